@@ -1,0 +1,57 @@
+"""Exit codes, and the errors that are shown to a user as one line."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    PARTIAL = 3
+    BUSY = 4
+    FINDINGS = 5
+
+
+class SitecrawlError(Exception):
+    """The root of the family. The message names the cause and, where there is one, the remedy."""
+
+    exit_code = Exit.FAILED
+
+
+class UsageError(SitecrawlError):
+    """A bad argument or site file. Raised before anything is fetched or written."""
+
+    exit_code = Exit.USAGE
+
+
+class MissingExtraError(UsageError):
+    """An optional part is asked for but not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the checkout')
+
+
+class StoreError(SitecrawlError):
+    """The store cannot be reached, read or written."""
+
+
+class SiteBusyError(SitecrawlError):
+    """Another run holds the site."""
+
+    exit_code = Exit.BUSY
+
+
+class SitemapError(SitecrawlError):
+    """A file cannot be read as a sitemap. `reason` is a stable name for the cause."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class SearchError(SitecrawlError):
+    """A search index cannot be reached, or refuses a request as a whole."""
+
+
+class ReleaseError(SitecrawlError):
+    """A release is missing, damaged or not fit to be promoted."""
