@@ -1,0 +1,165 @@
+"""URL identity: one spelling for each address (RFC 3986, section 6.2), and nothing folded beyond that."""
+
+import re
+from functools import lru_cache
+from ipaddress import IPv6Address
+from urllib.parse import quote, unquote
+
+MAX_URL_LENGTH = 2048
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_MAX_HOST_LENGTH = 254  # of a DNS name with its final dot
+_PADDING = "".join(map(chr, range(0x21)))
+_UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+
+# Brackets and "|" are not RFC 3986 characters, but browsers send them as they are, and servers rely on it.
+_VERBATIM = r"A-Za-z0-9._~!$&'()*+,;=:@/?\[\]|\-"
+_ESCAPE_OR_UNSAFE = re.compile(rf"%([0-9A-Fa-f]{{2}})|%|[^%{_VERBATIM}]+")
+_NORMAL_ESCAPE = r"%(?:[0189A-F][0-9A-F]|2[0-9A-CF]|3[A-F]|[46]0|5[B-E]|7[B-DF])"
+_PLAIN_URL = re.compile(
+    rf"(https?)://([a-z0-9.:-]{{1,260}}+)/[{_VERBATIM}]*+(?:{_NORMAL_ESCAPE}[{_VERBATIM}]*+){{0,2048}}"
+).fullmatch
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:").match
+_PARTS = re.compile(r"(https?):[/\\]{2}([^/\\?]*)([^?]*)(.*)", re.I | re.S | re.A).match
+_HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(.*))?", re.S).fullmatch
+_HOST_NAME = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*\.?").fullmatch
+
+
+def normalize(url: str) -> str:
+    """The normal, ASCII spelling of an absolute http(s) URL. Raises ValueError for anything else."""
+    if is_normal(url):
+        return url
+    url = _trim(url)
+    parts = _PARTS(url)
+    if not parts:
+        scheme = _SCHEME(url)
+        if scheme and scheme[0][:-1].lower() not in _DEFAULT_PORTS:
+            raise ValueError(f"the scheme {scheme[0][:-1][:40]!r} is not http or https")
+        raise ValueError("the URL does not start with http:// or https:// and a host")
+    name, authority, path, query = parts.groups()
+    path = _remove_dot_segments(normalize_escapes(path.replace("\\", "/")))
+    return f"{_origin(name.lower(), authority.rpartition('@')[2])}{path or '/'}{normalize_escapes(query)}"
+
+
+def is_normal(url: str) -> bool:
+    """A quick test that `normalize` would change nothing. It misses a few rare forms, such as IPv6 hosts."""
+    plain = _PLAIN_URL(url)
+    return plain is not None and "/." not in url and _is_normal_origin(*plain.groups())
+
+
+def resolve(base: str, reference: str) -> str:
+    """The normal URL that `reference` names in a document found at `base`."""
+    # urljoin would drop empty path segments and an empty query, and both can name another page.
+    reference = _trim(reference)
+    if scheme := _SCHEME(reference):
+        rest = reference[scheme.end() :]
+        if rest.startswith(("/", "\\")) or not rest or not base.lower().startswith(scheme[0].lower()):
+            return normalize(reference)
+        reference = rest  # browsers read "https:page" on an https site as relative
+    base = normalize(base)
+    start = reference[:2].replace("\\", "/")
+    if start == "//":
+        return normalize(base[: base.index("/")] + reference)
+    if start.startswith("/"):
+        return normalize(origin(base) + reference)
+    if not reference:
+        return base
+    page = base.partition("?")[0]
+    return normalize((page if start.startswith("?") else page[: page.rindex("/") + 1]) + reference)
+
+
+def origin(url: str) -> str:
+    """The scheme, host and any port of a normalised URL: "https://example.com:8443"."""
+    end = url.find("/", 8)
+    return url if end < 0 else url[:end]
+
+
+def host(url: str) -> str:
+    """The host of a normalised URL, with any port: "example.com:8443"."""
+    return url.split("/", 3)[2]
+
+
+def hostname(url: str) -> str:
+    """The host of a normalised URL, without its port or the brackets of an IPv6 address."""
+    name = host(url)
+    return name[1 : name.index("]")] if name.startswith("[") else name.partition(":")[0]
+
+
+def normalize_escapes(text: str) -> str:
+    """A path or query with unreserved characters decoded, unsafe ones encoded, and hex in upper case."""
+    return _ESCAPE_OR_UNSAFE.sub(_respell, text)
+
+
+def _respell(match: re.Match[str]) -> str:
+    if not match[1]:
+        # Half of a surrogate pair has no UTF-8 form; a browser sends U+FFFD for it.
+        return quote(match[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace"), safe="")
+    character = chr(int(match[1], 16))
+    return character if _UNRESERVED.match(character) else match[0].upper()
+
+
+def _trim(url: str) -> str:
+    """Drop what a browser drops: padding, line breaks, tabs and the fragment."""
+    return url.strip(_PADDING).partition("#")[0].replace("\n", "").replace("\r", "").replace("\t", "")
+
+
+def _remove_dot_segments(path: str) -> str:
+    if "/." not in path:
+        return path
+    segments = path.split("/")[1:]
+    kept: list[str] = []
+    for segment in segments:
+        if segment == "..":
+            del kept[-1:]
+        elif segment != ".":
+            kept.append(segment)
+    if segments[-1] in (".", ".."):
+        kept.append("")
+    return "/" + "/".join(kept)
+
+
+@lru_cache(maxsize=1024)
+def _is_normal_origin(scheme: str, authority: str) -> bool:
+    try:
+        return _origin(scheme, authority) == f"{scheme}://{authority}"
+    except ValueError:
+        return False
+
+
+@lru_cache(maxsize=1024)
+def _origin(scheme: str, authority: str) -> str:
+    parts = _HOST_AND_PORT(authority)
+    if not parts or not parts[1]:
+        raise ValueError("the URL has no host")
+    name, port = _normalize_host(parts[1]), parts[2]
+    if port and not (port.isascii() and port.isdigit() and len(port) < 10 and 0 < int(port) < 65536):
+        raise ValueError(f"the port {port[:40]!r} is not a number from 1 to 65535")
+    if not port or int(port) == _DEFAULT_PORTS[scheme]:
+        return f"{scheme}://{name}"
+    return f"{scheme}://{name}:{int(port)}"
+
+
+def _normalize_host(written: str) -> str:
+    try:
+        if written.startswith("[") and written.endswith("]") and "%" not in written:
+            return f"[{IPv6Address(written[1:-1]).compressed}]"
+        name = unquote(written, errors="strict")
+        name = name.lower() if name.isascii() else _punycode(name)
+        if len(name) <= _MAX_HOST_LENGTH and _HOST_NAME(name):
+            return name
+    except ValueError:
+        pass
+    raise ValueError(f"the host {written[:80]!r} is not a valid name or address")
+
+
+def _punycode(name: str) -> str:
+    """Map as browsers do (UTS 46). Python's own codec would turn faß.de into fass.de, another site."""
+    import idna
+
+    if len(name) > _MAX_HOST_LENGTH:
+        raise ValueError("too long")
+    labels = idna.uts46_remap(name, std3_rules=False).split(".")
+    return ".".join(
+        label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
+    )
