@@ -21,8 +21,8 @@ _PLAIN_URL = re.compile(
 ).fullmatch
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:").match
-_PARTS = re.compile(r"(https?):[/\\]{2}([^/\\?]*)([^?]*)(.*)", re.I | re.S | re.A).match
-_HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(.*))?", re.S).fullmatch
+_PARTS = re.compile(r"(https?):[/\\]{2}([^/\\?]*)([^?]*)(.*)", re.IGNORECASE | re.DOTALL | re.ASCII).match
+_HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(.*))?", re.DOTALL).fullmatch
 _HOST_NAME = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*\.?").fullmatch
 
 
