@@ -1,0 +1,101 @@
+"""The `sitecrawl` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
+
+import argparse
+import difflib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from sitecrawl import __version__
+from sitecrawl.errors import Exit, SitecrawlError, UsageError
+
+# A module is imported only when its command is chosen, which keeps the start quick.
+COMMANDS = {
+    "crawl": "crawl a site: store its pages, write its sitemap and a report",
+    "demo": "crawl a small bundled site, offline",
+    "urls": "list the entries of a site's sitemaps, or of a local file",
+    "extract": "turn an HTML file into Markdown",
+    "pages": "print a site's live pages, or write them as .md files",
+    "changes": "print the pages that a run added, changed or removed",
+    "explain": "say where a URL was listed, what happened to it, and why",
+    "search": "search a site's pages",
+    "sync": "bring the search index in step, without a crawl",
+    "runs": "list a site's runs with their results",
+    "report": "write the latest run's report again, or print every URL's outcome as CSV",
+    "build": "make a release from a site file, without a crawl",
+    "releases": "list a site's releases",
+    "promote": "carry a release from one environment to another",
+    "rollback": "return an environment to its previous release",
+    "export": "write a stored release to the output folder",
+    "serve": "run the HTTP API",
+    "worker": "join a cluster",
+    "submit": "crawl sites on a cluster",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # data is UTF-8, whatever the locale
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except SitecrawlError as error:
+        print(f"sitecrawl: {error}", file=sys.stderr)
+        return error.exit_code
+    except BrokenPipeError:
+        # The reader has seen enough. Without this, Python complains as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.OK
+    except OSError as error:
+        print(f"sitecrawl: {error}", file=sys.stderr)
+        return Exit.FAILED
+    except KeyboardInterrupt:
+        return 130
+    return code
+
+
+def _dispatch(argv: list[str]) -> int:
+    name = argv[0] if argv else "--help"
+    if name in ("-h", "--help"):
+        print(_overview())
+        return Exit.OK
+    if name == "--version":
+        print(f"sitecrawl {__version__}")
+        return Exit.OK
+    if name not in COMMANDS:
+        raise UsageError(f"unknown command {name}{_hint(name, list(COMMANDS))}")
+
+    command = import_module(f"{__name__}.{name}")
+    parser = Parser(prog=f"sitecrawl {name}", description=command.__doc__, allow_abbrev=False)
+    command.configure(parser)
+    flags = list(parser._option_string_actions)
+    for flag in (word.partition("=")[0] for word in argv[: argv.index("--") if "--" in argv else None]):
+        if flag.startswith("--") and " " not in flag and flag not in flags:
+            raise UsageError(f"unknown option {flag}{_hint(flag, flags)}")
+    args = parser.parse_args(argv[1:])
+    if not getattr(command, "USES_SCRAPY", False):  # Scrapy sets up its own logging
+        logging.basicConfig(format="sitecrawl: %(message)s")
+    return int(command.run(args))
+
+
+def _hint(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f"; did you mean {close[0]}?" if close else " (see --help)"
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: sitecrawl COMMAND [options]\n\n"
+        "Keep a Markdown store, a search index and a canonical sitemap true to a website.\n\n"
+        f"commands:\n{commands}\n\nRun sitecrawl COMMAND --help for a command's options."
+    )

@@ -1,0 +1,142 @@
+"""Every option, declared once. Flags, spider arguments, variables, site files and docs derive from this."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from sitecrawl import __version__, urls
+from sitecrawl.config import values
+from sitecrawl.config.publication import Publication
+from sitecrawl.config.values import AnyCase, HttpUrl, Name, Text, Texts
+from sitecrawl.errors import UsageError
+
+DATABASE = "sitecrawl.db"
+
+
+def option(default: Any, description: str, *, secret: bool = False, **limits: Any) -> Any:
+    """A secret is left out of every dump and repr, and so of the store, reports and logs."""
+    return Field(default, description=description, exclude=secret, repr=not secret, **limits)
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    url: values.StartUrl | None = option(None, "A sitemap, index, robots.txt, home page or bare domain.")
+    site: Name | None = option(
+        None, "The site's name. Without it: the id prefix, else the host without www and with any port."
+    )
+    out: Path = option(Path("out"), "The output folder.")
+    config: Path | None = option(None, "A site file, in YAML or JSON.")
+    store: Text | None = option(
+        None, f"A mongodb:// URI, or the path of an SQLite file. Without it: {DATABASE} in out.", secret=True
+    )
+    env: Name = option("current", "The environment that gets the release.")
+
+    allowed_hosts: values.Hosts = option(
+        [], "Hosts for pages and sitemaps. *.example.com is allowed; an entry without a port matches any."
+    )
+    include: values.Patterns = option([], "Keep only the pages that match one of these patterns.")
+    exclude: values.Patterns = option([], "Leave out the pages that match one of these patterns.")
+    max_pages: int | None = option(None, "Check at most this many pages in a run, best first.", ge=1)
+    max_depth: int = option(5, "How deep to follow sitemap indexes. The first sitemap has depth 0.", ge=0)
+    recency_half_life_days: float = option(30, "The age at which a lastmod counts half in ranking.", gt=0)
+    change_frequency_weight: float = option(0.75, "The weight of changefreq against lastmod.", ge=0, le=1)
+
+    max_concurrency: int = option(3, "Requests at once, per host.", ge=1, le=1000)
+    throttle_milliseconds: float = option(250, "The least gap between request starts, per host.", ge=0)
+    respect_robots_txt: bool = option(True, "Obey robots.txt. Turn it off for your own site only.")
+    respect_noindex: bool = option(True, "Leave out pages that are marked noindex.")
+    user_agent: Text = option(f"sitecrawl/{__version__}", "The User-Agent header.", min_length=1)
+    fetch_timeout_seconds: float = option(30, "The deadline for one whole response or render.", gt=0)
+    max_sitemap_bytes: int = option(52_428_800, "The largest sitemap, after decompression.", ge=1)
+    max_page_bytes: int = option(10_485_760, "The largest page, after decompression.", ge=1)
+    allow_private_hosts: bool | None = option(
+        None, "Connect to private and loopback addresses. Without it: only if the start URL has one."
+    )
+    http_auth: Text | None = option(
+        None, "user:password for Basic auth on the site's own hosts.", secret=True
+    )
+    http_headers: values.Headers = option({}, "Extra headers for the site's own hosts.", secret=True)
+
+    render: Annotated[Literal["never", "auto", "always"], AnyCase] = option(
+        "auto", "When to use a browser: never, auto (for empty shells) or always."
+    )
+    browser_path: Path | None = option(None, "Chromium's executable. Without it: on PATH, else Playwright's.")
+    keep_selectors: values.Selectors = option(
+        [], "CSS selectors for the content, in place of the heuristics."
+    )
+    remove_selectors: values.Selectors = option([], "CSS selectors for what to drop from every page.")
+    refresh: Annotated[Literal["conditional", "lastmod", "all"], AnyCase] = option(
+        "conditional", "How to check stored pages: conditional (ETag, Last-Modified), lastmod or all."
+    )
+    document_id_prefix: values.IdPrefix | None = option(None, "The start of every search document's id.")
+    tags: Texts = option([], "Carried to every stored page and search document.")
+    metadata: values.Metadata = option({}, "Carried likewise: a JSON object, or name=value pairs.")
+
+    public_base_url: values.BaseUrl | None = option(
+        None, "What the generated files name. Without it: the crawled origin."
+    )
+    fail_on: Texts = option([], "Findings that make the exit code 5.")
+    dry_run: bool = option(False, "Show what the run would change, and change nothing. Never saved.")
+    allow_mass_removal: bool = option(False, "Accept a mass removal or an emptied sitemap. Never saved.")
+
+    chunk_characters: int = option(2000, "The largest search chunk.", ge=200, le=30_000)
+    azure_search_endpoint: HttpUrl | None = option(None, "Keep this Azure AI Search service in step.")
+    azure_search_index: Text = option("sitecrawl", "The index in that service.")
+    azure_search_key: Text | None = option(None, "Its admin key. Without it: Entra ID.", secret=True)
+    embeddings_url: HttpUrl | None = option(None, "An OpenAI-compatible embeddings endpoint, for vectors.")
+    embeddings_model: Text | None = option(None, "The model to ask it for.")
+    embeddings_key: Text | None = option(None, "Its API key.", secret=True)
+
+    webhook_url: HttpUrl | None = option(None, "Gets the report in a POST when a run ends.", secret=True)
+    broker: Text | None = option(None, "The redis:// URI of a cluster.", secret=True)
+    api_key: Text | None = option(None, "The key that callers of the HTTP API must send.", secret=True)
+
+    # Not an option: what the site file declares. None keeps what an earlier site file declared.
+    publication: Publication | None = None
+
+    @field_validator("store")
+    @classmethod
+    def _known_store(cls, store: str | None) -> str | None:
+        if store and re.match(r"[\w+]+://", store) and not store.startswith(("mongodb://", "mongodb+srv://")):
+            raise ValueError("must be a mongodb:// URI or the path of an SQLite file")
+        return store
+
+    @field_validator("http_auth")
+    @classmethod
+    def _user_and_password(cls, credentials: str | None) -> str | None:
+        if credentials and ":" not in credentials:
+            raise ValueError("must be user:password")
+        return credentials
+
+    @property
+    def site_name(self) -> str:
+        if name := self.site or self.document_id_prefix:
+            return name
+        if address := self.url or self.public_base_url:
+            return site_of(address)
+        raise UsageError("no site is named: give a url, or metadata.name in the site file")
+
+    @property
+    def site_folder(self) -> Path:
+        return self.out / self.site_name
+
+    @property
+    def store_location(self) -> str:
+        return self.store or str(self.out / DATABASE)
+
+    def saved(self) -> dict[str, Any]:
+        """The options that a run's record keeps: no secrets, local paths or one-run switches."""
+        unsaved = {"out", "config", "browser_path", "dry_run", "allow_mass_removal", "publication"}
+        return self.model_dump(mode="json", exclude=unsaved, exclude_defaults=True)
+
+
+OPTIONS = {name: field for name, field in Options.model_fields.items() if field.description}
+
+
+def site_of(address: str) -> str:
+    """The default name of the site at a URL or bare domain."""
+    url = urls.normalize(address if "://" in address else f"https://{address}")
+    return urls.host(url).removeprefix("www.")

@@ -1,0 +1,157 @@
+"""The kinds of value that options take, each read from text as well as from YAML and JSON."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from sitecrawl import urls
+from sitecrawl.scope import compile_pattern, normalize_host
+
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+def fold(name: object) -> str:
+    """Make maxPages, MaxPages, max_pages and max-pages one name."""
+    return re.sub(r"[\s_-]", "", str(name)).lower()
+
+
+def camel(name: str) -> str:
+    return re.sub(r"_(.)", lambda match: match[1].upper(), name).replace("BaseUrl", "BaseURL")
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    spellings = {fold(each): each for each in known}
+    close = difflib.get_close_matches(fold(name), spellings, n=1, cutoff=cutoff)
+    return spellings[close[0]] if close else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = nearest(name, known)
+    return f"; did you mean {close}?" if close else ""
+
+
+class Section(BaseModel):
+    """A part of a site file. Keys match in any case, and an empty key counts as absent."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        names = {fold(name): name for name in cls.model_fields}
+        for key in data:
+            if fold(key) not in names:
+                raise ValueError(f"unknown key {key}{suggestion(str(key), map(camel, cls.model_fields))}")
+        return {names[fold(key)]: value for key, value in data.items() if value is not None}
+
+
+def _split(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if re.match(r'\s*\[\s*["\]]', value):
+        return json.loads(value)
+    # Commas inside brackets belong to a pattern or a selector.
+    parts = re.findall(r"(?:\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]|[^,])+", value)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _pairs(value: Any, separator: str, between: str) -> Any:
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("{"):
+        try:
+            return json.loads(value)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"not valid JSON ({error})") from None
+    pairs = [part.partition(between) for part in value.split(separator) if part.strip()]
+    if not all(found for _, found, _ in pairs):
+        raise ValueError(f"must be a JSON object, or name{between}value pairs")
+    return {name.strip(): text.strip() for name, _, text in pairs}
+
+
+def _plain_json(value: dict[str, Any]) -> Any:
+    return json.loads(json.dumps(value, default=str, allow_nan=False))
+
+
+def _text(value: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", value):
+        raise ValueError("must not hold control characters or invalid Unicode")
+    return value.strip()
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    if not all(map(HEADER_NAME.fullmatch, headers)):
+        raise ValueError("holds an invalid header name")
+    return {name: _text(value) for name, value in headers.items()}
+
+
+def _start_url(value: str) -> str:
+    """A bare domain stays without a scheme: discovery finds out which one answers."""
+    if "://" in value or re.match(r"[a-z][a-z0-9+-]*:(?!\d+(/|$))[^@]*$", value, re.IGNORECASE):
+        return urls.normalize(value)
+    if value.startswith(("/", ".")):
+        raise ValueError("must be a URL or a domain, not a path")
+    return urls.normalize(f"https://{value}").removeprefix("https://")
+
+
+def _http_url(value: str) -> str:
+    urls.normalize(value)
+    return value
+
+
+def _base_url(value: str) -> str:
+    urls.normalize(value)
+    if re.search(r"[?#\s\\]", value) or "@" in urlsplit(value).netloc or not urlsplit(value).netloc:
+        raise ValueError("must be an absolute http(s) URL with no query, fragment, credentials or spaces")
+    return value.rstrip("/")
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"[\w\[][\w.:=@+ \[\]-]{0,254}", value):
+        raise ValueError("must start with a letter or digit and hold only those, spaces and . _ - : = @ +")
+    return value
+
+
+def _id_prefix(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9=-][\w=-]{0,199}", value, re.ASCII):
+        raise ValueError("may hold only letters, digits, -, _ and = (200 at most), and cannot start with _")
+    return value
+
+
+def _pattern(value: str) -> str:
+    compile_pattern(value)
+    return value
+
+
+def _selector(value: str) -> str:
+    from sitecrawl.content import check_selector
+
+    check_selector(value)
+    return value
+
+
+Split = BeforeValidator(_split)
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Text = Annotated[str, AfterValidator(_text)]
+Texts = Annotated[list[Text], Split]
+Name = Annotated[Text, AfterValidator(_name)]
+IdPrefix = Annotated[Text, AfterValidator(_id_prefix)]
+StartUrl = Annotated[Text, AfterValidator(_start_url)]
+HttpUrl = Annotated[Text, AfterValidator(_http_url)]
+BaseUrl = Annotated[Text, AfterValidator(_base_url)]
+Hosts = Annotated[list[Annotated[Text, AfterValidator(normalize_host)]], Split]
+Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], Split]
+Selectors = Annotated[list[Annotated[Text, AfterValidator(_selector)]], Split]
+Metadata = Annotated[
+    dict[str, Any], BeforeValidator(lambda value: _pairs(value, ",", "=")), AfterValidator(_plain_json)
+]
+Headers = Annotated[
+    dict[str, str], BeforeValidator(lambda value: _pairs(value, "\n", ":")), AfterValidator(_headers)
+]

@@ -1,0 +1,52 @@
+"""The reasons that a URL can end with, and the outcome that each stands for."""
+
+from typing import Literal
+
+Outcome = Literal["ingested", "filtered", "failed"]
+
+INGESTED = {
+    "stored": "fetched and stored",
+    "unchanged": "confirmed unchanged",
+    "redirected": "redirects to a page that is not listed, which was stored",
+    "canonicalized": "has the content of a canonical page that is not listed, which was stored",
+}
+FILTERED = {
+    "scheme": "not a valid http or https URL",
+    "host": "on a host that is not allowed, or redirects to one",
+    "pattern": "left out by include, exclude, the start URL's folder or a subclass's rules",
+    "robots_txt": "forbidden by robots.txt",
+    "noindex": "marked noindex",
+    "duplicate": "an alias of another listed page",
+    "cap": "beyond max_pages",
+    "not_text": "a file that is not text: in the generated sitemap, but not stored",
+}
+GONE = {
+    "not_found": "answered 404 or 410",
+    "soft_404": "answered 200 with a not-found page",
+}
+FAILED = {
+    "http_error": "answered with another error status",
+    "timeout": "took longer than fetch_timeout_seconds",
+    "connection": "the name did not resolve, or the connection or TLS failed",
+    "host_down": "not tried: its host kept failing",
+    "robots_unreachable": "not tried: its host's robots.txt could not be read",
+    "private_address": "leads to a private, loopback or link-local address",
+    "redirect_error": "redirects in a loop, too often, or to something that is not an http or https URL",
+    "url_too_long": "longer than 2,048 characters",
+    "too_large": "larger than the size limit",
+    "too_deep": "its HTML is nested past the limit",
+    "challenge": "answered with a bot challenge",
+    "consent_wall": "answered with a consent wall",
+    "empty_shell": "has no content until scripts run",
+    "no_browser": "needs a browser, and none was found",
+    "render_failed": "the browser could not render it",
+    "processing_error": "extraction or a pipeline failed on it",
+    "interrupted": "the run stopped before its turn",
+}
+REASONS = INGESTED | FILTERED | GONE | FAILED
+
+
+def outcome_of(reason: str) -> Outcome:
+    if reason in INGESTED:
+        return "ingested"
+    return "filtered" if reason in FILTERED else "failed"

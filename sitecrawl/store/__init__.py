@@ -1,0 +1,46 @@
+"""The single source of truth: one contract, with SQLite and MongoDB behind it."""
+
+from pathlib import Path
+
+from sitecrawl.errors import UsageError
+from sitecrawl.store.contract import Not, Range, Store, Table, batched
+from sitecrawl.store.lock import SiteLock, is_busy
+from sitecrawl.store.records import Answer, Listing, Page, Run, SitemapFile, State
+from sitecrawl.store.site import Site
+
+__all__ = [
+    "Answer",
+    "Listing",
+    "Not",
+    "Page",
+    "Range",
+    "Run",
+    "Site",
+    "SiteLock",
+    "SitemapFile",
+    "State",
+    "Store",
+    "Table",
+    "batched",
+    "is_busy",
+    "is_mongodb",
+    "open_store",
+]
+
+
+def is_mongodb(location: str) -> bool:
+    return location.startswith(("mongodb://", "mongodb+srv://"))
+
+
+def open_store(location: str, *, create: bool = True) -> Store:
+    """Open a MongoDB URI or the path of an SQLite file."""
+    if is_mongodb(location):
+        from sitecrawl.store.mongo import MongoStore
+
+        return MongoStore(location)
+
+    from sitecrawl.store.sqlite import SqliteStore
+
+    if not create and not Path(location).exists():
+        raise UsageError(f"there is no store at {location}: crawl first, or give --out or --store")
+    return SqliteStore(Path(location))

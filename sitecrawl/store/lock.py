@@ -1,0 +1,117 @@
+"""One run per site at a time: a lease in the store."""
+
+import os
+import secrets
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+from sitecrawl.errors import SiteBusyError, StoreError
+from sitecrawl.store.site import Site
+
+LEASE_SECONDS = 60
+
+
+@dataclass(slots=True)
+class Lease:
+    TABLE: ClassVar[str] = "leases"
+
+    name: str
+    token: str = ""
+    machine: str = ""
+    pid: int = 0
+    expires_at: float = 0.0
+
+    def is_alive(self) -> bool:
+        if self.pid and self.machine == _machine() and os.name == "posix":
+            return _is_running(self.pid) and self.expires_at > time.time()
+        return self.expires_at > time.time()
+
+
+class SiteLock:
+    """Holds a site, renewing the lease from a thread.
+
+    A run that spans processes takes the lock with `hand_over`, and each process joins it by its token.
+    """
+
+    def __init__(self, site: Site, token: str = "") -> None:
+        self.site = site
+        self.token = token or secrets.token_hex(8)
+        self._leases = site.table(Lease)
+        self._stopped = threading.Event()
+
+    def acquire(self) -> None:
+        mine = Lease("run", self.token, _machine(), os.getpid(), time.time() + LEASE_SECONDS)
+        self._leases.add([mine])
+        held = self._leases.get("run")
+        if held is None:  # released just now
+            return self.acquire()
+        if held.token != self.token and (
+            held.is_alive() or not self._leases.update(asdict(mine), name="run", token=held.token)
+        ):
+            holder = f"process {held.pid} on {held.machine.split()[0]}" if held.pid else "the cluster"
+            raise SiteBusyError(f"another run holds {self.site.name} ({holder}): wait for it to end")
+        threading.Thread(target=self._keep_alive, name="site-lock", daemon=True).start()
+        return None
+
+    def join(self) -> None:
+        """Share a lease that another process took with this token."""
+        self.renew()
+        threading.Thread(target=self._keep_alive, name="site-lock", daemon=True).start()
+
+    def renew(self) -> None:
+        """Extend the lease. Raises if it was lost, which keeps a closed run from writing."""
+        if not self._leases.update({"expires_at": time.time() + LEASE_SECONDS}, name="run", token=self.token):
+            raise SiteBusyError(f"this run no longer holds {self.site.name}: it was closed or taken over")
+
+    def hand_over(self) -> None:
+        """Stop renewing, but leave the lease to whichever process joins it next."""
+        self._stopped.set()
+        self._leases.update({"pid": 0}, name="run", token=self.token)
+
+    def release(self) -> None:
+        self._stopped.set()
+        with suppress(StoreError):  # the lease runs out by itself
+            self._leases.delete(name="run", token=self.token)
+
+    def __enter__(self) -> Self:
+        self.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def _keep_alive(self) -> None:
+        while not self._stopped.wait(LEASE_SECONDS / 6):
+            with suppress(StoreError, SiteBusyError):  # the next write reports it
+                self.renew()
+
+
+def is_busy(site: Site) -> bool:
+    lease = site.table(Lease).get("run")
+    return lease is not None and lease.is_alive()
+
+
+def _machine() -> str:
+    """Name the space in which a process id has meaning: containers may share a host name."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        return True
+    with suppress(OSError):  # a killed process lingers as a zombie until its parent reaps it
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return True

@@ -1,0 +1,50 @@
+"""One site's part of a store."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sitecrawl.store.contract import BATCH_SIZE, R, Store, Table
+from sitecrawl.store.records import Draft, Listing, Note, Page, Run, SitemapFile, State
+
+SETTLED = "settled"  # note: the last run whose merges and removals were applied
+ROBOTS = "robots"  # note, as "robots ORIGIN": the text of that origin's robots.txt when it was last read
+
+
+class Site:
+    def __init__(self, store: Store, name: str) -> None:
+        self.store = store
+        self.name = name
+        self.pages = self.table(Page)
+        self.drafts: Table[Page] = self.table(Draft)
+        self.listings = self.table(Listing)
+        self.sitemaps = self.table(SitemapFile)
+        self.runs = self.table(Run)
+        self.notes = self.table(Note)
+
+    def table(self, record: type[R]) -> Table[R]:
+        return self.store.table(record, self.name)
+
+    def note(self, name: str, default: Any = None) -> Any:
+        found = self.notes.get(name)
+        return found.value if found else default
+
+    def set_note(self, name: str, value: Any) -> None:
+        self.notes.put([Note(name, value)])
+
+    def live_pages(self, columns: Sequence[str] = ()) -> Iterator[Page]:
+        """Stream the live pages in URL order."""
+        return self.pages.scan(columns, batch_size=BATCH_SIZE if columns else 50, state=State.LIVE)
+
+    def last_run(self) -> Run | None:
+        numbers = [run.number for run in self.runs.scan(["number"])]
+        return self.runs.get(numbers[-1]) if numbers else None
+
+    def robots_txt(self, origin: str) -> str:
+        return str(self.note(f"{ROBOTS} {origin}", ""))
+
+    def revision(self) -> str | None:
+        """A value that differs whenever the live pages may; None while a run is open."""
+        run = self.last_run()
+        if run is None:
+            return ""
+        return None if run.open else f"{run.number} {run.finished_at}"

@@ -1,0 +1,186 @@
+"""The default back end: one SQLite file, which several processes may share."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from sitecrawl.errors import StoreError
+from sitecrawl.store.contract import (
+    FORMAT_VERSION,
+    SCALARS,
+    Not,
+    R,
+    Range,
+    Store,
+    Table,
+    Where,
+    check_format,
+    to_json,
+)
+
+COLUMN_TYPES = {int: "INTEGER", bool: "INTEGER", float: "REAL", bytes: "BLOB"}
+BUSY_SECONDS = 60
+
+
+class SqliteStore(Store):
+    def __init__(self, path: Path) -> None:
+        self.location = str(path)
+        self._lock = threading.Lock()
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(
+                path, BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+            )
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"cannot open the store at {path}: {error}") from error
+        with self.connection() as db:
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            check_format(version, self.location)
+            if not version:
+                _create(db)
+            db.execute("PRAGMA synchronous = NORMAL")
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        """Lend the connection for one transaction."""
+        try:
+            with self._lock, self._db:
+                yield self._db
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot use the store at {self.location}: {error}") from error
+
+    def table(self, record: type[R], site: str) -> Table[R]:
+        return SqliteTable(self, record, site)
+
+    def sites(self, record: type[R]) -> list[str]:
+        self.table(record, "")
+        with self.connection() as db:
+            return [site for (site,) in db.execute(f"SELECT DISTINCT site FROM {record.TABLE} ORDER BY site")]
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+
+def _create(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA page_size = 16384")
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # SQLite's own timeout does not cover two processes that switch modes at once.
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _from_json(text: str) -> Any:
+    return [] if text == "[]" else json.loads(text)
+
+
+class SqliteTable(Table[R]):
+    """Names in the SQL come from the record's class. Values are always bound."""
+
+    def __init__(self, store: SqliteStore, record: type[R], site: str) -> None:
+        super().__init__(record, site)
+        self._connection = store.connection
+        self._name = record.TABLE
+        self._json = {name for name, kind in self.types.items() if kind not in SCALARS}
+        self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, _from_json)
+        self._decoders |= {name: bool for name, kind in self.types.items() if kind is bool}
+        columns = ", ".join(f'"{name}" {COLUMN_TYPES.get(kind, "TEXT")}' for name, kind in self.types.items())
+        key = f'PRIMARY KEY (site, "{self.key}")'
+        with self._connection() as db:
+            db.execute(f"CREATE TABLE IF NOT EXISTS {self._name} (site TEXT, {columns}, {key})")
+            for name in self.indexes:
+                db.execute(f'CREATE INDEX IF NOT EXISTS {self._name}_{name} ON {self._name} (site, "{name}")')
+
+    def add(self, records: Sequence[R]) -> int:
+        return self._insert("IGNORE", records)
+
+    def put(self, records: Sequence[R]) -> None:
+        self._insert("REPLACE", records)
+
+    def patch(self, changes: Mapping[Any, Mapping[str, Any]]) -> None:
+        rows = defaultdict(list)
+        for key, values in changes.items():
+            rows[tuple(values)].append([*self._encode(values), self.site, key])
+        with self._connection() as db:
+            for columns, batch in rows.items():
+                db.executemany(f'{self._update(columns)} WHERE site = ? AND "{self.key}" = ?', batch)
+
+    def update(self, values: Mapping[str, Any], /, **where: Any) -> int:
+        clause, bound = self._where(list(where.items()))
+        with self._connection() as db:
+            return db.execute(f"{self._update(list(values))} {clause}", self._encode(values) + bound).rowcount
+
+    def delete(self, **where: Any) -> None:
+        self._query(f"DELETE FROM {self._name}", list(where.items()))
+
+    def count(self, **where: Any) -> int:
+        return int(self._query(f"SELECT count(*) FROM {self._name}", list(where.items()))[0][0])
+
+    def tally(self, column: str, /, **where: Any) -> dict[Any, int]:
+        return dict(
+            self._query(f'SELECT "{column}", count(*) FROM {self._name}', list(where.items()), "GROUP BY 1")
+        )
+
+    def _select(self, columns: Sequence[str], where: Where, order: str, limit: int) -> list[R]:
+        names = ", ".join(f'"{name}"' for name in columns)
+        rows = self._query(f"SELECT {names} FROM {self._name}", where, f'ORDER BY "{order}" LIMIT {limit:d}')
+        decoders = [(name, self._decoders[name]) for name in columns if name in self._decoders]
+        records = []
+        for row in rows:
+            values = dict(zip(columns, row, strict=True))
+            for name, decode in decoders:
+                values[name] = decode(values[name])
+            records.append(self.record(**values))
+        return records
+
+    def _insert(self, conflict: str, records: Sequence[R]) -> int:
+        read = attrgetter(*self.types)
+        rows = [[self.site, *read(record)] for record in records]
+        for position, name in enumerate(self.types, start=1):
+            if name in self._json:
+                for row in rows:
+                    row[position] = to_json(row[position])
+        sql = f"INSERT OR {conflict} INTO {self._name} VALUES (?{', ?' * len(self.types)})"
+        with self._connection() as db:
+            return db.executemany(sql, rows).rowcount if rows else 0
+
+    def _update(self, columns: Sequence[str]) -> str:
+        return f"UPDATE {self._name} SET " + ", ".join(f'"{name}" = ?' for name in columns)
+
+    def _encode(self, values: Mapping[str, Any]) -> list[Any]:
+        return [to_json(value) if name in self._json else value for name, value in values.items()]
+
+    def _query(self, head: str, where: Where, tail: str = "") -> list[Any]:
+        clause, bound = self._where(where)
+        with self._connection() as db:
+            return db.execute(f"{head} {clause} {tail}", bound).fetchall()
+
+    def _where(self, where: Where) -> tuple[str, list[Any]]:
+        tests: list[tuple[str, str, list[Any]]] = [("site", "= ?", [self.site])]
+        for column, condition in where:
+            match condition:
+                case list():
+                    tests.append((column, f"IN ({', '.join('?' * len(condition))})", condition))
+                case Not(value):
+                    tests.append((column, "!= ?", [value]))
+                case Range(above, up_to):
+                    bounds = (("> ?", above), ("<= ?", up_to))
+                    tests += [(column, test, [bound]) for test, bound in bounds if bound is not None]
+                case _:
+                    tests.append((column, "= ?", [condition]))
+        clause = " AND ".join(f'"{column}" {test}' for column, test, _ in tests)
+        return f"WHERE {clause}", [value for _, _, values in tests for value in values]

@@ -1,0 +1,45 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import settings
+
+from sitecrawl.store import Site, open_store
+from tests import services
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_options_from_the_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("SITECRAWL_", "OTEL_"))]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def mongod(tmp_path_factory):
+    with services.mongod(tmp_path_factory.mktemp("mongod")) as server:
+        yield server
+
+
+@pytest.fixture
+def mongodb_uri(mongod):
+    return f"mongodb://127.0.0.1:{mongod.port}/test_{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["sqlite", "mongodb"])
+def store_location(request, tmp_path):
+    """An empty store of each kind."""
+    return str(tmp_path / "store.db") if request.param == "sqlite" else request.getfixturevalue("mongodb_uri")
+
+
+@pytest.fixture
+def store(store_location):
+    with open_store(store_location) as opened:
+        yield opened
+
+
+@pytest.fixture
+def site(store):
+    return Site(store, "example.com")

@@ -1,0 +1,36 @@
+import subprocess
+import sys
+import time
+
+import pytest
+
+from sitecrawl.errors import SiteBusyError
+from sitecrawl.store import Site, SiteLock, is_busy
+from sitecrawl.store.lock import Lease
+
+
+def test_one_run_per_site(store, site):
+    with SiteLock(site), SiteLock(Site(store, "other")):
+        assert is_busy(site)
+        with pytest.raises(SiteBusyError, match=r"another run holds example\.com"):
+            SiteLock(site).acquire()
+    assert not is_busy(site)
+
+
+def test_a_dead_process_on_this_machine_does_not_block(site):
+    with subprocess.Popen([sys.executable, "-c", ""]) as dead:
+        dead.wait()
+    with SiteLock(site) as old:
+        site.table(Lease).update({"pid": dead.pid})
+        with SiteLock(site), pytest.raises(SiteBusyError, match="no longer holds"):
+            old.renew()
+
+
+def test_a_lease_from_another_machine_blocks_until_it_expires(site):
+    leases = site.table(Lease)
+    leases.put([Lease("run", "theirs", "elsewhere", 2**22, time.time() + 30)])
+    with pytest.raises(SiteBusyError, match="on elsewhere"):
+        SiteLock(site).acquire()
+    leases.update({"expires_at": time.time() - 1})
+    with SiteLock(site) as lock:
+        assert leases.get("run").token == lock.token
