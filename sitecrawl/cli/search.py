@@ -1,0 +1,55 @@
+"""Search a site's pages: in Azure AI Search when that is configured, else in the embedded index."""
+
+import argparse
+import re
+import sys
+import textwrap
+from dataclasses import asdict
+
+from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.errors import Exit
+from sitecrawl.search import Hit, search
+
+INDEX_OPTIONS = (
+    "chunk_characters",
+    "azure_search_endpoint",
+    "azure_search_index",
+    "azure_search_key",
+    "embeddings_url",
+    "embeddings_model",
+    "embeddings_key",
+)
+# What a terminal would obey: control characters, and marks that reorder the line.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser, *INDEX_OPTIONS)
+    parser.add_argument(
+        "query", metavar="QUERY", nargs="+", help="words to find; double quotes make a phrase"
+    )
+    parser.add_argument("--json", action="store_true", help="print a JSON line for each hit")
+    parser.add_argument("--limit", type=int, default=10, metavar="N", help="the most hits. Default: 10.")
+
+
+def run(args: argparse.Namespace) -> int:
+    with open_site(args) as (site, options):
+        hits = search(site, options, " ".join(args.query), limit=args.limit)
+    for rank, hit in enumerate(hits, start=1):
+        if args.json:
+            print_json(asdict(hit))
+        else:
+            print(_describe(rank, hit))
+    if not hits:
+        print("Nothing found.", file=sys.stderr)
+    return Exit.OK
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def _describe(rank: int, hit: Hit) -> str:
+    path = " > ".join(dict.fromkeys(filter(None, [hit.title, *hit.headings]))) or hit.url
+    lines = [f"{rank}. {path}", f"   {hit.url}", *(f"   {line}" for line in textwrap.wrap(hit.snippet, 97))]
+    return "".join(f"{printable(line)}\n" for line in lines)

@@ -1,0 +1,105 @@
+"""Reading a query, and finding its words in a text. Double quotes make a phrase; nothing else is syntax."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sitecrawl.content.chunks import plain
+from sitecrawl.errors import UsageError
+
+MAX_CHARACTERS = 10_000
+MAX_TERMS = 64
+SNIPPET_CHARACTERS = 200
+
+# Scripts whose words are not set off by spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
+UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U000323af]+"
+)
+# Soft hyphens, joiners, variation selectors, and the vowel marks that Hebrew and Arabic may leave out.
+_OPTIONAL = re.compile("[\xad\u05b0-\u05bd\u064b-\u0652\u200d\u2060\ufe00-\ufe0f]")
+_LANGUAGE = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_TERM = re.compile(r'["“„]([^"“”]*)["“”]|([^\s"“”„、。，]+)')
+_BLOCK_MARKS = re.compile(r"^(?:#{1,6} |[ \t]*(?:```|~~~).*|[ |:-]+$)", re.MULTILINE)
+_FILLER = re.compile(
+    "an?|and|are|as|at|be|by|can|do|does|for|from|how|i|in|is|it|my|of|on|or|should|that|the|this|to"
+    "|what|when|where|which|who|why|with|you"
+)
+
+
+@dataclass(frozen=True)
+class Term:
+    text: str
+    quoted: bool = False
+
+    @property
+    def is_filler(self) -> bool:
+        return not self.quoted and bool(_FILLER.fullmatch(self.text.lower().strip("?!.,")))
+
+
+def parse(query: str) -> list[Term]:
+    if len(query) > MAX_CHARACTERS:
+        raise UsageError(f"a query may hold at most {MAX_CHARACTERS:,} characters")
+    found = _TERM.findall(_CONTROLS.sub(" ", query))
+    terms = [Term(phrase or word, quoted=bool(phrase)) for phrase, word in found]
+    return [term for term in terms if any(map(str.isalnum, term.text))][:MAX_TERMS]
+
+
+def essential(terms: list[Term]) -> list[Term]:
+    """The terms that a hit must have."""
+    return list(dict.fromkeys([term for term in terms if not term.is_filler] or terms))
+
+
+def words(text: str) -> str:
+    """Prepare text for a tokenizer that splits at spaces and punctuation.
+
+    Each character of an unspaced script becomes a word, so that a phrase finds any run of them.
+    """
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _OPTIONAL.sub("", text).replace("™", " "))
+        text = UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return _LANGUAGE.sub(lambda mark: "sharp " if mark[0] == "#" else "plusplus ", text.casefold())
+
+
+def snippet(markdown: str, terms: list[Term]) -> str:
+    """The stretch of text that shows most of the terms."""
+    text = " ".join(_CONTROLS.sub(" ", plain(_BLOCK_MARKS.sub("", markdown))).split())
+    folded = _fold(text)
+    places = sorted(
+        (found.start(), number)
+        for number, term in enumerate(essential(terms))
+        for found in list(_pattern(term).finditer(folded))[:20]
+    )
+    lead = SNIPPET_CHARACTERS // 4
+
+    def terms_after(start: int) -> int:
+        return len({number for at, number in places if start <= at < start + SNIPPET_CHARACTERS - 2 * lead})
+
+    best = max((at for at, _ in places), key=terms_after, default=0)
+    start = max(0, min(best - lead, len(text) - SNIPPET_CHARACTERS))
+    end = start + SNIPPET_CHARACTERS
+    if start:
+        start = max(start, text.find(" ", start - 1, best) + 1)
+    if end < len(text) and (space := text.rfind(" ", end - lead // 2, end + 1)) > 0:
+        end = space
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+
+
+def _pattern(term: Term) -> re.Pattern[str]:
+    """Endings are left open, since the index matches other forms of a word."""
+    parts = re.findall(r"[^\W_]+", _fold(term.text)) or [re.escape(term.text)]
+    stems = [re.sub(r"(?<=...)(?:ing|ed|ies|es|s|e|y)$", "", part) for part in parts]
+    edge = "(?<![a-z0-9])" if stems[0].isascii() else ""
+    return re.compile(edge + r"[a-z]{0,5}[\W_]{0,5}".join(stems))
+
+
+def _fold(text: str) -> str:
+    """Drop case and accents, keeping every character's place."""
+    return text.lower() if text.isascii() else "".join(map(_base, text))
+
+
+@lru_cache(4096)
+def _base(character: str) -> str:
+    return character if UNSPACED.match(character) else unicodedata.normalize("NFKD", character).lower()[0]
