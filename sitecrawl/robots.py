@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -18,7 +19,7 @@ _LINE = re.compile(
     r"|(?P<delay>crawl[-_ ]?delay)|(?P<sitemap>site[- ]?maps?))(?:\s*+[:：]|\s|$)",
     re.IGNORECASE,
 )
-_TOKEN = re.compile(r"[\w-]*")
+_AFTER_TOKEN = re.compile(r"[^\w-].*", re.DOTALL)
 _PRODUCT = re.compile(r"(?:^|[\s;(])([\w-]+)/")
 _BROWSER_PARTS = {
     "mozilla",
@@ -57,7 +58,7 @@ class Robots:
         )
         # Most URLs are far from any rule, and one test shows it: each rule needs its longest literal part.
         forbidden = [_literals(rule) for field, rule in rules if field == "disallow"]
-        self._prefixes = tuple({parts[0] for parts in forbidden if len(parts) == 1})
+        self._prefixes = _outermost(parts[0] for parts in forbidden if len(parts) == 1)
         fragments = {re.escape(max(parts, key=len)) for parts in forbidden if len(parts) > 1}
         self._has_fragment = re.compile("|".join(fragments) if fragments else "^$").search
         self._forbids_nothing = not forbidden
@@ -68,7 +69,8 @@ class Robots:
             return True
         url = urls.normalize(url)
         path = _fold(url[url.index("/", 8) :])
-        if not (path.startswith(self._prefixes) or self._has_fragment(path)) or path == "/robots.txt":
+        nearest = self._prefixes[bisect(self._prefixes, path) - 1]
+        if not (path.startswith(nearest) or self._has_fragment(path)) or path == "/robots.txt":
             return True
         return self._matcher.can_fetch(f"/{path.translate(_LETTERS)}{_END}", "*")
 
@@ -121,7 +123,7 @@ def _lines(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _leading_token(agent: str) -> str:
-    return _TOKEN.findall(agent)[0]  # type: ignore[no-any-return]
+    return _AFTER_TOKEN.sub("", agent)
 
 
 def _agents(value: str) -> set[str]:
@@ -170,6 +172,15 @@ def _sitemaps(lines: list[tuple[str, str]], url: str) -> Iterator[str]:
         if field == "sitemap" and (reference := value.strip("<>\"'")):
             with suppress(ValueError):
                 yield urls.resolve(url, reference)
+
+
+def _outermost(prefixes: Iterable[str]) -> list[str]:
+    """In order, and none inside another, so that a path can only start with the one that sorts before it."""
+    kept = [" "]  # sorts before any path, and starts none
+    for prefix in sorted(prefixes):
+        if not prefix.startswith(kept[-1]):
+            kept.append(prefix)
+    return kept
 
 
 def _fold(path: str) -> str:

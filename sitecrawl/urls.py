@@ -17,7 +17,8 @@ _VERBATIM = r"A-Za-z0-9._~!$&'()*+,;=:@/?\[\]|\-"
 _ESCAPE_OR_UNSAFE = re.compile(rf"%([0-9A-Fa-f]{{2}})|%|[^%{_VERBATIM}]+")
 _NORMAL_ESCAPE = r"%(?:[0189A-F][0-9A-F]|2[0-9A-CF]|3[A-F]|[46]0|5[B-E]|7[B-DF])"
 _PLAIN_URL = re.compile(
-    rf"(https?)://([a-z0-9.:-]{{1,260}}+)/[{_VERBATIM}]*+(?:{_NORMAL_ESCAPE}[{_VERBATIM}]*+){{0,2048}}"
+    r"https?://[a-z0-9-]{1,40}+(?:\.[a-z0-9-]{1,40}+){0,5}(?::(?!80/|443/)(?:[1-9]|[1-5][0-9])[0-9]{0,3})?"
+    rf"/[{_VERBATIM}]*+(?:{_NORMAL_ESCAPE}[{_VERBATIM}]*+){{0,2048}}"
 ).fullmatch
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:").match
@@ -28,7 +29,7 @@ _HOST_NAME = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*\.?").fullmatch
 
 def normalize(url: str) -> str:
     """The normal, ASCII spelling of an absolute http(s) URL. Raises ValueError for anything else."""
-    if is_normal(url):
+    if _PLAIN_URL(url) and "/." not in url:
         return url
     url = _trim(url)
     parts = _PARTS(url)
@@ -44,8 +45,7 @@ def normalize(url: str) -> str:
 
 def is_normal(url: str) -> bool:
     """A quick test that `normalize` would change nothing. It misses a few rare forms, such as IPv6 hosts."""
-    plain = _PLAIN_URL(url)
-    return plain is not None and "/." not in url and _is_normal_origin(*plain.groups())
+    return _PLAIN_URL(url) is not None and "/." not in url
 
 
 def resolve(base: str, reference: str) -> str:
@@ -117,14 +117,6 @@ def _remove_dot_segments(path: str) -> str:
     if segments[-1] in (".", ".."):
         kept.append("")
     return "/" + "/".join(kept)
-
-
-@lru_cache(maxsize=1024)
-def _is_normal_origin(scheme: str, authority: str) -> bool:
-    try:
-        return _origin(scheme, authority) == f"{scheme}://{authority}"
-    except ValueError:
-        return False
 
 
 @lru_cache(maxsize=1024)

@@ -2,12 +2,14 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 
 _MAX_LENGTH = 100
 _USUAL = re.compile(
-    r"[12]\d{3}-\d\d-\d\d(T(?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]00:00|([+-]\d\d:[0-5]\d)))?",
+    r"[12]\d{3}-\d\d-\d\d(T(?:[01]\d|2[0-3]):\d\d:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-]00:00|([+-][01]\d:[0-5]\d)))?",
     re.ASCII,
 ).fullmatch
+_ZONELESS = re.compile(r"[12]\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:[0-5]\d", re.ASCII).fullmatch
 _W3C = re.compile(
     r"\d{4}(?:-\d\d(?:-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?)?)?"
 ).fullmatch
@@ -24,6 +26,8 @@ _NOISE = re.compile(
 )
 _COMPACT = re.compile(r"^([12]\d{3})-?(\d\d)-?(\d\d)(?:[t ]?(\d\d)(\d\d)(\d\d)?)?(?![\d:])")
 _DATE_WITH_ZONE = re.compile(r"^(\d{4}-\d\d-\d\d)(?:z|[+-]\d\d:\d\d)$")  # XML Schema allows this
+# To PHP's date(), an unescaped T means the name of the zone.
+_ZONE_FOR_T = re.compile(r"(?<=\d)([a-z]{3,4})(\d\d:\d\d:\d\d)(.*)")
 _TIME = re.compile(
     r"(?:(?<=\d)t|(?<!\d))(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,]\d+)?)?"
     r" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?P<zone>[a-z]{1,5})?"
@@ -39,10 +43,12 @@ def read_date(text: str) -> tuple[str | None, str | None]:
     """The canonical date, if there is one, and the code of what is wrong with its spelling, if anything."""
     try:
         if usual := _USUAL(text):
-            moment = datetime.fromisoformat(text)
+            moment = datetime.fromisoformat(text[:19])
             if usual[2]:
-                return moment.astimezone(UTC).isoformat()[:19] + "Z", None
+                return (moment - _offset(usual[2])).isoformat() + "Z", None
             return text[:19] + "Z" if usual[1] else text, None
+        if _ZONELESS(text):  # as a database prints it
+            return datetime.fromisoformat(text).isoformat() + "Z", "date_format"
         if len(text) > _MAX_LENGTH:
             return None, "invalid_date"
         return _read_freely(" ".join(text.lower().split())), None if _W3C(text) else "date_format"
@@ -52,11 +58,16 @@ def read_date(text: str) -> tuple[str | None, str | None]:
         return None, "invalid_date"
 
 
+@cache
+def _offset(zone: str) -> timedelta:
+    return timedelta(hours=int(zone[:3]), minutes=int(zone[0] + zone[4:]))
+
+
 def _read_freely(text: str) -> str:
     if re.fullmatch(r"1\d{9}(?:\d{3}|\.\d+)?", text):  # Unix time, in seconds or milliseconds
         return datetime.fromtimestamp(int(text[:10]), UTC).isoformat()[:19] + "Z"
     text = _DATE_WITH_ZONE.sub(r"\1", _NOISE.sub("", text).strip())
-    text = _COMPACT.sub(_punctuate, text)
+    text = _ZONE_FOR_T.sub(r" \2 \1\3", _COMPACT.sub(_punctuate, text))
     time = _TIME.search(text)
     if not time:
         return _read_day(text).isoformat()

@@ -70,6 +70,8 @@ def decode(chunks: Iterable[bytes], encoding: Encoding) -> Iterator[str]:
     for chunk in chunks:
         text = convert(chunk).replace("\ufeff", "")
         yield text.translate(_STRAY_BYTES) if mixed else text
+    if mixed:
+        yield convert(b"", True).translate(_STRAY_BYTES)
 
 
 def _wide_encoding(head: bytes) -> str | None:
@@ -90,12 +92,14 @@ def _legacy_codec(label: str) -> str | None:
 def _misfit(chunks: Iterable[bytes], codec: str) -> bytes:
     """The first chunk that the codec cannot decode, or nothing."""
     decoder = codecs.getincrementaldecoder(codec)()
+    proven = False
     for chunk in chunks:
         try:
-            decoder.decode(chunk)
+            proven |= not decoder.decode(chunk).isascii()
         except UnicodeError:
             return chunk
-    return b""
+    # A last, unfinished character was cut off if the codec has read others, and is foreign if not.
+    return b"" if proven else decoder.getstate()[0]
 
 
 def _detect(sample: bytes) -> str:

@@ -1,7 +1,6 @@
 """An entry, and the cleaning of the values that every format fills it with."""
 
 import re
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sitecrawl import urls
@@ -26,6 +25,9 @@ _LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+[\r\n]\s*")
 _SCHEME = re.compile(r"[a-z][a-z0-9+-]*+:", re.IGNORECASE | re.ASCII)
 _UNENCODED = re.compile(r'[\s<>"\\^`{}]|%(?![0-9A-Fa-f]{2})')
 _DOUBLE_ESCAPE = re.compile(r"&(?:amp;|#0?38;){1,4}(?=[\w.%\[\]-]++=)")
+_USUAL_PRIORITIES = {
+    text: float(text) for n in range(101) for text in (f"{n / 100}", f"{n / 100:.2f}", f"{n / 100:g}")
+}
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d\d?)? ?(%?)", re.IGNORECASE | re.ASCII)
 
 
@@ -55,7 +57,6 @@ class EntryMaker:
         changefreq: str | None = None,
         priority: str | None = None,
         is_sitemap: bool = False,
-        extras: dict[str, Any] | None = None,
     ) -> Entry:
         # This runs a million times for a large site, so a clean value costs one test and no more.
         valid = True
@@ -68,11 +69,9 @@ class EntryMaker:
                 self._log.note(fault, lastmod)
         if changefreq is not None and changefreq not in FREQUENCIES:
             changefreq = self._frequency(changefreq.strip())
-        if priority and (priority := priority.strip()):
-            rank, fault = _read_priority(priority[:32])
-            if fault:
-                self._log.note(fault, priority)
-        return Entry(loc, day, changefreq, rank, is_sitemap, valid, extras)
+        if priority and (rank := _USUAL_PRIORITIES.get(priority)) is None:
+            rank = self._priority(priority.strip())
+        return tuple.__new__(Entry, (loc, day, changefreq, rank, is_sitemap, valid, None))
 
     def names_host(self, loc: str) -> bool:
         """Whether an address without a scheme starts with a host, as "example.com/page" does."""
@@ -114,7 +113,7 @@ class EntryMaker:
     def _absolute(self, loc: str) -> str:
         if self.names_host(loc):
             url = urls.normalize(("http://" if self.url.startswith("http:") else "https://") + loc)
-        elif _SCHEME.match(loc) or not loc:
+        elif _SCHEME.match(loc) or not loc or " " in loc.partition("/")[0]:  # words are no relative address
             return urls.normalize(loc)
         else:
             url = urls.resolve(self.url, loc)
@@ -130,12 +129,14 @@ class EntryMaker:
             self._log.note("invalid_changefreq", written)
         return None
 
-
-@lru_cache(maxsize=256)
-def _read_priority(text: str) -> tuple[float | None, str | None]:
-    if number := _NUMBER.fullmatch(text):
-        digits, exponent, percent = number.groups("")
-        value = float(digits.replace(",", ".") + exponent) / (100 if percent else 1)
-        if value <= 1:
-            return value, "priority_format" if percent or "," in digits else None
-    return None, "invalid_priority"
+    def _priority(self, written: str) -> float | None:
+        if number := _NUMBER.fullmatch(written[:40]):
+            digits, exponent, percent = number.groups("")
+            value = float(digits.replace(",", ".") + exponent) / (100 if percent else 1)
+            if value <= 1:
+                if percent or "," in digits:
+                    self._log.note("priority_format", written)
+                return value
+        if written:
+            self._log.note("invalid_priority", written)
+        return None

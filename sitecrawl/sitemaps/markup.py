@@ -6,13 +6,14 @@ rest of a query after a bare "&". This one loses nothing, and has no code that c
 
 import re
 from collections.abc import Iterator
-from enum import Enum
 from html import unescape
 from html.entities import html5
+from typing import Literal
 
 from sitecrawl.sitemaps.repairs import RepairLog
 
 WINDOW = 65_536  # characters always in view, and so the longest tag
+MAX_IDLE_STEPS = 200_000  # tags, texts or lines in a row that yield no entry
 
 _TOKEN = re.compile(
     r"""(?P<text>[^<]++)
@@ -33,15 +34,8 @@ _XML_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _SWALLOWED_ENTRY = re.compile(r"</(url|sitemap|item|entry)>\s*+<\1[\s>]")
 
 
-class Kind(Enum):
-    TEXT = "text"  # with its references unresolved; a long text comes in pieces
-    START = "start"
-    EMPTY = "empty"
-    END = "end"
-    DOCTYPE = "doctype"
-    INSTRUCTION = "instruction"
-
-
+# A text has its references unresolved, and comes in pieces if it is long. An "empty" tag closes itself.
+Kind = Literal["text", "start", "empty", "end", "doctype", "instruction"]
 Token = tuple[Kind, str, str]  # the kind, the name or text, and a tag's attributes as written
 
 
@@ -53,7 +47,8 @@ class Scanner:
         self._at = 0
         self._exhausted = False
         self._found = ""
-        self._declares_entities = False
+        self.declares_entities = False
+        self.steps = 0  # the reader sets this back to 0 at each entry
         self.unexpanded = 0  # how many references to declared entities `resolve` has met
 
     def tokens(self) -> Iterator[Token]:
@@ -63,28 +58,34 @@ class Scanner:
             match = _TOKEN(self._buffer, self._at)
             if not match:
                 return
+            self.steps += 1
+            if self.steps > MAX_IDLE_STEPS:
+                self._log.note_loss("abandoned", self._buffer[self._at : self._at + 100])
+                return
             self._at = match.end()
             group = match.lastgroup
             if group in ("text", "stray"):
-                yield Kind.TEXT, match[0], ""
+                yield "text", match[0], ""
             elif group == "end":
-                yield Kind.END, match["end"], ""
+                yield "end", match["end"], ""
             elif group != "start":
                 yield from self._other(group, match[0])
             elif (attributes := match["start"]).endswith("/"):
-                yield Kind.EMPTY, match["name"], attributes[:-1]
+                yield "empty", match["name"], attributes[:-1]
             else:
-                yield Kind.START, match["name"], attributes
+                yield "start", match["name"], attributes
 
     def take_all(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
         """Consume matches for as long as the pattern fits at the current place."""
         match_at = pattern.match
-        while match := match_at(self._buffer, self._at):
+        while (match := match_at(self._buffer, self._at)) and self.steps <= MAX_IDLE_STEPS:
+            self.steps += 1
             self._at = match.end()
             yield match
 
     def sees(self, pattern: re.Pattern[str]) -> bool:
-        return pattern.match(self._buffer, self._at) is not None
+        """Whether the pattern occurs in the next thousand characters."""
+        return pattern.search(self._buffer, self._at, self._at + 1000) is not None
 
     def skip_past(self, end: str) -> str:
         """Go past the next match of a short pattern and return it, or go to the end and return nothing."""
@@ -113,7 +114,7 @@ class Scanner:
         if name.startswith("#"):
             return unescape(reference[0])
         context = reference.string[max(reference.start() - 100, 0) : reference.end() + 50].strip()
-        if name and self._declares_entities:
+        if name and self.declares_entities:
             self.unexpanded += 1
             self._log.note("unexpanded_entity", context)
         elif f"{name};" in html5:
@@ -130,19 +131,23 @@ class Scanner:
             for text in self._until(r"\]\]>"):
                 if _SWALLOWED_ENTRY.search(text):
                     self._log.note_loss("malformed_xml", "<![CDATA[ is not closed")
-                yield Kind.TEXT, text.replace("&", "&amp;"), ""
+                yield "text", text.replace("&", "&amp;"), ""
         elif group == "script":
             self.skip_past(r"\?>")
             self._log.note_loss("malformed_xml", f"{opening} code was served, not run")
         elif group == "doctype":
-            self._declares_entities |= opening.endswith("[")
-            while opening.endswith("[") and (mark := self.skip_past("""["'\\]]|<!--""")) not in ("]", ""):
-                self.skip_past("-->" if mark == "<!--" else mark)
             if opening.endswith("["):
-                self.skip_past(">")
-            yield Kind.DOCTYPE, opening, ""
+                self._skip_declarations()
+            yield "doctype", opening, ""
         else:
-            yield Kind.INSTRUCTION, opening, ""
+            yield "instruction", opening, ""
+
+    def _skip_declarations(self) -> None:
+        self.declares_entities = True
+        while self.steps < MAX_IDLE_STEPS and (mark := self.skip_past(r"""["'\]]|<!--""")) not in ("]", ""):
+            self.steps += 1
+            self.skip_past("-->" if mark == "<!--" else mark)
+        self.skip_past(">")
 
     def _until(self, end: str) -> Iterator[str]:
         search = re.compile(end, re.IGNORECASE).search

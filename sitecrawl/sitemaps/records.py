@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from sitecrawl.sitemaps.markup import WINDOW, Kind, Scanner
+from sitecrawl.sitemaps.markup import WINDOW, Scanner
 from sitecrawl.sitemaps.prolog import ROOTS, Format, Root
 from sitecrawl.sitemaps.repairs import RepairLog
 
@@ -16,9 +16,14 @@ NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 FIELDS = frozenset(("loc", "lastmod", "changefreq", "priority"))
 # Nearly all entries look like this, and one match reads them ten times as fast as their tokens.
 _PLAIN_URL = re.compile(
-    r"\s*+<url>\s*+<loc>([^<]++)</loc>\s*+"
+    r"\s*+<url>\s*+<loc>(\s*+[^<]++)</loc>\s*+"
     r"(?:<(?:lastmod>([^<&]*+)</lastmod|changefreq>([^<&]*+)</changefreq|priority>([^<&]*+)</priority)>\s*+){0,3}"
     r"</url>"
+)
+# A field or an extension's element with no elements inside it, which saves three steps.
+_LEAF = re.compile(
+    r"""\s*+<([a-z]++:[a-z_]++|loc|lastmod|changefreq|priority)((?:\s++(?!xmlns)[\w:-]++="[^"<]*+")*)\s*+"""
+    r"(?:/>|>(?:<!\[CDATA\[([^<\]]{0,8192}+)\]\]>|([^<]{0,8192}+))</\1>)"
 )
 _LISTED_URL = re.compile(r"^[ \t]*+(https?://\S++)[ \t\r]*+$", re.MULTILINE | re.IGNORECASE)
 _SITEMAP_PREFIX = re.compile(r"""xmlns:([\w.-]++)\s*=\s*["']https?://(?:www\.)?sitemaps\.org/[^"']*/0\.9""")
@@ -53,19 +58,21 @@ class Records:
         self.format: Format = root.format
         self.bases: dict[str, str] = {}  # xml:base of the root and of an RSS channel
         self._open_root(root.tag[1], root.tag[2], root.format)
-        self._open_roots -= root.tag[0] is Kind.EMPTY
+        self._open_roots -= root.tag[0] == "empty"
 
     def __iter__(self) -> Iterator[re.Match[str] | Element]:
         first = [self._root.first_entry] if self._root.first_entry else []
         for kind, value, attributes in chain(first, self._scanner.tokens()):
-            if kind is Kind.TEXT:
+            if kind == "text":
                 self._text(value)
-            elif kind is Kind.END:
+            elif kind == "end":
                 self._end(self._name(value))
-            elif kind in (Kind.START, Kind.EMPTY):
+            elif kind in ("start", "empty"):
                 self._start(name := self._name(value, attributes), value, attributes)
-                if kind is Kind.EMPTY:
+                if kind == "empty":
                     self._end(name)
+            if self._stack and len(self._own_prefixes) == 1 and self._stack[-1].name not in FIELDS:
+                self._leaves()
             if self._done:
                 yield from self._done
                 self._done.clear()
@@ -75,6 +82,15 @@ class Records:
             self._log.note_loss(
                 "cut_off", f"<{self._stack[-1].name if self._stack else self._tag}> is not closed"
             )
+
+    def _leaves(self) -> None:
+        for leaf in self._scanner.take_all(_LEAF):
+            name, attributes, cdata, text = leaf.groups("")
+            self._start_inside(name, attributes)
+            self._stack.pop().text = text or cdata.replace("&", "&amp;")
+            self._text_length += len(text or cdata)
+            if self._done:
+                return
 
     def _name(self, written: str, attributes: str = "") -> str:
         name = written.lower()
@@ -144,6 +160,8 @@ class Records:
             self._stray(f"<{name}{attributes}>", lost=bool(re.search(r"(?:href|loc|url)\s*=", attributes)))
 
     def _start_inside(self, name: str, attributes: str) -> None:
+        if self._stack[-1].name.endswith(":link"):  # it is empty, but was written as in HTML
+            self._log.note("malformed_xml", f"<{self._stack.pop().name}> is not closed")
         parent = self._stack[-1]
         nested = len(self._stack) > 1
         if name in self._entries and not nested:
@@ -161,6 +179,9 @@ class Records:
         self._push(name, attributes)
 
     def _begin(self, name: str, attributes: str = "") -> None:
+        if not self._open_roots:
+            self._log.note("malformed_xml", f"entries follow </{self._tag}>")
+            self._open_roots = 1
         self._stack.append(Element(name, attributes))
         self._elements = self._text_length = 0
 
@@ -212,7 +233,8 @@ class Records:
                 if not element.children and len(element.text) < WINDOW // 2:
                     element.text += text[:1]
             elif len(element.text) < WINDOW:
-                text = text[:1] + text[1:].lstrip() if text[1:2].isspace() and not element.text else text
+                if text[:2].isspace():
+                    text = text[0] + text.lstrip()
                 element.text += text[:WINDOW]
                 self._text_length += min(len(text), WINDOW)
         elif text := text.strip().strip("\0\x1a"):
@@ -226,9 +248,9 @@ class Records:
                 self._done += [Element("", text=url) for url in _LISTED_URL.findall(text)]
                 text = _LISTED_URL.sub("", text).strip()
             if text:
-                unexpanded = self._scanner.unexpanded
-                text = self._scanner.resolve(text)
-                self._stray(text, lost="://" in text or self._scanner.unexpanded > unexpanded)
+                self._stray(text, lost="://" in text)
+            if "&" in text and self._scanner.declares_entities:
+                self._log.note_loss("unexpanded_entity", text)
 
     def _stray(self, example: str, *, lost: bool) -> None:
         (self._log.note_loss if lost else self._log.note)("stray_content", example)

@@ -31,6 +31,10 @@ REPAIRS: dict[str, tuple[str, str]] = {
         "The file ends early, so entries may be missing.",
         "Look for a time or memory limit in the program that writes it.",
     ),
+    "abandoned": (
+        "Reading stopped after 200,000 tags or lines in a row that held no entry.",
+        "Remove whatever is not an entry.",
+    ),
     # Markup
     "junk_before_xml": (
         "Blank lines or other output come before the XML.",

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 
@@ -25,9 +26,10 @@ class Source:
         self._max_bytes = max_bytes
         self._layers = 0
         self.damage = ""
-        for _ in self._bytes():  # raises if the file is too large, and finds any damage
-            pass
+        self._measured = False
         self._encoding = choose_encoding(self._bytes, content_type)
+        if not self._measured:  # trying UTF-8 has usually gone through it all
+            deque(self._bytes(), maxlen=0)
 
     @property
     def compressed(self) -> bool:
@@ -55,7 +57,9 @@ class Source:
             start = _GZIP.match(head)
             if not start:
                 self._layers = layers
-                return self._limited(chain([head], chunks))
+                yield from self._limited(chain([head], chunks))
+                self._measured = True
+                return
             chunks = self._limited(self._gunzip(chain([head[start.end() :]], chunks)))
         raise SitemapError("not_a_sitemap", f"the file is gzipped more than {MAX_GZIP_LAYERS} times")
 

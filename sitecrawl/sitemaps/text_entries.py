@@ -7,28 +7,31 @@ from itertools import chain, islice
 
 from sitecrawl import urls
 from sitecrawl.sitemaps.entry import CONTROLS, FREQUENCIES, Entry, EntryMaker
+from sitecrawl.sitemaps.markup import MAX_IDLE_STEPS
 from sitecrawl.sitemaps.repairs import RepairLog
 
-MAX_LINE_LENGTH = 65_536
+MAX_LINE_LENGTH = 131_072
 _SAMPLE_LINES = 200
 
-_LINE_END = re.compile(r"[\r\n\x85\u2028]+")
+_LINE_END = re.compile(r"[\r\n\x85\u2028]\s*+")
 _WEB_URL = re.compile(r"""["'<“]?https?://""", re.IGNORECASE)
 _OTHER_ADDRESS = re.compile(
     r"(?:[a-z][a-z0-9+.-]*+://|mailto:|tel:|data:|javascript:|\.{0,2}/)[^\s*]*$", re.IGNORECASE
 )
 _COMMENT = re.compile(r"#|//(?:\s|https?:|$)|; |<!--")
 _BULLET = re.compile(r"(?:[-*•]|\d{1,6}[.)]?) ++")
+_JSON = re.compile(r'\{|\[\s*(?:["{\[\]]|$)')
 _ROBOTS = re.compile(r"(?:user-agent|disallow|allow|sitemap)\s*:", re.IGNORECASE)
 _METADATA = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}\b|[01][.,]\d+\b|(?:{'|'.join(FREQUENCIES)})\b)"
 # One space may be part of a URL that nobody encoded. It ends the URL only before something else we know.
-_GAP = re.compile(rf"[ \xa0]{{2,}}+|[,;]? (?=#|[-–|] |https?://|{_METADATA})")
+_GAP = re.compile(rf"<br ?/?>|[ \xa0]{{2,}}+|[,;]? (?=#|[-–|] |https?://|{_METADATA})")
 
 
 class TextEntries:
     def __init__(self, chunks: Iterator[str], url: str, log: RepairLog, *, cut_off: bool) -> None:
         self._log = log
         self._maker = EntryMaker(url, log)
+        self._idle_lines = 0
         self._lines = self._split(chunks, cut_off)
         self._head = list(islice(self._uncommented(), _SAMPLE_LINES))
         self._delimiter = _delimiter(self._head)
@@ -37,7 +40,7 @@ class TextEntries:
         """Why this text is not a list of URLs, judging by its first lines."""
         if not self._head:
             return "it is empty"
-        if self._head[0].startswith(("{", "[")):
+        if _JSON.match(self._head[0]):
             return "it is JSON"
         if any(map(_ROBOTS.match, self._head)):
             return "it is a robots.txt"
@@ -53,7 +56,9 @@ class TextEntries:
                 self._log.note_loss("extra_text", line)
             elif addresses != [line]:
                 self._log.note("extra_text", line)
-            yield from map(self._maker.make, addresses)
+            for address in addresses:
+                self._idle_lines = 0
+                yield self._maker.make(address)
 
     def _addresses(self, line: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=self._delimiter)) if self._delimiter else line.split("\t")
@@ -67,6 +72,11 @@ class TextEntries:
 
     def _uncommented(self) -> Iterator[str]:
         for line in self._lines:
+            self._idle_lines += 1
+            if self._idle_lines > MAX_IDLE_STEPS:
+                self._log.note_loss("abandoned", line)
+                self._lines = iter(())
+                return
             if _COMMENT.match(line):
                 self._log.note("extra_text", line)
             elif line.strip(',;|"\t'):
@@ -76,6 +86,9 @@ class TextEntries:
         rest = ""
         for chunk in chain(chunks, [] if cut_off else ["\n"]):  # half a URL would name another page
             *lines, rest = _LINE_END.split(rest + chunk)
+            if len(rest) > MAX_LINE_LENGTH // 4:  # perhaps a whole list with spaces between its URLs
+                *more, rest = re.split(r"[,;]? (?=https?://)", rest)
+                lines += more
             rest = rest.lstrip()[: MAX_LINE_LENGTH + 1]
             for line in filter(None, map(str.strip, lines)):
                 if len(line) > MAX_LINE_LENGTH:
@@ -92,14 +105,19 @@ class TextEntries:
 def _delimiter(lines: list[str]) -> str:
     """The delimiter of a table. A URL can hold one too, so it takes a heading or telling cells as well."""
     rows = [line for line in lines if "://" in line]
-    headings = [line for line in lines if "://" not in line]
-    for delimiter in ("\t", ";", ",", "|"):
+    headings = [line.lower() for line in lines if "://" not in line]
+    for delimiter in "\t;,|":
         mark = re.escape(delimiter)
-        if not rows or not all(delimiter in row or row.startswith('"') for row in rows):
+        if not any(delimiter in row for row in rows):
             continue
-        telling = re.compile(rf'^"|^[^/]*{mark}"?https?://|{mark}(?:$|[\s"]|{_METADATA})')
-        if any(delimiter in row for row in rows) and (
-            any(delimiter in heading for heading in headings) or all(map(telling.search, rows))
+        heading = re.compile(
+            rf'(?:^|{mark})[ "]*+(?:page )?(?:urls?|loc|location|address|link|page)[ "]*+(?:$|{mark})'
+        )
+        telling = re.compile(
+            rf'^"|^[^/]*{mark}https?://|{mark}(?:$|"|\s++(?!http)|{_METADATA})', re.IGNORECASE
+        )
+        if any(delimiter in line and heading.search(line) for line in headings) or all(
+            map(telling.search, rows)
         ):
             return delimiter
     return ""

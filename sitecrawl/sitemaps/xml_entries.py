@@ -30,13 +30,15 @@ class XmlEntries:
         self._extensions = Extensions(scanner, self._absolute)
 
     def __iter__(self) -> Iterator[Entry]:
-        records, make = self._records, self._maker.make
+        scanner, records, make = self._scanner, self._records, self._maker.make
         for record in records:
             if isinstance(record, Element):
                 entry = self._feed_entry(record) if records.is_feed else self._sitemap_entry(record)
                 if entry:
+                    scanner.steps = 0
                     yield entry
                 continue
+            scanner.steps = 0
             loc, lastmod, changefreq, priority = record.groups()
             if "&" not in loc and not records.bases:
                 yield make(loc, lastmod, changefreq, priority)
