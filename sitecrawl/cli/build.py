@@ -1,0 +1,59 @@
+"""Store a site file's settings and make a release, without a crawl. With --site alone, use the saved ones."""
+
+import argparse
+
+from sitecrawl import release
+from sitecrawl.cli.shared import LOCATION, add_options, arguments_from, open_site, print_json
+from sitecrawl.config import Options, Publication, load_options
+from sitecrawl.errors import Exit, UsageError
+from sitecrawl.release.generate import NO_BASE
+from sitecrawl.store import Site, SiteLock, open_store
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a site file, in YAML or JSON")
+    add_options(parser, ["site", "env", "public_base_url", "max_sitemap_bytes", *LOCATION])
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.file:
+        args.config = args.file
+    options = load_options(arguments_from(args))
+    if options.publication is None:
+        if not options.site:
+            raise UsageError(
+                "give a site file with metadata.name or spec.seo, or --site to use saved settings"
+            )
+        args.site = options.site
+        with open_site(args) as (site, options):
+            return _build(site, options)
+
+    needs_a_crawl = _needs_a_crawl(options, options.publication)
+    try:
+        name, store = options.site_name, open_store(options.store_location, create=not needs_a_crawl)
+    except UsageError:
+        if needs_a_crawl and not options.store:
+            raise UsageError(f"{options.config}: {NO_BASE}") from None
+        raise
+    with store:
+        return _build(Site(store, name), options)
+
+
+def _needs_a_crawl(options: Options, publication: Publication) -> bool:
+    return publication.seo.sitemap.enabled and not options.public_base_url
+
+
+def _build(site: Site, options: Options) -> int:
+    with SiteLock(site):
+        published = release.build(site, options)
+    print_json(
+        {
+            "site": site.name,
+            "env": options.env,
+            "release": published.release,
+            "changed": published.changed,
+            "urls": published.urls,
+            "files": [str(path) for path in published.files],
+        }
+    )
+    return Exit.OK

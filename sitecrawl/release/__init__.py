@@ -1,0 +1,7 @@
+"""Releases: the generated sitemap and robots.txt, named by their content and moved between environments."""
+
+from sitecrawl.release.environments import promote, rollback
+from sitecrawl.release.folder import export
+from sitecrawl.release.publishing import Published, build, publish
+
+__all__ = ["Published", "build", "export", "promote", "publish", "rollback"]

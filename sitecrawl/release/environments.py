@@ -1,0 +1,38 @@
+"""Moves stored releases between environments. Nothing is rebuilt. The caller holds the site's lock."""
+
+from sitecrawl.errors import ReleaseError
+from sitecrawl.release.archive import Archive, Environment, Release
+from sitecrawl.store import Site
+
+
+def promote(site: Site, source: str, target: str, *, force: bool = False) -> tuple[Release, bool]:
+    """Make the source's release the target's too. Returns it, and whether the target changed."""
+    archive = Archive(site)
+    release = archive.active(source)
+    archive.verify(release)
+    current = archive.history(target)[-1:]
+    if not force and current != [release.id]:
+        if release.unfetched:
+            raise ReleaseError(
+                f"release {release.id} is incomplete: {release.unfetched:,} of the listed pages were never "
+                "fetched; crawl again, or promote it with --force"
+            )
+        if release.is_empty and any(good.urls for good in archive.releases.get_many(current).values()):
+            raise ReleaseError(f"release {release.id} is empty and that of {target} is not: it needs --force")
+    changed = archive.activate(target, release.id)
+    archive.prune()
+    return release, changed
+
+
+def rollback(site: Site, env: str, to: str = "") -> tuple[Release, bool]:
+    """Return an environment to its previous release, or to a named one."""
+    archive = Archive(site)
+    history = archive.history(env)
+    if not history or (not to and len(history) < 2):
+        raise ReleaseError(f"{site.name} has no earlier release in {env}: see sitecrawl releases")
+    release = archive.get(to or history[-2])
+    archive.verify(release)
+    if to:
+        return release, archive.activate(env, release.id)
+    archive.environments.put([Environment(env, history[:-1])])
+    return release, True

@@ -1,0 +1,99 @@
+"""Exports an environment's release to its folder, which may also hold files that are not ours."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sitecrawl.errors import ReleaseError
+from sitecrawl.files import write_atomically
+from sitecrawl.release.archive import Archive, Release, hash_file, manifest, read_pieces
+from sitecrawl.release.system import exchange, exclusive
+from sitecrawl.store import Site
+
+TOP_FILES = ("sitemap.xml", "robots.txt")
+_MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ((?:hosts/[^./][^/\n]*/)?[\w.-]+)$", re.MULTILINE)
+
+
+def export(site: Site, folder: Path, env: str) -> list[Path]:
+    """Write the active release to `folder / env`, and return its sitemap.xml and robots.txt."""
+    archive = Archive(site)
+    archive.active(env)  # an unknown environment leaves no folder behind
+    with as_release_error(f"cannot export to {folder / env}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        with exclusive(folder):
+            release = archive.active(env)
+            _update(archive, release, (folder / env).resolve(), folder / f"{env}.manifest")
+    return [folder / env / name for name in TOP_FILES if name in release.files]
+
+
+@contextmanager
+def as_release_error(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ReleaseError(f"{what}: {error.strerror or error}") from error
+
+
+def _update(archive: Archive, release: Release, target: Path, record: Path) -> None:
+    recorded = record.read_bytes() if record.exists() else b""
+    ours = recorded or b"".join(manifest(each.files) for each in archive.releases.scan())
+    stale = {
+        name: digest
+        for digest, name in _MANIFEST_LINE.findall(ours.decode(errors="replace"))
+        if name not in release.files and _holds(target / name, digest)
+    }
+    fresh = [name for name, digest in release.files.items() if not _holds(target / name, digest)]
+    scratch = target.with_name(f".{target.name}.partial")
+    shutil.rmtree(scratch, ignore_errors=True)  # of an export that was killed
+    if fresh or stale or not target.is_dir():
+        try:
+            (scratch / "new").mkdir(parents=True)
+            for name in fresh:
+                write_atomically(scratch / "new" / name, archive.read(release, name))
+            # Whichever side of the switch a crash falls on, the next export knows which files are ours.
+            recorded = ours + manifest(release.files)
+            write_atomically(record, [recorded])
+            _switch(target, scratch, fresh, list(stale))
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    if recorded != manifest(release.files):
+        write_atomically(record, [manifest(release.files)])
+
+
+def _holds(path: Path, digest: str) -> bool:
+    return path.is_file() and hash_file(path) == digest
+
+
+def _switch(target: Path, scratch: Path, fresh: list[str], stale: list[str]) -> None:
+    """Prepare a twin of the folder and swap the two. Hard links keep the other files as they are."""
+    new, twin = scratch / "new", scratch / "twin"
+    if not target.exists():
+        new.rename(target)
+        return
+    try:
+        shutil.copytree(target, twin, symlinks=True, copy_function=os.link)
+        shutil.chown(twin, group=target.stat().st_gid)  # a web server may read through the group
+        _apply(twin, new, fresh, stale)
+        exchange(twin, target)
+    except OSError:  # a mount point, or a file system without these calls
+        _apply(target, new, fresh, stale)
+        return
+    for path in list(twin.rglob("*")):  # now the old folder, where someone may have just saved a file
+        name = path.relative_to(twin).as_posix()
+        if name not in stale and not path.is_dir() and not os.path.lexists(target / name):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target / name)
+
+
+def _apply(folder: Path, new: Path, fresh: list[str], stale: list[str]) -> None:
+    """Change one whole file at a time, parts before the files that name them."""
+    for name in sorted(fresh, key=lambda name: (name == "robots.txt", name.endswith("sitemap.xml"))):
+        write_atomically(folder / name, read_pieces(new / name))
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):  # not empty
+                (folder / parent).rmdir()

@@ -1,0 +1,55 @@
+"""Writes the files of a release, from the settings and the stored pages alone."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sitecrawl import urls
+from sitecrawl.errors import ReleaseError, UsageError
+from sitecrawl.release.entries import MAIN, Entries
+from sitecrawl.release.notices import Notices
+from sitecrawl.release.pages import Lister, crawled_origin
+from sitecrawl.release.robots_txt import ROBOTS, render_robots, warn_if_forbidden
+from sitecrawl.release.settings import Settings
+from sitecrawl.sitemaps.reader import MAX_BYTES
+from sitecrawl.sitemaps.write import SITEMAP, Layout, write_sitemap
+from sitecrawl.store import Site
+
+NO_BASE = "spec.seo.publicBaseURL: required for the sitemap of a site that has not been crawled"
+
+
+def generate(site: Site, settings: Settings, folder: Path, notices: Notices) -> int:
+    """Fill an empty folder, and return the number of URLs that its sitemaps list."""
+    seo = settings.publication.seo
+    origin = crawled_origin(site) or settings.start_origin
+    base = settings.base or origin
+    if seo.sitemap.enabled and not base:
+        raise UsageError(NO_BASE)
+
+    robots = ""
+    if seo.robots.enabled:
+        sitemap_url = f"{base}/{SITEMAP}" if seo.sitemap.enabled else ""
+        robots = render_robots(seo.robots.groups, site.robots_txt(origin), sitemap_url)
+        (folder / ROBOTS).write_bytes(robots.encode(errors="replace"))
+    if not seo.sitemap.enabled:
+        return 0
+
+    try:
+        with closing(Entries()) as entries:
+            entries.add(Lister(settings, base, origin, notices).candidates(site))
+            warn_if_forbidden(robots, (url.loc for url in entries.urls(MAIN)), base, notices)
+            return _write_sitemaps(entries, settings, base, folder)
+    except sqlite3.Error as error:
+        raise ReleaseError(f"cannot sort the sitemap's entries in a temporary file: {error}") from error
+
+
+def _write_sitemaps(entries: Entries, settings: Settings, base: str, folder: Path) -> int:
+    wanted = settings.publication.seo.sitemap
+    max_bytes = min(settings.max_sitemap_bytes, MAX_BYTES)
+    layout = Layout(hreflang=wanted.hreflang, images=wanted.images, gzip=wanted.gzip, max_bytes=max_bytes)
+    counts = entries.counts()
+    write_sitemap(entries.urls(MAIN), folder, base, layout)
+    for host in counts.keys() - {MAIN}:
+        origin = urls.origin(entries.last(host))  # https sorts after http
+        write_sitemap(entries.urls(host), folder / "hosts" / host, origin, layout)
+    return sum(counts.values())

@@ -1,0 +1,70 @@
+"""The saved settings. With the stored pages, they determine every byte of a release."""
+
+import zlib
+from dataclasses import dataclass, field, fields, replace
+from typing import ClassVar
+
+from sitecrawl import urls
+from sitecrawl.config import OPTIONS, Options, Publication
+from sitecrawl.store import Site
+
+NOTE = "release settings"
+CRAWL_OPTIONS = ("respect_noindex", "max_sitemap_bytes")
+
+
+@dataclass(slots=True)
+class Declaration:
+    """What the site file declared, as compressed JSON: plain, it could outgrow a MongoDB document."""
+
+    TABLE: ClassVar[str] = "declarations"
+
+    name: str
+    data: bytes = b""
+
+
+@dataclass(frozen=True)
+class Settings:
+    publication: Publication = field(default_factory=Publication)
+    given_base: str = ""  # the last run's public_base_url, wherever it came from
+    start_origin: str = ""  # stands in for the crawled origin while no page is stored
+    respect_noindex: bool = True
+    max_sitemap_bytes: int = OPTIONS["max_sitemap_bytes"].default
+    unfetched: int = 0
+
+    @property
+    def base(self) -> str:
+        return self.given_base or self.publication.seo.public_base_url or ""
+
+    def for_crawl(self, options: Options, unfetched: int) -> "Settings":
+        """A crawl keeps only what an earlier site file declared."""
+        start = options.url or ""
+        return Settings(
+            options.publication or self.publication,
+            options.public_base_url or "",
+            start and urls.origin(start if "://" in start else f"https://{start}"),
+            options.respect_noindex,
+            options.max_sitemap_bytes,
+            unfetched,
+        )
+
+    def for_build(self, options: Options) -> "Settings":
+        """A build changes only what it is given."""
+        changes = {name: getattr(options, name) for name in CRAWL_OPTIONS if name in options.model_fields_set}
+        if options.publication or options.public_base_url:
+            changes["publication"] = options.publication or self.publication
+            changes["given_base"] = options.public_base_url or ""
+        return replace(self, **changes)
+
+
+def load_settings(site: Site) -> Settings:
+    values = site.note(NOTE, {})
+    if declared := site.table(Declaration).get("publication"):
+        values["publication"] = Publication.model_validate_json(zlib.decompress(declared.data))
+    return Settings(**values)
+
+
+def save_settings(site: Site, settings: Settings) -> None:
+    values = {each.name: getattr(settings, each.name) for each in fields(settings)}
+    declared = values.pop("publication").model_dump_json(exclude_unset=True)
+    site.table(Declaration).put([Declaration("publication", zlib.compress(declared.encode()))])
+    site.set_note(NOTE, values)
