@@ -3,8 +3,9 @@
 import argparse
 
 from sitecrawl import release
-from sitecrawl.cli.shared import LOCATION, add_options, arguments_from, open_site, print_json
-from sitecrawl.config import Options, Publication, load_options
+from sitecrawl.cli.export import print_active
+from sitecrawl.cli.shared import LOCATION, add_options, arguments_from, open_site
+from sitecrawl.config import Options, load_options
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.release.generate import NO_BASE
 from sitecrawl.store import Site, SiteLock, open_store
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         with open_site(args) as (site, options):
             return _build(site, options)
 
-    needs_a_crawl = _needs_a_crawl(options, options.publication)
+    needs_a_crawl = options.publication.seo.sitemap.enabled and not options.public_base_url
     try:
         name, store = options.site_name, open_store(options.store_location, create=not needs_a_crawl)
     except UsageError:
@@ -39,21 +40,8 @@ def run(args: argparse.Namespace) -> int:
         return _build(Site(store, name), options)
 
 
-def _needs_a_crawl(options: Options, publication: Publication) -> bool:
-    return publication.seo.sitemap.enabled and not options.public_base_url
-
-
 def _build(site: Site, options: Options) -> int:
     with SiteLock(site):
         published = release.build(site, options)
-    print_json(
-        {
-            "site": site.name,
-            "env": options.env,
-            "release": published.release,
-            "changed": published.changed,
-            "urls": published.urls,
-            "files": [str(path) for path in published.files],
-        }
-    )
+    print_active(site, options.env, published.files, changed=published.changed)
     return Exit.OK

@@ -4,13 +4,35 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, field_validator
 
-from sitecrawl.config.values import BaseUrl, Section, Text, Texts
+from sitecrawl.config.values import BaseUrl, Section, Split, Text
 
-Paths = Annotated[list[Text], Field(default_factory=list)]
+
+def _rule(path: str) -> str:
+    """Crawlers would ignore any other rule, or cut it short, without a word."""
+    if path and (not path.startswith(("/", "*")) or "#" in path):
+        raise ValueError("must be a path that starts with / or *, with any # written as %23")
+    return path
+
+
+def _agent(name: str) -> str:
+    if not name or "#" in name:
+        raise ValueError("must be a crawler's name, or *")
+    return name
+
+
+def _fit_for_xml(text: str) -> str:
+    if "\ufffe" in text or "\uffff" in text:
+        raise ValueError("must not hold control characters or invalid Unicode")
+    return text
+
+
+Address = Annotated[Text, AfterValidator(_fit_for_xml)]
+Agents = Annotated[list[Annotated[Text, AfterValidator(_agent)]], Split, Field(min_length=1)]
+Paths = Annotated[list[Annotated[Text, AfterValidator(_rule)]], Field(default_factory=list)]
 
 
 class RobotsGroup(Section):
-    user_agents: Annotated[Texts, Field(min_length=1)] = Field(default_factory=lambda: ["*"])
+    user_agents: Agents = Field(default_factory=lambda: ["*"])
     allow: Paths
     disallow: Paths
 
@@ -34,7 +56,7 @@ class SitemapSettings(Section):
 
 
 class Seo(Section):
-    public_base_url: BaseUrl | None = None
+    public_base_url: Annotated[BaseUrl, AfterValidator(_fit_for_xml)] | None = None
     robots: RobotsSettings = Field(default_factory=RobotsSettings)
     sitemap: SitemapSettings = Field(default_factory=SitemapSettings)
 
@@ -44,12 +66,12 @@ class Meta(Section):
 
 
 class Head(Section):
-    canonical_url: Text = ""
+    canonical_url: Address = ""
     meta: Meta = Field(default_factory=Meta)
 
 
 class DeclaredPage(Section):
-    route: Annotated[Text, AfterValidator(lambda route: "/" + route.lstrip("/"))]
+    route: Annotated[Address, AfterValidator(lambda route: "/" + route.lstrip("/"))]
     head: Head = Field(default_factory=Head)
 
 

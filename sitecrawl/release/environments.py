@@ -1,12 +1,12 @@
 """Moves stored releases between environments. Nothing is rebuilt. The caller holds the site's lock."""
 
 from sitecrawl.errors import ReleaseError
-from sitecrawl.release.archive import Archive, Environment, Release
+from sitecrawl.release.archive import Archive, Environment
 from sitecrawl.store import Site
 
 
-def promote(site: Site, source: str, target: str, *, force: bool = False) -> tuple[Release, bool]:
-    """Make the source's release the target's too. Returns it, and whether the target changed."""
+def promote(site: Site, source: str, target: str, *, force: bool = False) -> bool:
+    """Make the source's release the target's too. False if it already was."""
     archive = Archive(site)
     release = archive.active(source)
     archive.verify(release)
@@ -21,11 +21,11 @@ def promote(site: Site, source: str, target: str, *, force: bool = False) -> tup
             raise ReleaseError(f"release {release.id} is empty and that of {target} is not: it needs --force")
     changed = archive.activate(target, release.id)
     archive.prune()
-    return release, changed
+    return changed
 
 
-def rollback(site: Site, env: str, to: str = "") -> tuple[Release, bool]:
-    """Return an environment to its previous release, or to a named one."""
+def rollback(site: Site, env: str, to: str = "") -> bool:
+    """Return an environment to its previous release, or to a named one. False if it was there."""
     archive = Archive(site)
     history = archive.history(env)
     if not history or (not to and len(history) < 2):
@@ -33,6 +33,6 @@ def rollback(site: Site, env: str, to: str = "") -> tuple[Release, bool]:
     release = archive.get(to or history[-2])
     archive.verify(release)
     if to:
-        return release, archive.activate(env, release.id)
+        return archive.activate(env, release.id)
     archive.environments.put([Environment(env, history[:-1])])
-    return release, True
+    return True

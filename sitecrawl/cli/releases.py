@@ -1,0 +1,34 @@
+"""List a site's releases, newest first, with the environments in which each is active."""
+
+import argparse
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.errors import Exit
+from sitecrawl.release.archive import Archive
+
+ROW = "{:<16}  {:<20}  {:>9}  {:>9}  {}"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser)
+    parser.add_argument("--json", action="store_true", help="print a line for each, with its files' hashes")
+
+
+def run(args: argparse.Namespace) -> int:
+    with open_site(args) as (site, _):
+        archive = Archive(site)
+        active = {each.name: each.history[-1] for each in archive.environments.scan()}
+        releases = sorted(archive.releases.scan(), key=lambda release: -release.created_at)
+    if not args.json:
+        print(ROW.format("RELEASE", "CREATED", "URLS", "UNFETCHED", "ACTIVE IN"))
+    for release in releases:
+        created = f"{datetime.fromtimestamp(release.created_at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        environments = [name for name, identifier in active.items() if identifier == release.id]
+        if args.json:
+            print_json(asdict(release) | {"created_at": created, "environments": environments})
+        else:
+            row = ROW.format(release.id, created, release.urls, release.unfetched, ", ".join(environments))
+            print(row.rstrip())
+    return Exit.OK

@@ -1,0 +1,206 @@
+import gzip
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree
+
+from sitecrawl import urls
+from sitecrawl.sitemaps import SitemapReader
+from sitecrawl.sitemaps.write import Layout, Url, write_sitemap
+from sitecrawl.store import Site, open_store
+from tests.release.helpers import Publisher, codes, contents, declared, locs
+
+BASE = "https://example.com"
+STAGING = "https://staging.test"
+ANY_URI = etree.XMLSchema(
+    etree.XML('<schema xmlns="http://www.w3.org/2001/XMLSchema"><element name="loc" type="anyURI"/></schema>')
+)
+PATHS = st.text(st.sampled_from("ab/?&;=<>\"' %[]|é😀") | st.characters(), max_size=12)
+
+
+@settings(max_examples=60)
+@given(st.lists(PATHS, min_size=1, max_size=12), st.sampled_from([300, 50_000]), st.randoms())
+def test_any_urls_in_any_order_give_the_same_valid_bytes_and_read_back(
+    tmp_path_factory, paths, limit, random
+):
+    pages = [urls.normalize(f"{BASE}/{path}") for path in paths]
+    results = []
+    for order in (pages, random.sample(pages * 2, len(pages) * 2)):
+        with open_store(":memory:") as store:
+            publisher = Publisher(Site(store, "site"), tmp_path_factory.mktemp("out"))
+            publisher.publish(*order, max_sitemap_bytes=limit)
+        results.append(contents(publisher.folder))
+    assert results[0] == results[1]
+
+    def read(name):
+        reader = SitemapReader(results[0][name], f"{BASE}/{name}")
+        entries = [entry.loc for entry in reader]
+        assert reader.complete
+        if reader.kind == "index":
+            return [loc for part in entries for loc in read(part.removeprefix(f"{BASE}/"))]
+        return locs(publisher.folder / name)
+
+    listed = read("sitemap.xml")
+    assert listed == sorted({page.replace("[", "%5B").replace("]", "%5D") for page in pages})
+    for loc in listed:
+        element = etree.Element("loc")
+        element.text = loc
+        assert ANY_URI.validate(element), loc
+
+
+def test_an_ampersand_is_escaped_exactly_once_in_every_output(local):
+    base, page = f"{BASE}/r&d", f"{BASE}/r&d/a&amp;b'c"
+    local.publish(page, page + "2", public_base_url=base, max_sitemap_bytes=200)
+    assert local.locs() == [f"{base}/sitemap-1.xml", f"{base}/sitemap-2.xml"]
+    assert local.locs("sitemap-1.xml") == [page]
+    assert "/r&amp;d/a&amp;amp;b&apos;c<" in local.text("sitemap-1.xml")
+    assert local.text("robots.txt").endswith(f"Sitemap: {base}/sitemap.xml\n")
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(50_000, None), (50_001, [50_000, 1])])
+def test_past_50_000_urls_the_sitemap_is_an_index(tmp_path, count, sizes):
+    write_sitemap((Url(f"{BASE}/{n}") for n in range(count)), tmp_path, BASE, Layout())
+    parts = [len(locs(path)) for path in sorted(tmp_path.glob("sitemap-*"))]
+    assert parts == (sizes or [])
+    assert len(locs(tmp_path / "sitemap.xml")) == len(sizes or range(count))
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize(("max_urls", "most_in_a_part"), [(1000, 19), (7, 7)])
+def test_parts_split_on_the_first_limit_counting_plain_bytes(tmp_path, compressed, max_urls, most_in_a_part):
+    pages = [f"{BASE}/{n:03}{'é' * 230}" for n in range(300)]
+    write_sitemap(
+        map(Url, pages), tmp_path, BASE, Layout(gzip=compressed, max_urls=max_urls, max_bytes=10_000)
+    )
+    parts = [tmp_path / url.removeprefix(f"{BASE}/") for url in locs(tmp_path / "sitemap.xml")]
+    assert {*parts, tmp_path / "sitemap.xml"} == set(tmp_path.iterdir())
+    assert [loc for part in parts for loc in locs(part)] == pages
+    assert max(len(locs(part)) for part in parts) == most_in_a_part
+    unpack = gzip.decompress if compressed else bytes
+    assert max(len(unpack(part.read_bytes())) for part in parts) <= 10_000
+
+
+def test_a_sitemap_of_exactly_the_byte_limit_is_not_split(tmp_path):
+    pages = [Url(f"{BASE}/a"), Url(f"{BASE}/b")]
+    write_sitemap(pages, tmp_path / "whole", BASE, Layout())
+    size = (tmp_path / "whole/sitemap.xml").stat().st_size
+    write_sitemap(pages, tmp_path / "fits", BASE, Layout(max_bytes=size))
+    write_sitemap(pages, tmp_path / "split", BASE, Layout(max_bytes=size - 1))
+    assert [len(contents(tmp_path / name)) for name in ("fits", "split")] == [1, 3]
+
+
+def test_another_day_and_environment_give_the_same_bytes(local, monkeypatch):
+    seo = {"sitemap": {"lastmod": True, "gzip": True}}
+    first = local.publish({"url": f"{BASE}/a", "changed_at": "2026-01-02"}, f"{BASE}/b", seo=seo)
+    monkeypatch.setattr(time, "time", lambda: 4_000_000_000.0)
+    assert local.publish(env="other").release == first.release
+    assert contents(local.folder) == contents(local.folder.with_name("other"))
+    assert local.text().count("<lastmod>") == 1
+    assert f"<loc>{BASE}/a</loc>\n    <lastmod>2026-01-02</lastmod>\n" in local.text()
+    assert gzip.decompress((local.folder / "sitemap.xml.gz").read_bytes()).decode() == local.text()
+
+
+def test_extras_are_opt_in(local):
+    links = [["en", f"{BASE}/a"]]
+    plain = local.publish(f"{BASE}/a")
+    rich = {"url": f"{BASE}/a", "changed_at": "2026-01-02", "images": [f"{BASE}/i.png"], "hreflang": links}
+    assert local.publish(rich).release == plain.release
+
+
+def test_an_entry_takes_its_date_from_its_own_page(local):
+    local.publish(
+        {"url": f"{BASE}/a", "canonical": f"{BASE}/z", "changed_at": "2001-01-01"},
+        {"url": "http://example.com/z", "changed_at": "2002-02-02"},
+        {"url": f"{BASE}/z", "changed_at": "2003-03-03T04:05+01:00"},
+        seo={"sitemap": {"lastmod": True}},
+        pages=[declared("/z")],
+    )
+    assert local.locs() == [f"{BASE}/z"]
+    assert "<lastmod>2003-03-03T03:05:00Z</lastmod>" in local.text()
+
+
+def test_images_are_public_unique_and_at_most_1000(local):
+    images = [f"{STAGING}/i.png?a&b", "data:image/png;base64,AA", f"{STAGING}/i.png?a&b"]
+    images += [f"https://cdn.test/{n}.png" for n in range(1200)]
+    local.publish(
+        {"url": f"{STAGING}/", "images": images}, seo={"publicBaseURL": BASE, "sitemap": {"images": True}}
+    )
+    found = etree.parse(local.folder / "sitemap.xml").findall(".//{*}image/{*}loc")
+    assert [loc.text for loc in found] == [f"{BASE}/i.png?a&b", *images[3:1002]]
+
+
+def test_hreflang_holds_only_reciprocal_links_between_listed_pages(local):
+    def page(url, **links):
+        return {"url": url, "hreflang": [[name.replace("_", "-"), to] for name, to in links.items()]}
+
+    en, de, fr, es, it = (*(f"{STAGING}/{name}" for name in ("en", "de", "fr", "es")), "https://it.test/")
+    local.publish(
+        page(en, en=en, de=de, fr=fr, es=es, it=it, nl=f"{STAGING}/unlisted", x_default=en, english=en),
+        page(de, en=f"{BASE}/en", de=de),
+        page(fr, fr=fr),
+        page(es, en=en),
+        page(it, en=en),
+        seo={"publicBaseURL": BASE, "sitemap": {"hreflang": True}},
+        pages=[declared("/es", robots="noindex")],
+    )
+    found = {
+        url[0].text.removeprefix(BASE): [
+            (a.get("hreflang"), a.get("href").removeprefix(BASE)) for a in url[1:]
+        ]
+        for url in etree.parse(local.folder / "sitemap.xml").getroot()
+    }
+    assert found == {
+        "/de": [("de", "/de"), ("en", "/en")],
+        "/en": [("de", "/de"), ("en", "/en"), ("it", it), ("x-default", "/en")],
+        "/fr": [],
+    }
+
+
+def test_robots_allows_all_without_groups_or_crawled_rules(local):
+    local.site.set_note(f"robots {BASE}", "<html><body>Not found</body></html>")
+    assert not local.publish(f"{BASE}/").warnings
+    assert local.text("robots.txt") == f"User-agent: *\nAllow: /\n\nSitemap: {BASE}/sitemap.xml\n"
+
+
+def test_robots_keeps_the_crawled_rules_with_one_sitemap_line(local):
+    local.site.set_note(
+        f"robots {STAGING}",
+        f"\ufeffSitemap: {STAGING}/a.xml\r\n# Ours\r\nUser-agent: *\r\nDisallow: /sitemap:x\r\n"
+        f"Crawl-delay: 2\r\n\r\n  SITEMAP : /b.xml\r\n# sitemap: {STAGING}/c.xml\r\n\r\nUser-agent: other\rDisallow: /",
+    )
+    assert not local.publish(f"{STAGING}/", public_base_url=BASE).warnings
+    assert local.text("robots.txt") == (
+        "# Ours\nUser-agent: *\nDisallow: /sitemap:x\nCrawl-delay: 2\n\nUser-agent: other\nDisallow: /\n\n"
+        f"Sitemap: {BASE}/sitemap.xml\n"
+    )
+
+
+def test_declared_groups_replace_the_crawled_rules(local):
+    local.site.set_note(f"robots {BASE}", "User-agent: *\nDisallow: /")
+    groups = [{"userAgents": ["a", "b"]}, {"allow": ["/x/y"], "disallow": ["/x", ""]}]
+    assert not local.publish(f"{BASE}/x/y", seo={"robots": {"groups": groups}}).warnings
+    assert local.text("robots.txt") == (
+        "User-agent: a\nUser-agent: b\nAllow: /\n\nUser-agent: *\nAllow: /x/y\nDisallow: /x\nDisallow:\n\n"
+        f"Sitemap: {BASE}/sitemap.xml\n"
+    )
+
+
+@pytest.mark.parametrize("agent", ["*", "Googlebot"])
+def test_robots_that_forbid_listed_urls_are_a_loud_warning(local, caplog, agent):
+    local.site.set_note(f"robots {STAGING}", f"User-agent: {agent}\nDisallow: /\nAllow: /a")
+    published = local.publish(f"{STAGING}/a", f"{STAGING}/b", f"{STAGING}/c", public_base_url=BASE)
+    assert codes(published) == ["robots_blocks_sitemap"]
+    assert f"forbids 2 of the URLs that the sitemap lists, such as {BASE}/b" in caplog.text
+
+
+def test_either_file_can_be_turned_off(local):
+    off = {"enabled": False}
+    local.publish(f"{BASE}/")
+    assert local.publish(seo={"robots": off}).files == [local.folder / "sitemap.xml"]
+    assert list(contents(local.folder)) == ["sitemap.xml"]
+    local.publish(seo={"sitemap": off})
+    assert contents(local.folder) == {"robots.txt": b"User-agent: *\nAllow: /\n"}
+    assert local.publish(seo={"sitemap": off, "robots": off}).files == []
+    assert not contents(local.folder)
