@@ -1,4 +1,4 @@
-"""Send the search index what it lacks, without a crawl: Azure AI Search when configured, else the embedded one."""
+"""Send the search index what it lacks, without a crawl: Azure when configured, else the embedded one."""
 
 import argparse
 import sys
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"sitecrawl: {printable(error)}", file=sys.stderr)
     if last_run and last_run.options.get("azure_search_endpoint") and not options.azure_search_endpoint:
         print(
-            "sitecrawl: the last run used Azure AI Search; to sync that, give --config or --azure-search-endpoint",
+            "sitecrawl: the last run used Azure; to sync that, give --config or --azure-search-endpoint",
             file=sys.stderr,
         )
-    return Exit.PARTIAL if result.failed else Exit.OK
+    return Exit.PARTIAL if result.failed or result.errors else Exit.OK

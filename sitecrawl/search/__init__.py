@@ -19,33 +19,10 @@ INDEX_NAME = re.compile(r"(?=.{2,128}$)[a-z0-9](?:[_-]?[a-z0-9])*")
 
 def check(options: Options) -> None:
     """Refuse search options that cannot work. Uses no network."""
-    endpoint = options.azure_search_endpoint
-    if options.embeddings_model and not options.embeddings_url:
-        raise UsageError("embeddings_model needs embeddings_url")
-    if options.embeddings_url and not endpoint:
-        raise UsageError("embeddings_url needs azure_search_endpoint: the embedded index holds no vectors")
-    if not endpoint:
-        return
-    if options.embeddings_url and not options.embeddings_model:
-        raise UsageError("embeddings_url needs embeddings_model")
-    if not INDEX_NAME.fullmatch(options.azure_search_index):
-        raise UsageError(
-            "azure_search_index: must be 2 to 128 lowercase letters and digits, with single - or _ between them"
-        )
-    for name in ("azure_search", "embeddings"):
-        if not (getattr(options, f"{name}_key") or "").isascii():
-            raise UsageError(f"{name}_key: must be ASCII; was it copied whole?")
-    if "@" in urlsplit(options.embeddings_url or "").netloc:
-        raise UsageError("embeddings_url: must not hold credentials; give embeddings_key")
-    if re.search("[@?#]", endpoint):
-        raise UsageError(
-            "azure_search_endpoint: must be the service's address, like https://NAME.search.windows.net"
-        )
-    if not options.azure_search_key and urlsplit(endpoint).scheme != "https":
-        raise UsageError("azure_search_endpoint: Entra ID needs https; for http, give azure_search_key")
-    for module in ["azure.search.documents", *([] if options.azure_search_key else ["azure.identity"])]:
-        if not _is_installed(module):
-            raise MissingExtraError("Azure AI Search", "azure")
+    if options.embeddings_url or options.embeddings_model:
+        _check_embeddings(options)
+    if options.azure_search_endpoint:
+        _check_azure(options, options.azure_search_endpoint)
 
 
 def sync_remote(site: Site, options: Options) -> SyncResult | None:
@@ -89,7 +66,7 @@ def _sync_azure(site: Site, options: Options, *, rebuild: bool) -> SyncResult:
 
 
 def _as_crawled(site: Site, options: Options) -> Options:
-    """Take what was not given from the last run, or a bare command would undo that run's chunks and vectors."""
+    """Take what was not given from the last run, or a bare command would undo that run's work."""
     run = site.last_run()
     saved = run.options if run else {}
     names = {"chunk_characters"}
@@ -100,6 +77,34 @@ def _as_crawled(site: Site, options: Options) -> Options:
     options = options.model_copy(update={name: saved[name] for name in missing if name in saved})
     check(options)
     return options
+
+
+def _check_embeddings(options: Options) -> None:
+    if not options.azure_search_endpoint:
+        raise UsageError("embeddings need azure_search_endpoint: the embedded index holds no vectors")
+    if not (options.embeddings_url and options.embeddings_model):
+        raise UsageError("embeddings need both embeddings_url and embeddings_model")
+    if "@" in urlsplit(options.embeddings_url).netloc:
+        raise UsageError("embeddings_url: must not hold credentials; give embeddings_key")
+    if not (options.embeddings_key or "").isascii():
+        raise UsageError("embeddings_key: must be ASCII")
+
+
+def _check_azure(options: Options, endpoint: str) -> None:
+    key = options.azure_search_key
+    if not INDEX_NAME.fullmatch(options.azure_search_index):
+        raise UsageError(
+            "azure_search_index: must be 2 to 128 lowercase letters and digits, "
+            "with at most one - or _ between them"
+        )
+    if re.search("[@?#]", endpoint):
+        raise UsageError("azure_search_endpoint: must look like https://NAME.search.windows.net")
+    if key and not key.isascii():
+        raise UsageError("azure_search_key: must be ASCII")
+    if not key and urlsplit(endpoint).scheme != "https":
+        raise UsageError("azure_search_endpoint: Entra ID needs https; for http, give azure_search_key")
+    if not _is_installed("azure.search.documents") or not (key or _is_installed("azure.identity")):
+        raise MissingExtraError("Azure AI Search", "azure")
 
 
 def _is_installed(module: str) -> bool:

@@ -1,0 +1,30 @@
+"""Puts pages into a store as a run would."""
+
+from dataclasses import astuple
+
+from sitecrawl.search.documents import digest_of
+from sitecrawl.store import Page, Run, State
+
+
+def url(name):
+    return f"https://example.com/{name}"
+
+
+def put(site, name, markdown, **content):
+    page = Page(url(name), state=State.LIVE, markdown=markdown, **content)
+    page.digest = digest_of(astuple(page))
+    site.pages.put([page])
+
+
+def remove(site, name):
+    site.pages.update({"state": State.OUT}, url=url(name))
+
+
+def finish_run(site, **options):
+    last = site.last_run()
+    number = last.number + 1 if last else 1
+    site.runs.put([Run(number, open=False, finished_at=float(number), options=options)])
+
+
+def sections(*words):
+    return "\n\n".join(f"## About {word}\n\nText on {word}." for word in words)
