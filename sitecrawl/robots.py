@@ -20,6 +20,7 @@ _LINE = re.compile(
     re.IGNORECASE,
 )
 _AFTER_TOKEN = re.compile(r"[^\w-].*", re.DOTALL)
+_INDEX_PAGE = re.compile(r"/index\.html?$")
 _PRODUCT = re.compile(r"(?:^|[\s;(])([\w-]+)/")
 _BROWSER_PARTS = {
     "mozilla",
@@ -53,6 +54,12 @@ class Robots:
         self.crawl_delay: float | None = max(delays, default=None)
         self.sitemaps: list[str] = list(dict.fromkeys(_sitemaps(lines, url)))
 
+        # Beyond the RFC, but as Google and others read it: allowing an index page allows its folder's URL.
+        rules += [
+            ("allow", _INDEX_PAGE.sub("/$", rule))
+            for field, rule in rules
+            if field == "allow" and _INDEX_PAGE.search(rule)
+        ]
         self._matcher = Protego.parse(
             "User-agent: *\n" + "".join(f"{field}: /{_spell_rule(rule)}\n" for field, rule in rules)
         )

@@ -43,7 +43,6 @@ def allows(text, path):
         ("Disallow: /*?\nAllow: /abc", "/abc?x", "/ab?x"),
         ("Disallow: /*f[]=", "/?f=", "/?f[]=1 /?f%5B%5D=1"),
         ("Disallow: /private", "/private/../a", "/a/../private"),
-        ("Disallow: /\nAllow: /a/index.html", "/a/index.html", "/a/"),
         ("Disallow: /*", "", "/ /a"),
         ("Disallow: a\nDisallow: https://example.com/a", "/a", ""),
     ],
@@ -51,6 +50,11 @@ def allows(text, path):
 def test_paths_match_as_rfc_9309_says(rules, allowed, forbidden):
     paths = [*allowed.split(), *forbidden.split()]
     assert [path for path in paths if allows(f"User-agent: *\n{rules}", path)] == allowed.split()
+
+
+def test_allowing_an_index_page_allows_its_folder_url_as_at_google():
+    text = "User-agent: *\nDisallow: /\nAllow: /a/index.html"
+    assert (allows(text, "/a/"), allows(text, "/a/b")) == (True, False)
 
 
 @pytest.mark.parametrize("name", ["crawl", "site", "github", "sitecrawler", "sitecrawl-news", ""])

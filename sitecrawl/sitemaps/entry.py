@@ -22,6 +22,7 @@ CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffe\uffff]")
 _INVISIBLE = "\u200b\u200e\u200f\u2060"
 _QUOTES = ('""', "''", "<>", "“”", "‘’")
 _LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+[\r\n]\s*")
+_PHP_MESSAGE = re.compile(r"(?:Notice|Warning|Deprecated|Strict Standards): .{0,500}? on line \d+")
 _SCHEME = re.compile(r"[a-z][a-z0-9+-]*+:", re.IGNORECASE | re.ASCII)
 _UNENCODED = re.compile(r'[\s<>"\\^`{}]|%(?![0-9A-Fa-f]{2})')
 _DOUBLE_ESCAPE = re.compile(r"&(?:amp;|#0?38;){1,4}(?=[\w.%\[\]-]++=)")
@@ -97,6 +98,9 @@ class EntryMaker:
         return url, True
 
     def _trim(self, written: str) -> str:
+        if " on line " in written and (message := _PHP_MESSAGE.search(written)):
+            self._log.note("stray_content", message[0].strip())
+            written = _PHP_MESSAGE.sub("", written)
         loc = written
         if not loc.isprintable():
             if CONTROLS.search(loc):

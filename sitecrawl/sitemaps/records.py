@@ -42,7 +42,10 @@ class Element:
 
 
 class Records:
-    """Iterates over the entries under a root: a match of the plain form, or else an element."""
+    """Iterates over the entries under a root: a match of the plain form, or else an element.
+
+    An address with no entry element around it becomes a record whose name is empty.
+    """
 
     def __init__(self, scanner: Scanner, root: Root, log: RepairLog) -> None:
         self._scanner = scanner
@@ -57,6 +60,7 @@ class Records:
         self._among_entries = True  # as opposed to inside some other child of the root
         self.format: Format = root.format
         self.bases: dict[str, str] = {}  # xml:base of the root and of an RSS channel
+        self.is_feed = False
         self._open_root(root.tag[1], root.tag[2], root.format)
         self._open_roots -= root.tag[0] == "empty"
 
@@ -98,6 +102,8 @@ class Records:
             if "sitemaps.org" in attributes and len(self._own_prefixes) < MAX_DEPTH:
                 self._own_prefixes.update(_SITEMAP_PREFIX.findall(attributes.lower()))
             prefix, _, local = name.rpartition(":")
+            if local in ("url", "sitemap") and not (self._stack or self.is_feed or self._own_prefixes - {""}):
+                self._own_prefixes.add(prefix)  # whatever namespace it stands for
             if prefix in self._own_prefixes or (local in ROOTS and not self._open_roots):
                 return local
         elif name != written and (name in FIELDS or name in ("url", "urlset", "sitemap", "sitemapindex")):

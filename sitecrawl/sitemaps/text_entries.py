@@ -22,9 +22,14 @@ _COMMENT = re.compile(r"#|//(?:\s|https?:|$)|; |<!--")
 _BULLET = re.compile(r"(?:[-*•]|\d{1,6}[.)]?) ++")
 _JSON = re.compile(r'\{|\[\s*(?:["{\[\]]|$)')
 _ROBOTS = re.compile(r"(?:user-agent|disallow|allow|sitemap)\s*:", re.IGNORECASE)
-_METADATA = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}\b|[01][.,]\d+\b|(?:{'|'.join(FREQUENCIES)})\b)"
-# One space may be part of a URL that nobody encoded. It ends the URL only before something else we know.
-_GAP = re.compile(rf"<br ?/?>|[ \xa0]{{2,}}+|[,;]? (?=#|[-–|] |https?://|{_METADATA})")
+_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d\d?:[\d:.+Z-]++)?"
+_METADATA = rf"(?:{_DATE}|[01][.,]\d\d?|{'|'.join(FREQUENCIES)})"
+_GAP = re.compile(
+    # One space may be part of a file name that nobody encoded, so it ends a URL only before what we know.
+    rf"<br ?/?>|[ \xa0]{{2,}}+|[,;]? (?=#|https?://|(?:{_METADATA}[ ,;]*+){{1,4}}$)"
+    r"| [-–|] (?!.{0,200}\.\w{2,4}$)"
+)
+_URL_COLUMN = r'[ "]*+(?:page )?(?:urls?|loc|location|address|link|page)[ "]*+'
 
 
 class TextEntries:
@@ -62,7 +67,7 @@ class TextEntries:
 
     def _addresses(self, line: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=self._delimiter)) if self._delimiter else line.split("\t")
-        for cell in cells:
+        for cell in sorted(cells, key=lambda cell: "://" not in cell):
             if bullet := _BULLET.match(cell := cell.strip()):
                 cell = cell[bullet.end() :]
             first, *others = _GAP.split(cell)
@@ -110,14 +115,8 @@ def _delimiter(lines: list[str]) -> str:
         mark = re.escape(delimiter)
         if not any(delimiter in row for row in rows):
             continue
-        heading = re.compile(
-            rf'(?:^|{mark})[ "]*+(?:page )?(?:urls?|loc|location|address|link|page)[ "]*+(?:$|{mark})'
-        )
-        telling = re.compile(
-            rf'^"|^[^/]*{mark}https?://|{mark}(?:$|"|\s++(?!http)|{_METADATA})', re.IGNORECASE
-        )
-        if any(delimiter in line and heading.search(line) for line in headings) or all(
-            map(telling.search, rows)
-        ):
+        heading = re.compile(rf"(?:^|{mark}){_URL_COLUMN}{mark}|{mark}{_URL_COLUMN}$")
+        telling = re.compile(rf'^"|^[^/]*{mark}https?://|{mark}(?:$|"|\s++(?!http)|{_METADATA}(?:$|{mark}))')
+        if any(map(heading.search, headings)) or all(map(telling.search, rows)):
             return delimiter
     return ""

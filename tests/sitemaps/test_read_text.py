@@ -19,6 +19,7 @@ def test_a_plain_list(body):
         f"Our pages\n\n- {A}\n2. {B}",
         f"{A}\t2024-01-31\n{B}\tAbout us",
         f"{A} 2024-01-31 daily\n{B}   About us",
+        f"{A} - Home\n{B} 2024-01-31 09:30 0.8",
         f"{A} {B}",
         f"{A}, {B}",
         f"url,title\n{A},Home\n,\n{B},About",
@@ -37,6 +38,13 @@ def test_lists_with_more_than_urls(body):
 def test_commas_and_single_spaces_can_belong_to_a_url():
     read = Read(f"{A},1,b.html\n{B},2;c\n{A}/my file.pdf")
     assert read.locs == [f"{A},1,b.html", f"{B},2;c", f"{A}/my%20file.pdf"]
+
+
+@pytest.mark.parametrize(
+    "name", ["my daily report.pdf", "Plan 2024-01-31 final", "a - b.pdf", "@51.5,0.125", "a,daily-news"]
+)
+def test_a_name_that_looks_like_columns_stays_whole(name):
+    assert Read(f"{A}/{name}").locs == [f"{A}/{name.replace(' ', '%20')}"]
 
 
 def test_relative_and_unusable_lines():

@@ -36,6 +36,11 @@ WAYS = {
     "error page first": (f"<!DOCTYPE html><html><body>Oops</body></html>{CLEAN}", "junk_before_xml"),
     "in a layout": (f"<html><body>{CLEAN}</body></html>", "junk_before_xml"),
     "warning inside": (urlset(url(A), WARNING.replace("&", ""), url(B)), "stray_content"),
+    "warning in loc": (
+        urlset(url(f"https://example.com/{WARNING.replace('&', '')}a"), url(B)),
+        "malformed_xml padded_location stray_content",
+    ),
+    "undeclared prefix": (urlset(f"<x:url><x:loc>{A}</x:loc></x:url>", url(B)), ""),
     "junk after": (CLEAN + "<script>track()</script> 0.2 s", "junk_after_xml"),
     "nul padding": (CLEAN + "\0" * 50, ""),
     "concatenated": (urlset(url(A)) + urlset(url(B)), "several_documents"),
