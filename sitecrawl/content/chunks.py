@@ -30,7 +30,7 @@ class Chunk:
 def split(markdown: str, limit: int) -> Iterator[Chunk]:
     """Yield chunks of at most `limit` characters. Only a block that cannot fit in one is cut."""
     for headings, blocks in _sections(markdown):
-        for text in _pack((part for block in blocks for part in _fit(block, limit)), "\n\n", limit):
+        for text in _pack(_parts(blocks, limit), "\n\n", limit):
             yield Chunk(headings, text)
 
 
@@ -108,10 +108,20 @@ def _closes(line: str, opening: re.Match[str]) -> bool:
     )
 
 
-def _fit(block: list[str], limit: int) -> Iterable[str]:
-    whole = "\n".join(block)
-    if len(whole) <= limit:
-        return [whole]
+def _parts(blocks: list[list[str]], limit: int) -> Iterator[str]:
+    lead = 0  # the size of the headings that open the section
+    for block in blocks:
+        whole = "\n".join(block)
+        if len(whole) <= limit:
+            yield whole
+        else:  # it is cut anyway, so leave room for the headings beside its first part
+            room = limit - lead
+            splits_more = any(room < len(line) <= limit for line in block)
+            yield from _divide(block, limit if splits_more or room < limit // 2 else room)
+        lead = lead + len(whole) + 2 if _heading(block)[0] else 0
+
+
+def _divide(block: list[str], limit: int) -> Iterable[str]:
     if len(block) > 2 and _DELIMITER_ROW.fullmatch(block[1]):
         return _framed(f"{block[0]}\n{block[1]}\n", block[2:], "", limit)
     return _pack((part for line in block for part in _fit_line(line, limit)), "\n", limit)

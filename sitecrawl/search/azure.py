@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields
 from typing import Any
 from urllib.parse import urlsplit
@@ -147,10 +147,9 @@ class AzureIndex:
         from azure.identity import DefaultAzureCredential
 
         try:
-            credential: TokenCredential = self._open.enter_context(DefaultAzureCredential())
+            return self._open.enter_context(closing(DefaultAzureCredential()))
         except ValueError as error:
             raise SearchError(f"cannot sign in with Entra ID: {error}") from None
-        return credential
 
     def _define(self, wanted: dict[str, Any]) -> None:
         if wanted == self._definition:

@@ -1,7 +1,9 @@
-"""Puts pages into a store as a run would."""
+"""Puts pages into a store as a run would, and syncs them."""
 
 from dataclasses import astuple
 
+from sitecrawl.config import Options
+from sitecrawl.search import sync_remote
 from sitecrawl.search.documents import digest_of
 from sitecrawl.store import Page, Run, State
 
@@ -24,6 +26,11 @@ def finish_run(site, **options):
     last = site.last_run()
     number = last.number + 1 if last else 1
     site.runs.put([Run(number, open=False, finished_at=float(number), options=options)])
+
+
+def push(site, azure, *, vectors=False, **options):
+    azure.reset_counts()
+    return sync_remote(site, Options(**azure.options(vectors=vectors) | options))
 
 
 def sections(*words):

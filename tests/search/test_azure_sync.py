@@ -13,12 +13,7 @@ from sitecrawl.search.ledger import Entry, Ledger
 from sitecrawl.search.vectors import Vector
 from sitecrawl.store import Site
 from tests.search.fake_azure import FakeAzure
-from tests.search.pages import put, remove, sections, url
-
-
-def push(site, azure, *, vectors=False, **options):
-    azure.reset_counts()
-    return sync_remote(site, Options(**azure.options(vectors=vectors) | options))
+from tests.search.pages import push, put, remove, sections, url
 
 
 def texts(azure, index="sitecrawl"):

@@ -1,0 +1,209 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sitecrawl.errors import SearchError, StoreError, UsageError
+from sitecrawl.search import SyncResult, documents, embedded, search, sync
+from sitecrawl.store import Run, Site, open_store
+from tests.search.pages import finish_run, put, remove, sections, url
+
+PAGES = {
+    "gather": "Call `asyncio.gather()` to run tasks together. See `__init__` and max_pages.",
+    "apart": "The asyncio module lets you gather results.",
+    "japanese": "今日の東京は晴れです。Pythonでﾃﾞｰﾀを読む。",
+    "kyoto": "京都の東には山がある。",
+    "korean": "서울에서 만나요.",
+    "thai": "วันนี้อากาศดีมาก",
+    "hindi": "यह एक किताब है",
+    "french": "Le CAFÉ de la Straße, en Sil\xadben.",
+    "cpp": "Templates in C++.",
+    "csharp": "Generics in C#.",
+    "link": "Read [the manual](https://example.com/hidden-target). ⚠️Warning",
+    "cancel": "Cancelling a task raises an error.",
+}
+
+
+def found(site, options, query):
+    return [hit.url.removeprefix(url("")) for hit in search(site, options, query)]
+
+
+@pytest.fixture
+def filled(local_site):
+    for name, markdown in PAGES.items():
+        put(local_site, name, markdown)
+    finish_run(local_site)
+    return local_site
+
+
+@pytest.mark.parametrize(
+    ("query", "pages"),
+    [
+        ("asyncio.gather", ["gather"]),
+        ("asyncio.gather()", ["gather"]),
+        ("asyncio gather", ["gather", "apart"]),
+        ('"gather results"', ["apart"]),
+        ('"results gather"', []),
+        ("__init__ max_pages", ["gather"]),
+        ("東京", ["japanese"]),
+        ("山", ["kyoto"]),
+        ("python データ", ["japanese"]),
+        ("東京は晴れですか", ["japanese"]),
+        ("서울", ["korean"]),
+        ("อากาศ", ["thai"]),
+        ("किताब", ["hindi"]),
+        ("कुतुब", []),
+        ("cafe strasse silben", ["french"]),
+        ("c++", ["cpp"]),
+        ("C#", ["csharp"]),
+        ("manual warning", ["link"]),
+        ("hidden", []),
+        ("How do I cancel a task?", ["cancel"]),
+        ("cancel task zebra", ["cancel"]),
+        ("task zebra", []),
+        ("task NOT error", ["cancel"]),
+        ("text:asyncio", []),
+        ("*", []),
+    ],
+)
+def test_what_a_query_finds(filled, options, query, pages):
+    assert found(filled, options, query) == pages
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(st.lists(st.text(max_size=5) | st.sampled_from([*"\"'()*^:-+ \0\ud800＂", " NEAR", " OR ", "task"])))
+def test_any_query_is_safe(filled, options, parts):
+    sync(filled, options)
+    before = (options.site_folder / "search.db").stat().st_mtime_ns
+    assert set(found(filled, options, "".join(parts))) <= set(PAGES)
+    assert (options.site_folder / "search.db").stat().st_mtime_ns == before  # an error would rebuild it
+
+
+def test_limits(filled, options):
+    assert found(filled, options, " ".join(f"w{number}" for number in range(1500))) == []
+    assert found(filled, options, "".join(map(chr, range(0x4E00, 0x6E00)))) == []
+    with pytest.raises(UsageError, match="10,000 characters"):
+        search(filled, options, "a" * 10_001)
+    with pytest.raises(UsageError, match="limit"):
+        search(filled, options, "a", limit=0)
+
+
+def test_a_hit_carries_the_page_and_shows_the_match(site, options):
+    filler = "Nothing to see here. " * 30
+    content = {"title": "Guide", "tags": ["docs"], "metadata": {"n": 1}, "document_id_prefix": "web"}
+    put(site, "a", f"# Top\n\nIntro.\n\n## Sub\n\n{filler}The **cafés** opened. {filler}", **content)
+    (hit,) = search(site, options, "cafe")
+    assert (hit.url, hit.title, hit.headings) == (url("a"), "Guide", ["Top", "Sub"])
+    assert (hit.id[:3], hit.tags, hit.metadata) == ("web", ["docs"], {"n": 1})
+    assert "The cafés opened." in hit.snippet
+    assert len(hit.snippet) <= 202
+    assert hit.score > 0
+
+
+def test_titles_and_headings_outrank_text(filled, options):
+    put(filled, "body", "One walrus among other words.")
+    put(filled, "heading", "# Walrus\n\nAmong other words.")
+    put(filled, "title", "", title="Walrus")
+    finish_run(filled)
+    assert found(filled, options, "walrus")[2:] == ["body"]
+
+
+def test_five_chunks_become_two_and_the_rest_is_not_found(site, options):
+    put(site, "a", sections("ant", "bee", "cat", "dog", "elk"))
+    put(site, "b", "A fox.")
+    finish_run(site)
+    assert found(site, options, "cat") == ["a"]
+    put(site, "a", sections("bee", "elk"))
+    remove(site, "b")
+    finish_run(site)
+    assert sync(site, options) == SyncResult(deleted=4)
+    assert len(search(site, options, "text")) == 2
+    assert not [word for word in ("ant", "cat", "dog", "fox") if search(site, options, word)]
+
+
+def test_pages_are_found_while_a_run_is_open(site, options):
+    site.runs.put([Run(1)])
+    for name in ("a", "b"):
+        put(site, name, f"Page {name}{name}.")
+        assert found(site, options, name * 2) == [name]
+
+
+def test_an_unchanged_site_is_not_read_again(filled, options, monkeypatch):
+    sync(filled, options)
+    finish_run(filled)
+    assert sync(filled, options) == SyncResult()
+    monkeypatch.delattr(documents, "differing")
+    assert found(filled, options, "cafe") == ["french"]
+
+
+def test_the_last_runs_chunk_size_holds_unless_another_is_given(local_site, options):
+    put(local_site, "a", "A sentence. " * 40)
+    finish_run(local_site, chunk_characters=200)
+    assert len(search(local_site, options, "sentence")) == 3
+    assert len(search(local_site, options.model_copy(update={"chunk_characters": 2000}), "sentence")) == 1
+
+
+def _drop_a_table(path):
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("DROP TABLE chunks")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes()[:9000]),
+        lambda path: path.write_bytes(path.read_bytes()[:12288].ljust(path.stat().st_size, b"\xff")),
+        lambda path: [each.write_text("junk" * 500) for each in path.parent.iterdir()],
+        _drop_a_table,
+    ],
+)
+def test_a_lost_or_damaged_file_is_made_again(filled, options, damage):
+    sync(filled, options)
+    damage(options.site_folder / "search.db")
+    assert found(filled, options, "cafe") == ["french"]
+
+
+def test_a_file_from_another_store_is_corrected(filled, options, tmp_path):
+    sync(filled, options)
+    with open_store(str(tmp_path / "other.db")) as store:
+        other = Site(store, filled.name)
+        put(other, "new", "Another cafe.")
+        finish_run(other)
+        assert found(other, options, "cafe") == ["new"]
+
+
+def test_an_interrupted_catch_up_carries_on(filled, options, monkeypatch):
+    read = documents.live_among
+
+    def failing(site, urls):
+        if url("link") in urls:
+            raise StoreError("the store went away")
+        return read(site, urls)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(embedded, "PAGES_PER_READ", 5)
+        patch.setattr(embedded, "CHUNKS_PER_COMMIT", 5)
+        patch.setattr(documents, "live_among", failing)
+        with pytest.raises(StoreError):
+            sync(filled, options)
+    assert sync(filled, options) == SyncResult(written=2)
+
+
+def test_searches_at_once_all_see_the_whole_site(site, options):
+    for number in range(120):
+        put(site, f"p{number}", sections("ant", "bee"))
+    finish_run(site)
+    with ThreadPoolExecutor(6) as pool:
+        counts = pool.map(lambda _: len(search(site, options, "bee", limit=1000)), range(6))
+    assert list(counts) == [120] * 6
+
+
+def test_an_unusable_folder_is_named(filled, options):
+    options.site_folder.write_text("in the way")
+    with pytest.raises(SearchError, match="cannot use the search index at"):
+        search(filled, options, "cafe")
