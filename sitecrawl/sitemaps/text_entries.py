@@ -92,8 +92,8 @@ class TextEntries:
         for chunk in chain(chunks, [] if cut_off else ["\n"]):  # half a URL would name another page
             *lines, rest = _LINE_END.split(rest + chunk)
             if len(rest) > MAX_LINE_LENGTH // 4:  # perhaps a whole list with spaces between its URLs
-                *more, rest = re.split(r"[,;]? (?=https?://)", rest)
-                lines += more
+                *more, rest = re.split(r" (?=https?://)", rest)
+                lines += [url.rstrip(",;") for url in more]
             rest = rest.lstrip()[: MAX_LINE_LENGTH + 1]
             for line in filter(None, map(str.strip, lines)):
                 if len(line) > MAX_LINE_LENGTH:
