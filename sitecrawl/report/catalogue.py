@@ -1,0 +1,151 @@
+"""Every kind of finding, the most harmful first. The codes are public: `fail_on` names them."""
+
+from typing import NamedTuple
+
+SEVERITIES = ERROR, WARNING, NOTICE = ("error", "warning", "notice")
+
+
+class Kind(NamedTuple):
+    severity: str
+    title: str
+    fix: str
+
+
+KINDS = {
+    "robots_blocks_sitemap": Kind(
+        ERROR,
+        "The generated robots.txt forbids URLs of the generated sitemap",
+        "Declare the public site's rules in spec.seo.robots.groups before you publish this release.",
+    ),
+    "sitemap_failed": Kind(
+        ERROR,
+        "Sitemaps that could not be read in full",
+        "Make each one answer 200 with a whole sitemap, or take it out of its index and robots.txt.",
+    ),
+    "sitemap_oversized": Kind(
+        ERROR,
+        "Sitemaps that are too large",
+        "Split each into parts of at most 50,000 URLs and 50 MB, and list the parts in a sitemap index.",
+    ),
+    "empty_release": Kind(
+        ERROR,
+        "No page is left for the generated sitemap",
+        "Look at the reasons why the listed URLs were filtered or failed.",
+    ),
+    "broken": Kind(
+        ERROR,
+        "Listed URLs that are broken",
+        "Restore each page, or remove it from the sitemap. If it has moved, list its new URL.",
+    ),
+    "unreachable": Kind(
+        ERROR,
+        "Listed URLs that gave no answer",
+        "Check the host's name, certificate and robots.txt. If it is slow, raise fetch_timeout_seconds.",
+    ),
+    "forbidden": Kind(
+        ERROR,
+        "Listed URLs that robots.txt forbids",
+        "Allow them in robots.txt if they should be found, and otherwise remove them from the sitemap.",
+    ),
+    "noindex": Kind(
+        ERROR,
+        "Listed pages that are marked noindex",
+        "Remove noindex from the robots meta tag or X-Robots-Tag header, or the page from the sitemap.",
+    ),
+    "invalid_url": Kind(
+        ERROR,
+        "Entries that are not http or https URLs",
+        "Write each one in full, starting with https:// or http://, or remove it.",
+    ),
+    "canonical_broken": Kind(
+        ERROR,
+        "Canonical links to a broken, noindex or forbidden URL",
+        "Point each link at a page that answers 200 and may be indexed, such as the page itself.",
+    ),
+    "canonical_loop": Kind(
+        ERROR,
+        "Canonical links that lead in a circle",
+        "Choose one page of each circle, and make all of them name it, that page too.",
+    ),
+    "canonical_suspect": Kind(
+        WARNING,
+        "Canonical links to a page with other content",
+        "Make each page name itself. The usual cause is a template with one fixed canonical URL.",
+    ),
+    "canonical_conflict": Kind(
+        WARNING,
+        "Pages with canonical links that disagree",
+        "Keep one. Look for a theme and a plugin that both write the tag, and for a Link header.",
+    ),
+    "canonical_foreign": Kind(
+        WARNING,
+        "Canonical links to another host or scheme",
+        "Correct the link, or remove the page from the sitemap. For a staging site, set public_base_url.",
+    ),
+    "unreadable": Kind(
+        WARNING,
+        "Listed pages whose content could not be read",
+        "Serve the content as HTML of a moderate size, with no challenge or consent wall before it.",
+    ),
+    "url_too_long": Kind(
+        WARNING,
+        "URLs that are too long for a sitemap",
+        "Give each page a URL of at most 2,048 characters.",
+    ),
+    "sitemap_malformed": Kind(
+        WARNING,
+        "Sitemaps that break the protocol",
+        "Each example names its remedy. A stricter reader may drop the entry or the whole file.",
+    ),
+    "foreign_host": Kind(
+        WARNING,
+        "Listed URLs on another host",
+        "Correct the base URL in the sitemap's generator. If the host is yours, add it to allowed_hosts.",
+    ),
+    "redirected": Kind(
+        WARNING,
+        "Listed URLs that redirect",
+        "List the URL at which each redirect ends, and list it once.",
+    ),
+    "non_canonical": Kind(
+        WARNING,
+        "Listed pages that name another URL as canonical",
+        "List the canonical URL in their place.",
+    ),
+    "duplicate": Kind(
+        WARNING,
+        "Listed pages with the same content as another",
+        "List one URL for each page, and make the copies redirect to it or name it as canonical.",
+    ),
+    "hreflang_broken": Kind(
+        WARNING,
+        "Pages with broken hreflang links",
+        "Make every version name itself and all the others, by a code such as de or en-GB and a working URL.",
+    ),
+    "lastmod_untruthful": Kind(
+        WARNING,
+        "Dates in lastmod that are not true",
+        "Give the time at which the content last changed, not that of the build, or leave lastmod out.",
+    ),
+    "release_warning": Kind(WARNING, "Other warnings about the release", "Each example names its cause."),
+    "sitemap_cycle": Kind(
+        NOTICE,
+        "Sitemap indexes that lead back to themselves",
+        "Let an index list only sitemaps of pages.",
+    ),
+    "not_a_sitemap": Kind(
+        NOTICE,
+        "The usual sitemap address answers with something else",
+        "Redirect it to the real sitemap, or let it answer 404. Name the real one in robots.txt.",
+    ),
+    "sitemap_empty": Kind(
+        NOTICE,
+        "Sitemaps without entries",
+        "Fill them, or take them out of their index and robots.txt.",
+    ),
+    "unlisted": Kind(
+        NOTICE,
+        "Pages that are linked but not listed",
+        "List those that should be found. Links are not followed, so check first that they work.",
+    ),
+}

@@ -1,0 +1,114 @@
+"""The hreflang links of live pages, from their heads and their sitemap entries together."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from sitecrawl import outcomes, urls
+from sitecrawl.report.checks.languages import is_valid
+from sitecrawl.report.checks.listed import BROKEN
+from sitecrawl.report.checks.subject import Subject, normal
+from sitecrawl.report.ledger import Ledger
+from sitecrawl.store import Answer, Listing, Not, Page, State, batched
+from sitecrawl.store.contract import to_json
+
+MAX_LINKS = 200_000
+BATCH_SIZE = 50  # each page may name dozens of others, and all of them are read
+PAGE_COLUMNS = ["reason", "answer", "state", "canonical", "hreflang"]
+UNFIT = {
+    Answer.GONE: "is broken",
+    Answer.NOINDEX: "is marked noindex",
+    Answer.FORBIDDEN: "is forbidden by robots.txt",
+    Answer.REDIRECT: "redirects",
+}
+
+
+@dataclass(slots=True)
+class Version:
+    """One language version. Of a URL that was never fetched, little can be said."""
+
+    links: list[tuple[str, str]]  # code and URL
+    targets: set[str]
+    fault: str  # why it is unfit to be linked to
+    was_read: bool
+    is_live: bool
+
+
+def check_hreflang(subject: Subject, ledger: Ledger) -> None:
+    site, versions, seen = subject.site, _Versions(subject), set()
+    in_heads = site.pages.scan(["url"], state=State.LIVE, hreflang=Not(to_json([])))
+    in_sitemaps = site.listings.scan(["url"], alternates=Not(""), reason=list(outcomes.INGESTED))
+    for batch in batched(
+        chain((page.url for page in in_heads), (each.url for each in in_sitemaps)), BATCH_SIZE
+    ):
+        if versions.links > MAX_LINKS:
+            ledger.partial.add("hreflang_broken")
+            return
+        versions.read(batch)
+        due = [url for url in dict.fromkeys(batch) if url not in seen and versions.of[url].is_live]
+        seen.update(due)
+        versions.read(target for url in due for target in versions.of[url].targets)
+        for url in due:
+            if not versions.of[url].fault and (faults := list(_faults(url, versions.of))):
+                ledger.add("hreflang_broken", url, "; ".join(faults))
+
+
+def _faults(url: str, versions: dict[str, Version]) -> Iterator[str]:
+    named: dict[str, str] = {}
+    for code, target in versions[url].links:
+        if not is_valid(code):
+            yield f"{code} is not a valid language code"
+        if not target:
+            yield f"the {code} link is not an http or https URL"
+        elif named.setdefault(code.lower(), target) != target:
+            yield f"{code} names both {named[code.lower()]} and {target}"
+        elif (other := versions[target]).fault:
+            yield f"the {code} version {target} {other.fault}"
+        elif other.was_read and url not in other.targets:
+            yield f"the {code} version {target} does not link back"
+    if url not in versions[url].targets:
+        yield "the page does not name itself"
+
+
+class _Versions:
+    def __init__(self, subject: Subject) -> None:
+        self.of: dict[str, Version] = {}
+        self.links = 0
+        self._subject = subject
+        self._spellings: dict[tuple[str, str], str] = {}
+
+    def read(self, wanted: Iterable[str]) -> None:
+        site, keys = self._subject.site, set(wanted).difference(self.of)
+        pages = site.pages.get_many(keys, PAGE_COLUMNS)
+        listings = site.listings.get_many(keys, ["reason", "alternates"])
+        for url in keys:
+            self.of[url] = self._version(pages.get(url) or Page(url), listings.get(url) or Listing(url))
+            self.links += len(self.of[url].links)
+
+    def _version(self, page: Page, listing: Listing) -> Version:
+        in_sitemap = (line.partition(" ")[::2] for line in listing.alternates.splitlines())
+        origin = urls.origin(page.url)
+        pairs = ((code, self._crawled(written, origin)) for code, written in chain(page.hreflang, in_sitemap))
+        links = list(dict.fromkeys(pairs))
+        if (listing.reason or page.reason) in BROKEN:
+            fault = UNFIT[Answer.GONE]
+        elif listing.reason == "robots_txt":
+            fault = UNFIT[Answer.FORBIDDEN]
+        elif self._subject.other_canonical(page):
+            fault = "names another URL as canonical"
+        else:
+            fault = UNFIT.get(page.answer, "")
+        targets = {target for _, target in links}
+        return Version(links, targets, fault, page.answer == Answer.PAGE, page.state == State.LIVE)
+
+    def _crawled(self, written: str, origin: str) -> str:
+        """A link as the crawl spells it: a staging site names its pages by their public URLs."""
+        if (written, origin) not in self._spellings:
+            url = normal(written)
+            if url and self._subject.is_public_twin(url, origin) and not self._subject.scope.allows_host(url):
+                base, folder = self._subject.public_base, self._subject.scope.folder
+                path = url.removeprefix(urls.origin(url))
+                is_mounted = url.startswith(base) and not (folder and path.startswith(folder))
+                url = f"{origin}/{url.removeprefix(base)}" if is_mounted else origin + path
+            self._spellings[written, origin] = url
+        return self._spellings[written, origin]

@@ -1,0 +1,79 @@
+"""Pages that the site links to, but that no sitemap lists."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from sitecrawl import urls
+from sitecrawl.report.checks.subject import Subject, normal
+from sitecrawl.report.ledger import Ledger
+from sitecrawl.robots import Robots
+from sitecrawl.scope import twins
+from sitecrawl.store import Answer, Site, State, batched
+
+MAX_CHARACTERS = 40_000_000  # of links read, repeats included
+MAX_TARGETS = 20_000
+NOT_A_PAGE = re.compile(
+    r"\.(?:png|jpe?g|gif|svg|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|webm|og[gv]|wav|flac"
+    r"|zip|[bt]?gz|bz2|xz|zst|tar|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|whl|asc|sig"
+    r"|pdf|epub|docx?|xlsx?|pptx?|od[pst]|[ct]sv|ics|vcf|txt|md|rst|ipynb|py|sh"
+    r"|css|m?js|json|ya?ml|xml|rss|atom|woff2?|[ot]tf)$"
+    r"|/(?:feed|rss|atom|log-?(?:in|out)|sign-?(?:in|out|up)|cart|checkout|wp-login\.php)/?$"
+    r"|/(?:cdn-cgi|wp-admin|wp-json)/",
+    re.IGNORECASE,
+)
+INDEX_FILE = re.compile(r"/(?:index\.(?:html?|php))?$|\.html?$")
+
+
+def check_links(subject: Subject, ledger: Ledger) -> None:
+    site, options = subject.site, subject.options
+
+    @cache
+    def robots(origin: str) -> Robots:
+        return Robots(
+            site.robots_txt(origin) if options.respect_robots_txt else "", origin, options.user_agent
+        )
+
+    def is_wanted(url: str) -> bool:
+        path = url.removeprefix(urls.origin(url)).partition("?")[0]
+        return not (NOT_A_PAGE.search(path) or subject.scope.refusal(url)) and robots(
+            urls.origin(url)
+        ).allows(url)
+
+    referrers = _referrers(site, ledger)
+    for batch in batched(sorted(referrers)):
+        listed = _listed(site, batch)
+        missing = {url: _spellings(url) for url in batch if url not in listed and is_wanted(url)}
+        listed = _listed(site, set().union(*missing.values()))
+        pages = site.pages.get_many(missing, ["answer"])
+        for url, spellings in missing.items():
+            may_be_page = url not in pages or pages[url].answer in (Answer.NONE, Answer.PAGE)
+            if may_be_page and listed.isdisjoint(spellings):
+                ledger.add("unlisted", url, f"linked from {referrers[url]}")
+
+
+def _referrers(site: Site, ledger: Ledger) -> dict[str, str]:
+    """Map each link's target to the first page that has the link."""
+    written: dict[str, str] = {}
+    characters = 0
+    for page in site.pages.scan(["links"], batch_size=50, state=State.LIVE):
+        if characters > MAX_CHARACTERS or len(written) > MAX_TARGETS:
+            ledger.partial.add("unlisted")
+            break
+        characters += len(page.links)
+        written |= dict.fromkeys(set(page.links.split("\n")).difference(written), page.url)
+    return {url: page for link, page in reversed(written.items()) if (url := normal(link))}
+
+
+def _listed(site: Site, keys: Iterable[str]) -> set[str]:
+    return {url for url, listing in site.listings.get_many(keys, ["sitemap"]).items() if listing.sitemap}
+
+
+def _spellings(url: str) -> set[str]:
+    """URLs that are most likely the same page. Links are not fetched, so they get the benefit of doubt."""
+    origin = urls.origin(url)
+    path = url.removeprefix(origin).partition("?")[0]
+    stem = INDEX_FILE.sub("", path)
+    paths = {path, stem or "/", f"{stem}/", f"{stem}/index.html", f"{stem or '/index'}.html"}
+    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in twins(urls.host(url))]
+    return {origin + each for each in paths} | {each + path for each in origins}

@@ -1,0 +1,59 @@
+"""A run's report in a few lines, for a terminal or a log."""
+
+import re
+from typing import Any
+
+from sitecrawl import outcomes
+from sitecrawl.config import Options
+from sitecrawl.errors import Exit
+
+SHOWN = 3
+
+
+def summarize(report: dict[str, Any], options: Options) -> str:
+    errors = report["errors"] or []
+    if report["exitCode"] == Exit.FAILED:
+        return _printable(f"sitecrawl: {errors[0]}")
+    rows = [
+        *(
+            (
+                outcome,
+                _counts({r: n for r, n in report["reasons"].items() if outcomes.outcome_of(r) == outcome}),
+            )
+            for outcome in ("filtered", "failed")
+        ),
+        ("would be" if report["dryRun"] else "pages", _counts(report["changes"])),
+        *(_planned_changes(report) if report["dryRun"] else ()),
+        *(("problem", error) for error in errors[:SHOWN]),
+        ("", "and more, in the report" if len(errors) > SHOWN else ""),
+        ("findings", _counts({finding["code"]: finding["count"] for finding in report["findings"]})),
+    ]
+    if search := report["search"]:
+        rows.append(("search", f"{search['written']:,} chunks written, {search['deleted']:,} deleted"))
+    if (release := report["release"]) and (
+        sitemap := options.site_folder / options.env / "sitemap.xml"
+    ).exists():
+        rows.append(
+            ("sitemap", f"{sitemap} ({release['urls']:,} URLs{'' if release['changed'] else ', as before'})")
+        )
+    rows.append(("report", str(options.site_folder / "report.html")))
+    verdict = {Exit.PARTIAL: " The run is partial.", Exit.FINDINGS: " It has findings named in fail_on."}
+    head = f"{report['site']}: {report['message']}{verdict.get(report['exitCode'], '')}"
+    lines = [
+        f"{head} ({report['durationMs'] / 1000:.1f} s)",
+        *(f"  {name:<10}{text}" for name, text in rows if text),
+    ]
+    return "\n".join(map(_printable, lines))
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _planned_changes(report: dict[str, Any]) -> list[tuple[str, str]]:
+    return [(change, url) for change, urls in report["changedUrls"].items() for url in urls[:10]]
+
+
+def _printable(line: str) -> str:
+    """A site's text must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line)

@@ -1,0 +1,61 @@
+"""A store filled as a finished run leaves it."""
+
+import time
+from dataclasses import asdict
+
+from sitecrawl.config import Options
+from sitecrawl.crawl.plan import Plan
+from sitecrawl.report.totals import Ending, build_report
+from sitecrawl.store import Answer, Listing, Page, Run, SitemapFile, State
+
+HOME = "https://example.com"
+SITEMAP = f"{HOME}/sitemap.xml"
+
+
+def at(path):
+    return HOME + path if path.startswith("/") else path
+
+
+class Filled:
+    def __init__(self, site):
+        self.site = site
+        self.run = Run(1, open=False, settled=True, started_at=time.time())
+        self.plan = Plan(SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, cutoff="9")
+        self._count = 0
+        self.sitemap(SITEMAP, entries=1)
+
+    def sitemap(self, path, **values):
+        self._count += 1
+        self.site.sitemaps.put([SitemapFile(at(path), 1, self._count, **{"kind": "urlset", **values})])
+
+    def listing(self, path, reason, **values):
+        self.listings([path], reason, **values)
+
+    def listings(self, paths, reason, **values):
+        values = {"sitemap": SITEMAP, "reason": reason, **values}
+        numbered = list(enumerate(paths, self._count))
+        self._count += len(numbered)
+        self.site.listings.put([Listing(at(path), f"1 {number:09}", **values) for number, path in numbered])
+
+    def page(self, path, reason="stored", listing=(), **values):
+        """A listed page, which is live unless `values` say otherwise."""
+        self.listing(path, reason, **dict(listing))
+        defaults = {"answer": Answer.PAGE, "state": State.LIVE, "run": 1, "reason": reason}
+        self.site.pages.put([Page(at(path), **defaults | values)])
+
+    def report(self, ending=None, **options):
+        options = Options(url=SITEMAP, **options)
+        report = build_report(self.site, self.run, self.plan, options, ending or Ending(), time.time())
+        self.run.plan, self.run.report = asdict(self.plan), report
+        self.site.runs.put([self.run])
+        return report
+
+    def findings(self, ending=None, **options):
+        return {finding["code"]: finding for finding in self.report(ending, **options)["findings"]}
+
+    def found(self, ending=None, **options):
+        """Each finding's code, with the paths of its examples."""
+        return {
+            code: [example["url"].removeprefix(HOME) for example in finding["examples"]]
+            for code, finding in self.findings(ending, **options).items()
+        }

@@ -1,0 +1,108 @@
+"""The checks that follow links: hreflang, and pages that are linked but not listed."""
+
+import pytest
+
+from sitecrawl.report.checks import hreflang, links
+from sitecrawl.report.checks.languages import is_valid
+from sitecrawl.store import Answer, Page, State
+from tests.report.filled import HOME, SITEMAP, at
+
+PAIR = [["en", at("/en")], ["de", at("/de")]]
+
+
+def hreflang_faults(filled, **options):
+    finding = filled.findings(**options).get("hreflang_broken", {"examples": []})
+    return {each["url"].removeprefix(HOME): each["detail"].replace(HOME, "") for each in finding["examples"]}
+
+
+def test_hreflang_from_the_head_and_the_sitemap_answer_each_other(filled):
+    filled.page("/en", hreflang=[*PAIR, ["x-default", "HTTPS://example.com:443/en#top"]])
+    filled.page("/de", listing={"alternates": f"en {HOME}/en\nDE {HOME}/de\nfr https://example.fr/"})
+    assert filled.found() == {}
+
+
+def test_hreflang_needs_a_return_link_and_a_self_reference(filled):
+    filled.page("/en", hreflang=PAIR)
+    filled.page("/de")
+    filled.page("/fr", listing={"alternates": f"it {HOME}/capped"})
+    filled.listing("/capped", "")
+    assert hreflang_faults(filled) == {
+        "/en": "the de version /de does not link back",
+        "/fr": "the page does not name itself",
+    }
+
+
+@pytest.mark.parametrize(
+    ("reason", "values", "fault"),
+    [
+        ("not_found", {"answer": Answer.GONE}, "is broken"),
+        ("http_error", {"answer": Answer.NONE}, "is broken"),
+        ("noindex", {"answer": Answer.NOINDEX}, "is marked noindex"),
+        ("robots_txt", {"answer": Answer.NONE}, "is forbidden by robots.txt"),
+        ("redirected", {"answer": Answer.REDIRECT}, "redirects"),
+        ("duplicate", {"canonical": at("/en"), "hreflang": PAIR}, "names another URL as canonical"),
+    ],
+)
+def test_hreflang_to_an_unfit_target(local, reason, values, fault):
+    local.page("/en", hreflang=PAIR)
+    local.page("/de", reason, state=State.OUT, **values)
+    assert hreflang_faults(local) == {"/en": f"the de version /de {fault}"}
+
+
+def test_hreflang_with_bad_values_counts_a_page_once(local):
+    alternates = f"en-UK {HOME}/en\nde {HOME}/de2\nfr mailto:a@example.com"
+    local.page("/en", hreflang=PAIR, listing={"alternates": alternates})
+    assert hreflang_faults(local) == {
+        "/en": "en-UK is not a valid language code; de names both /de and /de2; "
+        "the fr link is not an http or https URL"
+    }
+    assert local.findings()["hreflang_broken"]["count"] == 1
+
+
+@pytest.mark.parametrize("base", ["https://example.org", "https://example.org/docs"])
+def test_hreflang_of_a_staging_site_may_name_the_public_one(local, base):
+    public = [["en", f"{base}/en"], ["de", f"{base}/de"]]
+    for path in ("/en", "/de"):
+        local.page(path, hreflang=public, canonical=base + path, canonical_fault="foreign")
+    assert local.found(public_base_url=base) == {}
+    local.page("/de")
+    assert hreflang_faults(local, public_base_url=base) == {"/en": "the de version /de does not link back"}
+
+
+def test_language_codes():
+    assert all(map(is_valid, ["en", "EN-gb", "zh-Hant", "zh-Hans-CN", "es-419", "X-Default"]))
+    assert not any(map(is_valid, ["", "en_US", "en-UK", "jp", "us-en", "english", "en-", "default"]))
+
+
+def test_linked_but_not_listed(filled):
+    unlisted = ["/hidden", "HTTPS://example.com/%68idden", "/item.php?id=1", "/os.path"]
+    listed = ["/capped", "/docs", "/docs/index.html", "/docs/?utm_source=a", "http://example.com/docs/"]
+    no_pages = ["/logo.PNG", "/a.pdf?v=1", "/feed/", "/cdn-cgi/l/email", "/gone", "https://[bad"]
+    out_of_scope = ["/private/a", "/tags/a", "https://example.org/"]
+    filled.page("/docs/", links="\n".join(map(at, unlisted + listed + no_pages + out_of_scope)))
+    filled.listing("/capped", "")
+    filled.site.pages.put([Page(at("/gone"), answer=Answer.GONE)])
+    filled.site.set_robots_txt(HOME, "User-agent: *\nDisallow: /private/")
+    assert filled.found(exclude=["/tags/"]) == {"unlisted": ["/hidden", "/item.php?id=1", "/os.path"]}
+    assert filled.findings()["unlisted"]["examples"][0]["detail"] == f"linked from {HOME}/docs/"
+
+
+def test_nothing_is_unlisted_unless_whole_sitemaps_were_read(local):
+    local.page("/", links=at("/hidden"))
+    assert local.found() == {"unlisted": ["/hidden"]}
+    local.plan.exhaustive = False
+    assert local.found() == {}
+    local.plan.exhaustive = True
+    local.sitemap(SITEMAP, kind="rss", entries=1)
+    assert local.found() == {}
+
+
+def test_a_check_that_stops_at_its_limit_says_so(local, monkeypatch):
+    for number in range(60):
+        local.page(f"/{number}", links=at(f"/hidden/{number}"), hreflang=[["en", at("/en")]])
+    counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
+    assert counts == {"hreflang_broken": (60, False), "unlisted": (60, False)}
+    monkeypatch.setattr(hreflang, "MAX_LINKS", 10)
+    monkeypatch.setattr(links, "MAX_TARGETS", 10)
+    counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
+    assert counts == {"hreflang_broken": (50, True), "unlisted": (11, True)}

@@ -1,0 +1,173 @@
+"""report.html, in a real Chromium."""
+
+import csv
+import time
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from sitecrawl.config import Options
+from sitecrawl.report.files import write_report
+from sitecrawl.report.totals import Ending, bare_report
+from sitecrawl.store import Run
+from tests.report.filled import SITEMAP, at
+from tests.services import program
+
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+MARKUP = "</script><!--<script>\"'><img src=x onerror=alert(1)><u>&amp;"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
+
+
+@pytest.fixture
+def show(browser, local, tmp_path):
+    """Write a report and open it. The page may ask for nothing else, and log no error."""
+    file, requests, errors = tmp_path / "report.html", set(), []
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.on("request", lambda request: requests.add(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: errors.append(message.text))
+
+        def open_report(report, site=local.site):
+            write_report(report, tmp_path, site)
+            page.goto(file.as_uri())
+            return page
+
+        yield open_report
+    assert (requests, errors) == ({file.as_uri()}, [])
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def test_the_page_tells_the_whole_run(local, show):
+    local.sitemap("/index.xml", kind="index", entries=2)
+    local.sitemap("/other.xml", entries=1)
+    local.sitemap(SITEMAP, parent=at("/index.xml"), depth=1, entries=3)
+    local.page("/a", change="new", changed_in=1, links=at("/hidden"))
+    local.listing("/b", "not_found")
+    local.listing("/c", "")
+    page = show(local.report())
+    assert texts(page, "h1") == ["Done, with 2 findings"]
+    assert texts(page, "#verdict dd") == ["3", "1", "1", "1"]
+    assert texts(page, "#outcomes dt") == ["stored", "cap", "not_found"]
+    assert texts(page, "#changes a") == [at("/a")]
+    assert texts(page, "#findings summary code") == ["broken", "unlisted"]
+    assert texts(page, "#sitemaps a") == [at("/index.xml"), SITEMAP, at("/other.xml")]
+    assert texts(page, "tbody code") == ["not_found", "stored", "cap"]
+    page.click("#finding-unlisted summary")
+    assert page.locator("#finding-unlisted a").is_visible()
+
+
+def test_the_table_filters_and_exports_what_matches(local, show):
+    local.listings([f"/page/{number}" for number in range(250)], "stored")
+    local.page("/caf%C3%A9", title='=HYPERLINK("x", "Menu")')
+    local.listing("@sum", "scheme")
+    local.listing("/gone", "not_found")
+    page = show(local.report())
+    assert texts(page, "#shown") == ["Showing 200 of 253."]
+    page.click("#more")
+    assert (page.locator("tbody tr").count(), page.is_visible("#more")) == (253, False)
+
+    def export():
+        with page.expect_download() as download:
+            page.click("#export")
+        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    page.fill("#filter", "MENU café")
+    assert texts(page, "tbody .url") == [at("/caf%C3%A9")]
+    assert [row["title"] for row in export()] == ['\'=HYPERLINK("x", "Menu")']
+    page.select_option("#reason", "filtered")
+    assert texts(page, "#shown") == ["No URL matches."]
+    page.fill("#filter", "")
+    assert [row["url"] for row in export()] == ["'@sum"]
+    page.select_option("#reason", "")
+    assert len(export()) == 253
+
+
+def test_markup_stays_text_and_only_web_urls_are_links(local, show):
+    local.page(f"/{MARKUP}", title=MARKUP, change="new", changed_in=1)
+    local.listing('/"onmouseover="alert(1)', "http_error", detail=MARKUP)
+    local.listing("javascript:alert(1)", "scheme")
+    local.sitemap("javascript:alert(2)", status="failed", detail=MARKUP)
+    local.sitemap("/odd.xml", entries=1, repairs={"malformed_xml": {"count": 1, "example": MARKUP}})
+    page = show(local.report())
+    assert page.locator("img, u, [onmouseover], a:not([href^='https://example.com/'])").count() == 0
+    assert page.locator("script").count() == 2
+    for part in ("#verdict", "#changes", "#findings", "#sitemaps", "tbody"):
+        assert MARKUP in page.text_content(part)
+    assert MARKUP in texts(page, "tbody .muted")
+    assert "javascript:alert(1)" in texts(page, "tbody span.url")
+
+
+def test_a_big_site_is_sampled_failures_first(local, show):
+    local.listings([f"/a/{number}" for number in range(3000)], "")
+    local.listings([f"/b/{number}" for number in range(300)], "stored")
+    local.listings([f"/z/{number}" for number in range(5000)], "not_found")
+    for number in range(600):
+        local.sitemap(f"/{number}.xml", parent=SITEMAP, depth=1, entries=1)
+    local.sitemap("/last.xml", parent=at("/599.xml"), depth=2, status="failed")
+    page = show(local.report())
+    assert set(texts(page, "tbody code")) == {"not_found"}
+    assert "5,000 of the 8,300 URLs" in page.text_content("#urls .callout")
+    assert "sitecrawl report example.com --csv" in page.text_content("#urls .callout")
+    for reason, shown in (("not_found", "200 of 4,800"), ("stored", "100 of 100"), ("cap", "100 of 100")):
+        page.select_option("#reason", reason)
+        assert texts(page, "#shown") == [f"Showing {shown}."]
+    tree = texts(page, "#sitemaps a")
+    assert (len(tree), tree[-2:]) == (500, [at("/599.xml"), at("/last.xml")])
+
+
+@pytest.mark.parametrize("width", [320, 1280])
+def test_long_text_fits_the_width(local, show, width):
+    local.page("/" + "a" * 2000, title="b" * 1000, change="new", changed_in=1)
+    local.listing("/" + "c" * 2000, "robots_unreachable", detail="d" * 500)
+    local.sitemap("/" + "e" * 500, parent=SITEMAP, depth=5, status="failed")
+    page = show(local.report())
+    page.set_viewport_size({"width": width, "height": 800})
+    page.click("#changes summary")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_it_follows_the_colour_scheme(local, show):
+    page, brightness = show(local.report()), {}
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        brightness[scheme] = page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)")
+    assert brightness["dark"] < 50 < 200 < brightness["light"]
+    assert texts(page, "h1") == ["Done, and nothing to fix"]
+
+
+def test_runs_that_end_otherwise(local, show):
+    page = show(bare_report(Options(url=SITEMAP), "cannot open the store", time.time()), None)
+    assert texts(page, "h1, h2, .errors li") == ["The run failed", "cannot open the store"]
+
+    local.listing("/a", "")
+    page = show(local.report(dry_run=True))
+    assert "dry run" in page.text_content("#verdict")
+    assert texts(page, "#changes h2") == ["What would change"]
+
+    local.run.settled = False
+    stopped = local.report(Ending(interrupted=True))
+    assert texts(show(stopped), "h1, #changes, tbody code") == ["The run was stopped early", "interrupted"]
+
+    local.plan.found = False
+    assert texts(show(local.report()), "h1, h2") == ["The run failed", "Sitemaps"]
+
+    local.site.runs.put([Run(2)])  # its listings are not those of the report
+    assert texts(show(stopped), "#urls") == []
