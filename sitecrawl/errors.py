@@ -41,12 +41,16 @@ class SiteBusyError(SitecrawlError):
     exit_code = Exit.BUSY
 
 
-class SitemapError(SitecrawlError):
-    """A file cannot be read as a sitemap. `reason` is a stable name for the cause."""
+class FetchError(SitecrawlError):
+    """One URL gave no usable answer; the run goes on. `reason` is a stable name for the cause."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class SitemapError(FetchError):
+    """A file cannot be read as a sitemap."""
 
 
 class SearchError(SitecrawlError):

@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from sitecrawl.store import Site, open_store
 from tests import services
+from tests.website import Crawler, Website
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -43,3 +44,26 @@ def store(store_location):
 @pytest.fixture
 def site(store):
     return Site(store, "example.com")
+
+
+@pytest.fixture
+def website():
+    with Website() as server:
+        yield server
+
+
+@pytest.fixture
+def other_website():
+    with Website() as server:
+        yield server
+
+
+@pytest.fixture
+def crawl(website, tmp_path):
+    """Crawls `website` into SQLite."""
+    return Crawler(website, tmp_path / "out")
+
+
+@pytest.fixture
+def crawl_each_store(website, tmp_path, store_location):
+    return Crawler(website, tmp_path / "out", store_location)

@@ -25,7 +25,7 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         field, flag = OPTIONS[name], name.replace("_", "-")
         default = "" if field.default in (None, [], {}) else f" Default: {str(field.default).lower()}."
         shared: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS}
-        described = shared | {"help": f"{field.description}{default}"}
+        described: dict[str, Any] = shared | {"help": f"{field.description}{default}"}
         if field.annotation in (bool, bool | None):
             parser.add_argument(
                 f"--{flag}", nargs="?", const=True, metavar="BOOL", action=_Switch, **described

@@ -1,5 +1,6 @@
 """The single source of truth: one contract, with SQLite and MongoDB behind it."""
 
+import warnings
 from pathlib import Path
 
 from sitecrawl.errors import UsageError
@@ -35,7 +36,8 @@ def is_mongodb(location: str) -> bool:
 def open_store(location: str, *, create: bool = True) -> Store:
     """Open a MongoDB URI or the path of an SQLite file."""
     if is_mongodb(location):
-        from sitecrawl.store.mongo import MongoStore
+        with warnings.catch_warnings(action="ignore"):  # the driver trips a deprecation in cryptography
+            from sitecrawl.store.mongo import MongoStore
 
         return MongoStore(location)
 

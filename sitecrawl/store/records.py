@@ -130,6 +130,8 @@ class Run:
 
     number: int
     open: bool = True  # until the finishing step has ended
+    settled: bool = False  # it ended with its merges and removals applied
+    since: int = 0  # the settled run before it
     started_at: float = 0.0
     finished_at: float = 0.0
     options: dict[str, Any] = field(default_factory=dict)  # without secrets

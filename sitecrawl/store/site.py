@@ -6,7 +6,6 @@ from typing import Any
 from sitecrawl.store.contract import BATCH_SIZE, R, Store, Table
 from sitecrawl.store.records import Draft, Listing, Note, Page, Run, SitemapFile, State
 
-SETTLED = "settled"  # note: the last run whose merges and removals were applied
 ROBOTS = "robots"  # note, as "robots ORIGIN": the text of that origin's robots.txt when it was last read
 
 
@@ -41,6 +40,9 @@ class Site:
 
     def robots_txt(self, origin: str) -> str:
         return str(self.note(f"{ROBOTS} {origin}", ""))
+
+    def set_robots_txt(self, origin: str, text: str) -> None:
+        self.set_note(f"{ROBOTS} {origin}", text)
 
     def revision(self) -> str | None:
         """A value that differs whenever the live pages may; None while a run is open."""

@@ -1,0 +1,23 @@
+"""Print a JSON line for each page that the latest run added, changed or removed."""
+
+import argparse
+
+from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.items import export_page
+from sitecrawl.store import Range
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser)
+    parser.add_argument(
+        "--since", type=int, metavar="RUN", help="Print what changed in all runs after this one."
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    with open_site(args) as (site, _):
+        if settled := list(site.runs.scan(["since"], settled=True)):
+            runs = Range(settled[-1].since if args.since is None else args.since, settled[-1].number)
+            for page in site.pages.scan(batch_size=50, changed_in=runs, change=["new", "changed", "removed"]):
+                print_json(export_page(page))
+    return 0

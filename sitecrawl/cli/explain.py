@@ -1,0 +1,85 @@
+"""Say where a URL was listed, what happened to it, and why."""
+
+import argparse
+from contextlib import suppress
+from typing import Any
+
+from sitecrawl import outcomes, urls
+from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.errors import SitecrawlError
+from sitecrawl.store import Listing, Page, Site, State
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser)
+    parser.add_argument("address", metavar="URL", help="the URL, or its path")
+    parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+
+
+def run(args: argparse.Namespace) -> int:
+    with open_site(args) as (site, _):
+        facts = {name: value for name, value in _explain(site, args.address).items() if value}
+    if args.json:
+        print_json(facts)
+        return 0
+    for name, value in facts.items():
+        text = ", ".join(value) if isinstance(value, list) else str(value)
+        print(f"{name.replace('_', ' '):<17}{''.join(filter(str.isprintable, text))}")
+    return 0
+
+
+def _explain(site: Site, address: str) -> dict[str, Any]:
+    run = site.last_run()
+    url = address
+    with suppress(ValueError):
+        url = (
+            urls.normalize(address)
+            if "://" in address or not run
+            else urls.resolve(run.plan.get("start", ""), address)
+        )
+    listing, page = site.listings.get(url), site.pages.get(url)
+    if listing or page:
+        return {
+            "url": url,
+            **_outcome(listing, is_open=bool(run and run.open)),
+            **(_state(page) if page else {}),
+        }
+    if file := site.sitemaps.get(url):
+        result = {
+            "sitemap": file.status,
+            "entries": file.entries,
+            "reason": file.reason,
+            "detail": file.detail,
+        }
+        return {"url": url, "listed_in": file.parent, **result, "repairs": list(file.repairs)}
+    raise SitecrawlError(f"{url} is not listed in the sitemaps of {site.name}, and was never fetched")
+
+
+def _outcome(listing: Listing | None, *, is_open: bool) -> dict[str, Any]:
+    if listing is None:
+        return {"why": "not listed in the latest run"}
+    reason = listing.reason or ("interrupted" if is_open else "cap")
+    return {
+        "listed_in": listing.sitemap or "no sitemap",
+        "lastmod": listing.lastmod,
+        "outcome": outcomes.outcome_of(reason),
+        "reason": reason,
+        "why": outcomes.REASONS[reason],
+        "detail": listing.detail,
+    }
+
+
+def _state(page: Page) -> dict[str, Any]:
+    states = {State.LIVE: "a live page", State.FILE: "a file", State.ALIAS: "an alias", State.OUT: "no page"}
+    return {
+        "in_the_store": states[page.state]
+        + (", stale: the latest run could not confirm it" if page.stale else ""),
+        "title": page.title,
+        "redirects_to": page.target,
+        "canonical": [url for url in page.canonicals if url != page.url or len(page.canonicals) > 1],
+        "canonical_fault": page.canonical_fault,
+        "alias_of": page.alias_of,
+        "aliases": page.aliases,
+        "last_checked": f"run {page.run}",
+        "last_change": page.change and f"{page.change} in run {page.changed_in}",
+    }

@@ -1,0 +1,69 @@
+"""Print a JSON line for each entry of a site's sitemaps, or of a local file. No page is fetched."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from sitecrawl.cli.shared import add_options, arguments_from
+from sitecrawl.config import load_options
+from sitecrawl.errors import Exit, SitecrawlError, SitemapError, UsageError
+from sitecrawl.sitemaps import REPAIRS, SitemapReader
+from sitecrawl.sitemaps.lines import print_entries
+from sitecrawl.store import batched
+
+logger = logging.getLogger(__name__)
+
+USES_SCRAPY = True
+OPTIONS = (
+    *("config", "allowed_hosts", "max_depth", "max_sitemap_bytes", "user_agent", "fetch_timeout_seconds"),
+    *("max_concurrency", "throttle_milliseconds", "allow_private_hosts", "http_auth", "http_headers"),
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="URL_OR_FILE", help="a sitemap, robots.txt, home page, domain or file"
+    )
+    parser.add_argument("--url", help="Where a local file was found, to resolve its relative locations.")
+    add_options(parser, OPTIONS)
+
+
+def run(args: argparse.Namespace) -> int:
+    source, arguments = args.source, arguments_from(args)
+    if "://" not in source and (
+        (Path(source).exists() and not Path(source).is_dir()) or _is_a_file_name(source)
+    ):
+        return _list_file(Path(source), args)
+
+    from sitecrawl.launch import run_spider
+    from sitecrawl.spiders.lister import ListingSpider
+
+    spider = run_spider(ListingSpider, arguments | {"url": source})
+    assert isinstance(spider, ListingSpider)
+    return spider.result()
+
+
+def _is_a_file_name(source: str) -> bool:
+    first = source.partition("/")[0]
+    return ("." not in first and ":" not in first and first != "localhost") or (
+        first.startswith(".") or first.lower().endswith((".xml", ".gz", ".txt", ".rss", ".atom"))
+    )
+
+
+def _list_file(path: Path, args: argparse.Namespace) -> int:
+    logging.basicConfig(format="%(message)s")
+    options = load_options(arguments_from(args))
+    try:
+        with path.open("rb") as file:
+            body = file.read(options.max_sitemap_bytes + 1)
+        url = options.url if args.url and options.url else path.absolute().as_uri()
+        reader = SitemapReader(body, url, max_bytes=options.max_sitemap_bytes)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except SitemapError as error:
+        raise SitecrawlError(f"{path}: {error}") from None
+    for entries in batched(reader, 2000):
+        print_entries(entries, str(path))
+    for code, repair in reader.repairs.items():
+        logger.warning("%s: %s (%d times, as in %s)", path, REPAIRS[code][0], repair.count, repair.example)
+    return Exit.OK if reader.complete else Exit.PARTIAL

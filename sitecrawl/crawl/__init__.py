@@ -1,0 +1,1 @@
+"""The rules of a run, from frontier to finish. Nothing here knows of Scrapy."""

@@ -1,0 +1,148 @@
+"""Writes what URLs answered into the store."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from sitecrawl.crawl.frontier import latest_answers
+from sitecrawl.crawl.plan import FEED, Plan
+from sitecrawl.store import Answer, Listing, Page, Run, Site, State
+from sitecrawl.store.records import PAGE_STATUS
+
+# What the end of a run decides. A new answer leaves these as they are.
+SETTLED_FIELDS = PAGE_STATUS[PAGE_STATUS.index("sources") : PAGE_STATUS.index("changed_at")]
+
+
+@dataclass
+class Visit:
+    """How the fetch of one listing ended."""
+
+    listing: Listing
+    reason: str
+    detail: str = ""
+    answer: Page | None = None  # of the URL where redirects ended; None if there was no usable one
+    not_modified: bool = False  # the answer is only a confirmation of the stored one
+
+
+def is_established(page: Page, run: Run) -> bool:
+    """Whether an earlier run left the page in the sitemap, so that changing it needs this run's end."""
+    return page.state in (State.LIVE, State.FILE) and page.live_since <= run.since
+
+
+def record(site: Site, run: Run, plan: Plan, visits: list[Visit]) -> None:
+    """Store the answers, and only then mark their listings done."""
+    keys = list({url for v in visits for url in (v.listing.url, v.answer.url if v.answer else v.listing.url)})
+    batch = _Batch(site, run, plan, keys)
+    marks = {
+        visit.listing.url: {"reason": batch.add(visit), "detail": visit.detail[:500]} for visit in visits
+    }
+    batch.write()
+    site.listings.patch(marks)
+
+
+class _Batch:
+    def __init__(self, site: Site, run: Run, plan: Plan, keys: list[str]) -> None:
+        self._site, self._run, self._plan = site, run, plan
+        self._stored = site.pages.get_many(keys, PAGE_STATUS)
+        self._latest = (
+            latest_answers(site, keys) if run.since and site.drafts.count(url=keys) else dict(self._stored)
+        )
+        self._drafted = {url for url, page in self._latest.items() if type(page) is not Page}
+        self._puts: dict[str, Page] = {}
+        self._patches: dict[str, dict[str, Any]] = defaultdict(dict)
+
+    def add(self, visit: Visit) -> str:
+        """Note one visit and return its reason, which may turn out to be "unchanged"."""
+        listing, answer = visit.listing, visit.answer
+        if answer is None:
+            if listing.url not in self._latest:
+                self._put(Page(listing.url))
+            # The date is kept so that a failing URL is not taken for newly dated in every capped run.
+            self._confirm(listing.url, reason=visit.reason, lastmod=listing.lastmod)
+            return visit.reason
+
+        is_direct = answer.url == listing.url
+        dated = {"lastmod": listing.lastmod} if is_direct else {}
+        answer.reason = visit.reason
+        if visit.not_modified:
+            self._confirm(
+                answer.url, reason=visit.reason, **dated, **self._date_fault(answer.url, dated, changed=False)
+            )
+        else:
+            self._observe(answer, listing if is_direct else None)
+        if not is_direct:
+            self._observe(
+                Page(listing.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url), listing
+            )
+        return answer.reason
+
+    def write(self) -> None:
+        for table, drafted in ((self._site.pages, False), (self._site.drafts, True)):
+            pages = [page for url, page in self._puts.items() if (url in self._drafted) == drafted]
+            # Inserting is quicker than replacing, and on a first crawl it is all that is needed.
+            fresh = [page for page in pages if page.url not in self._stored]
+            table.put(pages if table.add(fresh) < len(fresh) else [p for p in pages if p.url in self._stored])
+            table.patch({url: new for url, new in self._patches.items() if (url in self._drafted) == drafted})
+
+    def _observe(self, page: Page, listing: Listing | None) -> None:
+        old = self._latest.get(page.url)
+        dated = {"lastmod": listing.lastmod} if listing else {}
+        if old and (old.answer, old.target, old.digest) == (page.answer, page.target, page.digest):
+            if page.answer == Answer.PAGE and (old.run != self._run.number or old.reason != "stored"):
+                page.reason = "unchanged"
+            passing = {
+                name: getattr(page, name) for name in ("reason", "etag", "last_modified", "recipe", "links")
+            }
+            self._confirm(page.url, **passing, **dated, **self._date_fault(page.url, dated, changed=False))
+            return
+
+        page.lastmod = dated.get("lastmod", "")
+        if (
+            old
+            and old.recipe == page.recipe
+            and old.fingerprint != page.fingerprint
+            and page.answer == Answer.PAGE
+        ):
+            page.lastmod_fault = self._date_fault(page.url, dated, changed=True).get("lastmod_fault", "")
+        page.changed_at = _changed_at(page, old)
+        stored = self._stored.get(page.url)
+        if stored and is_established(stored, self._run):
+            self._drafted.add(page.url)
+        elif stored:
+            page = replace(page, **{name: getattr(stored, name) for name in SETTLED_FIELDS})
+            page.state = State.OUT if page.state == State.LIVE and page.answer != Answer.PAGE else page.state
+        elif page.answer == Answer.PAGE and listing and listing.sitemap:
+            # A guess that is nearly always right, which saves the end of the run a write for each page.
+            page.state, page.change = State.LIVE, "new"
+            page.live_since = page.changed_in = self._run.number
+            page.sources = [FEED if listing.ages_out else self._plan.start]
+        self._put(page)
+
+    def _put(self, page: Page) -> None:
+        page.run = self._run.number
+        self._puts[page.url] = self._latest[page.url] = page
+        self._patches.pop(page.url, None)
+
+    def _confirm(self, url: str, **values: Any) -> None:
+        self._patches[url] |= values | {"run": self._run.number}
+
+    def _date_fault(self, url: str, dated: dict[str, str], *, changed: bool) -> dict[str, str]:
+        old = self._latest.get(url)
+        if not (old and old.answer == Answer.PAGE and dated):
+            return {}
+        comparable = old.lastmod and dated["lastmod"] and old.reason in ("stored", "unchanged")
+        if not comparable or changed == (old.lastmod != dated["lastmod"]):
+            return {"lastmod_fault": ""}
+        return {"lastmod_fault": "unmoved" if changed else "moved"}
+
+
+def _changed_at(page: Page, old: Page | None) -> str:
+    """The date to publish for new content: one that the site gives, else the moment we saw it change."""
+    given = [date for date in (page.lastmod, page.changed_at) if date]
+    if old is None or old.answer != Answer.PAGE:
+        return next(iter(given), "")
+    if old.recipe != page.recipe:  # we changed, not the page
+        return old.changed_at if old.fingerprint == page.fingerprint else next(iter(given), old.changed_at)
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return next((date for date in given if date > old.changed_at), now)

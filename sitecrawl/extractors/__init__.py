@@ -1,0 +1,1 @@
+"""Extraction in worker processes, on every core and away from the reactor."""

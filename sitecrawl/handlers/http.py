@@ -1,0 +1,131 @@
+"""Scrapy's aiohttp handler, with pacing, the address guard, credentials and early stops."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, cast
+
+import aiohttp
+from scrapy import Request
+from scrapy.core.downloader.handlers._aiohttp import AiohttpDownloadHandler, _ClientResponse
+from scrapy.crawler import Crawler
+from scrapy.http import Headers, Response
+
+from sitecrawl import urls
+from sitecrawl.crawl.media import media_kind
+from sitecrawl.network.addresses import addresses_of
+
+if TYPE_CHECKING:
+    from sitecrawl.handlers.browser import Renderer
+    from sitecrawl.spiders.discovery import DiscoverySpider
+
+MAX_HEADER_BYTES = 128 * 1024  # aiohttp's 8 KB is too little for real Content-Security-Policy headers
+_through_proxy = ContextVar("through_proxy", default=False)
+
+
+class HttpHandler(AiohttpDownloadHandler):
+    """Reads these keys of a request's meta.
+
+    kind: "page", "sitemap" or "robots".
+    validators: a URL and the conditional headers for it, which a redirect may take a hop or two to reach.
+    text_only: leave the body unread unless it may be text.
+    stop_after: a number of bytes that is enough.
+    playwright: render the page.
+    """
+
+    experimental = False
+    lazy = True
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._spider = cast("DiscoverySpider", crawler.spider)
+        self._renderer: Renderer | None = None
+        self._session.detach()
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                local_addr=self._bind_address, limit=0, socket_factory=self._guarded_socket
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            response_class=_ClientResponse,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            max_field_size=MAX_HEADER_BYTES,
+            max_headers=1000,
+        )
+
+    async def download_request(self, request: Request) -> Response:
+        url = urls.normalize(request.url)
+        async with self._spider.pacer.turn(urls.host(url), request.meta.get("kind", "page")):
+            if request.meta.get("playwright"):
+                return await self._render(request)
+            if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
+                _through_proxy.set(True)
+                for address in await addresses_of(urls.hostname(url)):
+                    self._spider.guard.check(address)
+            return await super().download_request(request)
+
+    async def close(self) -> None:
+        await super().close()
+        if self._renderer:
+            await self._renderer.close()
+
+    async def _render(self, request: Request) -> Response:
+        if self._renderer is None:
+            from sitecrawl.handlers.browser import Renderer
+
+            self._renderer = Renderer(self.crawler)
+        return await self._renderer.render(request)
+
+    def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
+        family, kind, protocol, _, target = address
+        if not _through_proxy.get():
+            self._spider.guard.check(str(target[0]))
+        return socket.socket(family, kind, protocol)
+
+    def _request_headers(self, request: Request) -> Headers:  # type: ignore[override]
+        # Added only now, so that neither a redirect nor a log can carry them elsewhere.
+        headers, url = super()._request_headers(request), urls.normalize(request.url)
+        validated_url, conditions = request.meta.get("validators", ("", {}))
+        if extra := self._spider.credentials.headers_for(url) | (conditions if url == validated_url else {}):
+            headers.update(extra)
+        return headers
+
+    @staticmethod
+    def _extract_headers(response: _ClientResponse) -> Headers:
+        headers = Headers()
+        for name, value in response.raw_headers:  # as bytes: they need not be valid UTF-8
+            headers.appendlist(name, value)
+        return headers
+
+    async def _read_response(self, response: _ClientResponse, request: Request) -> Response:
+        meta = request.meta
+        wanted: int | None = meta.get("stop_after")
+        if meta.get("text_only") and (
+            not 200 <= response.status < 300
+            or media_kind(response.headers.get("Content-Type", ""), request.url) == "file"
+        ):
+            # A short body is read all the same, to keep the connection.
+            wanted = (
+                None if (response.content_length or 0) in range(1, 16_384) or response.status == 304 else 0
+            )
+        if wanted is None:
+            return _without_false_encoding(await super()._read_response(response, request))
+        body = b"".join([chunk async for chunk in _first_bytes(response, wanted)])
+        headers = self._extract_headers(response)
+        if not body:
+            headers.pop("Content-Encoding", None)
+        arguments: Any = self._build_base_response_args(response, request, headers)
+        return _without_false_encoding(Response(**arguments, body=body))
+
+
+async def _first_bytes(response: _ClientResponse, count: int) -> AsyncIterator[bytes]:
+    while count > 0 and (chunk := await response.content.read(count)):
+        count -= len(chunk)
+        yield chunk
+
+
+def _without_false_encoding(response: Response) -> Response:
+    """Servers that label .gz files often label the plain ones beside them too."""
+    if response.headers.get("Content-Encoding") == b"gzip" and not response.body.startswith(b"\x1f\x8b"):
+        del response.headers["Content-Encoding"]
+    return response

@@ -1,0 +1,1 @@
+"""How requests meet the network: which addresses, at what pace, and with which credentials."""

@@ -1,0 +1,1 @@
+"""Scrapy item pipelines, in the order that a page passes them: content, dedupe, store, sitemap."""

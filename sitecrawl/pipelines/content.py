@@ -1,0 +1,112 @@
+"""Body in; Markdown and metadata out. Renders a page first if it needs that."""
+
+from contextlib import suppress
+
+from itemadapter import ItemAdapter
+from scrapy import Request
+from scrapy.exceptions import DropItem
+from scrapy.http.request import NO_CALLBACK
+
+from sitecrawl import urls
+from sitecrawl.content import Extraction
+from sitecrawl.crawl.media import media_type, sniffed_kind
+from sitecrawl.crawl.recorder import Visit
+from sitecrawl.errors import FetchError
+from sitecrawl.extractors.job import Job
+from sitecrawl.extractors.pool import ExtractorPool
+from sitecrawl.outcomes import REASONS
+from sitecrawl.pipelines.base import PagePipeline
+from sitecrawl.robots import is_noindex, product_token
+from sitecrawl.spiders.answers import fetch_error, header, status_error
+from sitecrawl.spiders.sitemap import SitemapSpider
+from sitecrawl.store import Answer, Page
+
+COPIED = ("title", "description", "language", "author", "published", "modified", "markdown")
+MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
+
+
+class ContentPipeline(PagePipeline):
+    def __init__(self, spider: SitemapSpider) -> None:
+        super().__init__(spider)
+        self._options = spider.options
+        self._agent = product_token(spider.options.user_agent)
+        self._pool = ExtractorPool()
+
+    async def close_spider(self) -> None:
+        await self._pool.close()
+
+    async def process_page(self, page: ItemAdapter) -> None:
+        try:
+            extraction = await self._extract(page, page["body"], page["content_type"])
+            if self._needs_browser(page, extraction):
+                extraction = await self._render(page)
+            self._accept(page, extraction)
+        except FetchError as error:
+            self.spider.fetcher.give_up(page["listed_url"], error)
+            raise DropItem(error.reason, log_level="DEBUG") from None
+
+    async def _extract(self, page: ItemAdapter, body: bytes, content_type: str) -> Extraction:
+        is_text = sniffed_kind(content_type, page["url"], body) == "text"
+        selectors = self._options.keep_selectors, self._options.remove_selectors
+        return await self._pool.run(Job(body, content_type, page["url"], is_text, *selectors, self._agent))
+
+    def _needs_browser(self, page: ItemAdapter, extraction: Extraction) -> bool:
+        if self._options.render == "never" or self._is_noindex(extraction) or extraction.refresh:
+            return False
+        if self._options.render == "always":
+            return sniffed_kind(page["content_type"], page["url"], page["body"]) == "html"
+        return extraction.problem == "empty_shell"
+
+    async def _render(self, page: ItemAdapter) -> Extraction:
+        # Scrapy has followed the redirects already, so the browser starts at a URL that was checked.
+        meta = {"kind": "page", "playwright": True, "verbatim_url": True, "dont_retry": True}
+        try:
+            response = await self.spider.crawler.engine.download_async(
+                Request(page["url"], NO_CALLBACK, meta=meta)
+            )
+        except Exception as exception:
+            raise fetch_error(exception) from exception
+        if not 200 <= response.status < 300:
+            raise status_error(response)
+        page["url"] = urls.normalize(response.url)
+        page["etag"] = page["last_modified"] = ""  # an unchanged shell says nothing about its content
+        return await self._extract(page, response.body, header(response, "Content-Type"))
+
+    def _accept(self, page: ItemAdapter, extraction: Extraction) -> None:
+        if (target := _normal(extraction.refresh)) and target != page["url"]:
+            self._follow_refresh(page, target)
+        if self._is_noindex(extraction):
+            raise FetchError("noindex", "meta robots")
+        if extraction.problem:
+            raise FetchError(extraction.problem, REASONS[extraction.problem])
+        page.update({name: getattr(extraction, name) for name in COPIED})
+        declared = filter(None, map(_normal, extraction.canonicals))
+        page.update(
+            body=b"",
+            content_type=media_type(page["content_type"]),
+            canonicals=sorted({*page["canonicals"], *declared}),
+            robots=", ".join(filter(None, [extraction.robots, page["robots"]])),
+            hreflang=[list(pair) for pair in extraction.hreflang],
+            images=list(extraction.images[:1000]),
+            links="\n".join(extraction.links[:5000]),
+        )
+        texts = [*(page[name] for name in COPIED), page["links"], *page["images"]]
+        if sum(map(len, texts)) > MAX_STORED_BYTES // 4 and len("".join(texts).encode()) > MAX_STORED_BYTES:
+            raise FetchError("too_large", f"its Markdown is over {MAX_STORED_BYTES:,} bytes")
+
+    def _follow_refresh(self, page: ItemAdapter, target: str) -> None:
+        if reason := self.spider.scope.refusal(target):
+            raise FetchError(reason, f"refreshes to {target}")
+        fetcher = self.spider.fetcher
+        answer = Page(page["url"], answer=Answer.REDIRECT, target=target)
+        fetcher.conclude(Visit(fetcher.listing_of(page.item), "redirected", target, answer))
+        raise DropItem("meta refresh", log_level="DEBUG")
+
+    def _is_noindex(self, extraction: Extraction) -> bool:
+        return self._options.respect_noindex and is_noindex(extraction.robots)
+
+
+def _normal(url: str) -> str:
+    with suppress(ValueError):
+        return normal if url and len(normal := urls.normalize(url)) <= urls.MAX_URL_LENGTH else ""
+    return ""

@@ -1,0 +1,213 @@
+"""Builds a run's report, and with it the exit code, from what the store holds."""
+
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import Any
+
+from sitecrawl import outcomes
+from sitecrawl.config import Options
+from sitecrawl.crawl.plan import Plan
+from sitecrawl.errors import Exit
+from sitecrawl.release import Published
+from sitecrawl.report.findings import audit, failing
+from sitecrawl.search import SyncResult
+from sitecrawl.sitemaps.discovery import why_none_was_read
+from sitecrawl.store import Not, Range, Run, Site, SitemapFile, State, batched
+
+Report = dict[str, Any]
+
+REPORT_VERSION = 1
+MAX_ERRORS = 100
+MAX_CHANGE_EXAMPLES = 100
+CHANGES = ("new", "changed", "removed")
+
+
+@dataclass
+class Ending:
+    """What the finishing step knows beyond the store."""
+
+    errors: list[str] = field(default_factory=list)
+    failure: str = ""
+    interrupted: bool = False
+    held_back: int = 0
+    synced: SyncResult | None = None
+    published: Published | None = None
+
+
+def bare_report(options: Options, failure: str, started_at: float) -> Report:
+    """The report of a run that has no store to count from."""
+    return {
+        "success": False,
+        "sitemapUrl": options.url,
+        **_totals({}),
+        "durationMs": round((time.time() - started_at) * 1000),
+        "message": "Ingested 0 of 0 sitemap URLs.",
+        "errors": [failure] if failure else None,
+        "complete": False,
+        "exitCode": int(Exit.FAILED),
+        "version": REPORT_VERSION,
+        "site": options.site_name,
+        "run": None,
+        "startedAt": datetime.fromtimestamp(started_at, UTC).isoformat(timespec="seconds"),
+        "dryRun": options.dry_run,
+        "interrupted": False,
+        "reasons": {},
+        "changes": dict.fromkeys((*CHANGES, "unchanged", "stale"), 0),
+        "changedUrls": {change: [] for change in CHANGES},
+        "removalsHeldBack": 0,
+        "search": None,
+        "release": None,
+        "findings": [],
+        "sitemaps": [],
+    }
+
+
+def build_report(
+    site: Site, run: Run, plan: Plan, options: Options, ending: Ending, started_at: float
+) -> Report:
+    files = sitemaps_of(site, run.number)
+    reasons = _reasons(site, plan, ending) if plan.found or ending.interrupted else {}
+    totals = _totals(reasons)
+    failure = ending.failure or (
+        "" if plan.found or ending.interrupted else why_none_was_read(plan.start, files)
+    )
+    faults = [
+        *filter(None, [failure]),
+        *_run_faults(ending),
+        *(
+            f"{file.url}: {file.reason} ({file.detail})"
+            for file in files
+            if file.status in ("failed", "partial")
+        ),
+        *(_failed_urls(site, outcomes.FAILED) if plan.found else ()),
+    ]
+    gone = _failed_urls(site, outcomes.GONE) if plan.found else []
+    warnings = ending.published.warnings if ending.published else []
+    findings = audit(site, run, options, plan.scope(options), files, warnings, exhaustive=plan.exhaustive)
+    if failure:
+        code = Exit.FAILED
+    elif faults:
+        code = Exit.PARTIAL
+    else:
+        code = Exit.FINDINGS if failing(findings, options.fail_on) else Exit.OK
+
+    ingested, tried = totals["totalIngested"], totals["totalIngested"] + totals["totalFailed"]
+    changes = _changes(site, run) if run.settled else {}
+    return bare_report(options, "", started_at) | {
+        "success": code == Exit.OK,
+        "sitemapUrl": plan.start or options.url,
+        **totals,
+        "message": f"Ingested {ingested} of {tried} sitemap URLs.",
+        "errors": list(islice(chain(faults, gone), MAX_ERRORS)) or None,
+        "complete": plan.exhaustive
+        and not ending.interrupted
+        and not {"cap", *outcomes.FAILED} & reasons.keys(),
+        "exitCode": int(code),
+        "run": run.number,
+        "interrupted": ending.interrupted and not failure,
+        "reasons": reasons,
+        **changes,
+        "removalsHeldBack": ending.held_back,
+        "search": asdict(ending.synced) if ending.synced else None,
+        "release": _release(ending.published, options.env) if ending.published else None,
+        "findings": [asdict(finding) for finding in findings],
+        "sitemaps": [describe_sitemap(file) for file in files],
+    }
+
+
+def sitemaps_of(site: Site, run: int) -> list[SitemapFile]:
+    return sorted(site.sitemaps.scan(run=run), key=lambda file: file.number)
+
+
+def describe_sitemap(file: SitemapFile) -> dict[str, Any]:
+    shown = ("url", "parent", "depth", "kind", "status", "entries", "reason", "detail", "repairs")
+    return {name: getattr(file, name) for name in shown}
+
+
+def stored_report(site: Site) -> Report | None:
+    """The report of the latest run that has one."""
+    for number in reversed([run.number for run in site.runs.scan(["number"])]):
+        if (run := site.runs.get(number)) and run.report:
+            return run.report | {"sitemaps": [describe_sitemap(file) for file in sitemaps_of(site, number)]}
+    return None
+
+
+def never_fetched(site: Site) -> int:
+    """Count the listed pages that a release lacks because no run has had an answer from them."""
+    unanswered = ["", *(reason for reason in outcomes.FAILED if reason != "url_too_long")]
+    count = site.listings.count(sitemap=Not(""), reason=unanswered)
+    if count:  # there may be a million of them, but then few pages
+        for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
+            count -= site.listings.count(url=batch, sitemap=Not(""), reason=unanswered)
+    return count
+
+
+def _reasons(site: Site, plan: Plan, ending: Ending) -> dict[str, int]:
+    counts = Counter(site.listings.tally("reason", sitemap=Not("")))
+    waiting = counts.pop("", 0)
+    if ending.interrupted:
+        counts["cap"] = (
+            site.listings.count(position=Range(plan.cutoff), sitemap=Not(""), reason="") if plan.cutoff else 0
+        )
+        counts["interrupted"] = waiting - counts["cap"]
+    else:
+        counts["cap"] = waiting
+    return {reason: counts[reason] for reason in outcomes.REASONS if counts[reason]}
+
+
+def _totals(reasons: dict[str, int]) -> dict[str, int]:
+    by_outcome: Counter[str] = Counter()
+    for reason, count in reasons.items():
+        by_outcome[outcomes.outcome_of(reason)] += count
+    return {
+        "totalDiscovered": by_outcome.total(),
+        "totalFiltered": by_outcome["filtered"],
+        "totalIngested": by_outcome["ingested"],
+        "totalFailed": by_outcome["failed"],
+    }
+
+
+def _failed_urls(site: Site, reasons: dict[str, str]) -> list[str]:
+    listings = site.listings.scan(["reason", "detail", "sitemap", "position"], reason=list(reasons))
+    # A broken canonical target is the site's fault, and a finding: it is no failure of the run.
+    ours = (each for each in listings if each.sitemap or not each.position.endswith(each.url))
+    return [
+        f"{each.url}: {each.reason} ({each.detail or reasons[each.reason]})"
+        for each in islice(ours, MAX_ERRORS)
+    ]
+
+
+def _run_faults(ending: Ending) -> list[str]:
+    faults = list(ending.errors)
+    if ending.interrupted and not ending.failure:
+        faults.append("the run was stopped early: the same command resumes it")
+    if ending.held_back:
+        faults.append(
+            f"held back the removal of {ending.held_back:,} pages, over 10% of the site: "
+            "rerun with allow_mass_removal if they are really gone"
+        )
+    if ending.synced and (ending.synced.failed or ending.synced.errors):
+        faults += [f"search index: {error}" for error in ending.synced.errors or ["some writes failed"]]
+    return faults
+
+
+def _changes(site: Site, run: Run) -> dict[str, Any]:
+    recent = Range(above=run.since)
+    counts = Counter(site.pages.tally("change", changed_in=recent))
+    stale = site.pages.count(state=State.LIVE, stale=True, changed_in=Range(up_to=run.since))
+    unchanged = site.pages.count(state=State.LIVE) - counts["new"] - counts["changed"] - stale
+    examples = {change: site.pages.scan(["url"], change=change, changed_in=recent) for change in CHANGES}
+    return {
+        "changes": {change: counts[change] for change in CHANGES} | {"unchanged": unchanged, "stale": stale},
+        "changedUrls": {
+            change: [page.url for page in islice(pages, min(counts[change], MAX_CHANGE_EXAMPLES))]
+            for change, pages in examples.items()
+        },
+    }
+
+
+def _release(published: Published, env: str) -> dict[str, Any]:
+    return {"id": published.release, "env": env, "changed": published.changed, "urls": published.urls}

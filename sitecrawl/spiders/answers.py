@@ -1,0 +1,113 @@
+"""Turns Scrapy's responses and exceptions into our own terms."""
+
+import re
+from contextlib import suppress
+
+from scrapy.exceptions import DownloadCancelledError, DownloadTimeoutError, IgnoreRequest
+from scrapy.http import Response
+
+from sitecrawl import urls
+from sitecrawl.config import Options
+from sitecrawl.crawl.frontier import Task
+from sitecrawl.crawl.media import sniffed_kind
+from sitecrawl.crawl.recorder import Visit
+from sitecrawl.errors import FetchError
+from sitecrawl.items import PageItem
+from sitecrawl.robots import header_directives, is_noindex
+from sitecrawl.store import Answer, Listing, Page
+
+LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*+)')
+RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
+# Reasons that are evidence about a page, and not merely a failure to get it.
+EVIDENCE = {
+    "not_found": Answer.GONE,
+    "soft_404": Answer.GONE,
+    "noindex": Answer.NOINDEX,
+    "robots_txt": Answer.FORBIDDEN,
+}
+
+
+def fetch_error(exception: BaseException) -> FetchError:
+    text = str(exception)
+    if isinstance(exception, FetchError):
+        return exception
+    if isinstance(exception, DownloadTimeoutError):
+        return FetchError("timeout", "no whole answer within fetch_timeout_seconds")
+    if isinstance(exception, DownloadCancelledError) or "exceeded DOWNLOAD_MAXSIZE" in text:
+        return FetchError("too_large", "larger than the size limit")
+    if isinstance(exception, IgnoreRequest):
+        is_loop = "max redirections" in text
+        return FetchError(
+            "redirect_error" if is_loop else "pattern", "too many redirects" if is_loop else text
+        )
+    if isinstance(exception, ValueError):  # Scrapy could not parse a Location header
+        return FetchError("redirect_error", text)
+    # aiohttp names its SSL context, which tells a user nothing.
+    return FetchError(
+        "connection", re.sub(r" ssl:\S+( object at \w+>)?", "", text) or type(exception).__name__
+    )
+
+
+def status_error(response: Response) -> FetchError:
+    status = response.status
+    if status in (301, 302, 303, 307, 308):
+        return FetchError("redirect_error", f"HTTP {status} without an http or https Location")
+    hint = "; if it needs a password, set SITECRAWL_HTTP_AUTH" if status == 401 else ""
+    return FetchError("not_found" if status in (404, 410) else "http_error", f"HTTP {status}{hint}")
+
+
+def header(response: Response, name: str) -> str:
+    return next(reversed(headers(response, name)), "")
+
+
+def headers(response: Response, name: str) -> list[str]:
+    return [value.decode("utf-8", "replace").replace("\0", "") for value in response.headers.getlist(name)]
+
+
+def unsuccessful(listing: Listing, error: FetchError, recipe: str) -> Visit:
+    answer = EVIDENCE.get(error.reason)
+    return Visit(
+        listing, error.reason, str(error), Page(listing.url, answer=answer, recipe=recipe) if answer else None
+    )
+
+
+def read_response(response: Response, task: Task, options: Options, recipe: str) -> Visit | PageItem:
+    """Return an item if there is content to extract, and otherwise how the visit ended."""
+    listing, url = task.listing, urls.normalize(response.url)
+    robots = header_directives(headers(response, "X-Robots-Tag"), options.user_agent)
+    is_confirmed = response.status == 304 and response.meta.get("validators", [""])[0] == url
+    if not (is_confirmed or 200 <= response.status < 300):
+        return unsuccessful(listing, status_error(response), recipe)
+    if options.respect_noindex and is_noindex(robots):
+        return unsuccessful(listing, FetchError("noindex", "X-Robots-Tag"), recipe)
+    if is_confirmed:
+        return Visit(listing, "unchanged", answer=Page(url), not_modified=True)
+
+    content_type = header(response, "Content-Type")
+    if sniffed_kind(content_type, url, response.body) == "file":
+        file = Page(url, answer=Answer.FILE, recipe=recipe, content_type=content_type, robots=robots)
+        return Visit(listing, "not_text", content_type, file)
+    return PageItem(
+        url,
+        listing.url,
+        content_type,
+        response.body,
+        header(response, "ETag"),
+        header(response, "Last-Modified"),
+        _header_canonicals(response, url),
+        robots,
+        options.document_id_prefix or "",
+        list(options.tags),
+        dict(options.metadata),
+    )
+
+
+def _header_canonicals(response: Response, url: str) -> list[str]:
+    found = []
+    for target, parameters in LINK.findall(",".join(headers(response, "Link"))):
+        if (relation := RELATION.search(parameters)) and "canonical" in (
+            relation[1] or relation[2] or ""
+        ).lower().split():
+            with suppress(ValueError):
+                found.append(urls.resolve(url, target))
+    return found

@@ -1,0 +1,201 @@
+"""The `sitemap` spider: discover, plan, fetch. The pipelines take it from there."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Any
+
+from scrapy import signals as scrapy_signals
+from scrapy.http import Response
+
+from sitecrawl import urls, wiring
+from sitecrawl.crawl import finish
+from sitecrawl.crawl.session import Session, check_options, check_writable
+from sitecrawl.errors import FetchError, SitecrawlError, StoreError
+from sitecrawl.report.files import write_report
+from sitecrawl.report.totals import Report, bare_report
+from sitecrawl.robots import Robots
+from sitecrawl.sitemaps import Entry
+from sitecrawl.sitemaps.discovery import Discovery
+from sitecrawl.spiders.discovery import DiscoverySpider
+from sitecrawl.spiders.pages import PageFetcher
+from sitecrawl.store import SitemapFile
+
+logger = logging.getLogger(__name__)
+
+TARGET_ROUNDS = 5  # the longest chain of unlisted canonicals and meta refreshes that is followed
+
+
+class SitemapSpider(DiscoverySpider):
+    name = "sitemap"
+
+    session: Session
+    fetcher: PageFetcher
+    report: Report | None = None  # once the run has ended
+
+    _error: Exception | None = None
+    _is_drained = False
+    _has_cleared = False
+    _has_own_rules = False
+
+    def configure(self, arguments: dict[str, Any]) -> None:
+        super().configure(arguments)
+        check_options(self.options)
+        wiring.install(self.settings, wiring.CRAWLING)
+        self._has_own_rules = [(rule.pattern, callback) for rule, callback in self._cbs] != [("", self.parse)]
+        self.session = self.open_session()
+        self.fetcher = PageFetcher(self)
+        self.crawler.signals.connect(self.session.close, scrapy_signals.engine_stopped)
+        self.crawler.signals.connect(self._callback_failed, scrapy_signals.spider_error)
+
+    def open_session(self) -> Session:
+        check_writable(self.options.site_folder)
+        try:
+            return Session(self.options)
+        except StoreError as error:
+            with suppress(OSError):
+                write_report(bare_report(self.options, str(error), time.time()), self.options.site_folder)
+            raise
+
+    async def start(self) -> AsyncIterator[Any]:
+        # Requests go to the engine as the store hands them out, so there is nothing to yield.
+        try:
+            await self.work()
+            self._is_drained = True
+        except Exception as error:
+            self.fail(error)
+        return
+        yield
+
+    async def work(self) -> None:
+        await self.plan()
+        if self.session.plan.found:
+            await self.fetcher.fetch(self.session.frontier.tasks())
+            await self.fetch_targets()
+
+    async def plan(self) -> None:
+        """Fill the frontier, and take off it what needs no request."""
+        session, frontier, plan = self.session, self.session.frontier, self.session.plan
+        if session.is_resumed:
+            logger.info("Resuming run %d", session.run.number)
+        had_entries = await session.call(session.sitemaps_with_entries)
+        discovery = Discovery(self, self.scope, self.options, had_entries.__contains__)
+        plan.start = await self.discover(discovery)
+        plan.start_hosts, plan.folder = self.scope.start_hosts, self.scope.folder
+        plan.allow_private = self.guard.allow_private
+        await session.call(session.record_discovery, discovery, self.robots.texts())
+        if not plan.found:
+            return
+        await self._clear_frontier()
+        await session.call(frontier.add_absent, self.refusal)
+        await session.call(frontier.apply_cap)
+        await session.call(session.save)
+        if session.is_resumed:
+            await session.call(frontier.carry_over, self.needs_body)
+        if self.options.refresh == "lastmod":
+            await self._skip_by_date()
+        self.fetcher.planned = self.fetcher.visited + await session.call(frontier.waiting)
+
+    async def fetch_targets(self) -> None:
+        """Fetch the unlisted pages that listed ones defer to."""
+        for _ in range(TARGET_ROUNDS):
+            if not (added := await self.session.call(self.session.frontier.add_targets, self.scope.refusal)):
+                return
+            self.fetcher.planned += added
+            await self.fetcher.fetch(self.session.frontier.tasks())
+
+    def conclude(self) -> Report | None:
+        """End the run. Called off the reactor, once every page has left the pipelines."""
+        if self._is_drained and not self._error:
+            try:
+                return finish.finish(self.session)
+            except Exception as error:
+                self.note_failure(error)
+        return finish.suspend(self.session, self._error)
+
+    def parse(self, response: Response, **kwargs: Any) -> Any:
+        """Override this, or name other callbacks in `sitemap_rules`, to get each page's response too."""
+        return ()
+
+    def callback_for(self, url: str) -> Callable[..., Any]:
+        return next((callback for rule, callback in self._cbs if rule.search(url)), self.parse)
+
+    def needs_body(self, url: str) -> bool:
+        return getattr(self.callback_for(url), "__func__", None) is not SitemapSpider.parse
+
+    def refusal(self, url: str) -> str:
+        """Why a URL is not to be fetched, as far as that shows without robots.txt."""
+        if len(url) > urls.MAX_URL_LENGTH:
+            return "url_too_long"
+        if self._has_own_rules and not any(rule.search(url) for rule, _ in self._cbs):
+            return "pattern"
+        return self.scope.refusal(url)
+
+    async def take(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
+        self.raise_if_stopping()
+        await self._clear_frontier()
+        rules: dict[str, Robots | str] = {}
+        entries = []
+        for entry, wanted in pages:
+            refusal = (self.refusal(entry.loc) if wanted else "pattern") if entry.valid else "scheme"
+            if not refusal:
+                origin = urls.origin(entry.loc)
+                robots = (
+                    rules[origin] if origin in rules else rules.setdefault(origin, await self._rules(origin))
+                )
+                refusal = (
+                    robots if isinstance(robots, str) else "" if robots.allows(entry.loc) else "robots_txt"
+                )
+            entries.append((entry, refusal))
+        await self.session.call(self.session.frontier.add, file, entries)
+
+    def is_stopping(self) -> bool:
+        return self._error is not None or super().is_stopping()
+
+    def raise_if_stopping(self) -> None:
+        if self.is_stopping() or self.crawler.engine.spider is None:
+            raise FetchError("interrupted", "the run was stopped")
+
+    def fail(self, error: Exception) -> None:
+        """Stop fetching. The run ends with exit code 1, unless it was merely interrupted."""
+        if not isinstance(error, FetchError | asyncio.CancelledError):
+            self.note_failure(error)
+
+    def note_failure(self, error: Exception) -> None:
+        self._error = self._error or error
+        if not isinstance(error, SitecrawlError | OSError):
+            logger.error("Internal error", exc_info=error)
+
+    async def _rules(self, origin: str) -> Robots | str:
+        """An origin's rules, or else the one reason that all its pages get."""
+        try:
+            robots = await self.robots_for(origin)  # even when it is not obeyed: the release carries it over
+        except FetchError as error:
+            self.raise_if_stopping()
+            if self.options.respect_robots_txt and str(error) not in self.session.errors:
+                self.session.errors.append(str(error))
+            return error.reason if self.options.respect_robots_txt else ""
+        return robots if self.options.respect_robots_txt else ""
+
+    async def _clear_frontier(self) -> None:
+        # Not before a sitemap was read: after an outage, `explain` still knows the last good run.
+        if not self._has_cleared:
+            self._has_cleared = True
+            await self.session.call(self.session.site.listings.delete)
+
+    async def _skip_by_date(self) -> None:
+        session, frontier = self.session, self.session.frontier
+        sample = await session.call(frontier.spot_check, self.needs_body)
+        await self.fetcher.fetch(sample)
+        if await session.call(frontier.dates_hold, sample):
+            await session.call(frontier.skip_undated, self.needs_body)
+        else:
+            logger.warning("A page changed though its lastmod did not, so every page is revalidated")
+
+    def _callback_failed(self, failure: Any, response: Any) -> None:
+        if len(self.session.errors) < 10:
+            self.session.errors.append(
+                f"{getattr(response, 'url', self.name)}: a callback raised {failure.value!r}"
+            )
