@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 MAX_HEADING = 200  # the path is repeated in every chunk below it
+LABEL = re.compile(r"^\*\*(.+)\*\*$", re.MULTILINE)  # a line in bold: the term of a definition
 
 # A fence may stand in a list or a quote.
 _FENCE = re.compile(r"((?:[ \t>]|[-+*] |\d{1,9}[.)] )*+)(`{3,}+(?![^\n`]*`)|~{3,}+)")
@@ -16,7 +17,8 @@ _MARKUP = re.compile(
     r"\\(?P<escaped>[!-/:-@\[-`{-~])"
     r"|(?<!`)(?P<ticks>`{1,9}+)(?P<code>[^\n]{1,300}?)(?P=ticks)"
     r"|!?\[(?P<label>(?:\\.|[^\[\]\\]|\[[^\[\]]*+\])*+)\]"
-    r"\((?:https?:|ftp:|mailto:|tel:|[/#])(?:\\.|[^\s()\\]|\([^\s()]*+\))*+\)"
+    r"\((?:https?:|ftp:|mailto:|tel:|[/#])(?:\\.|[^\s()\\]|\([^\s()]*+\))*+"
+    r'(?: "(?:\\.|[^"\\\n])*+")?\)'
     r"|\*\*|~~|<br>|(?<![\w*])\*(?P<emphasis>[^\s*][^*\n]*+)\*"
 )
 
@@ -110,7 +112,7 @@ def _closes(line: str, opening: re.Match[str]) -> bool:
 
 def _parts(blocks: list[list[str]], limit: int) -> Iterator[str]:
     lead = 0  # the size of the headings that open the section
-    for block in blocks:
+    for block in _with_labels(blocks, limit):
         whole = "\n".join(block)
         if len(whole) <= limit:
             yield whole
@@ -119,6 +121,18 @@ def _parts(blocks: list[list[str]], limit: int) -> Iterator[str]:
             splits_more = any(room < len(line) <= limit for line in block)
             yield from _divide(block, limit if splits_more or room < limit // 2 else room)
         lead = lead + len(whole) + 2 if _heading(block)[0] else 0
+
+
+def _with_labels(blocks: list[list[str]], limit: int) -> list[list[str]]:
+    """Join a label to the block that it introduces, where the two fit in a chunk."""
+    joined: list[list[str]] = []  # from the end, since a definition may have several terms
+    for block in reversed(blocks):
+        is_label = len(block) == 1 and LABEL.fullmatch(block[0])
+        if is_label and joined and len(block[0]) + 1 + sum(len(line) + 1 for line in joined[-1]) <= limit:
+            joined[-1] = [*block, "", *joined[-1]]
+        else:
+            joined.append(block)
+    return joined[::-1]
 
 
 def _divide(block: list[str], limit: int) -> Iterable[str]:

@@ -1,13 +1,14 @@
 """The default index: an SQLite FTS5 file. It is derived from the store, so it can always be made again."""
 
 import json
+import re
 import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from sitecrawl.content.chunks import plain
+from sitecrawl.content.chunks import LABEL, plain
 from sitecrawl.errors import SearchError
 from sitecrawl.search import documents, fts
 from sitecrawl.search.documents import Document, Hit, SyncResult, digest_of
@@ -18,8 +19,11 @@ from sitecrawl.store.contract import T
 
 PAGES_PER_READ = 50
 CHUNKS_PER_COMMIT = 5000
+CANDIDATES = 100
+IDENTIFIER = re.compile(r"\w+(?:[.:/-]+\w+)+|\w*_\w*")
 # The words table keeps no text, so a deletion must name the very words that went in.
-FORMAT = f"{documents.VERSION} {unicodedata.unidata_version}"
+# Raise the first number when `_words` or the schema changes.
+FORMAT = f"1.{documents.VERSION} {unicodedata.unidata_version}"
 SCHEMA = """
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE pages (url TEXT PRIMARY KEY, stamp TEXT) WITHOUT ROWID;
@@ -154,13 +158,21 @@ def _replace(db: sqlite3.Connection, url: str, wanted: list[Document]) -> tuple[
 
 
 def _words(document: Document) -> tuple[str, str, str]:
-    return words(document.title), words("\n".join(document.headings)), words(plain(document.text))
+    """Labels rank as headings, so that a function's name finds its definition before its uses."""
+    labels = [plain(line).partition("(")[0] for line in LABEL.findall(document.text)]
+    return words(document.title), words("\n".join([*document.headings, *labels])), words(plain(document.text))
 
 
 def _find(db: sqlite3.Connection, terms: list[Term], limit: int) -> list[Hit]:
-    hits = []
-    for number, score in fts.best(db, terms, limit):
+    """The index knows no punctuation, so a chunk that spells an identifier exactly is moved up here."""
+    identifiers = [name for term in terms for name in IDENTIFIER.findall(term.text.lower()[:200])]
+    rows = []
+    for number, score in fts.best(db, terms, max(limit, CANDIDATES) if identifiers else limit):
         (text,) = db.execute("SELECT document FROM chunks WHERE number = ?", (number,)).fetchone()
         fields = json.loads(text)
-        hits.append(Hit(**fields, snippet=snippet(fields["text"], terms), score=score))
-    return hits
+        spelt = " ".join([fields["title"], *fields["headings"], fields["text"]]).lower().replace("\\", "")
+        rows.append((score * (1 + sum(name in spelt for name in identifiers)), fields))
+    rows.sort(key=lambda row: -row[0])
+    return [
+        Hit(**fields, snippet=snippet(fields["text"], terms), score=score) for score, fields in rows[:limit]
+    ]

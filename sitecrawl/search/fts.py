@@ -5,7 +5,7 @@ import sqlite3
 from sitecrawl.search.query import MAX_TERMS, UNSPACED, Term, essential, words
 
 RANKED = (
-    "SELECT rowid, -bm25(words, 3, 3, 1) AS score FROM words WHERE words MATCH ?"  # title, headings, text
+    "SELECT rowid, -bm25(words, 5, 10, 1) AS score FROM words WHERE words MATCH ?"  # title, headings, text
 )
 ORDER = "ORDER BY score DESC, rowid LIMIT ?"
 

@@ -40,6 +40,7 @@ def test_underlined_headings_and_crlf():
         "- " + CODE.replace("\n", "\n  "),
         "> " + CODE.replace("\n", "\n> "),
         HEADER + "\n| key | value |" * 8,
+        f"**run(task)**\n\n**run()**\n\n{PROSE}",
     ],
 )
 def test_a_block_that_fits_stays_whole(block):
@@ -90,7 +91,22 @@ def test_prose_is_cut_where_a_sentence_or_word_ends(sentence, end):
 @given(
     st.lists(
         st.sampled_from(
-            ["\n", "\n\n", " ", "# ", "```", "~~~", "> ", "- ", "|", "\n|-|\n", "===", "é" * 150, "語 " * 90]
+            [
+                "\n",
+                "\n\n",
+                " ",
+                "# ",
+                "```",
+                "~~~",
+                "> ",
+                "- ",
+                "\n\n**b**\n\n",
+                "|",
+                "\n|-|\n",
+                "===",
+                "é" * 150,
+                "語 " * 90,
+            ]
         ),
         max_size=40,
     ).map("".join),
@@ -104,10 +120,9 @@ def test_chunks_keep_the_limit_and_lose_no_text(markdown, limit):
 
 
 def test_plain_text_drops_marks_and_link_targets_only():
-    markdown = (
-        r"**Use** [`a[0](x)`](https://e.com/a_(b)) or ![*an* icon](/i.png), 2 \* 3, `**kwargs`, f[0](y)"
-    )
-    assert plain(markdown) == "Use a[0](x) or an icon, 2 * 3, **kwargs, f[0](y)"
+    links = '[`a[0](x)`](https://e.com/a_(b)) or ![*an* icon](/i.png "A (tip)")'
+    assert plain(links) == "a[0](x) or an icon"
+    assert plain(r"**Use** 2 \* 3, `**kwargs`, f[0](y)") == "Use 2 * 3, **kwargs, f[0](y)"
 
 
 def test_ids_are_unique_and_outlast_edits_elsewhere():

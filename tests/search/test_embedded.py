@@ -111,6 +111,14 @@ def test_titles_and_headings_outrank_text(filled, options):
     assert found(filled, options, "walrus")[2:] == ["body"]
 
 
+def test_an_identifier_finds_its_definition_then_its_uses_then_its_words(filled, options):
+    put(filled, "definition", "**lru\\_cache(size)**\n\nWraps a function, and keeps its latest results.")
+    put(filled, "use", "You may try `lru_cache` here.")
+    put(filled, "words", "An LRU cache.")
+    finish_run(filled)
+    assert found(filled, options, "lru_cache") == ["definition", "use", "words"]
+
+
 def test_five_chunks_become_two_and_the_rest_is_not_found(site, options):
     put(site, "a", sections("ant", "bee", "cat", "dog", "elk"))
     put(site, "b", "A fox.")
