@@ -4,11 +4,42 @@ import turbohtml
 import turbohtml.detect
 from turbohtml import Document, Element, Node, Text
 
-__all__ = ["Document", "Element", "Node", "Text", "check_selector", "decode_as", "guess_encoding", "parse"]
+__all__ = ["Document", "Element", "Node", "Text"]
+
+MAX_DEPTH = 300
+MAX_TAGS = 1_000_000
+
+BLOCK_TAGS = frozenset({
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "dir",
+    "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6",
+    "header", "hgroup", "hr", "legend", "li", "main", "menu", "nav", "noscript", "ol", "p", "pre", "search",
+    "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul",
+})  # fmt: skip
+HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+
+_TOO_DEEP = turbohtml.XPath("/*" * (MAX_DEPTH + 1))
 
 
 def parse(html: str) -> Document:
     return turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
+
+
+def is_too_deep(document: Document) -> bool:
+    return bool(_TOO_DEEP(document))
+
+
+def body_of(document: Document) -> Element:
+    return document.select_one("body") or Element("body")  # a frameset has none
+
+
+def attribute_values(node: Node, tag: str, name: str) -> list[str]:
+    """The values of one attribute on all the elements with a tag, without building those elements."""
+    values = node.xpath(f".//{tag}/@{name}")
+    return [str(value) for value in values] if isinstance(values, list) else []
+
+
+def text_of(node: Node) -> str:
+    return " ".join(node.text.split())
 
 
 def check_selector(selector: str) -> None:

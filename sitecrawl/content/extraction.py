@@ -2,31 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
-from urllib.parse import urldefrag, urljoin, urlsplit
 
-from sitecrawl.content.dom import parse
-from sitecrawl.content.encoding import decode
+from sitecrawl.content.dom import MAX_TAGS, attribute_values, body_of, check_selector, is_too_deep, parse
+from sitecrawl.content.encoding import decode, storable
+from sitecrawl.content.head import Head
+from sitecrawl.content.main_content import drop_boilerplate, prepare
+from sitecrawl.content.markdown import to_markdown
+from sitecrawl.content.model import Model
+from sitecrawl.content.problems import Problem, diagnose
 
-VERSION = 1
+VERSION = 1  # raise it when the same page gives another result, so that stored pages are extracted again
 
 
 @dataclass(frozen=True, slots=True)
 class Extraction:
+    """The content and metadata of a page. URLs are absolute, and what the page does not state is empty."""
+
     markdown: str = ""
     title: str = ""
     description: str = ""
     language: str = ""
     author: str = ""
-    published: str = ""
+    published: str = ""  # ISO 8601
     modified: str = ""
     canonicals: tuple[str, ...] = ()
     robots: str = ""
-    refresh: str = ""
-    hreflang: tuple[tuple[str, str], ...] = ()
-    images: tuple[str, ...] = ()
-    links: tuple[str, ...] = ()
-    problem: Literal["soft_404", "challenge", "consent_wall", "empty_shell", "too_deep"] | None = None
+    refresh: str = ""  # the target of an immediate <meta http-equiv=refresh>
+    hreflang: tuple[tuple[str, str], ...] = ()  # language and URL
+    images: tuple[str, ...] = ()  # of the content
+    links: tuple[str, ...] = ()  # of the whole page, on its own host
+    problem: Problem | None = None  # why this response is not the page
 
     @property
     def canonical(self) -> str:
@@ -42,34 +47,54 @@ def extract(
     remove: Sequence[str] = (),
     agent: str = "sitecrawl",
 ) -> Extraction:
-    """Return the main content of a page as Markdown, with its metadata."""
-    document = parse(decode(html) if isinstance(html, bytes) else html)
-    base = document.base_url(url)
+    """Return the main content of a page as Markdown, with its metadata.
 
-    def values(selector: str, name: str) -> list[str]:
-        return [(element.attr(name) or "").strip() for element in document.select(selector)]
+    If any CSS selector in `keep` matches, the matches are the content. Matches of `remove` never are.
+    Robots meta tags addressed to `agent` count beside the general ones.
+    """
+    keep, remove = ([value] if isinstance(value, str) else value for value in (keep, remove))
+    for selector in (*keep, *remove):
+        check_selector(selector)
+    source = decode(html) if isinstance(html, bytes) else storable(html).removeprefix("\ufeff")
+    try:
+        return extract_with(None, source, storable(url), keep, remove, agent)
+    except RecursionError:  # the caller's own stack was already deep
+        return Extraction(problem="too_deep")
 
-    title = document.select_one("title")
-    refresh = document.meta_refresh(url)
-    canonicals = [urljoin(base, href) for href in values("link[rel~=canonical i][href]", "href")]
-    links = [urldefrag(urljoin(base, href)).url for href in values("a[href]", "href")]
-    robots = values(f'meta[name=robots i], meta[name="{agent}" i]', "content")
-    hreflang = zip(values("link[hreflang]", "hreflang"), values("link[hreflang]", "href"), strict=True)
-    scripted = document.select_one("script") is not None
-    document.remove(", ".join(["script, style, noscript, nav, footer", *remove]))
-    document.resolve_links(base)
-    roots = document.select(", ".join(keep)) if keep else []
-    markdown = "\n\n".join(root.to_markdown().strip() for root in roots or document.select("body"))
+
+def extract_with(
+    model: Model | None,
+    source: str,
+    url: str,
+    keep: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    agent: str = "",
+) -> Extraction:
+    """Extract with another model than the packaged one, as cross-validation does."""
+    tags = source.count("<")
+    if tags > MAX_TAGS or is_too_deep(document := parse(source)):
+        return Extraction(problem="too_deep")
+    head = Head(document, url)
+    links = head.resolver.same_host(attribute_values(document, "a", "href"))
+    body = body_of(document)
+    is_settled = prepare(body, head, keep, remove)
+    problem = diagnose(body, head.title, source)
+    if not is_settled:
+        drop_boilerplate(body, head, tags, model)
+    markdown, images = ("", ()) if problem == "empty_shell" else to_markdown(body, head.resolver)
     return Extraction(
         markdown=markdown,
-        title=" ".join(title.text.split()) if title else "",
-        description="".join(values("meta[name=description i]", "content")[:1]),
-        language="".join(values("html", "lang")),
-        canonicals=tuple(dict.fromkeys(canonicals)),
-        robots=", ".join(robots),
-        refresh=refresh[1] if refresh and refresh[0] == 0 else "",
-        hreflang=tuple((language, urljoin(base, href)) for language, href in hreflang),
-        images=tuple(dict.fromkeys(values("img[src^=http]", "src"))),
-        links=tuple(dict.fromkeys(link for link in links if urlsplit(link).netloc == urlsplit(url).netloc)),
-        problem="empty_shell" if scripted and not markdown else None,
+        title=head.title,
+        description=head.description,
+        language=head.language,
+        author=head.author,
+        published=head.published,
+        modified=head.modified,
+        canonicals=head.canonicals,
+        robots=head.robots(agent),
+        refresh=head.refresh,
+        hreflang=head.hreflang,
+        images=images,
+        links=links,
+        problem=problem,
     )

@@ -1,0 +1,82 @@
+"""Labelled pages and their scorer, shared by the extraction benchmarks and the training command.
+
+A data file is gzipped JSON lines with `url`, `html`, `text` (the labelled main content) and, optionally, `type`.
+The figures in docs/markdown.md come from two public sets, repacked in that form:
+
+- WCXB 1.0, development split. Copyright 2026 Murrough Foley, CC BY 4.0.
+  https://github.com/Murrough-Foley/web-content-extraction-benchmark
+- The article extraction benchmark. Copyright 2020 Scrapinghub, MIT licence.
+  https://github.com/scrapinghub/article-extraction-benchmark
+"""
+
+import gzip
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from markdown_it import MarkdownIt
+
+RENDERER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: str
+    url: str
+    html: str
+    text: str
+    type: str
+
+
+def read_samples(path: Path) -> list[Sample]:
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        rows = map(json.loads, lines)
+        return [
+            Sample(path.name, row["url"], row["html"], row["text"], row.get("type", "page")) for row in rows
+        ]
+
+
+def html_files(folders: Sequence[Path]) -> Iterator[tuple[str, str]]:
+    """A URL and the text of each HTML file under the folders."""
+    for folder in folders:
+        for path in sorted(folder.rglob("*.html")):
+            yield (
+                f"https://docs.example/{path.relative_to(folder).as_posix()}",
+                path.read_text("utf-8", "replace"),
+            )
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def visible_text(markdown: str) -> str:
+    """What a reader of the rendered Markdown sees."""
+    tokens = [inner for token in RENDERER.parse(markdown) for inner in token.children or [token]]
+    return " ".join(token.content for token in tokens if token.type in ("text", "code_inline", "fence"))
+
+
+def score(truth: str, markdown: str) -> tuple[float, float, float]:
+    """F1, precision and recall over bags of words."""
+    wanted, found = Counter(words(truth)), Counter(words(visible_text(markdown)))
+    common = (wanted & found).total()
+    if not common:
+        return (0, 0, 0) if wanted or found else (1, 1, 1)
+    return 2 * common / (wanted.total() + found.total()), common / found.total(), common / wanted.total()
+
+
+def print_scores(samples: Sequence[Sample], outputs: Sequence[str]) -> None:
+    """Print the mean scores of each file, by type of page and overall."""
+    groups = defaultdict(list)
+    for sample, markdown in zip(samples, outputs, strict=True):
+        scores = score(sample.text, markdown)
+        groups[sample.source, sample.type].append(scores)
+        groups[sample.source, "(all)"].append(scores)
+    print(f"{'file':<20}{'type':<15}{'pages':>6}{'F1':>8}{'prec.':>8}{'recall':>8}")
+    for (source, kind), rows in sorted(groups.items()):
+        means = "".join(f"{fmean(column):>8.4f}" for column in zip(*rows, strict=True))
+        print(f"{source:<20}{kind:<15}{len(rows):>6}{means}")

@@ -1,0 +1,93 @@
+"""Cut a page into blocks of text, the units that are kept or dropped."""
+
+from dataclasses import dataclass, field
+
+from sitecrawl.content.dom import BLOCK_TAGS, Element, Node, Text
+from sitecrawl.content.tables import holds_data
+
+_PLAIN, _LINK, _CONTROL = range(3)
+_ROLES = {"a": _LINK, "button": _CONTROL, "label": _CONTROL, "time": _CONTROL}
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    """A block-level element. It holds the page's blocks from `start` up to `end`."""
+
+    element: Element
+    tag: str
+    names: str  # its class, id, role and itemprop
+    parent: "Box | None"
+    start: int
+    end: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """A run of inline content, or a whole code block or data table."""
+
+    box: Box
+    nodes: list[Node]
+    text: str
+    linked: int  # characters inside links
+    controls: int  # characters inside buttons, labels and dates
+
+
+@dataclass(slots=True)
+class Layout:
+    boxes: list[Box] = field(default_factory=list)  # parents come before their children
+    blocks: list[Block] = field(default_factory=list)
+    images: list[tuple[Element, Box, int]] = field(default_factory=list)  # with the index of the next block
+
+
+def segment(root: Element) -> Layout:
+    segmenter = _Segmenter()
+    segmenter.box(root, root.tag, None, _PLAIN)
+    return segmenter.layout
+
+
+class _Segmenter:
+    def __init__(self) -> None:
+        self.layout = Layout()
+        self.nodes: list[Node] = []
+        self.pieces: list[str] = []
+        self.sizes = [0, 0, 0]  # by role
+
+    def box(self, element: Element, tag: str, parent: Box | None, role: int) -> None:
+        attr, blocks = element.attr, self.layout.blocks
+        names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"
+        box = Box(element, tag, names[:200], parent, len(blocks))
+        self.layout.boxes.append(box)
+        if tag == "pre" or (tag == "table" and holds_data(element)):
+            self.nodes, self.pieces = [element], [" ".join(element.strings)]
+            self.sizes[_LINK] = sum(len(link.text.strip()) for link in element.iter_elements("a"))
+        else:
+            self.walk(element, box, role)
+        if self.pieces:
+            self.end_block(box)
+        box.end = len(blocks)
+
+    def walk(self, element: Element, box: Box, role: int) -> None:
+        for node in element.children:
+            if type(node) is Text:
+                text = node.data
+                if self.pieces or not text.isspace():
+                    self.nodes.append(node)
+                    self.pieces.append(text)
+                    self.sizes[role] += role and len(text.strip())
+            elif type(node) is Element:
+                tag = node.tag
+                if tag in BLOCK_TAGS:
+                    if self.pieces:
+                        self.end_block(box)
+                    self.box(node, tag, box, role)
+                elif tag == "img":
+                    self.layout.images.append((node, box, len(self.layout.blocks)))
+                elif tag == "br" and self.pieces:
+                    self.pieces.append(" ")
+                else:
+                    self.walk(node, box, role if role == _LINK else _ROLES.get(tag, role))
+
+    def end_block(self, box: Box) -> None:
+        if text := " ".join("".join(self.pieces).split()):
+            self.layout.blocks.append(Block(box, self.nodes, text, self.sizes[_LINK], self.sizes[_CONTROL]))
+        self.nodes, self.pieces, self.sizes = [], [], [0, 0, 0]

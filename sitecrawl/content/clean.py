@@ -1,0 +1,121 @@
+"""Remove what the markup alone shows not to be content, and give common idioms their plain form."""
+
+import re
+from collections.abc import Iterator
+
+from sitecrawl.content.code import normalise_code
+from sitecrawl.content.dom import Element, Text, text_of
+
+_NEVER_TEXT = (
+    "script, style, template, svg, iframe, canvas, select, textarea, input, datalist, noembed, noframes, title, "
+    "video, audio, rp, rt"
+)
+_MARKS = (
+    "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .katex-html, .sr-only, .visually-hidden, "
+    ".visuallyhidden, .screen-reader-text, .skip-link"
+)
+_PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
+_HIDDEN = '[hidden], [style*="none" i]'
+_DISPLAY_NONE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+# Hidden until a click, or until a script moves it into place (React streams it with an id like "S:1").
+_FOLDED = re.compile(
+    r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|\bS:", re.IGNORECASE
+)
+_FURNITURE = (
+    "nav, dialog, footer, [role=navigation], [role=dialog], [role=alertdialog], [role=search], [role=menu], "
+    "[role=contentinfo], [role=tooltip]"
+)
+_MAYBE_CONSENT = ", ".join(
+    f"[{attribute}*={word} i]" for attribute in ("id", "class") for word in ("cookie", "consent", "gdpr")
+)
+_BANNER = re.compile(r"banner|notice|bar\b|pop-?up|modal|dialog|overlay|sdk|law", re.IGNORECASE)
+_ADMONITIONS = (
+    "div.admonition, aside.admonition, .theme-admonition, .markdown-alert, div.callout, .admonitionblock, "
+    "div.note, div.warning, div.tip, div.caution, div.important, aside.note, aside.warning, aside.tip, "
+    ".starlight-aside, div.notecard, div.custom-block, div[role=note], aside[role=note]"
+)
+_ADMONITION_TITLES = ".admonition-title, .markdown-alert-title, .custom-block-title, .callout-title, .title"
+_COPY = re.compile(r"copy(?: code| to clipboard)?|copied!?|", re.IGNORECASE)
+
+
+def tidy(body: Element, trusted: str = "") -> None:
+    """Remove what a reader never sees, unless it matches `trusted`, and simplify the markup of the rest."""
+    body.remove(_NEVER_TEXT)
+    normalise_code(body)
+    body.remove(_MARKS)
+    for element in _unseen(body):
+        if not trusted or not (element.matches(trusted) or element.select_one(trusted)):
+            element.decompose()
+    _remove_permalinks(body)
+    for button in body.select("button"):
+        if _COPY.fullmatch(button.text.strip()) and not button.select_one("img"):
+            button.decompose()
+    for formula in body.select("math"):
+        source = formula.select_one('annotation[encoding="application/x-tex"]')
+        if tex := formula.attr("alttext") or (source and source.text):
+            formula.replace_with(Element("code", children=[Text(tex)]))
+    for signature in body.select("dt.sig"):  # Sphinx marks up each token of a signature
+        signature.text = signature.text
+        signature.wrap_children(Element("code"))
+    _quote_admonitions(body)
+    body.strip_tags("span, font")
+
+
+def remove_furniture(body: Element) -> None:
+    """Remove navigation, dialogs and the page's footer."""
+    for element in body.select(_FURNITURE):
+        # An unclosed <nav> swallows the page, and a quotation or an article has a footer of its own.
+        is_own_footer = element.tag == "footer" and element.closest("blockquote, figure, article")
+        if not is_own_footer and not _holds_the_page(element):
+            element.decompose()
+
+
+def remove_consent_banners(body: Element) -> None:
+    for element in body.select(_MAYBE_CONSENT):
+        names = f"{element.attr('id')} {element.attr('class')}"
+        is_banner = _BANNER.search(names) or element.select_one("button")
+        if (
+            is_banner
+            and not element.matches("main, article, article *")
+            and not element.select_one("h1, pre, main, article")
+        ):
+            element.decompose()
+
+
+def _holds_the_page(element: Element) -> bool:
+    return bool(
+        element.select_one("main, [role=main]") or (element.select_one("h1") and len(text_of(element)) > 2000)
+    )
+
+
+def _unseen(body: Element) -> Iterator[Element]:
+    if fallbacks := body.select("noscript"):
+        # Some forums put the whole page in <noscript>.
+        least = max(len(body.text) / 4, 300)
+        yield from (element for element in fallbacks if len(element.text) < least)
+    for element in body.select(_HIDDEN):
+        attr = element.attr
+        if attr("hidden") is None and not _DISPLAY_NONE.search(attr("style") or ""):
+            continue
+        names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
+        if not _FOLDED.search(names) and not element.select_one("pre, main") and len(text_of(element)) < 1000:
+            yield element
+
+
+def _remove_permalinks(body: Element) -> None:
+    for heading in body.iter_elements(("h1", "h2", "h3", "h4", "h5", "h6", "dt")):
+        for link in heading.select('a[href*="#"]'):
+            if _PERMALINK.fullmatch(link.text.strip()) and link.text.strip() != heading.text.strip():
+                link.decompose()
+            elif (link.attr("href") or "").startswith("#"):
+                link.unwrap()
+
+
+def _quote_admonitions(body: Element) -> None:
+    for element in body.select(_ADMONITIONS):
+        if element.select_one("h1, h2"):
+            continue
+        element.tag = "blockquote"
+        title = element.select_one(_ADMONITION_TITLES)
+        if title and title.tag != "span" and element.text.lstrip().startswith(title.text.strip()):
+            title.tag = "summary"  # written as a bold line

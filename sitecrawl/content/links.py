@@ -1,0 +1,88 @@
+"""Make a page's references absolute."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import urljoin, urlsplit
+
+_LONGEST_URL = 8192
+_TOTAL_LENGTH = 30_000_000  # a long base URL times many short references must not fill the memory
+_ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
+# References that need no more than joining. urljoin would be the dearest step of extraction.
+_SIMPLE = re.compile(r"(/|(?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
+_LINE_BREAKS = str.maketrans("", "", "\t\r\n")
+
+
+class Resolver:
+    """Resolves references against a page's URL and its <base>, as a browser does."""
+
+    def __init__(self, url: str, base: str = "") -> None:
+        self._url = url
+        base = _join(url, base.strip())
+        self._base = (base if _ORIGIN.match(base) else url).partition("#")[0]
+        origin = _ORIGIN.match(self._base)
+        self._origin = origin[0] if origin and "/." not in self._base else ""
+        self._folders = self._base[len(self._origin) :].partition("?")[0].split("/")[1:-1]
+        self._known = {"": self._base}
+        self._allowance = _TOTAL_LENGTH
+
+    def resolve(self, reference: str) -> str:
+        """The absolute URL, or "" if there is none."""
+        target, mark, fragment = reference.strip().partition("#")
+        url = self._known.get(target)
+        if self._allowance < 0:
+            return ""
+        if url is None:
+            url = self._known[target] = self._absolute(target)
+        return url + mark + fragment if url and self.spend(len(url)) else ""
+
+    def spend(self, length: int) -> bool:
+        """Count a use of a URL, and tell whether the page's allowance covers it."""
+        self._allowance -= length
+        return self._allowance >= 0
+
+    def resolve_web(self, reference: str) -> str:
+        """The absolute URL if it is http or https, else ""."""
+        url = self.resolve(reference)
+        return url if _ORIGIN.match(url) else ""
+
+    def same_host(self, references: Iterable[str]) -> tuple[str, ...]:
+        """The distinct targets on the page's own host, without fragments."""
+        targets = dict.fromkeys([reference.partition("#")[0] for reference in references])
+        own = _ORIGIN.match(self._url)
+        if not own:
+            return ()
+        prefix, host = own[0] + "/", _host(own[0])
+        urls = dict.fromkeys(map(self.resolve, targets))
+        return tuple(
+            url
+            for url in urls
+            if url.startswith(prefix) or ((found := _ORIGIN.match(url)) and _host(found[0]) == host)
+        )
+
+    def _absolute(self, target: str) -> str:
+        if len(target) > _LONGEST_URL:
+            return ""
+        if target.startswith(("https://", "http://")) and "/." not in target and target.isprintable():
+            return target
+        simple = self._origin and _SIMPLE.fullmatch(target)
+        if not simple or target[0] == "?":
+            return _join(self._base, target)
+        steps, rest = simple.groups()
+        kept = 0 if steps == "/" else max(0, len(self._folders) - len(steps) // 3)
+        return "/".join([self._origin, *self._folders[:kept], rest])
+
+
+def _join(base: str, reference: str) -> str:
+    path, mark, query = reference.translate(_LINE_BREAKS).partition("?")
+    try:
+        return urljoin(base, path.replace("\\", "/") + mark + query)
+    except ValueError:
+        return ""
+
+
+def _host(origin: str) -> tuple[str | None, int | None]:
+    try:
+        parts = urlsplit(origin)
+        return parts.hostname, None if parts.port in (80, 443) else parts.port
+    except ValueError:
+        return origin, None

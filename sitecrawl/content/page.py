@@ -1,0 +1,77 @@
+"""A page's blocks, with the sums and groupings that the features and the selection rules share."""
+
+from itertools import accumulate
+from operator import mul
+
+from sitecrawl.content.blocks import Box, Layout
+from sitecrawl.content.dom import HEADING_TAGS
+from sitecrawl.content.hints import HINTS, hints_in
+
+# On a wrapper of the content, names such as "has-sidebar" describe the page and not the text inside.
+_WRAPPER_HINTS = HINTS["main"] | HINTS["article"] | HINTS["text"] | HINTS["product"]
+
+
+class Page:
+    def __init__(self, layout: Layout, title: str, genre: str) -> None:
+        """`layout` has at least one block. `genre` is whatever the page declares about its type."""
+        self.boxes, self.blocks, self.images = layout.boxes, layout.blocks, layout.images
+        self.genre = genre
+        self.texts = [block.text for block in self.blocks]
+        # Bytes, unlike characters, make a sentence about as long in Chinese as in English.
+        self.sizes = [len(text.encode()) for text in self.texts]
+        self.size_before = [0, *accumulate(self.sizes)]
+        self.total = self.size_before[-1]
+        self.heading = self._find_heading(title.lower())
+        self._trace_ancestors()
+        # Blocks are kin when they have the same tag and names, under parents with the same names.
+        kinds: dict[tuple[str, str, str], int] = {}
+        self.kin = [
+            kinds.setdefault((box.tag, box.names, (box.parent or box).names), len(kinds))
+            for box in [block.box for block in self.blocks]
+        ]
+
+    def running(self, column: bytes) -> list[int]:
+        """Running totals of a value, weighted by the size of each block."""
+        return [0, *accumulate(map(mul, column, self.sizes))]
+
+    def kin_totals(self, values: list[int]) -> list[int]:
+        totals = [0] * (max(self.kin) + 1)
+        for kin, value in zip(self.kin, values, strict=True):
+            totals[kin] += value
+        return totals
+
+    def _find_heading(self, title: str) -> int:
+        """The index of the block most like the page's own heading, or 0."""
+        ranks = []
+        for index, block in enumerate(self.blocks):
+            tag, size = block.box.tag, len(block.text)
+            in_title = (
+                (size > 8 or tag in HEADING_TAGS) and size <= len(title) and block.text.lower() in title
+            )
+            if tag == "h1" or in_title:
+                rank = 3 * (tag == "h1") + (tag in HEADING_TAGS) + 2 * in_title + 2 * (not block.linked)
+                ranks.append((rank, size * in_title, -index))
+        return -max(ranks)[2] if ranks else 0
+
+    def _trace_ancestors(self) -> None:
+        """Gather each block's hints and groups. A group is an ancestor with more blocks than its child has."""
+        self.groups = [(0, len(self.blocks))]
+        self.group_above = [0]
+        self.traces: dict[Box | None, tuple[int, int, int]] = {
+            self.boxes[0]: (0, 0, 0)
+        }  # group, hints, depth
+        before = self.size_before
+        for box in self.boxes[1:]:
+            group, hints, depth = self.traces[box.parent]
+            start, end = box.start, box.end
+            own = hints_in(box.tag, box.names)
+            if start <= self.heading < end and (before[end] - before[start]) * 3 > self.total:
+                own &= _WRAPPER_HINTS
+            if end - start > 1 and (start, end) != self.groups[group]:
+                self.group_above.append(group)
+                group = len(self.groups)
+                self.groups.append((start, end))
+            self.traces[box] = (group, hints | own, depth + 1)
+        self.group_of, self.hints, self.depths = zip(
+            *[self.traces[block.box] for block in self.blocks], strict=True
+        )

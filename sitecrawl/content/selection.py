@@ -1,0 +1,113 @@
+"""From the model's chances to a choice of blocks, with rules that keep the content whole."""
+
+from itertools import accumulate
+
+from sitecrawl.content.blocks import Box
+from sitecrawl.content.dom import HEADING_TAGS
+from sitecrawl.content.hints import CLUTTER, HINTS
+from sitecrawl.content.page import Page
+
+# A page is simple when it has this little text, in this few kinds of element, outside its furniture.
+_SIMPLE_BYTES = 3000
+_SIMPLE_KINDS = 10
+_LEAST_CHANCE = 0.15  # below it, the model overrules the rules that only smooth its choice
+_NEVER_DROPPED = HEADING_TAGS | {"pre", "table"}
+_FLOW_TAGS = _NEVER_DROPPED | {
+    "p", "ul", "ol", "li", "dl", "dt", "dd", "blockquote", "section", "article", "main", "figure",
+    "figcaption", "details", "summary", "address", "tbody", "thead", "tr", "td", "th", "caption",
+}  # fmt: skip
+_FURNITURE = sum(HINTS[name] for name in ("footer", "menu", "related", "promotion", "aside", "overlay"))
+_IN_CONTENT = HINTS["main"] | HINTS["article"]
+
+
+def choose_blocks(page: Page, chances: list[float]) -> list[bool]:
+    """Tell for each block whether to keep it."""
+    kept = _likely(page, chances)
+    _keep_plain_flow(page, kept)
+    _keep_simple_page(page, kept)
+    _close_gaps(page, kept, chances)
+    _keep_headings(page, kept, chances)
+    return kept
+
+
+def _likely(page: Page, chances: list[float]) -> list[bool]:
+    """Choose for the best expected F1, which keeps a block whose chance is at least half of that F1.
+
+    The less sure the model is of a page, the more of the page is kept.
+    """
+    ranked = sorted(zip(chances, page.sizes, strict=True), reverse=True)
+    found = list(accumulate([chance * size for chance, size in ranked]))
+    taken = accumulate([size for _, size in ranked])
+    least = max([part / (size + found[-1]) for part, size in zip(found, taken, strict=True)])
+    return [chance >= least for chance in chances]
+
+
+def _keep_plain_flow(page: Page, kept: list[bool]) -> None:
+    """Keep the paragraphs, lists and tables that lie beside the page's heading, with no wrapper."""
+    container = page.blocks[page.heading].box
+    while container.parent and (container.end - container.start < 2 or container.tag in ("header", "hgroup")):
+        container = container.parent
+    plain: set[Box | None] = {container}
+    for box in page.boxes:
+        if (
+            box.parent in plain
+            and box.tag in _FLOW_TAGS
+            and (box.names.isspace() or box.tag in _NEVER_DROPPED)
+        ):
+            plain.add(box)
+    is_named = not container.names.isspace() and container.tag == "div"
+    for index in range(container.start, container.end):
+        block = page.blocks[index]
+        is_doubtful = (index < page.heading and block.linked) or (is_named and block.box is container)
+        if block.box in plain and not page.hints[index] & CLUTTER and not is_doubtful:
+            kept[index] = True
+
+
+def _keep_simple_page(page: Page, kept: list[bool]) -> None:
+    """On a simple page every word counts, so only what is plainly furniture goes."""
+    wanted = [
+        index
+        for index, (block, hints) in enumerate(zip(page.blocks, page.hints, strict=True))
+        if not hints & (_FURNITURE | HINTS["comment"])
+        and (hints & _IN_CONTENT or not (hints & HINTS["header"] or block.linked * 2 > len(block.text)))
+    ]
+    is_simple = (
+        max(page.kin) < 2 * _SIMPLE_KINDS and len({page.kin[index] for index in wanted}) <= _SIMPLE_KINDS
+    )
+    if is_simple and sum([page.sizes[index] for index in wanted]) <= _SIMPLE_BYTES:
+        for index in wanted:
+            kept[index] = True
+
+
+def _close_gaps(page: Page, kept: list[bool], chances: list[float]) -> None:
+    """Inside a group that is mostly kept, keep code, tables and headings, list items and the kin of kept text."""
+    running, before = page.running(bytes(kept)), page.size_before
+    is_content = [
+        (running[end] - running[start]) * 2 > before[end] - before[start] for start, end in page.groups
+    ]
+    kin_kept = page.kin_totals(
+        [size if is_kept else -size for size, is_kept in zip(page.sizes, kept, strict=True)]
+    )
+    for index, block in enumerate(page.blocks):
+        if kept[index] or page.hints[index] & _FURNITURE:
+            continue
+        group, tag = page.group_of[index], block.box.tag
+        is_between, is_link = 0 < running[index] < running[-1], block.linked * 2 > len(block.text)
+        if tag in ("pre", "table"):
+            is_near = is_content[page.group_above[group]] or (is_between and not page.hints[index] & CLUTTER)
+            kept[index] = is_content[group] or is_near
+        elif tag in HEADING_TAGS:
+            kept[index] = is_content[group] and is_between and not is_link
+        elif is_content[group] and chances[index] > _LEAST_CHANCE:
+            is_akin = is_between and kin_kept[page.kin[index]] > 0 and not is_link
+            kept[index] = is_akin or tag in ("li", "dt", "dd")
+
+
+def _keep_headings(page: Page, kept: list[bool], chances: list[float]) -> None:
+    """Keep the page's heading, and the headings that introduce kept text."""
+    blocks = page.blocks
+    for index in reversed(range(len(blocks) - 1)):
+        if kept[index + 1] and blocks[index].box.tag in HEADING_TAGS and index + 1 != page.heading:
+            is_plausible = chances[index] > _LEAST_CHANCE or not blocks[index].linked
+            kept[index] |= is_plausible and not page.hints[index] & CLUTTER
+    kept[page.heading] |= blocks[page.heading].box.tag in HEADING_TAGS
