@@ -3,15 +3,14 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
 from sitecrawl import outcomes
+from sitecrawl.report.samples import COLUMNS, sample_listed
 from sitecrawl.store import Listing, Not, Run, Site, batched
 
 MAX_ROWS = 5000
 ROWS_OF_EACH_REASON = 100  # however many failures come first
-COLUMNS = ["position", "sitemap", "lastmod", "reason", "detail"]
 WORST_FIRST = [
     *(
         reason
@@ -50,21 +49,9 @@ def sample_rows(site: Site, run: Run, reasons: Mapping[str, int]) -> list[Row]:
     quotas = {reason: min(count, ROWS_OF_EACH_REASON) for reason, count in counts.items()}
     for reason, count in counts.items():
         quotas[reason] = min(count, quotas[reason] + MAX_ROWS - sum(quotas.values()))
-    rows = _rows(site, run, sample_listed(site, counts, quotas), stopped="interrupted" in reasons)
+    rows = _rows(site, run, sample_listed(site, run, counts, quotas), stopped="interrupted" in reasons)
     rank = {reason: number for number, reason in enumerate(WORST_FIRST)}
-    return sorted(rows, key=lambda row: rank[row.reason])
-
-
-def sample_listed(site: Site, counts: Mapping[str, int], quotas: Mapping[str, int]) -> Iterator[Listing]:
-    """The first listings of each reason. Finding a rare one takes a whole scan, so those share one."""
-    rare = [reason for reason, count in counts.items() if count <= quotas[reason]]
-    yield from first_listed(site, sum(counts[reason] for reason in rare), reason=rare)
-    for reason in sorted(counts.keys() - rare):
-        yield from first_listed(site, quotas[reason], reason=reason)
-
-
-def first_listed(site: Site, limit: int, **where: Any) -> Iterator[Listing]:
-    return islice(site.listings.scan(COLUMNS, batch_size=limit, sitemap=Not(""), **where), limit)
+    return sorted(rows, key=lambda row: (rank[row.reason], row.url))
 
 
 def _rows(site: Site, run: Run, listings: Iterable[Listing], *, stopped: bool) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict
 
 from sitecrawl.config import Options
+from sitecrawl.crawl.frontier import BY_SCORE, NEVER
 from sitecrawl.crawl.plan import Plan
 from sitecrawl.report.totals import Ending, build_report
 from sitecrawl.store import Answer, Listing, Page, Run, SitemapFile, State
@@ -20,7 +21,9 @@ class Filled:
     def __init__(self, site):
         self.site = site
         self.run = Run(1, open=False, settled=True, started_at=time.time())
-        self.plan = Plan(SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, cutoff="9")
+        self.plan = Plan(
+            SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, cutoff=NEVER
+        )
         self._count = 0
         self.sitemap(SITEMAP, entries=1)
 
@@ -31,11 +34,13 @@ class Filled:
     def listing(self, path, reason, **values):
         self.listings([path], reason, **values)
 
-    def listings(self, paths, reason, **values):
+    def listings(self, paths, reason, tier=BY_SCORE, **values):
         values = {"sitemap": SITEMAP, "reason": reason, **values}
         numbered = list(enumerate(paths, self._count))
         self._count += len(numbered)
-        self.site.listings.put([Listing(at(path), f"1 {number:09}", **values) for number, path in numbered])
+        self.site.listings.put(
+            [Listing(at(path), f"{tier} {number:09}", **values) for number, path in numbered]
+        )
 
     def page(self, path, reason="stored", listing=(), **values):
         """A listed page, which is live unless `values` say otherwise."""
@@ -45,8 +50,9 @@ class Filled:
 
     def report(self, ending=None, **options):
         options = Options(url=SITEMAP, **options)
+        self.run.plan = asdict(self.plan)
         report = build_report(self.site, self.run, self.plan, options, ending or Ending(), time.time())
-        self.run.plan, self.run.report = asdict(self.plan), report
+        self.run.report = report
         self.site.runs.put([self.run])
         return report
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
+from sitecrawl.crawl.frontier import NEVER
 from sitecrawl.errors import UsageError
 from sitecrawl.release import Published
 from sitecrawl.report.catalogue import KINDS, SEVERITIES
@@ -30,11 +31,11 @@ def test_a_healthy_site_has_no_findings(filled):
 def test_outcomes_become_findings_worst_first(filled):
     for reason in ("noindex", "robots_txt", "timeout", "not_found", "soft_404", "http_error", "challenge"):
         filled.listing(f"/{reason}", reason)
-    filled.listing("ftp://example.com/a", "scheme")
-    filled.listing("http://localhost/a", "host")
+    filled.listing("ftp://example.com/a", "scheme", tier=NEVER)
+    filled.listing("http://localhost/a", "host", tier=NEVER)
     filled.listing("/canonical-target", "not_found", sitemap="")
     assert list(filled.found().items()) == [
-        ("broken", ["/http_error", "/not_found", "/soft_404"]),
+        ("broken", ["/not_found", "/soft_404", "/http_error"]),
         ("unreachable", ["/timeout"]),
         ("forbidden", ["/robots_txt"]),
         ("noindex", ["/noindex"]),
@@ -63,7 +64,9 @@ def test_counts_are_exact_and_examples_are_few(filled):
 def test_a_redirect_is_a_finding_whatever_its_outcome(filled):
     for reason in ("duplicate", "not_found", "redirected"):
         filled.page(f"/{reason}", reason, answer=Answer.REDIRECT, state=State.ALIAS, target=at("/new"))
-    filled.page("/away", "host", answer=Answer.NONE, state=State.OUT)
+    out = {"answer": Answer.NONE, "state": State.OUT}
+    filled.page("/away", "host", {"detail": "redirects to https://example.org/"}, **out)
+    filled.page("/dropped", "pattern", {"detail": "dropped by a pipeline"}, **out)
     filled.page("/unlisted", listing={"sitemap": ""}, answer=Answer.REDIRECT, state=State.ALIAS)
     assert filled.found() == {
         "broken": ["/not_found"],
@@ -125,7 +128,7 @@ def test_every_repair_is_shown_with_its_remedy(local):
         local.sitemap(f"/{number}.xml", entries=1, repairs={code: {"count": 2, "example": "x"}})
     finding = local.findings()["sitemap_malformed"]
     details = {example["detail"] for example in finding["examples"]}
-    assert details == {f"{' '.join(REPAIRS[code])} Seen 2 times: x" for code in codes}
+    assert details == {f"{code}: {' '.join(REPAIRS[code])} Seen 2 times: x" for code in codes}
     assert finding["count"] == 30 + len(codes)
 
 

@@ -9,6 +9,7 @@ from sitecrawl.report.checks.languages import is_valid
 from sitecrawl.report.checks.listed import BROKEN
 from sitecrawl.report.checks.subject import Subject, normal
 from sitecrawl.report.ledger import Ledger
+from sitecrawl.report.samples import uncapped
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
 from sitecrawl.store.contract import to_json
 
@@ -37,7 +38,10 @@ class Version:
 def check_hreflang(subject: Subject, ledger: Ledger) -> None:
     site, versions, seen = subject.site, _Versions(subject), set()
     in_heads = site.pages.scan(["url"], state=State.LIVE, hreflang=Not(to_json([])))
-    in_sitemaps = site.listings.scan(["url"], alternates=Not(""), reason=list(outcomes.INGESTED))
+    fetched, _ = uncapped(subject.run)
+    in_sitemaps = site.listings.scan(
+        ["url"], order="position", position=fetched, alternates=Not(""), reason=list(outcomes.INGESTED)
+    )
     for batch in batched(
         chain((page.url for page in in_heads), (each.url for each in in_sitemaps)), BATCH_SIZE
     ):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import filterfalse
 
 from sitecrawl import urls
 from sitecrawl.report.checks.subject import Subject, normal
@@ -61,7 +62,7 @@ def _referrers(site: Site, ledger: Ledger) -> dict[str, str]:
             ledger.partial.add("unlisted")
             break
         characters += len(page.links)
-        written |= dict.fromkeys(set(page.links.split("\n")).difference(written), page.url)
+        written |= dict.fromkeys(filterfalse(written.__contains__, page.links.split("\n")), page.url)
     return {url: page for link, page in reversed(written.items()) if (url := normal(link))}
 
 

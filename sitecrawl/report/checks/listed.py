@@ -3,6 +3,7 @@
 There may be a million listings, so the store counts them and only examples are read.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import MAX_EXAMPLES, Ledger
-from sitecrawl.report.table import first_listed, sample_listed
+from sitecrawl.report.samples import EVERYWHERE, first_listed, sample_listed, uncapped
 from sitecrawl.store import Answer, Listing, Not, Page, Range, Site, State, batched
 
 BROKEN = (*outcomes.GONE, "http_error", "redirect_error")
@@ -41,12 +42,16 @@ def check_listed(subject: Subject, ledger: Ledger) -> None:
 
 
 def _check_outcomes(subject: Subject, ledger: Ledger) -> None:
-    counts = subject.site.listings.tally("reason", sitemap=Not(""), reason=list(CODES))
+    counts: Counter[str] = Counter()
+    for part in uncapped(subject.run):
+        counts.update(
+            subject.site.listings.tally("reason", position=part, sitemap=Not(""), reason=list(CODES))
+        )
     if subject.options.allowed_hosts:  # then leaving out the other hosts is what was asked for
         counts.pop("host", None)
     for reason, count in counts.items():
         ledger.counts[CODES[reason]] += count
-    for listing in sample_listed(subject.site, counts, dict.fromkeys(counts, MAX_EXAMPLES)):
+    for listing in sample_listed(subject.site, subject.run, counts, dict.fromkeys(counts, MAX_EXAMPLES)):
         if listing.reason != "host" or not subject.scope.allows_host(listing.url):
             ledger.show(
                 CODES[listing.reason], listing.url, listing.detail or outcomes.REASONS[listing.reason]
@@ -56,11 +61,11 @@ def _check_outcomes(subject: Subject, ledger: Ledger) -> None:
 def _check_redirects(subject: Subject, ledger: Ledger) -> None:
     for page, _ in _listed_pages(subject.site, answer=Answer.REDIRECT):
         ledger.add("redirected", page.url, f"redirects to {page.target}")
-    # A URL that was requested and still ended out of scope has redirected there.
-    for page, listing in _listed_pages(subject.site, reason=["host", "pattern"], run=subject.run.number):
+    # A redirect that led to no page is on record only in its listing's detail.
+    for page, listing in _listed_pages(subject.site, reason=[*CODES, "pattern"], run=subject.run.number):
         ledger.counts["foreign_host"] -= listing.reason == "host"
-        if page.answer != Answer.REDIRECT:
-            ledger.add("redirected", page.url, listing.detail or "redirects out of the crawl's scope")
+        if page.answer != Answer.REDIRECT and listing.detail.startswith("redirects to "):
+            ledger.add("redirected", page.url, listing.detail)
 
 
 def _check_identities(subject: Subject, ledger: Ledger) -> None:
@@ -85,9 +90,9 @@ def _check_dates(subject: Subject, ledger: Ledger) -> None:
             ledger.add(
                 "lastmod_untruthful", page.url, DATE_FAULTS[page.lastmod_fault].format(listing.lastmod)
             )
-    future = subject.site.listings.count(sitemap=Not(""), lastmod=Range(horizon))
+    future = subject.site.listings.count(position=EVERYWHERE[0], sitemap=Not(""), lastmod=Range(horizon))
     ledger.counts["lastmod_untruthful"] += future
-    for listing in first_listed(subject.site, min(future, MAX_EXAMPLES), lastmod=Range(horizon)):
+    for listing in first_listed(subject.site, EVERYWHERE, min(future, MAX_EXAMPLES), lastmod=Range(horizon)):
         ledger.show("lastmod_untruthful", listing.url, f"lastmod {listing.lastmod} is in the future")
 
 

@@ -52,6 +52,6 @@ def _fault(file: SitemapFile) -> str:
 
 
 def _describe(name: str, repair: dict[str, Any]) -> str:
-    fault, remedy = REPAIRS.get(name, (f"{name}.", ""))
+    fault, remedy = REPAIRS.get(name, ("", ""))
     times = "once" if repair["count"] == 1 else f"{repair['count']:,} times"
-    return f"{fault} {remedy} Seen {times}" + (f": {repair['example']}" if repair["example"] else ".")
+    return f"{name}: {fault} {remedy} Seen {times}" + (f": {repair['example']}" if repair["example"] else ".")
