@@ -16,6 +16,7 @@ from xml.sax.saxutils import escape, unescape
 
 from sitecrawl.items import export_page
 from sitecrawl.store import Site, open_store
+from tests import forking
 
 ROOT = Path(__file__).parents[1]
 NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
@@ -201,16 +202,13 @@ def sitecrawl(*arguments):
 
 
 def run(command, *, expect=0, env=None, cwd=ROOT, **popen):
-    done = subprocess.run(
-        list(map(str, command)),
-        capture_output=True,
-        text=True,
-        timeout=240,
-        cwd=cwd,
-        env=os.environ | (env or {}),
-        **popen,
-    )
-    assert done.returncode == expect, done.stderr
+    command = list(map(str, command))
+    if command[:3] == sitecrawl() and forking.AVAILABLE and env is None and not popen:
+        done = forking.run_forked(command[3:], cwd)
+    else:
+        env = os.environ | (env or {})
+        done = subprocess.run(command, capture_output=True, text=True, timeout=240, cwd=cwd, env=env, **popen)
+    assert done.returncode in (expect if isinstance(expect, tuple) else [expect]), done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
