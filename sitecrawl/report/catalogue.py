@@ -127,6 +127,16 @@ KINDS = {
         "Dates in lastmod that are not true",
         "Give the time at which the content last changed, not that of the build, or leave lastmod out.",
     ),
+    "unclear_robots_value": Kind(
+        WARNING,
+        "Declared pages that were perhaps meant to be noindex",
+        'Separate the directives with commas, as in "noindex, nofollow".',
+    ),
+    "url_not_encoded": Kind(
+        WARNING,
+        "Declared URLs that need percent-encoding",
+        "Encode spaces, percent signs and brackets in the route or canonicalURL.",
+    ),
     "release_warning": Kind(WARNING, "Other warnings about the release", "Each example names its cause."),
     "sitemap_cycle": Kind(
         NOTICE,

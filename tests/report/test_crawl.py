@@ -27,12 +27,13 @@ def test_a_healthy_site_passes_the_strictest_audit(website, crawl):
     assert crawl(fail_on="any")["findings"] == []
 
 
-def test_a_messy_site(website, crawl):
+def test_a_messy_site(website, other_website, crawl):
     website.robots("User-agent: *\nDisallow: /private")
     website.routes |= {
         "/": html("Home", '<a href="/hidden">Hidden</a> <a href="/private/b">Private</a>'),
         "/moved": redirect("/"),
         "/to-private": redirect("/private/c"),
+        "/away": redirect(other_website.url("/")),
         "/to-excluded": redirect("/tags/a"),
         "/noindex": html("Draft", head='<meta name="robots" content="noindex">'),
         "/guide": html("Guide"),
@@ -43,7 +44,7 @@ def test_a_messy_site(website, crawl):
         "/loop-b": html("Loop B", head=canonical("/loop-a")),
         "/names-missing": html("Orphan", head=canonical("/missing")),
         "/product": html("Kettle", "Boils two litres in three minutes.", canonical("/")),
-        "/syndicated": html("Story", head=canonical("https://example.org/story")),
+        "/syndicated": html("Story", head=canonical(other_website.url("/story"))),
         "/en": html("English", head=alternates(en="/en", de="/de")),
         "/de": html("Deutsch"),
     }
@@ -61,7 +62,7 @@ def test_a_messy_site(website, crawl):
         "canonical_conflict": ["/conflict"],
         "canonical_foreign": ["/syndicated"],
         "sitemap_malformed": ["/pages.xml"],
-        "redirected": ["/moved", "/to-excluded", "/to-private"],
+        "redirected": ["/away", "/moved", "/to-excluded", "/to-private"],
         "non_canonical": ["/guide?print"],
         "duplicate": ["/guide-copy"],
         "hreflang_broken": ["/en"],
