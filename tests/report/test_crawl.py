@@ -47,9 +47,14 @@ def test_a_messy_site(website, other_website, crawl):
         "/syndicated": html("Story", head=canonical(other_website.url("/story"))),
         "/en": html("English", head=alternates(en="/en", de="/de")),
         "/de": html("Deutsch"),
+        "/news": html("News"),
     }
     paths = [path for path in website.routes if path != "/robots.txt"] + ["/gone", "/private/a"]
-    dates = {"/": {"lastmod": "2024-01-01"}, "/de": {"lastmod": "2999-01-01"}, "/en": {"lastmod": "never"}}
+    dates = {
+        "/news": {"lastmod": "2024-01-01"},
+        "/de": {"lastmod": "2999-01-01"},
+        "/en": {"lastmod": "never"},
+    }
     website.index(["/pages.xml", "/sitemap.xml"])
     website.sitemap({path: dates.get(path, {}) for path in paths}, "/pages.xml")
     expected = {
@@ -72,9 +77,9 @@ def test_a_messy_site(website, other_website, crawl):
     }
     assert found(website, crawl(exclude="/tags/")) == expected
 
-    website["/"] = html("Home", 'News, and still <a href="/hidden">hidden</a>.')
+    website["/news"] = html("News", "Something has happened.")
     report = crawl(exclude="/tags/", fail_on="lastmod-untruthful", expect=5)
-    assert found(website, report) == expected | {"lastmod_untruthful": ["/", "/de"]}
+    assert found(website, report) == expected | {"lastmod_untruthful": ["/de", "/news"]}
 
     page = crawl.out / crawl.name / "report.html"
     written = page.read_bytes()
