@@ -23,6 +23,8 @@ DOWNLOADING: dict[str, dict[str, Any]] = {
         "sitecrawl.middlewares.robots.RobotsMiddleware": 100,
         f"{STOCK}.retry.RetryMiddleware": None,
         "sitecrawl.middlewares.retry.BackoffMiddleware": 550,
+        f"{STOCK}.cookies.CookiesMiddleware": None,
+        "sitecrawl.middlewares.cookies.CookiesMiddleware": 700,
     },
 }
 CRAWLING: dict[str, dict[str, Any]] = {
@@ -36,6 +38,8 @@ CRAWLING: dict[str, dict[str, Any]] = {
         "scrapy.extensions.feedexport.FeedExporter": None,
         "sitecrawl.extensions.feeds.PageFeedExporter": 0,
         "sitecrawl.extensions.progress.Progress": 0,
+        "sitecrawl.extensions.telemetry.Telemetry": 0,
+        "sitecrawl.extensions.webhook.Webhook": 0,
     },
 }
 

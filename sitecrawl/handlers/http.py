@@ -14,6 +14,7 @@ from scrapy.http import Headers, Response
 from sitecrawl import urls
 from sitecrawl.crawl.media import media_kind
 from sitecrawl.network.addresses import addresses_of
+from sitecrawl.network.pacing import seconds_until
 
 if TYPE_CHECKING:
     from sitecrawl.handlers.browser import Renderer
@@ -55,14 +56,19 @@ class HttpHandler(AiohttpDownloadHandler):
 
     async def download_request(self, request: Request) -> Response:
         url = urls.normalize(request.url)
-        async with self._spider.pacer.turn(urls.host(url), request.meta.get("kind", "page")):
+        pacer, host, kind = self._spider.pacer, urls.host(url), request.meta.get("kind", "page")
+        async with pacer.turn(host, kind):
             if request.meta.get("playwright"):
                 return await self._render(request)
             if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
                 _through_proxy.set(True)
                 for address in await addresses_of(urls.hostname(url)):
                     self._spider.guard.check(address)
-            return await super().download_request(request)
+            response = await super().download_request(request)
+            await pacer.observe(
+                host, kind, response.status, seconds_until(response.headers.get("Retry-After"))
+            )
+            return response
 
     async def close(self) -> None:
         await super().close()

@@ -1,0 +1,99 @@
+"""Times a run's sitemaps and pages, and exports them when the standard OTEL_ variables ask for it."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Callable
+from typing import Any, Self, cast
+
+from scrapy import Request
+from scrapy import signals as scrapy_signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+
+from sitecrawl import outcomes, signals, urls
+from sitecrawl.crawl.recorder import Visit
+from sitecrawl.errors import MissingExtraError
+from sitecrawl.spiders.sitemap import SitemapSpider
+from sitecrawl.store import SitemapFile
+from sitecrawl.telemetry import FETCH, PAGE, Step, is_exported
+
+logger = logging.getLogger(__name__)
+
+TRACE_HEADERS = ("traceparent", "tracestate")
+
+
+class Stopwatch:
+    """Makes a Step of each sitemap and page. The clock starts after the wait for the host's turn."""
+
+    def __init__(self, crawler: Crawler, on_step: Callable[[Step], None]) -> None:
+        self._on_step = on_step
+        self._downloads: dict[str, tuple[int, int]] = {}
+        self._page_starts: dict[str, int] = {}
+        crawler.signals.connect(self._downloaded, scrapy_signals.request_left_downloader)
+        crawler.signals.connect(self._sitemap_read, signals.sitemap_read)
+        crawler.signals.connect(self._url_visited, signals.url_visited)
+
+    def _downloaded(self, request: Request) -> None:
+        meta = request.meta
+        if "sent_at" not in meta:
+            return
+        if "listed_url" in meta:
+            self._page_starts[meta["listed_url"]] = meta["sent_at"]
+        elif meta.get("kind") == "sitemap":
+            first = meta.get("redirect_urls", [request.url])[0]
+            self._downloads[urls.normalize(first)] = meta["sent_at"], time.time_ns()
+
+    def _sitemap_read(self, file: SitemapFile) -> None:
+        if times := self._downloads.pop(file.url, None):
+            facts: dict[str, str | int] = {
+                "url.full": file.url,
+                "sitecrawl.status": file.status,
+                "sitecrawl.entries": file.entries,
+            }
+            error = f"{file.reason}: {file.detail}" if file.status in ("failed", "partial") else ""
+            self._on_step(Step("Sitemap.Fetch", FETCH, *times, facts, error))
+
+    def _url_visited(self, visit: Visit) -> None:
+        url, now = visit.listing.url, time.time_ns()
+        facts: dict[str, str | int] = {"url.full": url, "sitecrawl.reason": visit.reason}
+        error = f"{visit.reason}: {visit.detail}" if outcomes.outcome_of(visit.reason) == "failed" else ""
+        self._on_step(Step("Sitemap.ProcessUrl", PAGE, self._page_starts.pop(url, now), now, facts, error))
+
+
+class Telemetry:
+    def __init__(self, crawler: Crawler) -> None:
+        from sitecrawl.telemetry.otlp import RunExporter
+
+        options = cast("SitemapSpider", crawler.spider).options
+        carrier = {
+            name: crawler.settings.get(name.upper()) or os.getenv(name.upper(), "") for name in TRACE_HEADERS
+        }
+        self._exporter = RunExporter(options.site_name, options.url or "", carrier)
+        self._stopwatch = Stopwatch(crawler, self._exporter.add_step)
+        crawler.signals.connect(self._run_finished, signals.run_finished)
+        crawler.signals.connect(self._flush, scrapy_signals.engine_stopped)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not (is_exported("TRACES") or is_exported("METRICS")):
+            raise NotConfigured
+        try:
+            return cls(crawler)
+        except ImportError as error:
+            # A platform may set these variables for every process, so they must not stop a crawl.
+            needs_grpc = "grpc" in str(error)
+            remedy = "OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto-grpc"
+            logger.warning(
+                "No telemetry: %s", remedy if needs_grpc else MissingExtraError("OTLP", "telemetry")
+            )
+        except ValueError as error:
+            logger.warning("No telemetry: an OTEL_ variable is not valid: %s", error)
+        raise NotConfigured
+
+    def _run_finished(self, report: dict[str, Any]) -> None:
+        self._exporter.add_report(report)
+
+    async def _flush(self) -> None:
+        await asyncio.to_thread(self._exporter.close)
