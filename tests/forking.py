@@ -1,4 +1,4 @@
-"""Runs the `sitecrawl` command in a fork of a process that has done its imports, which saves a second each time."""
+"""Runs `sitecrawl` in a fork of a process that has done its imports, which saves a second each time."""
 
 import multiprocessing
 import os

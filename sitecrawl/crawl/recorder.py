@@ -32,8 +32,7 @@ def is_established(page: Page, run: Run) -> bool:
 
 def record(site: Site, run: Run, plan: Plan, visits: list[Visit]) -> None:
     """Store the answers, and only then mark their listings done."""
-    keys = list({url for v in visits for url in (v.listing.url, v.answer.url if v.answer else v.listing.url)})
-    batch = _Batch(site, run, plan, keys)
+    batch = _Batch(site, run, plan, visits)
     marks = {
         visit.listing.url: {"reason": batch.add(visit), "detail": visit.detail[:500]} for visit in visits
     }
@@ -42,13 +41,16 @@ def record(site: Site, run: Run, plan: Plan, visits: list[Visit]) -> None:
 
 
 class _Batch:
-    def __init__(self, site: Site, run: Run, plan: Plan, keys: list[str]) -> None:
+    def __init__(self, site: Site, run: Run, plan: Plan, visits: list[Visit]) -> None:
+        keys = list({visit.listing.url for visit in visits} | {v.answer.url for v in visits if v.answer})
         self._site, self._run, self._plan = site, run, plan
         self._stored = site.pages.get_many(keys, PAGE_STATUS)
         self._latest = (
             latest_answers(site, keys) if run.since and site.drafts.count(url=keys) else dict(self._stored)
         )
         self._drafted = {url for url, page in self._latest.items() if type(page) is not Page}
+        self._listings = {visit.listing.url: visit.listing for visit in visits}
+        self._listings |= site.listings.get_many(url for url in keys if url not in self._listings)
         self._puts: dict[str, Page] = {}
         self._patches: dict[str, dict[str, Any]] = defaultdict(dict)
 
@@ -62,19 +64,13 @@ class _Batch:
             self._confirm(listing.url, reason=visit.reason, lastmod=listing.lastmod)
             return visit.reason
 
-        is_direct = answer.url == listing.url
-        dated = {"lastmod": listing.lastmod} if is_direct else {}
         answer.reason = visit.reason
         if visit.not_modified:
-            self._confirm(
-                answer.url, reason=visit.reason, **dated, **self._date_fault(answer.url, dated, changed=False)
-            )
+            self._confirm(answer.url, reason=visit.reason, **self._dated(answer.url, changed=False))
         else:
-            self._observe(answer, listing if is_direct else None)
-        if not is_direct:
-            self._observe(
-                Page(listing.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url), listing
-            )
+            self._observe(answer)
+        if answer.url != listing.url:
+            self._observe(Page(listing.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url))
         return answer.reason
 
     def write(self) -> None:
@@ -85,26 +81,20 @@ class _Batch:
             table.put(pages if table.add(fresh) < len(fresh) else [p for p in pages if p.url in self._stored])
             table.patch({url: new for url, new in self._patches.items() if (url in self._drafted) == drafted})
 
-    def _observe(self, page: Page, listing: Listing | None) -> None:
-        old = self._latest.get(page.url)
-        dated = {"lastmod": listing.lastmod} if listing else {}
+    def _observe(self, page: Page) -> None:
+        old, listing = self._latest.get(page.url), self._listings.get(page.url)
         if old and (old.answer, old.target, old.digest) == (page.answer, page.target, page.digest):
             if page.answer == Answer.PAGE and (old.run != self._run.number or old.reason != "stored"):
                 page.reason = "unchanged"
             passing = {
                 name: getattr(page, name) for name in ("reason", "etag", "last_modified", "recipe", "links")
             }
-            self._confirm(page.url, **passing, **dated, **self._date_fault(page.url, dated, changed=False))
+            self._confirm(page.url, **passing, **self._dated(page.url, changed=False))
             return
 
-        page.lastmod = dated.get("lastmod", "")
-        if (
-            old
-            and old.recipe == page.recipe
-            and old.fingerprint != page.fingerprint
-            and page.answer == Answer.PAGE
-        ):
-            page.lastmod_fault = self._date_fault(page.url, dated, changed=True).get("lastmod_fault", "")
+        page.lastmod = listing.lastmod if listing else ""
+        if old and old.recipe == page.recipe and page.fingerprint not in ("", old.fingerprint):
+            page.lastmod_fault = self._dated(page.url, changed=True).get("lastmod_fault", "")
         page.changed_at = _changed_at(page, old)
         stored = self._stored.get(page.url)
         if stored and is_established(stored, self._run):
@@ -127,14 +117,19 @@ class _Batch:
     def _confirm(self, url: str, **values: Any) -> None:
         self._patches[url] |= values | {"run": self._run.number}
 
-    def _date_fault(self, url: str, dated: dict[str, str], *, changed: bool) -> dict[str, str]:
-        old = self._latest.get(url)
-        if not (old and old.answer == Answer.PAGE and dated):
+    def _dated(self, url: str, *, changed: bool) -> dict[str, str]:
+        """The sitemap's date for a page, and whether it told the truth about a change."""
+        old, listing = self._latest.get(url), self._listings.get(url)
+        if listing is None:
             return {}
-        comparable = old.lastmod and dated["lastmod"] and old.reason in ("stored", "unchanged")
-        if not comparable or changed == (old.lastmod != dated["lastmod"]):
-            return {"lastmod_fault": ""}
-        return {"lastmod_fault": "unmoved" if changed else "moved"}
+        if old is None or old.run == self._run.number:  # a redirect brought us here before
+            return {"lastmod": listing.lastmod}
+        is_comparable = old.lastmod and listing.lastmod and old.reason in ("stored", "unchanged")
+        is_false = is_comparable and changed != (old.lastmod != listing.lastmod)
+        return {
+            "lastmod": listing.lastmod,
+            "lastmod_fault": ("unmoved" if changed else "moved") if is_false else "",
+        }
 
 
 def _changed_at(page: Page, old: Page | None) -> str:

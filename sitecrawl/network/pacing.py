@@ -1,15 +1,21 @@
 """When the next request to a host may start."""
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 
 from sitecrawl.errors import FetchError
 
+logger = logging.getLogger(__name__)
+
 MAX_CRAWL_DELAY = 30.0
+MAX_RETRY_AFTER = 60.0
+MAX_PENALTIES = {429: 8.0, 503: 1.0}  # seconds that these statuses can add to the gap between requests
 FIRST_PENALTY = 0.125
 RECOVERY = 0.8  # what each good answer leaves of a penalty
 POLL_SECONDS = 0.2
@@ -24,6 +30,7 @@ class HostPace:
     penalized_at: float = float("-inf")
     last_start: float = float("-inf")
     paused_until: float = 0.0
+    asked_too_much: bool = False  # its last Retry-After was past the ceiling
     given_up: set[str] = field(default_factory=set)  # kinds of request
 
 
@@ -71,15 +78,33 @@ class Pacer:
     def set_crawl_delay(self, host: str, seconds: float) -> None:
         self.hosts[host].crawl_delay = min(seconds, MAX_CRAWL_DELAY)
 
-    def slow_down(self, host: str, ceiling: float) -> None:
+    async def observe(self, host: str, kind: str, status: int, retry_after: float) -> None:
+        """Adjust to an answer. Call this within the turn, before the next request can start."""
         pace, now = self.hosts[host], time.monotonic()
+        if status not in MAX_PENALTIES:
+            pace.penalty = pace.penalty * RECOVERY if pace.penalty > 0.005 else 0
+            pace.asked_too_much &= now < pace.paused_until
+            return
         if now - pace.penalized_at >= 1:  # requests that were under way together are one complaint
-            pace.penalty = max(min(max(pace.penalty * 2, FIRST_PENALTY), ceiling), pace.penalty)
+            pace.penalty = max(min(max(pace.penalty * 2, FIRST_PENALTY), MAX_PENALTIES[status]), pace.penalty)
             pace.penalized_at = now
-
-    def speed_up(self, host: str) -> None:
-        pace = self.hosts[host]
-        pace.penalty = pace.penalty * RECOVERY if pace.penalty > 0.005 else 0
+        if retry_after > MAX_RETRY_AFTER and pace.asked_too_much and now >= pace.paused_until:
+            self.give_up(host, kind)  # we have waited as long as we are willing to, and it asks again
+        elif retry_after:
+            pace.asked_too_much = retry_after > MAX_RETRY_AFTER
+            await self.pause(host, min(retry_after, MAX_RETRY_AFTER))
 
     def give_up(self, host: str, kind: str) -> None:
-        self.hosts[host].given_up.add(kind)
+        if kind not in self.hosts[host].given_up:
+            logger.warning("%s keeps failing: its remaining %ss are left for the next run", host, kind)
+            self.hosts[host].given_up.add(kind)
+
+
+def seconds_until(retry_after: bytes | None) -> float:
+    """Read a Retry-After header, which holds seconds or a date."""
+    if retry_after:
+        with suppress(ValueError):
+            return max(0.0, float(retry_after))
+        with suppress(ValueError, OverflowError):
+            return max(0.0, parsedate_to_datetime(retry_after.decode()).timestamp() - time.time())
+    return 0.0

@@ -42,7 +42,8 @@ class ContentPipeline(PagePipeline):
                 extraction = await self._render(page)
             self._accept(page, extraction)
         except FetchError as error:
-            self.spider.fetcher.give_up(page["listed_url"], error)
+            detour = f"redirects to {page['url']}: " if page["url"] != page["listed_url"] else ""
+            self.spider.fetcher.give_up(page["listed_url"], FetchError(error.reason, f"{detour}{error}"))
             raise DropItem(error.reason, log_level="DEBUG") from None
 
     async def _extract(self, page: ItemAdapter, body: bytes, content_type: str) -> Extraction:

@@ -33,7 +33,7 @@ def fetch_error(exception: BaseException) -> FetchError:
         return exception
     if isinstance(exception, DownloadTimeoutError):
         return FetchError("timeout", "no whole answer within fetch_timeout_seconds")
-    if isinstance(exception, DownloadCancelledError) or "exceeded DOWNLOAD_MAXSIZE" in text:
+    if isinstance(exception, DownloadCancelledError | MemoryError) or "exceeded DOWNLOAD_MAXSIZE" in text:
         return FetchError("too_large", "larger than the size limit")
     if isinstance(exception, IgnoreRequest):
         is_loop = "max redirections" in text
@@ -76,10 +76,12 @@ def read_response(response: Response, task: Task, options: Options, recipe: str)
     listing, url = task.listing, urls.normalize(response.url)
     robots = header_directives(headers(response, "X-Robots-Tag"), options.user_agent)
     is_confirmed = response.status == 304 and response.meta.get("validators", [""])[0] == url
+    detour = f"redirects to {url}: " if url != listing.url else ""
     if not (is_confirmed or 200 <= response.status < 300):
-        return unsuccessful(listing, status_error(response), recipe)
+        error = status_error(response)
+        return unsuccessful(listing, FetchError(error.reason, f"{detour}{error}"), recipe)
     if options.respect_noindex and is_noindex(robots):
-        return unsuccessful(listing, FetchError("noindex", "X-Robots-Tag"), recipe)
+        return unsuccessful(listing, FetchError("noindex", f"{detour}X-Robots-Tag"), recipe)
     if is_confirmed:
         return Visit(listing, "unchanged", answer=Page(url), not_modified=True)
 

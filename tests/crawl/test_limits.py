@@ -1,0 +1,102 @@
+"""Past a limit, that item gets a clear outcome and the run goes on, within 500 MB of address space."""
+
+import gzip
+import sys
+import time
+import zlib
+
+import pytest
+
+from tests.website import Reply, html, redirect, run
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
+
+
+def crawl_in_500_mb(crawl, expect=3, **options):
+    run(["prlimit", f"--as={500 * 2**20}", *crawl.command(**options)], expect=expect)
+    return crawl.report()
+
+
+def bomb(start, megabytes):
+    packer, block = zlib.compressobj(1, wbits=31), b" " * 2**20
+    return b"".join(
+        [packer.compress(start), *(packer.compress(block) for _ in range(megabytes)), packer.flush()]
+    )
+
+
+def endless(content_type, chunk, pause=0):
+    def answer(request):
+        request.wfile.write(f"HTTP/1.1 200 OK\r\nContent-Type: {content_type}\r\n\r\n".encode())
+        for _ in range(20_000):  # or until the crawler hangs up
+            request.wfile.write(chunk)
+            time.sleep(pause)
+
+    return answer
+
+
+def test_page_limits(website, crawl):
+    expected = {
+        "/fine": (html("Fine"), "stored"),
+        "/large": (html("Large", "<p>Some words here.</p>" * 40_000), "stored"),
+        "/flood": (endless("text/html", b"x" * 65_536), "too_large"),
+        "/bomb": (Reply(bomb(b"<html>", 600), headers={"Content-Encoding": "gzip"}), "too_large"),
+        "/video": (endless("video/mp4", b"x" * 65_536, 0.05), "not_text"),
+        "/trickle": (endless("text/html", b"x", 0.05), "timeout"),
+        "/nested": ("<div>" * 200_000 + "deep", "too_deep"),
+        "/hop/0": (redirect("/hop/1"), "redirect_error"),
+        "/" + "long" * 600: (html("Long"), "url_too_long"),
+    }
+    website.routes |= {f"/hop/{n}": redirect(f"/hop/{n + 1}") for n in range(99)}
+    website.routes |= {path: reply for path, (reply, _) in expected.items()}
+    website["/robots.txt"] = endless("text/plain", b"# more\n" * 9000)
+    website.sitemap(list(expected))
+    crawl_in_500_mb(crawl, fetch_timeout_seconds=5)
+    assert crawl.reasons() == {path: reason for path, (_, reason) in expected.items()}
+
+
+def test_sitemap_limits(website, crawl, tmp_path):
+    (secret := tmp_path / "secret").write_text("leaked")
+    laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    doctype = f'<!DOCTYPE urlset [<!ENTITY e0 "ha">{laughs}<!ENTITY file SYSTEM "{secret.as_uri()}">]>'
+    entries = "".join(
+        f"<url><loc>{website.url('/a')}{entity}</loc></url>" for entity in ("", "&e10;", "&file;")
+    )
+    packed = bomb(b"<urlset>", 600)
+    expected = {
+        "/entities.xml": (f"{doctype}<urlset>{entries}</urlset>", "cut_off"),  # two entries are lost
+        "/bomb.xml.gz": (Reply(packed), "too_large"),
+        "/encoded.xml": (Reply(packed, headers={"Content-Encoding": "gzip"}), "too_large"),
+        "/flood.xml": (endless("text/xml", b" " * 65_536), "too_large"),
+        "/trickle.xml": (endless("text/xml", b" ", 0.05), "timeout"),
+    }
+    website["/a"] = html("A")
+    website.routes |= {path: reply for path, (reply, _) in expected.items()}
+    website.index(list(expected))
+
+    report = crawl_in_500_mb(crawl, fetch_timeout_seconds=5)
+
+    assert [each["reason"] for each in report["sitemaps"][1:]] == [reason for _, reason in expected.values()]
+    assert crawl.listed() == ["/a"]
+    assert not any("leaked" in path or "haha" in path for path in crawl.reasons())
+
+
+def test_the_number_of_sitemaps_and_their_depth(website, crawl):
+    website.publish(["/a"], at="/first.xml")
+    website.index(["/first.xml", "/level/1"])
+    website.index(["/level/2"], at="/level/1")
+    website.index([f"/level/3/{n}" for n in range(70_000)], at="/level/2")
+    report = crawl_in_500_mb(crawl, max_depth=2)
+    assert [each["reason"] for each in report["sitemaps"][:5]] == [
+        "",
+        "",
+        "",
+        "too_many_sitemaps",
+        "max_depth",
+    ]
+    assert crawl.listed() == ["/a"]
+
+
+def test_max_sitemap_bytes_counts_after_decompression(website, crawl):
+    website.publish([f"/{n}" for n in range(100)])
+    website["/sitemap.xml"] = Reply(gzip.compress(website.routes["/sitemap.xml"].body.encode()))
+    assert crawl(max_sitemap_bytes=2000, expect=1)["sitemaps"][0]["reason"] == "too_large"

@@ -1,0 +1,195 @@
+"""robots.txt, pacing, retries, credentials, TLS and the address rule, as a server sees them."""
+
+import asyncio
+import ssl
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+import trustme
+
+from sitecrawl.config import Options
+from sitecrawl.errors import FetchError
+from sitecrawl.middlewares import robots
+from sitecrawl.network.addresses import AddressGuard, is_private
+from tests.website import Crawler, Reply, Website, html, redirect
+
+
+def starts(website, prefix="/p"):
+    return [hit.at for hit in website.hits if hit.path.startswith(prefix)]
+
+
+def pages(count):
+    return [f"/p{n}" for n in range(count)]
+
+
+def test_no_request_races_past_a_slow_robots_txt_with_a_bom(website, crawl):
+    website["/robots.txt"] = Reply("\ufeffUser-agent: *\nDisallow: /", delay=0.3)
+    website.publish(pages(10))
+    assert crawl(max_concurrency=10)["reasons"] == {"robots_txt": 10}
+    assert [hit.path for hit in website.hits] == ["/sitemap.xml", "/robots.txt"]
+    assert crawl(respect_robots_txt=False)["totalIngested"] == 10
+
+
+def test_robots_txt_4xx_allows_and_5xx_holds_the_host_back(website, crawl):
+    website.publish(pages(2))
+    website["/robots.txt"] = Reply("User-agent: *\nDisallow: /", status=403)
+    assert crawl()["totalIngested"] == 2
+    website["/robots.txt"] = Reply(html("Unavailable"), status=503)
+    report = crawl(expect=3, settings=["RETRY_TIMES=1"])
+    assert [hit.path for hit in website.hits] == ["/sitemap.xml", "/robots.txt", "/robots.txt"]
+    assert (report["reasons"], report["complete"]) == ({"robots_unreachable": 2}, False)
+    assert crawl.listed() == pages(2)
+
+
+def test_robots_txt_is_matched_by_product_token_followed_and_cut_at_500_kib(website, crawl):
+    website.publish(["/a", "/b", "/c"])
+    rules = "User-agent: crawl\nUser-agent: site\nDisallow: /\n\nUser-agent: *\nDisallow: /b\n"
+    website["/robots.txt"] = redirect("/real-robots.txt")
+    website["/real-robots.txt"] = rules + "# padding\n" * 60_000 + "Disallow: /c\n"
+    crawl()
+    assert crawl.listed() == ["/a", "/c"]
+
+
+def test_robots_txt_is_read_again_after_a_day_and_outlasts_an_outage(monkeypatch):
+    answers = ["", "User-agent: *\nDisallow: /", FetchError("http_error", "HTTP 503")]
+
+    async def download(url):
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer, url
+
+    async def allowed(hours):
+        monkeypatch.setattr(robots, "time", SimpleNamespace(monotonic=lambda: hours * 3600))
+        return (await middleware.rules_for("http://example.com/")).allows("http://example.com/a")
+
+    async def days():
+        return [await allowed(hours) for hours in (0, 23, 25, 50)]
+
+    middleware = robots.RobotsMiddleware(SimpleNamespace(spider=SimpleNamespace(options=Options())))
+    monkeypatch.setattr(middleware, "_download", download)
+    assert asyncio.run(days()) == [True, True, False, False]
+    assert answers == []
+
+
+@pytest.mark.parametrize(("rules", "throttle"), [("", 200), ("User-agent: *\nCrawl-delay: 0.2", 0)])
+def test_the_throttle_and_crawl_delay_are_gaps_between_starts(website, crawl, rules, throttle):
+    website.robots(rules)
+    website.publish(pages(6))
+    crawl(throttle_milliseconds=throttle)
+    assert starts(website)[-1] - starts(website)[0] >= 5 * 0.2 - 0.15
+
+
+def test_concurrency_is_bounded_per_host(website, crawl):
+    lock, counts = threading.Lock(), [0]
+
+    def slow(request):
+        for step, seconds in ((1, 0.15), (-1, 0)):
+            with lock:
+                counts.append(counts[-1] + step)
+            time.sleep(seconds)
+        return html(request.path)
+
+    website.routes |= dict.fromkeys(website.publish(pages(12)), slow)
+    crawl(max_concurrency=4)
+    assert max(counts) == 4
+
+
+def test_retries_back_off(website, crawl):
+    website.publish(["/p"])
+    website["/p"] = [Reply(status=500), Reply(status=502), html("At last")]
+    crawl(settings=[])
+    assert starts(website)[-1] - starts(website)[0] >= 0.5 + 1
+
+
+def test_retry_after_pauses_the_whole_host_and_429_slows_it_down(website, crawl):
+    website.publish(pages(4))
+    website["/p0"] = [Reply(status=429, headers={"Retry-After": "1"}), html("Now")]
+    assert crawl(settings=[], max_concurrency=1)["totalIngested"] == 4
+    refused, *later = starts(website)
+    assert later[0] - refused >= 1
+    assert later[-1] - later[0] >= 0.1
+
+
+def test_a_dead_host_is_given_up_but_a_broken_section_is_not(website, crawl):
+    paths = website.publish(pages(100))
+    website.routes |= dict.fromkeys(paths[5:45], Reply(status=502))
+    assert crawl(expect=3)["reasons"] == {"stored": 60, "http_error": 40}
+    website.routes |= dict.fromkeys(paths, lambda _: None)
+    assert crawl(expect=3)["reasons"]["host_down"] > 70
+    assert len(crawl.pages()) == 60
+
+
+def test_cookies_follow_redirects(website, crawl):
+    website.sitemap(["/a"])
+    website["/a"] = lambda request: (
+        html("In") if request.headers["Cookie"] == "seen=1" else redirect("/gate", 302)
+    )
+    website["/gate"] = redirect("/a", 302, **{"Set-Cookie": "seen=1; Path=/"})
+    crawl()
+    assert crawl.reasons() == {"/a": "stored"}
+
+
+def test_credentials_go_only_to_the_site_and_never_into_the_store(website, other_website, crawl):
+    website.publish(["/a"], at="/own.xml")
+    website.index(["/own.xml", "/moved.xml"])
+    website["/moved.xml"] = redirect(other_website.url("/sitemap.xml"))
+    other_website.sitemap([website.url("/a")])
+
+    crawl(
+        f"http://me:hunter2@{website.host}/sitemap.xml",
+        http_headers="X-Token: sesame",
+        settings=["LOG_LEVEL=DEBUG"],
+    )
+
+    assert {(hit.headers["Authorization"], hit.headers["X-Token"]) for hit in website.hits} == {
+        ("Basic bWU6aHVudGVyMg==", "sesame")
+    }
+    assert [hit.headers.keys() & {"Authorization", "X-Token"} for hit in other_website.hits] == [set()]
+    written = (
+        b"".join(file.read_bytes() for file in crawl.out.rglob("*") if file.is_file())
+        + crawl.last.stderr.encode()
+    )
+    assert not any(secret in written for secret in (b"hunter2", b"bWU6aHVudGVyMg", b"sesame"))
+
+
+def test_certificates_are_verified(tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with Website(context) as website:
+        website.publish(["/a"])
+        crawl = Crawler(website, tmp_path)
+        assert "certificate verify failed" in crawl(website.host, expect=1)["errors"][0]
+        assert crawl(website.host, env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})["totalIngested"] == 1
+
+
+def test_the_guard_refuses_before_connecting(website, crawl):
+    website.publish(["/a"])
+    for host in (website.host, f"localhost:{website.server_port}"):
+        report = crawl(f"http://{host}/sitemap.xml", allow_private_hosts=False, site=crawl.name, expect=1)
+        assert "is a private address" in report["errors"][0]
+        assert website.hits == []
+
+
+def test_the_start_address_decides_whether_private_ones_are_allowed():
+    # Addresses are only classified here. Nothing connects.
+    private = [
+        "127.0.0.1",
+        "10.1.2.3",
+        "169.254.0.1",
+        "100.64.0.1",
+        "0.0.0.0",
+        "::1",
+        "fe80::1%eth0",
+        "::ffff:127.0.0.1",
+    ]
+    assert all(map(is_private, [*private, "64:ff9b::7f00:1", "224.0.0.1"]))
+    public, local = AddressGuard(None), AddressGuard(None)
+    asyncio.run(public.start_at("93.184.215.14"))
+    asyncio.run(local.start_at("127.0.0.1"))
+    local.check("127.0.0.1")
+    public.check("93.184.215.14")
+    with pytest.raises(FetchError, match="private"):
+        public.check("127.0.0.1")

@@ -1,0 +1,148 @@
+"""Options and site files."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sitecrawl.config import load_options
+from sitecrawl.errors import UsageError
+from sitecrawl.scope import Scope, compile_pattern
+
+
+@pytest.fixture
+def site_file(tmp_path):
+    def write(text, encoding="utf-8"):
+        (tmp_path / "site.yaml").write_text(text, encoding, newline="")
+        return {"config": tmp_path / "site.yaml"}
+
+    return write
+
+
+def test_argument_beats_environment_beats_file_beats_default(site_file):
+    config = site_file("spec: {crawl: {maxPages: 1, maxDepth: 1, maxConcurrency: 1}}")
+    environ = {"SITECRAWL_MAX_PAGES": "2", "SITECRAWL_MAX_DEPTH": "2", "SITECRAWL_SERVICE_PORT": "80"}
+    options = load_options(config | {"max_pages": "3"}, environ=environ)
+    assert (options.max_pages, options.max_depth, options.max_concurrency, options.refresh) == (
+        3,
+        2,
+        1,
+        "conditional",
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_site_file_as_people_save_it(site_file, encoding):
+    text = "Metadata:\r\n  name: café\r\n\r\nspec:\r\n  crawl:\r\n    MaxPages: '7'\r\n    render: Never\r\n"
+    text += "    respectRobotsTxt: no\r\n    tags: [no, 1.10, 2026-01-01]\r\n    metadata: {rank: 3}\r\n"
+    options = load_options(site_file(text, encoding))
+    assert (options.site_name, options.max_pages, options.render) == ("café", 7, "never")
+    assert (options.respect_robots_txt, options.tags, options.metadata) == (
+        False,
+        ["no", "1.10", "2026-01-01"],
+        {"rank": 3},
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "spec: {crawl: {maxPage: 1}}",
+            r"site\.yaml: spec\.crawl\.maxPage: unknown key; did you mean maxPages\?",
+        ),
+        ("spec: {crawl: {maxPages: many}}", r"site\.yaml: spec\.crawl\.maxPages: should be a valid integer"),
+        ("maxPages: 1", "options go under spec.crawl"),
+        ("spec:\n  url: a\n  url: b", "line 3: .*url is given twice"),
+        ("spec: [", "not valid YAML"),
+        ("- a list", "should be a mapping"),
+    ],
+)
+def test_errors_name_the_file_the_key_and_the_cause(site_file, text, message):
+    with pytest.raises(UsageError, match=message):
+        load_options(site_file(text))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("max_page", "1", r"unknown option max_page; did you mean max_pages\?"),
+        ("url", "ftp://example.com", "url: .*not http or https"),
+        ("site", "../up", "site: must start with"),
+        ("env", "a/b", "env: must start with"),
+        ("include", "(", "include: .*not a valid regular expression"),
+        ("keep_selectors", "a[", "keep_selectors: "),
+        ("user_agent", "a\r\nX: y", "user_agent: must not hold control characters"),
+        ("store", "postgres://me:hunter2@db", "store: must be a mongodb:// URI"),
+        ("http_auth", "hunter2", "http_auth: must be user:password"),
+        ("fetch_timeout_seconds", "nan", "fetch_timeout_seconds: "),
+    ],
+)
+def test_bad_arguments(name, value, message):
+    with pytest.raises(UsageError, match=message) as caught:
+        load_options({name: value})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_mistyped_variable_is_an_error():
+    with pytest.raises(UsageError, match=r"did you mean SITECRAWL_MAX_PAGES\?"):
+        load_options({}, environ={"SITECRAWL_MAX_PAGE": "1"})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ({"url": "WWW.Example.com"}, "example.com"),
+        ({"url": "localhost:8000"}, "localhost:8000"),
+        ({"url": "https://www.example.com:8443/sitemap.xml"}, "example.com:8443"),
+        ({"url": "example.com", "document_id_prefix": "docs"}, "docs"),
+    ],
+)
+def test_the_name_of_a_site(arguments, name):
+    assert load_options(arguments).site_name == name
+
+
+def test_secrets_are_in_no_dump_or_repr():
+    options = load_options({"url": "https://me:hunter2@example.com", "store": "mongodb://me:hunter2@db"})
+    assert options.http_auth == "me:hunter2"
+    assert "hunter2" not in f"{options!r} {options.saved()} {options.model_dump()}"
+
+
+@pytest.mark.parametrize(
+    ("entry", "url", "allowed"),
+    [
+        ("Example.com", "https://example.com:8443/", True),
+        ("example.com:443", "https://example.com/", True),
+        ("example.com:443", "http://example.com/", False),
+        ("*.example.com", "https://a.b.example.com/", True),
+        ("*.example.com", "https://notexample.com/", False),
+        ("https://bücher.example/", "https://xn--bcher-kva.example/", True),
+        ("[::1]", "http://[::1]:81/", True),
+    ],
+)
+def test_allowed_hosts(entry, url, allowed):
+    assert Scope(load_options({"allowed_hosts": entry}).allowed_hosts).allows_host(url) is allowed
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("/blog/", True),
+        ("*/blog/*", True),
+        ("?page=", True),
+        (r"page=\d{1,3}$", True),
+        ("/blog/*.pdf", False),
+    ],
+)
+def test_patterns_are_text_wildcards_or_regular_expressions(pattern, matches):
+    [parsed] = load_options({"include": pattern}).include
+    assert bool(compile_pattern(parsed).search("https://example.com/blog/a?page=2")) is matches
+
+
+@given(st.sampled_from(["url", "allowed_hosts", "include", "metadata", "tags", "public_base_url"]), st.text())
+def test_any_text_is_accepted_or_refused_as_a_usage_error(name, text):
+    try:
+        options = load_options({name: text})
+    except UsageError as error:
+        assert str(error).startswith(name)  # noqa: PT017
+    else:
+        assert load_options(options.saved()) == options
