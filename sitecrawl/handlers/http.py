@@ -57,14 +57,15 @@ class HttpHandler(AiohttpDownloadHandler):
     async def download_request(self, request: Request) -> Response:
         url = urls.normalize(request.url)
         pacer, host, kind = self._spider.pacer, urls.host(url), request.meta.get("kind", "page")
+        if self._renderer and request.meta.get("playwright"):
+            self._renderer.check()  # without a browser, the page need not wait for a turn
         async with pacer.turn(host, kind):
-            if request.meta.get("playwright"):
-                return await self._render(request)
             if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
                 _through_proxy.set(True)
                 for address in await addresses_of(urls.hostname(url)):
                     self._spider.guard.check(address)
-            response = await super().download_request(request)
+            download = self._render if request.meta.get("playwright") else super().download_request
+            response = await download(request)
             await pacer.observe(
                 host, kind, response.status, seconds_until(response.headers.get("Retry-After"))
             )

@@ -71,7 +71,11 @@ class ContentPipeline(PagePipeline):
             raise status_error(response)
         page["url"] = urls.normalize(response.url)
         page["etag"] = page["last_modified"] = ""  # an unchanged shell says nothing about its content
-        return await self._extract(page, response.body, header(response, "Content-Type"))
+        extraction = await self._extract(page, response.body, header(response, "Content-Type"))
+        if extraction.problem == "empty_shell" and not (extraction.refresh or self._is_noindex(extraction)):
+            causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
+            raise FetchError("empty_shell", "; ".join(filter(None, causes)))
+        return extraction
 
     def _accept(self, page: ItemAdapter, extraction: Extraction) -> None:
         if (target := _normal(extraction.refresh)) and target != page["url"]:

@@ -1,0 +1,1 @@
+"""Chromium, for the pages that have no content until their scripts run."""

@@ -1,0 +1,344 @@
+"""Pages that need their scripts, through a real Chromium."""
+
+import json
+import os
+import signal
+import socket
+import ssl
+import subprocess
+import threading
+from base64 import b64encode
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.services import program, wait_until
+from tests.website import ROOT, Crawler, Reply, Website, html, redirect, run
+
+JAPANESE = "日本語の文章です。これは文字コードの試験で、表示される内容は同じでなければなりません。"
+SHOW = "const show = (text) => { root.innerHTML = `<h1>App</h1><p>${text}</p>` };"
+LOAD = "const load = (url) => fetch(url).then((answer) => answer.text()).then(show);"
+# Makes 127.0.0.1 stand for the internet, and 127.0.0.2 for the private network.
+TWO_NETWORKS = """
+from sitecrawl.network import addresses
+addresses.is_private = lambda address: address != "127.0.0.1"
+"""
+
+
+def shell(script, head=""):
+    return f"<!doctype html>{head}<title>App</title><div id=root></div><script>{SHOW}{LOAD}{script}</script>"
+
+
+def script(source):
+    return Reply(source, content_type="text/javascript", headers={"Cache-Control": "max-age=600"})
+
+
+def serve(website, pages):
+    website.routes |= pages
+    website.sitemap(list(pages))
+
+
+def texts(crawl):
+    return {path: page["markdown"].rpartition("\n\n")[2].strip() for path, page in crawl.pages().items()}
+
+
+def headers_of(website, path):
+    hits = [hit for hit in website.hits if hit.path == path]
+    return [{name.lower(): value for name, value in hit.headers.items()} for hit in hits]
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+class Browser:
+    """A script that notes its own process and the driver's, and then becomes Chromium."""
+
+    def __init__(self, folder):
+        self.path, self._log = folder / "browser", folder / "starts"
+        chromium = program("chromium", "google-chrome", "chromium-browser")
+        self.path.write_text(f'#!/bin/sh\necho $$ $PPID >> "{self._log}"\nexec "{chromium}" "$@"\n')
+        self.path.chmod(0o755)
+        self._log.touch()
+
+    def starts(self):
+        return [tuple(map(int, line.split())) for line in self._log.read_text().splitlines()]
+
+    def is_gone(self):
+        return not any(is_running(pid) for start in self.starts() for pid in start)
+
+
+@pytest.fixture
+def browser(tmp_path):
+    browser = Browser(tmp_path)
+    yield browser
+    wait_until(browser.is_gone, "the browser and its driver to end", 10)
+
+
+def test_a_static_site_starts_no_browser(website, crawl, browser):
+    website.publish(["/a", "/b"])
+
+    crawl(browser_path=browser.path, env={"PYTHONPROFILEIMPORTTIME": "1"})
+
+    assert list(crawl.pages()) == ["/a", "/b"]
+    assert browser.starts() == []
+    assert "playwright" not in crawl.last.stderr
+
+
+def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_rendered(website, crawl):
+    program("chromium", "google-chrome", "chromium-browser")
+    ending = threading.Event()
+    website["/app.js"] = script("const greeting = 'From the bundle.'")
+    website["/api/slow"] = Reply("From a slow API.", delay=1)
+    website["/api/poll"] = Reply("Polled.")
+    website["/api/events"] = lambda _: ending.wait(60) and None
+    website["/moved"] = shell("show('After the move.')")
+    bundle = '<script src="/app.js"></script>'
+    heavy = "<img src=/photo.png><video src=/film.mp4></video>"
+    heavy += "<style>@font-face{font-family:f;src:url(/f.woff)}*{font-family:f}</style>"
+    japanese = shell(f"show('{JAPANESE}')")
+    serve(
+        website,
+        {
+            "/bundle": shell(
+                f"show(greeting); document.body.insertAdjacentHTML('afterbegin', `{heavy}`)", bundle
+            ),
+            "/timer": shell("setTimeout(() => show('After a timer.'), 1500)"),
+            "/fetch": shell(
+                "show('The frame of the page is there long before its content.'); load('/api/slow')"
+            ),
+            "/static": html("Static", "Served whole.", head="<script>fetch('/ran')</script>"),
+            "/polls": shell("setInterval(() => load('/api/poll'), 50); new EventSource('/api/events')"),
+            "/history": shell("history.replaceState(0, '', '/other'); location.hash = 'x'; show('Stayed.')"),
+            "/moves": shell("location.replace('/moved')"),
+            "/component": shell(
+                "root.attachShadow({mode: 'open'}).innerHTML = '<h1>App</h1><p>In the <slot></slot></p>';"
+                "root.append('shadow.')"
+            ),
+            "/header": Reply(japanese.encode("shift_jis"), content_type="text/html; charset=Shift_JIS"),
+            "/meta": Reply(
+                shell(f"show('{JAPANESE}二')", "<meta charset=Shift_JIS>").encode("shift_jis"),
+                content_type="text/html",
+            ),
+            "/undeclared": Reply(shell("show('Grüße aus Köln.')"), content_type="text/html"),
+            "/cached": shell("show(greeting + ' Again.')", bundle),
+        },
+    )
+
+    crawl(user_agent="tester/1.0")
+    ending.set()
+
+    assert texts(crawl) == {
+        "/bundle": "From the bundle.",
+        "/cached": "From the bundle. Again.",
+        "/timer": "After a timer.",
+        "/fetch": "From a slow API.",
+        "/static": "Served whole.",
+        "/polls": "Polled.",
+        "/history": "Stayed.",
+        "/moved": "After the move.",
+        "/component": "In the shadow.",
+        "/header": JAPANESE,
+        "/meta": f"{JAPANESE}二",
+        "/undeclared": "Grüße aus Köln.",
+    }
+    requested = [hit.path for hit in website.hits]
+    assert [requested.count(path) for path in ("/static", "/app.js", "/sitemap.xml", "/robots.txt")] == [
+        1
+    ] * 4
+    assert not {"/ran", "/photo.png", "/film.mp4", "/f.woff", "/favicon.ico", "/other"} & set(requested)
+    assert {each["user-agent"] for path in requested for each in headers_of(website, path)} == {"tester/1.0"}
+
+
+def test_without_a_browser_each_shell_says_how_to_get_one_and_waits_for_no_turn(website, crawl, tmp_path):
+    serve(website, {"/static": html("Static")} | {f"/{number}": shell("show(1)") for number in range(50)})
+    nowhere = {"PATH": str(tmp_path), "PLAYWRIGHT_BROWSERS_PATH": str(tmp_path)}
+
+    report = crawl(expect=3, env=nowhere)
+
+    assert list(crawl.pages()) == ["/static"]
+    assert len(report["errors"]) == 50
+    assert all("no_browser" in error and "playwright install chromium" in error for error in report["errors"])
+
+    report = crawl(expect=3, browser_path=tmp_path / "typo")
+    assert "typo is not an executable file" in report["errors"][0]
+
+
+def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, browser, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(TWO_NETWORKS)
+    private = socket.create_server(("127.0.0.2", 0))
+    inside = f"127.0.0.2:{private.getsockname()[1]}"
+    website.robots("User-agent: *\nDisallow: /secret")
+    website["/to-secret"] = redirect("/secret/hop")
+    website["/to-inside"] = redirect(f"http://{inside}/hop")
+    website["/to-partner"] = redirect(other_website.url("/api"))
+    website["/worker.js"] = script(
+        f"Promise.allSettled([fetch('http://{inside}/'), fetch('/secret/worker')]).then(() => postMessage(0))"
+    )
+    other_website["/api"] = Reply("From a partner.", headers={"Access-Control-Allow-Origin": "*"})
+    website["/api"] = Reply("From the site.")
+    website["/door"] = shell("load('/api')")
+    serve(
+        website,
+        {
+            "/inside": shell(
+                f"""Promise.allSettled([
+                    fetch('http://{inside}/'), fetch('https://{inside}/'), fetch('/to-inside'),
+                    new Promise((done) => {{ new WebSocket('ws://{inside}/').onclose = done }}),
+                    new Promise((done) => {{ new Worker('/worker.js').onmessage = done }}),
+                    fetch('/to-secret'), window.open('/secret/popup'),
+                ]).then(() => show('Tried them all.'))"""
+            ),
+            "/goes-inside": shell("location = '/to-inside'"),
+            "/goes-abroad": shell(f"location = '{other_website.url('/page')}'"),
+            "/goes-secret": shell("location = '/to-secret'"),
+            "/goes-missing": shell("location = '/missing'"),
+            "/needs-secret": shell("load('/secret/api')"),
+            "/partner": shell("load('/to-partner')"),
+            "/entrance": redirect("/door", **{"Set-Cookie": "visit=1; Path=/"}),
+        },
+    )
+
+    with private:
+        report = crawl(
+            expect=3,
+            env={
+                "PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}",
+                "SITECRAWL_HTTP_AUTH": "me:secret",
+                "SITECRAWL_HTTP_HEADERS": json.dumps({"X-Key": "k"}),
+            },
+            allowed_hosts=f"{website.host},{inside}",
+            browser_path=browser.path,
+        )
+        private.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            private.accept()
+
+    assert crawl.reasons() == {
+        "/inside": "stored",
+        "/goes-inside": "private_address",
+        "/goes-abroad": "host",
+        "/goes-secret": "robots_txt",
+        "/goes-missing": "not_found",
+        "/needs-secret": "empty_shell",
+        "/partner": "stored",
+        "/entrance": "redirected",
+    }
+    assert texts(crawl) == {
+        "/inside": "Tried them all.",
+        "/partner": "From a partner.",
+        "/door": "From the site.",
+    }
+    assert f"robots.txt forbids {website.url('/secret/api')}" in "".join(report["errors"])
+    assert not [path for path in website.fetched() if path.startswith("/secret")]
+    assert other_website.fetched() == ["/api"]
+    assert not {"authorization", "x-key"} & set(headers_of(other_website, "/api")[0])
+    (own,) = headers_of(website, "/api")
+    assert (own["authorization"], own["x-key"], own["cookie"]) == ("Basic bWU6c2VjcmV0", "k", "visit=1")
+
+
+def test_pages_past_a_limit_do_not_hold_up_the_next(website, crawl, browser):
+    serve(
+        website,
+        {
+            "/1-endless": shell("for (;;);"),
+            "/2-huge": shell("show('word '.repeat(50000))"),
+            "/3-reloads": shell("location.reload()"),
+            "/4-fine": shell("show('Still working.')"),
+        },
+    )
+
+    crawl(
+        expect=3,
+        browser_path=browser.path,
+        fetch_timeout_seconds=5,
+        max_page_bytes=100_000,
+        settings=["PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1"],
+    )
+
+    reasons = crawl.reasons()
+    assert reasons.pop("/3-reloads") in (
+        "redirect_error",
+        "timeout",
+    )  # on a busy machine, time runs out first
+    assert reasons == {"/1-endless": "timeout", "/2-huge": "too_large", "/4-fine": "stored"}
+    assert len(browser.starts()) == 1
+
+
+def test_a_page_survives_the_death_of_the_browser_and_of_the_driver(website, crawl, browser):
+    def killing(index):
+        return [lambda _: os.kill(browser.starts()[-1][index], signal.SIGKILL), Reply(f"Survived {index}.")]
+
+    website["/api/0"], website["/api/1"] = killing(0), killing(1)
+    serve(website, {f"/{index}": shell(f"load('/api/{index}')") for index in (0, 1)})
+
+    crawl(browser_path=browser.path, settings=["PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1"])
+
+    assert texts(crawl) == {"/0": "Survived 0.", "/1": "Survived 1."}
+    assert len(browser.starts()) == 3
+
+
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_a_signal_ends_the_rendering_and_the_browser(website, crawl, browser, send, number):
+    serve(
+        website,
+        {
+            "/": shell(
+                "const ping = new XMLHttpRequest; ping.open('GET', '/ran', false); ping.send(); for (;;);"
+            )
+        },
+    )
+    command = crawl.command(browser_path=browser.path, fetch_timeout_seconds=600)
+    process = subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    try:
+        wait_until(lambda: "/ran" in website.fetched(), "the script to run")
+        send(process.pid, number)
+        errors = process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
+
+    assert "Traceback" not in errors
+    assert len(browser.starts()) == 1
+    assert browser.is_gone()
+
+
+def test_https_and_the_users_own_playwright_settings_and_proxy(other_website, browser, tmp_path):
+    key = tmp_path / "key.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    run([program("openssl"), *request, "-keyout", key, "-out", tmp_path / "cert.pem"])
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", key)
+    proxy = other_website  # it answers for itself: a proxy is asked for a whole URL
+    api = f"http://localhost:{proxy.server_port}/api"
+    proxy[api] = Reply("Through the proxy", headers={"Access-Control-Allow-Origin": "*"})
+    launch = {
+        "executable_path": str(browser.path),
+        "proxy": {"server": proxy.origin, "username": "me", "password": "p@ss", "bypass": "127.0.0.1"},
+    }
+    settings = {
+        "DOWNLOAD_VERIFY_CERTIFICATES": "False",
+        "PLAYWRIGHT_LAUNCH_OPTIONS": json.dumps(launch),
+        "PLAYWRIGHT_CONTEXTS": json.dumps({"default": {"locale": "de-CH"}}),
+        "PLAYWRIGHT_ABORT_REQUEST": f"{__name__}.is_tracker",
+    }
+    with Website(tls) as website:
+        fetches = f"fetch('/tracker'); fetch('{api}').then((answer) => answer.text())"
+        adds = "(text) => words.append(` ${text}, in ${navigator.language}.`)"
+        head = f"<script>{fetches}.then({adds})</script>"
+        serve(website, {"/": html("Whole", "<span id=words>Served whole.</span>", head)})
+        crawl = Crawler(website, tmp_path / "out")
+
+        crawl(render="always", settings=[f"{name}={value}" for name, value in settings.items()])
+
+    assert texts(crawl) == {"/": "Served whole. Through the proxy, in de-CH."}
+    assert "/tracker" not in website.fetched()
+    assert proxy.fetched() == [api]  # and none of Chromium's own traffic
+    assert headers_of(proxy, api)[0]["proxy-authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"
+    assert len(browser.starts()) == 1
+
+
+def is_tracker(request):
+    return request.url.endswith("/tracker")
