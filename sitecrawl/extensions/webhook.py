@@ -57,7 +57,7 @@ class _NoRedirects(HTTPRedirectHandler):
 
 
 def notify(options: Options, report: Mapping[str, Any]) -> None:
-    """Post the report, if there is a webhook. Blocks. A failure is logged without the URL, which is a secret."""
+    """Post the report, if there is a webhook. Blocks. A failure is logged without the secret URL."""
     if not options.webhook_url or options.dry_run:
         return
     request = _request(options.webhook_url, report)

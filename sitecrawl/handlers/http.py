@@ -1,6 +1,7 @@
 """Scrapy's aiohttp handler, with pacing, the address guard, credentials and early stops."""
 
 import socket
+import time
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, cast
@@ -60,6 +61,7 @@ class HttpHandler(AiohttpDownloadHandler):
         if self._renderer and request.meta.get("playwright"):
             self._renderer.check()  # without a browser, the page need not wait for a turn
         async with pacer.turn(host, kind):
+            request.meta.setdefault("sent_at", time.time_ns())  # for telemetry; a retry or redirect keeps it
             if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
                 _through_proxy.set(True)
                 for address in await addresses_of(urls.hostname(url)):

@@ -2,7 +2,7 @@
 
 import re
 
-from sitecrawl import signals
+from sitecrawl import signals, telemetry
 from sitecrawl.pipelines.base import Pipeline
 
 
@@ -17,4 +17,6 @@ class SitemapPipeline(Pipeline):
             crawler.stats.set_value("sitecrawl/" + re.sub("([A-Z])", r"_\1", key).lower(), report[key])
         for reason, count in report["reasons"].items():
             crawler.stats.set_value(f"sitecrawl/reason/{reason}", count)
+        for name, count in telemetry.counts(report).items():
+            crawler.stats.set_value(name, count)
         await crawler.signals.send_catch_log_async(signals.run_finished, report=report)

@@ -13,7 +13,8 @@ from scrapy.http import Response
 from sitecrawl import urls, wiring
 from sitecrawl.crawl import finish
 from sitecrawl.crawl.session import Session, check_options, check_writable
-from sitecrawl.errors import FetchError, SitecrawlError, StoreError
+from sitecrawl.errors import Exit, FetchError, SitecrawlError
+from sitecrawl.extensions import webhook
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Report, bare_report
 from sitecrawl.robots import Robots
@@ -51,12 +52,15 @@ class SitemapSpider(DiscoverySpider):
         self.crawler.signals.connect(self._callback_failed, scrapy_signals.spider_error)
 
     def open_session(self) -> Session:
-        check_writable(self.options.site_folder)
         try:
+            check_writable(self.options.site_folder)
             return Session(self.options)
-        except StoreError as error:
-            with suppress(OSError):
-                write_report(bare_report(self.options, str(error), time.time()), self.options.site_folder)
+        except SitecrawlError as error:
+            if error.exit_code == Exit.FAILED:  # no extension has been loaded yet
+                report = bare_report(self.options, str(error), time.time())
+                with suppress(OSError):
+                    write_report(report, self.options.site_folder)
+                webhook.notify(self.options, report)
             raise
 
     async def start(self) -> AsyncIterator[Any]:
