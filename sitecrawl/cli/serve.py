@@ -1,0 +1,51 @@
+"""Run the HTTP API. Crawl options given here, in the environment or in a site file are its defaults."""
+
+import argparse
+import logging
+from importlib.util import find_spec
+
+from sitecrawl.cli.shared import add_options, arguments_from
+from sitecrawl.config import OPTIONS, load_options
+from sitecrawl.errors import Exit, MissingExtraError, UsageError
+from sitecrawl.service import OF_ONE_SITE
+
+DEFAULTS = {"max_pages": 200, "max_depth": 2}
+RANGES = {"port": range(65_536), "max_running": range(1, 1001), "max_waiting": range(10_001)}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="The address to listen on; beyond loopback, only with an API key."
+    )
+    parser.add_argument("--port", type=int, default=8000, metavar="N", help="Default: 8000.")
+    parser.add_argument("--max-running", type=int, default=4, metavar="N", help="Crawls at once. Default: 4.")
+    parser.add_argument(
+        "--max-waiting", type=int, default=16, metavar="N", help="Jobs that may queue. Default: 16."
+    )
+    add_options(parser, [name for name in OPTIONS if name not in OF_ONE_SITE])
+    for action in parser._actions:
+        if action.dest in DEFAULTS:
+            action.help = f"{OPTIONS[action.dest].description} Default: {DEFAULTS[action.dest]}."
+        elif action.dest == "allow_private_hosts":
+            action.help = "Let callers crawl private, loopback and link-local addresses."
+
+
+def run(args: argparse.Namespace) -> int:
+    for name, allowed in RANGES.items():
+        if getattr(args, name) not in allowed:
+            raise UsageError(f"--{name.replace('_', '-')}: must be from {allowed[0]} to {allowed[-1]}")
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise MissingExtraError("The HTTP API", "api")
+    options = load_options(arguments_from(args), defaults=DEFAULTS)
+    if options.broker and not find_spec("celery"):
+        raise MissingExtraError("A broker", "cluster")
+
+    from sitecrawl.crawl.session import check_options, check_writable
+    from sitecrawl.service.app import serve
+
+    check_options(options)
+    check_writable(options.out)
+    for name in ("sitecrawl", "uvicorn.access"):
+        logging.getLogger(name).setLevel(logging.INFO)
+    serve(options, args.host, args.port, max_running=args.max_running, max_waiting=args.max_waiting)
+    return Exit.OK

@@ -1,0 +1,42 @@
+"""Who may call the API."""
+
+import secrets
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request, params
+from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
+
+BEARER = HTTPBearer(auto_error=False, description="The server's SITECRAWL_API_KEY.")
+HEADER = APIKeyHeader(name="X-API-Key", auto_error=False, description="The same key, in a header of its own.")
+
+
+def gate(api_key: str | None) -> params.Depends:
+    if not api_key:
+        return params.Depends(_addressed_to_this_machine)
+
+    async def knows_the_key(
+        bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)],
+        header: Annotated[str | None, Depends(HEADER)],
+    ) -> None:
+        offered = (header or "", bearer.credentials if bearer else "")
+        if not any(secrets.compare_digest(each.encode("latin-1"), api_key.encode()) for each in offered):
+            detail = "send the API key as Authorization: Bearer KEY, or as X-API-Key"
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+    return params.Depends(knows_the_key)
+
+
+def is_loopback(address: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(address).is_loopback
+    return False
+
+
+async def _addressed_to_this_machine(request: Request) -> None:
+    """A web page can point its own name at 127.0.0.1, and its visitor's browser then calls us."""
+    host = request.headers.get("Host", "localhost").lower()
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    if name != "localhost" and not is_loopback(name):
+        raise HTTPException(403, "Host: a server without an API key answers to localhost only")

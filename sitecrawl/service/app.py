@@ -1,0 +1,97 @@
+"""Puts the API together, and serves it until a signal says to stop."""
+
+import logging
+import signal
+import socket
+
+import uvicorn
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import PlainTextResponse
+
+from sitecrawl import __version__
+from sitecrawl.config import Options
+from sitecrawl.errors import SitecrawlError, UsageError
+from sitecrawl.service.access import gate, is_loopback
+from sitecrawl.service.ingestion import ingestion_routes
+from sitecrawl.service.jobs import Jobs
+from sitecrawl.service.problems import answer_errors, documented
+from sitecrawl.service.records import JobRecords
+from sitecrawl.service.runners import run_in_process, run_on_cluster
+from sitecrawl.service.sites import site_routes
+from sitecrawl.store import Store, open_store
+from sitecrawl.telemetry.prometheus import CONTENT_TYPE
+
+logger = logging.getLogger(__name__)
+
+REFUSALS = {
+    401: "The server has an API key, and the request lacks it.",
+    403: "The server has no API key, and the request is not addressed to localhost.",
+    422: "A field or parameter is not valid.",
+    503: "The store is unreachable, or the server is shutting down.",
+}
+
+
+def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
+    app = FastAPI(title="sitecrawl", version=__version__, summary="Ingest websites through their sitemaps.")
+    answer_errors(app)
+    guarded = APIRouter(dependencies=[gate(options.api_key)], responses=documented(REFUSALS))
+    guarded.include_router(ingestion_routes(options, jobs))
+    guarded.include_router(site_routes(options, store))
+
+    @guarded.get("/metrics", tags=["operations"], response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """Counters and histograms for Prometheus, summed over this server's jobs."""
+        return Response(jobs.metrics.text(), media_type=CONTENT_TYPE)
+
+    @app.get("/healthz", tags=["operations"])
+    async def health() -> dict[str, str]:
+        """Answers while the server does. Needs no key."""
+        return {"status": "ok"}
+
+    app.include_router(guarded)
+    return app
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, jobs: Jobs) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app, log_config=None, lifespan="off", server_header=False, timeout_graceful_shutdown=2
+            )
+        )
+        self._jobs = jobs
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._jobs.close()  # first, so that callers who wait for a crawl get its result
+        await super().shutdown(sockets)
+
+
+def serve(options: Options, host: str, port: int, *, max_running: int, max_waiting: int) -> None:
+    with (
+        _listen(host, port, has_key=bool(options.api_key)) as listener,
+        open_store(options.store_location) as store,
+        JobRecords(store) as records,
+    ):
+        jobs = Jobs(records, run_on_cluster if options.broker else run_in_process, max_running, max_waiting)
+        server = Server(create_app(options, store, jobs), jobs)
+        # uvicorn raises the signal again once it has stopped, which would skip our own cleaning up.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        address, port = listener.getsockname()[:2]
+        origin = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        logger.info("Serving on %s, with docs at %s/docs", origin, origin)
+        server.run([listener])
+
+
+def _listen(host: str, port: int, *, has_key: bool) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+    except (OSError, UnicodeError):
+        raise UsageError(f"--host: {host} is not an address of this machine") from None
+    family, _, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+    if not has_key and not is_loopback(str(address[0])):
+        raise UsageError(f"serving on {address[0]} needs an API key: set SITECRAWL_API_KEY")
+    try:
+        return socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        raise SitecrawlError(f"cannot listen on {host} port {port}: {error.strerror}") from None
