@@ -87,11 +87,11 @@ class Frontier:
             if last := next(itertools.islice(wanted, cap - 1, None), None):
                 self._plan.cutoff = last.position
 
-    def carry_over(self, needs_body: Callable[[str], bool]) -> None:
+    def carry_over(self, needs_body: Callable[[str], bool], within: Range | None = None) -> None:
         """Give their outcomes back to the URLs that this run checked before it was interrupted."""
         self._conclude(
             (task.listing.url, page.reason)
-            for task, page in self._tasks()
+            for task, page in self._tasks(within)
             if page and self._is_done(page) and not needs_body(task.listing.url)
             if page.lastmod == task.listing.lastmod or page.answer == Answer.GONE
         )

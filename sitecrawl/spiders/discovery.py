@@ -53,7 +53,7 @@ class DiscoverySpider(SitemapSpider):
 
     def configure(self, arguments: dict[str, Any]) -> None:
         defaults = wiring.option_defaults(self.settings) | {"url": next(iter(self.sitemap_urls), None)}
-        options = self.options = load_options(arguments, defaults=defaults)
+        options = self.options = self.read_options(arguments, defaults)
         if not options.url:
             raise UsageError("url is required: a sitemap, robots.txt, home page or domain")
         uses_own_urls = self.sitemap_urls and options.url == load_options({"url": defaults["url"]}).url
@@ -66,6 +66,9 @@ class DiscoverySpider(SitemapSpider):
         self.credentials = Credentials(options, self.scope, options.url)
         self.pacer = Pacer(options.throttle_milliseconds / 1000, options.max_concurrency, self.is_stopping)
         wiring.configure(self.settings, options)
+
+    def read_options(self, arguments: dict[str, Any], defaults: dict[str, Any]) -> Options:
+        return load_options(arguments, defaults=defaults)
 
     def is_stopping(self) -> bool:
         return not self.crawler.crawling

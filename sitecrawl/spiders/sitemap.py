@@ -36,6 +36,7 @@ class SitemapSpider(DiscoverySpider):
     fetcher: PageFetcher
     report: Report | None = None  # once the run has ended
 
+    _target_rounds = 0
     _error: Exception | None = None
     _is_drained = False
     _has_cleared = False
@@ -104,9 +105,10 @@ class SitemapSpider(DiscoverySpider):
 
     async def fetch_targets(self) -> None:
         """Fetch the unlisted pages that listed ones defer to."""
-        for _ in range(TARGET_ROUNDS):
+        while self._target_rounds < TARGET_ROUNDS:
             if not (added := await self.session.call(self.session.frontier.add_targets, self.scope.refusal)):
                 return
+            self._target_rounds += 1
             self.fetcher.planned += added
             await self.fetcher.fetch(self.session.frontier.tasks())
 

@@ -68,10 +68,10 @@ class SiteLock:
         if not self._leases.update({"expires_at": time.time() + LEASE_SECONDS}, name="run", token=self.token):
             raise SiteBusyError(f"this run no longer holds {self.site.name}: it was closed or taken over")
 
-    def hand_over(self) -> None:
-        """Stop renewing, but leave the lease to whichever process joins it next."""
+    def hand_over(self, seconds: float = LEASE_SECONDS) -> None:
+        """Stop renewing, but keep the lease for that long, for whichever process joins it next."""
         self._stopped.set()
-        self._leases.update({"pid": 0}, name="run", token=self.token)
+        self._leases.update({"pid": 0, "expires_at": time.time() + seconds}, name="run", token=self.token)
 
     def release(self) -> None:
         self._stopped.set()
@@ -83,7 +83,8 @@ class SiteLock:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.release()
+        if not self._stopped.is_set():  # else it was handed over
+            self.release()
 
     def _keep_alive(self) -> None:
         while not self._stopped.wait(LEASE_SECONDS / 6):
