@@ -1,0 +1,33 @@
+import subprocess
+
+from tests.services import wait_until
+from tests.website import Reply, json_lines
+
+
+def test_each_run_shows_its_real_result(website, crawl):
+    def results():
+        return [(run["result"], run["resumable"]) for run in json_lines(crawl.cli("runs", "--json").stdout)]
+
+    crawl(expect=1)
+    website.publish(["/a", "/b"])
+    crawl()
+    website.hits.clear()
+    website["/b"] = Reply(delay=30)
+    with subprocess.Popen(crawl.command(), stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until(website.fetched, "a page")
+            assert results()[0] == ("running", False)
+        finally:
+            process.kill()
+    assert results()[0] == ("killed", True)
+    website["/b"] = Reply(status=500)
+    crawl(expect=3, tags="another-run")
+
+    assert results() == [("partial", False), ("killed", False), ("ok", False), ("failed", False)]
+    _, partial, killed, *_ = (line.split() for line in crawl.cli("runs").stdout.splitlines())
+    assert (partial[0], partial[2:8], partial[9]) == (
+        "4",
+        ["partial", "3", "2", "0", "1", "1"],
+        website.url("/b:"),
+    )
+    assert killed[2:] == ["killed", *"-" * 6]
