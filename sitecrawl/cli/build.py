@@ -21,10 +21,10 @@ def run(args: argparse.Namespace) -> int:
         args.config = args.file
     options = load_options(arguments_from(args))
     if options.publication is None:
+        if not options.site and options.config:
+            raise UsageError(f"{options.config}: describes no site: it needs metadata.name or spec.seo")
         if not options.site:
-            raise UsageError(
-                "give a site file with metadata.name or spec.seo, or --site to use saved settings"
-            )
+            raise UsageError("give a site file, or --site to use the saved settings")
         args.site = options.site
         with open_site(args) as (site, options):
             return _build(site, options)

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,10 @@ PLAIN_SCALARS = {
     "float": r"-?\d+\.(?:0|\d*[1-9])",
     "merge": "<<",
 }
+JSON_START = re.compile(r'\s*+(?>(?://[^\n]*|/\*.*?\*/)\s*)*+\{\s*["/}]', re.DOTALL)
+# What text copied from a web page or a chat brings along: a code fence, and no-break spaces in the syntax.
+FENCE = re.compile(r"\s*+(```\w*+)\s.*(```)\s*+", re.DOTALL)
+LINE_START = re.compile(r'^[ \xa0-]*+(?:"?\w++"?:[ \xa0]*+)?', re.MULTILINE)
 APPSETTINGS = ["ingestion", "sitemap"]
 
 
@@ -62,9 +67,13 @@ def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
     if (
         name := _known(metadata, ["name", "labels", "annotations"], f"{path}: metadata.").get("name")
     ) is not None:
+        name = unicodedata.normalize("NFC", name) if isinstance(name, str) else name
         settings["site"] = Setting(name, f"{path}: metadata.name")
     if not (declared or "site" in settings or "url" in settings):
         return settings, None
+    if "public_base_url" in settings:  # given among the options, it is saved with the rest all the same
+        seo = _mapping(declared.get("seo"), f"{path}: spec.seo")
+        declared["seo"] = {"public_base_url": settings["public_base_url"].value} | seo
     try:
         publication = Publication.model_validate(declared)
     except ValidationError as error:
@@ -83,15 +92,23 @@ def _parse(path: Path) -> Any:
         raise UsageError(f"cannot read the site file {path}: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise UsageError(f"{path}: a site file may hold at most {MAX_BYTES:,} bytes")
-    text = _decode(raw)
-    if re.match(r'\s*(?:(?://[^\n]*|/\*.*?\*/)\s*)*\{\s*["/}]', text, re.DOTALL):
+    text = _unpaste(_decode(raw))
+    if JSON_START.match(text):
         # .NET allows comments and trailing commas.
         text = JSON_EXTRAS.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
         try:
             return json.loads(TRAILING_COMMA.sub(lambda match: match[1] or "", text))
         except json.JSONDecodeError as error:
             raise UsageError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+        except (RecursionError, ValueError):
+            raise UsageError(f"{path}: nested too deeply, or holds a number that is too long") from None
     return _parse_yaml(text, path)
+
+
+def _unpaste(text: str) -> str:
+    if fenced := FENCE.fullmatch(text):
+        text = text[: fenced.start(1)] + text[fenced.end(1) : fenced.start(2)]
+    return LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text) if "\xa0" in text else text
 
 
 def _decode(raw: bytes) -> str:
@@ -126,7 +143,8 @@ def _parse_yaml(text: str, path: Path) -> Any:
         return yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise UsageError(f"{path}: not a YAML or JSON text file") from None
 

@@ -35,6 +35,8 @@ def as_release_error(what: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise ReleaseError(f"{what}: {error.strerror or error}") from error
+    except UnicodeEncodeError as error:
+        raise ReleaseError(f"{what}: this locale cannot spell {error.object}; set PYTHONUTF8=1") from error
 
 
 def _update(archive: Archive, release: Release, target: Path, record: Path) -> None:

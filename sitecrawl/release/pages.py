@@ -1,11 +1,13 @@
 """Puts declared and crawled pages through the sitemap's rule."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from sitecrawl import urls
+from sitecrawl.config.publication import DeclaredPage
 from sitecrawl.release.entries import MAIN, Candidate
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.rules import OTHER_ORIGIN, TOO_LONG, Addresses, Decision, decide, escape_brackets
@@ -19,6 +21,8 @@ LISTED = [State.LIVE, State.FILE]
 ITSELF, TWIN, BY_CANONICAL, DECLARED = range(4)
 
 _LANGUAGE = re.compile(r"x-default|[a-z]{2,3}(?:-[a-z0-9]{2,8})*", re.IGNORECASE | re.ASCII).fullmatch
+_NEARLY_NOINDEX = re.compile(r"\bno[-_ ]?index\b|^\W*none\b", re.IGNORECASE).search
+_NOT_ENCODED = re.compile(r"\s|%(?![0-9A-Fa-f]{2})|(?<!//)\[").search
 
 
 def crawled_origin(site: Site) -> str:
@@ -45,6 +49,7 @@ class Lister:
             self._explain(decision, page.route, page.head.canonical_url, self._base)
             self._declared[escape_brackets(urls.normalize_escapes(page.route))] = decision
             if decision.loc:
+                self._point_out_slips(page, decision.loc)
                 yield Candidate(MAIN, decision.loc, DECLARED)
 
         optional = {
@@ -101,6 +106,18 @@ class Lister:
                 host, base, route = self._place(url)
                 declared = self._declared_for(host, base + route)
                 yield declared.loc if declared else base + route, host, language
+
+    def _point_out_slips(self, page: DeclaredPage, loc: str) -> None:
+        """Declared values enter as written, even where the owner probably meant something else."""
+        route, robots = page.route, page.head.meta.robots
+        if _NEARLY_NOINDEX(unicodedata.normalize("NFKC", robots)):
+            message = f'{route} is listed: "{robots}" has no whole, comma-separated token noindex or none'
+            self._notices.add("unclear_robots_value", route, message)
+        if _NOT_ENCODED(loc):
+            message = (
+                f"{route} is listed as written, but a space, % or bracket in {loc} needs percent-encoding"
+            )
+            self._notices.add("url_not_encoded", route, message)
 
     def _explain(self, decision: Decision, page: str, canonical: str, base: str) -> None:
         if decision.left_out == OTHER_ORIGIN:

@@ -1,10 +1,13 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from sitecrawl.cli import main
-from sitecrawl.store import Site, SiteLock
+from sitecrawl.release.settings import load_settings
+from sitecrawl.store import Site, SiteLock, open_store
 from tests.release.helpers import add_pages, contents, locs
 
 EXAMPLE = Path(__file__).parents[2] / "pipelines-config" / "declared-pages.yaml"
@@ -106,6 +109,8 @@ def test_a_crawled_site_needs_no_base(run, site, store_location):
 
 def test_unknown_names_are_explained(run):
     assert "give a site file" in run("build", code=2)
+    Path("empty.yaml").touch()
+    assert "empty.yaml: describes no site" in run("build", "empty.yaml", code=2)
     run("build", EXAMPLE)
     assert "it holds: contoso" in run("build", "--site", "other", code=2)
     assert "its environments: current" in run("promote", "contoso", "--from", "x", "--to", "y", code=1)
@@ -125,3 +130,55 @@ def test_only_commands_that_change_the_store_wait_for_a_run(run, store, store_lo
         ):
             assert "another run holds" in run(*words, "--store", store_location, code=4)
         run("export", "contoso", "--store", store_location)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("cp1252"),
+        lambda text: text.replace("ë", "e\u0308").encode(),
+        lambda text: text.replace(" ", "\xa0").encode(),
+        lambda text: f"```yaml\n{text}```\n".encode(),
+    ],
+    ids=["windows", "utf-16", "cp1252", "decomposed", "no-break spaces", "fenced"],
+)
+def test_a_site_file_as_people_save_it_gives_the_same_release(run, save):
+    text = (
+        "metadata:\n  name: zoë\nspec:\n  seo:\n    publicBaseURL: https://e.com\n  pages:\n  - route: /é\n"
+    )
+    Path("clean.yaml").write_bytes(text.encode())
+    Path("saved.yaml").write_bytes(save(text))
+    clean = json.loads(run("build", "clean.yaml"))
+    assert json.loads(run("build", "saved.yaml")) == clean | {"changed": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("metadata:\n\tname: a", "not tabs"),
+        ('{"a":' + "[" * 100_000, "nested too deeply"),
+        ("/" * 200 + "\nx", "should be a mapping"),
+    ],
+    ids=["tabs", "deep", "slashes"],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(run, text, message):
+    Path("site.yaml").write_text(text)
+    assert message in run("build", "site.yaml", code=2)
+
+
+def test_a_base_among_the_files_options_is_saved_like_any_other(run):
+    run("build", site_file("{crawl: {publicBaseURL: 'https://e.com/'}}"))
+    with open_store("out/sitecrawl.db") as store:
+        assert load_settings(Site(store, "example.com")).publication.seo.public_base_url == "https://e.com"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="file names are always Unicode elsewhere")
+def test_a_name_that_the_locale_cannot_spell_is_one_clear_error(tmp_path):
+    (tmp_path / "site.yaml").write_bytes(EXAMPLE.read_bytes().replace(b"name: contoso", "name: zoë".encode()))
+    command = [sys.executable, "-m", "sitecrawl", "build", tmp_path / "site.yaml", "--out", tmp_path]
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = subprocess.run(command, env=ascii_only, cwd=EXAMPLE.parents[1], capture_output=True, check=False)
+    assert (result.returncode, result.stderr.count(b"\n")) == (1, 1)
+    assert b"set PYTHONUTF8=1" in result.stderr

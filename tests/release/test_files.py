@@ -168,7 +168,8 @@ def test_robots_keeps_the_crawled_rules_with_one_sitemap_line(local):
     local.site.set_note(
         f"robots {STAGING}",
         f"\ufeffSitemap: {STAGING}/a.xml\r\n# Ours\r\nUser-agent: *\r\nDisallow: /sitemap:x\r\n"
-        f"Crawl-delay: 2\r\n\r\n  SITEMAP : /b.xml\r\n# sitemap: {STAGING}/c.xml\r\n\r\nUser-agent: other\rDisallow: /",
+        f"Crawl-delay: 2\r\n\r\n  SITEMAP : /b.xml\r\n# sitemap: {STAGING}/c.xml\r\n\r\n"
+        "User-agent: other\rDisallow: /",
     )
     assert not local.publish(f"{STAGING}/", public_base_url=BASE).warnings
     assert local.text("robots.txt") == (

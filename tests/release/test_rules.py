@@ -170,3 +170,19 @@ def test_a_staging_sites_noindex_counts_only_while_it_is_respected(local):
     local.publish(respect_noindex=False)
     assert local.locs() == [f"{BASE}/a", f"{BASE}/c"]
     assert not local.build().changed
+
+
+@pytest.mark.parametrize(
+    ("page", "warnings"),
+    [
+        (declared("/a", robots="noindex nofollow"), ["unclear_robots_value"]),
+        (declared("/a", robots="ｎｏｉｎｄｅｘ"), ["unclear_robots_value"]),
+        (declared("/a", robots="none."), ["unclear_robots_value"]),
+        (declared("/a b"), ["url_not_encoded"]),
+        (declared("/100%"), ["url_not_encoded"]),
+        (declared("/é%20", robots="noimageindex, max-image-preview:none"), []),
+    ],
+)
+def test_a_likely_slip_is_listed_as_written_and_pointed_out(local, page, warnings):
+    assert codes(local.build(seo={"publicBaseURL": BASE}, pages=[page])) == warnings
+    assert local.locs() == [BASE + page["route"]]
