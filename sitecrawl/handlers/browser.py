@@ -99,7 +99,7 @@ class Renderer:
                 logger.warning("The browser stopped answering, so a new one is started")
 
     async def _attempt(self, chromium: Chromium, request: Request) -> Response:
-        headers = request.headers.to_unicode_dict()
+        headers = cast("dict[str, str]", request.headers.to_unicode_dict())
         own_headers = {name: headers[name] for name in headers if name.lower() not in BROWSERS_OWN_HEADERS}
         tab = Tab(urls.normalize(request.url), own_headers, self._options.max_page_bytes)
         loading = asyncio.create_task(self._load(chromium, request, tab))

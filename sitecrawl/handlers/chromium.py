@@ -1,15 +1,19 @@
 """scrapy-playwright's handler for the life of one browser, behind the filtering proxy and the gate."""
 
 import asyncio
+import logging
 import sys
 from base64 import b64decode
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
-from playwright.async_api import Browser, CDPSession, Page
+from playwright.async_api import Browser, Page
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
-from scrapy_playwright.handler import BrowserContextWrapper, ScrapyPlaywrightDownloadHandler
+from scrapy_playwright.handler import (  # type: ignore[import-untyped]
+    BrowserContextWrapper,
+    ScrapyPlaywrightDownloadHandler,
+)
 
 from sitecrawl.errors import FetchError
 from sitecrawl.network.proxy import FilteringProxy
@@ -20,11 +24,13 @@ from sitecrawl.rendering.tab import Tab
 if TYPE_CHECKING:
     from sitecrawl.spiders.discovery import DiscoverySpider
 
+logger = logging.getLogger(__name__)
+
 START_SECONDS = 60
-ANSWER_SECONDS = 10  # a browser that takes longer to close a page, or to say its version, is replaced
+ANSWER_SECONDS = 10  # a browser that takes longer to close a page, or to list its cookies, is replaced
 
 
-class Chromium(ScrapyPlaywrightDownloadHandler):
+class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
     def __init__(self, crawler: Crawler, first: Request) -> None:
         if sys.platform == "win32":  # Scrapy's event loop cannot start a process there
             raise FetchError("no_browser", "pages cannot be rendered on Windows: run sitecrawl in WSL")
@@ -40,7 +46,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):
             "service_workers": "block",
         }
         self._proxy: FilteringProxy | None = None
-        self._sessions: dict[Browser, CDPSession] = {}
+        self._guarded: set[Browser] = set()
         self._gate_lock = asyncio.Lock()
         if not (config.cdp_url or config.connect_url):
             upstream = Upstream(self._own_proxy(first), settings.getbool("HTTPPROXY_ENABLED"))
@@ -63,7 +69,9 @@ class Chromium(ScrapyPlaywrightDownloadHandler):
             await self.stop()
             if "Executable doesn't exist" in str(error) or "is not found at" in str(error):
                 raise FetchError("no_browser", f"it needs a browser: {HOW_TO_INSTALL}") from None
-            raise FetchError("render_failed", f"the browser did not start: {first_line(error)}") from None
+            name = self.config.launch_options.get("executable_path") or "the browser"
+            logger.debug("%s did not start: %s", name, error)
+            raise FetchError("render_failed", f"{name} did not start: {first_line(error)}") from None
 
     async def stop(self) -> None:
         with suppress(Exception):
@@ -76,7 +84,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):
     async def is_alive(self) -> bool:
         with suppress(Exception):
             async with asyncio.timeout(ANSWER_SECONDS):
-                await self.context_wrappers["default"].context.cookies("http://example.com")
+                await self.context_wrappers["default"].context.cookies()
                 return True
         return False
 
@@ -105,10 +113,10 @@ class Chromium(ScrapyPlaywrightDownloadHandler):
             options["proxy"] = self._context_defaults["proxy"]
         wrapper = await super()._create_browser_context(name, options, spider)
         async with self._gate_lock:
-            if self._proxy and (browser := wrapper.context.browser) and browser not in self._sessions:
+            if self._proxy and (browser := wrapper.context.browser) and browser not in self._guarded:
                 # A session with the whole browser also sees the requests of pop-ups, frames and workers.
-                self._sessions[browser] = await browser.new_browser_cdp_session()
-                await self._gate.guard(self._sessions[browser])
+                await self._gate.guard(await browser.new_browser_cdp_session())
+                self._guarded.add(browser)
         return wrapper
 
     async def _browser_disconnected_callback(self) -> None:

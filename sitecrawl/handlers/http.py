@@ -62,11 +62,7 @@ class HttpHandler(AiohttpDownloadHandler):
             self._renderer.check()  # without a browser, the page need not wait for a turn
         async with pacer.turn(host, kind):
             request.meta.setdefault("sent_at", time.time_ns())  # for telemetry; a retry or redirect keeps it
-            if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
-                _through_proxy.set(True)
-                for address in await addresses_of(urls.hostname(url)):
-                    self._spider.guard.check(address)
-            download = self._render if request.meta.get("playwright") else super().download_request
+            download = self._render if request.meta.get("playwright") else self._fetch
             response = await download(request)
             await pacer.observe(
                 host, kind, response.status, seconds_until(response.headers.get("Retry-After"))
@@ -77,6 +73,13 @@ class HttpHandler(AiohttpDownloadHandler):
         await super().close()
         if self._renderer:
             await self._renderer.close()
+
+    async def _fetch(self, request: Request) -> Response:
+        if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
+            _through_proxy.set(True)
+            for address in await addresses_of(urls.hostname(urls.normalize(request.url))):
+                self._spider.guard.check(address)
+        return await super().download_request(request)
 
     async def _render(self, request: Request) -> Response:
         if self._renderer is None:

@@ -26,39 +26,69 @@
     };
   }
 
+  // A fetch whose body nobody reads never finishes, so it is the reading that counts.
+  let reading = 0;
+  const readers = ["arrayBuffer", "blob", "json", "text"].map((name) => [Response.prototype, name]);
+  for (const [prototype, name] of [...readers, [ReadableStreamDefaultReader.prototype, "read"]]) {
+    const read = prototype[name];
+    prototype[name] = function () {
+      reading++;
+      return read.call(this).finally(() => reading--);
+    };
+  }
+
   // What is shown in place of a node's children: web components keep theirs in a shadow tree.
   const shownIn = (node) => {
     const assigned = node.assignedNodes?.();
     return assigned?.length ? assigned : (node.shadowRoot ?? node).childNodes;
   };
 
-  const textLength = (root) => {
-    let length = 0;
-    for (const nodes = [root]; nodes.length; ) {
+  const isSpinner = (element) =>
+    element.matches("[aria-busy=true], [role=progressbar]:not([aria-valuenow]), [class*=spinner i], [class*=skeleton i]");
+
+  const survey = () => {
+    let text = 0;
+    let spinner = false;
+    for (const nodes = document.body ? [document.body] : []; nodes.length; ) {
       const node = nodes.pop();
-      if (node.nodeType === Node.TEXT_NODE) length += node.data.trim().length;
-      else if (!/^(script|style|noscript)$/.test(node.localName)) for (const child of shownIn(node)) nodes.push(child);
+      if (node.nodeType === Node.TEXT_NODE) {
+        const words = node.data.trim();
+        text += words.length;
+        spinner ||= /^loading[\w ]{0,30}(\.{3}|…)$/i.test(words) && !!node.parentElement?.checkVisibility();
+      } else if (node.nodeType === Node.ELEMENT_NODE && !/^(script|style|noscript)$/.test(node.localName)) {
+        spinner ||= isSpinner(node) && node.checkVisibility({ opacityProperty: true, visibilityProperty: true });
+        for (const child of shownIn(node)) nodes.push(child);
+      }
     }
-    return length;
+    return { text, spinner };
   };
 
+  // Parsed again, <noscript> would come to life, and a stray element would end the head early.
+  const isKept = (node) =>
+    node.parentNode === document.head ? /^(base|link|meta|script|title)$/.test(node.localName) : node.localName !== "noscript";
+
+  const firstPath = location.pathname;
   const flattened = () => {
     const inert = document.implementation.createHTMLDocument(); // nothing loads or runs in it
     const root = inert.importNode(document.documentElement);
     for (const pairs = [[document.documentElement, root]]; pairs.length; ) {
       const [original, copy] = pairs.pop();
       for (const child of shownIn(original)) {
-        // Unlike the document itself, the copy would escape the text of <noscript>.
-        if (child.localName !== "noscript") pairs.push([child, copy.appendChild(inert.importNode(child))]);
+        if (isKept(child)) pairs.push([child, copy.appendChild(inert.importNode(child))]);
       }
+    }
+    if (location.pathname !== firstPath) { // relative links follow the address bar
+      root.querySelector("head")?.prepend(Object.assign(inert.createElement("base"), { href: document.baseURI }));
     }
     return root;
   };
 
   const probe = {
     state: () => ({
+      ...survey(),
+      scheme: location.protocol,
       parsed: document.readyState !== "loading",
-      text: document.body ? textLength(document.body) : 0,
+      reading: reading > 0,
       timer: [...pending.values()].reduce((least, delay) => Math.min(least, delay), 1e9) / 1000,
     }),
     html: (limit) => {

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from playwright.async_api import Error as PlaywrightError
-from playwright.async_api import Page, Request
+from playwright.async_api import Page, Request, Response
 
 from sitecrawl.errors import FetchError
 
@@ -18,10 +18,10 @@ CACHE_BUSTER = re.compile(r"\b0\.\d{6,}|\b1\d{12}\b")  # Math.random() and Date.
 NAVIGATING = re.compile(r"navigat|context was destroyed|find context", re.IGNORECASE)
 MOST_TEXT_OF_A_SHELL = 20_000
 
-# In seconds.
+# In seconds. A page is unfinished while it is an empty shell or shows a spinner.
 POLL = 0.1
-QUIET, QUIET_AS_SHELL = 0.25, 3.0  # with nothing under way, the page is done after this long
-TIMER, TIMER_AS_SHELL = 3.0, 10.0  # the longest timer that is waited for
+QUIET, QUIET_IF_UNFINISHED = 0.25, 3.0  # with nothing under way, the page is done after this long
+TIMER, TIMER_IF_UNFINISHED = 3.0, 10.0  # the longest timer that is waited for
 PATIENCE = 5.0  # for requests and timers, since the text last grew
 LONGEST = 15.0  # for a page that never comes to rest
 
@@ -51,7 +51,7 @@ class Tab:
         page.on("request", self._request_started)
         page.on("requestfinished", self._request_ended)
         page.on("requestfailed", self._request_ended)
-        page.on("response", lambda response: self._note(response.request, response.status))
+        page.on("response", self._response_began)
         page.on("crash", lambda _: self.fail(PlaywrightError("the page crashed")))
         page.on("popup", _close_quietly)
         await page.add_init_script(PROBE)
@@ -72,7 +72,10 @@ class Tab:
         while 200 <= self.status < 300:
             try:
                 state = await self._ask("state()")
-                if judged != (judged := (self.navigations, state["parsed"], state["text"])):
+                if state["scheme"] not in ("http:", "https:"):
+                    raise FetchError("render_failed", f"the browser left it for a {state['scheme']} URL")
+                if (seen := (self.navigations, state["parsed"], state["text"])) != judged:
+                    judged = seen
                     is_empty = not state["parsed"] or (
                         state["text"] < MOST_TEXT_OF_A_SHELL
                         and await asyncio.to_thread(is_shell, await self._html(), self.url)
@@ -92,13 +95,17 @@ class Tab:
             return True
         if state["text"] > self._most_text:  # a clock or a ticker changes the text, but does not add to it
             self._most_text, self._grew_at, self._busy_at = state["text"], now, now
-        is_loading = bool(self._under_way) or not state["parsed"]
-        if is_loading or state["timer"] <= (TIMER_AS_SHELL if is_empty else TIMER):
+        is_loading = bool(self._under_way) or state["reading"] or not state["parsed"]
+        is_unfinished = is_empty or state["spinner"]
+        if is_loading or state["timer"] <= (TIMER_IF_UNFINISHED if is_unfinished else TIMER):
             self._busy_at = now
-        is_overdue = now >= min(last_call, self._loaded_at + LONGEST)
-        if is_empty:
-            return not is_loading and (is_overdue or now - self._busy_at >= QUIET_AS_SHELL)
-        return is_overdue or now - self._busy_at >= QUIET or now - self._grew_at >= PATIENCE
+        if is_empty and is_loading:  # only the deadline ends this
+            return False
+        if now >= min(last_call, self._loaded_at + LONGEST):
+            return True
+        if is_unfinished:
+            return now - self._busy_at >= QUIET_IF_UNFINISHED
+        return now - self._busy_at >= QUIET or now - self._grew_at >= PATIENCE
 
     async def _html(self) -> str:
         html: str | None = await self._ask(f"html({self.max_bytes})")
@@ -114,6 +121,11 @@ class Tab:
         # A request that was answered before is a poll.
         if request.resource_type in AWAITED_TYPES and _identity(request) not in self._answered:
             self._under_way.add(request)
+
+    def _response_began(self, response: Response) -> None:
+        self._note(response.request, response.status)
+        if response.request.resource_type == "fetch":  # the probe sees whether its body is being read
+            self._request_ended(response.request)
 
     def _request_ended(self, request: Request) -> None:
         if request in self._under_way:

@@ -10,6 +10,7 @@ import threading
 from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -110,6 +111,10 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
             "/fetch": shell(
                 "show('The frame of the page is there long before its content.'); load('/api/slow')"
             ),
+            "/spinner": shell(
+                "show('<i class=spinner></i>The frame of the page is there long before its content.');"
+                "setTimeout(() => show('After the spinner.'), 3100)"
+            ),
             "/static": html("Static", "Served whole.", head="<script>fetch('/ran')</script>"),
             "/polls": shell("setInterval(() => load('/api/poll'), 50); new EventSource('/api/events')"),
             "/history": shell("history.replaceState(0, '', '/other'); location.hash = 'x'; show('Stayed.')"),
@@ -128,7 +133,7 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
         },
     )
 
-    crawl(user_agent="tester/1.0")
+    crawl(user_agent="tester/1.0", max_concurrency=4)
     ending.set()
 
     assert texts(crawl) == {
@@ -136,6 +141,7 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
         "/cached": "From the bundle. Again.",
         "/timer": "After a timer.",
         "/fetch": "From a slow API.",
+        "/spinner": "After the spinner.",
         "/static": "Served whole.",
         "/polls": "Polled.",
         "/history": "Stayed.",
@@ -153,7 +159,7 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
     assert {each["user-agent"] for path in requested for each in headers_of(website, path)} == {"tester/1.0"}
 
 
-def test_without_a_browser_each_shell_says_how_to_get_one_and_waits_for_no_turn(website, crawl, tmp_path):
+def test_without_a_browser_each_shell_says_how_to_get_one(website, crawl, tmp_path):
     serve(website, {"/static": html("Static")} | {f"/{number}": shell("show(1)") for number in range(50)})
     nowhere = {"PATH": str(tmp_path), "PLAYWRIGHT_BROWSERS_PATH": str(tmp_path)}
 
@@ -192,7 +198,6 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
                     fetch('/to-secret'), window.open('/secret/popup'),
                 ]).then(() => show('Tried them all.'))"""
             ),
-            "/goes-inside": shell("location = '/to-inside'"),
             "/goes-abroad": shell(f"location = '{other_website.url('/page')}'"),
             "/goes-secret": shell("location = '/to-secret'"),
             "/goes-missing": shell("location = '/missing'"),
@@ -210,7 +215,6 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
                 "SITECRAWL_HTTP_AUTH": "me:secret",
                 "SITECRAWL_HTTP_HEADERS": json.dumps({"X-Key": "k"}),
             },
-            allowed_hosts=f"{website.host},{inside}",
             browser_path=browser.path,
         )
         private.setblocking(False)
@@ -219,7 +223,6 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
 
     assert crawl.reasons() == {
         "/inside": "stored",
-        "/goes-inside": "private_address",
         "/goes-abroad": "host",
         "/goes-secret": "robots_txt",
         "/goes-missing": "not_found",
@@ -240,13 +243,28 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
     assert (own["authorization"], own["x-key"], own["cookie"]) == ("Basic bWU6c2VjcmV0", "k", "visit=1")
 
 
+def test_a_navigation_to_a_private_address_is_refused(website, crawl, browser, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(TWO_NETWORKS)
+    with socket.create_server(("127.0.0.2", 0)) as private:
+        serve(website, {"/": shell(f"location = 'http://127.0.0.2:{private.getsockname()[1]}/'")})
+        crawl(
+            expect=3,
+            env={"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"},
+            allowed_hosts="127.0.0.1,127.0.0.2",
+            respect_robots_txt=False,  # or the request for that file would be the one refused
+            browser_path=browser.path,
+        )
+
+    assert crawl.reasons() == {"/": "private_address"}
+
+
 def test_pages_past_a_limit_do_not_hold_up_the_next(website, crawl, browser):
     serve(
         website,
         {
             "/1-endless": shell("for (;;);"),
             "/2-huge": shell("show('word '.repeat(50000))"),
-            "/3-reloads": shell("location.reload()"),
+            "/3-blank": shell("location = 'about:blank'"),
             "/4-fine": shell("show('Still working.')"),
         },
     )
@@ -259,12 +277,7 @@ def test_pages_past_a_limit_do_not_hold_up_the_next(website, crawl, browser):
         settings=["PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1"],
     )
 
-    reasons = crawl.reasons()
-    assert reasons.pop("/3-reloads") in (
-        "redirect_error",
-        "timeout",
-    )  # on a busy machine, time runs out first
-    assert reasons == {"/1-endless": "timeout", "/2-huge": "too_large", "/4-fine": "stored"}
+    assert list(crawl.reasons().values()) == ["timeout", "too_large", "render_failed", "stored"]
     assert len(browser.starts()) == 1
 
 
@@ -275,7 +288,12 @@ def test_a_page_survives_the_death_of_the_browser_and_of_the_driver(website, cra
     website["/api/0"], website["/api/1"] = killing(0), killing(1)
     serve(website, {f"/{index}": shell(f"load('/api/{index}')") for index in (0, 1)})
 
-    crawl(browser_path=browser.path, settings=["PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1"])
+    with TemporaryDirectory(ignore_cleanup_errors=True) as profiles:  # the killed leave theirs behind
+        crawl(
+            browser_path=browser.path,
+            env={"TMPDIR": profiles},
+            settings=["PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1"],
+        )
 
     assert texts(crawl) == {"/0": "Survived 0.", "/1": "Survived 1."}
     assert len(browser.starts()) == 3
