@@ -1,0 +1,94 @@
+"""A process for each turn, because a reactor runs only once. Forking spares each of them the imports."""
+
+import gc
+import logging
+import os
+import pickle
+import select
+import signal
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn, TypeVar
+
+from celery.platforms import set_pdeathsig
+from scrapy.settings import Settings
+from scrapy.utils.misc import load_object
+
+from sitecrawl import wiring
+from sitecrawl.crawl.finish import describe
+from sitecrawl.errors import SitecrawlError
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+TICK_SECONDS = 0.5
+COMPONENTS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES")
+IMPORTED_LATE = (
+    "sitecrawl.content.extraction",
+    "sitecrawl.release.generate",
+    "sitecrawl.store.mongo",
+    "scrapy.core.scheduler",
+    "scrapy.pqueues",
+    "scrapy.resolver",
+    "scrapy.squeues",
+    "twisted.internet.asyncioreactor",
+    "uvloop",
+)
+
+
+def warm_up() -> None:
+    """Import what a crawl needs, without starting a reactor, a thread or a connection."""
+    settings = Settings()
+    wiring.install(settings, wiring.DOWNLOADING)
+    wiring.install(settings, wiring.CRAWLING)
+    for name in COMPONENTS:
+        _load(path for path, order in settings.getwithbase(name).items() if order is not None)
+    for module in filter(find_spec, IMPORTED_LATE):
+        import_module(module)
+    gc.freeze()  # or each child's collector would touch, and so copy, all these objects
+
+
+def in_child(work: Callable[[], T], tick: Callable[[], None]) -> T:
+    """Return what `work` does in a child, which dies with this process or when `tick` raises."""
+    reader, writer = os.pipe()
+    parent = os.getpid()
+    if not (child := os.fork()):
+        _serve(work, writer, parent)
+    os.close(writer)
+    with os.fdopen(reader, "rb") as pipe:
+        try:
+            while not select.select([pipe], [], [], TICK_SECONDS)[0]:
+                tick()
+            answer: T | SitecrawlError = pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):
+            answer = SitecrawlError("the crawl's process died: see the worker's log and its memory limit")
+        finally:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+    if isinstance(answer, SitecrawlError):
+        raise answer
+    return answer
+
+
+def _load(paths: Iterable[str]) -> None:
+    for path in paths:
+        load_object(path)
+
+
+def _serve(work: Callable[[], object], writer: int, parent: int) -> NoReturn:
+    try:
+        set_pdeathsig("SIGKILL")
+        if os.getppid() != parent:  # it died before that took effect
+            os._exit(1)
+        try:
+            answer = work()
+        except Exception as error:
+            if not isinstance(error, SitecrawlError | OSError):
+                logger.exception("Internal error")
+            answer = SitecrawlError(describe(error))  # not every exception can be pickled
+        with os.fdopen(writer, "wb") as pipe:
+            pickle.dump(answer, pipe)
+    finally:
+        os._exit(0)  # never return into the worker

@@ -1,0 +1,108 @@
+"""The submitter's side of a run: queue it, watch it, cancel it, export it."""
+
+from contextlib import closing, suppress
+from dataclasses import asdict
+from typing import Any
+
+from sitecrawl import release
+from sitecrawl.cluster.broker import TASK, connect
+from sitecrawl.cluster.job import LEAD, Job, Step
+from sitecrawl.cluster.session import QUEUE_SECONDS, abandon
+from sitecrawl.config import Options
+from sitecrawl.crawl.session import Session, check_options
+from sitecrawl.errors import Exit, MissingExtraError, StoreError, UsageError
+from sitecrawl.report.files import write_report
+from sitecrawl.report.totals import bare_report
+from sitecrawl.store import Site, SiteLock, open_store
+
+CANCEL_SECONDS = 20  # outlasts the lock of a worker that was killed
+
+
+class Submission:
+    """A run on the cluster. Its methods block briefly, and raise a SitecrawlError while Redis is away."""
+
+    def __init__(self, options: Options, job: Job, started_at: float) -> None:
+        self.options = options
+        self._job = job
+        self._started_at = started_at
+        self._report: dict[str, Any] | None = None
+
+    def progress(self) -> tuple[int, int]:
+        """How many pages are checked, and how many are planned: 0 until the sitemaps are read."""
+        with self._job.broker.reaching():
+            checked, planned = (count or 0 for count in self._job.get("checked", "planned"))
+        # A page that was under way in a worker that died is counted twice.
+        return planned if self._report and self._report["release"] else min(checked, planned), planned
+
+    def report(self) -> dict[str, Any] | None:
+        """None until the run has ended in any way."""
+        if self._report is None:
+            with self._job.broker.reaching():
+                run, outcome = self._job.get("run", "outcome")
+            if not (run or outcome):
+                outcome = "the broker has lost this run: submit it again to resume it"
+            if isinstance(outcome, str):
+                outcome = bare_report(self.options, outcome, self._started_at)
+            if outcome and outcome["exitCode"] == Exit.FAILED:
+                self._free_site()
+            self._report = outcome
+        return self._report
+
+    def cancel(self) -> None:
+        """Stop the run, which the next one of the site resumes. Needs no worker."""
+        job = self._job
+        with job.broker.reaching():
+            if not job.is_wanted():
+                return
+            job.set(cancelled=True)
+            # The store rejects a batch's late writes, but the lead must be gone before the site is freed.
+            job.lock(LEAD, CANCEL_SECONDS).acquire(blocking_timeout=CANCEL_SECONDS)
+            try:
+                job.end(abandon(self.options, job))
+            except StoreError as error:
+                job.end(str(error))
+
+    def export(self) -> None:
+        """Write the ended run's release and report to `out`, as a crawl on this machine would."""
+        report, options = self.report(), self.options
+        if report is None:
+            raise UsageError(f"the run of {options.site_name} has not ended yet")
+        if report["run"] is None:
+            write_report(report, options.site_folder)
+            return
+        with open_store(options.store_location) as store:
+            site = Site(store, options.site_name)
+            if report["release"]:
+                release.export(site, options.site_folder, options.env)
+            write_report(report, options.site_folder, site)
+
+    def _free_site(self) -> None:
+        """The workers may have been unable to."""
+        with suppress(StoreError), open_store(self.options.store_location) as store:
+            SiteLock(Site(store, self.options.site_name), self._job.token).release()
+
+
+def check_crawl(options: Options) -> None:
+    if not options.url:
+        raise UsageError("url is required: a sitemap, robots.txt, home page or domain")
+    if options.dry_run:
+        raise UsageError("a dry run works on a local copy of the site: use sitecrawl crawl --dry-run")
+    with suppress(MissingExtraError):  # keys and extras are the workers' to have
+        check_options(options.model_copy(update={"azure_search_key": "elsewhere"}))
+
+
+def enqueue(options: Options) -> Submission:
+    check_crawl(options)
+    broker = connect(options.broker or "")
+    with broker.reaching():
+        broker.redis.ping()  # before the store is touched
+        with closing(Session(options)) as session:
+            session.run.finished_at = 0  # a resumed run has that of its interruption
+            session.save()
+            job = Job(broker, session.lock.token)
+            job.create(
+                options, run=session.run.number, started_at=session.started_at, is_resumed=session.is_resumed
+            )
+            broker.celery.send_task(TASK, [asdict(Step(job.token))], ignore_result=True)
+            session.lock.hand_over(QUEUE_SECONDS)
+    return Submission(options, job, session.started_at)

@@ -1,0 +1,95 @@
+"""Real workers on a real Redis and MongoDB."""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from sitecrawl.cluster import submit
+from sitecrawl.config import load_options
+from tests.services import wait_until
+from tests.website import run, sitecrawl
+
+REDELIVERY_SECONDS = 6
+
+
+class Worker:
+    def __init__(self, cluster, *flags, env=None):
+        self.home = cluster.folder / f"worker-{len(cluster.workers)}"
+        self.home.mkdir()
+        self._log = self.home.with_suffix(".log")
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                sitecrawl("worker", "--redelivery-seconds", REDELIVERY_SECONDS, *flags),
+                env=os.environ | cluster.env | (env or {}),
+                cwd=self.home,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def log(self):
+        return self._log.read_text()
+
+    def wait_until_ready(self):
+        wait_until(lambda: "Ready" in self.log() or self.process.poll() is not None, "a worker")
+        assert self.process.poll() is None, self.log()
+
+    def pages(self):
+        """How many pages it checked in each of its turns."""
+        return [int(count) for count in re.findall(r"checked (\d+) pages", self.log())]
+
+    def processes(self):
+        """The living members of its process group, each with its parent."""
+        found = {}
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                state, parent, group = stat.read_text().rpartition(")")[2].split()[:3]
+                if int(group) == self.process.pid and state != "Z":
+                    found[int(stat.parent.name)] = int(parent)
+        return found
+
+    def crawls(self):
+        processes = self.processes()
+        return [pid for pid, parent in processes.items() if processes.get(parent) == self.process.pid]
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class Cluster:
+    def __init__(self, folder, broker, store):
+        self.folder, self.broker, self.store = folder, broker, store
+        self.env = {"SITECRAWL_BROKER": broker, "SITECRAWL_STORE": store}
+        self.workers = []
+
+    def start(self, count=1, *flags, env=None):
+        for _ in range(count):
+            self.workers.append(Worker(self, *flags, env=env))
+        for worker in self.workers[-count:]:
+            worker.wait_until_ready()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.workers:
+            worker.kill()
+            print(worker.log())
+        assert not any("Traceback" in worker.log() for worker in self.workers)
+        assert not any(any(worker.home.iterdir()) for worker in self.workers), "a worker wrote a file"
+
+    def submit(self, website, start="/sitemap.xml", **options):
+        options = {"url": website.url(start), "throttle_milliseconds": 0, **options}
+        return submit(load_options(options, environ=self.env))
+
+    def cli(self, *arguments, expect=0):
+        return run(sitecrawl(*arguments, "--broker", self.broker, "--store", self.store), expect=expect)
+
+
+def report_of(submission):
+    return wait_until(submission.report, "the run to end")
