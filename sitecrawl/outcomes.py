@@ -37,7 +37,7 @@ FAILED = {
     "too_deep": "its HTML is nested past the limit",
     "challenge": "answered with a bot challenge",
     "consent_wall": "answered with a consent wall",
-    "empty_shell": "has no content until scripts run",
+    "empty_shell": "has no content until scripts run, or came back blank",
     "no_browser": "needs a browser, and none was found",
     "render_failed": "the browser could not render it",
     "processing_error": "extraction or a pipeline failed on it",

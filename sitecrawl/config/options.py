@@ -50,7 +50,7 @@ class Options(BaseModel):
     respect_noindex: bool = option(True, "Leave out pages that are marked noindex.")
     user_agent: Text = option(f"sitecrawl/{__version__}", "The User-Agent header.", min_length=1)
     fetch_timeout_seconds: float = option(30, "The deadline for one whole response or render.", gt=0)
-    max_sitemap_bytes: int = option(52_428_800, "The largest sitemap, after decompression.", ge=1)
+    max_sitemap_bytes: int = option(52_428_800, "The largest sitemap to read or write, uncompressed.", ge=1)
     max_page_bytes: int = option(10_485_760, "The largest page, after decompression.", ge=1)
     allow_private_hosts: bool | None = option(
         None, "Connect to private and loopback addresses. Without it: only if the start URL has one."

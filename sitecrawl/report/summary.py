@@ -8,6 +8,7 @@ from sitecrawl.config import Options
 from sitecrawl.errors import Exit
 
 SHOWN = 3
+OTHER_HOSTS = "the sitemaps list pages on other hosts; name those in allowed_hosts to crawl them"
 
 
 def summarize(report: dict[str, Any], options: Options) -> str:
@@ -22,6 +23,7 @@ def summarize(report: dict[str, Any], options: Options) -> str:
             )
             for outcome in ("filtered", "failed")
         ),
+        ("hint", OTHER_HOSTS if report["reasons"].get("host") and not report["totalIngested"] else ""),
         ("would be" if report["dryRun"] else "pages", _counts(report["changes"])),
         *(_planned_changes(report) if report["dryRun"] else ()),
         *(("problem", error) for error in errors[:SHOWN]),

@@ -69,7 +69,7 @@ def build_report(
     site: Site, run: Run, plan: Plan, options: Options, ending: Ending, started_at: float
 ) -> Report:
     files = sitemaps_of(site, run.number)
-    reasons = _reasons(site, plan, ending) if plan.found or ending.interrupted else {}
+    reasons = _reasons(site, plan, ending) if plan.found else {}
     totals = _totals(reasons)
     failure = ending.failure or (
         "" if plan.found or ending.interrupted else why_none_was_read(plan.start, files)

@@ -85,12 +85,8 @@ class Discovery:
 
     @property
     def found(self) -> bool:
-        """Whether any list of pages could be read. An index alone says nothing about them."""
-        parents = {file.parent for file in self.files.values()}
-        return any(
-            file.status in ("ok", "partial") and (file.kind != "index" or file.url not in parents)
-            for file in self.files.values()
-        )
+        """Whether any sitemap could be read."""
+        return any(file.status in ("ok", "partial") for file in self.files.values())
 
     async def resolve(self, address: str) -> str:
         """Give a bare domain the scheme that answers."""
@@ -162,12 +158,13 @@ class Discovery:
                 await self._walk()
                 if self.found:
                     return
-            elif file.had_entries or file.reason in NO_ANSWER:
+            elif file.had_entries or file.reason in (*NO_ANSWER, "too_large", "cut_off"):
                 self._client.has_read(file)
                 if file.reason in NO_ANSWER:
                     return
-            elif file.reason in ("not_a_sitemap", "too_large") and url.endswith(USUAL_NAMES[0]):
-                self._end(file, "skipped", file.reason, file.detail)
+            elif url == candidates[0] and file.reason != "not_found":
+                # Storage buckets answer 403 for what is missing, but a 5xx may hide the real sitemap.
+                self._end(file, "failed" if "HTTP 5" in file.detail else "skipped", file.reason, file.detail)
             else:
                 del self.files[url]
 
@@ -286,7 +283,8 @@ def hides_pages(file: SitemapFile) -> bool:
 def why_none_was_read(start: str, files: list[SitemapFile]) -> str:
     if hidden := next(filter(hides_pages, files), None):
         return f"no sitemap could be read: {hidden.url}: {hidden.detail}"
-    return f"no sitemap was found for {start} in robots.txt or under the usual names: give its URL"
+    tried = f" ({files[0].url}: {files[0].detail})" if files else ""
+    return f"no sitemap was found for {start} in robots.txt or under the usual names{tried}: give its URL"
 
 
 def _folder(url: str) -> str:

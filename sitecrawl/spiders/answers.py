@@ -21,7 +21,6 @@ RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 # Reasons that are evidence about a page, and not merely a failure to get it.
 EVIDENCE = {
     "not_found": Answer.GONE,
-    "soft_404": Answer.GONE,
     "noindex": Answer.NOINDEX,
     "robots_txt": Answer.FORBIDDEN,
 }
@@ -89,19 +88,27 @@ def read_response(response: Response, task: Task, options: Options, recipe: str)
     if sniffed_kind(content_type, url, response.body) == "file":
         file = Page(url, answer=Answer.FILE, recipe=recipe, content_type=content_type, robots=robots)
         return Visit(listing, "not_text", content_type, file)
+    if task.known and task.known.fingerprint and not response.body.strip():  # as when PHP has crashed
+        return Visit(listing, "empty_shell", f"{detour}the answer has no body")
     return PageItem(
         url,
         listing.url,
         content_type,
         response.body,
-        header(response, "ETag"),
-        header(response, "Last-Modified"),
+        _validator(response, "ETag"),
+        _validator(response, "Last-Modified"),
         _header_canonicals(response, url),
         robots,
         options.document_id_prefix or "",
         list(options.tags),
         dict(options.metadata),
     )
+
+
+def _validator(response: Response, name: str) -> str:
+    """Keep only a value that can be sent back as it came."""
+    value = header(response, name)
+    return value if value.isascii() and value.isprintable() and len(value) <= 1000 else ""
 
 
 def _header_canonicals(response: Response, url: str) -> list[str]:

@@ -129,7 +129,7 @@ class DiscoverySpider(SitemapSpider):
             logger.info(
                 "Sitemap %s: %s %s", file.url, file.entries, "sitemaps" if file.kind == "index" else "URLs"
             )
-        else:
+        elif file.url not in self.start_addresses:  # the summary names that failure
             level = logging.INFO if file.status == "skipped" else logging.WARNING
             logger.log(level, "Sitemap %s %s: %s", file.url, file.status, file.detail)
         self.crawler.signals.send_catch_log(signals.sitemap_read, file=file)

@@ -49,7 +49,7 @@ class SitemapSpider(DiscoverySpider):
         self._has_own_rules = [(rule.pattern, callback) for rule, callback in self._cbs] != [("", self.parse)]
         self.session = self.open_session()
         self.fetcher = PageFetcher(self)
-        self.crawler.signals.connect(self.session.close, scrapy_signals.engine_stopped)
+        self.crawler.signals.connect(self._close_session, scrapy_signals.engine_stopped)
         self.crawler.signals.connect(self._callback_failed, scrapy_signals.spider_error)
 
     def open_session(self) -> Session:
@@ -199,6 +199,12 @@ class SitemapSpider(DiscoverySpider):
             await session.call(frontier.skip_undated, self.needs_body)
         else:
             logger.warning("A page changed though its lastmod did not, so every page is revalidated")
+
+    async def _close_session(self) -> None:
+        # After a Ctrl-C during the finishing step, Scrapy stops its engine without waiting for that step.
+        while self.crawler.engine.spider is not None:  # noqa: ASYNC110 (Scrapy has no signal for this)
+            await asyncio.sleep(0.05)
+        self.session.close()
 
     def _callback_failed(self, failure: Any, response: Any) -> None:
         if len(self.session.errors) < 10:

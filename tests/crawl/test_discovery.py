@@ -61,6 +61,11 @@ def test_a_site_without_a_sitemap_gets_one_clear_line(website, crawl):
     assert "no sitemap was found" in crawl.last.stderr
 
 
+def test_an_index_whose_only_child_fails_is_a_partial_run(website, crawl):
+    website.index(["/missing.xml"])
+    assert crawl(expect=3)["totalDiscovered"] == 0
+
+
 def test_a_start_page_below_the_root_keeps_its_folder(website, crawl):
     website.publish(["/docs/", "/docs/a", "/docs-old/a", "/blog/a"])
     website["/docs"] = redirect("/docs/")

@@ -103,6 +103,16 @@ def test_a_page_that_cannot_be_confirmed_stays_and_is_stale(website, crawl_each_
     assert crawl.pages() == good
 
 
+def test_a_200_that_is_not_the_page_never_overwrites_it(website, crawl):
+    website.publish(["/blank", "/missing"])
+    crawl()
+    good = crawl.pages()
+    website.routes |= {"/blank": "\n", "/missing": html("404 - Page not found", "We cannot find that page.")}
+    crawl(expect=3)
+    assert crawl.reasons() == {"/blank": "empty_shell", "/missing": "soft_404"}
+    assert crawl.pages() == {path: page | {"stale": True} for path, page in good.items()}
+
+
 def test_a_mass_removal_is_held_back_until_it_is_allowed(website, crawl_each_store):
     crawl = crawl_each_store
     paths = website.publish(pages(30))

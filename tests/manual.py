@@ -1,0 +1,35 @@
+"""The tables in the docs that are made from declarations. Run this module to rewrite them."""
+
+import re
+
+from sitecrawl import __version__, outcomes
+from sitecrawl.config import OPTIONS
+from tests.website import ROOT
+
+
+def options_table():
+    yield "| Option | Default | |\n|---|---|---|"
+    for name, field in OPTIONS.items():
+        shown = str(field.default).lower().replace(__version__, "VERSION")
+        default = "" if field.default in (None, [], {}) else f"`{shown}`"
+        description = field.description.replace("*", r"\*") + (" A secret." if field.exclude else "")
+        yield f"| `{name}` | {default} | {description} |"
+
+
+def reasons_table():
+    yield "| Outcome | Reason | The URL |\n|---|---|---|"
+    for reason, meaning in outcomes.REASONS.items():
+        yield f"| {outcomes.outcome_of(reason)} | `{reason}` | {meaning} |"
+
+
+def generated():
+    """Each doc that has such a table, with the text that it should have."""
+    for name, mark, rows in (("options", "options", options_table), ("outcomes", "reasons", reasons_table)):
+        path = ROOT / "docs" / f"{name}.md"
+        before, after = re.split(f"<!-- {mark} -->.*?<!-- end -->", path.read_text("utf-8"), flags=re.DOTALL)
+        yield path, "\n".join([f"{before}<!-- {mark} -->", *rows(), f"<!-- end -->{after}"])
+
+
+if __name__ == "__main__":
+    for path, text in generated():
+        path.write_text(text, "utf-8")

@@ -1,0 +1,92 @@
+"""The command line as a person meets it, ordinary mistakes included."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from sitecrawl.cli import COMMANDS, main
+from tests.services import free_port
+from tests.website import Reply, html, run, sitecrawl
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"usage: sitecrawl {command}" in capsys.readouterr().out
+
+
+def test_the_overview_imports_nothing_heavy():
+    script = "import sys, sitecrawl.cli; sitecrawl.cli.main([]); print(*sys.modules)"
+    assert not {"scrapy", "pydantic", "turbohtml"} & set(run([sys.executable, "-c", script]).stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["crawll"], 2, "did you mean crawl?"),
+        (["crawl"], 2, "url is required"),
+        (["crawl", "URL", "--max-page", "3"], 2, "did you mean --max-pages?"),
+        (["crawl", "URL", "--max-pages", "-3"], 2, "max_pages: should be greater than or equal to 1"),
+        (["crawl", "URL", "--fail-on", "brokn"], 2, "broken"),
+        (["crawl", "URL", "--config", "nothing.yaml"], 2, "cannot read the site file nothing.yaml"),
+        (["crawl", "URL", "-O", "pages.unknown"], 2, "-O: "),
+        (["crawl", "URL", "--out", os.devnull], 1, "is not a writable folder"),
+        (["pages", "example.com"], 2, "there is no store"),
+        (["extract", "nothing.html"], 2, "cannot read nothing.html"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_touches_nothing(website, tmp_path, arguments, code, message):
+    arguments = [website.url("/") if each == "URL" else each for each in arguments]
+    done = run(sitecrawl(*arguments), expect=code, cwd=tmp_path)
+    assert message in done.stderr
+    assert (done.stderr.count("\n"), website.hits, list(tmp_path.iterdir())) == (1, [], [])
+
+
+def test_scrapy_crawl_has_the_same_exit_codes(tmp_path):
+    scrapy = [sys.executable, "-m", "scrapy", "crawl", "sitemap", f"-aout={tmp_path}", "-sRETRY_TIMES=0"]
+    assert "did you mean url?" in run([*scrapy, "-aurll=x"], expect=2).stderr
+    assert "no sitemap could be read" in run([*scrapy, f"-aurl=127.0.0.1:{free_port()}"], expect=1).stderr
+
+
+def test_a_wrong_password_and_an_unknown_site(website, crawl):
+    website["/sitemap.xml"] = Reply(status=401)
+    crawl(expect=1, http_auth="me:wrong")
+    assert "SITECRAWL_HTTP_AUTH" in crawl.last.stderr
+    assert crawl.last.stderr.count("\n") == 1
+    assert f"it holds: {crawl.name}" in run(sitecrawl("pages", "other", "--out", crawl.out), expect=2).stderr
+
+
+def test_a_closed_pipe_ends_a_command_quietly(website):
+    website.sitemap([f"/{n}" for n in range(20_000)])
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        sitecrawl("urls", website.url("/sitemap.xml")), stdout=pipe, stderr=pipe
+    ) as process:
+        assert process.stdout.readline().startswith(b'{"loc"')
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_extract(tmp_path):
+    (tmp_path / "page.html").write_bytes(html("Café", '<a href="b">Next</a> page.').encode("cp1252"))
+    done = run(sitecrawl("extract", tmp_path / "page.html", "--url", "https://example.com/a"))
+    assert done.stdout == "# Café\n\n[Next](https://example.com/b) page.\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_progress_bar_and_a_summary(website, crawl):
+    website.publish([f"/{n}" for n in range(6)])
+    terminal, theirs = os.openpty()
+    with subprocess.Popen(
+        crawl.command(throttle_milliseconds=200), stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ):
+        os.close(theirs)
+        shown = b""
+        while b"report.html" not in shown:
+            shown += os.read(terminal, 4096)
+    os.close(terminal)
+    assert all(text in shown for text in (b"Fetching pages", b"left", b"Ingested 6 of 6"))
+    assert b"Sitemap http" not in shown
