@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _describe(run: Run, *, is_running: bool) -> dict[str, Any]:
-    report = {} if is_running else run.report  # a resumed run still has the report of its first part
+    # A resumed run still has the report of its first part.
+    report = run.report if run.finished_at and not is_running else {}
     if not report:
         result = "running" if is_running else "killed"
     else:

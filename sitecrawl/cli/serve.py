@@ -37,8 +37,10 @@ def run(args: argparse.Namespace) -> int:
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise MissingExtraError("The HTTP API", "api")
     options = load_options(arguments_from(args), defaults=DEFAULTS)
-    if options.broker and not find_spec("celery"):
-        raise MissingExtraError("A broker", "cluster")
+    if options.broker:
+        from sitecrawl import cluster
+
+        cluster.check(options)
 
     from sitecrawl.crawl.session import check_options, check_writable
     from sitecrawl.service.app import serve

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import pickle
 import signal
@@ -10,7 +11,6 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from sitecrawl.config import PREFIX, Options
@@ -21,8 +21,11 @@ from sitecrawl.telemetry.prometheus import Metrics
 
 Report = dict[str, Any]
 
+logger = logging.getLogger(__name__)
+
 GRACE_SECONDS = 5  # to wind down and report; a run that is killed after that resumes just as well
 POLL_SECONDS = 0.5
+BROKER_OUTAGE_SECONDS = 120
 MAX_MESSAGE_BYTES = 2**28
 COMMAND = "import sys; sys.path[:] = sys.argv[1:]; from sitecrawl.service.child import main; main()"
 
@@ -76,18 +79,28 @@ async def run_in_process(work: Work, metrics: Metrics) -> Report | None:
 
 
 async def run_on_cluster(work: Work, _: Metrics) -> Report | None:
-    submission = await asyncio.to_thread(import_module("sitecrawl.cluster").submit, work.options)
-    deadline = None
-    while deadline is None or time.monotonic() < deadline:
-        report: Report | None = await asyncio.to_thread(submission.report)
-        work.job.checked, work.job.planned = await asyncio.to_thread(submission.progress)
-        if report is not None:
-            return report
-        if work.stop.is_set() and deadline is None:
-            await asyncio.to_thread(submission.cancel)
-            deadline = time.monotonic() + GRACE_SECONDS
+    from sitecrawl.cluster import submit
+
+    submission = await asyncio.to_thread(submit, work.options)
+    report, heard_at = None, time.monotonic()
+    while report is None and not work.stop.is_set():
         await asyncio.sleep(POLL_SECONDS)
-    return None
+        try:
+            report = await asyncio.to_thread(submission.report)
+            work.job.checked, work.job.planned = await asyncio.to_thread(submission.progress)
+            heard_at = time.monotonic()
+        except SitecrawlError:  # the run outlives a restart of the broker, so the job should too
+            if time.monotonic() - heard_at > BROKER_OUTAGE_SECONDS:
+                raise
+    if report is None:
+        await asyncio.to_thread(submission.cancel)
+        report = await asyncio.to_thread(submission.report)
+    if report is not None:
+        try:
+            await asyncio.to_thread(submission.export)
+        except (SitecrawlError, OSError) as error:  # the store has it all, and the read routes use that
+            logger.warning("Cannot write the output folder of %s: %s", work.job.site_name, error)
+    return report
 
 
 def _environment(trace: dict[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Runs the commands of the examples in deploy/, with their paths moved into a temporary folder."""
 
+import json
 import re
 import shlex
 import shutil
@@ -14,9 +15,8 @@ from tests.website import ROOT, Reply, run
 @pytest.fixture
 def example(tmp_path, website):
     website.publish(["/a"])
-    (tmp_path / "example.yaml").write_text(
-        f"metadata: {{name: example}}\nspec: {{url: '{website.url('/sitemap.xml')}', throttleMilliseconds: 0}}"
-    )
+    spec = {"url": website.url("/sitemap.xml"), "throttleMilliseconds": 0}
+    (tmp_path / "example.yaml").write_text(json.dumps({"metadata": {"name": "example"}, "spec": spec}))
 
     def read(name):
         text = (ROOT / "deploy" / name).read_text()
