@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from sitecrawl.store import Site, open_store
 from tests import services
+from tests.search.fake_azure import FakeAzure
 from tests.website import Crawler, Website
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -67,3 +68,9 @@ def crawl(website, tmp_path):
 @pytest.fixture
 def crawl_each_store(website, tmp_path, store_location):
     return Crawler(website, tmp_path / "out", store_location)
+
+
+@pytest.fixture
+def azure():
+    with FakeAzure() as server:
+        yield server

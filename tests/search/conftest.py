@@ -3,18 +3,11 @@ import pytest
 from sitecrawl.config import Options
 from sitecrawl.search import calls
 from sitecrawl.store import Site, open_store
-from tests.search.fake_azure import FakeAzure
 
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
     monkeypatch.setattr(calls, "FIRST_PAUSE_SECONDS", 0.001)
-
-
-@pytest.fixture
-def azure():
-    with FakeAzure() as server:
-        yield server
 
 
 @pytest.fixture

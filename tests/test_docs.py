@@ -1,0 +1,74 @@
+"""The README's commands and the example site files work, and the docs agree with the code."""
+
+import re
+import shlex
+import sys
+
+import pytest
+
+from sitecrawl import demo
+from sitecrawl.config import load_options
+from tests import manual
+from tests.website import ROOT, run, sitecrawl
+
+README = (ROOT / "README.md").read_text("utf-8")
+DOCS = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def commands(program):
+    return [
+        shlex.split(line) for line in re.findall(rf"^(?:\$ )?\./run {program} (.*)", README, re.MULTILINE)
+    ]
+
+
+def test_the_readmes_crawl(website, tmp_path):
+    website.publish(["/a"])
+    [command] = commands("scrapy")
+    command = [word.replace("https://example.com", website.origin) for word in command]
+    run([sys.executable, "-m", "scrapy", *command], env={"SITECRAWL_OUT": str(tmp_path)})
+    assert website.url("/a") in (tmp_path / website.host / "current" / "sitemap.xml").read_text()
+
+
+def test_the_readmes_tour_prints_what_it_shows(tmp_path):
+    first, *others = commands("sitecrawl")
+    printed = run(sitecrawl(*first), cwd=tmp_path).stderr
+    name, port = re.search(r"^(demo(?:-(\d+))?): ", printed, re.MULTILINE).groups()
+    for command in others:
+        done = run(sitecrawl(*(name if word == "demo" else word for word in command)), cwd=tmp_path)
+        assert done.stdout or done.stderr
+        printed += done.stdout
+    printed = printed.replace(name, "demo").replace(port or "48620", str(demo.PORT))
+    shown = re.search(r"```console\n(.*?)```", README, re.DOTALL)[1]
+    for line in re.sub(r"^\$ .*| \([\d.]+ s\)", "", shown, flags=re.MULTILINE).splitlines():
+        assert line in printed
+    assert (tmp_path / "out" / name / "production" / "sitemap.xml").exists()
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("pipelines-config/*")), ids=lambda path: path.name)
+def test_each_example_site_file_drives_a_crawl(path, website, crawl, request):
+    """With the test's own site and servers in place of those that the file names."""
+    options = load_options({"config": path})
+    website.publish(["/a"])
+    overrides = {"config": path, "site": crawl.name, "allowed_hosts": website.host}
+    if options.store:
+        crawl.store = request.getfixturevalue("mongodb_uri")
+    if options.azure_search_endpoint:
+        overrides |= request.getfixturevalue("azure").options()
+    assert crawl(**overrides)["totalIngested"] == 1
+    assert crawl.pages()["/a"]["tags"] == options.tags
+
+
+def test_the_generated_tables_are_current():
+    for path, text in manual.generated():
+        assert path.read_text("utf-8") == text, "run: python -m tests.manual"
+
+
+@pytest.mark.parametrize("path", DOCS, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", path.read_text("utf-8"))
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = path.parent / file if file else path
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
