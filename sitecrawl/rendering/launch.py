@@ -39,8 +39,8 @@ SWITCHES = (
 def launch_options(own: Mapping[str, Any], browser_path: Path | None) -> dict[str, Any]:
     """Complete the user's PLAYWRIGHT_LAUNCH_OPTIONS. Without an executable, Playwright tries its own."""
     options = {"handle_sigint": False, **own}  # on Ctrl-C the crawler closes the browser, in good order
-    options["args"] = [*SWITCHES, *own.get("args", ())]
-    options.pop("proxy", None)
+    options["args"] = [*SWITCHES, *(each for each in own.get("args", ()) if "proxy-server" not in each)]
+    options["proxy"] = {"server": "http://nowhere.invalid"}  # for Chromium's own traffic; pages get ours
     if named := browser_path or own.get("executable_path"):
         if not (found := shutil.which(Path(named).expanduser())):
             raise FetchError("no_browser", f"{named} is not an executable file: {HOW_TO_INSTALL}")

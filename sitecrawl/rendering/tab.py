@@ -73,7 +73,7 @@ class Tab:
             try:
                 state = await self._ask("state()")
                 if state["scheme"] not in ("http:", "https:"):
-                    raise FetchError("render_failed", f"the browser left it for a {state['scheme']} URL")
+                    raise FetchError("render_failed", f"the browser went on to {state['scheme']}...")
                 if (seen := (self.navigations, state["parsed"], state["text"])) != judged:
                     judged = seen
                     is_empty = not state["parsed"] or (

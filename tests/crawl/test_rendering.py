@@ -8,68 +8,15 @@ import ssl
 import subprocess
 import threading
 from base64 import b64encode
-from contextlib import suppress
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
+from tests.crawl.shells import TWO_NETWORKS, Browser, headers_of, script, serve, shell, texts, was_contacted
 from tests.services import program, wait_until
 from tests.website import ROOT, Crawler, Reply, Website, html, redirect, run
 
 JAPANESE = "日本語の文章です。これは文字コードの試験で、表示される内容は同じでなければなりません。"
-SHOW = "const show = (text) => { root.innerHTML = `<h1>App</h1><p>${text}</p>` };"
-LOAD = "const load = (url) => fetch(url).then((answer) => answer.text()).then(show);"
-# Makes 127.0.0.1 stand for the internet, and 127.0.0.2 for the private network.
-TWO_NETWORKS = """
-from sitecrawl.network import addresses
-addresses.is_private = lambda address: address != "127.0.0.1"
-"""
-
-
-def shell(script, head=""):
-    return f"<!doctype html>{head}<title>App</title><div id=root></div><script>{SHOW}{LOAD}{script}</script>"
-
-
-def script(source):
-    return Reply(source, content_type="text/javascript", headers={"Cache-Control": "max-age=600"})
-
-
-def serve(website, pages):
-    website.routes |= pages
-    website.sitemap(list(pages))
-
-
-def texts(crawl):
-    return {path: page["markdown"].rpartition("\n\n")[2].strip() for path, page in crawl.pages().items()}
-
-
-def headers_of(website, path):
-    hits = [hit for hit in website.hits if hit.path == path]
-    return [{name.lower(): value for name, value in hit.headers.items()} for hit in hits]
-
-
-def is_running(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False
-
-
-class Browser:
-    """A script that notes its own process and the driver's, and then becomes Chromium."""
-
-    def __init__(self, folder):
-        self.path, self._log = folder / "browser", folder / "starts"
-        chromium = program("chromium", "google-chrome", "chromium-browser")
-        self.path.write_text(f'#!/bin/sh\necho $$ $PPID >> "{self._log}"\nexec "{chromium}" "$@"\n')
-        self.path.chmod(0o755)
-        self._log.touch()
-
-    def starts(self):
-        return [tuple(map(int, line.split())) for line in self._log.read_text().splitlines()]
-
-    def is_gone(self):
-        return not any(is_running(pid) for start in self.starts() for pid in start)
 
 
 @pytest.fixture
@@ -217,9 +164,7 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
             },
             browser_path=browser.path,
         )
-        private.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            private.accept()
+        assert not was_contacted(private)
 
     assert crawl.reasons() == {
         "/inside": "stored",
@@ -254,6 +199,7 @@ def test_a_navigation_to_a_private_address_is_refused(website, crawl, browser, t
             respect_robots_txt=False,  # or the request for that file would be the one refused
             browser_path=browser.path,
         )
+        assert not was_contacted(private)
 
     assert crawl.reasons() == {"/": "private_address"}
 
@@ -342,18 +288,21 @@ def test_https_and_the_users_own_playwright_settings_and_proxy(other_website, br
         "PLAYWRIGHT_CONTEXTS": json.dumps({"default": {"locale": "de-CH"}}),
         "PLAYWRIGHT_ABORT_REQUEST": f"{__name__}.is_tracker",
     }
-    with Website(tls) as website:
+    with Website(tls) as website, socket.create_server(("127.0.0.1", 0)) as way_out:
         fetches = f"fetch('/tracker'); fetch('{api}').then((answer) => answer.text())"
         adds = "(text) => words.append(` ${text}, in ${navigator.language}.`)"
         head = f"<script>{fetches}.then({adds})</script>"
         serve(website, {"/": html("Whole", "<span id=words>Served whole.</span>", head)})
         crawl = Crawler(website, tmp_path / "out")
+        env = {"https_proxy": f"http://127.0.0.1:{way_out.getsockname()[1]}", "no_proxy": "127.0.0.1"}
 
-        crawl(render="always", settings=[f"{name}={value}" for name, value in settings.items()])
+        crawl(render="always", env=env, settings=[f"{name}={value}" for name, value in settings.items()])
+
+        assert not was_contacted(way_out)  # Chromium would send its own traffic there
 
     assert texts(crawl) == {"/": "Served whole. Through the proxy, in de-CH."}
     assert "/tracker" not in website.fetched()
-    assert proxy.fetched() == [api]  # and none of Chromium's own traffic
+    assert proxy.fetched() == [api]
     assert headers_of(proxy, api)[0]["proxy-authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"
     assert len(browser.starts()) == 1
 
