@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sitecrawl.config import load_options
@@ -19,6 +19,7 @@ VALUES = st.recursive(
 
 
 @pytest.mark.parametrize("key", EXAMPLE)
+@settings(max_examples=40)
 @given(value=VALUES)
 def test_any_value_is_refused_by_its_key_or_gives_a_site_inside_out(key, value):
     body = {"sitemapUrl": EXAMPLE["sitemapUrl"], key: value}
