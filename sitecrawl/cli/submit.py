@@ -22,11 +22,7 @@ WORST_FIRST = (Exit.FAILED, Exit.USAGE, Exit.BUSY, Exit.PARTIAL, Exit.FINDINGS, 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "url",
-        nargs="?",
-        metavar="URL_OR_PATH",
-        default=argparse.SUPPRESS,
-        help="A start URL, a site file, or a folder of site files.",
+        "target", nargs="?", metavar="URL_OR_PATH", help="A start URL, a site file, or a folder of those."
     )
     parser.add_argument("--url", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
     parser.add_argument(
@@ -36,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    sites = _sites(arguments_from(args))
+    sites = _sites(args.target, arguments_from(args))
     _check(sites, waits=not args.no_wait)
 
     from sitecrawl.cluster.progress import as_they_end
@@ -61,12 +57,12 @@ def run(args: argparse.Namespace) -> int:
     return min(codes, key=WORST_FIRST.index)
 
 
-def _sites(arguments: dict[str, Any]) -> list[Options]:
-    target = arguments.get("url", "")
-    if target and "://" not in target and _is_path(target):
-        if "config" in arguments:
-            raise UsageError(f"give either {target} or --config, not both")
-        arguments["config"] = arguments.pop("url")
+def _sites(target: str | None, arguments: dict[str, Any]) -> list[Options]:
+    if target := target or arguments.pop("url", None):  # a switch before it takes it for the URL
+        name = "config" if "://" not in target and _is_path(target) else "url"
+        if name in arguments:
+            raise UsageError(f"give either {target} or --{name}, not both")
+        arguments[name] = target
     if "config" not in arguments:
         return [load_options(arguments)]
     return [load_options(arguments | {"config": file}) for file in site_files(Path(arguments["config"]))]

@@ -16,6 +16,7 @@ from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
 from sitecrawl import wiring
+from sitecrawl.content import extract
 from sitecrawl.crawl.finish import describe
 from sitecrawl.errors import SitecrawlError
 
@@ -26,7 +27,6 @@ T = TypeVar("T")
 TICK_SECONDS = 0.5
 COMPONENTS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES")
 IMPORTED_LATE = (
-    "sitecrawl.content.extraction",
     "sitecrawl.release.generate",
     "sitecrawl.store.mongo",
     "scrapy.core.scheduler",
@@ -45,8 +45,10 @@ def warm_up() -> None:
     wiring.install(settings, wiring.CRAWLING)
     for name in COMPONENTS:
         _load(path for path, order in settings.getwithbase(name).items() if order is not None)
+    _load(settings.getlist("RETRY_EXCEPTIONS"))
     for module in filter(find_spec, IMPORTED_LATE):
         import_module(module)
+    extract("<title>Warm</title><p>This loads the model.", "https://example.com/")
     gc.freeze()  # or each child's collector would touch, and so copy, all these objects
 
 

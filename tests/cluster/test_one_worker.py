@@ -11,6 +11,7 @@ from redis import Redis
 
 from sitecrawl.errors import SiteBusyError
 from tests.cluster.machines import report_of
+from tests.service.api import Api
 from tests.services import wait_until
 from tests.website import Crawler, Reply, Website, html
 
@@ -66,24 +67,37 @@ def test_a_folder_of_site_files(cluster, guarded, website, other_website, tmp_pa
     assert "not sent, as workers use their own: http_auth" in done.stderr
 
 
-def test_a_throttled_site_gives_way_and_a_cancelled_run_is_resumed(cluster, website, other_website):
-    paths = website.publish(["/a", "/b", "/c"])
+def test_a_paused_site_gives_way_and_a_cancelled_run_is_resumed(cluster, website, other_website):
+    website.publish(["/a", "/b", "/c"])
+    website["/b"] = [Reply(status=429, headers={"Retry-After": "3"}), Reply(delay=20)]
+    website["/c"] = Reply(delay=20)
     other_website.publish(["/quick"])
-    slow = cluster.submit(website, throttle_milliseconds=1500)
-    wait_until(lambda: slow.progress()[0], "the first page")
+    slow = cluster.submit(website, max_concurrency=1)
 
     assert report_of(cluster.submit(other_website))["success"]
-    assert slow.report() is None
+    assert (slow.report(), slow.progress()) == (None, (1, 3))
     with pytest.raises(SiteBusyError):
         cluster.submit(website)
+    wait_until(lambda: len(website.fetched()) > 2, "the pause to end")
     slow.cancel()
     cancelled = slow.report()
+    website.publish(["/a", "/b", "/c"])
     website.hits.clear()
     resumed = report_of(cluster.submit(website))
 
     assert (cancelled["interrupted"], cancelled["exitCode"], cancelled["release"]) == (True, 3, None)
     assert (resumed["run"], resumed["reasons"], resumed["changes"]["new"]) == (1, {"stored": 3}, 3)
-    assert len(website.fetched()) == len(paths) - cancelled["totalIngested"] > 0
+    assert sorted(website.fetched()) == ["/b", "/c"]
+
+
+def test_the_api_hands_its_jobs_to_the_cluster(cluster, website, tmp_path):
+    website.publish(["/a", "/b"])
+
+    with Api(tmp_path, env=cluster.env) as api:
+        answer = api.ingest(website, documentIdPrefix="through-the-api")
+
+    assert (answer.status_code, answer.json()["totalIngested"]) == (200, 2)
+    assert "through-the-api: checked" in cluster.workers[0].log()
 
 
 def test_a_crawl_that_keeps_dying_fails_its_run_and_frees_the_site(cluster, website, tmp_path):
@@ -119,3 +133,5 @@ def test_a_slow_discovery_survives_being_delivered_twice_and_its_worker_dying(cl
     wait_until(lambda: not first.processes(), "its crawl to die with it", seconds=5)
     assert report_of(submission)["reasons"] == {"stored": 2}
     assert website.fetched() == ["/a", "/b"]
+    cluster.workers[1].process.terminate()
+    assert cluster.workers[1].process.wait(30) == 0

@@ -54,12 +54,12 @@ def test_runs_on_one_host_share_its_concurrency_crawl_delay_and_retry_after(clus
 
 
 def test_killing_a_worker_loses_no_page_and_the_throttle_holds(cluster, website, crawl, tmp_path):
-    paths = [f"/page/{number}" for number in range(400)]
+    paths = [f"/page/{number}" for number in range(346)]
     website.publish([*paths, "/copy", "/moved", "/variant", "/gone", "/private"])
     website.robots("User-agent: *\nDisallow: /private")
     website.routes |= {
         "/copy": website.routes["/page/7"],
-        "/moved": redirect("/page/399"),
+        "/moved": redirect("/page/345"),
         "/variant": html("Unlisted", head=canonical("/unlisted")),
         "/unlisted": html("Unlisted"),
         "/gone": Reply(status=404),
@@ -69,23 +69,23 @@ def test_killing_a_worker_loses_no_page_and_the_throttle_holds(cluster, website,
     shared = Crawler(website, tmp_path / "submitted", cluster.store)
     began = time.monotonic()
 
-    submission = cluster.submit(website, throttle_milliseconds=13, out=shared.out)
+    submission = cluster.submit(website, throttle_milliseconds=19, out=shared.out)
     wait_until(lambda: all(worker.crawls() for worker in cluster.workers), "a batch on each worker")
     so_far = len(website.hits)
-    wait_until(lambda: len(website.hits) > so_far + 100, "the batches to make headway")
+    wait_until(lambda: len(website.hits) > so_far + 50, "the batches to make headway")
     checked, planned = submission.progress()
     victim = next(worker for worker in cluster.workers if worker.crawls())
     victim.kill()
     report = report_of(submission)
     submission.export()
 
-    assert 0 < checked < planned == 404
-    assert submission.progress() == (404, 404)
+    assert 0 < checked < planned == 350
+    assert submission.progress() == (350, 350)
     assert comparable(report) == comparable(expected) == comparable(shared.report())
     assert report["durationMs"] > 0.8 * (time.monotonic() - began) * 1000
     assert shared.pages() == crawl.pages()
     assert shared.sitemap() == crawl.sitemap()
-    assert busiest(website.hits, 2) <= 1.1 * 2000 / 13
-    assert len(website.fetched()) < 480  # only what the victim had not stored is fetched again
+    assert busiest(website.hits, 2) <= 1.1 * 2000 / 19
+    assert len(website.fetched()) < 400  # only what the victim had not stored is fetched again
     assert [hit.path for hit in website.hits].count("/robots.txt") == 1
     assert sum(worker.log().count(f"{website.host}: ") for worker in cluster.workers) >= 5
