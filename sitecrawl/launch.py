@@ -1,7 +1,6 @@
 """Runs one of our spiders in this process, for `scrapy crawl` and the `sitecrawl` command alike."""
 
 import asyncio
-import ctypes
 import logging
 import sys
 from collections.abc import Mapping
@@ -15,7 +14,6 @@ from twisted.internet.defer import Deferred
 from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.report.summary import summarize
 
-M_ARENA_MAX = -8
 # These repeat, less clearly, what the outcome of the URL says.
 ECHOES = ("scrapy.core.downloader.handlers._base_streaming", "scrapy.downloadermiddlewares.httpcompression")
 
@@ -64,7 +62,6 @@ def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mappin
     """Run a crawler to its end. What kept it from starting is raised, not merely logged."""
     if not crawler.settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
         logging.getLogger("scrapy").setLevel(logging.WARNING)  # spares making a record for each request
-    _share_one_heap()
     errors: list[BaseException | None] = []
     crawling = process.crawl(crawler, **arguments)
     if isinstance(crawling, Deferred):
@@ -78,12 +75,6 @@ def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mappin
     if crawler.spider is None:
         raise SitecrawlError("the crawl was stopped before it began")
     return crawler.spider
-
-
-def _share_one_heap() -> None:
-    """glibc reserves 64 MB of address space for each thread, which a `ulimit -v` would count against us."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_ARENA_MAX, 1)
 
 
 def announce(spider: Any) -> int:

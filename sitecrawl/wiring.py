@@ -6,6 +6,7 @@ They take the priority of an add-on, so a project's settings and `-s` still win.
 from typing import Any
 
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings.default_settings import RETRY_EXCEPTIONS
 
 from sitecrawl.config import Options
 
@@ -25,6 +26,10 @@ DOWNLOADING: dict[str, dict[str, Any]] = {
         "sitecrawl.middlewares.retry.BackoffMiddleware": 550,
         f"{STOCK}.cookies.CookiesMiddleware": None,
         "sitecrawl.middlewares.cookies.CookiesMiddleware": 700,
+    },
+    "EXTENSIONS": {  # both would open a port that runs Python
+        "scrapy.extensions.telnet.TelnetConsole": None,
+        "scrapy.extensions.remote_control.RemoteControl": None,
     },
 }
 CRAWLING: dict[str, dict[str, Any]] = {
@@ -66,14 +71,11 @@ def option_defaults(settings: BaseSettings) -> dict[str, Any]:
 
 def install(settings: BaseSettings, components: dict[str, dict[str, Any]]) -> None:
     for name, entries in components.items():
-        merged = (
-            settings[name]
-            if isinstance(settings[name], BaseSettings)
-            else BaseSettings(settings.getdict(name))
-        )
         for key, value in entries.items():
-            if key not in merged:
-                merged.set(key, value, PRIORITY)
+            if value is None:  # Scrapy would import a component even to disable it
+                settings[f"{name}_BASE"].pop(key, None)
+            elif key not in settings[name]:
+                settings[name].set(key, value, PRIORITY)
 
 
 def configure(settings: BaseSettings, options: Options) -> None:
@@ -85,8 +87,8 @@ def configure(settings: BaseSettings, options: Options) -> None:
         },
         "DOWNLOAD_VERIFY_CERTIFICATES": True,
         "DOWNLOAD_WARNSIZE": 0,
-        "TELNETCONSOLE_ENABLED": False,
-        "REMOTE_CONTROL_ENABLED": False,
+        # Naming the errors of the handler that we do not use would import it.
+        "RETRY_EXCEPTIONS": [each for each in RETRY_EXCEPTIONS if "http11" not in str(each)],
         "RETRY_GIVE_UP_LOG_LEVEL": "DEBUG",  # each failure is logged once, with its outcome
         # The frontier has the order; Scrapy's default queue would reverse it.
         "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",

@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import gc
 import io
 import logging
 import os
@@ -12,6 +13,7 @@ from typing import NoReturn
 
 from sitecrawl import __version__
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
+from sitecrawl.tuning import tune_process
 
 # A module is imported only when its command is chosen, which keeps the start quick.
 COMMANDS = {
@@ -60,6 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Exit.FAILED
     except KeyboardInterrupt:
         return 130
+    finally:
+        gc.freeze()  # spares the exit a last look at every object
     return code
 
 
@@ -74,6 +78,7 @@ def _dispatch(argv: list[str]) -> int:
     if name not in COMMANDS:
         raise UsageError(f"unknown command {name}{_hint(name, list(COMMANDS))}")
 
+    tune_process()
     command = import_module(f"{__name__}.{name}")
     parser = Parser(prog=f"sitecrawl {name}", description=command.__doc__, allow_abbrev=False)
     command.configure(parser)

@@ -7,10 +7,13 @@ import sys
 from scrapy.commands import crawl
 
 from sitecrawl.errors import SitecrawlError
+from sitecrawl.tuning import tune_process
 
 
 class Command(crawl.Command):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        tune_process()
+
         from sitecrawl.launch import speak_plainly
 
         super().process_options(args, opts)

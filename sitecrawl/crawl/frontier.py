@@ -12,7 +12,7 @@ from sitecrawl.config import Options
 from sitecrawl.crawl.plan import Plan, recipe_of
 from sitecrawl.sitemaps import Entry, score
 from sitecrawl.store import Answer, Listing, Page, Range, Run, Site, SitemapFile, State, batched
-from sitecrawl.store.records import PAGE_STATUS
+from sitecrawl.store.records import PAGE_ANSWER
 
 # A position begins with one of these tiers.
 FIRST, BY_SCORE, BY_AGE, NEVER = "0", "1", "2", "9"
@@ -29,7 +29,7 @@ class Task(NamedTuple):
 
 
 def latest_answers(site: Site, keys: Sequence[str]) -> dict[str, Page]:
-    return site.pages.get_many(keys, PAGE_STATUS) | site.drafts.get_many(keys, PAGE_STATUS)
+    return site.pages.get_many(keys, PAGE_ANSWER) | site.drafts.get_many(keys, PAGE_ANSWER)
 
 
 class Frontier:
@@ -115,11 +115,12 @@ class Frontier:
 
     def skip_undated(self, needs_body: Callable[[str], bool]) -> None:
         for batch in batched(page for _, page in self._undated(needs_body)):
-            reasons = {page.url: "unchanged" if page.answer == Answer.PAGE else page.reason for page in batch}
-            self._site.pages.patch(
-                {url: {"run": self._run.number, "reason": why} for url, why in reasons.items()}
+            # Rewriting a page is the dearest part of a skip. Only the cap and add_targets need it.
+            seen = [page.url for page in batch if self._options.max_pages or targets_of(page)]
+            self._site.pages.patch({url: {"run": self._run.number} for url in seen})
+            self._conclude(
+                (page.url, "unchanged" if page.answer == Answer.PAGE else page.reason) for page in batch
             )
-            self._conclude(reasons.items())
 
     def waiting(self) -> int:
         return self._site.listings.count(position=Range(up_to=self._plan.cutoff), reason="")

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sitecrawl.crawl.frontier import latest_answers
 from sitecrawl.crawl.plan import FEED, Plan
 from sitecrawl.store import Answer, Listing, Page, Run, Site, State
-from sitecrawl.store.records import PAGE_STATUS
+from sitecrawl.store.records import PAGE_ANSWER, PAGE_STATUS
 
 # What the end of a run decides. A new answer leaves these as they are.
-SETTLED_FIELDS = PAGE_STATUS[PAGE_STATUS.index("sources") : PAGE_STATUS.index("changed_at")]
+SETTLED_FIELDS = [name for name in PAGE_STATUS if name not in (*PAGE_ANSWER, "changed_at")]
 
 
 @dataclass
@@ -45,10 +44,8 @@ class _Batch:
         keys = list({visit.listing.url for visit in visits} | {v.answer.url for v in visits if v.answer})
         self._site, self._run, self._plan = site, run, plan
         self._stored = site.pages.get_many(keys, PAGE_STATUS)
-        self._latest = (
-            latest_answers(site, keys) if run.since and site.drafts.count(url=keys) else dict(self._stored)
-        )
-        self._drafted = {url for url, page in self._latest.items() if type(page) is not Page}
+        drafts = site.drafts.get_many(keys, PAGE_STATUS)
+        self._latest, self._drafted = self._stored | drafts, set(drafts)
         self._listings = {visit.listing.url: visit.listing for visit in visits}
         self._listings |= site.listings.get_many(url for url in keys if url not in self._listings)
         self._puts: dict[str, Page] = {}

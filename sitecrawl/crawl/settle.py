@@ -20,6 +20,7 @@ from sitecrawl.store.records import PAGE_STATUS
 MASS_REMOVAL_PAGES, MASS_REMOVAL_SHARE = 10, 0.1
 KEPT_RUNS = 50  # and so how long a removal stays on record
 MAX_ALIASES = 5000  # named in their winner's record; each of the others still names its winner
+PAGES_READ_ONCE = 10_000  # a larger site is read twice, to keep memory flat
 ANSWERED = {*outcomes.INGESTED, "duplicate"}
 
 
@@ -44,7 +45,8 @@ class Settlement:
         involved = self._involved()
         tangle: dict[str, Case] = {}
         live, lost = 0, set()
-        for case in self._cases():
+        at_hand = list(self._cases()) if self._site.pages.count() <= PAGES_READ_ONCE else None
+        for case in at_hand or self._cases():
             live += self._was_live(case)
             if case.now.url in involved:
                 tangle[case.now.url] = case
@@ -70,7 +72,7 @@ class Settlement:
             self._explain(tangle, identities, only=kept - held)
             identities = self._judge(tangle, involved, kept)
         self._explain(tangle, identities, only=tangle.keys() - kept)
-        for batch in batched(self._cases(), 100):
+        for batch in batched(at_hand or self._cases(), 100):
             self._write(batch, identities, kept)
         self._site.drafts.delete()
         return len(held)
@@ -186,7 +188,8 @@ class Settlement:
         is_live = verdict.state == State.LIVE
         values["sources"] = now.sources if case.listing or verdict.state != State.OUT else []
         values["aliases"] = verdict.aliases[:MAX_ALIASES]
-        values["stale"] = is_live and not (now.run == number and now.reason in outcomes.INGESTED)
+        is_confirmed = now.run == number and now.reason in outcomes.INGESTED
+        values["stale"] = is_live and not (is_confirmed or (case.listing and case.listing.reason in ANSWERED))
         if verdict.state != stored.state and verdict.state in (State.LIVE, State.FILE):
             values["live_since"] = number
         if self._was_live(case):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sitecrawl.content import Extraction, decode, extract
+from sitecrawl.tuning import tune_process
 
 LENGTH = struct.Struct("!Q")
 HEADING = re.compile(r"^#{1,6}[ \t]+(.{1,300})", re.MULTILINE)
@@ -43,6 +44,7 @@ def serve() -> None:
     """Answer jobs in order until the input ends, as it does when the crawler dies."""
     if hasattr(os, "nice"):
         os.nice(5)  # the one process that downloads must never wait for a core
+    tune_process()
     jobs, results = sys.stdin.buffer, sys.stdout.buffer
     try:
         while True:

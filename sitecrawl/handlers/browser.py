@@ -10,7 +10,6 @@ from playwright.async_api import Page
 from playwright.async_api import TimeoutError as PlaywrightTimeoutError
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.utils.misc import load_object
 
@@ -18,6 +17,7 @@ from sitecrawl import urls
 from sitecrawl.content import extract
 from sitecrawl.errors import FetchError
 from sitecrawl.handlers.chromium import ANSWER_SECONDS, START_SECONDS, Chromium, first_line
+from sitecrawl.middlewares.cookies import CookiesMiddleware
 from sitecrawl.rendering.tab import NAVIGATING, POLL, Tab
 
 if TYPE_CHECKING:
@@ -168,11 +168,11 @@ class Renderer:
     async def _share_cookies(self, page: Page, request: Request) -> None:
         """Give the browser the cookies that it lacks, such as those set on the redirects to this page."""
         middleware = self._crawler.get_downloader_middleware(CookiesMiddleware)
-        if not middleware or not (sent := request.headers.get("Cookie")):
+        if not (middleware and middleware.stock) or not (sent := request.headers.get("Cookie")):
             return
         hostname = urls.hostname(urls.normalize(request.url))
         held = {cookie["name"] for cookie in await page.context.cookies(request.url)}
-        for cookie in list(middleware.jars[request.meta.get("cookiejar")].jar):
+        for cookie in list(middleware.stock.jars[request.meta.get("cookiejar")].jar):
             is_for_domain = cookie.domain.startswith(".") and f".{hostname}".endswith(cookie.domain)
             is_for_host = cookie.domain in (hostname, f"{hostname}.local")  # http.cookiejar's "localhost"
             is_sent = f"{cookie.name}={cookie.value}".encode() in sent.split(b"; ")

@@ -60,6 +60,10 @@ class HttpHandler(AiohttpDownloadHandler):
         pacer, host, kind = self._spider.pacer, urls.host(url), request.meta.get("kind", "page")
         if self._renderer and request.meta.get("playwright"):
             self._renderer.check()  # without a browser, the page need not wait for a turn
+        if (
+            self._renderer and kind == "robots"
+        ):  # the renders that hold the host's turns may be waiting for it
+            return await self._fetch(request)
         async with pacer.turn(host, kind):
             request.meta.setdefault("sent_at", time.time_ns())  # for telemetry; a retry or redirect keeps it
             download = self._render if request.meta.get("playwright") else self._fetch
@@ -104,22 +108,10 @@ class HttpHandler(AiohttpDownloadHandler):
 
     @staticmethod
     def _extract_headers(response: _ClientResponse) -> Headers:
-        headers = Headers()
-        for name, value in response.raw_headers:  # as bytes: they need not be valid UTF-8
-            headers.appendlist(name, value)
-        return headers
+        return Headers(response.raw_headers)  # as bytes: they need not be valid UTF-8
 
     async def _read_response(self, response: _ClientResponse, request: Request) -> Response:
-        meta = request.meta
-        wanted: int | None = meta.get("stop_after")
-        if meta.get("text_only") and (
-            not 200 <= response.status < 300
-            or media_kind(response.headers.get("Content-Type", ""), request.url) == "file"
-        ):
-            # A short body is read all the same, to keep the connection.
-            wanted = (
-                None if (response.content_length or 0) in range(1, 16_384) or response.status == 304 else 0
-            )
+        wanted = _bytes_wanted(response, request)
         if wanted is None:
             return _without_false_encoding(await super()._read_response(response, request))
         body = b"".join([chunk async for chunk in _first_bytes(response, wanted)])
@@ -128,6 +120,16 @@ class HttpHandler(AiohttpDownloadHandler):
             headers.pop("Content-Encoding", None)
         arguments: Any = self._build_base_response_args(response, request, headers)
         return _without_false_encoding(Response(**arguments, body=body))
+
+
+def _bytes_wanted(response: _ClientResponse, request: Request) -> int | None:
+    """How much of the body to read; None for all of it."""
+    if not request.meta.get("text_only"):
+        return request.meta.get("stop_after")
+    if 200 <= response.status < 300:
+        return 0 if media_kind(response.headers.get("Content-Type", ""), request.url) == "file" else None
+    is_short = 0 < (response.content_length or 0) < 16_384
+    return None if is_short else 0  # reading a short error page keeps the connection
 
 
 async def _first_bytes(response: _ClientResponse, count: int) -> AsyncIterator[bytes]:

@@ -1,24 +1,43 @@
-"""Scrapy's cookie handling, without its download of the Public Suffix List."""
+"""Scrapy's cookie handling, loaded at the first cookie and without its download of the Public Suffix List."""
+
+from typing import TYPE_CHECKING, Self
 
 from scrapy import Request
-from scrapy.downloadermiddlewares import cookies
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
-from tldextract import TLDExtract
+
+if TYPE_CHECKING:
+    from scrapy.downloadermiddlewares import cookies
 
 
-class CookiesMiddleware(cookies.CookiesMiddleware):
-    """Does no work until there is a cookie: most sites set none."""
+class CookiesMiddleware:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self.stock: cookies.CookiesMiddleware | None = None
 
-    def __init__(self, debug: bool = False) -> None:
-        super().__init__(debug)
-        # Scrapy has no setting for this. Its own would block the reactor at the first cookie, to ask a
-        # host that the user never named. The copy of the list that comes with tldextract is enough.
-        cookies._split_domain = TLDExtract(
-            cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True
-        )
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not crawler.settings.getbool("COOKIES_ENABLED"):
+            raise NotConfigured
+        return cls(crawler)
 
-    def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
-        return super().process_request(request) if self.jars or request.cookies else None
+    def process_request(self, request: Request) -> None:
+        if self.stock or request.cookies:
+            self._load().process_request(request)
 
-    def process_response(self, request: Request, response: Response) -> Request | Response:  # type: ignore[override]
-        return super().process_response(request, response) if b"Set-Cookie" in response.headers else response
+    def process_response(self, request: Request, response: Response) -> Response:
+        if b"Set-Cookie" in response.headers:
+            self._load().process_response(request, response)
+        return response
+
+    def _load(self) -> "cookies.CookiesMiddleware":
+        if self.stock is None:
+            from scrapy.downloadermiddlewares import cookies
+            from tldextract import TLDExtract
+
+            # Scrapy has no setting for this. Its own would block the reactor to ask a host that the
+            # user never named. The copy of the list that comes with tldextract is enough.
+            cookies._split_domain = TLDExtract(None, suffix_list_urls=(), include_psl_private_domains=True)
+            self.stock = cookies.CookiesMiddleware.from_crawler(self._crawler)
+        return self.stock

@@ -77,6 +77,7 @@ class Page:
 
 _PAGE_FIELDS = [page_field.name for page_field in fields(Page)]
 PAGE_STATUS = _PAGE_FIELDS[: _PAGE_FIELDS.index("title")]
+PAGE_ANSWER = PAGE_STATUS[: PAGE_STATUS.index("sources")]
 PAGE_CONTENT = _PAGE_FIELDS[len(PAGE_STATUS) :]
 
 

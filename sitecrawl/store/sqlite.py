@@ -138,14 +138,15 @@ class SqliteTable(Table[R]):
     def _select(self, columns: Sequence[str], where: Where, order: str, limit: int) -> list[R]:
         names = ", ".join(f'"{name}"' for name in columns)
         rows = self._query(f"SELECT {names} FROM {self._name}", where, f'ORDER BY "{order}" LIMIT {limit:d}')
-        decoders = [(name, self._decoders[name]) for name in columns if name in self._decoders]
-        records = []
-        for row in rows:
-            values = dict(zip(columns, row, strict=True))
-            for name, decode in decoders:
-                values[name] = decode(values[name])
-            records.append(self.record(**values))
-        return records
+        decoders = [(at, self._decoders[name]) for at, name in enumerate(columns) if name in self._decoders]
+        if decoders:
+            rows = list(map(list, rows))
+            for at, decode in decoders:
+                for row in rows:
+                    row[at] = decode(row[at])
+        if list(columns) == list(self.types)[: len(columns)]:  # positional arguments take half the time
+            return [self.record(*row) for row in rows]
+        return [self.record(**dict(zip(columns, row, strict=True))) for row in rows]
 
     def _insert(self, conflict: str, records: Sequence[R]) -> int:
         read = attrgetter(*self.types)
