@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
-from sitecrawl.crawl.plan import Plan, recipe_of
+from sitecrawl.crawl.recipe import recipe_of
+from sitecrawl.plan import BY_AGE, BY_SCORE, FIRST, NEVER, Plan
 from sitecrawl.sitemaps import Entry, score
 from sitecrawl.store import Answer, Listing, Page, Range, Run, Site, SitemapFile, State, batched
 from sitecrawl.store.records import PAGE_ANSWER
 
-# A position begins with one of these tiers.
-FIRST, BY_SCORE, BY_AGE, NEVER = "0", "1", "2", "9"
 FEEDS = ("rss", "atom")
 SPOT_CHECK_SHARE, SPOT_CHECK_LEAST, SPOT_CHECK_MOST = 0.02, 3, 200
 SKIPPABLE = {*outcomes.INGESTED, "noindex", "not_text"}

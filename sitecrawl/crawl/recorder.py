@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sitecrawl.crawl.plan import FEED, Plan
+from sitecrawl.plan import FEED, Plan
 from sitecrawl.store import Answer, Listing, Page, Run, Site, State
 from sitecrawl.store.records import PAGE_ANSWER, PAGE_STATUS
 

@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 from sitecrawl import search
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import Frontier
-from sitecrawl.crawl.plan import Plan
 from sitecrawl.crawl.recorder import Visit, record
 from sitecrawl.crawl.settle import KEPT_RUNS
+from sitecrawl.discovery import Discovery, hides_pages
 from sitecrawl.errors import SitecrawlError
+from sitecrawl.plan import Plan
 from sitecrawl.report.findings import check_codes
-from sitecrawl.sitemaps.discovery import Discovery, hides_pages
 from sitecrawl.store import Range, Run, Site, SiteLock, batched, is_mongodb, open_store
 
 T = TypeVar("T")

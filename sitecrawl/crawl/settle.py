@@ -12,8 +12,8 @@ from sitecrawl import outcomes
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import targets_of
 from sitecrawl.crawl.identity import Identities, Verdict, judge_alone, shares_content
-from sitecrawl.crawl.plan import FEED, Plan
 from sitecrawl.crawl.recorder import SETTLED_FIELDS, is_established
+from sitecrawl.plan import FEED, Plan
 from sitecrawl.store import Answer, Listing, Page, Run, Site, State, batched
 from sitecrawl.store.records import PAGE_STATUS
 

@@ -1,28 +1,16 @@
 """Posts the report to `webhook_url` when a run ends, however it ends."""
 
 import asyncio
-import json
-import logging
-import time
-from base64 import b64encode
 from collections.abc import Mapping
-from http.client import HTTPException
 from typing import Any, Self, cast
-from urllib.error import HTTPError
-from urllib.parse import unquote_to_bytes, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from sitecrawl import __version__, signals, urls
+from sitecrawl import signals
 from sitecrawl.config import Options
-
-logger = logging.getLogger(__name__)
-
-PAUSES = (0, 0.5, 2)  # seconds before each attempt
-TIMEOUT_SECONDS = 5
+from sitecrawl.report.webhook import notify
 
 
 class Webhook:
@@ -47,39 +35,3 @@ class Webhook:
     async def _send(self) -> None:
         if self._report:
             await asyncio.to_thread(notify, self._options, self._report)
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """urllib would follow with a GET, and call that a success."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
-
-
-def notify(options: Options, report: Mapping[str, Any]) -> None:
-    """Post the report, if there is a webhook. Blocks. A failure is logged without the secret URL."""
-    if not options.webhook_url or options.dry_run:
-        return
-    request = _request(options.webhook_url, report)
-    for pause in PAUSES:
-        time.sleep(pause)
-        try:
-            build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
-            return
-        except HTTPError as error:
-            error.close()
-            cause = f"HTTP {error.code}"
-            if error.code < 500 and error.code not in (408, 429):
-                break
-        except (OSError, HTTPException, ValueError) as error:
-            reason = getattr(error, "reason", None)
-            cause = type(reason if isinstance(reason, Exception) else error).__name__
-    logger.warning("The webhook did not take the report: %s", cause)
-
-
-def _request(url: str, report: Mapping[str, Any]) -> Request:
-    headers = {"Content-Type": "application/json", "User-Agent": f"sitecrawl/{__version__}"}
-    if credentials := urlsplit(url).netloc.rpartition("@")[0]:
-        user, _, password = credentials.partition(":")
-        headers["Authorization"] = "Basic " + b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
-    return Request(urls.normalize(url), json.dumps(report).encode(), headers)

@@ -13,8 +13,8 @@ from scrapy.http.request import NO_CALLBACK
 from sitecrawl import urls
 from sitecrawl.errors import FetchError
 from sitecrawl.middlewares.scope import RefusedError
+from sitecrawl.responses import fetch_error
 from sitecrawl.robots import MAX_ROBOTS_BYTES, Robots, decode_robots
-from sitecrawl.spiders.answers import fetch_error
 
 if TYPE_CHECKING:
     from sitecrawl.spiders.discovery import DiscoverySpider

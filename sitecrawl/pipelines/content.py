@@ -16,8 +16,8 @@ from sitecrawl.extractors.job import Job
 from sitecrawl.extractors.pool import ExtractorPool
 from sitecrawl.outcomes import REASONS
 from sitecrawl.pipelines.base import PagePipeline
+from sitecrawl.responses import fetch_error, header, status_error
 from sitecrawl.robots import is_noindex, product_token
-from sitecrawl.spiders.answers import fetch_error, header, status_error
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import Answer, Page
 

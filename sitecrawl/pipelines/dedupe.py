@@ -8,7 +8,7 @@ import json
 from itemadapter import ItemAdapter
 
 from sitecrawl import urls
-from sitecrawl.crawl.plan import short_hash
+from sitecrawl.crawl.recipe import short_hash
 from sitecrawl.pipelines.base import PagePipeline
 from sitecrawl.store.records import PAGE_CONTENT
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from sitecrawl.crawl.frontier import NEVER
+from sitecrawl.plan import NEVER
 from sitecrawl.store import Listing, Not, Range, Run, Site
 
 COLUMNS = ["position", "sitemap", "lastmod", "reason", "detail"]

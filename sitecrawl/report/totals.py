@@ -9,12 +9,12 @@ from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
-from sitecrawl.crawl.plan import Plan
+from sitecrawl.discovery import why_none_was_read
 from sitecrawl.errors import Exit
+from sitecrawl.plan import Plan
 from sitecrawl.release import Published
 from sitecrawl.report.findings import audit, failing
 from sitecrawl.search import SyncResult
-from sitecrawl.sitemaps.discovery import why_none_was_read
 from sitecrawl.store import Not, Range, Run, Site, SitemapFile, State, batched
 
 Report = dict[str, Any]

@@ -14,16 +14,16 @@ from twisted.python.failure import Failure
 
 from sitecrawl import signals, urls, wiring
 from sitecrawl.config import Options, load_options
+from sitecrawl.discovery import Discovery, Download
 from sitecrawl.errors import FetchError, UsageError
 from sitecrawl.middlewares.robots import RobotsMiddleware
 from sitecrawl.network.addresses import AddressGuard
 from sitecrawl.network.credentials import Credentials
 from sitecrawl.network.pacing import Pacer
+from sitecrawl.responses import fetch_error, header, status_error
 from sitecrawl.robots import Robots
 from sitecrawl.scope import Scope
 from sitecrawl.sitemaps import Entry
-from sitecrawl.sitemaps.discovery import Discovery, Download
-from sitecrawl.spiders.answers import fetch_error, header, status_error
 from sitecrawl.store import SitemapFile, batched
 
 logger = logging.getLogger(__name__)

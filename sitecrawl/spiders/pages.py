@@ -17,12 +17,13 @@ from twisted.python.failure import Failure
 
 from sitecrawl import outcomes, signals
 from sitecrawl.crawl.frontier import Task
-from sitecrawl.crawl.plan import recipe_of
+from sitecrawl.crawl.recipe import recipe_of
 from sitecrawl.crawl.recorder import Visit
 from sitecrawl.crawl.writer import Writer
 from sitecrawl.errors import FetchError
 from sitecrawl.items import PageItem
-from sitecrawl.spiders.answers import fetch_error, read_response, unsuccessful
+from sitecrawl.responses import fetch_error
+from sitecrawl.spiders.answers import read_response, unsuccessful
 from sitecrawl.store import Answer, Listing
 
 if TYPE_CHECKING:

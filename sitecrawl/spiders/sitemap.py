@@ -13,13 +13,13 @@ from scrapy.http import Response
 from sitecrawl import urls, wiring
 from sitecrawl.crawl import finish
 from sitecrawl.crawl.session import Session, check_options, check_writable
+from sitecrawl.discovery import Discovery
 from sitecrawl.errors import Exit, FetchError, SitecrawlError
-from sitecrawl.extensions import webhook
+from sitecrawl.report import webhook
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Report, bare_report
 from sitecrawl.robots import Robots
 from sitecrawl.sitemaps import Entry
-from sitecrawl.sitemaps.discovery import Discovery
 from sitecrawl.spiders.discovery import DiscoverySpider
 from sitecrawl.spiders.pages import PageFetcher
 from sitecrawl.store import SitemapFile

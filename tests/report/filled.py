@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import BY_SCORE, NEVER
-from sitecrawl.crawl.plan import Plan
+from sitecrawl.plan import Plan
 from sitecrawl.report.totals import Ending, build_report
 from sitecrawl.store import Answer, Listing, Page, Run, SitemapFile, State
 

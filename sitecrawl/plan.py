@@ -1,14 +1,12 @@
 """What discovery found out. It is saved with the run, so that any process can carry on from it."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 
-from sitecrawl import content
 from sitecrawl.config import Options
-from sitecrawl.robots import product_token
 from sitecrawl.scope import Scope
 
+# A position in the frontier begins with one of these tiers.
+FIRST, BY_SCORE, BY_AGE, NEVER = "0", "1", "2", "9"
 FEED = "feed"  # stands in Page.sources for entries that age out, whose absence never proves anything
 
 
@@ -31,23 +29,3 @@ class Plan:
     def still_listed_by(self, sources: list[str]) -> list[str]:
         """The sources that remain for a page that this run's sitemaps do not list."""
         return [source for source in sources if not (self.exhaustive and source in self.speaks_for)]
-
-
-def recipe_of(options: Options) -> str:
-    """Hash what shapes a stored page besides its response. When it changes, pages are fetched in full."""
-    settings = options.model_dump(
-        include={
-            "keep_selectors",
-            "remove_selectors",
-            "respect_noindex",
-            "document_id_prefix",
-            "tags",
-            "metadata",
-        }
-    )
-    shape = [content.VERSION, options.render == "always", product_token(options.user_agent), settings]
-    return short_hash(json.dumps(shape, sort_keys=True))
-
-
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
