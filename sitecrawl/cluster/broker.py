@@ -5,8 +5,9 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
-from celery import Celery
+from celery import Celery  # type: ignore[import-untyped]
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 from redis.backoff import ConstantBackoff
@@ -17,7 +18,7 @@ from sitecrawl.errors import SitecrawlError, UsageError
 QUEUE = "sitecrawl"
 TASK = "sitecrawl.step"
 OUTAGES = (RedisError, OperationalError)
-TIMEOUTS = {"socket_connect_timeout": 4, "socket_timeout": 30}
+TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 4, "socket_timeout": 30}
 DAY = 86_400
 
 
@@ -72,8 +73,8 @@ def _celery(uri: str) -> Celery:
         # A step stays in Redis until it has ended, and a busy worker keeps none from an idle one.
         task_acks_late=True,
         task_reject_on_worker_lost=True,
-        worker_prefetch_multiplier=1,
         worker_disable_prefetch=True,
+        worker_prefetch_multiplier=0,  # with a limit, an ack lost in an outage would idle the worker for good
         worker_enable_remote_control=False,
         result_expires=DAY,
         result_chord_expires=90 * DAY,  # a chord lasts as long as its slowest batch

@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import NoReturn, TypeVar
 
-from celery.platforms import set_pdeathsig
+from celery.platforms import set_pdeathsig  # type: ignore[import-untyped]
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 

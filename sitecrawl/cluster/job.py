@@ -67,11 +67,13 @@ class Job:
         """Leave the report, or else why there is none. The first word stands."""
         with self.broker.redis.pipeline() as commands:
             commands.hsetnx(self.key, "outcome", json.dumps(outcome))
-            commands.hset(self.key, "ended", "true").hdel(self.key, "options").expire(self.key, 7 * DAY)
+            commands.hset(self.key, "ended", "true")
+            commands.hdel(self.key, "options")
+            commands.expire(self.key, 7 * DAY)
             commands.execute()
 
     def lock(self, name: str, seconds: float) -> Lock:
-        return self.broker.redis.lock(f"{self.key}:lock:{name}", seconds)
+        return Lock(self.broker.redis, f"{self.key}:lock:{name}", seconds)
 
     def recall(self, name: str) -> Any:
         text = self.broker.redis.get(f"{self.key}:{name}")

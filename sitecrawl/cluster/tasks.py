@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from celery import Task, chord
-from celery.exceptions import Ignore, Reject
+from celery import Task, chord  # type: ignore[import-untyped]
+from celery.exceptions import Ignore, Reject  # type: ignore[import-untyped]
 from redis.exceptions import LockError
 from redis.lock import Lock
 
@@ -20,11 +20,13 @@ from sitecrawl.cluster.session import abandon
 from sitecrawl.cluster.spider import Assignment, Result, take_turn
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError
+from sitecrawl.report.webhook import notify
 
 logger = logging.getLogger(__name__)
 
 TRIES = 3
 RETRY_SECONDS = 1
+OUTAGE_TRIES = 8
 
 
 class UnwantedError(Exception):
@@ -34,12 +36,14 @@ class UnwantedError(Exception):
 def register(broker: Broker, keyring: Keyring, redelivery: float) -> None:
     @broker.celery.task(name=TASK, bind=True, shared=False)  # type: ignore[untyped-decorator]
     def step(task: Task, message: dict[str, Any]) -> None:
-        try:
-            Delivery(task, Job(broker, message["token"]), Step(**message), keyring, redelivery).handle()
-        except OUTAGES as error:
-            logger.warning("Cannot use the broker at %s: %s", broker.location, error)
-            time.sleep(RETRY_SECONDS)
-            raise Reject(requeue=True) from None
+        delivery = Delivery(task, Job(broker, message["token"]), Step(**message), keyring, redelivery)
+        for _ in range(OUTAGE_TRIES):
+            try:
+                return delivery.handle()
+            except OUTAGES as error:
+                logger.warning("Cannot use the broker at %s: %s", broker.location, error)
+                time.sleep(redelivery / OUTAGE_TRIES)
+        raise Reject(requeue=True)
 
 
 class Delivery:
@@ -106,8 +110,13 @@ class Delivery:
         return result
 
     def _abandon(self, options: Options, error: SitecrawlError, lock: Lock) -> dict[str, Any] | str:
+        def end() -> dict[str, Any] | str:
+            if not isinstance(outcome := abandon(options, self._job, error), str):
+                notify(options, outcome)
+            return outcome
+
         try:
-            return in_child(partial(abandon, options, self._job, error), partial(self._hold, lock))
+            return in_child(end, partial(self._hold, lock))
         except SitecrawlError:
             return str(error)
 

@@ -5,8 +5,8 @@ import os
 import socket
 import warnings
 
-from celery import signals
-from celery.exceptions import SecurityWarning
+from celery import signals  # type: ignore[import-untyped]
+from celery.exceptions import SecurityWarning  # type: ignore[import-untyped]
 
 from sitecrawl.cluster import tasks
 from sitecrawl.cluster.broker import Broker
