@@ -1,6 +1,6 @@
 """Labelled pages and their scorer, shared by the extraction benchmarks and the training command.
 
-A data file is gzipped JSON lines with `url`, `html`, `text` (the labelled main content) and, optionally, `type`.
+A data file is gzipped JSON lines with `url`, `html`, `text` (the labelled content) and an optional `type`.
 The figures in docs/markdown.md come from two public sets, repacked in that form:
 
 - WCXB 1.0, development split. Copyright 2026 Murrough Foley, CC BY 4.0.

@@ -29,17 +29,17 @@ from sitecrawl.content.head import Head
 from sitecrawl.content.main_content import prepare, read_page
 from sitecrawl.content.page import Page
 
-FOLDS = 10
+FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees
 SHINGLE = 4
 TREES = {
-    "iterations": 400, "depth": model.DEPTH, "learning_rate": 0.07, "l2_leaf_reg": 20, "rsm": 0.15,
-    "random_strength": 5, "border_count": 12, "leaf_estimation_iterations": 1, "loss_function": "CrossEntropy",
-    "thread_count": 1, "random_seed": 0, "verbose": False, "allow_writing_files": False,
+    "iterations": 500, "depth": model.DEPTH, "learning_rate": 0.07, "l2_leaf_reg": 5, "rsm": 0.2,
+    "random_strength": 3, "border_count": 24, "leaf_estimation_iterations": 1, "random_seed": 0,
+    "loss_function": "CrossEntropy", "thread_count": 1, "verbose": False, "allow_writing_files": False,
 }  # fmt: skip
 CREDIT = (
-    "Trained on WCXB 1.0 (Murrough Foley, CC BY 4.0) and the article extraction benchmark (Scrapinghub, MIT). "
-    "Rebuilt by benchmarks/train_extractor.py."
+    "Trained on WCXB 1.0 (Murrough Foley, CC BY 4.0) and the article extraction benchmark "
+    "(Scrapinghub, MIT). Rebuilt by benchmarks/train_extractor.py."
 )
 
 
@@ -70,7 +70,7 @@ class Truth:
                 self.places[tuple(self.words[start : start + length])].append(start)
 
     def claim(self, block: list[str]) -> float:
-        """Claim the runs of words that the block shares with the text, and return their share of the block."""
+        """Claim the runs of words in common with the block, and return their share of it."""
         least, at, claimed = min(SHINGLE, len(block)), 0, {}
         while at + least <= len(block):
             starts = self.places.get(tuple(block[at : at + least]), [])[:50]
@@ -116,7 +116,7 @@ def example_of(sample: Sample) -> Example | None:
     if not page or not any(blocks) or not sample.text.strip():
         return None
     sizes = np.array([len(block) for block in blocks])
-    # A block weighs about what it can change in its page's F1, flattened so that short blocks are learned too.
+    # A block weighs about what it can change in its page's F1, flattened so that short ones count too.
     stakes = np.minimum(sizes / (len(words(sample.text)) + sizes.sum() / 10 + 100), 0.15)
     weights = stakes**0.7 / (stakes**0.7).sum() * min(stakes.sum(), 1.5) ** 0.5
     return Example(site_of(sample.url), page, label(blocks, Truth(sample.text)), weights)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sitecrawl.content.dom import BLOCK_TAGS, Element, Node, Text
+from sitecrawl.content.dom import BLOCK_TAGS, Element, Node, Text, collapse
 from sitecrawl.content.tables import holds_data
 
 _PLAIN, _LINK, _CONTROL = range(3)
@@ -60,6 +60,11 @@ class _Segmenter:
         if tag == "pre" or (tag == "table" and holds_data(element)):
             self.nodes, self.pieces = [element], [" ".join(element.strings)]
             self.sizes[_LINK] = sum(len(link.text.strip()) for link in element.iter_elements("a"))
+        elif len(element) == 1 and type(only := element[0]) is Text:  # the usual case, made quick
+            if text := collapse(only.data):
+                blocks.append(
+                    Block(box, [only], text, len(text) * (role == _LINK), len(text) * (role == _CONTROL))
+                )
         else:
             self.walk(element, box, role)
         if self.pieces:
@@ -88,6 +93,6 @@ class _Segmenter:
                     self.walk(node, box, role if role == _LINK else _ROLES.get(tag, role))
 
     def end_block(self, box: Box) -> None:
-        if text := " ".join("".join(self.pieces).split()):
+        if text := collapse("".join(self.pieces)):
             self.layout.blocks.append(Block(box, self.nodes, text, self.sizes[_LINK], self.sizes[_CONTROL]))
         self.nodes, self.pieces, self.sizes = [], [], [0, 0, 0]

@@ -7,8 +7,8 @@ from sitecrawl.content.code import normalise_code
 from sitecrawl.content.dom import Element, Text, text_of
 
 _NEVER_TEXT = (
-    "script, style, template, svg, iframe, canvas, select, textarea, input, datalist, noembed, noframes, title, "
-    "video, audio, rp, rt"
+    "script, style, template, svg, iframe, canvas, select, textarea, input, datalist, noembed, noframes, "
+    "title, video, audio, rp, rt"
 )
 _MARKS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .katex-html, .sr-only, .visually-hidden, "
@@ -35,7 +35,7 @@ _ADMONITIONS = (
     ".starlight-aside, div.notecard, div.custom-block, div[role=note], aside[role=note]"
 )
 _ADMONITION_TITLES = ".admonition-title, .markdown-alert-title, .custom-block-title, .callout-title, .title"
-_COPY = re.compile(r"copy(?: code| to clipboard)?|copied!?|", re.IGNORECASE)
+_ICON_OR_COPY = re.compile(r"copy(?: code| to clipboard)?|copied!?|\W*", re.IGNORECASE)
 
 
 def tidy(body: Element, trusted: str = "") -> None:
@@ -47,9 +47,9 @@ def tidy(body: Element, trusted: str = "") -> None:
         if not trusted or not (element.matches(trusted) or element.select_one(trusted)):
             element.decompose()
     _remove_permalinks(body)
-    for button in body.select("button"):
-        if _COPY.fullmatch(button.text.strip()) and not button.select_one("img"):
-            button.decompose()
+    for control in body.select("button, label"):
+        if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img"):
+            control.decompose()
     for formula in body.select("math"):
         source = formula.select_one('annotation[encoding="application/x-tex"]')
         if tex := formula.attr("alttext") or (source and source.text):
@@ -57,6 +57,11 @@ def tidy(body: Element, trusted: str = "") -> None:
     for signature in body.select("dt.sig"):  # Sphinx marks up each token of a signature
         signature.text = signature.text
         signature.wrap_children(Element("code"))
+    for outline in body.select(".toc dl, .indexdiv dl"):  # DocBook's contents and index define nothing
+        outline.tag = "ul"
+        for entry in outline.children:
+            if type(entry) is Element and entry.tag == "dt":
+                entry.tag = "li"
     _quote_admonitions(body)
     body.strip_tags("span, font")
 
@@ -76,7 +81,7 @@ def remove_consent_banners(body: Element) -> None:
         is_banner = _BANNER.search(names) or element.select_one("button")
         if (
             is_banner
-            and not element.matches("main, article, article *")
+            and not element.matches("main, article, article *, main section")
             and not element.select_one("h1, pre, main, article")
         ):
             element.decompose()
@@ -98,8 +103,12 @@ def _unseen(body: Element) -> Iterator[Element]:
         if attr("hidden") is None and not _DISPLAY_NONE.search(attr("style") or ""):
             continue
         names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
-        if not _FOLDED.search(names) and not element.select_one("pre, main") and len(text_of(element)) < 1000:
+        if _FOLDED.search(names) or element.select_one("pre, main"):
+            continue
+        if len(text_of(element)) < 1000:
             yield element
+        else:
+            element.add_class("hidden")  # it may be revealed, so the model judges it
 
 
 def _remove_permalinks(body: Element) -> None:

@@ -19,6 +19,7 @@ _CLASS = re.compile(
     r"(?:(?<![\w-])(?:language-|lang-|highlight-(?:source-|text-)?|mw-highlight-lang-|src-|brush: ?)"
     r"|^(?:sourceCode|hljs|syntaxhighlighter) +(?![\w ]*lang))([\w+#.-]+)"
 )
+_HUMAN_LANGUAGE = re.compile(r"(?<![\w-])lang-\S+")  # on a wrapper, as in "lang-en"
 _NAME = re.compile(r"[\w+#.-]{1,30}")
 _NOT_LANGUAGES = {
     "default",
@@ -65,7 +66,7 @@ def _make_pre(element: Element) -> None:
 def _is_gutter(pre: Element) -> bool:
     """Whether this is the column of line numbers beside the code."""
     cell = pre.closest("td, .linenos, .gutter")
-    if not cell or not _NUMBERS.fullmatch(cell.text):
+    if not cell or cell.select_one("pre") != pre or not _NUMBERS.fullmatch(cell.text):
         return False
     return any(type(node) is Element and node.select_one("pre") for node in islice(cell.next_siblings, 2))
 
@@ -80,7 +81,8 @@ def _text(pre: Element) -> str:
             element.replace_with(Text("\n"))
         for line in reversed(pre.select(_LINES)):
             after = line.next_sibling
-            if after is not None and not line.text.endswith("\n") and not after.text.startswith("\n"):
+            is_ended = line.text.endswith("\n") or (type(after) is Text and after.data.startswith("\n"))
+            if after is not None and not is_ended:
                 line.append(Text("\n"))
     return pre.text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -91,7 +93,10 @@ def _language(pre: Element) -> str:
             continue
         attr = element.attr
         name = attr(LANGUAGE) or attr("data-lang") or (element.tag in ("pre", "code") and attr("lang"))
-        if not name and (found := _CLASS.search(attr("class") or "")):
+        classes = attr("class") or ""
+        if element.tag not in ("pre", "code"):
+            classes = _HUMAN_LANGUAGE.sub("", classes)
+        if not name and (found := _CLASS.search(classes)):
             name = found[1]
         if name and _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES:
             return name.lower()

@@ -7,13 +7,13 @@ from turbohtml import Document, Element, Node, Text
 __all__ = ["Document", "Element", "Node", "Text"]
 
 MAX_DEPTH = 300
-MAX_TAGS = 1_000_000
+MAX_TAGS = 500_000  # start tags
 
 BLOCK_TAGS = frozenset({
-    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "dir",
-    "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6",
-    "header", "hgroup", "hr", "legend", "li", "main", "menu", "nav", "noscript", "ol", "p", "pre", "search",
-    "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul",
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog",
+    "dir", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4",
+    "h5", "h6", "header", "hgroup", "hr", "legend", "li", "main", "menu", "nav", "noscript", "ol", "p", "pre",
+    "search", "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul",
 })  # fmt: skip
 HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 
@@ -35,11 +35,22 @@ def body_of(document: Document) -> Element:
 def attribute_values(node: Node, tag: str, name: str) -> list[str]:
     """The values of one attribute on all the elements with a tag, without building those elements."""
     values = node.xpath(f".//{tag}/@{name}")
-    return [str(value) for value in values] if isinstance(values, list) else []
+    return list(map(str, values)) if isinstance(values, list) else []
 
 
 def text_of(node: Node) -> str:
-    return " ".join(node.text.split())
+    return collapse(node.text)
+
+
+def collapse(text: str) -> str:
+    """Trim the text and turn each run of white space into one space."""
+    if len(text) < 100_000:
+        return " ".join(text.split())
+    for space in "\t\n\f\r\xa0":  # a list of this many words would take far more memory than the text
+        text = text.replace(space, " ")
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.strip()
 
 
 def check_selector(selector: str) -> None:

@@ -20,7 +20,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(body: bytes, content_type: str = "") -> str:
-    """Return the text of a response. Bytes that its encoding does not allow, and NUL, never reach the text."""
+    """Return the text of a response. Invalid bytes become U+FFFD, and NUL is dropped."""
     return _decode(body, content_type).replace("\0", "")
 
 

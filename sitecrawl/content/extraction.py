@@ -71,7 +71,7 @@ def extract_with(
     agent: str = "",
 ) -> Extraction:
     """Extract with another model than the packaged one, as cross-validation does."""
-    tags = source.count("<")
+    tags = source.count("<") - source.count("</")
     if tags > MAX_TAGS or is_too_deep(document := parse(source)):
         return Extraction(problem="too_deep")
     head = Head(document, url)

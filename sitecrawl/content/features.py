@@ -12,12 +12,12 @@ from sitecrawl.content.page import Page
 Columns = dict[str, bytes]
 
 _KINDS = {
-    "p": 1, "pre": 2, "table": 3, "h1": 4, "h2": 5, "h3": 6, "h4": 7, "h5": 7, "h6": 7, "li": 8, "dd": 9, "dt": 9,
-    "td": 10, "figcaption": 11,
+    "p": 1, "pre": 2, "table": 3, "h1": 4, "h2": 5, "h3": 6, "h4": 7, "h5": 7, "h6": 7,
+    "li": 8, "dd": 9, "dt": 9, "td": 10, "figcaption": 11,
 }  # fmt: skip
 _HEADING_KINDS = range(4, 8)
 _ENDINGS = {**dict.fromkeys(".。!！।", 4), **dict.fromkeys("?？؟", 3), **dict.fromkeys(':”"', 2), "…": 1}
-_GENRES = {
+GENRES = {
     "article": re.compile("article|posting"),
     "product": re.compile("product(?!.group)"),
     "forum": re.compile("forum|qapage|discourse|thread|topic"),
@@ -103,7 +103,11 @@ def _groups(page: Page, columns: Columns, prose: list[int]) -> Columns:
     shared: list[int] = []
     for (start, end), above, share in zip(groups, page.group_above, measures["share"], strict=True):
         shared.append(share if start <= page.heading < end else shared[above])
-    found = {"with_heading": bytes([shared[group] for group in page.group_of])}
+    start, end = page.core(prose)
+    found = {
+        "with_heading": bytes([shared[group] for group in page.group_of]),
+        "in_core": bytes(start) + b"\2" * (end - start) + b"\1" * (len(page.blocks) - end),
+    }
     level = list(page.group_of)
     for height in range(3):
         pick = itemgetter(*level, 0)  # the extra index keeps the result a tuple
@@ -164,7 +168,7 @@ def _whole(page: Page, columns: Columns, prose: list[int]) -> dict[str, int]:
             f"in_{name}": mean(f"in_{name}", 255)
             for name in ("main", "article", "product", "card", "comment")
         },
-        **{f"is_{name}": bool(pattern.search(page.genre)) for name, pattern in _GENRES.items()},
+        **{f"is_{name}": bool(pattern.search(page.genre)) for name, pattern in GENRES.items()},
     }
 
 
@@ -177,4 +181,4 @@ def _clamped(values: Sequence[int]) -> bytes:
     try:
         return bytes(values)
     except ValueError:
-        return bytes([0 if value < 0 else 255 if value > 255 else value for value in values])
+        return bytes([max(0, min(value, 255)) for value in values])

@@ -123,7 +123,7 @@ class Head:
 
     @property
     def genre(self) -> str:
-        """Whatever tells the type of the page: its schema.org and Open Graph types, its software, its path."""
+        """What tells the type of the page: schema.org and Open Graph types, its software, its path."""
         types = [str(item.get("@type")) for item in self._items]
         return " ".join([*types, self._meta("og:type"), self._meta("generator"), self._path[:25]]).lower()
 

@@ -10,26 +10,28 @@ _WORDS = {
     "text": "prose richtext rich rte wysiwyg markdown description desc faq faqs answer bb cooked editor",
     "product": "product products price pdp",
     "card": "card cards tile teaser excerpt listing results result",
-    "form": "<form> form filter filters facet facets sort cart login signin rating",
+    "form": "<form> form filter filters facet facets sort cart login signin rating quote",
     "header": "<header> header masthead banner topbar announcement",
     "caption": "<figure> caption credit credits gallery",
     "byline": "author byline bio meta tags signature profile disclaimer disclosure",
     "comment": "comment comments commentlist disqus respond reviews review",
     "aside": "<aside> aside sidebar complementary rail",
     "footer": "<footer> footer contentinfo copyright colophon foot",
-    "menu": "nav navbar navigation menu submenu megamenu breadcrumb breadcrumbs pagination pager toc toolbar skip",
-    "related": "related recommended recommendations similar popular trending recent upsell upsells outbrain",
-    "promotion": "share sharing social newsletter subscribe signup promo cta ad ads advert advertisement sponsor",
+    "menu": "nav navbar navigation menu submenu breadcrumb breadcrumbs pagination pager toc toolbar skip",
+    "related": "related recommended recommendations similar popular trending recent upsell upsells",
+    "promotion": "share sharing social newsletter subscribe signup promo cta ad ads advert advertisement",
     "overlay": "cookie cookies consent gdpr modal popup drawer tooltip hidden",
 }
 HINTS = {name: 1 << bit for bit, name in enumerate(_WORDS)}
 CLUTTER = 0xFF00
 _HINT_OF = {word: HINTS[name] for name, words in _WORDS.items() for word in words.split()}
+# Names that describe a layout, a style or a topic rather than the element.
+_MISLEADING = re.compile(r"(?<!\S)(?:(?:has|no|with|without|tag|category)[-_]\S+|\S+[-:]hidden|hidden-\S+)")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}")
 
 
 @lru_cache(maxsize=8192)
 def hints_in(tag: str, names: str) -> int:
     """The hints as bits. Names are split into words, so that "postMeta" and "post-meta" say the same."""
-    words = " ".join(_NAME_PART.findall(names)).lower().split()
+    words = " ".join(_NAME_PART.findall(_MISLEADING.sub("", names))).lower().split()
     return sum({_HINT_OF[word] for word in (f"<{tag}>", *words) if word in _HINT_OF})

@@ -7,9 +7,11 @@ of the marks. `escape` removes those characters from the page's own text, and `f
 import re
 import unicodedata
 
+from sitecrawl.content.dom import collapse
+
 BREAK = "\0"
 STRONG, EMPHASIS, STRIKE, CODE = "\1\2", "\3\4", "\5\6", "\16\17"  # each an opener and a closer
-_LINK = "\20"
+LINK = "\20"  # an opener; its closer is the link's destination
 _MARKS = {"\1": "**", "\2": "**", "\3": "*", "\4": "*", "\5": "~~", "\6": "~~"}
 _OPENERS = "\1\3\5"
 
@@ -25,15 +27,18 @@ _PLAIN_PAIR = re.compile(r"([\x01\x03](?<![^ (].)[^\x00-\x06]+[\x02\x04])(?![^ ,
 _CODE_SPAN = re.compile("\16([^\17]*)\17")
 _BACKTICKS = re.compile("`+")
 _URL_UNSAFE = re.compile(r"[\x00-\x20\x7f-\xa0<>`|\\()\s]|&(?=#?\w+;)")
+_URL_SAFE = bytes(code for code in range(128) if not _URL_UNSAFE.match(chr(code)) and chr(code) != ";")
 _BALANCED = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 
 
 def escape(text: str) -> str:
+    if len(text) > 100_000:  # in halves, to bound the memory that the matches take
+        return escape(text[: len(text) // 2]) + escape(text[len(text) // 2 :])
     return _SPECIAL.sub(_with_backslash, _CONTROL.sub("", text))
 
 
 def code(text: str) -> str:
-    return wrap(text if text.isprintable() else _CONTROL.sub("", text), *CODE)
+    return wrap(text if text.isprintable() else _CONTROL.sub("", text), "\16", "\17")
 
 
 def wrap(text: str, opener: str, closer: str) -> str:
@@ -49,12 +54,8 @@ def wrap(text: str, opener: str, closer: str) -> str:
     return f"{text[:start]}{opener}{core}{closer}{text[start + len(core) :]}"
 
 
-def link_marks(url: str) -> tuple[str, str]:
-    return _LINK, f"]({destination(url)})"
-
-
 def destination(url: str) -> str:
-    if not _URL_UNSAFE.search(url):
+    if not url.encode().translate(None, _URL_SAFE):
         return url
     spared = "()" if _BALANCED.fullmatch(url) else ""
 
@@ -68,7 +69,7 @@ def destination(url: str) -> str:
 
 def finish(text: str) -> str:
     """Collapse white space and write the marks. Line breaks are left as BREAK."""
-    text = _SPACES.sub(" ", text).strip() if "\u3000" in text else " ".join(text.split())
+    text = _SPACES.sub(" ", text).strip() if "\u3000" in text else collapse(text)
     if BREAK in text:
         text = BREAK.join(filter(None, map(str.strip, text.split(BREAK))))
     if "\1" in text or "\3" in text or "\5" in text:
@@ -78,7 +79,7 @@ def finish(text: str) -> str:
         if "`" in text:
             text = _CODE_SPAN.sub(_code_span, text)
         text = text.replace("\16", "`").replace("\17", "`")
-    return text.replace("!" + _LINK, "\\![").replace(_LINK, "[") if _LINK in text else text
+    return text.replace("!" + LINK, "\\![").replace(LINK, "[") if LINK in text else text
 
 
 def paragraph(text: str) -> str:
@@ -140,4 +141,4 @@ def _flanks(text: str, at: int, inward: int, *, nested: bool) -> bool:
 
 
 def _is_punctuation(character: str) -> bool:
-    return character in CODE + _LINK or unicodedata.category(character)[0] in "PS"
+    return character in CODE + LINK or unicodedata.category(character)[0] in "PS"

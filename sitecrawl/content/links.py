@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import urljoin, urlsplit
 
 _LONGEST_URL = 8192
 _TOTAL_LENGTH = 30_000_000  # a long base URL times many short references must not fill the memory
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 # References that need no more than joining. urljoin would be the dearest step of extraction.
-_SIMPLE = re.compile(r"(/|(?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
+_SIMPLE = re.compile(r"((?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
 _LINE_BREAKS = str.maketrans("", "", "\t\r\n")
 
 
@@ -33,7 +34,8 @@ class Resolver:
             return ""
         if url is None:
             url = self._known[target] = self._absolute(target)
-        return url + mark + fragment if url and self.spend(len(url)) else ""
+        self._allowance -= len(url)
+        return url + mark + fragment if url else ""
 
     def spend(self, length: int) -> bool:
         """Count a use of a URL, and tell whether the page's allowance covers it."""
@@ -53,22 +55,23 @@ class Resolver:
             return ()
         prefix, host = own[0] + "/", _host(own[0])
         urls = dict.fromkeys(map(self.resolve, targets))
-        return tuple(
-            url
-            for url in urls
-            if url.startswith(prefix) or ((found := _ORIGIN.match(url)) and _host(found[0]) == host)
-        )
+        origins = {url: _ORIGIN.match(url) for url in urls if not url.startswith(prefix)}
+        foreign = {url for url, origin in origins.items() if not origin or _host(origin[0]) != host}
+        return tuple([url for url in urls if url not in foreign])
 
     def _absolute(self, target: str) -> str:
         if len(target) > _LONGEST_URL:
             return ""
-        if target.startswith(("https://", "http://")) and "/." not in target and target.isprintable():
-            return target
+        if "/." not in target and "\\" not in target and target.isprintable():
+            if target.startswith(("https://", "http://", "mailto:", "tel:", "javascript:")):
+                return target
+            if target[0] == "/" and target[:2] != "//" and self._origin:
+                return self._origin + target
         simple = self._origin and _SIMPLE.fullmatch(target)
         if not simple or target[0] == "?":
             return _join(self._base, target)
         steps, rest = simple.groups()
-        kept = 0 if steps == "/" else max(0, len(self._folders) - len(steps) // 3)
+        kept = max(0, len(self._folders) - len(steps) // 3)
         return "/".join([self._origin, *self._folders[:kept], rest])
 
 
@@ -80,6 +83,7 @@ def _join(base: str, reference: str) -> str:
         return ""
 
 
+@lru_cache(maxsize=256)
 def _host(origin: str) -> tuple[str | None, int | None]:
     try:
         parts = urlsplit(origin)

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from sitecrawl.content.blocks import Box, segment
 from sitecrawl.content.clean import remove_consent_banners, remove_furniture, tidy
-from sitecrawl.content.dom import Element
+from sitecrawl.content.dom import BLOCK_TAGS, Element
 from sitecrawl.content.head import Head
 from sitecrawl.content.hints import CLUTTER, HINTS
 from sitecrawl.content.model import Model, packaged_model
@@ -59,6 +59,10 @@ def _narrow(body: Element, selector: str) -> bool:
     if not body.select_one(selector):
         return False
     body.prune(selector)
+    for match in body.select(selector):
+        parent = match.parent
+        if match.tag not in BLOCK_TAGS and type(parent) is Element and not parent.closest(selector):
+            match.wrap(Element("div"))  # or it would run into the next match
     return True
 
 
@@ -87,7 +91,7 @@ def _prune(page: Page, kept: list[bool]) -> None:
 
 
 def _illustrates(page: Page, kept_before: list[int], box: Box, index: int) -> bool:
-    """Whether an image belongs to the content: it lies beside a kept block, among text that is mostly kept."""
+    """Whether an image is content: it lies beside a kept block, among text that is mostly kept."""
     if kept_before[box.start] < kept_before[box.end] and box.end - box.start == 1:
         return True
     hints = page.traces[box][1]

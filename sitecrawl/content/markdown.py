@@ -7,7 +7,7 @@ from sitecrawl.content import inline
 from sitecrawl.content.code import LANGUAGE
 from sitecrawl.content.dom import BLOCK_TAGS, HEADING_TAGS, Element, Node, Text
 from sitecrawl.content.images import image_url
-from sitecrawl.content.inline import BREAK, EMPHASIS, STRIKE, STRONG, escape, has_special, wrap
+from sitecrawl.content.inline import BREAK, EMPHASIS, LINK, STRIKE, STRONG, escape, has_special, wrap
 from sitecrawl.content.links import Resolver
 from sitecrawl.content.lists import list_items, list_markdown
 from sitecrawl.content.tables import holds_data, table_markdown
@@ -48,10 +48,12 @@ class _Writer:
         self.displaced: list[str] = []  # code blocks from cells, to follow their table
 
     def blocks_of(self, nodes: Iterable[Node]) -> list[str]:
-        self.flush()
+        if self.line:
+            self.flush()
         outer, self.blocks = self.blocks, []
         self.walk(nodes)
-        self.flush()
+        if self.line:
+            self.flush()
         inner, self.blocks = self.blocks, outer
         return inner
 
@@ -81,33 +83,36 @@ class _Writer:
         """End the paragraph. Marks that are still open close here and open again in the next one."""
         if not self.line:
             return
-        for opener in reversed(self.open):
-            self.close(opener)
-            self.open[opener] = (0, self.open[opener][1])
+        if self.open:
+            for opener, (start, closer) in reversed(self.open.items()):
+                if self.resolver.spend(len(closer)):
+                    self.close(opener, start, closer)
+                self.open[opener] = (0, closer)
         if text := inline.finish("".join(self.line)):
             self.blocks.append(text if self.one_line else inline.paragraph(text))
         self.line.clear()
 
     def marked(self, element: Element, opener: str, closer: str) -> None:
+        children = element.children
         if opener in self.open:
-            self.walk(element.children)
-            return
-        self.open[opener] = (len(self.line), closer)
-        self.walk(element.children)
-        self.close(opener)
-        del self.open[opener]
+            self.walk(children)
+        elif len(children) == 1 and type(only := children[0]) is Text:  # the usual case, made quick
+            text = only.data
+            self.line.append(wrap(escape(text) if has_special(text) else text, opener, closer))
+        else:
+            self.open[opener] = (len(self.line), closer)
+            self.walk(children)
+            self.close(opener, *self.open.pop(opener))
 
-    def close(self, opener: str) -> None:
-        start, closer = self.open[opener]
+    def close(self, opener: str, start: int, closer: str) -> None:
         if start < len(self.line):
-            text = "".join(self.line[start:])
-            self.line[start:] = [wrap(text, opener, closer) if self.resolver.spend(len(closer)) else text]
+            self.line[start:] = [wrap("".join(self.line[start:]), opener, closer)]
 
     def link(self, element: Element) -> None:
         href = element.attr("href")
         url = "" if href is None else self.resolver.resolve(href)
         if url[:7].lower().startswith(_LINK_SCHEMES):
-            self.marked(element, *inline.link_marks(url))
+            self.marked(element, LINK, f"]({inline.destination(url)})")
         else:
             self.walk(element.children)
 
@@ -193,7 +198,7 @@ class _Writer:
         items = []
         for number, nodes in list_items(element):
             if blocks := self.blocks_of(nodes):
-                items.append((number, blocks))  # noqa: PERF401 (a comprehension would add a stack frame per level)
+                items.append((number, blocks))
         self.nesting -= 1
         flat = [block for _, blocks in items for block in blocks]
         if items and self.can_indent(flat):
@@ -202,12 +207,8 @@ class _Writer:
             self.blocks += flat
 
     def can_indent(self, blocks: list[str]) -> bool:
-        if self.nesting < 2:
-            return True
-        return (
-            self.nesting < _MAX_NESTING
-            and sum([block.count("\n") + 2 for block in blocks]) < _MAX_NESTED_LINES
-        )
+        lines = "".join(blocks).count("\n") + len(blocks) * bool(self.nesting)
+        return self.nesting < _MAX_NESTING and lines < _MAX_NESTED_LINES
 
     def table(self, element: Element) -> None:
         self.flush()

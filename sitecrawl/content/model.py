@@ -1,8 +1,8 @@
 """The learned judge of blocks: word weights and boosted trees, stored in model.json.
 
-The trees are oblivious: all the nodes on one level ask the same question, so a tree is a table of leaves indexed
-by one bit for each level. Each block has a byte in one large integer, which lets a tree judge a whole page in a
-few operations that run in C.
+The trees are oblivious: all the nodes on one level ask the same question, so a tree is a table of leaves
+indexed by one bit for each level. Each block has a byte in one large integer, which lets a tree judge a whole
+page in a few operations that run in C.
 """
 
 import json

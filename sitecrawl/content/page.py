@@ -1,5 +1,7 @@
 """A page's blocks, with the sums and groupings that the features and the selection rules share."""
 
+import re
+from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
 
@@ -9,6 +11,12 @@ from sitecrawl.content.hints import HINTS, hints_in
 
 # On a wrapper of the content, names such as "has-sidebar" describe the page and not the text inside.
 _WRAPPER_HINTS = HINTS["main"] | HINTS["article"] | HINTS["text"] | HINTS["product"]
+_COPYRIGHT = re.compile(r"©|\bCopyright\b|[Aa]ll [Rr]ights [Rr]eserved")
+_RELATED = re.compile(
+    r"(?:(?:related|recommended|popular|more|similar) (?:posts|articles|stories|news|products|links|content)"
+    r"|related|you (?:may|might) also like|read next|most read):?",
+    re.IGNORECASE,
+)
 
 
 class Page:
@@ -23,6 +31,7 @@ class Page:
         self.total = self.size_before[-1]
         self.heading = self._find_heading(title.lower())
         self._trace_ancestors()
+        self._read_labels()
         # Blocks are kin when they have the same tag and names, under parents with the same names.
         kinds: dict[tuple[str, str, str], int] = {}
         self.kin = [
@@ -33,6 +42,14 @@ class Page:
     def running(self, column: bytes) -> list[int]:
         """Running totals of a value, weighted by the size of each block."""
         return [0, *accumulate(map(mul, column, self.sizes))]
+
+    def core(self, running: Sequence[float]) -> tuple[int, int]:
+        """The smallest group that holds most of a running total."""
+        most = running[-1] * 0.7
+        return next(
+            (group for group in reversed(self.groups) if running[group[1]] - running[group[0]] > most),
+            self.groups[0],
+        )
 
     def kin_totals(self, values: list[int]) -> list[int]:
         totals = [0] * (max(self.kin) + 1)
@@ -54,7 +71,7 @@ class Page:
         return -max(ranks)[2] if ranks else 0
 
     def _trace_ancestors(self) -> None:
-        """Gather each block's hints and groups. A group is an ancestor with more blocks than its child has."""
+        """Gather each block's hints and groups. A group is an ancestor that adds blocks."""
         self.groups = [(0, len(self.blocks))]
         self.group_above = [0]
         self.traces: dict[Box | None, tuple[int, int, int]] = {
@@ -67,11 +84,28 @@ class Page:
             own = hints_in(box.tag, box.names)
             if start <= self.heading < end and (before[end] - before[start]) * 3 > self.total:
                 own &= _WRAPPER_HINTS
+            elif own and (before[end] - before[start]) * 4 > self.total * 3:
+                own &= _WRAPPER_HINTS | HINTS["comment"]
             if end - start > 1 and (start, end) != self.groups[group]:
                 self.group_above.append(group)
                 group = len(self.groups)
                 self.groups.append((start, end))
             self.traces[box] = (group, hints | own, depth + 1)
-        self.group_of, self.hints, self.depths = zip(
+        self.group_of, hints_of, self.depths = zip(
             *[self.traces[block.box] for block in self.blocks], strict=True
         )
+        self.hints: list[int] = list(hints_of)
+
+    def _read_labels(self) -> None:
+        """Add the hints that text gives: a closing copyright line, and links under "Related posts"."""
+        blocks, count = self.blocks, len(self.blocks)
+        for index in range(max(count - 3, 1), count):
+            if self.sizes[index] < 200 and _COPYRIGHT.search(self.texts[index]):
+                self.hints[index] |= HINTS["footer"]
+        for start in [index for index, size in enumerate(self.sizes) if size < 40]:
+            if _RELATED.fullmatch(self.texts[start]):
+                end = start + 1
+                while end < min(count, start + 30) and blocks[end].linked * 2 > len(blocks[end].text):
+                    end += 1
+                for index in range(start, end if end > start + 1 else start):
+                    self.hints[index] |= HINTS["related"]

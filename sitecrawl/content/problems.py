@@ -6,7 +6,7 @@ A flagged page is not stored, so each test asks for little text and for a sign t
 import re
 from typing import Literal
 
-from sitecrawl.content.dom import Element, text_of
+from sitecrawl.content.dom import Element, Text, text_of
 
 Problem = Literal["soft_404", "challenge", "consent_wall", "empty_shell", "too_deep"]
 
@@ -18,33 +18,36 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 _MISSING = (
     r"(?:(?:the|this|that|your) )?(?:requested )?(?:page|file|url|article|product|post|content|document) "
     r"(?:(?:that )?you (?:re|are|were) looking for |you requested )?"
-    r"(?:(?:was |is )?not found|(?:can ?not|can t|could not|couldn t) be found|(?:does not|doesn t|no longer) exists?"
-    r"|(?:is )?no longer available)|not found|nothing found|no such page"
-    r"|(?:we )?(?:can ?not|can t|could not|couldn t) find (?:that|this|the) page(?: you (?:re|are|were) looking for)?"
-    r"|(?:die )?(?:seite )?(?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)|p[áa]gina (?:no|não) encontrada"
-    r"|pagina (?:non trovata|niet gevonden)|страница не найдена|nie znaleziono strony|sidan hittades inte"
-    r"|sayfa bulunamadı|(?:お探しの)?ページ[がは]見つかりません(?:でした)?|页面(?:未找到|不存在)|找不到(?:页面|網頁)"
-    r"|페이지를 찾을 수 없습니다"
+    r"(?:(?:was |is )?not found|(?:can ?not|can t|could not|couldn t) be found"
+    r"|(?:does not|doesn t|no longer) exists?|(?:is )?no longer available)"
+    r"|(?:we )?(?:can ?not|can t|could not|couldn t) find (?:that|this|the) page"
+    r"(?: you (?:re|are|were) looking for)?|not found|nothing found|no such page"
+    r"|(?:die )?(?:seite )?(?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)"
+    r"|p[áa]gina (?:no|não) encontrada|pagina (?:non trovata|niet gevonden)|страница не найдена"
+    r"|nie znaleziono strony|sidan hittades inte|sayfa bulunamadı|페이지를 찾을 수 없습니다"
+    r"|(?:お探しの)?ページ[がは]見つかりません(?:でした)?|页面(?:未找到|不存在)|找不到(?:页面|網頁)"
 )
 _CODE = r"(?:(?:http )?(?:error|fehler|erreur) )?404(?: error)?"
 _NOT_FOUND = rf"(?:(?:oops|whoops|sorry|uh oh|error) )*(?:{_CODE}|(?:{_CODE} )?(?:{_MISSING})(?: {_CODE})?)"
 _CHALLENGE = (
     r"attention required|pardon our interruption|ddos guard|vercel security checkpoint|robot or human"
-    r"|are you (?:a )?(?:robot|human)|(?:please )?(?:verify|verifying|confirm) (?:that )?you (?:are|re) (?:a )?human"
-    r"|checking your browser.*|making sure you re not a bot|(?:human|bot) verification|robot check|security check"
-    r"|just a moment|one more step|access denied|access to this page has been denied|sorry you have been blocked"
+    r"|(?:please )?(?:verify|verifying|confirm) (?:that )?you (?:are|re) (?:a )?human|checking your browser.*"
+    r"|are you (?:a )?(?:robot|human)|making sure you re not a bot|(?:human|bot) verification|robot check"
+    r"|security check|just a moment|one more step|access denied|access to this page has been denied"
+    r"|sorry you have been blocked"
 )
 _CONSENT = (
-    r"before you continue(?: to .*)?|we (?:value|respect|care about) your privacy|(?:we|this (?:web)?site) uses? cookies"
-    r"|(?:cookie )?consent(?: required)?|your privacy(?: choices)?|bevor (?:sie|du) .*(?:weitergeh|fortf).*"
-    r"|avant (?:de continuer|d accéder).*|antes de (?:continuar|ir a).*"
+    r"before you continue(?: to .*)?|we (?:value|respect|care about) your privacy|your privacy(?: choices)?"
+    r"|(?:we|this (?:web)?site) uses? cookies|(?:cookie )?consent(?: required)?"
+    r"|bevor (?:sie|du) .*(?:weitergeh|fortf).*|avant (?:de continuer|d accéder).*|antes de continuar.*"
 )
 
 # These are searched for in the text or the source.
 _EXPLAINS = r"status code|response code|\bmeans\b|\bindicates\b|\boccurs\b|\bcaused by\b|\bhow to\b"
 _CHALLENGE_WORDS = (
-    r"you (?:are|'re) (?:a )?human|not a (?:ro)?bot|checking (?:your browser|if the site)|ray id|reference #"
-    r"|(?:javascript|js) and cookies|press (?:&|and) hold|unusual traffic|complete the (?:security check|captcha)"
+    r"you (?:are|'re) (?:a )?human|not a (?:ro)?bot|checking (?:your browser|if the site)|ray id"
+    r"|reference #|(?:javascript|js) and cookies|press (?:&|and) hold|unusual traffic"
+    r"|complete the (?:security check|captcha)"
 )
 _CHALLENGE_WIDGET = r"g-recaptcha|h-captcha|cf-turnstile|/cdn-cgi/challenge-platform|awswaf\.com"
 _CHALLENGE_PAGE = (
@@ -54,19 +57,20 @@ _CHALLENGE_PAGE = (
 _ACCEPT = r"accept|agree|allow all|akzeptieren|zustimmen|aceptar|accetta"
 _ABOUT_COOKIES = r"\bcookies\b|\bconsent"
 _PLACEHOLDER = (
-    r"\W*(?:(?:loading|please wait|initiali[sz]ing|chargement|cargando|wird geladen|laden|загрузка|加载中|読み込み中)"
-    r"(?:[ ,]+\w+){0,4}\W*)+"
-    r"|.{0,100}(?:(?:enable|turn on|activate) javascript|(?:requires?|needs?|without) javascript"
+    r"\W*(?:(?:loading|please wait|initiali[sz]ing|chargement|cargando|wird geladen|загрузка|加载中|読み込み中)"
+    r"(?:(?: \w+){1,3}(?:\.\.\.|…|,|$))?\W*){1,2}"
+    r"|.{0,100}(?:(?:please|need to|must|^) ?(?:enable|turn on) javascript|(?:requires?|without) javascript"
     r"|javascript (?:is|must be|needs to be) (?:required|disabled|enabled|not)).{0,100}"
 )
 _APP_ROOTS = (
-    "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, app-root, "
-    "[ng-app], [ng-view], [data-reactroot], main, #main, #content"
+    "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, "
+    "app-root, [ng-app], [ng-view], [data-reactroot], main, #main, #content"
 )
 _SCRIPT = r"<script\b(?![^<>]{0,200}json)"
 _BUILDS_PAGE = (
     r"innerHTML|innerText|textContent|document\.write|appendChild|insertAdjacent|\.append\(|replaceChildren"
-    r"|<script[^<>]{0,300}(?:module|app|main|bundle|chunk|index|runtime)|(?:enable|requires?) javascript"
+    r"|<script[^<>]{0,300}(?:module|app|main|bundle|chunk|index|runtime)"
+    r"|(?:enable|requires?) javascript"
 )
 
 
@@ -102,19 +106,19 @@ def _is_challenge(names: list[str], text: str, source: str) -> bool:
     return (
         _has(_CHALLENGE_WORDS, text)
         or _has(_CHALLENGE_WIDGET, source)
-        or ("just a moment" in names and len(text) < 100)
+        or ("just a moment" in names and len(text) < 20)
     )
 
 
 def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_heading: bool) -> bool:
-    if _has(_EXPLAINS, text):
-        return False
     named = [name for name in names + title_parts if re.fullmatch(_NOT_FOUND, name)]
+    if not named or _has(_EXPLAINS, text):
+        return False
     # "404" alone may be the name of a room, a product or an issue, so the text has to agree.
     is_confirmed = len(text) < 10 or _has(_MISSING, _words(text))
     if has_heading and not _any_is(_NOT_FOUND, names):
-        return bool(named) and is_confirmed
-    return bool(named) and (is_confirmed or named != ["404"] * len(named))
+        return is_confirmed
+    return is_confirmed or set(named) != {"404"}
 
 
 def _asks_to_accept(body: Element, source: str) -> bool:
@@ -124,13 +128,11 @@ def _asks_to_accept(body: Element, source: str) -> bool:
 
 def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
     """Whether scripts would have to run to give content."""
-    if not _has(_SCRIPT, source):
-        return False
     is_waiting = False
     stray = 0
     for node in body.descendants:
         parent = node.parent
-        if type(node) is Element or type(parent) is not Element or not (text := text_of(node)):
+        if type(node) is not Text or type(parent) is not Element or not (text := text_of(node)):
             continue
         if re.fullmatch(_PLACEHOLDER, text[:300], re.IGNORECASE) and not (
             parent.tag == "h1" and text[-1].isalpha()
@@ -138,7 +140,9 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
             is_waiting = True
         elif not parent.closest("header, aside, h1, a, button, .header, #header, .footer, #footer"):
             stray += 40 if parent.closest("p, li, td, dd") else len(text)
-    if stray >= 40:
+            if stray >= 40:
+                return False
+    if not _has(_SCRIPT, source):
         return False
     has_empty_root = any(
         not root.text.strip() and not root.select_one("img") for root in body.select(_APP_ROOTS)
@@ -151,7 +155,10 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
         or _has(r"<(?:video|iframe|canvas|embed|form)\b", source)
     ):
         return False
-    has_mount = any(not element.text.strip() for element in body.select("div[id], section[id], ul[id]"))
+    has_mount = any(
+        not element.text.strip() and ("-" in element.tag or element.matches("div[id], section[id], ul[id]"))
+        for element in body.iter_elements()
+    )
     return has_mount or (not has_heading and _has(_BUILDS_PAGE, source))
 
 

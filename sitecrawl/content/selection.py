@@ -4,12 +4,13 @@ from itertools import accumulate
 
 from sitecrawl.content.blocks import Box
 from sitecrawl.content.dom import HEADING_TAGS
+from sitecrawl.content.features import GENRES
 from sitecrawl.content.hints import CLUTTER, HINTS
 from sitecrawl.content.page import Page
 
-# A page is simple when it has this little text, in this few kinds of element, outside its furniture.
+# A page is simple when its markup is this shallow and it has this little text outside its furniture.
+_SIMPLE_DEPTH = 6
 _SIMPLE_BYTES = 3000
-_SIMPLE_KINDS = 10
 _LEAST_CHANCE = 0.15  # below it, the model overrules the rules that only smooth its choice
 _NEVER_DROPPED = HEADING_TAGS | {"pre", "table"}
 _FLOW_TAGS = _NEVER_DROPPED | {
@@ -22,12 +23,26 @@ _IN_CONTENT = HINTS["main"] | HINTS["article"]
 
 def choose_blocks(page: Page, chances: list[float]) -> list[bool]:
     """Tell for each block whether to keep it."""
+    chances = _focus(page, chances)
     kept = _likely(page, chances)
     _keep_plain_flow(page, kept)
     _keep_simple_page(page, kept)
     _close_gaps(page, kept, chances)
+    _drop_marked_links(page, kept)
     _keep_headings(page, kept, chances)
     return kept
+
+
+def _focus(page: Page, chances: list[float]) -> list[float]:
+    """Doubt what lies outside the core of the likely content, and the comments on an article or a product."""
+    rows = zip(chances, page.sizes, _likely(page, chances), strict=True)
+    start, end = page.core([0, *accumulate([chance * size * is_likely for chance, size, is_likely in rows])])
+    is_commented = any(GENRES[name].search(page.genre) for name in ("article", "product"))
+    comment = HINTS["comment"] if is_commented and not GENRES["forum"].search(page.genre) else 0
+    return [
+        chance ** (1 + (not start <= index < end) / 2 + 2 * bool(hints & comment))
+        for index, (chance, hints) in enumerate(zip(chances, page.hints, strict=True))
+    ]
 
 
 def _likely(page: Page, chances: list[float]) -> list[bool]:
@@ -71,16 +86,14 @@ def _keep_simple_page(page: Page, kept: list[bool]) -> None:
         if not hints & (_FURNITURE | HINTS["comment"])
         and (hints & _IN_CONTENT or not (hints & HINTS["header"] or block.linked * 2 > len(block.text)))
     ]
-    is_simple = (
-        max(page.kin) < 2 * _SIMPLE_KINDS and len({page.kin[index] for index in wanted}) <= _SIMPLE_KINDS
-    )
-    if is_simple and sum([page.sizes[index] for index in wanted]) <= _SIMPLE_BYTES:
+    is_shallow = all(page.depths[index] <= _SIMPLE_DEPTH for index in wanted) and max(page.kin) < 20
+    if is_shallow and sum([page.sizes[index] for index in wanted]) <= _SIMPLE_BYTES:
         for index in wanted:
             kept[index] = True
 
 
 def _close_gaps(page: Page, kept: list[bool], chances: list[float]) -> None:
-    """Inside a group that is mostly kept, keep code, tables and headings, list items and the kin of kept text."""
+    """Inside a group that is mostly kept, keep code, tables, headings, items and the kin of kept text."""
     running, before = page.running(bytes(kept)), page.size_before
     is_content = [
         (running[end] - running[start]) * 2 > before[end] - before[start] for start, end in page.groups
@@ -101,6 +114,13 @@ def _close_gaps(page: Page, kept: list[bool], chances: list[float]) -> None:
         elif is_content[group] and chances[index] > _LEAST_CHANCE:
             is_akin = is_between and kin_kept[page.kin[index]] > 0 and not is_link
             kept[index] = is_akin or tag in ("li", "dt", "dd")
+
+
+def _drop_marked_links(page: Page, kept: list[bool]) -> None:
+    """Drop related and footer links, which the model keeps when a page has little else."""
+    for index, block in enumerate(page.blocks):
+        if page.hints[index] & (HINTS["related"] | HINTS["footer"]) and block.linked * 2 > len(block.text):
+            kept[index] = False
 
 
 def _keep_headings(page: Page, kept: list[bool], chances: list[float]) -> None:

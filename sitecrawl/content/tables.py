@@ -28,7 +28,7 @@ def holds_data(table: Element) -> bool:
     if table.attr("role") in ("presentation", "none") or not rows:
         return False
     if all(len(cells) < 2 for _, cells in rows):
-        return len(rows) > 1 and rows[0][1][0].tag == "th" and not table.select_one("p, pre, div, table")
+        return len(rows) > 1 and rows[0][1][0].tag == "th" and not table.select_one("pre, table, h1, h2, h3")
     if len(rows) > 1 and any(sum(cell.tag == "th" for cell in cells) > 1 for _, cells in rows[:2]):
         return not table.select_one("td h1, td h2")
     if table.select_one("table, pre, h1, h2, h3, form, blockquote"):
@@ -123,7 +123,7 @@ def _header_depth(rows: list[list[_Cell]]) -> int:
 
 
 def _texts(grid: list[list[_Cell | None]], count: int) -> list[list[str]]:
-    """Repeat a spanning value under each of its headings. One that fills its row is a caption, written once."""
+    """Repeat a spanning value under each of its headings, unless it fills its row."""
     allowance = count * _REPEATED_CHARACTERS_PER_CELL
     texts = []
     for row in grid:
