@@ -57,7 +57,8 @@ _CHALLENGE_PAGE = (
 _ACCEPT = r"accept|agree|allow all|akzeptieren|zustimmen|aceptar|accetta"
 _ABOUT_COOKIES = r"\bcookies\b|\bconsent"
 _PLACEHOLDER = (
-    r"\W*(?:(?:loading|please wait|initiali[sz]ing|chargement|cargando|wird geladen|загрузка|加载中|読み込み中)"
+    r"\W*(?:(?:loading|please wait|initiali[sz]ing|chargement|cargando|wird geladen|загрузка"
+    r"|加载中|読み込み中)"
     r"(?:(?: \w+){1,3}(?:\.\.\.|…|,|$))?\W*){1,2}"
     r"|.{0,100}(?:(?:please|need to|must|^) ?(?:enable|turn on) javascript|(?:requires?|without) javascript"
     r"|javascript (?:is|must be|needs to be) (?:required|disabled|enabled|not)).{0,100}"

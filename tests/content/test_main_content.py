@@ -5,13 +5,14 @@ from sitecrawl.content import check_selector, extract
 URL = "https://example.com/guide"
 SENTENCES = {
     "en": "Tide {n} turns twice a day, and the harbour master notes its height in a ledger kept by the door. ",
-    "de": "Die Flut {n} kommt zweimal am Tag, und der Hafenmeister trägt ihre Höhe in ein dickes Buch ein. ",
+    "de": "Die Flut {n} kommt zweimal am Tag, und der Hafenmeister trägt ihre Höhe in ein Buch ein. ",
     "ja": "潮{n}は一日に二度変わり、港長はその高さを戸口の帳簿に書き留めています。",
 }
 MENU = "".join(f'<li><a href="/{name}">Menu {name}</a></li>' for name in "abcdefgh")
 LAYOUTS = {
     "semantic": f"""<header><a href="/">Brand</a><nav><ul>{MENU}</ul></nav></header>
-        <main><article>{{}}</article><section class="related"><h2>Related posts</h2><ul>{MENU}</ul></section></main>
+        <main><article>{{}}</article>
+        <section class="related"><h2>Related posts</h2><ul>{MENU}</ul></section></main>
         <aside><h3>Newsletter</h3><p>Subscribe to our newsletter for offers.</p></aside>
         <div id="cookie-banner"><p>We use cookies to improve your experience.</p><button>Accept</button></div>
         <footer><p>Copyright Brand Ltd. All rights reserved.</p></footer>""",
@@ -20,7 +21,7 @@ LAYOUTS = {
         <div class="sidebar"><h3>Related posts</h3><ul>{MENU}</ul></div>
         <div class="consent">We use cookies to improve your experience. <a href="#">Accept</a></div>
         <div class="footer">Copyright Brand Ltd. All rights reserved.</div>""",
-    "bare": f'<div><ul>{MENU}</ul></div><div>{{}}</div><div><a href="/t">Menu terms and conditions</a> © Brand</div>',
+    "bare": f'<div><ul>{MENU}</ul></div><div>{{}}</div><div>© <a href="/t">Menu terms</a></div>',
     "inside": f"""<nav><ul>{MENU}</ul></nav><main>{{}}<div class="share"><a href="/s">Menu share</a></div>
         <aside><h2>Related posts</h2><ul>{MENU}</ul></aside></main>""",
 }

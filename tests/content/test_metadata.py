@@ -17,8 +17,10 @@ def linked_data(value):
 
 def test_head():
     page = extract(
-        """<html lang="pt-BR"><title> Marés\n &amp; luas </title><META NAME="Description" content="Sobre marés">
-        <meta name="author" content="Equipa"><meta property="article:published_time" content="2024-03-05T10:00:00Z">
+        """<html lang="pt-BR"><title> Marés\n &amp; luas </title>
+        <META NAME="Description" content="Sobre marés">
+        <meta name="author" content="Equipa">
+        <meta property="article:published_time" content="2024-03-05T10:00:00Z">
         <meta property="article:modified_time" content="2024-04-01">
         <link rel="alternate" hreflang="en" href="/en"><link rel="alternate" href="/feed">""",
         URL,

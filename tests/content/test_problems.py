@@ -69,7 +69,7 @@ def test_a_response_that_is_not_the_page(problem, html):
         '<h1>Contact</h1><form><label>I am not a robot</label><div class="g-recaptcha"></div></form>',
         "<h1>Just a moment</h1><p>A song from our first album.",
         "<h1>Cookie policy</h1><p>We use cookies.</p><button>Accept</button>",
-        '<h1>Hi</h1><p>Short.</p><div class="cookie-bar"><h2>We use cookies</h2><button>Accept</button></div>',
+        '<h1>Hi</h1><p>Short.</p><div class="cookie-bar"><h2>We use cookies</h2><button>Accept</button>',
     ],
 )
 def test_a_real_page_is_not_flagged(html):
