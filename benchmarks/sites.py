@@ -74,7 +74,7 @@ def write_generated_site(root, origin, size):
     for start in starts:
         rows = (
             f"<url><loc>{origin}/p/{n % 997}/item-{n}</loc>"
-            f"<lastmod>2026-{n % 12 + 1:02}-{n % 28 + 1:02}</lastmod>"
+            f"<lastmod>2025-{n % 12 + 1:02}-{n % 28 + 1:02}</lastmod>"
             f"<changefreq>{FREQUENCIES[n % 4]}</changefreq><priority>0.{n % 9 + 1}</priority></url>\n"
             for n in range(start, min(start + 50_000, size))
         )

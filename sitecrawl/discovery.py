@@ -76,6 +76,8 @@ class Discovery:
         had_entries: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self.files: dict[str, SitemapFile] = {}
+        self.searched = ""  # the origin at which sitemaps were looked for, unless the start URL was one
+        self.is_named = False  # whether its robots.txt named any
         self._client = client
         self._scope = scope
         self._options = options
@@ -107,6 +109,8 @@ class Discovery:
         if path == "/":
             await self._search(await self._home(start), start)
         elif path.lower() == "/robots.txt":
+            with suppress(FetchError):
+                self._scope.start_at(await self._client.locate(start))
             await self._search(urls.origin(start) + "/")
         elif start not in self.files:
             await self._read_start(start)
@@ -138,11 +142,13 @@ class Discovery:
 
     async def _search(self, base: str, *also: str) -> None:
         """Read the sitemaps that robots.txt names and, failing those, the first of the usual names."""
-        root = urls.origin(base) + "/"
+        self.searched = urls.origin(base)
+        root = self.searched + "/"
         if base != root:  # documentation hosts keep a sitemap in each project's folder
             await self._guess([base + USUAL_NAMES[0]])
         try:
             for url in (await self._client.robots_for(root)).sitemaps:
+                self.is_named = True
                 self._enqueue(url)
         except FetchError as error:
             self._end(self._add(root + "robots.txt"), "failed", error.reason, str(error))
@@ -158,7 +164,7 @@ class Discovery:
                 await self._walk()
                 if self.found:
                     return
-            elif file.had_entries or file.reason in (*NO_ANSWER, "too_large", "cut_off"):
+            elif file.reason in (*NO_ANSWER, "too_large", "cut_off", "emptied"):
                 self._client.has_read(file)
                 if file.reason in NO_ANSWER:
                     return
@@ -198,6 +204,7 @@ class Discovery:
             if is_start:
                 self._scope.start_at(arrived)
             if arrived in self._arrived_at:
+                self._refuse_if_emptied(file)
                 self._end(file, "skipped", "repeated", f"leads to {arrived}, which was read")
                 return arrived
             await self._parse(file, download)
@@ -221,12 +228,15 @@ class Discovery:
             await self._client.take(file, pages)
         for code, repair in reader.repairs.items():
             file.repairs[code] = {"count": repair.count, "example": repair.example}
-        if file.had_entries and not file.entries and not self._options.allow_mass_removal:
-            raise FetchError("emptied", "it had entries and now has none; allow_mass_removal accepts that")
         if download.cut_off or not reader.complete:
             if not file.entries:
                 raise FetchError("cut_off", "it ends before its first entry")
             file.status, file.reason, file.detail = "partial", "cut_off", "it is cut off or damaged"
+        self._refuse_if_emptied(file)
+
+    def _refuse_if_emptied(self, file: SitemapFile) -> None:
+        if file.had_entries and not file.entries and not self._options.allow_mass_removal:
+            raise FetchError("emptied", "it had entries and now has none; allow_mass_removal accepts that")
         file.had_entries = file.entries > 0
 
     def _pages(self, file: SitemapFile, reader: SitemapReader) -> Iterator[tuple[Entry, bool]]:

@@ -6,7 +6,7 @@ from sitecrawl.config import Options
 from sitecrawl.scope import Scope
 
 # A position in the frontier begins with one of these tiers.
-FIRST, BY_SCORE, BY_AGE, NEVER = "0", "1", "2", "9"
+FIRST, BY_SCORE, BY_AGE, CAPPED, NEVER = "0", "1", "2", "8", "9"
 FEED = "feed"  # stands in Page.sources for entries that age out, whose absence never proves anything
 
 

@@ -24,6 +24,8 @@ DOWNLOADING: dict[str, dict[str, Any]] = {
         "sitecrawl.middlewares.robots.RobotsMiddleware": 100,
         f"{STOCK}.retry.RetryMiddleware": None,
         "sitecrawl.middlewares.retry.BackoffMiddleware": 550,
+        f"{STOCK}.redirect.RedirectMiddleware": None,
+        "sitecrawl.middlewares.redirect.RedirectMiddleware": 600,
         f"{STOCK}.cookies.CookiesMiddleware": None,
         "sitecrawl.middlewares.cookies.CookiesMiddleware": 700,
     },
@@ -87,6 +89,7 @@ def configure(settings: BaseSettings, options: Options) -> None:
         },
         "DOWNLOAD_VERIFY_CERTIFICATES": True,
         "DOWNLOAD_WARNSIZE": 0,
+        "HTTPCACHE_IGNORE_HTTP_CODES": [304],  # it answers one request, not every one for that URL
         # Naming the errors of the handler that we do not use would import it.
         "RETRY_EXCEPTIONS": [each for each in RETRY_EXCEPTIONS if "http11" not in str(each)],
         "RETRY_GIVE_UP_LOG_LEVEL": "DEBUG",  # each failure is logged once, with its outcome

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import asdict
 
 from sitecrawl import release, search
 from sitecrawl.crawl.session import Session
@@ -48,6 +49,7 @@ def describe(error: Exception) -> str:
 def _conclude(session: Session, ending: Ending, export: bool) -> Report:
     site, run = session.site, session.run
     session.lock.renew()
+    run.plan = asdict(session.plan)
     report = build_report(site, run, session.plan, session.options, ending, session.started_at)
     if export:
         write_report(report, session.options.site_folder, site)

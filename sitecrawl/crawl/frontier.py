@@ -7,15 +7,13 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sitecrawl import outcomes
+from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
 from sitecrawl.crawl.recipe import recipe_of
-from sitecrawl.plan import BY_AGE, BY_SCORE, FIRST, NEVER, Plan
-from sitecrawl.sitemaps import Entry, score
-from sitecrawl.store import Answer, Listing, Page, Range, Run, Site, SitemapFile, State, batched
+from sitecrawl.plan import FIRST, Plan
+from sitecrawl.store import Answer, Listing, Page, Range, Run, Site, batched
 from sitecrawl.store.records import PAGE_ANSWER
 
-FEEDS = ("rss", "atom")
 SPOT_CHECK_SHARE, SPOT_CHECK_LEAST, SPOT_CHECK_MOST = 0.02, 3, 200
 SKIPPABLE = {*outcomes.INGESTED, "noindex", "not_text"}
 
@@ -25,6 +23,7 @@ class Task(NamedTuple):
 
     listing: Listing
     known: Page | None = None  # the URL's own record or, if it redirects, its target's
+    is_diverted: bool = False  # it answered with a temporary redirect
 
 
 def latest_answers(site: Site, keys: Sequence[str]) -> dict[str, Page]:
@@ -38,35 +37,6 @@ class Frontier:
         self._plan = plan
         self._options = options
         self._recipe = recipe_of(options)
-        self._sequence = itertools.count()
-        self._ranks_by_age = bool(options.max_pages and next(site.pages.scan(["url"], batch_size=1), None))
-
-    def add(self, file: SitemapFile, entries: list[tuple[Entry, str]]) -> None:
-        """List entries, each with the reason why it is not to be fetched, if there is one."""
-        known = latest_answers(self._site, [entry.loc for entry, _ in entries]) if self._ranks_by_age else {}
-        listings = []
-        for entry, refusal in entries:
-            position = self._position(NEVER if refusal else self._rank(entry, known.get(entry.loc)))
-            listing = Listing(entry.loc, position, file.url, entry.lastmod or "", file.kind in FEEDS, refusal)
-            if entry.extras:
-                listing.ages_out |= "news" in entry.extras
-                links = entry.extras.get("alternates", ())
-                listing.alternates = "\n".join(f"{link['hreflang']} {link['href']}" for link in links)
-            listings.append(listing)
-        if self._site.listings.add(listings) < len(listings):
-            self._merge_repeats(listings)
-
-    def add_absent(self, refusal: Callable[[str], str]) -> None:
-        """Add the stored pages that are not listed now, where that proves nothing: their answers decide."""
-        kept = [State.LIVE, State.FILE, State.ALIAS]
-        pages = self._site.pages.scan(["run", "sources"], state=kept)
-        for batch in batched(page for page in pages if self._plan.still_listed_by(page.sources)):
-            listings = [
-                Listing(page.url, self._position(self._age_rank(page)))
-                for page in batch
-                if not refusal(page.url)
-            ]
-            self._site.listings.add(listings)
 
     def add_targets(self, refusal: Callable[[str], str]) -> int:
         """Add the unlisted URLs that this run's pages name as canonical or refresh to; return how many."""
@@ -78,13 +48,6 @@ class Frontier:
                 due = [url for url in named if url not in known or not self._is_done(known[url])]
                 added += self._site.listings.add([Listing(url, f"{FIRST} {url}") for url in due])
         return added
-
-    def apply_cap(self) -> None:
-        self._plan.cutoff = NEVER
-        if cap := self._options.max_pages:
-            wanted = self._site.listings.scan(["url"], order="position", position=Range(up_to=NEVER))
-            if last := next(itertools.islice(wanted, cap - 1, None), None):
-                self._plan.cutoff = last.position
 
     def carry_over(self, needs_body: Callable[[str], bool], within: Range | None = None) -> None:
         """Give their outcomes back to the URLs that this run checked before it was interrupted."""
@@ -107,7 +70,8 @@ class Frontier:
     def dates_hold(self, sample: list[Task]) -> bool:
         before = {task.listing.url: task.known for task in sample if task.known}
         after = latest_answers(self._site, list(before))
-        return all(
+        is_tested = not sample or any(page.reason in SKIPPABLE for page in after.values())
+        return is_tested and all(
             (page.answer, page.digest) == (after[url].answer, after[url].digest)
             for url, page in before.items()
         )
@@ -120,6 +84,14 @@ class Frontier:
             self._conclude(
                 (page.url, "unchanged" if page.answer == Answer.PAGE else page.reason) for page in batch
             )
+
+    def far_ahead(self, host: str) -> list[str]:
+        """Two waiting URLs of a host, from well beyond those that are being fetched."""
+        waiting = self._site.listings.scan(
+            ["url"], order="position", position=Range(up_to=self._plan.cutoff), reason=""
+        )
+        found = [each.url for each in itertools.islice(waiting, 100_000) if urls.host(each.url) == host]
+        return list(dict.fromkeys(found[-1:] + found[len(found) // 2 :][:1]))
 
     def waiting(self) -> int:
         return self._site.listings.count(position=Range(up_to=self._plan.cutoff), reason="")
@@ -150,40 +122,6 @@ class Frontier:
 
     def _is_done(self, page: Page) -> bool:
         return page.run == self._run.number and bool(page.reason) and page.reason not in outcomes.FAILED
-
-    def _rank(self, entry: Entry, known: Page | None) -> str:
-        if known and (known.run == self._run.number or (entry.lastmod or "") <= known.lastmod):
-            return self._age_rank(known)
-        best = score(
-            entry,
-            now=self._run.started_at,
-            half_life_days=self._options.recency_half_life_days,
-            frequency_weight=self._options.change_frequency_weight,
-        )
-        return f"{BY_SCORE} {1 - best:.16f}"
-
-    def _age_rank(self, page: Page) -> str:
-        # What a resumed run has already checked comes first, so that it counts towards the cap.
-        return FIRST if page.run == self._run.number else f"{BY_AGE} {page.run:09}"
-
-    def _position(self, rank: str) -> str:
-        return f"{rank} {next(self._sequence):09}"
-
-    def _merge_repeats(self, listings: list[Listing]) -> None:
-        """A URL that is listed again keeps its best rank and its latest date."""
-        stored = self._site.listings.get_many([listing.url for listing in listings])
-        merged = {}
-        for listing in listings:
-            first = stored[listing.url]
-            if first.position != listing.position:
-                first.position, first.reason = min(
-                    (first.position, first.reason), (listing.position, listing.reason)
-                )
-                first.lastmod = max(first.lastmod, listing.lastmod)
-                first.ages_out &= listing.ages_out
-                first.alternates = first.alternates or listing.alternates
-                merged[first.url] = first
-        self._site.listings.put(list(merged.values()))
 
 
 def targets_of(page: Page) -> list[str]:

@@ -84,9 +84,9 @@ class Identities:
             if page.answer != Answer.PAGE or not (targets := targets_of(page)):
                 continue
             verdict, target = self.verdicts[url], self.destination(targets[0])
-            if targets[0] not in self._pages:  # never fetched, so not known to be broken
-                verdict.canonical = targets[0]
-                verdict.canonical_fault = "" if is_own_host(targets[0]) else "foreign"
+            if targets[0] not in self._pages:  # never fetched: on our own host it counts for nothing yet
+                if not is_own_host(targets[0]):
+                    verdict.canonical, verdict.canonical_fault = targets[0], "foreign"
             elif target is None or target.answer not in STATES:
                 verdict.canonical_fault = "broken"
             elif target.answer == Answer.FILE:

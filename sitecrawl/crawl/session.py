@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from sitecrawl import search
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import Frontier
+from sitecrawl.crawl.intake import Intake
 from sitecrawl.crawl.recorder import Visit, record
 from sitecrawl.crawl.settle import KEPT_RUNS
 from sitecrawl.discovery import Discovery, hides_pages
@@ -54,6 +55,7 @@ class Session:
             self.run = last if last and self.is_resumed else self._begin(last)
             self.plan = Plan(**self.run.plan) if token else Plan(allow_private=options.allow_private_hosts)
             self.frontier = Frontier(self.site, self.run, self.plan, options)
+            self.intake = stack.enter_context(closing(Intake(self.site, self.run, options)))
             self._thread = stack.enter_context(ThreadPoolExecutor(1, "store"))
             self._resources = stack.pop_all()
 
@@ -77,15 +79,8 @@ class Session:
         for batch in batched(files):
             self.site.sitemaps.put(batch)
         self.plan.found = discovery.found
-        self.plan.exhaustive = discovery.found and not any(map(hides_pages, files))
-        if self.plan.exhaustive:
-            # Two start URLs that lead to the same sitemaps speak for each other.
-            starts = self.site.note("starts", {})
-            starts[self.plan.start] = [file.url for file in files if file.status == "ok" and not file.depth]
-            self.site.set_note("starts", starts)
-            self.plan.speaks_for = [
-                start for start, roots in starts.items() if discovery.files.keys() >= set(roots)
-            ]
+        if discovery.found:
+            self._compare_roots(discovery)
             self.site.sitemaps.delete(run=Range(up_to=self.run.number - KEPT_RUNS))
 
     def save(self) -> None:
@@ -110,6 +105,26 @@ class Session:
                     for batch in batched(getattr(original, name).scan(batch_size=50), 50):
                         getattr(copy, name).put(batch)
         return copy
+
+    def _compare_roots(self, discovery: Discovery) -> None:
+        """Decide what absence proves, from the top-level sitemaps that each start URL has led to."""
+        plan, files, starts = self.plan, discovery.files, self.site.note("starts", {})
+        before = starts.get(plan.start, {"origin": discovery.searched, "roots": []})
+        read = {url for url, file in files.items() if file.kind or file.reason == "repeated"}
+        vanished = [url for url in before["roots"] if url not in read]
+        is_same_origin = discovery.searched == before["origin"]
+        # Only the site's own robots.txt can withdraw a sitemap. Otherwise we may have been led astray.
+        is_certain = not discovery.searched or (discovery.is_named and is_same_origin)
+        plan.exhaustive = not any(map(hides_pages, files.values()))
+        if plan.exhaustive and vanished and not (is_certain or self.options.allow_mass_removal):
+            plan.exhaustive = False
+            self.errors.append(f"{vanished[0]}: no longer found; allow_mass_removal accepts that")
+        if plan.exhaustive or is_same_origin:
+            roots = {url for url in read if not files[url].depth}.union(() if plan.exhaustive else vanished)
+            starts[plan.start] = {"origin": discovery.searched, "roots": sorted(roots)}
+            self.site.set_note("starts", starts)
+        # Start URLs that lead to the same sitemaps speak for each other.
+        plan.speaks_for = [start for start, known in starts.items() if read.issuperset(known["roots"])]
 
     def _continues(self, run: Run) -> bool:
         before, now = run.options, self.options.saved()

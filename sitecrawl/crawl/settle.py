@@ -107,8 +107,10 @@ class Settlement:
                 if listing and listing.sitemap:
                     source = FEED if listing.ages_out else self._plan.start
                     sources = sorted({*sources, source} - ({FEED} - {source}))
-                if listing and listing.reason == "robots_txt" and now.answer != Answer.FORBIDDEN:
-                    now = Page(page.url, self._run.number, listing.reason, Answer.FORBIDDEN)
+                # A detail names the target of a redirect, on which the visit has had its say.
+                is_forbidden = listing and (listing.reason, listing.detail) == ("robots_txt", "")
+                if is_forbidden and now.answer != Answer.FORBIDDEN:
+                    now = Page(page.url, self._run.number, "robots_txt", Answer.FORBIDDEN)
                 if sources != now.sources:
                     now = replace(now, sources=sources)
                 yield Case(page, now, listing, page.url in drafts)
@@ -149,7 +151,8 @@ class Settlement:
                 marks[url] = {"reason": reason, "detail": winner}
             elif now.answer == Answer.REDIRECT:
                 end = identities.destination(url)
-                reason = end.reason if end and end.reason else "redirect_error"
+                unreached = "redirect_error" if now.target in tangle else "cap"
+                reason = end.reason if end and end.reason else unreached
                 marks[url] = {"reason": reason, "detail": f"refreshes to {now.target}"}
             elif (listing := tangle[url].listing) and listing.reason != now.reason and now.reason in ANSWERED:
                 marks[url] = {"reason": now.reason, "detail": ""}
@@ -163,7 +166,13 @@ class Settlement:
             if url in kept:
                 verdict = identities.verdicts.get(url) or judge_alone(stored)
                 aliases = verdict.aliases[:MAX_ALIASES]
-                patches[url] = {"stale": True, "reason": "", "run": now.run, "aliases": aliases}
+                patches[url] = {
+                    "stale": True,
+                    "reason": "",
+                    "run": now.run,
+                    "lastmod": now.lastmod,
+                    "aliases": aliases,
+                }
                 continue
             values = self._settled_values(case, identities.verdicts.get(url) or judge_alone(now))
             is_idle = values["state"] == State.OUT and now.run != self._run.number and not now.sources

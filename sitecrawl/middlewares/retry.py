@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
@@ -63,7 +62,7 @@ class BackoffMiddleware(RetryMiddleware):
         return retry
 
     async def _count_failure(self, request: Request) -> None:
-        """After a row of failures, a URL that answered before tells a dead host from a broken section."""
+        """After a row of failures, a URL from elsewhere tells a dead host from a broken section."""
         if request.meta.get("retry_times") or request.meta.get("dont_retry"):
             return
         key = _key(request)
@@ -71,18 +70,21 @@ class BackoffMiddleware(RetryMiddleware):
         health.failures += 1
         if health.failures != FAILURES_BEFORE_VERDICT:
             return
-        if health.last_good:
-            meta = {
-                "kind": key[1],
-                "dont_retry": True,
-                "dont_redirect": True,
-                "stop_after": 0,
-                "verbatim_url": True,
-            }
-            with suppress(Exception):  # its answer, if there is one, resets the count on its way here
-                await self.crawler.engine.download_async(Request(health.last_good, NO_CALLBACK, meta=meta))
+        spider = cast("DiscoverySpider", self.crawler.spider)
+        meta = {
+            "kind": key[1],
+            "dont_retry": True,
+            "dont_redirect": True,
+            "stop_after": 0,
+            "verbatim_url": True,
+        }
+        witnesses = [health.last_good] if health.last_good else await spider.far_ahead(*key)
+        probes = (
+            self.crawler.engine.download_async(Request(url, NO_CALLBACK, meta=meta)) for url in witnesses
+        )
+        await asyncio.gather(*probes, return_exceptions=True)  # an answer resets the count on its way here
         if health.failures >= FAILURES_BEFORE_VERDICT:
-            cast("DiscoverySpider", self.crawler.spider).pacer.give_up(*key)
+            spider.pacer.give_up(*key)
 
 
 def _key(request: Request) -> tuple[str, str]:

@@ -22,6 +22,7 @@ from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import Answer, Page
 
 COPIED = ("title", "description", "language", "author", "published", "modified", "markdown")
+STAND_INS = ("challenge", "consent_wall")
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
 
 
@@ -52,7 +53,7 @@ class ContentPipeline(PagePipeline):
         return await self._pool.run(Job(body, content_type, page["url"], is_text, *selectors, self._agent))
 
     def _needs_browser(self, page: ItemAdapter, extraction: Extraction) -> bool:
-        if self._options.render == "never" or self._is_noindex(extraction) or extraction.refresh:
+        if self._options.render == "never" or self._is_noindex(page, extraction) or extraction.refresh:
             return False
         if self._options.render == "always":
             return sniffed_kind(page["content_type"], page["url"], page["body"]) == "html"
@@ -72,16 +73,20 @@ class ContentPipeline(PagePipeline):
         page["url"] = urls.normalize(response.url)
         page["etag"] = page["last_modified"] = ""  # an unchanged shell says nothing about its content
         extraction = await self._extract(page, response.body, header(response, "Content-Type"))
-        if extraction.problem == "empty_shell" and not (extraction.refresh or self._is_noindex(extraction)):
+        if extraction.problem == "empty_shell" and not (
+            extraction.refresh or self._is_noindex(page, extraction)
+        ):
             causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
             raise FetchError("empty_shell", "; ".join(filter(None, causes)))
         return extraction
 
     def _accept(self, page: ItemAdapter, extraction: Extraction) -> None:
+        if extraction.problem in STAND_INS:  # their noindex or refresh is not the page's
+            raise FetchError(extraction.problem, REASONS[extraction.problem])
         if (target := _normal(extraction.refresh)) and target != page["url"]:
             self._follow_refresh(page, target)
-        if self._is_noindex(extraction):
-            raise FetchError("noindex", "meta robots")
+        if self._is_noindex(page, extraction):
+            raise FetchError("noindex", "X-Robots-Tag" if is_noindex(page["robots"]) else "meta robots")
         if extraction.problem:
             raise FetchError(extraction.problem, REASONS[extraction.problem])
         page.update({name: getattr(extraction, name) for name in COPIED})
@@ -107,8 +112,8 @@ class ContentPipeline(PagePipeline):
         fetcher.conclude(Visit(fetcher.listing_of(page.item), "redirected", target, answer))
         raise DropItem("meta refresh", log_level="DEBUG")
 
-    def _is_noindex(self, extraction: Extraction) -> bool:
-        return self._options.respect_noindex and is_noindex(extraction.robots)
+    def _is_noindex(self, page: ItemAdapter, extraction: Extraction) -> bool:
+        return self._options.respect_noindex and is_noindex(f"{extraction.robots},{page['robots']}")
 
 
 def _normal(url: str) -> str:

@@ -11,11 +11,12 @@ from sitecrawl import outcomes
 from sitecrawl.config import Options
 from sitecrawl.discovery import why_none_was_read
 from sitecrawl.errors import Exit
-from sitecrawl.plan import Plan
+from sitecrawl.plan import NEVER, Plan
 from sitecrawl.release import Published
 from sitecrawl.report.findings import audit, failing
+from sitecrawl.report.samples import COLUMNS, uncapped
 from sitecrawl.search import SyncResult
-from sitecrawl.store import Not, Range, Run, Site, SitemapFile, State, batched
+from sitecrawl.store import Listing, Not, Range, Run, Site, SitemapFile, State, batched
 
 Report = dict[str, Any]
 
@@ -69,7 +70,7 @@ def build_report(
     site: Site, run: Run, plan: Plan, options: Options, ending: Ending, started_at: float
 ) -> Report:
     files = sitemaps_of(site, run.number)
-    reasons = _reasons(site, plan, ending) if plan.found else {}
+    reasons = _reasons(site, run) if plan.cutoff else {}
     totals = _totals(reasons)
     failure = ending.failure or (
         "" if plan.found or ending.interrupted else why_none_was_read(plan.start, files)
@@ -82,9 +83,9 @@ def build_report(
             for file in files
             if file.status in ("failed", "partial")
         ),
-        *(_failed_urls(site, outcomes.FAILED) if plan.found else ()),
+        *(_failed_urls(site, run, outcomes.FAILED) if plan.cutoff else ()),
     ]
-    gone = _failed_urls(site, outcomes.GONE) if plan.found else []
+    gone = _failed_urls(site, run, outcomes.GONE) if plan.cutoff else []
     warnings = ending.published.warnings if ending.published else []
     findings = audit(site, run, options, plan.scope(options), files, warnings, exhaustive=plan.exhaustive)
     if failure:
@@ -141,20 +142,17 @@ def never_fetched(site: Site) -> int:
     count = site.listings.count(sitemap=Not(""), reason=unanswered)
     if count:  # there may be a million of them, but then few pages
         for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
-            count -= site.listings.count(url=batch, sitemap=Not(""), reason=unanswered)
+            listings = site.listings.get_many(batch, ["sitemap", "reason"]).values()
+            count -= sum(bool(each.sitemap) and each.reason in unanswered for each in listings)
     return count
 
 
-def _reasons(site: Site, plan: Plan, ending: Ending) -> dict[str, int]:
-    counts = Counter(site.listings.tally("reason", sitemap=Not("")))
-    waiting = counts.pop("", 0)
-    if ending.interrupted:
-        counts["cap"] = (
-            site.listings.count(position=Range(plan.cutoff), sitemap=Not(""), reason="") if plan.cutoff else 0
-        )
-        counts["interrupted"] = waiting - counts["cap"]
-    else:
-        counts["cap"] = waiting
+def _reasons(site: Site, run: Run) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for part in uncapped(run):
+        counts.update(site.listings.tally("reason", position=part, sitemap=Not("")))
+    counts["interrupted"] = counts.pop("", 0)
+    counts["cap"] += site.listings.count(position=Range(run.plan["cutoff"], NEVER), sitemap=Not(""))
     return {reason: counts[reason] for reason in outcomes.REASONS if counts[reason]}
 
 
@@ -170,14 +168,21 @@ def _totals(reasons: dict[str, int]) -> dict[str, int]:
     }
 
 
-def _failed_urls(site: Site, reasons: dict[str, str]) -> list[str]:
-    listings = site.listings.scan(["reason", "detail", "sitemap", "position"], reason=list(reasons))
-    # A broken canonical target is the site's fault, and a finding: it is no failure of the run.
-    ours = (each for each in listings if each.sitemap or not each.position.endswith(each.url))
-    return [
+def _failed_urls(site: Site, run: Run, reasons: dict[str, str]) -> list[str]:
+    listings = chain.from_iterable(
+        site.listings.scan(COLUMNS, order="position", position=part, reason=list(reasons))
+        for part in uncapped(run)
+    )
+    ours = (each for each in listings if each.sitemap or _is_kept(site, each))
+    return sorted(
         f"{each.url}: {each.reason} ({each.detail or reasons[each.reason]})"
         for each in islice(ours, MAX_ERRORS)
-    ]
+    )
+
+
+def _is_kept(site: Site, unlisted: Listing) -> bool:
+    """A canonical target that never answered is a finding, but no failure of the run."""
+    return site.pages.count(url=unlisted.url, state=Not(State.OUT)) > 0
 
 
 def _run_faults(ending: Ending) -> list[str]:

@@ -14,7 +14,7 @@ from sitecrawl.errors import FetchError
 from sitecrawl.items import PageItem
 from sitecrawl.responses import header, headers, status_error
 from sitecrawl.robots import header_directives, is_noindex
-from sitecrawl.store import Answer, Listing, Page
+from sitecrawl.store import Answer, Page
 
 LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*+)')
 RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
@@ -26,32 +26,37 @@ EVIDENCE = {
 }
 
 
-def unsuccessful(listing: Listing, error: FetchError, recipe: str) -> Visit:
+def unsuccessful(task: Task, error: FetchError, recipe: str) -> Visit:
     answer = EVIDENCE.get(error.reason)
-    return Visit(
-        listing, error.reason, str(error), Page(listing.url, answer=answer, recipe=recipe) if answer else None
-    )
+    if task.is_diverted and answer != Answer.GONE:  # a login or maintenance page speaks only for itself
+        answer = None
+    page = Page(task.listing.url, answer=answer, recipe=recipe) if answer else None
+    return Visit(task.listing, error.reason, str(error), page)
 
 
-def read_response(response: Response, task: Task, options: Options, recipe: str) -> Visit | PageItem:
-    """Return an item if there is content to extract, and otherwise how the visit ended."""
-    listing, url = task.listing, urls.normalize(response.url)
-    robots = header_directives(headers(response, "X-Robots-Tag"), options.user_agent)
-    is_confirmed = response.status == 304 and response.meta.get("validators", [""])[0] == url
-    detour = f"redirects to {url}: " if url != listing.url else ""
-    if not (is_confirmed or 200 <= response.status < 300):
-        error = status_error(response)
-        return unsuccessful(listing, FetchError(error.reason, f"{detour}{error}"), recipe)
-    if options.respect_noindex and is_noindex(robots):
-        return unsuccessful(listing, FetchError("noindex", f"{detour}X-Robots-Tag"), recipe)
-    if is_confirmed:
-        return Visit(listing, "unchanged", answer=Page(url), not_modified=True)
-
+def read_response(response: Response, task: Task, options: Options, recipe: str) -> Visit | PageItem | None:
+    """Return an item if there is content to extract, None to ask again in full, or how the visit ended."""
+    listing, known, url = task.listing, task.known, urls.normalize(response.url)
     content_type = header(response, "Content-Type")
+    robots = header_directives(headers(response, "X-Robots-Tag"), options.user_agent)
+    is_hidden = options.respect_noindex and is_noindex(robots)
+    detour = f"redirects to {url}: " if url != listing.url else ""
+    if known and response.status == 304 and response.meta.get("validators", [""])[0] == url:
+        if is_hidden or not set(_header_canonicals(response, url)) <= set(known.canonicals):
+            return None  # the body is as it was, but the headers are not
+        return Visit(listing, "unchanged", answer=Page(url), not_modified=True)
+    if not 200 <= response.status < 300:
+        error = status_error(response)
+        return unsuccessful(task, FetchError(error.reason, f"{detour}{error}"), recipe)
+
+    had_content = bool(known and known.fingerprint)
     if sniffed_kind(content_type, url, response.body) == "file":
+        if is_hidden:
+            return unsuccessful(task, FetchError("noindex", f"{detour}X-Robots-Tag"), recipe)
         file = Page(url, answer=Answer.FILE, recipe=recipe, content_type=content_type, robots=robots)
-        return Visit(listing, "not_text", content_type, file)
-    if task.known and task.known.fingerprint and not response.body.strip():  # as when PHP has crashed
+        is_error = had_content and not detour and "json" in content_type  # a gateway's, sent with a 200
+        return Visit(listing, "not_text", content_type, None if is_error else file)
+    if had_content and not is_hidden and not response.body.strip():  # as when PHP has crashed
         return Visit(listing, "empty_shell", f"{detour}the answer has no body")
     return PageItem(
         url,

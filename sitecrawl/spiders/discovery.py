@@ -109,12 +109,16 @@ class DiscoverySpider(SitemapSpider):
             "download_timeout": min(self.options.fetch_timeout_seconds, 10),
         }
         response = await self._request(url, "HEAD", meta)
-        if response.status in (405, 501):
+        if response.status >= 400:  # not every server answers HEAD
             response = await self._request(url, "GET", meta)
         return urls.normalize(response.url)
 
     async def robots_for(self, url: str) -> Robots:
         return await self.robots.rules_for(url)
+
+    async def far_ahead(self, host: str, kind: str) -> list[str]:
+        """URLs that could show a failing host to be alive."""
+        return []
 
     def follows(self, child: Entry) -> bool:
         return any(pattern.search(child.loc) for pattern in self._follow)

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-NOT_REDIRECTS = frozenset(range(200, 1000)) - {301, 302, 303, 307, 308}
+TEMPORARY = frozenset({302, 303, 307})
+NOT_REDIRECTS = frozenset(range(200, 1000)) - TEMPORARY - {301, 308}
 MAX_LOGGED_FAILURES = 20  # the report has the rest
 
 
@@ -85,7 +86,7 @@ class PageFetcher:
 
     def give_up(self, url: str, error: FetchError) -> None:
         if task := self._under_way.get(url):
-            self.conclude(unsuccessful(task.listing, error, self.recipe))
+            self.conclude(unsuccessful(task, error, self.recipe))
 
     async def _until_at_most(self, count: int) -> None:
         self._spider.raise_if_stopping()
@@ -121,12 +122,19 @@ class PageFetcher:
                 meta["validators"] = known.url, {name: value for name, value in conditions.items() if value}
         return Request(url, self._arrived, errback=self._failed, meta=meta, dont_filter=True)
 
+    def _task_of(self, meta: dict[str, Any]) -> Task | None:
+        task = self._under_way.get(meta["listed_url"])
+        if task and not TEMPORARY.isdisjoint(meta.get("redirect_reasons", ())):
+            task = self._under_way[task.listing.url] = task._replace(is_diverted=True)
+        return task
+
     def _arrived(self, response: Response) -> Iterable[Any] | AsyncIterator[Any]:
-        url = response.meta["listed_url"]
-        if (task := self._under_way.get(url)) is None:
+        if (task := self._task_of(response.meta)) is None:
             return []
-        result = read_response(response, task, self._spider.options, self.recipe)
-        if isinstance(result, Visit):
+        url, result = task.listing.url, read_response(response, task, self._spider.options, self.recipe)
+        if result is None:
+            self._crawler.engine.crawl(self._request(Task(task.listing)))
+        elif isinstance(result, Visit):
             self.conclude(result)
         items = [result] if isinstance(result, PageItem) else []
         if self._spider.needs_body(url) and 200 <= response.status < 300:
@@ -152,8 +160,8 @@ class PageFetcher:
         error = cast("Exception", failure.value)
         if isinstance(error, HttpError):
             self._arrived(error.response)
-        else:
-            self.give_up(failure.request.meta["listed_url"], fetch_error(error))  # type: ignore[attr-defined]
+        elif task := self._task_of(failure.request.meta):  # type: ignore[attr-defined]
+            self.give_up(task.listing.url, fetch_error(error))
 
     def _item_dropped(self, item: object, exception: Exception) -> None:
         if isinstance(item, PageItem):

@@ -39,7 +39,6 @@ class SitemapSpider(DiscoverySpider):
     _target_rounds = 0
     _error: Exception | None = None
     _is_drained = False
-    _has_cleared = False
     _has_own_rules = False
 
     def configure(self, arguments: dict[str, Any]) -> None:
@@ -91,11 +90,9 @@ class SitemapSpider(DiscoverySpider):
         plan.start_hosts, plan.folder = self.scope.start_hosts, self.scope.folder
         plan.allow_private = self.guard.allow_private
         await session.call(session.record_discovery, discovery, self.robots.texts())
-        if not plan.found:
+        if not plan.found:  # the last good run's listings stay, for `explain`
             return
-        await self._clear_frontier()
-        await session.call(frontier.add_absent, self.refusal)
-        await session.call(frontier.apply_cap)
+        await session.call(session.intake.commit, plan, self.refusal)
         await session.call(session.save)
         if session.is_resumed:
             await session.call(frontier.carry_over, self.needs_body)
@@ -141,7 +138,6 @@ class SitemapSpider(DiscoverySpider):
 
     async def take(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
         self.raise_if_stopping()
-        await self._clear_frontier()
         rules: dict[str, Robots | str] = {}
         entries = []
         for entry, wanted in pages:
@@ -155,7 +151,10 @@ class SitemapSpider(DiscoverySpider):
                     robots if isinstance(robots, str) else "" if robots.allows(entry.loc) else "robots_txt"
                 )
             entries.append((entry, refusal))
-        await self.session.call(self.session.frontier.add, file, entries)
+        await self.session.call(self.session.intake.add, file, entries)
+
+    async def far_ahead(self, host: str, kind: str) -> list[str]:
+        return await self.session.call(self.session.frontier.far_ahead, host) if kind == "page" else []
 
     def is_stopping(self) -> bool:
         return self._error is not None or super().is_stopping()
@@ -184,12 +183,6 @@ class SitemapSpider(DiscoverySpider):
                 self.session.errors.append(str(error))
             return error.reason if self.options.respect_robots_txt else ""
         return robots if self.options.respect_robots_txt else ""
-
-    async def _clear_frontier(self) -> None:
-        # Not before a sitemap was read: after an outage, `explain` still knows the last good run.
-        if not self._has_cleared:
-            self._has_cleared = True
-            await self.session.call(self.session.site.listings.delete)
 
     async def _skip_by_date(self) -> None:
         session, frontier = self.session, self.session.frontier

@@ -73,10 +73,14 @@ def test_a_start_page_below_the_root_keeps_its_folder(website, crawl):
     assert crawl.listed() == ["/docs/", "/docs/a"]
 
 
-def test_pages_may_be_on_the_host_that_the_start_url_redirects_to(website, other_website, crawl):
+@pytest.mark.parametrize("start", ["/", "/robots.txt"])
+def test_pages_may_be_on_the_host_that_the_start_url_redirects_to(website, other_website, crawl, start):
     other_website.publish(["/a"])
-    website["/"] = redirect(other_website.url("/"))
-    assert crawl("/")["totalIngested"] == 1
+    other_website.robots(f"Sitemap: {other_website.url('/sitemap.xml')}")
+    website[start] = lambda request: redirect(
+        other_website.url(start), 403 if request.command == "HEAD" else 301
+    )
+    assert crawl(start)["totalIngested"] == 1
 
 
 def test_sitemaps_may_be_anywhere_until_allowed_hosts_is_given(website, other_website, crawl):

@@ -148,6 +148,21 @@ def test_pages_are_decoded_as_a_browser_would(website, crawl):
     assert [text in page["markdown"] for page in crawl.pages().values()] == [True] * 4
 
 
+def test_a_redirect_is_followed_as_it_is_spelt(website, crawl):
+    targets = ["/x|y", "/b[1]", "/m//n"]
+    serve(website, {f"/{n}": redirect(target) for n, target in enumerate(targets)} | {"/~": redirect("/%7E")})
+    website.routes |= {target: html(target) for target in [*targets, "/%7E"]}
+    crawl()
+    assert crawl.pages().keys() == {*targets, "/~"}
+
+
+def test_targets_beyond_the_cap_are_no_failure_and_are_not_listed(website, crawl):
+    moved = html("Moved", head='<meta http-equiv="refresh" content="0;url=/new">')
+    serve(website, {"/old": moved, "/a": html("A", head=canonical("/new")), "/new": html("New")})
+    assert crawl(max_pages=2)["reasons"] == {"stored": 1, "cap": 2}
+    assert crawl.listed() == ["/a"]
+
+
 def test_redirects_that_lead_nowhere(website, other_website, crawl):
     website.robots("User-agent: *\nDisallow: /private")
     routes = {

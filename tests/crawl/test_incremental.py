@@ -103,14 +103,61 @@ def test_a_page_that_cannot_be_confirmed_stays_and_is_stale(website, crawl_each_
     assert crawl.pages() == good
 
 
-def test_a_200_that_is_not_the_page_never_overwrites_it(website, crawl):
-    website.publish(["/blank", "/missing"])
+def test_what_stands_in_for_a_page_never_overwrites_or_removes_it(website, crawl):
+    challenge = f"<title>Just a moment...</title>{NOINDEX}<div id=challenge-running>Checking your browser"
+    stand_ins = {
+        "/blank": ("\n", "empty_shell"),
+        "/missing": (html("404 - Page not found", "We cannot find that page."), "soft_404"),
+        "/challenge": (Reply(challenge, headers={"X-Robots-Tag": "noindex"}), "challenge"),
+        "/gateway": (Reply('{"error": "down"}', content_type="application/json"), "not_text"),
+        "/members": (redirect("/login", 302), "robots_txt"),
+        "/closed": (redirect("/notice", 307), "noindex"),
+    }
+    website.publish(list(stand_ins))
+    website.robots("User-agent: *\nDisallow: /login")
+    website["/notice"] = html("Back soon", head=NOINDEX)
     crawl()
     good = crawl.pages()
-    website.routes |= {"/blank": "\n", "/missing": html("404 - Page not found", "We cannot find that page.")}
+    website.routes |= {path: reply for path, (reply, _) in stand_ins.items()}
     crawl(expect=3)
-    assert crawl.reasons() == {"/blank": "empty_shell", "/missing": "soft_404"}
+    assert crawl.reasons() == {path: reason for path, (_, reason) in stand_ins.items()}
     assert crawl.pages() == {path: page | {"stale": True} for path, page in good.items()}
+
+
+def test_a_discovery_that_was_led_astray_delists_nothing(website, other_website, crawl):
+    website.robots("Sitemap: /sitemap.xml\nSitemap: /extra.xml")
+    website.index(["/child.xml"])
+    paths = website.publish(["/a"], at="/child.xml") + website.publish(["/b"], at="/extra.xml")
+    other_website.publish(["/status"])
+    crawl("/")
+    healthy = dict(website.routes)
+    faults = {
+        "/robots.txt": Reply(status=403),
+        "/child.xml": redirect("/sitemap.xml", 302),
+        "/": redirect(other_website.url("/"), 302),
+    }
+    for path, fault in faults.items():
+        website.routes = healthy | {path: fault}
+        assert crawl("/", expect=3)["complete"] is False
+        assert set(paths) <= crawl.pages().keys()
+    website.routes = healthy
+    website.robots("Sitemap: /sitemap.xml")
+    crawl("/")
+    assert list(crawl.pages()) == ["/a"]
+
+
+def test_headers_that_change_on_a_304_are_heeded(website, crawl):
+    def answer(request):
+        status = 304 if request.headers["If-None-Match"] else 200
+        headers = {"ETag": '"1"', **extra.get(request.path, {})}
+        return Reply(html("Same title", request.path) * (status == 200), status, headers=headers, etag=False)
+
+    extra = {}
+    website.routes |= dict.fromkeys(website.publish(["/a", "/b", "/c"]), answer)
+    crawl()
+    extra |= {"/b": {"Link": "</a>; rel=canonical"}, "/c": {"X-Robots-Tag": "noindex"}}
+    crawl()
+    assert crawl.reasons() == {"/a": "unchanged", "/b": "duplicate", "/c": "noindex"}
 
 
 def test_a_mass_removal_is_held_back_until_it_is_allowed(website, crawl_each_store):

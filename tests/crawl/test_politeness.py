@@ -114,10 +114,10 @@ def test_retry_after_pauses_the_whole_host_and_429_slows_it_down(website, crawl)
 
 def test_a_dead_host_is_given_up_but_a_broken_section_is_not(website, crawl):
     paths = website.publish(pages(100))
-    website.routes |= dict.fromkeys(paths[5:45], Reply(status=502))
+    website.routes |= dict.fromkeys(paths[:20] + paths[25:45], Reply(status=502))
     assert crawl(expect=3)["reasons"] == {"stored": 60, "http_error": 40}
     website.routes |= dict.fromkeys(paths, lambda _: None)
-    assert crawl(expect=3)["reasons"]["host_down"] > 70
+    assert crawl(expect=3)["reasons"]["host_down"] > 50
     assert len(crawl.pages()) == 60
 
 

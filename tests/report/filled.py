@@ -4,8 +4,7 @@ import time
 from dataclasses import asdict
 
 from sitecrawl.config import Options
-from sitecrawl.crawl.frontier import BY_SCORE, NEVER
-from sitecrawl.plan import Plan
+from sitecrawl.plan import BY_AGE, BY_SCORE, Plan
 from sitecrawl.report.totals import Ending, build_report
 from sitecrawl.store import Answer, Listing, Page, Run, SitemapFile, State
 
@@ -22,7 +21,7 @@ class Filled:
         self.site = site
         self.run = Run(1, open=False, settled=True, started_at=time.time())
         self.plan = Plan(
-            SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, cutoff=NEVER
+            SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, cutoff=BY_AGE
         )
         self._count = 0
         self.sitemap(SITEMAP, entries=1)

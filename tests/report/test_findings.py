@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
-from sitecrawl.crawl.frontier import NEVER
 from sitecrawl.errors import UsageError
+from sitecrawl.plan import NEVER
 from sitecrawl.release import Published
 from sitecrawl.report.catalogue import KINDS, SEVERITIES
 from sitecrawl.report.findings import check_codes

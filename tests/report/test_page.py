@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from sitecrawl.config import Options
+from sitecrawl.plan import CAPPED, Plan
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Ending, bare_report
 from sitecrawl.store import Run
@@ -60,7 +61,7 @@ def test_the_page_tells_the_whole_run(local, show):
     local.sitemap(SITEMAP, parent=at("/index.xml"), depth=1, entries=3)
     local.page("/a", change="new", changed_in=1, links=at("/hidden"))
     local.listing("/b", "not_found")
-    local.listing("/c", "")
+    local.listing("/c", "", tier=CAPPED)
     page = show(local.report())
     assert texts(page, "h1") == ["Done, with 2 findings"]
     assert texts(page, "#verdict dd") == ["3", "1", "1", "1"]
@@ -116,7 +117,7 @@ def test_markup_stays_text_and_only_web_urls_are_links(local, show):
 
 
 def test_a_big_site_is_sampled_failures_first(local, show):
-    local.listings([f"/a/{number}" for number in range(3000)], "")
+    local.listings([f"/a/{number}" for number in range(3000)], "", CAPPED)
     local.listings([f"/b/{number}" for number in range(300)], "stored")
     local.listings([f"/z/{number}" for number in range(5000)], "not_found")
     for number in range(600):
@@ -166,7 +167,7 @@ def test_runs_that_end_otherwise(local, show):
     stopped = local.report(Ending(interrupted=True))
     assert texts(show(stopped), "h1, #changes, tbody code") == ["The run was stopped early", "interrupted"]
 
-    local.plan.found = False
+    local.plan = Plan()
     assert texts(show(local.report()), "h1, h2") == ["The run failed", "Sitemaps"]
 
     local.site.runs.put([Run(2)])  # its listings are not those of the report
