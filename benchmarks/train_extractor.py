@@ -33,8 +33,8 @@ FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees
 SHINGLE = 4
 TREES = {
-    "iterations": 500, "depth": model.DEPTH, "learning_rate": 0.07, "l2_leaf_reg": 5, "rsm": 0.2,
-    "random_strength": 3, "border_count": 24, "leaf_estimation_iterations": 1, "random_seed": 0,
+    "iterations": 300, "depth": model.DEPTH, "learning_rate": 0.1, "l2_leaf_reg": 5, "rsm": 0.2,
+    "random_strength": 3, "border_count": 16, "leaf_estimation_iterations": 1, "random_seed": 0,
     "loss_function": "CrossEntropy", "thread_count": 1, "verbose": False, "allow_writing_files": False,
 }  # fmt: skip
 CREDIT = (

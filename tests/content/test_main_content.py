@@ -4,7 +4,7 @@ from sitecrawl.content import check_selector, extract
 
 URL = "https://example.com/guide"
 SENTENCES = {
-    "en": "Tide {n} turns twice a day, and the harbour master notes its height in a ledger kept by the door. ",
+    "en": "Tide {n} turns twice a day, and the harbour master notes its height in a ledger by the door. ",
     "de": "Die Flut {n} kommt zweimal am Tag, und der Hafenmeister trägt ihre Höhe in ein Buch ein. ",
     "ja": "潮{n}は一日に二度変わり、港長はその高さを戸口の帳簿に書き留めています。",
 }
