@@ -28,6 +28,8 @@ DOWNLOADING: dict[str, dict[str, Any]] = {
         "sitecrawl.middlewares.redirect.RedirectMiddleware": 600,
         f"{STOCK}.cookies.CookiesMiddleware": None,
         "sitecrawl.middlewares.cookies.CookiesMiddleware": 700,
+        f"{STOCK}.stats.DownloaderStats": None,
+        "sitecrawl.middlewares.stats.DownloaderStats": 850,
     },
     "EXTENSIONS": {  # both would open a port that runs Python
         "scrapy.extensions.telnet.TelnetConsole": None,
@@ -47,6 +49,16 @@ CRAWLING: dict[str, dict[str, Any]] = {
         "sitecrawl.extensions.progress.Progress": 0,
         "sitecrawl.extensions.telemetry.Telemetry": 0,
         "sitecrawl.extensions.webhook.Webhook": 0,
+    },
+}
+# These act only on a subclass's own requests, but every response would pass through them.
+IDLE_WITHOUT_CALLBACKS: dict[str, dict[str, Any]] = {
+    "DOWNLOADER_MIDDLEWARES": {f"{STOCK}.offsite.OffsiteMiddleware": None},
+    "SPIDER_MIDDLEWARES": {
+        "scrapy.spidermiddlewares.start.StartSpiderMiddleware": None,
+        "scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None,
+        "scrapy.spidermiddlewares.depth.DepthMiddleware": None,
+        "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware": None,
     },
 }
 

@@ -100,7 +100,9 @@ class HttpHandler(AiohttpDownloadHandler):
 
     def _request_headers(self, request: Request) -> Headers:  # type: ignore[override]
         # Added only now, so that neither a redirect nor a log can carry them elsewhere.
-        headers, url = super()._request_headers(request), urls.normalize(request.url)
+        headers, url = Headers(), urls.normalize(request.url)
+        dict.update(headers, dict.items(request.headers))  # Headers.copy() would normalise each one again
+        headers.pop(b"Proxy-Authorization", None)
         validated_url, conditions = request.meta.get("validators", ("", {}))
         if extra := self._spider.credentials.headers_for(url) | (conditions if url == validated_url else {}):
             headers.update(extra)

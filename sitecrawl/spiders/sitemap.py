@@ -46,6 +46,8 @@ class SitemapSpider(DiscoverySpider):
         check_options(self.options)
         wiring.install(self.settings, wiring.CRAWLING)
         self._has_own_rules = [(rule.pattern, callback) for rule, callback in self._cbs] != [("", self.parse)]
+        if type(self) is SitemapSpider:
+            wiring.install(self.settings, wiring.IDLE_WITHOUT_CALLBACKS)
         self.session = self.open_session()
         self.fetcher = PageFetcher(self)
         self.crawler.signals.connect(self._close_session, scrapy_signals.engine_stopped)
