@@ -143,11 +143,8 @@ class Session:
         self.site.drafts.delete()
         runs.update({"open": False}, open=True)
         runs.put([run])
-        runs.delete(
-            number=[
-                old.number for old in runs.scan(["number"]) if since != old.number <= run.number - KEPT_RUNS
-            ]
-        )
+        expired = [old.number for old in runs.scan(["number"], number=Range(up_to=run.number - KEPT_RUNS))]
+        runs.delete(number=[number for number in expired if number != since])
         return run
 
 

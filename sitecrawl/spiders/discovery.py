@@ -1,6 +1,7 @@
 """The half of the spider that reads sitemaps. `sitecrawl urls` uses it alone."""
 
 import asyncio
+import inspect
 import logging
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, cast
@@ -13,7 +14,7 @@ from scrapy.spiders import SitemapSpider
 from twisted.python.failure import Failure
 
 from sitecrawl import signals, urls, wiring
-from sitecrawl.config import Options, load_options
+from sitecrawl.config import OPTIONS, Options, load_options
 from sitecrawl.discovery import Discovery, Download
 from sitecrawl.errors import FetchError, UsageError
 from sitecrawl.middlewares.robots import RobotsMiddleware
@@ -41,7 +42,7 @@ class DiscoverySpider(SitemapSpider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        # Scrapyd adds _job and _version. A subclass declares an argument of its own as a class attribute.
+        # Scrapyd adds _job and _version. A subclass may have arguments of its own.
         own = {name: kwargs.pop(name) for name in list(kwargs) if name.startswith("_") or cls._declares(name)}
         spider = super().from_crawler(crawler, *args, **own)
         spider.configure(kwargs)
@@ -49,7 +50,8 @@ class DiscoverySpider(SitemapSpider):
 
     @classmethod
     def _declares(cls, name: str) -> bool:
-        return hasattr(cls, name) and name not in Options.model_fields and not callable(getattr(cls, name))
+        is_attribute = hasattr(cls, name) and not callable(getattr(cls, name))
+        return name not in OPTIONS and (is_attribute or name in inspect.signature(cls.__init__).parameters)
 
     def configure(self, arguments: dict[str, Any]) -> None:
         defaults = wiring.option_defaults(self.settings) | {"url": next(iter(self.sitemap_urls), None)}

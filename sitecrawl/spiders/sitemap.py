@@ -18,7 +18,6 @@ from sitecrawl.errors import Exit, FetchError, SitecrawlError
 from sitecrawl.report import webhook
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Report, bare_report
-from sitecrawl.robots import Robots
 from sitecrawl.sitemaps import Entry
 from sitecrawl.spiders.discovery import DiscoverySpider
 from sitecrawl.spiders.pages import PageFetcher
@@ -140,18 +139,14 @@ class SitemapSpider(DiscoverySpider):
 
     async def take(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
         self.raise_if_stopping()
-        rules: dict[str, Robots | str] = {}
+        checks: dict[str, Callable[[str], str]] = {}
         entries = []
         for entry, wanted in pages:
-            refusal = (self.refusal(entry.loc) if wanted else "pattern") if entry.valid else "scheme"
+            refusal = "scheme" if not entry.valid else self.refusal(entry.loc) if wanted else "pattern"
             if not refusal:
-                origin = urls.origin(entry.loc)
-                robots = (
-                    rules[origin] if origin in rules else rules.setdefault(origin, await self._rules(origin))
-                )
-                refusal = (
-                    robots if isinstance(robots, str) else "" if robots.allows(entry.loc) else "robots_txt"
-                )
+                if (origin := urls.origin(entry.loc)) not in checks:
+                    checks[origin] = await self._robots_check(origin)
+                refusal = checks[origin](entry.loc)
             entries.append((entry, refusal))
         await self.session.call(self.session.intake.add, file, entries)
 
@@ -175,16 +170,19 @@ class SitemapSpider(DiscoverySpider):
         if not isinstance(error, SitecrawlError | OSError):
             logger.error("Internal error", exc_info=error)
 
-    async def _rules(self, origin: str) -> Robots | str:
-        """An origin's rules, or else the one reason that all its pages get."""
+    async def _robots_check(self, origin: str) -> Callable[[str], str]:
+        """Return what gives each URL of an origin its refusal by robots.txt, if any."""
         try:
             robots = await self.robots_for(origin)  # even when it is not obeyed: the release carries it over
         except FetchError as error:
             self.raise_if_stopping()
-            if self.options.respect_robots_txt and str(error) not in self.session.errors:
+            reason = error.reason if self.options.respect_robots_txt else ""
+            if reason and str(error) not in self.session.errors:
                 self.session.errors.append(str(error))
-            return error.reason if self.options.respect_robots_txt else ""
-        return robots if self.options.respect_robots_txt else ""
+            return lambda _: reason
+        if not self.options.respect_robots_txt:
+            return lambda _: ""
+        return lambda url: "" if robots.allows(url) else "robots_txt"
 
     async def _skip_by_date(self) -> None:
         session, frontier = self.session, self.session.frontier
