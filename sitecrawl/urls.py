@@ -43,6 +43,19 @@ def normalize(url: str) -> str:
     return f"{_origin(name.lower(), authority.rpartition('@')[2])}{path or '/'}{normalize_escapes(query)}"
 
 
+def normal_or_empty(url: str) -> str:
+    """Like `normalize`, but empty for what is not an http(s) URL."""
+    try:
+        return normalize(url)
+    except ValueError:
+        return ""
+
+
+def with_scheme(address: str) -> str:
+    """A start address as a URL: it may be a bare domain."""
+    return address if "://" in address else f"https://{address}"
+
+
 def is_normal(url: str) -> bool:
     """A quick test that `normalize` would change nothing. It misses a few rare forms, such as IPv6 hosts."""
     return _PLAIN_URL(url) is not None and "/." not in url

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sitecrawl.urls import host, hostname, is_normal, normalize, origin, resolve
+from sitecrawl.urls import host, hostname, is_normal, normal_or_empty, normalize, origin, resolve, with_scheme
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
@@ -176,3 +176,13 @@ def test_the_quick_test_agrees_with_the_full_rules(url):
 def test_a_query_keeps_its_bytes(query):
     normal = normalize(f"https://a.test/?{query}.")
     assert unquote_to_bytes(normal.partition("?")[2]) == unquote_to_bytes(f"{query}.")
+
+
+def test_what_is_no_http_url_can_come_back_empty():
+    assert normal_or_empty("HTTP://Example.com") == "http://example.com/"
+    assert normal_or_empty("mailto:ann@example.com") == normal_or_empty("") == ""
+
+
+def test_only_a_bare_domain_gets_a_scheme():
+    assert with_scheme("example.com:8443/docs") == "https://example.com:8443/docs"
+    assert with_scheme("http://example.com/") == "http://example.com/"

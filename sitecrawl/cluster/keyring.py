@@ -49,7 +49,7 @@ def _covers(site: Options, run: Options) -> bool:
 
 
 def _host(address: str) -> str:
-    return urls.host(address if "://" in address else f"//{address}")
+    return urls.host(urls.with_scheme(address))
 
 
 def _may_go(named: str | None, asked: str | None) -> bool:

@@ -10,7 +10,7 @@ from sitecrawl.scope import Scope, twins
 class Credentials:
     def __init__(self, options: Options, scope: Scope, start_url: str) -> None:
         self._scope = scope
-        self._hosts = twins(urls.host(start_url if "://" in start_url else f"//{start_url}"))
+        self._hosts = twins(urls.host(urls.with_scheme(start_url)))
         self._needs_tls = not start_url.startswith("http://")
         self._headers = dict(options.http_headers)
         if options.http_auth:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from sitecrawl import urls
 from sitecrawl.config.publication import DeclaredPage
@@ -97,12 +96,12 @@ class Lister:
         return None if route is None else self._declared.get(route or "/")
 
     def _images(self, images: Iterable[str]) -> list[str]:
-        public = dict.fromkeys(self._addresses.public(url) for url in filter(None, map(_normal, images)))
+        public = dict.fromkeys(map(self._addresses.public, filter(None, map(urls.normal_or_empty, images))))
         return [url for url in public if len(url) <= urls.MAX_URL_LENGTH][:MAX_IMAGES]
 
     def _links(self, hreflang: Iterable[list[str]]) -> Iterator[tuple[str, str, str]]:
         for language, written in hreflang:
-            if _LANGUAGE(language) and (url := _normal(written)):
+            if _LANGUAGE(language) and (url := urls.normal_or_empty(written)):
                 host, base, route = self._place(url)
                 declared = self._declared_for(host, base + route)
                 yield declared.loc if declared else base + route, host, language
@@ -127,9 +126,3 @@ class Lister:
         else:
             return
         self._notices.add(decision.left_out, page, f"{page} is left out of the sitemap: {cause}")
-
-
-def _normal(url: str) -> str:
-    with suppress(ValueError):
-        return urls.normalize(url)
-    return ""

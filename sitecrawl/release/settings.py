@@ -41,7 +41,7 @@ class Settings:
         return Settings(
             options.publication or self.publication,
             options.public_base_url or "",
-            start and urls.origin(start if "://" in start else f"https://{start}"),
+            start and urls.origin(urls.with_scheme(start)),
             options.respect_noindex,
             options.max_sitemap_bytes,
             unfetched,

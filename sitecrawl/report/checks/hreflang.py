@@ -7,7 +7,7 @@ from itertools import chain
 from sitecrawl import outcomes, urls
 from sitecrawl.report.checks.languages import is_valid
 from sitecrawl.report.checks.listed import BROKEN
-from sitecrawl.report.checks.subject import Subject, normal
+from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import Ledger
 from sitecrawl.report.samples import uncapped
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
@@ -108,7 +108,7 @@ class _Versions:
     def _crawled(self, written: str, origin: str) -> str:
         """A link as the crawl spells it: a staging site names its pages by their public URLs."""
         if (written, origin) not in self._spellings:
-            url = normal(written)
+            url = urls.normal_or_empty(written)
             if url and self._subject.is_public_twin(url, origin) and not self._subject.scope.allows_host(url):
                 base, folder = self._subject.public_base, self._subject.scope.folder
                 path = url.removeprefix(urls.origin(url))

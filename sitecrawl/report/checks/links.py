@@ -6,7 +6,7 @@ from functools import cache
 from itertools import filterfalse
 
 from sitecrawl import urls
-from sitecrawl.report.checks.subject import Subject, normal
+from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import Ledger
 from sitecrawl.robots import Robots
 from sitecrawl.scope import twins
@@ -63,7 +63,7 @@ def _referrers(site: Site, ledger: Ledger) -> dict[str, str]:
             break
         characters += len(page.links)
         written |= dict.fromkeys(filterfalse(written.__contains__, page.links.split("\n")), page.url)
-    return {url: page for link, page in reversed(written.items()) if (url := normal(link))}
+    return {url: page for link, page in reversed(written.items()) if (url := urls.normal_or_empty(link))}
 
 
 def _listed(site: Site, keys: Iterable[str]) -> set[str]:

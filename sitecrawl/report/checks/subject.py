@@ -32,11 +32,3 @@ class Subject:
         if page.canonical in ("", page.url) or self.is_public_twin(page.canonical, page.url):
             return ""
         return page.canonical
-
-
-def normal(url: str) -> str:
-    """Empty for what is not an http(s) URL."""
-    try:
-        return urls.normalize(url)
-    except ValueError:
-        return ""
