@@ -8,9 +8,7 @@ from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.store import is_mongodb
 
 if TYPE_CHECKING:
-    from sitecrawl.cluster.submission import Submission
-
-__all__ = ["Submission", "check", "submit"]
+    from sitecrawl.cluster.submission import Submission as Submission
 
 
 def check(options: Options) -> None:
@@ -32,13 +30,3 @@ def submit(options: Options) -> "Submission":
     from sitecrawl.cluster.submission import enqueue
 
     return enqueue(options)
-
-
-def __getattr__(name: str) -> object:
-    """Importing Submission imports Celery, which is optional."""
-    if name != "Submission":
-        raise AttributeError(name)
-
-    from sitecrawl.cluster.submission import Submission
-
-    return Submission
