@@ -17,7 +17,7 @@ from azure.search.documents.models import VectorizedQuery
 from sitecrawl.config import Options
 from sitecrawl.errors import SearchError
 from sitecrawl.search import calls, schema
-from sitecrawl.search.calls import Caller, RefusedError
+from sitecrawl.search.calls import Caller, StatusError
 from sitecrawl.search.documents import Document, Hit
 from sitecrawl.search.query import Term, essential, snippet
 from sitecrawl.search.vectors import dimensions_of, unpack
@@ -68,7 +68,7 @@ class AzureIndex:
     def exists(self) -> bool:
         try:
             self._definition = self._call(lambda: _definition(self._indexes.get_index(self.name)))
-        except RefusedError as error:
+        except StatusError as error:
             if error.status != 404:
                 raise
             self._definition = {"name": self.name, "fields": []}
@@ -79,7 +79,7 @@ class AzureIndex:
         for attempt in range(1, calls.ATTEMPTS + 1):
             try:
                 return self._define(schema.completed(self._definition, dimensions))
-            except RefusedError as error:
+            except StatusError as error:
                 if error.status not in (409, 412) or attempt == calls.ATTEMPTS:
                     raise
                 calls.pause(attempt)  # another site's run is defining it too
@@ -89,7 +89,7 @@ class AzureIndex:
     def holds(self, key: str) -> bool:
         try:
             self._call(lambda: self._documents.get_document(key, selected_fields=["id"]))
-        except RefusedError as error:
+        except StatusError as error:
             if error.status != 404:
                 raise
             return False
@@ -135,7 +135,7 @@ class AzureIndex:
 
         try:
             return self._call(request)
-        except RefusedError as error:
+        except StatusError as error:
             if error.status != 404:
                 raise
             raise SearchError(self._call.describe(f"has no index {self.name}: run sitecrawl sync")) from None

@@ -26,7 +26,7 @@ CLIENT: dict[str, Any] = {
 }
 
 
-class RefusedError(SearchError):
+class StatusError(SearchError):
     """A service answered with an error status."""
 
     def __init__(self, message: str, status: int) -> None:
@@ -55,7 +55,7 @@ class Caller:
                     raise SearchError(self.describe(f"cannot be used: {error}")) from None
                 status = response.status_code
                 if status not in PASSING or attempt >= ATTEMPTS:
-                    raise RefusedError(
+                    raise StatusError(
                         self.describe(f"answered {status}: {_cause(response)}"), status
                     ) from None
                 pause(attempt, _retry_after(response.headers))

@@ -11,7 +11,7 @@ from azure.core.rest import HttpRequest
 
 from sitecrawl.config import Options
 from sitecrawl.search import calls
-from sitecrawl.search.calls import Caller, RefusedError
+from sitecrawl.search.calls import Caller, StatusError
 from sitecrawl.search.vectors import pack
 from sitecrawl.store import batched
 
@@ -44,7 +44,7 @@ class Embedder:
         for batch in batched(texts, self._batch_size):
             try:
                 yield dict(zip(batch, self._request(batch), strict=True))
-            except RefusedError as error:
+            except StatusError as error:
                 if error.status not in REFUSALS:
                     raise
                 self.embed_one("test")  # raises too, unless the fault lies in the texts
@@ -54,7 +54,7 @@ class Embedder:
     def _alone(self, text: str) -> bytes | str:
         try:
             return self.embed_one(text)
-        except RefusedError as error:
+        except StatusError as error:
             if error.status not in REFUSALS:
                 raise
             return str(error)

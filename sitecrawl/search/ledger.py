@@ -15,7 +15,7 @@ IN_DOUBT = ""
 
 
 @dataclass(slots=True)
-class Entry:
+class LedgerEntry:
     """What one index holds of one page."""
 
     TABLE: ClassVar[str] = "search_entries"
@@ -30,7 +30,7 @@ class Entry:
 class Ledger:
     def __init__(self, site: Site, address: str) -> None:
         self._site = site
-        self._entries = site.table(Entry)
+        self._entries = site.table(LedgerEntry)
         self._index = digest_of(address)[:12]
         self._note = f"search {address}"
         self.epoch: int
@@ -59,19 +59,19 @@ class Ledger:
         """By any of the site's indexes."""
         return (key for entry in self._entries.scan(["vectors"]) for key in entry.vectors)
 
-    def read(self, urls: Sequence[str]) -> list[Entry]:
+    def read(self, urls: Sequence[str]) -> list[LedgerEntry]:
         keys = [f"{self._index} {url}" for url in urls]
         found = self._entries.get_many(keys)
-        entries = [found.get(key) or Entry(key) for key in keys]
+        entries = [found.get(key) or LedgerEntry(key) for key in keys]
         for entry in entries:
             if entry.epoch != self.epoch:
                 entry.epoch, entry.chunks = self.epoch, dict.fromkeys(entry.chunks, IN_DOUBT)
         return entries
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def write(self, entries: Sequence[LedgerEntry]) -> None:
         self._entries.put([entry for entry in entries if entry.stamp or entry.chunks])
         for keys in batched(entry.key for entry in entries if not (entry.stamp or entry.chunks)):
             self._entries.delete(key=keys)
 
-    def _scan(self, columns: Sequence[str]) -> Iterator[Entry]:
+    def _scan(self, columns: Sequence[str]) -> Iterator[LedgerEntry]:
         return self._entries.scan(columns, key=Range(f"{self._index} ", f"{self._index}!"))

@@ -13,7 +13,7 @@ from sitecrawl.search import documents, vectors
 from sitecrawl.search.azure import MAX_ACTIONS, Action, AzureIndex
 from sitecrawl.search.documents import Document, Hit, SyncResult, digest_of
 from sitecrawl.search.embeddings import Embedder
-from sitecrawl.search.ledger import IN_DOUBT, Entry, Ledger
+from sitecrawl.search.ledger import IN_DOUBT, Ledger, LedgerEntry
 from sitecrawl.search.query import Term
 from sitecrawl.search.vectors import Vector
 from sitecrawl.store import Page, Site, batched
@@ -51,14 +51,14 @@ class _Change:
 
     id: str
     url: str
-    entry: Entry
+    entry: LedgerEntry
     document: Document | None = None
     digest: str = ""
 
 
 @dataclass
 class _Plan:
-    entry: Entry
+    entry: LedgerEntry
     stamp: str  # the entry's, once every change is acknowledged
     changes: list[_Change]
 
@@ -118,7 +118,7 @@ class _Sync:
                 size += weight
         yield plans
 
-    def _plan(self, url: str, page: Page | None, entry: Entry) -> _Plan:
+    def _plan(self, url: str, page: Page | None, entry: LedgerEntry) -> _Plan:
         found = documents.documents_of(page, self.site.name, self.limit) if page else iter(())
         wanted = {document.id: document for document in islice(found, MAX_CHUNKS_PER_PAGE)}
         if next(found, None):

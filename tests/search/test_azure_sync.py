@@ -9,7 +9,7 @@ from sitecrawl.config import Options
 from sitecrawl.errors import StoreError
 from sitecrawl.search import SyncResult, sync, sync_remote
 from sitecrawl.search.documents import documents_of
-from sitecrawl.search.ledger import Entry, Ledger
+from sitecrawl.search.ledger import Ledger, LedgerEntry
 from sitecrawl.search.vectors import Vector
 from sitecrawl.store import Site
 from tests.search.fake_azure import FakeAzure
@@ -93,7 +93,7 @@ def test_a_removed_page_leaves_nothing(site, azure):
     site.pages.delete(url=url("b"))
     assert push(site, azure) == SyncResult(deleted=3)
     assert not azure.documents()
-    assert not site.table(Entry).count()
+    assert not site.table(LedgerEntry).count()
 
 
 @pytest.mark.parametrize("status", [400, 503])
