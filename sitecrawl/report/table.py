@@ -7,6 +7,7 @@ from typing import NamedTuple, TextIO
 
 from sitecrawl import outcomes
 from sitecrawl.report.samples import COLUMNS, sample_listed
+from sitecrawl.report.text import printable
 from sitecrawl.store import Listing, Not, Run, Site, batched
 
 MAX_ROWS = 5000
@@ -21,7 +22,6 @@ WORST_FIRST = [
     "interrupted",
     "cap",
 ]
-CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 
 
@@ -68,5 +68,5 @@ def _rows(site: Site, run: Run, listings: Iterable[Listing], *, stopped: bool) -
 
 def _as_text(cell: str) -> str:
     """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
-    cell = cell if cell.isprintable() else CONTROLS.sub(" ", cell)
+    cell = printable(cell)
     return f"'{cell}" if FORMULA.match(cell) else cell

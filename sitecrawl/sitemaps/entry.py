@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sitecrawl import urls
 from sitecrawl.sitemaps.dates import read_date
-from sitecrawl.sitemaps.repairs import RepairLog, printable
+from sitecrawl.sitemaps.repairs import RepairLog, visible
 
 MAX_VALUE_LENGTH = 8192
 FREQUENCIES = {
@@ -90,7 +90,7 @@ class EntryMaker:
             url = self._absolute(loc)
         except ValueError:
             self._log.note("invalid_location", loc or written)
-            return printable(loc or written[:MAX_VALUE_LENGTH]), False
+            return visible(loc or written[:MAX_VALUE_LENGTH]), False
         if _UNENCODED.search(loc):
             self._log.note("unencoded_location", loc)
         if len(url) > urls.MAX_URL_LENGTH:

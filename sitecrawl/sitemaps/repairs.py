@@ -156,7 +156,7 @@ class RepairLog:
             self._counts[code] += 1
         else:
             self._counts[code] = 1
-            self._examples[code] = printable(example[:_MAX_EXAMPLE_LENGTH])
+            self._examples[code] = visible(example[:_MAX_EXAMPLE_LENGTH])
 
     def note_loss(self, code: str, example: str) -> None:
         """Note a fault that may have cost an entry."""
@@ -167,6 +167,6 @@ class RepairLog:
         return {code: Repair(count, self._examples[code]) for code, count in self._counts.items()}
 
 
-def printable(text: str) -> str:
+def visible(text: str) -> str:
     """Text that is safe in a terminal or a database: what cannot be printed is spelt as an escape."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

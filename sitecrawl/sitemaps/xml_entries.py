@@ -11,7 +11,7 @@ from sitecrawl.sitemaps.extensions import Extensions
 from sitecrawl.sitemaps.markup import Scanner
 from sitecrawl.sitemaps.prolog import Root
 from sitecrawl.sitemaps.records import FIELDS, Element, Records
-from sitecrawl.sitemaps.repairs import RepairLog, printable
+from sitecrawl.sitemaps.repairs import RepairLog, visible
 
 _LOC_SYNONYMS = ("location", "link", "href", "loc", "url")
 _FEED_DATES = ("updated", "modified", "pubdate", "date", "published", "issued", "created")  # best first
@@ -58,7 +58,7 @@ class XmlEntries:
         loc = self._scanner.resolve(written)
         if self._scanner.unexpanded > unexpanded:
             self._log.complete = False
-            return Entry(printable(loc.strip()[:MAX_VALUE_LENGTH]), is_sitemap=is_sitemap, valid=False)
+            return Entry(visible(loc.strip()[:MAX_VALUE_LENGTH]), is_sitemap=is_sitemap, valid=False)
         return self._maker.make(self._rebase(loc), lastmod, changefreq, priority, is_sitemap)
 
     def _sitemap_entry(self, record: Element) -> Entry | None:
