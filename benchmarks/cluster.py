@@ -10,7 +10,6 @@ Exits 1 if three workers are less than 2.5 times as fast as one, or if a page is
 import argparse
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -19,6 +18,8 @@ from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from sites import free_port, program, server
 
 TARGET = 2.5
 SITECRAWL = [sys.executable, "-m", "sitecrawl"]
@@ -54,19 +55,13 @@ class SlowPages(BaseHTTPRequestHandler):
         pass
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @contextmanager
-def running(command, ready, log, env=None):
-    """Keep a process running, from when its output says `ready`."""
+def worker(log, env):
+    """A worker has no port to wait for, so its log says when it is ready."""
     with log.open("w") as output:
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=env)
+        process = subprocess.Popen([*SITECRAWL, "worker"], stdout=output, stderr=output, env=env)
     try:
-        while ready not in log.read_text():
+        while "Ready" not in log.read_text():
             if process.poll() is not None:
                 sys.exit(log.read_text())
             time.sleep(0.1)
@@ -81,7 +76,7 @@ def timed_round(workers, folder, env):
     out = folder / f"out-{workers}"
     with ExitStack() as stack:
         for number in range(workers):
-            stack.enter_context(running([*SITECRAWL, "worker"], "Ready", folder / f"{number}.log", env))
+            stack.enter_context(worker(folder / f"{number}.log", env))
         began = time.monotonic()
         command = [*SITECRAWL, "submit", folder / "sites", "--out", out]
         done = subprocess.run(command, env=env, capture_output=True, text=True)
@@ -105,10 +100,10 @@ def main():
             url = f"{SlowSite(args.pages, args.delay).origin}/sitemap.txt"
             (folder / "sites" / f"{number}.json").write_text(json.dumps({"spec": {"url": url}}))
         (folder / "db").mkdir()
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", redis, "--dir", folder]
-        stack.enter_context(running(command, "Ready to accept", folder / "redis.log"))
-        command = ["mongod", "--bind_ip", "127.0.0.1", "--port", mongo, "--dbpath", folder / "db"]
-        stack.enter_context(running([*command, "--nounixsocket"], "Waiting for conn", folder / "mongod.log"))
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", redis, "--dir", folder]
+        stack.enter_context(server(command, redis))
+        command = [program("mongod"), "--bind_ip", "127.0.0.1", "--port", mongo, "--dbpath", folder / "db"]
+        stack.enter_context(server([*command, "--nounixsocket"], mongo))
 
         print("| Workers | Seconds | Pages |\n|---|---|---|")
         results = {}
