@@ -80,6 +80,5 @@ def _state(page: Page) -> dict[str, Any]:
         "canonical_fault": page.canonical_fault,
         "alias_of": page.alias_of,
         "aliases": page.aliases,
-        "last_checked": f"run {page.run}",
         "last_change": page.change and f"{page.change} in run {page.changed_in}",
     }

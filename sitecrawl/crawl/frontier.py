@@ -10,11 +10,12 @@ from typing import NamedTuple
 from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
 from sitecrawl.crawl.recipe import recipe_of
-from sitecrawl.plan import FIRST, Plan
-from sitecrawl.store import Answer, Listing, Page, Range, Run, Site, batched
+from sitecrawl.plan import FIRST, NEVER, Plan
+from sitecrawl.store import Answer, Listing, Not, Page, Range, Run, Site, batched
 from sitecrawl.store.records import PAGE_ANSWER
 
 SPOT_CHECK_SHARE, SPOT_CHECK_LEAST, SPOT_CHECK_MOST = 0.02, 3, 200
+CONFIRMED = ("stored", "unchanged")
 SKIPPABLE = {*outcomes.INGESTED, "noindex", "not_text"}
 
 
@@ -49,6 +50,13 @@ class Frontier:
                 added += self._site.listings.add([Listing(url, f"{FIRST} {url}") for url in due])
         return added
 
+    def keep_marks(self) -> None:
+        """Before a resumed run's listings are replaced, move to the pages what only the listings say."""
+        if self._run.plan.get("cutoff"):  # or else they are an earlier run's
+            for batch in batched(self._site.listings.scan(["url"], reason="unchanged")):
+                checked = {"run": self._run.number, "reason": "unchanged"}
+                self._site.pages.update(checked, url=[each.url for each in batch], run=Not(self._run.number))
+
     def carry_over(self, needs_body: Callable[[str], bool], within: Range | None = None) -> None:
         """Give their outcomes back to the URLs that this run checked before it was interrupted."""
         self._conclude(
@@ -78,8 +86,7 @@ class Frontier:
 
     def skip_undated(self, needs_body: Callable[[str], bool]) -> None:
         for batch in batched(page for _, page in self._undated(needs_body)):
-            # Rewriting a page is the dearest part of a skip. Only the cap and add_targets need it.
-            seen = [page.url for page in batch if self._options.max_pages or targets_of(page)]
+            seen = [page.url for page in batch if needs_its_run(page, self._plan)]
             self._site.pages.patch({url: {"run": self._run.number} for url in seen})
             self._conclude(
                 (page.url, "unchanged" if page.answer == Answer.PAGE else page.reason) for page in batch
@@ -122,6 +129,11 @@ class Frontier:
 
     def _is_done(self, page: Page) -> bool:
         return page.run == self._run.number and bool(page.reason) and page.reason not in outcomes.FAILED
+
+
+def needs_its_run(page: Page, plan: Plan) -> bool:
+    """Whether `Page.run` must move for an unchanged page: a cap ranks by it, and add_targets looks for it."""
+    return plan.cutoff != NEVER or bool(targets_of(page))
 
 
 def targets_of(page: Page) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from sitecrawl.crawl.frontier import CONFIRMED, needs_its_run
 from sitecrawl.plan import FEED, Plan
 from sitecrawl.store import Answer, Listing, Page, Run, Site, State
 from sitecrawl.store.records import PAGE_ANSWER, PAGE_STATUS
@@ -63,7 +64,9 @@ class _Batch:
 
         answer.reason = visit.reason
         if visit.not_modified:
-            self._confirm(answer.url, reason=visit.reason, **self._dated(answer.url, changed=False))
+            dated = self._dated(answer.url, changed=False)
+            if answer.url != listing.url or not self._says_nothing_new(answer.url, dated):
+                self._confirm(answer.url, reason=visit.reason, **dated)
         else:
             self._observe(answer)
         if answer.url != listing.url:
@@ -106,6 +109,12 @@ class _Batch:
             page.sources = [FEED if listing.ages_out else self._plan.start]
         self._put(page)
 
+    def _says_nothing_new(self, url: str, dated: dict[str, str]) -> bool:
+        """Whether the listing's mark is record enough of a 304, which spares rewriting the page."""
+        old = self._latest[url]
+        is_same = all(getattr(old, name) == value for name, value in dated.items())
+        return is_same and old.reason in CONFIRMED and not needs_its_run(old, self._plan)
+
     def _put(self, page: Page) -> None:
         page.run = self._run.number
         self._puts[page.url] = self._latest[page.url] = page
@@ -121,7 +130,7 @@ class _Batch:
             return {}
         if old is None or old.run == self._run.number:  # a redirect brought us here before
             return {"lastmod": listing.lastmod}
-        is_comparable = old.lastmod and listing.lastmod and old.reason in ("stored", "unchanged")
+        is_comparable = old.lastmod and listing.lastmod and old.reason in CONFIRMED
         is_false = is_comparable and changed != (old.lastmod != listing.lastmod)
         return {
             "lastmod": listing.lastmod,

@@ -10,7 +10,7 @@ from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
-from sitecrawl.crawl.frontier import targets_of
+from sitecrawl.crawl.frontier import CONFIRMED, targets_of
 from sitecrawl.crawl.identity import Identities, Verdict, judge_alone, shares_content
 from sitecrawl.crawl.recorder import SETTLED_FIELDS, is_established
 from sitecrawl.plan import FEED, Plan
@@ -154,7 +154,7 @@ class Settlement:
                 unreached = "redirect_error" if now.target in tangle else "cap"
                 reason = end.reason if end and end.reason else unreached
                 marks[url] = {"reason": reason, "detail": f"refreshes to {now.target}"}
-            elif (listing := tangle[url].listing) and listing.reason != now.reason and now.reason in ANSWERED:
+            elif (listing := tangle[url].listing) and listing.reason not in CONFIRMED:  # an earlier verdict
                 marks[url] = {"reason": now.reason, "detail": ""}
         self._site.listings.patch(marks)
 

@@ -1,7 +1,5 @@
 """Body in; Markdown and metadata out. Renders a page first if it needs that."""
 
-from contextlib import suppress
-
 from itemadapter import ItemAdapter
 from scrapy import Request
 from scrapy.exceptions import DropItem
@@ -117,6 +115,5 @@ class ContentPipeline(PagePipeline):
 
 
 def _normal(url: str) -> str:
-    with suppress(ValueError):
-        return normal if url and len(normal := urls.normalize(url)) <= urls.MAX_URL_LENGTH else ""
-    return ""
+    normal = urls.normal_or_empty(url)
+    return normal if len(normal) <= urls.MAX_URL_LENGTH else ""

@@ -82,7 +82,7 @@ class DiscoverySpider(SitemapSpider):
     async def discover(self, discovery: Discovery) -> str:
         """Read every sitemap, and return the start URL with its scheme."""
         first, *others = self.start_addresses
-        await self.guard.start_at(urls.hostname(first if "://" in first else f"//{first}"))
+        await self.guard.start_at(urls.hostname(urls.with_scheme(first)))
         start = await discovery.resolve(first)
         self.credentials = Credentials(self.options, self.scope, start)
         for url in (start, *others):

@@ -85,6 +85,7 @@ class SitemapSpider(DiscoverySpider):
         session, frontier, plan = self.session, self.session.frontier, self.session.plan
         if session.is_resumed:
             logger.info("Resuming run %d", session.run.number)
+            await session.call(frontier.keep_marks)
         had_entries = await session.call(session.sitemaps_with_entries)
         discovery = Discovery(self, self.scope, self.options, had_entries.__contains__)
         plan.start = await self.discover(discovery)

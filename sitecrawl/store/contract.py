@@ -16,6 +16,7 @@ from sitecrawl.errors import StoreError
 FORMAT_VERSION = 1
 BATCH_SIZE = 500
 SCALARS = (str, int, float, bool, bytes)
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Record(Protocol):
@@ -54,7 +55,7 @@ def batched(values: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    return "[]" if value == [] else _encode(value)
 
 
 def check_format(version: int, location: str) -> None:

@@ -32,7 +32,7 @@ class Page:
     TABLE: ClassVar[str] = "pages"
 
     url: str
-    run: int = 0  # the last run that checked it
+    run: int = 0  # the last run that checked it, though a routine confirmation may leave this as it is
     reason: str = ""  # how that check ended
     answer: str = Answer.NONE
     target: str = ""  # where it redirects

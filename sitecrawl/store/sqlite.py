@@ -27,6 +27,12 @@ from sitecrawl.store.contract import (
 
 COLUMN_TYPES = {int: "INTEGER", bool: "INTEGER", float: "REAL", bytes: "BLOB"}
 BUSY_SECONDS = 60
+PRAGMAS = (
+    "synchronous = NORMAL",  # in WAL mode a power cut can lose the last commits, but damages nothing
+    # Pages arrive by rank, so writes land all over the indexes. These keep a large site from thrashing.
+    "cache_size = -24000",
+    "wal_autocheckpoint = 10000",
+)
 
 
 class SqliteStore(Store):
@@ -45,7 +51,8 @@ class SqliteStore(Store):
             check_format(version, self.location)
             if not version:
                 _create(db)
-            db.execute("PRAGMA synchronous = NORMAL")
+            for pragma in PRAGMAS:
+                db.execute(f"PRAGMA {pragma}")
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
@@ -70,7 +77,6 @@ class SqliteStore(Store):
 
 
 def _create(db: sqlite3.Connection) -> None:
-    db.execute("PRAGMA page_size = 16384")
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:

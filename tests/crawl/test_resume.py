@@ -53,6 +53,18 @@ def test_a_stopped_run_is_resumed_with_a_full_feed(website, crawl, tmp_path, num
     assert len(json_lines((tmp_path / "pages.jsonl").read_text())) == crawl.report()["changes"]["new"] == 40
 
 
+def test_a_stopped_rerun_does_not_ask_again_what_it_found_unchanged(website, crawl):
+    paths = publish(website, 20)
+    crawl()
+    website.hits.clear()
+    process = start(crawl, 5, throttle_milliseconds=150)
+    process.terminate()
+    assert ended(process) == 3
+    run(crawl.command())
+    assert sorted(website.fetched(304)) == paths
+    assert crawl.report()["changes"]["unchanged"] == 20
+
+
 def test_a_busy_site_exits_with_4_and_a_dead_run_does_not_block(website, crawl_each_store):
     crawl = crawl_each_store
     publish(website, 30)
