@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from scrapy import Spider
@@ -11,11 +12,13 @@ from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from twisted.internet.defer import Deferred
 
-from sitecrawl.errors import Exit, SitecrawlError
+from sitecrawl.errors import Exit, SitecrawlError, UsageError
+from sitecrawl.extensions.feeds import check_feeds, has_failed_feed
 from sitecrawl.report.summary import summarize
 
 # These repeat, less clearly, what the outcome of the URL says.
 ECHOES = ("scrapy.core.downloader.handlers._base_streaming", "scrapy.downloadermiddlewares.httpcompression")
+SUMMARY_LEVELS = {Exit.OK: logging.INFO, Exit.FAILED: logging.ERROR}
 
 
 class _CurrentStderr:
@@ -30,12 +33,17 @@ class _CurrentStderr:
 
 def speak_plainly(settings: Settings) -> None:
     """Unless the user has set up logging, show our own few lines in place of Scrapy's stream."""
+    if log_file := settings["LOG_FILE"]:
+        try:
+            Path(log_file).open("a").close()
+        except OSError as error:
+            raise UsageError(f"cannot write the log {log_file}: {error.strerror}") from None
     if any(
         (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["default"]
         for name in ("LOG_LEVEL", "LOG_ENABLED")
     ):
         return
-    if settings["LOG_FILE"]:
+    if log_file:
         settings.set("LOG_LEVEL", "INFO", "command")
         return
     settings.setdict({"LOG_INSTALL_ROOT_HANDLER": False, "SITECRAWL_PROGRESS_BAR": True}, "command")
@@ -60,6 +68,7 @@ def run_spider(
 
 def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mapping[str, Any]) -> Spider:
     """Run a crawler to its end. What kept it from starting is raised, not merely logged."""
+    check_feeds(crawler.settings)
     if not crawler.settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
         logging.getLogger("scrapy").setLevel(logging.WARNING)  # spares making a record for each request
     errors: list[BaseException | None] = []
@@ -83,7 +92,11 @@ def announce(spider: Any) -> int:
         print("sitecrawl: the run was cut short; the same command resumes it", file=sys.stderr)
         return Exit.FAILED
     summary = summarize(spider.report, spider.options)
+    code = spider.report["exitCode"]
+    if code in (Exit.OK, Exit.FINDINGS) and has_failed_feed(spider):
+        code = Exit.PARTIAL
     if spider.settings["LOG_FILE"]:
-        logging.getLogger("sitecrawl").info(summary)
+        level = SUMMARY_LEVELS.get(code, logging.WARNING)
+        logging.getLogger("sitecrawl").log(level, summary.removeprefix("sitecrawl: "))
     print(summary, file=sys.stderr)
-    return int(spider.report["exitCode"])
+    return int(code)

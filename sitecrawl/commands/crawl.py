@@ -6,7 +6,7 @@ import sys
 
 from scrapy.commands import crawl
 
-from sitecrawl.errors import SitecrawlError
+from sitecrawl.errors import SitecrawlError, UsageError
 from sitecrawl.tuning import tune_process
 
 
@@ -18,7 +18,11 @@ class Command(crawl.Command):
 
         super().process_options(args, opts)
         assert self.settings is not None
-        speak_plainly(self.settings)
+        try:
+            speak_plainly(self.settings)
+        except UsageError as error:
+            print(f"sitecrawl: {error}", file=sys.stderr)
+            sys.exit(error.exit_code)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         from sitecrawl.launch import announce, run_crawler
@@ -26,14 +30,12 @@ class Command(crawl.Command):
 
         assert self.crawler_process
         loader = self.crawler_process.spider_loader
-        if (
-            len(args) != 1
-            or args[0] not in loader.list()
-            or not issubclass(loader.load(args[0]), SitemapSpider)
-        ):
-            super().run(args, opts)
-            return
         try:
+            if len(args) == 1 and args[0] not in loader.list():
+                raise UsageError(f"no spider {args[0]}; the project has: {', '.join(sorted(loader.list()))}")
+            if len(args) != 1 or not issubclass(loader.load(args[0]), SitemapSpider):
+                super().run(args, opts)
+                return
             self.exitcode = announce(
                 run_crawler(self.crawler_process, self._create_crawler(args[0]), opts.spargs)
             )
