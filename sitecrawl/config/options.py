@@ -102,6 +102,8 @@ class Options(BaseModel):
     def _known_store(cls, store: str | None) -> str | None:
         if store and re.match(r"[\w+]+://", store) and not store.startswith(("mongodb://", "mongodb+srv://")):
             raise ValueError("must be a mongodb:// URI or the path of an SQLite file")
+        if store and re.fullmatch(r"mongodb:/?[^/].*|([^/]*@)?[\w.-]+:\d+(/[\w-]*)?(\?.*)?", store):
+            raise ValueError("looks like a server; start it with mongodb://, or with ./ for a file")
         return store
 
     @field_validator("http_auth")
