@@ -50,6 +50,9 @@ def printable(text: str) -> str:
 
 
 def _describe(rank: int, hit: Hit) -> str:
-    path = " > ".join(dict.fromkeys(filter(None, [hit.title, *hit.headings]))) or hit.url
+    headings = hit.headings
+    if headings and re.match(rf"{re.escape(headings[0])} \W ", hit.title):  # as in "Heading | Site"
+        headings = headings[1:]
+    path = " > ".join(dict.fromkeys(filter(None, [hit.title, *headings]))) or hit.url
     lines = [f"{rank}. {path}", f"   {hit.url}", *(f"   {line}" for line in textwrap.wrap(hit.snippet, 97))]
     return "".join(f"{printable(line)}\n" for line in lines)

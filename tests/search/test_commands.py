@@ -37,6 +37,12 @@ def test_search_prints_ranked_snippets(command):
     assert command("search", "zebra") == (0, "", "Nothing found.\n")
 
 
+def test_search_does_not_repeat_a_heading_that_starts_the_title(command, local_site):
+    put(local_site, "b", sections("wasp"), title="About wasp | Insects")
+    finish_run(local_site)
+    assert command("search", "wasp")[1].startswith("1. About wasp | Insects\n")
+
+
 def test_search_prints_json_lines(command):
     (line,) = command("search", "insects", "--json", "--limit", "1")[1].splitlines()
     assert set(json.loads(line)) == {
