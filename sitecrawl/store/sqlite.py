@@ -42,7 +42,7 @@ class SqliteStore(Store):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(
-                path, BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+                path, timeout=BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
             )
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"cannot open the store at {path}: {error}") from error
