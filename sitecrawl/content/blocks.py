@@ -1,5 +1,6 @@
 """Cut a page into blocks of text, the units that are kept or dropped."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sitecrawl.content.dom import BLOCK_TAGS, Element, Node, Text, collapse
@@ -15,10 +16,14 @@ class Box:
 
     element: Element
     tag: str
-    names: str  # its class, id, role and itemprop
     parent: "Box | None"
     start: int
     end: int = 0
+    names: str = ""  # its class, id, role and itemprop
+    # Page works these out from the box and its ancestors.
+    group: int = 0
+    hints: int = 0
+    depth: int = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -34,7 +39,7 @@ class Block:
 
 @dataclass(slots=True)
 class Layout:
-    boxes: list[Box] = field(default_factory=list)  # parents come before their children
+    boxes: list[Box] = field(default_factory=list)  # parents come first; empty ones are left out
     blocks: list[Block] = field(default_factory=list)
     images: list[tuple[Element, Box, int]] = field(default_factory=list)  # with the index of the next block
 
@@ -53,32 +58,38 @@ class _Segmenter:
         self.sizes = [0, 0, 0]  # by role
 
     def box(self, element: Element, tag: str, parent: Box | None, role: int) -> None:
-        attr, blocks = element.attr, self.layout.blocks
-        names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"
-        box = Box(element, tag, names[:200], parent, len(blocks))
-        self.layout.boxes.append(box)
+        boxes, blocks, images = self.layout.boxes, self.layout.blocks, self.layout.images
+        box = Box(element, tag, parent, len(blocks))
+        boxes.append(box)
+        children, images_before = element.children, len(images)
         if tag == "pre" or (tag == "table" and holds_data(element)):
             self.nodes, self.pieces = [element], [" ".join(element.strings)]
             self.sizes[_LINK] = sum(len(link.text.strip()) for link in element.iter_elements("a"))
-        elif len(element) == 1 and type(only := element[0]) is Text:  # the usual case, made quick
+        elif len(children) == 1 and type(only := children[0]) is Text:  # the usual case, made quick
             if text := collapse(only.data):
-                blocks.append(
-                    Block(box, [only], text, len(text) * (role == _LINK), len(text) * (role == _CONTROL))
-                )
-        else:
-            self.walk(element, box, role)
+                size = len(text)
+                blocks.append(Block(box, [only], text, size * (role == _LINK), size * (role == _CONTROL)))
+        elif children:
+            self.walk(children, box, role)
         if self.pieces:
             self.end_block(box)
         box.end = len(blocks)
+        is_empty = box.start == box.end and len(images) == images_before and boxes[-1] is box
+        if is_empty and tag != "article":  # the model counts articles
+            boxes.pop()
+            return
+        attr = element.attr
+        box.names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"[:200]
 
-    def walk(self, element: Element, box: Box, role: int) -> None:
-        for node in element.children:
+    def walk(self, nodes: Iterable[Node], box: Box, role: int) -> None:
+        for node in nodes:
             if type(node) is Text:
                 text = node.data
                 if self.pieces or not text.isspace():
                     self.nodes.append(node)
                     self.pieces.append(text)
-                    self.sizes[role] += role and len(text.strip())
+                    if role:
+                        self.sizes[role] += len(text.strip())
             elif type(node) is Element:
                 tag = node.tag
                 if tag in BLOCK_TAGS:
@@ -90,7 +101,7 @@ class _Segmenter:
                 elif tag == "br" and self.pieces:
                     self.pieces.append(" ")
                 else:
-                    self.walk(node, box, role if role == _LINK else _ROLES.get(tag, role))
+                    self.walk(node.children, box, role if role == _LINK else _ROLES.get(tag, role))
 
     def end_block(self, box: Box) -> None:
         if text := collapse("".join(self.pieces)):

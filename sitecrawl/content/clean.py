@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sitecrawl.content.code import normalise_code
-from sitecrawl.content.dom import Element, Text, text_of
+from sitecrawl.content.dom import Element, Text, attribute_values, text_of
 
 _NEVER_TEXT = (
     "script, style, template, svg, iframe, canvas, select, textarea, input, datalist, noembed, noframes, "
@@ -22,11 +22,11 @@ _FOLDED = re.compile(
     r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|\bS:", re.IGNORECASE
 )
 _FURNITURE = (
-    "nav, dialog, footer, [role=navigation], [role=dialog], [role=alertdialog], [role=search], [role=menu], "
-    "[role=contentinfo], [role=tooltip]"
+    "nav, dialog, footer, [role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], "
+    "[role=menu], [role=contentinfo], [role=tooltip])"
 )
 _MAYBE_CONSENT = ", ".join(
-    f"[{attribute}*={word} i]" for attribute in ("id", "class") for word in ("cookie", "consent", "gdpr")
+    f"[{name}]:is([{name}*=cookie i], [{name}*=consent i], [{name}*=gdpr i])" for name in ("id", "class")
 )
 _BANNER = re.compile(r"banner|notice|bar\b|pop-?up|modal|dialog|overlay|sdk|law", re.IGNORECASE)
 _ADMONITIONS = (
@@ -42,7 +42,8 @@ def tidy(body: Element, trusted: str = "") -> None:
     """Remove what a reader never sees, unless it matches `trusted`, and simplify the markup of the rest."""
     body.remove(_NEVER_TEXT)
     normalise_code(body)
-    body.remove(_MARKS)
+    classes = _classes_in(body)
+    body.remove(_possible(_MARKS, classes))
     for element in _unseen(body):
         if not trusted or not (element.matches(trusted) or element.select_one(trusted)):
             element.decompose()
@@ -62,7 +63,7 @@ def tidy(body: Element, trusted: str = "") -> None:
         for entry in outline.children:
             if type(entry) is Element and entry.tag == "dt":
                 entry.tag = "li"
-    _quote_admonitions(body)
+    _quote_admonitions(body, classes)
     body.strip_tags("span, font")
 
 
@@ -87,6 +88,16 @@ def remove_consent_banners(body: Element) -> None:
             element.decompose()
 
 
+def _classes_in(body: Element) -> set[str]:
+    return set(" ".join(set(attribute_values(body, "*", "class"))).lower().split())
+
+
+def _possible(selectors: str, classes: set[str]) -> str:
+    """Leave out the selectors of classes that the page lacks, since each one costs a search of the page."""
+    kept = [each for each in selectors.split(", ") if "." not in each or each.partition(".")[2] in classes]
+    return ", ".join(kept) or selectors.partition(", ")[0]
+
+
 def _holds_the_page(element: Element) -> bool:
     return bool(
         element.select_one("main, [role=main]") or (element.select_one("h1") and len(text_of(element)) > 2000)
@@ -94,10 +105,11 @@ def _holds_the_page(element: Element) -> bool:
 
 
 def _unseen(body: Element) -> Iterator[Element]:
-    if fallbacks := body.select("noscript"):
-        # Some forums put the whole page in <noscript>.
-        least = max(len(body.text) / 4, 300)
-        yield from (element for element in fallbacks if len(element.text) < least)
+    # Some forums put the whole page in <noscript>.
+    fallbacks, least = body.select("noscript"), 300.0
+    if any(len(element.text) >= least for element in fallbacks):
+        least = max(len(body.text) / 4, least)
+    yield from (element for element in fallbacks if len(element.text) < least)
     for element in body.select(_HIDDEN):
         attr = element.attr
         if attr("hidden") is None and not _DISPLAY_NONE.search(attr("style") or ""):
@@ -120,8 +132,8 @@ def _remove_permalinks(body: Element) -> None:
                 link.unwrap()
 
 
-def _quote_admonitions(body: Element) -> None:
-    for element in body.select(_ADMONITIONS):
+def _quote_admonitions(body: Element, classes: set[str]) -> None:
+    for element in body.select(_possible(_ADMONITIONS, classes)):
         if element.select_one("h1, h2"):
             continue
         element.tag = "blockquote"

@@ -1,5 +1,7 @@
 """The only module that names the HTML parser."""
 
+from typing import cast
+
 import turbohtml
 import turbohtml.detect
 from turbohtml import Document, Element, Node, Text
@@ -24,18 +26,25 @@ def parse(html: str) -> Document:
     return turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
 
 
+def has_too_many_tags(html: str) -> bool:
+    return len(html) > MAX_TAGS * len("<a>") and html.count("<") - html.count("</") > MAX_TAGS
+
+
+def count_elements(root: Element) -> int:
+    return int(cast(float, root.xpath("count(descendant::*)")))
+
+
 def is_too_deep(document: Document) -> bool:
     return bool(_TOO_DEEP(document))
 
 
 def body_of(document: Document) -> Element:
-    return document.select_one("body") or Element("body")  # a frameset has none
+    return document.find("body") or Element("body")  # a frameset has none
 
 
 def attribute_values(node: Node, tag: str, name: str) -> list[str]:
     """The values of one attribute on all the elements with a tag, without building those elements."""
-    values = node.xpath(f".//{tag}/@{name}")
-    return list(map(str, values)) if isinstance(values, list) else []
+    return cast(list[str], node.xpath(f".//{tag}/@{name}"))
 
 
 def text_of(node: Node) -> str:
@@ -44,13 +53,16 @@ def text_of(node: Node) -> str:
 
 def collapse(text: str) -> str:
     """Trim the text and turn each run of white space into one space."""
+    text = text.strip()
+    if text.isprintable() and "  " not in text:  # the space is the only printable white space
+        return text
     if len(text) < 100_000:
         return " ".join(text.split())
     for space in "\t\n\f\r\xa0":  # a list of this many words would take far more memory than the text
         text = text.replace(space, " ")
     while "  " in text:
         text = text.replace("  ", " ")
-    return text.strip()
+    return text
 
 
 def check_selector(selector: str) -> None:

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sitecrawl.content.dom import MAX_TAGS, attribute_values, body_of, check_selector, is_too_deep, parse
+from sitecrawl.content.dom import (
+    attribute_values,
+    body_of,
+    check_selector,
+    has_too_many_tags,
+    is_too_deep,
+    parse,
+)
 from sitecrawl.content.encoding import decode, storable
 from sitecrawl.content.head import Head
 from sitecrawl.content.main_content import drop_boilerplate, prepare
@@ -71,8 +78,7 @@ def extract_with(
     agent: str = "",
 ) -> Extraction:
     """Extract with another model than the packaged one, as cross-validation does."""
-    tags = source.count("<") - source.count("</")
-    if tags > MAX_TAGS or is_too_deep(document := parse(source)):
+    if has_too_many_tags(source) or is_too_deep(document := parse(source)):
         return Extraction(problem="too_deep")
     head = Head(document, url)
     links = head.resolver.same_host(attribute_values(document, "a", "href"))
@@ -80,7 +86,7 @@ def extract_with(
     is_settled = prepare(body, head, keep, remove)
     problem = diagnose(body, head.title, source)
     if not is_settled:
-        drop_boilerplate(body, head, tags, model)
+        drop_boilerplate(body, head, model)
     markdown, images = ("", ()) if problem == "empty_shell" else to_markdown(body, head.resolver)
     return Extraction(
         markdown=markdown,

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, repeat
-from operator import itemgetter, mul
+from itertools import accumulate, compress, repeat
+from operator import floordiv, itemgetter, mul
 
 from sitecrawl.content.hints import HINTS
 from sitecrawl.content.page import Page
@@ -46,7 +46,7 @@ def describe(page: Page, words: Mapping[str, int]) -> Columns:
         columns[f"previous_{name}"] = b"\0" + columns[name][:-1]
         columns[f"next_{name}"] = columns[name][1:] + b"\0"
     for name, value in _whole(page, columns, prose).items():
-        columns[f"page_{name}"] = bytes([min(value, 255)]) * len(page.blocks)
+        columns[f"page_{name}"] = min(value, 255).to_bytes() * len(page.blocks)
     return columns
 
 
@@ -55,6 +55,7 @@ def _own(page: Page, words: Mapping[str, int]) -> Columns:
     counts = Counter(texts)
     first = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
     zeros = repeat(0)
+    weights = {text: 128 + sum(map(words.get, text_tokens(text), zeros)) for text in counts}
     return {
         "size": _roots(page.sizes),
         "kind": bytes([_KINDS.get(block.box.tag, 0) for block in blocks]),
@@ -66,7 +67,7 @@ def _own(page: Page, words: Mapping[str, int]) -> Columns:
         "price": bytes([len(text) < 60 and ("$" in text or "€" in text or "£" in text) for text in texts]),
         "copies": _roots(map(counts.__getitem__, texts)),
         "repeat": bytes([first[text] != index for index, text in enumerate(texts)]),
-        "words": _clamped([128 + sum(map(words.get, text_tokens(text), zeros)) for text in texts]),
+        "words": _clamped([weights[text] for text in texts]),
     }
 
 
@@ -84,7 +85,7 @@ def _groups(page: Page, columns: Columns, prose: list[int]) -> Columns:
         return [running[end] - running[start] for start, end in groups]
 
     def ratios(tops: list[int], bottoms: list[int]) -> list[int]:
-        return list(map(int.__floordiv__, tops, bottoms))
+        return list(map(floordiv, tops, bottoms))
 
     sizes, counts = totals(before), [end - start for start, end in groups]
     images = [0] * (len(before) + 1)
@@ -108,10 +109,10 @@ def _groups(page: Page, columns: Columns, prose: list[int]) -> Columns:
         "with_heading": bytes([shared[group] for group in page.group_of]),
         "in_core": bytes(start) + b"\2" * (end - start) + b"\1" * (len(page.blocks) - end),
     }
-    level = list(page.group_of)
+    level = page.group_of
     for height in range(3):
         pick = itemgetter(*level, 0)  # the extra index keeps the result a tuple
-        found |= {f"group{height}_{name}": bytes(pick(values)[:-1]) for name, values in measures.items()}
+        found |= {f"group{height}_{name}": bytes(pick(values))[:-1] for name, values in measures.items()}
         level = list(pick(page.group_above)[:-1])
     return found
 
@@ -126,9 +127,9 @@ def _kin(page: Page, columns: Columns) -> Columns:
     }
     for name in "linked", "words", "size":
         totals = page.kin_totals(list(map(mul, columns[name], page.sizes)))
-        measures[name] = list(map(int.__floordiv__, totals, sizes))
+        measures[name] = list(map(floordiv, totals, sizes))
     pick = itemgetter(*page.kin, 0)
-    return {f"kin_{name}": bytes(pick(values)[:-1]) for name, values in measures.items()}
+    return {f"kin_{name}": bytes(pick(values))[:-1] for name, values in measures.items()}
 
 
 def _place(page: Page, columns: Columns, prose: list[int]) -> Columns:
@@ -153,21 +154,18 @@ def _place(page: Page, columns: Columns, prose: list[int]) -> Columns:
 
 
 def _whole(page: Page, columns: Columns, prose: list[int]) -> dict[str, int]:
-    def mean(name: str, scale: int = 1) -> int:
-        return sum(map(mul, columns[name], page.sizes)) * scale // page.total
+    def share(name: str) -> int:
+        return sum(compress(page.sizes, columns[name])) * 255 // page.total
 
     return {
         "size": int(page.total**0.5 / 2),
         "prose": int(prose[-1] ** 0.5 / 2),
         "long": sum([size for size in page.sizes if size > 200]) * 255 // page.total,
-        "linked": mean("linked"),
+        "linked": sum(map(mul, columns["linked"], page.sizes)) // page.total,
         "prices": columns["price"].count(1),
         "kin": max(columns["kin_share"]),
         "articles": [box.tag for box in page.boxes].count("article"),
-        **{
-            f"in_{name}": mean(f"in_{name}", 255)
-            for name in ("main", "article", "product", "card", "comment")
-        },
+        **{f"in_{name}": share(f"in_{name}") for name in ("main", "article", "product", "card", "comment")},
         **{f"is_{name}": bool(pattern.search(page.genre)) for name, pattern in GENRES.items()},
     }
 
@@ -181,4 +179,4 @@ def _clamped(values: Sequence[int]) -> bytes:
     try:
         return bytes(values)
     except ValueError:
-        return bytes([max(0, min(value, 255)) for value in values])
+        return bytes([255 if value > 255 else max(value, 0) for value in values])

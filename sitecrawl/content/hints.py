@@ -26,12 +26,24 @@ HINTS = {name: 1 << bit for bit, name in enumerate(_WORDS)}
 CLUTTER = 0xFF00
 _HINT_OF = {word: HINTS[name] for name, words in _WORDS.items() for word in words.split()}
 # Names that describe a layout, a style or a topic rather than the element.
-_MISLEADING = re.compile(r"(?<!\S)(?:(?:has|no|with|without|tag|category)[-_]\S+|\S+[-:]hidden|hidden-\S+)")
+_MISLEADING = re.compile(r"(?:has|no|with|without|tag|category)[-_].+|.+[-:]hidden|hidden-.+")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}")
 
 
 @lru_cache(maxsize=8192)
 def hints_in(tag: str, names: str) -> int:
-    """The hints as bits. Names are split into words, so that "postMeta" and "post-meta" say the same."""
-    words = " ".join(_NAME_PART.findall(_MISLEADING.sub("", names))).lower().split()
-    return sum({_HINT_OF[word] for word in (f"<{tag}>", *words) if word in _HINT_OF})
+    """The hints of a tag and its space-separated names, as bits."""
+    hints = _HINT_OF.get(f"<{tag}>", 0)
+    for name in names.split():
+        hints |= _hints_in_name(name)
+    return hints
+
+
+@lru_cache(maxsize=8192)
+def _hints_in_name(name: str) -> int:
+    """A name is split into words, so that "postMeta" and "post-meta" say the same."""
+    misleading = _MISLEADING.match(name)
+    hints = 0
+    for word in _NAME_PART.findall(name, misleading.end() if misleading else 0):
+        hints |= _HINT_OF.get(word.lower(), 0)
+    return hints

@@ -34,7 +34,7 @@ _BALANCED = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 def escape(text: str) -> str:
     if len(text) > 100_000:  # in halves, to bound the memory that the matches take
         return escape(text[: len(text) // 2]) + escape(text[len(text) // 2 :])
-    return _SPECIAL.sub(_with_backslash, _CONTROL.sub("", text))
+    return _SPECIAL.sub(with_backslash, _CONTROL.sub("", text))
 
 
 def code(text: str) -> str:
@@ -95,7 +95,7 @@ def backticks(text: str, least: int) -> str:
     return "`" * max(least, 1 + max(map(len, _BACKTICKS.findall(text)), default=0))
 
 
-def _with_backslash(found: re.Match[str]) -> str:
+def with_backslash(found: re.Match[str]) -> str:
     return "\\" + found[0]
 
 

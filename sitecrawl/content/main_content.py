@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from sitecrawl.content.blocks import Box, segment
 from sitecrawl.content.clean import remove_consent_banners, remove_furniture, tidy
-from sitecrawl.content.dom import BLOCK_TAGS, Element
+from sitecrawl.content.dom import BLOCK_TAGS, Element, count_elements
 from sitecrawl.content.head import Head
 from sitecrawl.content.hints import CLUTTER, HINTS
 from sitecrawl.content.model import Model, packaged_model
@@ -20,7 +20,7 @@ _GENERATORS = (
     ("docusaurus", ".theme-doc-markdown"),
     ("vitepress", ".vp-doc"),
 )
-_MAX_JUDGED_TAGS = 100_000
+_MAX_JUDGED_ELEMENTS = 100_000
 
 
 def prepare(body: Element, head: Head, keep: Sequence[str] = (), remove: Sequence[str] = ()) -> bool:
@@ -44,9 +44,9 @@ def read_page(body: Element, head: Head) -> Page | None:
     return Page(layout, head.title, head.genre) if layout.blocks else None
 
 
-def drop_boilerplate(body: Element, head: Head, tags: int, model: Model | None) -> None:
-    """Remove the blocks that are not content from a prepared body, which has about `tags` tags."""
-    if tags > _MAX_JUDGED_TAGS:  # judging takes memory for each block
+def drop_boilerplate(body: Element, head: Head, model: Model | None) -> None:
+    """Remove the blocks that are not content from a prepared body."""
+    if count_elements(body) > _MAX_JUDGED_ELEMENTS:  # judging takes memory for each block
         _narrow(body, "main, [role=main]")
     elif page := read_page(body, head):
         _prune(page, choose_blocks(page, (model or packaged_model()).chances(page)))
@@ -94,13 +94,10 @@ def _illustrates(page: Page, kept_before: list[int], box: Box, index: int) -> bo
     """Whether an image is content: it lies beside a kept block, among text that is mostly kept."""
     if kept_before[box.start] < kept_before[box.end] and box.end - box.start == 1:
         return True
-    hints = page.traces[box][1]
-    if hints & CLUTTER or (hints & HINTS["header"] and index <= page.heading):
+    if box.hints & CLUTTER or (box.hints & HINTS["header"] and index <= page.heading):
         return False
     if kept_before[max(index - 2, 0)] == kept_before[min(index + 1, len(page.blocks))]:
         return False
-    while box.parent and (
-        box.start == box.end or (box.end - box.start < 3 and page.traces[box][1] & HINTS["caption"])
-    ):
+    while box.parent and (box.start == box.end or (box.end - box.start < 3 and box.hints & HINTS["caption"])):
         box = box.parent
     return (kept_before[box.end] - kept_before[box.start]) * 2 >= box.end - box.start

@@ -158,7 +158,7 @@ class _Writer:
             self.blocks += self.blocks_of(element.children)
         elif text := self.single_line(element, " "):
             if not self.one_line:
-                text = "#" * int(element.tag[1]) + " " + _CLOSING_HASHES.sub(r"\\\g<0>", text)
+                text = "#" * int(element.tag[1]) + " " + _CLOSING_HASHES.sub(inline.with_backslash, text)
             self.blocks.append(text)
 
     def term(self, element: Element) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
 
-from sitecrawl.content.blocks import Box, Layout
+from sitecrawl.content.blocks import Layout
 from sitecrawl.content.dom import HEADING_TAGS
 from sitecrawl.content.hints import HINTS, hints_in
 
@@ -38,6 +38,7 @@ class Page:
             kinds.setdefault((box.tag, box.names, (box.parent or box).names), len(kinds))
             for box in [block.box for block in self.blocks]
         ]
+        self.kin_count = len(kinds)
 
     def running(self, column: bytes) -> list[int]:
         """Running totals of a value, weighted by the size of each block."""
@@ -52,7 +53,7 @@ class Page:
         )
 
     def kin_totals(self, values: list[int]) -> list[int]:
-        totals = [0] * (max(self.kin) + 1)
+        totals = [0] * self.kin_count
         for kin, value in zip(self.kin, values, strict=True):
             totals[kin] += value
         return totals
@@ -63,7 +64,7 @@ class Page:
         for index, block in enumerate(self.blocks):
             tag, size = block.box.tag, len(block.text)
             in_title = (
-                (size > 8 or tag in HEADING_TAGS) and size <= len(title) and block.text.lower() in title
+                size <= len(title) and (size > 8 or tag in HEADING_TAGS) and block.text.lower() in title
             )
             if tag == "h1" or in_title:
                 rank = 3 * (tag == "h1") + (tag in HEADING_TAGS) + 2 * in_title + 2 * (not block.linked)
@@ -74,27 +75,25 @@ class Page:
         """Gather each block's hints and groups. A group is an ancestor that adds blocks."""
         self.groups = [(0, len(self.blocks))]
         self.group_above = [0]
-        self.traces: dict[Box | None, tuple[int, int, int]] = {
-            self.boxes[0]: (0, 0, 0)
-        }  # group, hints, depth
         before = self.size_before
-        for box in self.boxes[1:]:
-            group, hints, depth = self.traces[box.parent]
-            start, end = box.start, box.end
-            own = hints_in(box.tag, box.names)
-            if start <= self.heading < end and (before[end] - before[start]) * 3 > self.total:
-                own &= _WRAPPER_HINTS
-            elif own and (before[end] - before[start]) * 4 > self.total * 3:
-                own &= _WRAPPER_HINTS | HINTS["comment"]
-            if end - start > 1 and (start, end) != self.groups[group]:
-                self.group_above.append(group)
-                group = len(self.groups)
+        for box in self.boxes:
+            parent, start, end = box.parent, box.start, box.end
+            if parent is None:
+                continue
+            if own := hints_in(box.tag, box.names):
+                size = before[end] - before[start]
+                if start <= self.heading < end and size * 3 > self.total:
+                    own &= _WRAPPER_HINTS
+                elif size * 4 > self.total * 3:
+                    own &= _WRAPPER_HINTS | HINTS["comment"]
+            box.group, box.hints, box.depth = parent.group, parent.hints | own, parent.depth + 1
+            if 1 < end - start < parent.end - parent.start:
+                box.group = len(self.groups)
+                self.group_above.append(parent.group)
                 self.groups.append((start, end))
-            self.traces[box] = (group, hints | own, depth + 1)
-        self.group_of, hints_of, self.depths = zip(
-            *[self.traces[block.box] for block in self.blocks], strict=True
-        )
-        self.hints: list[int] = list(hints_of)
+        self.group_of = [block.box.group for block in self.blocks]
+        self.hints = [block.box.hints for block in self.blocks]
+        self.depths = [block.box.depth for block in self.blocks]
 
     def _read_labels(self) -> None:
         """Add the hints that text gives: a closing copyright line, and links under "Related posts"."""
@@ -102,8 +101,8 @@ class Page:
         for index in range(max(count - 3, 1), count):
             if self.sizes[index] < 200 and _COPYRIGHT.search(self.texts[index]):
                 self.hints[index] |= HINTS["footer"]
-        for start in [index for index, size in enumerate(self.sizes) if size < 40]:
-            if _RELATED.fullmatch(self.texts[start]):
+        for start, text in enumerate(self.texts[:-1]):
+            if blocks[start + 1].linked and _RELATED.fullmatch(text):
                 end = start + 1
                 while end < min(count, start + 30) and blocks[end].linked * 2 > len(blocks[end].text):
                     end += 1

@@ -78,10 +78,16 @@ _BUILDS_PAGE = (
 def diagnose(body: Element, title: str, source: str) -> Problem | None:
     """Judge a body from which scripts and furniture are gone. `source` is the page's HTML."""
     raw = body.text
-    if len(raw) > 50 * _MOST_TEXT or len(raw.split(None, _MOST_TEXT)) > _MOST_TEXT or body.select_one("pre"):
+    if len(raw) > 50 * _MOST_TEXT or body.select_one("pre"):
+        return None
+    words = raw.split(None, _MOST_TEXT)
+    if len(words) > _MOST_TEXT:
+        return None
+    most = _MOST_TEXT + sum([len(text_of(link)) for link in body.select("a")])
+    if sum(map(len, words)) > most:  # settles most pages before their text is put together
         return None
     text = " ".join(" ".join(body.strings).split()).replace("’", "'")
-    if len(text) - sum(len(text_of(link)) for link in body.select("a")) > _MOST_TEXT:
+    if len(text) > most:
         return None
     headings = body.select("h1") or body.select("h2, h3")[:1]
     names = [_words(heading.text) for heading in headings[:3]] or [_words(text[:200])]

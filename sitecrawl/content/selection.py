@@ -1,6 +1,7 @@
 """From the model's chances to a choice of blocks, with rules that keep the content whole."""
 
-from itertools import accumulate
+from itertools import accumulate, starmap
+from operator import itemgetter, mul
 
 from sitecrawl.content.blocks import Box
 from sitecrawl.content.dom import HEADING_TAGS
@@ -8,8 +9,9 @@ from sitecrawl.content.features import GENRES
 from sitecrawl.content.hints import CLUTTER, HINTS
 from sitecrawl.content.page import Page
 
-# A page is simple when its markup is this shallow and it has this little text outside its furniture.
+# A page is simple when its markup is this shallow and uniform, with this little text outside its furniture.
 _SIMPLE_DEPTH = 6
+_SIMPLE_KINDS = 20
 _SIMPLE_BYTES = 3000
 _LEAST_CHANCE = 0.15  # below it, the model overrules the rules that only smooth its choice
 _NEVER_DROPPED = HEADING_TAGS | {"pre", "table"}
@@ -38,11 +40,12 @@ def _focus(page: Page, chances: list[float]) -> list[float]:
     rows = zip(chances, page.sizes, _likely(page, chances), strict=True)
     start, end = page.core([0, *accumulate([chance * size * is_likely for chance, size, is_likely in rows])])
     is_commented = any(GENRES[name].search(page.genre) for name in ("article", "product"))
-    comment = HINTS["comment"] if is_commented and not GENRES["forum"].search(page.genre) else 0
-    return [
-        chance ** (1 + (not start <= index < end) / 2 + 2 * bool(hints & comment))
-        for index, (chance, hints) in enumerate(zip(chances, page.hints, strict=True))
-    ]
+    doubts = [1.5] * start + [1.0] * (end - start) + [1.5] * (len(chances) - end)
+    if is_commented and not GENRES["forum"].search(page.genre):
+        for index, hints in enumerate(page.hints):
+            if hints & HINTS["comment"]:
+                doubts[index] += 2
+    return list(map(pow, chances, doubts))
 
 
 def _likely(page: Page, chances: list[float]) -> list[bool]:
@@ -50,10 +53,10 @@ def _likely(page: Page, chances: list[float]) -> list[bool]:
 
     The less sure the model is of a page, the more of the page is kept.
     """
-    ranked = sorted(zip(chances, page.sizes, strict=True), reverse=True)
-    found = list(accumulate([chance * size for chance, size in ranked]))
-    taken = accumulate([size for _, size in ranked])
-    least = max([part / (size + found[-1]) for part, size in zip(found, taken, strict=True)])
+    ranked = sorted(zip(chances, page.sizes, strict=True), key=itemgetter(0), reverse=True)
+    found = list(accumulate(starmap(mul, ranked)))
+    taken, expected = accumulate([size for _, size in ranked]), found[-1]
+    least = max([part / (size + expected) for part, size in zip(found, taken, strict=True)])
     return [chance >= least for chance in chances]
 
 
@@ -80,13 +83,15 @@ def _keep_plain_flow(page: Page, kept: list[bool]) -> None:
 
 def _keep_simple_page(page: Page, kept: list[bool]) -> None:
     """On a simple page every word counts, so only what is plainly furniture goes."""
+    if page.kin_count > _SIMPLE_KINDS:
+        return
     wanted = [
         index
         for index, (block, hints) in enumerate(zip(page.blocks, page.hints, strict=True))
         if not hints & (_FURNITURE | HINTS["comment"])
         and (hints & _IN_CONTENT or not (hints & HINTS["header"] or block.linked * 2 > len(block.text)))
     ]
-    is_shallow = all(page.depths[index] <= _SIMPLE_DEPTH for index in wanted) and max(page.kin) < 20
+    is_shallow = all(page.depths[index] <= _SIMPLE_DEPTH for index in wanted)
     if is_shallow and sum([page.sizes[index] for index in wanted]) <= _SIMPLE_BYTES:
         for index in wanted:
             kept[index] = True
