@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sitecrawl.content.code import normalise_code
 from sitecrawl.content.dom import Element, Text, attribute_values, text_of
+from sitecrawl.content.manuals import restate_idioms
 
 _NEVER_TEXT = (
     "script, style, template, svg, iframe, canvas, select, textarea, input, datalist, noembed, noframes, "
@@ -12,7 +13,7 @@ _NEVER_TEXT = (
 )
 _MARKS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .katex-html, .sr-only, .visually-hidden, "
-    ".visuallyhidden, .screen-reader-text, .skip-link"
+    ".visuallyhidden, .screen-reader-text, .skip-link, img.toggler"
 )
 _PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
 _HIDDEN = '[hidden], [style*="none" i]'
@@ -55,14 +56,7 @@ def tidy(body: Element, trusted: str = "") -> None:
         source = formula.select_one('annotation[encoding="application/x-tex"]')
         if tex := formula.attr("alttext") or (source and source.text):
             formula.replace_with(Element("code", children=[Text(tex)]))
-    for signature in body.select("dt.sig"):  # Sphinx marks up each token of a signature
-        signature.text = signature.text
-        signature.wrap_children(Element("code"))
-    for outline in body.select(".toc dl, .indexdiv dl"):  # DocBook's contents and index define nothing
-        outline.tag = "ul"
-        for entry in outline.children:
-            if type(entry) is Element and entry.tag == "dt":
-                entry.tag = "li"
+    restate_idioms(body, classes)
     _quote_admonitions(body, classes)
     body.strip_tags("span, font")
 

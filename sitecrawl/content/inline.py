@@ -25,6 +25,8 @@ _SPACES = re.compile(r"[^\S\u3000]+")
 _MARK = re.compile("[\1-\6]")
 _PLAIN_PAIR = re.compile(r"([\x01\x03](?<![^ (].)[^\x00-\x06]+[\x02\x04])(?![^ ,.:;)])")
 _CODE_SPAN = re.compile("\16([^\17]*)\17")
+# A code span cannot escape "]:", which makes a link at the start of a paragraph a link definition.
+_DEFINITION = re.compile(rf"{LINK}(?:\\.|[^\\\[\]{LINK}])*+\]:")
 _BACKTICKS = re.compile("`+")
 _URL_UNSAFE = re.compile(r"[\x00-\x20\x7f-\xa0<>`|\\()\s]|&(?=#?\w+;)")
 _URL_SAFE = bytes(code for code in range(128) if not _URL_UNSAFE.match(chr(code)) and chr(code) != ";")
@@ -76,6 +78,8 @@ def finish(text: str) -> str:
         text = _write_emphasis(text)
     if "\16" in text:
         text = text.replace("\17\16", "")
+        if _DEFINITION.match(text):
+            text = _CODE_SPAN.sub(_code_element, text)
         if "`" in text:
             text = _CODE_SPAN.sub(_code_span, text)
         text = text.replace("\16", "`").replace("\17", "`")
@@ -103,6 +107,10 @@ def _code_span(found: re.Match[str]) -> str:
     text = found[1]
     ticks = backticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in (text[0], text[-1]) else ticks + text + ticks
+
+
+def _code_element(found: re.Match[str]) -> str:
+    return f"<code>{escape(found[1])}</code>" if "]:" in found[1] else found[0]
 
 
 def _write_emphasis(text: str) -> str:

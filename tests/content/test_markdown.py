@@ -49,6 +49,31 @@ def test_conversion(html, markdown):
 
 
 @pytest.mark.parametrize(
+    ("html", "markdown"),
+    [
+        ('<p class="rubric">Examples<p>a', "**Examples**\n\na"),
+        ('<table class="simplelist"><tr><td>yes<tr><td>on</table>', "- yes\n- on"),
+        (
+            '<aside class="footnote" role="note"><span class="label">[1]</span>\n<p>a<p>b</aside>',
+            "\\[1\\] a\n\nb",
+        ),
+        ('<table class="footnote"><tr><td class="label">[1]<td><em>See</em> a</table>', "\\[1\\] *See* a"),
+        ('<table class="citation"><tr><td class="label">[K]<td><p>a<p>b</table>', "\\[K\\] a\n\nb"),
+        ('<p><img src="minus.png" class="toggler" alt="-">os', "os"),
+    ],
+)
+def test_idioms_of_manuals(html, markdown):
+    assert convert(html) == markdown
+
+
+@pytest.mark.parametrize("code", ["a[1", "a]:b", "]: b", "`*]:_\\", "x]:&lt;y&gt;"])
+@pytest.mark.parametrize("before", ["", "see ", "<code>c</code> "])
+def test_a_link_with_code_is_no_link_definition(before, code):
+    html = f'<p><a href="{URL}">{before}<code>{code}</code></a></p>\n'
+    assert render(convert(html)) == html
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "# a",
