@@ -291,7 +291,7 @@ def hides_pages(file: SitemapFile) -> bool:
 
 
 def why_none_was_read(start: str, files: list[SitemapFile]) -> str:
-    if hidden := next(filter(hides_pages, files), None):
+    if hidden := next((file for file in files if hides_pages(file) or "HTTP 401" in file.detail), None):
         return f"no sitemap could be read: {hidden.url}: {hidden.detail}"
     tried = f" ({files[0].url}: {files[0].detail})" if files else ""
     return f"no sitemap was found for {start} in robots.txt or under the usual names{tried}: give its URL"

@@ -33,7 +33,7 @@ def status_error(response: Response) -> FetchError:
     status = response.status
     if status in (301, 302, 303, 307, 308):
         return FetchError("redirect_error", f"HTTP {status} without an http or https Location")
-    hint = "; if it needs a password, set SITECRAWL_HTTP_AUTH" if status == 401 else ""
+    hint = "; the password is missing or wrong: see SITECRAWL_HTTP_AUTH" if status == 401 else ""
     return FetchError("not_found" if status in (404, 410) else "http_error", f"HTTP {status}{hint}")
 
 

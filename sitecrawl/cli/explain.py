@@ -7,6 +7,7 @@ from typing import Any
 from sitecrawl import outcomes, urls
 from sitecrawl.cli.shared import add_site, open_site, print_json
 from sitecrawl.errors import SitecrawlError
+from sitecrawl.report.text import printable
 from sitecrawl.store import Listing, Page, Site, State
 
 
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     for name, value in facts.items():
         text = ", ".join(value) if isinstance(value, list) else str(value)
-        print(f"{name.replace('_', ' '):<17}{''.join(filter(str.isprintable, text))}")
+        print(f"{name.replace('_', ' '):<17}{printable(text)}")
     return 0
 
 

@@ -5,6 +5,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from sitecrawl import urls
 from sitecrawl.cli.shared import add_options, arguments_from, print_json
 from sitecrawl.config import load_options
 from sitecrawl.errors import SitecrawlError, UsageError
@@ -29,8 +30,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"cannot read {args.file}: {error.strerror}") from None
     if len(html) > options.max_page_bytes:
         raise SitecrawlError(f"{args.file} is larger than max_page_bytes ({options.max_page_bytes:,})")
-    url = (options.url or "") if args.url else ""
-    url = url if "://" in url or not url else f"https://{url}"
+    url = urls.with_scheme(options.url) if args.url and options.url else ""
     page = extract(html, url, keep=options.keep_selectors, remove=options.remove_selectors)
     if page.problem == "too_deep":
         raise SitecrawlError(f"{args.file}: {REASONS[page.problem]}")

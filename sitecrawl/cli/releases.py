@@ -2,9 +2,8 @@
 
 import argparse
 from dataclasses import asdict
-from datetime import UTC, datetime
 
-from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.cli.shared import add_site, moment, open_site, print_json
 from sitecrawl.errors import Exit
 from sitecrawl.release.archive import Archive
 
@@ -24,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.json:
         print(ROW.format("RELEASE", "CREATED", "URLS", "UNFETCHED", "ACTIVE IN"))
     for release in releases:
-        created = f"{datetime.fromtimestamp(release.created_at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        created = moment(release.created_at)
         environments = [name for name, identifier in active.items() if identifier == release.id]
         if args.json:
             print_json(asdict(release) | {"created_at": created, "environments": environments})

@@ -1,11 +1,11 @@
 """List a site's runs, newest first, each with its real result."""
 
 import argparse
-from datetime import UTC, datetime
 from typing import Any
 
-from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.cli.shared import add_site, moment, open_site, print_json
 from sitecrawl.errors import Exit
+from sitecrawl.report.text import printable
 from sitecrawl.store import Run, is_busy
 
 RESULTS = {Exit.OK: "ok", Exit.PARTIAL: "partial", Exit.FINDINGS: "findings"}
@@ -50,8 +50,8 @@ def _describe(run: Run, *, is_running: bool) -> dict[str, Any]:
         "success": result == "ok",
         "resumable": run.open and not is_running,
         "sitemapUrl": run.options.get("url"),
-        "startedAt": _moment(run.started_at),
-        "finishedAt": _moment(run.finished_at) if report else None,
+        "startedAt": moment(run.started_at),
+        "finishedAt": moment(run.finished_at) if report else None,
         **{key: report.get(key) for key in REPORTED},
     }
 
@@ -65,9 +65,5 @@ def _row(facts: dict[str, Any]) -> str:
         facts["startedAt"],
         facts["result"],
         *("-" if figure is None else figure for figure in figures),
-        "".join(each if each.isprintable() else " " for each in error[:200]),  # it may be a site's text
+        printable(error[:200]),
     ).rstrip()
-
-
-def _moment(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from sitecrawl.cli.shared import add_site, open_site, print_json
 from sitecrawl.errors import Exit
+from sitecrawl.report.text import printable
 from sitecrawl.search import Hit, search
 
 INDEX_OPTIONS = (
@@ -19,8 +20,6 @@ INDEX_OPTIONS = (
     "embeddings_model",
     "embeddings_key",
 )
-# What a terminal would obey: control characters, and marks that reorder the line.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,10 +42,6 @@ def run(args: argparse.Namespace) -> int:
     if not hits:
         print("Nothing found.", file=sys.stderr)
     return Exit.OK
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text)
 
 
 def _describe(rank: int, hit: Hit) -> str:

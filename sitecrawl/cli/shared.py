@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any, get_origin
 
 from sitecrawl.config import OPTIONS, Options, load_options, site_of
@@ -71,6 +72,10 @@ def open_site(args: argparse.Namespace) -> Iterator[tuple[Site, Options]]:
                 f"no site {name} in {store.location}; it holds: {', '.join(known[:20]) or 'none'}"
             )
         yield Site(store, name), options.model_copy(update={"site": name})
+
+
+def moment(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def print_json(value: Any) -> None:

@@ -140,5 +140,5 @@ OPTIONS = {name: field for name, field in Options.model_fields.items() if field.
 
 def site_of(address: str) -> str:
     """The default name of the site at a URL or bare domain."""
-    url = urls.normalize(address if "://" in address else f"https://{address}")
+    url = urls.normalize(urls.with_scheme(address))
     return urls.host(url).removeprefix("www.")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 
-PORT = 48620  # fixed if it is free, so that a second demo is a rerun of the first
+PORT = 28620  # fixed if it is free, so that a second demo is a rerun of the first
 REDIRECTS = {"/start": "/install.html"}
 
 

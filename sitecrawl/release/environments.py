@@ -14,8 +14,8 @@ def promote(site: Site, source: str, target: str, *, force: bool = False) -> boo
     if not force and current != [release.id]:
         if release.unfetched:
             raise ReleaseError(
-                f"release {release.id} is incomplete: {release.unfetched:,} of the listed pages were never "
-                "fetched; crawl again, or promote it with --force"
+                f"release {release.id} is incomplete: {release.unfetched:,} of the listed pages failed or "
+                "were never fetched; crawl again, or promote it with --force"
             )
         if release.is_empty and any(good.urls for good in archive.releases.get_many(current).values()):
             raise ReleaseError(f"release {release.id} is empty and that of {target} is not: it needs --force")

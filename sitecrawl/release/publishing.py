@@ -53,7 +53,7 @@ def _release(
             release = active
         else:
             if release.is_empty:
-                notices.add("empty_release", "", "the sitemap lists no URL")
+                notices.add("empty_release", "", "the generated sitemap lists no URL")
             archive.add(release, Path(name))
     notices.log_the_rest()
     changed = archive.activate(env, release.id)

@@ -1,11 +1,11 @@
 """A run's report in a few lines, for a terminal or a log."""
 
-import re
 from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit
+from sitecrawl.report.text import printable
 
 SHOWN = 3
 OTHER_HOSTS = "the sitemaps list pages on other hosts; name those in allowed_hosts to crawl them"
@@ -14,7 +14,7 @@ OTHER_HOSTS = "the sitemaps list pages on other hosts; name those in allowed_hos
 def summarize(report: dict[str, Any], options: Options) -> str:
     errors = report["errors"] or []
     if report["exitCode"] == Exit.FAILED:
-        return _printable(f"sitecrawl: {errors[0]}")
+        return printable(f"sitecrawl: {errors[0]}")
     rows = [
         *(
             (
@@ -45,7 +45,7 @@ def summarize(report: dict[str, Any], options: Options) -> str:
         f"{head} ({report['durationMs'] / 1000:.1f} s)",
         *(f"  {name:<10}{text}" for name, text in rows if text),
     ]
-    return "\n".join(map(_printable, lines))
+    return "\n".join(map(printable, lines))
 
 
 def _counts(counts: dict[str, int]) -> str:
@@ -54,8 +54,3 @@ def _counts(counts: dict[str, int]) -> str:
 
 def _planned_changes(report: dict[str, Any]) -> list[tuple[str, str]]:
     return [(change, url) for change, urls in report["changedUrls"].items() for url in urls[:10]]
-
-
-def _printable(line: str) -> str:
-    """A site's text must not be able to steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line)

@@ -2,9 +2,9 @@
 
 import re
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# What a terminal would obey: control characters, and marks that reorder the line.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """With a space for each control character, which could steer a terminal."""
-    return text if text.isprintable() else _CONTROLS.sub(" ", text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)

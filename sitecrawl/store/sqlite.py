@@ -61,7 +61,10 @@ class SqliteStore(Store):
             with self._lock, self._db:
                 yield self._db
         except sqlite3.Error as error:
-            raise StoreError(f"cannot use the store at {self.location}: {error}") from error
+            hint = (
+                "; the file and its folder must be writable, even to read" if "readonly" in str(error) else ""
+            )
+            raise StoreError(f"cannot use the store at {self.location}: {error}{hint}") from error
 
     def table(self, record: type[R], site: str) -> Table[R]:
         return SqliteTable(self, record, site)

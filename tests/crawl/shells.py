@@ -1,10 +1,8 @@
 """Client-rendered pages, and a Chromium whose processes a test can see."""
 
 import select
-from contextlib import suppress
-from pathlib import Path
 
-from tests.services import program
+from tests.services import is_running, program
 from tests.website import Reply
 
 SHOW = "const show = (text) => { root.innerHTML = `<h1>App</h1><p>${text}</p>` };"
@@ -40,12 +38,6 @@ def headers_of(website, path):
 
 def was_contacted(listener):
     return bool(select.select([listener], [], [], 0)[0])
-
-
-def is_running(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False
 
 
 class Browser:

@@ -98,7 +98,7 @@ def test_a_changed_manifest_is_noticed(local):
 def test_unfetched_pages_stop_a_promotion_unless_it_is_forced(stored):
     stored.publish(f"{BASE}/", unfetched=3)
     stored.build(pages=[declared("/a")])
-    with pytest.raises(ReleaseError, match="3 of the listed pages were never fetched"):
+    with pytest.raises(ReleaseError, match="3 of the listed pages failed or were never fetched"):
         release.promote(stored.site, "current", "production")
     assert release.promote(stored.site, "current", "forced", force=True)
     assert not stored.publish().changed

@@ -59,13 +59,6 @@ class Api(Service):
         return found[1:]
 
 
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
 def hold_back(website, path, gate):
     """Make a page answer only once an event is set."""
     website[path] = lambda _: gate.wait(60) and html(f"Page {path}")

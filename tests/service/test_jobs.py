@@ -10,8 +10,8 @@ import pytest
 from sitecrawl.service import records
 from sitecrawl.service.records import Job, JobRecords, new_id
 from sitecrawl.store import Site, SiteLock, open_store
-from tests.service.api import Api, hold_back, is_running
-from tests.services import wait_until
+from tests.service.api import Api, hold_back
+from tests.services import is_running, wait_until
 
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 
