@@ -3,9 +3,10 @@
 import argparse
 import sys
 
-from sitecrawl.cli.search import INDEX_OPTIONS, printable
+from sitecrawl.cli.search import INDEX_OPTIONS
 from sitecrawl.cli.shared import add_site, open_site
 from sitecrawl.errors import Exit
+from sitecrawl.report.text import printable
 from sitecrawl.search import sync
 from sitecrawl.store import SiteLock
 
