@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 
 _MAX_LENGTH = 100
 _USUAL = re.compile(
@@ -39,6 +39,7 @@ class _AmbiguousError(ValueError):
     pass
 
 
+@lru_cache(1024)  # most sites have far fewer dates than pages
 def read_date(text: str) -> tuple[str | None, str | None]:
     """The canonical date, if there is one, and the code of what is wrong with its spelling, if anything."""
     try:

@@ -1,27 +1,30 @@
-"""Entries as JSON lines."""
+"""Entries as JSON lines, spelt out by hand: json.dumps would take longer than reading the sitemap."""
 
 import json
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
+from typing import Any
 
 from sitecrawl.sitemaps.entry import Entry
 
 
 def print_entries(entries: Iterable[Entry], sitemap: str) -> None:
-    # Spelt out because json.dumps would take longer than reading the sitemap.
-    source = quoted(sitemap)
-    sys.stdout.write(
-        "".join(
-            f'{{"loc": {quoted(entry.loc)}, "lastmod": {quoted(entry.lastmod) if entry.lastmod else "null"}, '
-            f'"changefreq": {quoted(entry.changefreq) if entry.changefreq else "null"}, '
-            f'"priority": {"null" if entry.priority is None else entry.priority}, "sitemap": {source}'
-            f"{_more(entry) if entry.extras or entry.is_sitemap else ''}}}\n"
-            for entry in entries
-            if entry.valid
-        )
-    )
+    lines = [
+        f'{{"loc": {quoted(loc)}, "lastmod": {quoted(lastmod) if lastmod else "null"}, '
+        f"{_repeated(changefreq, priority, sitemap)}"
+        f"{_rare(extras, is_sitemap) if extras or is_sitemap else ''}}}\n"
+        for loc, lastmod, changefreq, priority, is_sitemap, valid, extras in entries
+        if valid
+    ]
+    sys.stdout.write("".join(lines))
 
 
-def _more(entry: Entry) -> str:
-    return ", " + json.dumps((entry.extras or {}) | ({"is_sitemap": True} if entry.is_sitemap else {}))[1:-1]
+@lru_cache(1024)
+def _repeated(changefreq: str | None, priority: float | None, sitemap: str) -> str:
+    return json.dumps({"changefreq": changefreq, "priority": priority, "sitemap": sitemap})[1:-1]
+
+
+def _rare(extras: dict[str, Any] | None, is_sitemap: bool) -> str:
+    return ", " + json.dumps((extras or {}) | ({"is_sitemap": True} if is_sitemap else {}))[1:-1]
