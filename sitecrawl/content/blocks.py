@@ -100,6 +100,8 @@ class _Segmenter:
                     self.layout.images.append((node, box, len(self.layout.blocks)))
                 elif tag == "br" and self.pieces:
                     self.pieces.append(" ")
+                elif tag == "a" and node.attr("href") is None:  # an anchor, which is often left open
+                    self.walk(node.children, box, role)
                 else:
                     self.walk(node.children, box, role if role == _LINK else _ROLES.get(tag, role))
 

@@ -1,5 +1,6 @@
 """The only module that names the HTML parser."""
 
+import re
 from typing import cast
 
 import turbohtml
@@ -20,9 +21,24 @@ BLOCK_TAGS = frozenset({
 HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 
 _TOO_DEEP = turbohtml.XPath("/*" * (MAX_DEPTH + 1))
+_RAW_TEXT = "iframe, textarea, title, script[src]"
+_LEFT_OPEN = re.compile(
+    r"<(iframe|textarea|title|script(?=[^<>]*src))(?:\s[^<>]*+)?/?(?:(?<=/)>|>(?=\s*+</noscript))",
+    re.IGNORECASE,
+)
 
 
 def parse(html: str) -> Document:
+    document = _parse(html)
+    # Left open, these swallow the rest of the page. A browser is spared that in XHTML, and in <noscript>.
+    if any("<" in element.text for element in document.select(_RAW_TEXT)):
+        html, closed = _LEFT_OPEN.subn(r"\g<0></\1>", html)
+        if closed:
+            return _parse(html)
+    return document
+
+
+def _parse(html: str) -> Document:
     return turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
 
 

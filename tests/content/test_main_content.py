@@ -116,3 +116,21 @@ def test_a_bad_selector_is_named(selector):
         check_selector(selector)
     with pytest.raises(ValueError, match="not a valid CSS selector"):
         extract("<p>a", URL, remove=[selector])
+
+
+@pytest.mark.parametrize(
+    "left_open",
+    [
+        '<noscript><iframe src="/count" /></noscript>',
+        '<NOSCRIPT><IFRAME src="/count">\n</NOSCRIPT>',
+        '<script type="text/javascript" src="/menu.js"/>',
+        "<textarea/>",
+        '<a id="top"/>',
+    ],
+)
+def test_an_element_left_open_does_not_swallow_the_page(left_open):
+    page = "<script>$('<script/>', {text: 'unseen'})</script>" + LAYOUTS["classes"]
+    prose = f"<p>{SENTENCES['en'] * 3}</p>" * 4
+    found, clean = (extract(page.replace("{}", start + prose), URL).markdown for start in (left_open, ""))
+    assert found == clean
+    assert found.count("harbour") == 12
