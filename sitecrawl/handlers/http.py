@@ -1,4 +1,4 @@
-"""Scrapy's aiohttp handler, with pacing, the address guard, credentials and early stops."""
+"""Scrapy's aiohttp handler, with pacing, the address guard, credentials, early stops and decompression."""
 
 import socket
 import time
@@ -10,11 +10,15 @@ import aiohttp
 from scrapy import Request
 from scrapy.core.downloader.handlers._aiohttp import AiohttpDownloadHandler, _ClientResponse
 from scrapy.crawler import Crawler
+from scrapy.exceptions import ResponseDataLossError
 from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
 
 from sitecrawl import urls
 from sitecrawl.crawl.media import media_kind
 from sitecrawl.network.addresses import addresses_of
+from sitecrawl.network.compression import decompress
+from sitecrawl.network.credentials import join_cookies
 from sitecrawl.network.pacing import seconds_until
 
 if TYPE_CHECKING:
@@ -23,6 +27,16 @@ if TYPE_CHECKING:
 
 MAX_HEADER_BYTES = 128 * 1024  # aiohttp's 8 KB is too little for real Content-Security-Policy headers
 _through_proxy = ContextVar("through_proxy", default=False)
+
+
+class _ClientRequest(aiohttp.ClientRequest):
+    def update_body_from_data(self, body: Any, _stacklevel: int = 3) -> None:
+        super().update_body_from_data(body or None)  # some firewalls refuse a GET with a Content-Length
+
+    def update_proxy(self, proxy: Any, proxy_auth: Any, proxy_headers: Any) -> None:
+        if self.is_ssl() and (login := self.headers.pop("Proxy-Authorization", None)):
+            proxy_headers = {"Proxy-Authorization": login}  # for the CONNECT, and not for the site behind it
+        super().update_proxy(proxy, proxy_auth, proxy_headers)
 
 
 class HttpHandler(AiohttpDownloadHandler):
@@ -49,6 +63,7 @@ class HttpHandler(AiohttpDownloadHandler):
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
+            request_class=_ClientRequest,
             response_class=_ClientResponse,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             max_field_size=MAX_HEADER_BYTES,
@@ -98,13 +113,22 @@ class HttpHandler(AiohttpDownloadHandler):
             self._spider.guard.check(str(target[0]))
         return socket.socket(family, kind, protocol)
 
+    def _extract_proxy_url_with_creds(self, request: Request) -> str | None:
+        """Without them: aiohttp quotes this URL in its errors. They travel in their header instead."""
+        return self._extract_proxy(request)[0]
+
     def _request_headers(self, request: Request) -> Headers:  # type: ignore[override]
         # Added only now, so that neither a redirect nor a log can carry them elsewhere.
         headers, url = Headers(), urls.normalize(request.url)
         dict.update(headers, dict.items(request.headers))  # Headers.copy() would normalise each one again
-        headers.pop(b"Proxy-Authorization", None)
+        if not request.meta.get("proxy"):
+            headers.pop(b"Proxy-Authorization", None)
         validated_url, conditions = request.meta.get("validators", ("", {}))
         if extra := self._spider.credentials.headers_for(url) | (conditions if url == validated_url else {}):
+            if "Cookie" in extra:
+                extra["Cookie"] = join_cookies(
+                    extra["Cookie"], (headers.get("Cookie") or b"").decode(errors="replace")
+                )
             headers.update(extra)
         return headers
 
@@ -115,13 +139,29 @@ class HttpHandler(AiohttpDownloadHandler):
     async def _read_response(self, response: _ClientResponse, request: Request) -> Response:
         wanted = _bytes_wanted(response, request)
         if wanted is None:
-            return _without_false_encoding(await super()._read_response(response, request))
-        body = b"".join([chunk async for chunk in _first_bytes(response, wanted)])
-        headers = self._extract_headers(response)
-        if not body:
-            headers.pop("Content-Encoding", None)
-        arguments: Any = self._build_base_response_args(response, request, headers)
-        return _without_false_encoding(Response(**arguments, body=body))
+            answer = await super()._read_response(response, request)
+        else:
+            arguments: Any = self._build_base_response_args(
+                response, request, self._extract_headers(response)
+            )
+            answer = Response(
+                **arguments, body=b"".join([each async for each in _first_bytes(response, wanted)])
+            )
+        self.crawler.stats.inc_value("downloader/response_bytes", received := len(answer.body))
+        is_whole = not _ended_in_reset(response)
+        if encodings := response.headers.getall("Content-Encoding", ()):
+            limit = request.meta.get("download_maxsize", self._default_maxsize)
+            body, is_intact = decompress(answer.body, ",".join(encodings), limit)
+            is_whole &= is_intact
+            del answer.headers["Content-Encoding"]  # which leaves Scrapy's middleware nothing to do
+            answer = answer.replace(
+                cls=responsetypes.from_args(answer.headers, answer.url, body=body), body=body
+            )
+        if not (is_whole or received == wanted or answer.status >= 300):
+            if request.meta.get("download_fail_on_dataloss", self._fail_on_dataloss):
+                raise ResponseDataLossError("the answer is cut off or damaged")
+            answer.flags.append("dataloss")
+        return answer
 
 
 def _bytes_wanted(response: _ClientResponse, request: Request) -> int | None:
@@ -140,8 +180,7 @@ async def _first_bytes(response: _ClientResponse, count: int) -> AsyncIterator[b
         yield chunk
 
 
-def _without_false_encoding(response: Response) -> Response:
-    """Servers that label .gz files often label the plain ones beside them too."""
-    if response.headers.get("Content-Encoding") == b"gzip" and not response.body.startswith(b"\x1f\x8b"):
-        del response.headers["Content-Encoding"]
-    return response
+def _ended_in_reset(response: _ClientResponse) -> bool:
+    """A body of no stated length ends with its connection, and aiohttp takes a broken one for an end too."""
+    is_broken = response._protocol is not None and isinstance(response._protocol.exception(), OSError)
+    return is_broken and response.content_length is None and "Transfer-Encoding" not in response.headers

@@ -74,11 +74,13 @@ class BackoffMiddleware(RetryMiddleware):
         meta = {
             "kind": key[1],
             "dont_retry": True,
+            "dont_cache": True,
             "dont_redirect": True,
             "stop_after": 0,
             "verbatim_url": True,
         }
         witnesses = [health.last_good] if health.last_good else await spider.far_ahead(*key)
+        witnesses.append(request.url)  # retries wait at the back of the queue, and they may all succeed
         probes = (
             self.crawler.engine.download_async(Request(url, NO_CALLBACK, meta=meta)) for url in witnesses
         )

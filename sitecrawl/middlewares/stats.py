@@ -1,4 +1,4 @@
-"""Scrapy's download stats, without the bytes of headers: adding those up slows every request."""
+"""Scrapy's download stats. Adding up headers slows every request, and the handler counts the bodies."""
 
 from scrapy import Request
 from scrapy.downloadermiddlewares import stats
@@ -12,5 +12,4 @@ class DownloaderStats(stats.DownloaderStats):
     def process_response(self, request: Request, response: Response) -> Response:  # type: ignore[override]
         self.stats.inc_value("downloader/response_count")
         self.stats.inc_value(f"downloader/response_status_count/{response.status}")
-        self.stats.inc_value("downloader/response_bytes", len(response.body))
         return response

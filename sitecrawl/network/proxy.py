@@ -7,13 +7,13 @@ neither.
 import asyncio
 import re
 from asyncio import StreamReader, StreamWriter
-from base64 import b64encode
 from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from sitecrawl.errors import FetchError
 from sitecrawl.network.addresses import AddressGuard, addresses_of
+from sitecrawl.network.credentials import basic_auth_of
 
 LOOPBACK = "127.0.0.1"
 END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
@@ -62,9 +62,9 @@ class FilteringProxy:
             upstream = self._upstream_for(url.scheme, url.hostname)
             server, to_server = await self._connect(url.hostname, url.port or 80, upstream)
             with closing(to_server):
-                if upstream:
-                    head += _authorization(upstream)
-                elif not is_tunnel:
+                if upstream and (login := basic_auth_of(upstream)):
+                    head += f"\r\nProxy-Authorization: {login}".encode()
+                if not (upstream or is_tunnel):
                     head = b"%s /%s %s" % (method, target.split(b"/", 3)[-1], rest)
                 if not is_tunnel:
                     to_server.write(_last_on_its_connection(head))
@@ -106,15 +106,6 @@ class FilteringProxy:
             except (FetchError, OSError) as error:
                 failure = error
         raise failure
-
-
-def _authorization(upstream: str) -> bytes:
-    proxy = urlsplit(upstream)
-    if not proxy.username:
-        return b""
-    return b"\r\nProxy-Authorization: Basic " + b64encode(
-        unquote(f"{proxy.username}:{proxy.password or ''}").encode()
-    )
 
 
 def _last_on_its_connection(head: bytes) -> bytes:

@@ -1,12 +1,16 @@
-"""Past a limit, that item gets a clear outcome and the run goes on, within 500 MB of address space."""
+"""A body that is past a limit or damaged gets a clear outcome, and the run goes on within 500 MB."""
 
 import gzip
+import socket
+import struct
 import sys
 import time
 import zlib
 
+import brotli
 import pytest
 
+from sitecrawl.network.compression import zstd
 from tests.website import Reply, html, redirect, run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
@@ -22,6 +26,10 @@ def bomb(start, megabytes):
     return b"".join(
         [packer.compress(start), *(packer.compress(block) for _ in range(megabytes)), packer.flush()]
     )
+
+
+def packed_as(encoding, body, **reply):
+    return Reply(body, headers={"Content-Encoding": encoding}, **reply)
 
 
 def endless(content_type, chunk, pause=0):
@@ -40,6 +48,9 @@ def test_page_limits(website, crawl):
         "/large": (html("Large", "<p>Some words here.</p>" * 40_000), "stored"),
         "/flood": (endless("text/html", b"x" * 65_536), "too_large"),
         "/bomb": (Reply(bomb(b"<html>", 600), headers={"Content-Encoding": "gzip"}), "too_large"),
+        "/bomb-br": (packed_as("br", brotli.compress(b" " * 2**26, quality=1)), "too_large"),
+        "/bomb-zstd": (packed_as("zstd", zstd.compress(b" " * 2**24) * 40), "too_large"),
+        "/bomb-deflate": (packed_as("deflate", bomb(b"<html>", 60)[10:]), "too_large"),
         "/video": (endless("video/mp4", b"x" * 65_536, 0.05), "not_text"),
         "/trickle": (endless("text/html", b"x", 0.05), "timeout"),
         "/nested": ("<div>" * 200_000 + "deep", "too_deep"),
@@ -100,3 +111,58 @@ def test_max_sitemap_bytes_counts_after_decompression(website, crawl):
     website.publish([f"/{n}" for n in range(100)])
     website["/sitemap.xml"] = Reply(gzip.compress(website.routes["/sitemap.xml"].body.encode()))
     assert crawl(max_sitemap_bytes=2000, expect=1)["sitemaps"][0]["reason"] == "too_large"
+
+
+PACKERS = {
+    "gzip": gzip.compress,
+    "X-GZIP": gzip.compress,
+    "deflate": zlib.compress,
+    "Deflate": lambda body: zlib.compress(body, wbits=-15),
+    "br": lambda body: brotli.compress(body, quality=1),
+    "zstd": zstd.compress,
+    "gzip, br": lambda body: brotli.compress(gzip.compress(body), quality=1),
+    "UTF-8": lambda body: body,
+}
+
+
+def long_page(title):
+    return html(title, " ".join(map(str, range(30_000))) + " The end.").encode()
+
+
+def test_every_encoding_is_read_also_under_a_false_label(website, crawl):
+    for number, (encoding, pack) in enumerate(PACKERS.items()):
+        website[f"/{number}"] = packed_as(encoding, pack(long_page(number)))
+        website[f"/{number}/plain"] = packed_as(encoding, long_page(f"Plain {number}"))
+    website["/commented"] = packed_as("gzip", gzip.compress(long_page("Commented")) + b"<!-- cached -->")
+    website.sitemap(paths := list(website.routes))
+    crawl()
+    assert {path: page["markdown"].split()[-1] for path, page in crawl.pages().items()} == dict.fromkeys(
+        paths, "end."
+    )
+
+
+def test_a_cut_off_body_is_never_taken_for_a_whole_one(website, crawl):
+    def reset(request):  # the connection's end is all that marks the end of this body
+        request.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n" + long_page("Reset")[:999])
+        request.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        socket.close(request.connection.detach())
+
+    for number, (encoding, pack) in enumerate(list(PACKERS.items())[:-1]):
+        website[f"/{number}"] = packed_as(encoding, pack(long_page(number))[:-20])
+    website["/reset"] = reset
+    website["/short"] = Reply(long_page("Short"), headers={"Content-Length": 10**6, "Connection": "close"})
+    expected = dict.fromkeys(website.routes, "connection") | {"/gone": "not_found"}
+    website["/gone"] = packed_as("gzip", gzip.compress(b"Not found")[:-9], status=404)
+    listed = "".join(f"{website.url(path)}\n" for path in expected)
+    website["/sitemap.txt"] = packed_as("gzip", gzip.compress(listed.encode())[:-8])
+
+    report = crawl("/sitemap.txt", expect=3)
+
+    assert crawl.reasons() == expected
+    assert report["sitemaps"][0]["reason"] == "cut_off"
+
+
+def test_a_cut_off_robots_txt_is_not_taken_for_all_the_rules(website, crawl):
+    website.publish(["/a"])
+    website["/robots.txt"] = packed_as("gzip", gzip.compress(b"User-agent: *\nDisallow: /a")[:-11])
+    assert crawl(expect=3)["reasons"] == {"robots_unreachable": 1}

@@ -13,7 +13,7 @@ from sitecrawl.config import Options
 from sitecrawl.errors import FetchError
 from sitecrawl.middlewares import robots
 from sitecrawl.network.addresses import AddressGuard, is_private
-from tests.website import Crawler, Reply, Website, html, redirect
+from tests.website import Crawler, Handler, Reply, Website, html, redirect
 
 
 def starts(website, prefix="/p"):
@@ -121,14 +121,49 @@ def test_a_dead_host_is_given_up_but_a_broken_section_is_not(website, crawl):
     assert len(crawl.pages()) == 60
 
 
-def test_cookies_follow_redirects(website, crawl):
+def test_a_host_that_answers_every_second_attempt_is_not_dead(website, crawl):
+    for path in website.publish(pages(80)):
+        website[path] = [Reply(status=504), html(path)]
+    assert crawl(settings=[], throttle_milliseconds=5)["totalIngested"] == 80
+
+
+@pytest.mark.parametrize(("own", "sent"), [("X-A: b", "seen=1"), ("cookie: me=1", "me=1; seen=1")])
+def test_cookies_follow_redirects_and_join_the_users_own(website, crawl, own, sent):
     website.sitemap(["/a"])
     website["/a"] = lambda request: (
-        html("In") if request.headers["Cookie"] == "seen=1" else redirect("/gate", 302)
+        html("In") if request.headers["Cookie"] == sent else redirect("/gate", 302)
     )
     website["/gate"] = redirect("/a", 302, **{"Set-Cookie": "seen=1; Path=/"})
-    crawl()
+    crawl(http_headers=own)
     assert crawl.reasons() == {"/a": "stored"}
+
+
+def test_a_get_carries_the_default_headers_and_announces_no_body(website, crawl):
+    website.publish(["/a"])
+    crawl(settings=['DEFAULT_REQUEST_HEADERS={"Accept-Language": "de"}'])
+    assert {frozenset(hit.headers) for hit in website.hits} == {
+        frozenset({"Host", "User-Agent", "Accept-Language", "Accept-Encoding"})
+    }
+
+
+def test_a_proxys_password_goes_to_the_proxy_and_into_no_message(website, other_website, crawl, monkeypatch):
+    proxy = other_website  # it answers for itself, and forwards nothing
+    monkeypatch.setattr(Handler, "do_CONNECT", Handler.do_GET, raising=False)
+    proxy[website.host] = Reply(status=403)
+    proxy[website.url("/a")] = html("A")
+    proxy.sitemap([website.url("/a"), f"https://{website.host}/b"], at=website.url("/sitemap.xml"))
+    for scheme in ("http", "https"):
+        monkeypatch.setenv(f"{scheme}_proxy", f"http://me:hunter%2F2@{proxy.host}")
+    monkeypatch.setenv("no_proxy", "")
+
+    report = crawl(expect=3)
+
+    assert (report["totalIngested"], website.hits) == (1, [])
+    assert {(hit.method, hit.headers["Proxy-Authorization"]) for hit in proxy.hits} == {
+        (method, "Basic bWU6aHVudGVyLzI=") for method in ("GET", "CONNECT")
+    }
+    assert "403" in str(report["errors"])
+    assert "hunter" not in str(report) + crawl.last.stderr
 
 
 def test_credentials_go_only_to_the_site_and_never_into_the_store(website, other_website, crawl):
