@@ -3,8 +3,7 @@
 import warnings
 from pathlib import Path
 
-from sitecrawl.errors import UsageError
-from sitecrawl.store.contract import Not, Range, Store, Table, batched
+from sitecrawl.store.contract import Not, Range, Store, Table, batched, no_store_at
 from sitecrawl.store.lock import SiteLock, is_busy
 from sitecrawl.store.records import Answer, Listing, Page, Run, SitemapFile, State
 from sitecrawl.store.site import Site
@@ -39,10 +38,10 @@ def open_store(location: str, *, create: bool = True) -> Store:
         with warnings.catch_warnings(action="ignore"):  # the driver trips a deprecation in cryptography
             from sitecrawl.store.mongo import MongoStore
 
-        return MongoStore(location)
+        return MongoStore(location, create=create)
 
     from sitecrawl.store.sqlite import SqliteStore
 
     if not create and not Path(location).exists():
-        raise UsageError(f"there is no store at {location}: crawl first, or give --out or --store")
+        raise no_store_at(location)
     return SqliteStore(Path(location))

@@ -11,11 +11,12 @@ from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, get_type_hints
 
-from sitecrawl.errors import StoreError
+from sitecrawl.errors import StoreError, UsageError
 
 FORMAT_VERSION = 1
 BATCH_SIZE = 500
 SCALARS = (str, int, float, bool, bytes)
+UNSTORABLE = (UnicodeEncodeError, OverflowError)  # half a surrogate pair; an integer beyond 64 bits
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -64,6 +65,10 @@ def check_format(version: int, location: str) -> None:
             f"the store at {location} has format {version}, and this sitecrawl reads up to "
             f"{FORMAT_VERSION}: upgrade sitecrawl"
         )
+
+
+def no_store_at(location: str) -> UsageError:
+    return UsageError(f"there is no store at {location}: crawl first, or give --out or --store")
 
 
 class Table(ABC, Generic[R]):
@@ -145,7 +150,7 @@ class Store(ABC):
 
     @abstractmethod
     def table(self, record: type[R], site: str) -> Table[R]:
-        """Return a site's table, creating it on first use."""
+        """Return a site's table. One that was never written to is empty."""
 
     @abstractmethod
     def sites(self, record: type[R]) -> list[str]:

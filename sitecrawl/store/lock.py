@@ -50,8 +50,9 @@ class SiteLock:
         held = self._leases.get("run")
         if held is None:  # released just now
             return self.acquire()
+        # Its holder may renew it at this very moment, so take it only as it was read.
         if held.token != self.token and (
-            held.is_alive() or not self._leases.update(asdict(mine), name="run", token=held.token)
+            held.is_alive() or not self._leases.update(asdict(mine), **asdict(held))
         ):
             holder = f"process {held.pid} on {held.machine.split()[0]}" if held.pid else "the cluster"
             raise SiteBusyError(f"another run holds {self.site.name} ({holder}): wait for it to end")

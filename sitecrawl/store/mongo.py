@@ -6,19 +6,21 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from pymongo import MongoClient, ReplaceOne, UpdateMany
+from pymongo import IndexModel, MongoClient, ReplaceOne, UpdateMany
 from pymongo.errors import (
     AutoReconnect,
     BulkWriteError,
+    DocumentTooLarge,
     OperationFailure,
     PyMongoError,
     ServerSelectionTimeoutError,
 )
 
-from sitecrawl.errors import StoreError, UsageError
+from sitecrawl.errors import SitecrawlError, StoreError, UsageError
 from sitecrawl.store.contract import (
     FORMAT_VERSION,
     SCALARS,
+    UNSTORABLE,
     Not,
     R,
     Range,
@@ -27,6 +29,7 @@ from sitecrawl.store.contract import (
     Table,
     Where,
     check_format,
+    no_store_at,
     to_json,
 )
 
@@ -41,8 +44,9 @@ CLIENT_DEFAULTS: dict[str, Any] = {
 
 
 class MongoStore(Store):
-    def __init__(self, uri: str) -> None:
-        self.location = re.sub(r"(?<=://).*@", "", uri).partition("?")[0]
+    def __init__(self, uri: str, *, create: bool) -> None:
+        self.location = _without_secrets(uri)
+        self.is_for_writing = create
         self._patience = 0.0
         defaults = {
             name: value for name, value in CLIENT_DEFAULTS.items() if f"{name.lower()}=" not in uri.lower()
@@ -58,23 +62,27 @@ class MongoStore(Store):
             ) from None
         try:
             check_format(self.call(self._format), self.location)
-        except StoreError:
+        except SitecrawlError:
             self.close()
             raise
-        self._patience = RESTART_SECONDS
 
     def call(self, operation: Callable[[], T]) -> T:
         """Run an operation, again if the server restarts meanwhile."""
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                return operation()
+                result = operation()
+            except (DocumentTooLarge, *UNSTORABLE) as error:
+                raise StoreError(f"cannot use the store at {self.location}: {error}") from error
             except PyMongoError as error:
                 passing = isinstance(error, AutoReconnect) or getattr(error, "code", None) in SHUTTING_DOWN
                 if not passing or time.monotonic() >= deadline:
                     self._patience = 0 if passing else self._patience  # lost: do not wait at every later call
                     raise StoreError(f"cannot use the store at {self.location}: {_cause(error)}") from error
                 time.sleep(0.2)
+            else:
+                self._patience = RESTART_SECONDS
+                return result
 
     def table(self, record: type[R], site: str) -> Table[R]:
         return MongoTable(self, record, site)
@@ -88,8 +96,16 @@ class MongoStore(Store):
     def _format(self) -> int:
         if found := self.database.format.find_one("version"):
             return int(found["value"])
+        if not self.is_for_writing:
+            raise no_store_at(self.location)
         self.database.format.replace_one({"_id": "version"}, {"value": FORMAT_VERSION}, upsert=True)
         return FORMAT_VERSION
+
+
+def _without_secrets(uri: str) -> str:
+    """An option may hold an @, and a password that was not percent-encoded may hold anything."""
+    without_options = re.sub(r"(/[\w-]*)\?\w+=.*", r"\1", uri)
+    return re.sub(r"(?<=://).*@", "", without_options).partition("?")[0]
 
 
 def _cause(error: PyMongoError) -> str:
@@ -109,9 +125,9 @@ class MongoTable(Table[R]):
         self._collection = store.database[record.TABLE]
         # Free-form values are kept as text: MongoDB gives "$" and "." in keys a meaning.
         self._json = [name for name, kind in self.types.items() if kind not in (*SCALARS, list[str])]
-        self._call(lambda: self._collection.create_index([("site", 1), (self.key, 1)], unique=True))
-        for name in self.indexes:
-            self._index(name)
+        self._is_created = False
+        if store.is_for_writing:  # else only when a row is written, so that a user who may only read can
+            self._create()
 
     def add(self, records: Sequence[R]) -> int:
         def insert() -> int:
@@ -123,9 +139,13 @@ class MongoTable(Table[R]):
                 return int(error.details["nInserted"])
             return len(records)
 
-        return self._call(insert) if records else 0
+        if not records:
+            return 0
+        self._create()
+        return self._call(insert)
 
     def put(self, records: Sequence[R]) -> None:
+        self._create()
         documents = map(self._document, records)
         self._write(
             [ReplaceOne(self._row(document[self.key]), document, upsert=True) for document in documents]
@@ -172,8 +192,12 @@ class MongoTable(Table[R]):
                 document[name] = json.loads(document[name])
         return [self.record(**document) for document in documents]
 
-    def _index(self, column: str) -> None:
-        self._call(lambda: self._collection.create_index([("site", 1), (column, 1)]))
+    def _create(self) -> None:
+        if not self._is_created:
+            names = (self.key, *self.indexes)
+            indexes = [IndexModel([("site", 1), (name, 1)], unique=name == self.key) for name in names]
+            self._call(lambda: self._collection.create_indexes(indexes))
+            self._is_created = True
 
     def _write(self, operations: Sequence[Any]) -> None:
         if operations:

@@ -1,6 +1,7 @@
 """The default back end: one SQLite file, which several processes may share."""
 
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -15,6 +16,7 @@ from sitecrawl.errors import StoreError
 from sitecrawl.store.contract import (
     FORMAT_VERSION,
     SCALARS,
+    UNSTORABLE,
     Not,
     R,
     Range,
@@ -39,20 +41,28 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self.location = str(path)
         self._lock = threading.Lock()
+        self._snapshot: int | None = None  # the file's time of change, while it is read without locks
         try:
+            self._path = path = path.resolve()
+            self.is_read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.parent))
             path.parent.mkdir(parents=True, exist_ok=True)
+            if self.is_read_only and not Path(f"{path}-wal").exists():
+                # SQLite locks through files that we cannot make, or that the owner could not write to.
+                self._snapshot = path.stat().st_mtime_ns
             self._db = sqlite3.connect(
-                path, timeout=BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+                path if self._snapshot is None else f"{path.as_uri()}?immutable=1",
+                uri=True,
+                timeout=BUSY_SECONDS,
+                isolation_level="IMMEDIATE",
+                check_same_thread=False,
             )
         except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"cannot open the store at {path}: {error}") from error
-        with self.connection() as db:
-            version = db.execute("PRAGMA user_version").fetchone()[0]
-            check_format(version, self.location)
-            if not version:
-                _create(db)
-            for pragma in PRAGMAS:
-                db.execute(f"PRAGMA {pragma}")
+            raise StoreError(f"cannot open the store at {self.location}: {error}") from error
+        try:
+            self._prepare()
+        except StoreError:
+            self.close()
+            raise
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
@@ -60,11 +70,12 @@ class SqliteStore(Store):
         try:
             with self._lock, self._db:
                 yield self._db
-        except sqlite3.Error as error:
-            hint = (
-                "; the file and its folder must be writable, even to read" if "readonly" in str(error) else ""
-            )
+        except (sqlite3.Error, *UNSTORABLE) as error:
+            hint = "; the file and its folder must be writable" if "readonly" in str(error) else ""
             raise StoreError(f"cannot use the store at {self.location}: {error}{hint}") from error
+        finally:
+            if self._snapshot is not None and self._snapshot != self._path.stat().st_mtime_ns:
+                raise StoreError(f"the store at {self.location} changed while it was being read: try again")
 
     def table(self, record: type[R], site: str) -> Table[R]:
         return SqliteTable(self, record, site)
@@ -77,6 +88,19 @@ class SqliteStore(Store):
     def close(self) -> None:
         with self._lock:
             self._db.close()
+
+    def _prepare(self) -> None:
+        with self.connection() as db:
+            version, tables = db.execute(
+                "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+            ).fetchone()
+            check_format(version, self.location)
+            if not version and tables:
+                raise StoreError(f"{self.location} is a database, but not a sitecrawl store")
+            if not version:
+                _create(db)
+            for pragma in PRAGMAS:
+                db.execute(f"PRAGMA {pragma}")
 
 
 def _create(db: sqlite3.Connection) -> None:
@@ -107,12 +131,10 @@ class SqliteTable(Table[R]):
         self._json = {name for name, kind in self.types.items() if kind not in SCALARS}
         self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, _from_json)
         self._decoders |= {name: bool for name, kind in self.types.items() if kind is bool}
-        columns = ", ".join(f'"{name}" {COLUMN_TYPES.get(kind, "TEXT")}' for name, kind in self.types.items())
-        key = f'PRIMARY KEY (site, "{self.key}")'
-        with self._connection() as db:
-            db.execute(f"CREATE TABLE IF NOT EXISTS {self._name} (site TEXT, {columns}, {key})")
-            for name in self.indexes:
-                db.execute(f'CREATE INDEX IF NOT EXISTS {self._name}_{name} ON {self._name} (site, "{name}")')
+        if store.is_read_only:
+            self._stand_in()
+        else:
+            self._create()
 
     def add(self, records: Sequence[R]) -> int:
         return self._insert("IGNORE", records)
@@ -156,6 +178,21 @@ class SqliteTable(Table[R]):
         if list(columns) == list(self.types)[: len(columns)]:  # positional arguments take half the time
             return [self.record(*row) for row in rows]
         return [self.record(**dict(zip(columns, row, strict=True))) for row in rows]
+
+    def _create(self) -> None:
+        columns = ", ".join(f'"{name}" {COLUMN_TYPES.get(kind, "TEXT")}' for name, kind in self.types.items())
+        key = f'PRIMARY KEY (site, "{self.key}")'
+        with self._connection() as db:
+            db.execute(f"CREATE TABLE IF NOT EXISTS {self._name} (site TEXT, {columns}, {key})")
+            for name in self.indexes:
+                db.execute(f'CREATE INDEX IF NOT EXISTS {self._name}_{name} ON {self._name} (site, "{name}")')
+
+    def _stand_in(self) -> None:
+        """A table that no writer has made yet reads as empty."""
+        columns = ", ".join(f'NULL AS "{name}"' for name in ("site", *self.types))
+        with self._connection() as db:
+            if not db.execute(f"PRAGMA table_info({self._name})").fetchall():
+                db.execute(f"CREATE TEMP VIEW {self._name} AS SELECT {columns} WHERE 0")
 
     def _insert(self, conflict: str, records: Sequence[R]) -> int:
         read = attrgetter(*self.types)

@@ -111,6 +111,18 @@ def test_a_newer_format_is_refused(store, store_location):
         open_store(store_location)
 
 
+@pytest.mark.parametrize("where", [{"url": "\udcff"}, {"run": 2**63}], ids=["surrogate", "huge"])
+def test_a_value_that_no_store_can_hold_is_a_store_error(site, where):
+    with pytest.raises(StoreError):
+        site.pages.count(**where)
+
+
+def test_a_store_that_does_not_exist_is_not_made_by_looking_for_it(store_location):
+    for _ in range(2):
+        with pytest.raises(UsageError, match="there is no store at"):
+            open_store(store_location, create=False)
+
+
 def test_errors_name_the_store_but_not_its_password(tmp_path):
     with pytest.raises(StoreError, match=r"127\.0\.0\.1.*no server answers") as unreachable:
         open_store(f"mongodb://me:hunter2@127.0.0.1:{free_port()}/?serverSelectionTimeoutMS=50")

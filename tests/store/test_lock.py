@@ -34,3 +34,17 @@ def test_a_lease_from_another_machine_blocks_until_it_expires(site):
     leases.update({"expires_at": time.time() - 1})
     with SiteLock(site) as lock:
         assert leases.get("run").token == lock.token
+
+
+def test_a_lease_that_is_renewed_at_the_last_moment_is_not_taken_over(site, monkeypatch):
+    leases = site.table(Lease)
+    leases.put([Lease("run", "theirs", "elsewhere", 2**22, time.time() - 1)])
+    is_alive = Lease.is_alive
+
+    def renewed_once_read(lease):
+        SiteLock(site, "theirs").renew()
+        return is_alive(lease)
+
+    monkeypatch.setattr(Lease, "is_alive", renewed_once_read)
+    with pytest.raises(SiteBusyError):
+        SiteLock(site).acquire()
