@@ -1,12 +1,15 @@
 """Options and site files."""
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sitecrawl.config import load_options
+from sitecrawl.config.yamlfile import parse_yaml
 from sitecrawl.errors import UsageError
 from sitecrawl.scope import Scope, compile_pattern
+from tests.website import ROOT
 
 
 @pytest.fixture
@@ -55,11 +58,57 @@ def test_a_site_file_as_people_save_it(site_file, encoding):
         ("spec:\n  url: a\n  url: b", "line 3: .*url is given twice"),
         ("spec: [", "not valid YAML"),
         ("- a list", "should be a mapping"),
+        ("spec: {crawl: {maxPages: 1, max_pages: 2}}", r"spec\.crawl\.max_pages: given twice"),
+        ("spec: {maxPages: 1, crawl: {maxPages: 2}}", r"spec\.crawl\.maxPages: given twice"),
+        ("spec: {seo: {robots: {}, Robots: {}}}", r"spec\.seo: Robots is given twice"),
+        ('{"spec": {"url": "a", "url": "b"}}', "url is given twice"),
+        ("spec: {crawl: {config: base.yaml}}", "one site file cannot name another"),
+        ("spec: {allowedHosts: [*.example.com]}", r"put quotes around a value that starts with \*"),
+        ("spec:\n  apiKey: !hunter2", "line 2: .*put quotes around a value that starts with !"),
+        ("spec:\n  apiKey: *hunter2", "line 2: .*put quotes"),
+        ("spec: {maxPages: !!int hunter2}", "not valid YAML"),
+        ("spec: {url: {{ address }}}", "a key must be text"),
+        ("spec: {<<: text}", "only mappings can be merged"),
+        ("# café\nspec:\n\turl: a", "line 3: .*indent with spaces"),
+        ("spec: {}\n---\nspec: {}", "line 3: .*holds one document"),
+        pytest.param("- " * 200_000, "not a YAML or JSON", id="deep"),
     ],
 )
 def test_errors_name_the_file_the_key_and_the_cause(site_file, text, message):
-    with pytest.raises(UsageError, match=message):
+    with pytest.raises(UsageError, match=message) as caught:
         load_options(site_file(text))
+    assert "hunter2" not in str(caught.value)
+
+
+def test_yaml_is_read_as_pyyaml_reads_it():
+    others = "- &a {x: 1, y: [~, '1', -2.5]}\n- &b {x: 2, z: !!str 3}\n- {<<: [*a, *b], y: }\n- >\n  e\n"
+    for text in [others, *(path.read_text() for path in ROOT.glob("pipelines-config/*.yaml"))]:
+        assert parse_yaml(f"{text}\n---\n", "site.yaml") == yaml.safe_load(text)
+
+
+def test_empty_text_in_a_file_counts_as_not_given(site_file):
+    text = '{"Ingestion": {"Sitemap": {"DocumentIdPrefix": "", "Out": "", "AzureSearchEndpoint": ""}}}'
+    assert load_options(site_file(text)).model_fields_set == {"config", "publication"}
+
+
+def test_a_path_may_start_at_the_home_folder(site_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    site_file("spec: {out: ~/out, store: ~/pages.db}")
+    options = load_options({"config": "~/site.yaml"})
+    assert (options.out, options.store_location) == (tmp_path / "out", str(tmp_path / "pages.db"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "in_the_file", "login"),
+    [
+        ({"url": "https://new:1@example.com"}, "httpAuth: 'old:2'", "new:1"),
+        ({"http_auth": "new:1"}, "url: 'https://old:2@example.com'", "new:1"),
+        ({"url": "https://me:1@example.com", "http_auth": "named:2"}, "", "named:2"),
+        ({"url": "https://other.example"}, "url: 'https://old:2@example.com'", None),
+    ],
+)
+def test_a_login_in_the_url_ranks_as_the_url_does(site_file, arguments, in_the_file, login):
+    assert load_options(site_file(f"spec: {{{in_the_file}}}") | arguments).http_auth == login
 
 
 @pytest.mark.parametrize(
@@ -67,6 +116,10 @@ def test_errors_name_the_file_the_key_and_the_cause(site_file, text, message):
     [
         ("max_page", "1", r"unknown option max_page; did you mean max_pages\?"),
         ("url", "ftp://example.com", "url: .*not http or https"),
+        ("url", "https://me:hunter2%0A@example.com", "url: must not hold control characters"),
+        ("url", "https://me:hunter2/x@example.com", "url: .*percent-encode"),
+        ("webhook_url", "https://me:hunter2#x@example.com", "webhook_url: .*percent-encode"),
+        ("metadata", "team=caf\udce9", "metadata: must not hold invalid Unicode"),
         ("site", "../up", "site: must start with"),
         ("env", "a/b", "env: must start with"),
         ("include", "(", "include: .*not a valid regular expression"),

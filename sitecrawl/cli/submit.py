@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from sitecrawl import cluster
 from sitecrawl.cli.shared import add_options, arguments_from
-from sitecrawl.cluster.sites import SUFFIXES, site_files
 from sitecrawl.config import OPTIONS, Options, load_options
+from sitecrawl.config.sitefile import SUFFIXES, site_files
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from pathlib import Path
 from sitecrawl import cluster
 from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.cluster.keyring import Keyring
-from sitecrawl.cluster.sites import site_files
 from sitecrawl.config import load_options
+from sitecrawl.config.sitefile import site_files
 from sitecrawl.errors import UsageError
 
 USES_SCRAPY = True

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from sitecrawl.config.options import OPTIONS, Options, site_of
 from sitecrawl.config.publication import Publication
 from sitecrawl.config.sitefile import Setting, describe, read_site_file
-from sitecrawl.config.values import nearest, suggestion
+from sitecrawl.config.values import expand_home, nearest, suggestion
 from sitecrawl.errors import UsageError
 
 __all__ = ["OPTIONS", "Options", "Publication", "load_options", "site_of"]
@@ -31,14 +32,14 @@ def load_options(
     for name in arguments:
         if name not in OPTIONS:
             raise UsageError(f"unknown option {name}{suggestion(name, OPTIONS)}")
-    given = _environment(environ) | _settings(arguments)
-    from_file, publication = read_site_file(Path(given["config"].value)) if "config" in given else ({}, None)
-    settings = _settings(defaults or {}) | from_file | given
+    environment, given = _environment(environ), _settings(arguments)
+    config = (environment | given).get("config")
+    from_file, publication = read_site_file(Path(expand_home(config.value))) if config else ({}, None)
+    sources = [given, environment, from_file, _settings(defaults or {})]
+    if source := next((each for each in sources if "url" in each), None):
+        _move_login(source)
+    settings = ChainMap(*sources)
     values = {name: setting.value for name, setting in settings.items()}
-    if isinstance(url := values.get("url"), str) and (found := CREDENTIALS.match(url)):
-        user, _, password = found[2].partition(":")
-        values["url"] = CREDENTIALS.sub(r"\1", url)
-        values.setdefault("http_auth", f"{unquote(user)}:{unquote(password)}")
     try:
         options = Options(**values, publication=publication)
     except ValidationError as error:
@@ -48,6 +49,15 @@ def load_options(
     if sitemap and sitemap.enabled and "enabled" in sitemap.model_fields_set and not options.public_base_url:
         raise UsageError(f"{options.config}: spec.seo.publicBaseURL: required when the sitemap is enabled")
     return options
+
+
+def _move_login(source: dict[str, Setting]) -> None:
+    """A login in the start URL is a secret, so it becomes that source's http_auth."""
+    url = source["url"]
+    if isinstance(url.value, str) and (found := CREDENTIALS.match(url.value)):
+        user, _, password = found[2].partition(":")
+        source["url"] = Setting(CREDENTIALS.sub(r"\1", url.value), url.source)
+        source.setdefault("http_auth", Setting(f"{unquote(user)}:{unquote(password)}", url.source))
 
 
 def _settings(values: Mapping[str, Any]) -> dict[str, Setting]:

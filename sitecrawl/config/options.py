@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from sitecrawl import __version__, urls
 from sitecrawl.config import values
 from sitecrawl.config.publication import Publication
-from sitecrawl.config.values import AnyCase, HttpUrl, Name, Text, Texts
+from sitecrawl.config.values import AnyCase, HttpUrl, LocalPath, Name, Text, Texts
 from sitecrawl.errors import UsageError
 
 DATABASE = "sitecrawl.db"
@@ -27,8 +27,8 @@ class Options(BaseModel):
     site: Name | None = option(
         None, "The site's name. Without it: the id prefix, else the host without www and with any port."
     )
-    out: Path = option(Path("out"), "The output folder.")
-    config: Path | None = option(None, "A site file, in YAML or JSON.")
+    out: LocalPath = option(Path("out"), "The output folder.")
+    config: LocalPath | None = option(None, "A site file, in YAML or JSON.")
     store: Text | None = option(
         None, f"A mongodb:// URI, or the path of an SQLite file. Without it: {DATABASE} in out.", secret=True
     )
@@ -63,7 +63,9 @@ class Options(BaseModel):
     render: Annotated[Literal["never", "auto", "always"], AnyCase] = option(
         "auto", "When to use a browser: never, auto (for empty shells) or always."
     )
-    browser_path: Path | None = option(None, "Chromium's executable. Without it: on PATH, else Playwright's.")
+    browser_path: LocalPath | None = option(
+        None, "Chromium's executable. Without it: on PATH, else Playwright's."
+    )
     keep_selectors: values.Selectors = option(
         [], "CSS selectors for the content, in place of the heuristics."
     )
@@ -104,7 +106,7 @@ class Options(BaseModel):
             raise ValueError("must be a mongodb:// URI or the path of an SQLite file")
         if store and re.fullmatch(r"mongodb:/?[^/].*|([^/]*@)?[\w.-]+:\d+(/[\w-]*)?(\?.*)?", store):
             raise ValueError("looks like a server; start it with mongodb://, or with ./ for a file")
-        return store
+        return store and values.expand_home(store)
 
     @field_validator("http_auth")
     @classmethod

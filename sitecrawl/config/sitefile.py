@@ -4,7 +4,9 @@ import codecs
 import json
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +17,10 @@ from sitecrawl.config.publication import Publication
 from sitecrawl.config.values import camel, fold, suggestion
 from sitecrawl.errors import UsageError
 
+SUFFIXES = (".yaml", ".yml", ".json")
 MAX_BYTES = 20 * 1024 * 1024
 JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
-# Fewer than YAML 1.1's, so that `tags: [no, 1.10, 2026-01-01]` stays text as written.
-PLAIN_SCALARS = {
-    "null": "~|null|Null|NULL|",
-    "bool": "true|True|TRUE|false|False|FALSE",
-    "int": r"0|-?[1-9]\d{0,17}",
-    "float": r"-?\d+\.(?:0|\d*[1-9])",
-    "merge": "<<",
-}
 JSON_START = re.compile(r'\s*+(?>(?://[^\n]*|/\*.*?\*/)\s*)*+\{\s*["/}]', re.DOTALL)
 # What text copied from a web page or a chat brings along: a code fence, and no-break spaces in the syntax.
 FENCE = re.compile(r"\s*+(```\w*+)\s.*(```)\s*+", re.DOTALL)
@@ -49,6 +44,16 @@ def describe(error: ValidationError) -> tuple[list[str], str]:
     return [str(part) for part in fault["loc"]], cause
 
 
+def site_files(path: Path) -> list[Path]:
+    """The file itself, or those directly in a folder, by name."""
+    if not path.is_dir():
+        return [path]
+    named = (each for each in path.iterdir() if each.suffix.lower() in SUFFIXES)
+    if files := sorted(each for each in named if not each.name.startswith(".") and not each.is_dir()):
+        return files
+    raise UsageError(f"{path} holds no site files ({', '.join(SUFFIXES)})")
+
+
 def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
     """Return the file's options, and its publication settings if it describes a site."""
     document = _mapping(_parse(path), f"{path}")
@@ -62,7 +67,10 @@ def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
     )
     crawl = _mapping(spec.pop("crawl", None), f"{path}: spec.crawl")
     declared = {key: spec.pop(key) for key in sections if key in spec}
-    settings = _options(spec, f"{path}: spec.") | _options(crawl, f"{path}: spec.crawl.")
+    outer, inner = _options(spec, f"{path}: spec."), _options(crawl, f"{path}: spec.crawl.")
+    if repeated := sorted(outer.keys() & inner.keys()):
+        raise UsageError(f"{inner[repeated[0]].source}: given twice")
+    settings = outer | inner
     metadata = _mapping(top.get("metadata"), f"{path}: metadata")
     if (
         name := _known(metadata, ["name", "labels", "annotations"], f"{path}: metadata.").get("name")
@@ -94,15 +102,28 @@ def _parse(path: Path) -> Any:
         raise UsageError(f"{path}: a site file may hold at most {MAX_BYTES:,} bytes")
     text = _unpaste(_decode(raw))
     if JSON_START.match(text):
+        unique = partial(_each_key_once, path)
         # .NET allows comments and trailing commas.
         text = JSON_EXTRAS.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
         try:
-            return json.loads(TRAILING_COMMA.sub(lambda match: match[1] or "", text))
+            return json.loads(
+                TRAILING_COMMA.sub(lambda match: match[1] or "", text), object_pairs_hook=unique
+            )
         except json.JSONDecodeError as error:
             raise UsageError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
         except (RecursionError, ValueError):
             raise UsageError(f"{path}: nested too deeply, or holds a number that is too long") from None
-    return _parse_yaml(text, path)
+
+    from sitecrawl.config.yamlfile import parse_yaml
+
+    return parse_yaml(text, path)
+
+
+def _each_key_once(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise UsageError(f"{path}: {key} is given twice")
+    return mapping
 
 
 def _unpaste(text: str) -> str:
@@ -122,33 +143,6 @@ def _decode(raw: bytes) -> str:
         return raw.decode("cp1252", "replace")
 
 
-def _parse_yaml(text: str, path: Path) -> Any:
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-            seen = set()
-            for key, _ in node.value:  # YAML would keep the last one without a word
-                if str(key.value) in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"{key.value} is given twice", problem_mark=key.start_mark
-                    )
-                seen.add(str(key.value))
-            return super().construct_mapping(node, deep)
-
-    Loader.yaml_implicit_resolvers = {}
-    for kind, pattern in PLAIN_SCALARS.items():
-        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{kind}", re.compile(f"(?:{pattern})$"), None)
-    try:
-        return yaml.load(text, Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
-        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise UsageError(f"{path}: not a YAML or JSON text file") from None
-
-
 def _mapping(value: Any, where: str) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
         raise UsageError(f"{where}: should be a mapping of keys to values")
@@ -158,18 +152,26 @@ def _mapping(value: Any, where: str) -> dict[str, Any]:
 def _known(section: dict[str, Any], keys: list[str], where: str) -> dict[str, Any]:
     """Return the section with its keys spelt as in `keys`."""
     spellings = {fold(key): key for key in keys}
-    for key in section:
+    known = {}
+    for key, value in section.items():
         if fold(key) not in spellings:
             misplaced = fold(key) in map(fold, OPTIONS)
-            hint = "; options go under spec.crawl" if misplaced else suggestion(str(key), keys)
+            hint = "; options go under spec.crawl" if misplaced else suggestion(key, keys)
             raise UsageError(f"{where}{key}: unknown key{hint}")
-    return {spellings[fold(key)]: value for key, value in section.items()}
+        if spellings[fold(key)] in known:
+            raise UsageError(f"{where}{key}: given twice")
+        known[spellings[fold(key)]] = value
+    return known
 
 
 def _options(section: dict[str, Any], where: str) -> dict[str, Setting]:
     names = {camel(name): name for name in OPTIONS}
     given = _known(section, list(names), where)
-    return {names[key]: Setting(value, where + key) for key, value in given.items() if value is not None}
+    if "config" in given:
+        raise UsageError(f"{where}config: one site file cannot name another")
+    return {
+        names[key]: Setting(value, where + key) for key, value in given.items() if value not in (None, "")
+    }
 
 
 def _appsettings(section: dict[str, Any], path: list[str]) -> dict[str, Any]:

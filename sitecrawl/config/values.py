@@ -2,8 +2,11 @@
 
 import difflib
 import json
+import os
 import re
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -17,7 +20,7 @@ HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 def fold(name: object) -> str:
     """Make maxPages, MaxPages, max_pages and max-pages one name."""
-    return re.sub(r"[\s_-]", "", str(name)).lower()
+    return "".join(str(name).split()).replace("_", "").replace("-", "").lower()
 
 
 def camel(name: str) -> str:
@@ -45,11 +48,25 @@ class Section(BaseModel):
     def _match_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        names = {fold(name): name for name in cls.model_fields}
-        for key in data:
-            if fold(key) not in names:
+        names, matched = _spellings(cls), {}
+        for key, value in data.items():
+            if (name := names.get(fold(key))) is None:
                 raise ValueError(f"unknown key {key}{suggestion(str(key), map(camel, cls.model_fields))}")
-        return {names[fold(key)]: value for key, value in data.items() if value is not None}
+            if name in matched:
+                raise ValueError(f"{key} is given twice")
+            if value is not None:
+                matched[name] = value
+        return matched
+
+
+@cache
+def _spellings(section: type[Section]) -> dict[str, str]:
+    return {fold(name): name for name in section.model_fields}
+
+
+def expand_home(path: str | Path) -> str:
+    """No shell has done this for a site file, or in `-a out=~/crawl`."""
+    return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for a name that is no user's)
 
 
 def _split(value: Any) -> Any:
@@ -77,7 +94,10 @@ def _pairs(value: Any, separator: str, between: str) -> Any:
 
 
 def _plain_json(value: dict[str, Any]) -> Any:
-    return json.loads(json.dumps(value, default=str, allow_nan=False))
+    text = json.dumps(value, default=str, allow_nan=False, ensure_ascii=False)
+    if re.search(r"[\ud800-\udfff]", text):
+        raise ValueError("must not hold invalid Unicode")
+    return json.loads(text)
 
 
 def _text(value: str) -> str:
@@ -92,22 +112,32 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
     return {name: _text(value) for name, value in headers.items()}
 
 
+def _normalize(url: str) -> str:
+    try:
+        return urls.normalize(url)
+    except ValueError:
+        if "@" not in url:
+            raise
+        # The cause would quote what it took for the host or the port: a part of the login.
+        raise ValueError("must be an http(s) URL; percent-encode any user name and password in it") from None
+
+
 def _start_url(value: str) -> str:
     """A bare domain stays without a scheme: discovery finds out which one answers."""
     if "://" in value or re.match(r"[a-z][a-z0-9+-]*:(?!\d+(/|$))[^@]*$", value, re.IGNORECASE):
-        return urls.normalize(value)
+        return _normalize(value)
     if value.startswith(("/", ".")):
         raise ValueError("must be a URL or a domain, not a path")
-    return urls.normalize(f"https://{value}").removeprefix("https://")
+    return _normalize(f"https://{value}").removeprefix("https://")
 
 
 def _http_url(value: str) -> str:
-    urls.normalize(value)
+    _normalize(value)
     return value
 
 
 def _base_url(value: str) -> str:
-    urls.normalize(value)
+    _normalize(value)
     if re.search(r"[?#\s\\]", value) or "@" in urlsplit(value).netloc or not urlsplit(value).netloc:
         raise ValueError("must be an absolute http(s) URL with no query, fragment, credentials or spaces")
     return value.rstrip("/")
@@ -141,6 +171,7 @@ Split = BeforeValidator(_split)
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Text = Annotated[str, AfterValidator(_text)]
 Texts = Annotated[list[Text], Split]
+LocalPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(path)))]
 Name = Annotated[Text, AfterValidator(_name)]
 IdPrefix = Annotated[Text, AfterValidator(_id_prefix)]
 StartUrl = Annotated[Text, AfterValidator(_start_url)]
