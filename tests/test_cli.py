@@ -6,7 +6,10 @@ import sys
 
 import pytest
 
-from sitecrawl.cli import COMMANDS, main
+from sitecrawl.cli import COMMANDS, main, parse
+from sitecrawl.cli import crawl as crawl_command
+from sitecrawl.cli.shared import arguments_from
+from sitecrawl.config import load_options
 from tests.services import free_port
 from tests.website import Reply, html, run, sitecrawl
 
@@ -34,6 +37,8 @@ def test_the_overview_imports_nothing_heavy():
         (["crawl", "URL", "--config", "nothing.yaml"], 2, "cannot read the site file nothing.yaml"),
         (["crawl", "URL", "-O", "pages.unknown"], 2, "-O: "),
         (["crawl", "URL", "--out", os.devnull], 1, "is not a writable folder"),
+        (["crawl", "URL", "--allow-private-hosts", "127.0.0.1:1"], 2, "unrecognized arguments: 127.0.0.1:1"),
+        (["serve", "--allow-private-hosts", "10.0.0.1", "--port", "-1"], 2, "unrecognized arguments"),
         (["pages", "example.com"], 2, "there is no store"),
         (["extract", "nothing.html"], 2, "cannot read nothing.html"),
     ],
@@ -43,6 +48,22 @@ def test_a_mistake_gets_one_line_and_touches_nothing(website, tmp_path, argument
     done = run(sitecrawl(*arguments), expect=code, cwd=tmp_path)
     assert message in done.stderr
     assert (done.stderr.count("\n"), website.hits, list(tmp_path.iterdir())) == (1, [], [])
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("--dry-run localhost", {"dry_run": True, "url": "localhost/"}),
+        ("--dry-run False localhost", {"dry_run": False, "url": "localhost/"}),
+        ("localhost --no-respect-noindex --dry-run", {"dry_run": True, "respect_noindex": False}),
+        ("--tags a,b --tags c", {"tags": ["a", "b", "c"]}),
+        ("--metadata a=1 --metadata b=2", {"metadata": {"a": "1", "b": "2"}}),
+        ("--http-headers A:1,2 --http-headers B:3", {"http_headers": {"A": "1,2", "B": "3"}}),
+    ],
+)
+def test_switches_and_repeated_flags(words, expected):
+    options = load_options(arguments_from(parse(crawl_command, "crawl", words.split())))
+    assert {name: getattr(options, name) for name in expected} == expected
 
 
 def test_scrapy_crawl_has_the_same_exit_codes(tmp_path):
@@ -68,6 +89,25 @@ def test_a_closed_pipe_ends_a_command_quietly(website):
         assert process.stdout.readline().startswith(b'{"loc"')
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_closed_pipe_for_messages_does_not_change_the_exit_code(crawl):
+    with subprocess.Popen(crawl.command(), stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+    assert process.returncode == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(("redirection", "code", "lines"), [(">/dev/full", 1, 1), (">&-", 0, 0)])
+def test_output_that_goes_nowhere(redirection, code, lines):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *sitecrawl("--version")]
+    assert run(command, expect=code, env={"PYTHONUNBUFFERED": ""}).stderr.count("\n") == lines
+
+
+def test_explain_takes_a_url_without_its_scheme(website, crawl):
+    website.publish(["/a"])
+    crawl()
+    assert "a live page" in crawl.cli("explain", f"{website.host}/a").stdout
 
 
 def test_extract(tmp_path):

@@ -3,15 +3,16 @@
 import argparse
 import difflib
 import gc
-import io
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import takewhile
+from types import ModuleType
 from typing import NoReturn
 
 from sitecrawl import __version__
+from sitecrawl.cli import streams
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.tuning import tune_process
 
@@ -37,6 +38,7 @@ COMMANDS = {
     "worker": "join a cluster",
     "submit": "crawl sites on a cluster",
 }
+BOOLEANS = ("true", "false", "yes", "no", "on", "off", "1", "0")
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,17 +47,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # data is UTF-8, whatever the locale
+    streams.prepare()
     try:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except SitecrawlError as error:
         print(f"sitecrawl: {error}", file=sys.stderr)
         return error.exit_code
-    except BrokenPipeError:
-        # The reader has seen enough. Without this, Python complains as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has seen enough
         return Exit.OK
     except OSError as error:
         print(f"sitecrawl: {error}", file=sys.stderr)
@@ -63,6 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
+        streams.flush_or_drop()
         gc.freeze()  # spares the exit a last look at every object
     return code
 
@@ -80,16 +80,28 @@ def _dispatch(argv: list[str]) -> int:
 
     tune_process()
     command = import_module(f"{__name__}.{name}")
-    parser = Parser(prog=f"sitecrawl {name}", description=command.__doc__, allow_abbrev=False)
-    command.configure(parser)
-    flags = list(parser._option_string_actions)
-    for flag in (word.partition("=")[0] for word in argv[: argv.index("--") if "--" in argv else None]):
-        if flag.startswith("--") and " " not in flag and flag not in flags:
-            raise UsageError(f"unknown option {flag}{_hint(flag, flags)}")
-    args = parser.parse_args(argv[1:])
+    args = parse(command, name, argv[1:])
     if not getattr(command, "USES_SCRAPY", False):  # Scrapy sets up its own logging
         logging.basicConfig(format="sitecrawl: %(message)s")
     return int(command.run(args))
+
+
+def parse(command: ModuleType, name: str, words: list[str]) -> argparse.Namespace:
+    parser = Parser(prog=f"sitecrawl {name}", description=command.__doc__, allow_abbrev=False)
+    command.configure(parser)
+    flags, words = parser._option_string_actions, list(words)
+    for at, word in enumerate(takewhile(lambda word: word != "--", words)):
+        flag = word.partition("=")[0]
+        if flag.startswith("--") and " " not in flag and flag not in flags:
+            raise UsageError(f"unknown option {flag}{_hint(flag, list(flags))}")
+        # A switch takes the next word in `--dry-run false`, but not in `--dry-run example.com`.
+        if (
+            word in flags
+            and flags[word].nargs == "?"
+            and "".join(words[at + 1 : at + 2]).lower() not in BOOLEANS
+        ):
+            words[at] += "=true"
+    return parser.parse_args(words)
 
 
 def _hint(word: str, known: list[str]) -> str:

@@ -1,11 +1,11 @@
 """Say where a URL was listed, what happened to it, and why."""
 
 import argparse
-from contextlib import suppress
 from typing import Any
 
 from sitecrawl import outcomes, urls
 from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.config import site_of
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.report.text import printable
 from sitecrawl.store import Listing, Page, Site, State
@@ -31,13 +31,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _explain(site: Site, address: str) -> dict[str, Any]:
     run = site.last_run()
-    url = address
-    with suppress(ValueError):
-        url = (
-            urls.normalize(address)
-            if "://" in address or not run
-            else urls.resolve(run.plan.get("start", ""), address)
-        )
+    url = _url_of(address, run.plan.get("start", "") if run else "")
     listing, page = site.listings.get(url), site.pages.get(url)
     if listing or page:
         return {
@@ -54,6 +48,17 @@ def _explain(site: Site, address: str) -> dict[str, Any]:
         }
         return {"url": url, "listed_in": file.parent, **result, "repairs": list(file.repairs)}
     raise SitecrawlError(f"{url} is not listed in the sitemaps of {site.name}, and was never fetched")
+
+
+def _url_of(address: str, start: str) -> str:
+    """An address may be a path, or lack its scheme."""
+    try:
+        if "://" in address or not start:
+            return urls.normalize(address)
+        has_host = address.partition("/")[0].lower().removeprefix("www.") == site_of(start)
+        return urls.resolve(start, f"//{address}" if has_host else address)
+    except ValueError:
+        return address
 
 
 def _outcome(listing: Listing | None, *, is_open: bool) -> dict[str, Any]:

@@ -13,12 +13,15 @@ from sitecrawl.store import Run, Site, open_store
 from sitecrawl.store.records import Note
 
 LOCATION = ("out", "store", "config")
+PAIRS = {"metadata": ("NAME=VALUE", ","), "http_headers": ("NAME:VALUE", "\n")}
 
 
 class _Repeatable(argparse.Action):
+    """Joins the values of a flag that is given several times, with `const` between them."""
+
     def __call__(self, _parser: Any, namespace: argparse.Namespace, value: Any, _flag: Any = None) -> None:
         earlier = getattr(namespace, self.dest, None)
-        setattr(namespace, self.dest, f"{earlier},{value}" if earlier else value)
+        setattr(namespace, self.dest, f"{earlier}{self.const}{value}" if earlier else value)
 
 
 def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
@@ -28,23 +31,15 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         shared: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS}
         described: dict[str, Any] = shared | {"help": f"{field.description}{default}"}
         if field.annotation in (bool, bool | None):
-            parser.add_argument(
-                f"--{flag}", nargs="?", const=True, metavar="BOOL", action=_Switch, **described
-            )
+            parser.add_argument(f"--{flag}", nargs="?", const=True, metavar="BOOL", **described)
             parser.add_argument(f"--no-{flag}", action="store_false", help=argparse.SUPPRESS, **shared)
         elif get_origin(field.annotation) is list:
-            parser.add_argument(f"--{flag}", action=_Repeatable, metavar="A,B", **described)
+            parser.add_argument(f"--{flag}", action=_Repeatable, const=",", metavar="A,B", **described)
+        elif name in PAIRS:
+            pair, separator = PAIRS[name]
+            parser.add_argument(f"--{flag}", action=_Repeatable, const=separator, metavar=pair, **described)
         else:
             parser.add_argument(f"--{flag}", metavar=name.rpartition("_")[2].upper(), **described)
-
-
-class _Switch(argparse.Action):
-    """Takes --dry-run and --dry-run false, and leaves the URL alone in `--dry-run example.com`."""
-
-    def __call__(self, _parser: Any, namespace: argparse.Namespace, value: Any, _flag: Any = None) -> None:
-        if isinstance(value, str) and ("." in value or ":" in value):
-            namespace.url, value = value, True
-        setattr(namespace, self.dest, value)
 
 
 def add_site(parser: argparse.ArgumentParser, *options: str) -> None:

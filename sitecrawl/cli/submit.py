@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _sites(target: str | None, arguments: dict[str, Any]) -> list[Options]:
-    if target := target or arguments.pop("url", None):  # a switch before it takes it for the URL
+    if target:
         name = "config" if "://" not in target and _is_path(target) else "url"
         if name in arguments:
             raise UsageError(f"give either {target} or --{name}, not both")

@@ -1,0 +1,35 @@
+"""Standard output and error, which may be closed, full, or a pipe that nobody reads."""
+
+import io
+import os
+import sys
+from typing import Any
+
+
+class _Messages(io.FileIO):
+    """A message that nobody hears must neither stop a run nor change its exit code."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def prepare() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w")))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # data is UTF-8 in any locale
+    if sys.stderr and sys.stderr is sys.__stderr__ and not sys.stderr.isatty():
+        messages = _Messages(sys.stderr.fileno(), "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(messages, sys.stderr.encoding, "backslashreplace", line_buffering=True)
+
+
+def flush_or_drop() -> None:
+    """Drop what cannot be written, or Python would try again at exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
