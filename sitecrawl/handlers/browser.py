@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from playwright.async_api import Page
@@ -22,6 +24,8 @@ from sitecrawl.rendering.tab import NAVIGATING, POLL, Tab
 
 if TYPE_CHECKING:
     from sitecrawl.spiders.discovery import DiscoverySpider
+
+TakeTurn = Callable[[], Awaitable[None]]
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +48,7 @@ class Renderer:
         self._failed_starts = 0
         self._unavailable: FetchError | None = None
 
-    def check(self) -> None:
+    def _check(self) -> None:
         """Raise at once if there is no browser to be had."""
         if self._spider.is_stopping():
             raise FetchError("interrupted", "the run was stopped")
@@ -63,7 +67,7 @@ class Renderer:
                     cause = first_line(error)
                     if not await chromium.is_alive():
                         await self._discard(chromium)
-            self.check()
+            self._check()
             raise FetchError("render_failed", cause)
 
     async def close(self) -> None:
@@ -74,7 +78,7 @@ class Renderer:
 
     async def _running(self, request: Request) -> Chromium:
         async with self._lock:
-            self.check()
+            self._check()
             while self._chromium is None:
                 try:
                     chromium = Chromium(self._crawler, request)
@@ -84,7 +88,7 @@ class Renderer:
                     self._failed_starts += 1
                     if error.reason == "no_browser" or self._failed_starts >= ATTEMPTS:
                         self._unavailable = error
-                    self.check()
+                    self._check()
             return self._chromium
 
     async def _discard(self, chromium: Chromium) -> None:
@@ -102,47 +106,58 @@ class Renderer:
         headers = cast("dict[str, str]", request.headers.to_unicode_dict())
         own_headers = {name: headers[name] for name in headers if name.lower() not in BROWSERS_OWN_HEADERS}
         tab = Tab(urls.normalize(request.url), own_headers, self._options.max_page_bytes)
-        loading = asyncio.create_task(self._load(chromium, request, tab))
+        pacer, host = self._spider.pacer, urls.host(tab.start_url)
+        async with AsyncExitStack() as held:
+            # Taken once the tab is open, or the pages that waited for the browser would start together.
+            take_turn = partial(held.enter_async_context, pacer.turn(host, "page"))
+            html = await self._in_tab(chromium, request, tab, take_turn)
+            kept = Headers([(name, value) for name, value in tab.headers if name not in SPENT_HEADERS])
+            await pacer.observe(host, "page", tab.status, kept.get("Retry-After"))
+        request.meta["render_missed"] = tab.missed
+        kept["Content-Type"] = "text/html; charset=utf-8"  # whatever a <meta> tag still says
+        return HtmlResponse(tab.url, tab.status, kept, html.encode(), ["playwright"], encoding="utf-8")
+
+    async def _in_tab(self, chromium: Chromium, request: Request, tab: Tab, take_turn: TakeTurn) -> str:
+        loading = asyncio.create_task(self._load(chromium, request, tab, take_turn))
         keeps_page = False
         try:
             html = await self._supervise(loading, tab)
             if keeps_page := bool(request.meta.get("playwright_include_page")):
                 request.meta["playwright_page"] = tab.page
+            return html
         finally:
             loading.cancel()
             await asyncio.gather(loading, return_exceptions=True)
             if not keeps_page and not await _close(tab):
                 await self._discard(chromium)
-        request.meta["render_missed"] = tab.missed
-        kept = Headers([(name, value) for name, value in tab.headers if name not in SPENT_HEADERS])
-        kept["Content-Type"] = "text/html; charset=utf-8"  # whatever a <meta> tag still says
-        return HtmlResponse(tab.url, tab.status, kept, html.encode(), ["playwright"], encoding="utf-8")
 
     async def _supervise(self, loading: asyncio.Task[str], tab: Tab) -> str:
         """Wait from outside: a page in an endless loop answers nothing."""
         began = time.monotonic()
         while not (loading.done() or tab.error):
             await asyncio.wait([loading], timeout=POLL)
-            self.check()
-            if tab.opened_at is None and time.monotonic() - began > START_SECONDS:
+            self._check()
+            if not tab.is_open and time.monotonic() - began > START_SECONDS:
                 raise TimeoutError("the browser opened no page")
-            if tab.opened_at and time.monotonic() - tab.opened_at > self._options.fetch_timeout_seconds:
+            if tab.started_at and time.monotonic() - tab.started_at > self._options.fetch_timeout_seconds:
                 tab.fail(FetchError("timeout", "not rendered within fetch_timeout_seconds"))
         if tab.error:
             raise tab.error
         return loading.result()
 
-    async def _load(self, chromium: Chromium, request: Request, tab: Tab) -> str:
+    async def _load(self, chromium: Chromium, request: Request, tab: Tab, take_turn: TakeTurn) -> str:
         async def prepare(page: Page, _: Request) -> None:
             try:
                 await chromium.attach(page, tab)
                 await self._share_cookies(page, request)
                 if callback := request.meta.get("playwright_page_init_callback"):
                     await load_object(callback)(page, request)
+                tab.is_open = True
+                await take_turn()
             except Exception as error:  # scrapy-playwright would log it, and go on without the gate
                 tab.fail(error)
                 await asyncio.Future()
-            tab.opened_at = time.monotonic()
+            tab.started_at = time.monotonic()
 
         goto = {"wait_until": "commit", "timeout": chromium.config.navigation_timeout_ms or 0}
         meta = request.meta | {
@@ -159,7 +174,7 @@ class Renderer:
             if not (tab.status >= 300 or (tab.status and NAVIGATING.search(first_line(error)))):
                 raise
         seconds = self._options.fetch_timeout_seconds
-        return await tab.content(self._is_shell, (tab.opened_at or 0) + seconds - min(2, seconds / 4))
+        return await tab.content(self._is_shell, (tab.started_at or 0) + seconds - min(2, seconds / 4))
 
     def _is_shell(self, html: str, url: str) -> bool:
         keep, remove = self._options.keep_selectors, self._options.remove_selectors

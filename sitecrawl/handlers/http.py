@@ -19,7 +19,6 @@ from sitecrawl.crawl.media import media_kind
 from sitecrawl.network.addresses import addresses_of
 from sitecrawl.network.compression import decompress
 from sitecrawl.network.credentials import join_cookies
-from sitecrawl.network.pacing import seconds_until
 
 if TYPE_CHECKING:
     from sitecrawl.handlers.browser import Renderer
@@ -71,21 +70,16 @@ class HttpHandler(AiohttpDownloadHandler):
         )
 
     async def download_request(self, request: Request) -> Response:
-        url = urls.normalize(request.url)
-        pacer, host, kind = self._spider.pacer, urls.host(url), request.meta.get("kind", "page")
-        if self._renderer and request.meta.get("playwright"):
-            self._renderer.check()  # without a browser, the page need not wait for a turn
-        if (
-            self._renderer and kind == "robots"
-        ):  # the renders that hold the host's turns may be waiting for it
+        if request.meta.get("playwright"):
+            return await self._render(request)
+        host, kind = urls.host(urls.normalize(request.url)), request.meta.get("kind", "page")
+        if self._renderer and kind == "robots":  # the renders that hold the host's turns may wait for it
             return await self._fetch(request)
+        pacer = self._spider.pacer
         async with pacer.turn(host, kind):
             request.meta.setdefault("sent_at", time.time_ns())  # for telemetry; a retry or redirect keeps it
-            download = self._render if request.meta.get("playwright") else self._fetch
-            response = await download(request)
-            await pacer.observe(
-                host, kind, response.status, seconds_until(response.headers.get("Retry-After"))
-            )
+            response = await self._fetch(request)
+            await pacer.observe(host, kind, response.status, response.headers.get("Retry-After"))
             return response
 
     async def close(self) -> None:

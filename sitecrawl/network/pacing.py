@@ -78,7 +78,7 @@ class Pacer:
     def set_crawl_delay(self, host: str, seconds: float) -> None:
         self.hosts[host].crawl_delay = min(seconds, MAX_CRAWL_DELAY)
 
-    async def observe(self, host: str, kind: str, status: int, retry_after: float) -> None:
+    async def observe(self, host: str, kind: str, status: int, retry_after_header: bytes | None) -> None:
         """Adjust to an answer. Call this within the turn, before the next request can start."""
         pace, now = self.hosts[host], time.monotonic()
         if status not in MAX_PENALTIES:
@@ -88,6 +88,7 @@ class Pacer:
         if now - pace.penalized_at >= 1:  # requests that were under way together are one complaint
             pace.penalty = max(min(max(pace.penalty * 2, FIRST_PENALTY), MAX_PENALTIES[status]), pace.penalty)
             pace.penalized_at = now
+        retry_after = seconds_until(retry_after_header)
         if retry_after > MAX_RETRY_AFTER and pace.asked_too_much and now >= pace.paused_until:
             self.give_up(host, kind)  # we have waited as long as we are willing to, and it asks again
         elif retry_after:

@@ -17,6 +17,7 @@ from sitecrawl import urls
 from sitecrawl.content import decode
 from sitecrawl.errors import FetchError
 from sitecrawl.network.addresses import addresses_of
+from sitecrawl.network.credentials import join_cookies
 from sitecrawl.network.proxy import FilteringProxy
 from sitecrawl.rendering.tab import Tab
 
@@ -79,12 +80,7 @@ class Gate:
         extra = spider.credentials.headers_for(url)
         if navigating and url == navigating.start_url:
             extra = navigating.start_headers | extra
-        if not extra:
-            return PROCEED
-        # These hold for one hop. A script's own Authorization header is what its API expects.
-        own = [each for each in headers.items() if each[0].lower() == "authorization"]
-        merged = {name.lower(): value for name, value in [*headers.items(), *extra.items(), *own]}
-        return PROCEED[0], {"headers": _entries(list(merged.items()))}
+        return (PROCEED[0], {"headers": _merged(headers, extra)}) if extra else PROCEED  # for this hop only
 
     async def _check_navigation(self, tab: Tab, url: str) -> None:
         tab.navigations += 1
@@ -141,6 +137,15 @@ async def _with_known_encoding(session: CDPSession, event: Event, tab: Tab, cont
         "responseHeaders": _entries([*headers, ("content-type", f"{content_type}; charset=utf-8")]),
         "body": b64encode(decode(body).encode()).decode(),
     }
+
+
+def _merged(browsers: dict[str, str], extra: dict[str, str]) -> list[dict[str, str]]:
+    own, added = ({name.lower(): value for name, value in each.items()} for each in (browsers, extra))
+    if "authorization" in own:  # a script's own is what its API expects
+        added.pop("authorization", None)
+    if "cookie" in added:
+        added["cookie"] = join_cookies(added["cookie"], own.get("cookie", ""))
+    return _entries(list((own | added).items()))
 
 
 def _is_needless(event: Event) -> bool:

@@ -1,9 +1,11 @@
 // Runs before a page's own scripts. Tells how far the page has come, and gives its HTML.
 (() => {
   const pending = new Map(); // timer id -> delay
-  const fired = new Set();
+  const fired = new Map(); // delay and source -> count
 
-  // A timer that has fired before is a poll or an animation, and not worth waiting for.
+  // A timer that keeps firing is a poll or an animation, and not worth waiting for. Once is no proof:
+  // all the timers of a sleep() helper, or of Angular's zone.js, have the same source.
+  const POLL_AFTER = 3;
   for (const name of ["setTimeout", "setInterval"]) {
     const set = window[name];
     window[name] = (callback, delay, ...rest) => {
@@ -11,10 +13,10 @@
       const key = `${delay} ${Function.prototype.toString.call(callback).slice(0, 200)}`;
       const id = set(() => {
         pending.delete(id);
-        fired.add(key);
+        fired.set(key, (fired.get(key) ?? 0) + 1);
         callback.apply(window, rest);
       }, delay);
-      if (!fired.has(key)) pending.set(id, Number(delay) || 0);
+      if ((fired.get(key) ?? 0) < POLL_AFTER) pending.set(id, Number(delay) || 0);
       return id;
     };
   }

@@ -32,7 +32,8 @@ class Tab:
         self.start_headers = headers
         self.max_bytes = max_bytes
         self.page: Page | None = None
-        self.opened_at: float | None = None  # the deadline counts from here
+        self.is_open = False
+        self.started_at: float | None = None  # when its turn came; the deadline counts from here
         self.frame_id = ""
         self.navigations = 0
         # Of the last document that was loaded. A script can rewrite the address bar, but not these.
@@ -124,6 +125,8 @@ class Tab:
 
     def _response_began(self, response: Response) -> None:
         self._note(response.request, response.status)
+        if response.status < 500 and response.status != 429:  # to ask again after these is a retry
+            self._answered.add(_identity(response.request))
         if response.request.resource_type == "fetch":  # the probe sees whether its body is being read
             self._request_ended(response.request)
 
@@ -131,8 +134,9 @@ class Tab:
         if request in self._under_way:
             self._under_way.remove(request)
             self._busy_at = time.monotonic()
-            self._answered.add(_identity(request))
-            self._note(request, request.failure or 0)
+            if request.failure:
+                self._answered.add(_identity(request))
+                self._note(request, request.failure)
 
     def _note(self, request: Request, result: int | str) -> None:
         if self.missed or request.resource_type not in AWAITED_TYPES - {"document"}:

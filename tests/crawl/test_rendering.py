@@ -41,6 +41,7 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
     ending = threading.Event()
     website["/app.js"] = script("const greeting = 'From the bundle.'")
     website["/api/slow"] = Reply("From a slow API.", delay=1)
+    website["/api/flaky"] = [Reply(status=503), Reply("From the second try.", delay=1.5)]
     website["/api/poll"] = Reply("Polled.")
     website["/api/events"] = lambda _: ending.wait(60) and None
     website["/moved"] = shell("show('After the move.')")
@@ -57,6 +58,15 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
             "/timer": shell("setTimeout(() => show('After a timer.'), 1500)"),
             "/fetch": shell(
                 "show('The frame of the page is there long before its content.'); load('/api/slow')"
+            ),
+            "/retries": shell(
+                "show('The frame of the page is there long before its content.');"
+                "fetch('/api/flaky').then(() => load('/api/flaky'))"
+            ),
+            "/sleeps": shell(  # as under Angular, its timers all look alike
+                "show('The frame of the page is there long before its content.');"
+                "const sleep = () => new Promise((wake) => setTimeout(wake, 1200));"
+                "sleep().then(sleep).then(() => show('After two timers.'))"
             ),
             "/spinner": shell(
                 "show('<i class=spinner></i>The frame of the page is there long before its content.');"
@@ -88,6 +98,8 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
         "/cached": "From the bundle. Again.",
         "/timer": "After a timer.",
         "/fetch": "From a slow API.",
+        "/retries": "From the second try.",
+        "/sleeps": "After two timers.",
         "/spinner": "After the spinner.",
         "/static": "Served whole.",
         "/polls": "Polled.",
@@ -160,7 +172,7 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
             env={
                 "PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}",
                 "SITECRAWL_HTTP_AUTH": "me:secret",
-                "SITECRAWL_HTTP_HEADERS": json.dumps({"X-Key": "k"}),
+                "SITECRAWL_HTTP_HEADERS": json.dumps({"X-Key": "k", "Cookie": "me=1"}),
             },
             browser_path=browser.path,
         )
@@ -185,7 +197,20 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
     assert other_website.fetched() == ["/api"]
     assert not {"authorization", "x-key"} & set(headers_of(other_website, "/api")[0])
     (own,) = headers_of(website, "/api")
-    assert (own["authorization"], own["x-key"], own["cookie"]) == ("Basic bWU6c2VjcmV0", "k", "visit=1")
+    assert (own["authorization"], own["x-key"]) == ("Basic bWU6c2VjcmV0", "k")
+    assert own["cookie"] == "me=1; visit=1"
+
+
+def test_a_page_that_waited_for_a_tab_still_waits_for_its_hosts_turn(website, crawl, browser):
+    busy = Reply(status=429, headers={"Retry-After": "2"})
+    serve(website, {"/a": [shell("show(1)"), busy], "/b": [shell("show(2)"), busy]})
+
+    crawl(
+        expect=3, browser_path=browser.path, settings=["PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1", "RETRY_TIMES=0"]
+    )
+
+    first, second = (hit.at for hit in website.hits if hit.status == 429)
+    assert second - first >= 2
 
 
 def test_a_navigation_to_a_private_address_is_refused(website, crawl, browser, tmp_path):
