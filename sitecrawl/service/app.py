@@ -43,6 +43,7 @@ def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
         """Counters and histograms for Prometheus, summed over this server's jobs."""
         return Response(jobs.metrics.text(), media_type=CONTENT_TYPE)
 
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", tags=["operations"])
     async def health() -> dict[str, str]:
         """Answers while the server does. Needs no key."""

@@ -6,8 +6,11 @@ import signal
 import sys
 import threading
 
+from sitecrawl.tuning import tune_process
+
 
 def main() -> None:
+    tune_process()
     arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_die_with_the_server, daemon=True).start()
     channel = os.fdopen(os.dup(1), "w", buffering=1)

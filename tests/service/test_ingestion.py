@@ -192,6 +192,10 @@ def test_a_body_must_be_small_and_sent_as_json(api):
     assert [post(content) for content in (b"", b"[]", b'{"\xff": 1}')] == [422] * 3
 
 
+def test_a_probe_may_use_head(api):
+    assert api.http.head("/healthz").status_code == 200
+
+
 def test_the_openapi_document_describes_the_body(api):
     operation = api.get("/openapi.json").json()["paths"]["/ingestion/sitemap"]["post"]
     schema = operation["requestBody"]["content"]["application/json"]["schema"]
