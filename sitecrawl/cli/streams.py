@@ -22,9 +22,9 @@ def prepare() -> None:
             setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w")))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # data is UTF-8 in any locale
-    if sys.stderr and sys.stderr is sys.__stderr__ and not sys.stderr.isatty():
-        messages = _Messages(sys.stderr.fileno(), "w", closefd=False)
-        sys.stderr = io.TextIOWrapper(messages, sys.stderr.encoding, "backslashreplace", line_buffering=True)
+    if (stderr := sys.__stderr__) and stderr is sys.stderr and not stderr.isatty():
+        messages = _Messages(stderr.fileno(), "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(messages, stderr.encoding, "backslashreplace", line_buffering=True)
 
 
 def flush_or_drop() -> None:
