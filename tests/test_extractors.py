@@ -27,18 +27,45 @@ def job(number, agent="sitecrawl"):
     )
 
 
-@pytest.mark.parametrize("fatal", [Fatal(os._exit, (1,)), Fatal(time.sleep, (60,))], ids=["dies", "hangs"])
-def test_a_lost_worker_fails_only_its_page(monkeypatch, fatal):
-    monkeypatch.setattr(pool, "INLINE_PAGES", 0)
-    monkeypatch.setattr(pool, "DEADLINE_SECONDS", 2)
-
-    async def extract_all():
+def extract_all(jobs):
+    async def run():
         workers = pool.ExtractorPool()
-        jobs = [job(number, fatal if number == 3 else "sitecrawl") for number in range(12)]
-        results = await asyncio.gather(*map(workers.run, jobs), return_exceptions=True)
-        await workers.close()
-        return results
+        try:
+            async with asyncio.timeout(60):
+                return await asyncio.gather(*map(workers.run, jobs), return_exceptions=True)
+        finally:
+            await workers.close()
 
-    results = asyncio.run(extract_all())
+    return asyncio.run(run())
+
+
+@pytest.fixture(autouse=True)
+def _nothing_inline(monkeypatch):
+    monkeypatch.setattr(pool, "INLINE_PAGES", 0)
+
+
+HALF_AN_ANSWER = """
+import os, time
+from sitecrawl.extractors.job import LENGTH, MARK
+os.write(1, MARK + LENGTH.pack(100))
+time.sleep(120)
+"""
+FATES = {
+    "dies": Fatal(os._exit, (1,)),
+    "hangs": Fatal(time.sleep, (120,)),
+    "hangs as it answers": Fatal(exec, (HALF_AN_ANSWER,)),
+}
+
+
+@pytest.mark.parametrize("fate", FATES)
+def test_a_lost_worker_fails_only_its_page(monkeypatch, fate):
+    monkeypatch.setattr(pool, "DEADLINE_SECONDS", 2)
+    results = extract_all([job(number, FATES[fate] if number == 3 else "sitecrawl") for number in range(12)])
     assert isinstance(results.pop(3), FetchError)
     assert results == [job(number).run() for number in range(12) if number != 3]
+
+
+def test_what_a_python_prints_as_it_starts_is_not_taken_for_an_answer(monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('Monitoring agent started', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert extract_all([job(1)]) == [job(1).run()]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sitecrawl.content import Extraction, decode, extract
 from sitecrawl.tuning import tune_process
 
+MARK = b"\0answer\0"  # starts each answer: anything in a Python process may print
 LENGTH = struct.Struct("!Q")
 HEADING = re.compile(r"^#{1,6}[ \t]+(.{1,300})", re.MULTILINE)
 
@@ -49,7 +50,7 @@ def serve() -> None:
     try:
         while True:
             result = pickle.dumps(pickle.load(jobs).run())
-            results.write(LENGTH.pack(len(result)) + result)
+            results.write(MARK + LENGTH.pack(len(result)) + result)
             results.flush()
     except (EOFError, BrokenPipeError, pickle.UnpicklingError):
         os._exit(0)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from sitecrawl.content import Extraction
 from sitecrawl.errors import FetchError
-from sitecrawl.extractors.job import LENGTH, Job
+from sitecrawl.extractors.job import LENGTH, MARK, Job
 
 # A tiny site is done before a process has started.
 INLINE_PAGES, INLINE_BYTES = 30, 200_000
@@ -71,11 +71,13 @@ class Worker:
             await process.wait()
 
     async def _read(self) -> None:
-        with suppress(OSError, asyncio.IncompleteReadError):
+        with suppress(OSError, TimeoutError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
             output = (await self._process).stdout
             assert output
-            while header := await self._next_header(output):
-                result = pickle.loads(await output.readexactly(LENGTH.unpack(header)[0]))
+            while await self._answer_begins(output):
+                async with asyncio.timeout(DEADLINE_SECONDS):
+                    [length] = LENGTH.unpack(await output.readexactly(LENGTH.size))
+                    result = pickle.loads(await output.readexactly(length))
                 if not (waiter := self._waiting.popleft()).done():
                     waiter.set_result(result)
         self.is_alive = False
@@ -84,15 +86,15 @@ class Worker:
                 waiter.set_exception(WorkerLostError(was_its_turn=position == 0))
         await self.close()
 
-    async def _next_header(self, output: asyncio.StreamReader) -> bytes | None:
-        """None if the job at the head of the queue has outlasted a whole deadline."""
+    async def _answer_begins(self, output: asyncio.StreamReader) -> bool:
+        """False if the job at the head of the queue has outlasted a whole deadline."""
         while True:
             was_busy = bool(self._waiting)
             with suppress(TimeoutError):
                 async with asyncio.timeout(DEADLINE_SECONDS):
-                    return await output.readexactly(LENGTH.size)
+                    return bool(await output.readuntil(MARK))
             if was_busy:
-                return None
+                return False
 
 
 class ExtractorPool:
