@@ -122,6 +122,8 @@ def test_a_login_in_the_url_ranks_as_the_url_does(site_file, arguments, in_the_f
         ("metadata", "team=caf\udce9", "metadata: must not hold invalid Unicode"),
         ("site", "../up", "site: must start with"),
         ("env", "a/b", "env: must start with"),
+        ("env", "report.json", "env: must not end in"),
+        ("env", "current.manifest", "env: must not end in"),
         ("include", "(", "include: .*not a valid regular expression"),
         ("keep_selectors", "a[", "keep_selectors: "),
         ("user_agent", "a\r\nX: y", "user_agent: must not hold control characters"),

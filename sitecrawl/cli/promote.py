@@ -8,7 +8,7 @@ from sitecrawl import release
 from sitecrawl.cli.export import export_and_print
 from sitecrawl.cli.shared import add_site, open_site
 from sitecrawl.config.sitefile import describe
-from sitecrawl.config.values import Name
+from sitecrawl.config.values import EnvName
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.store import SiteLock
 
@@ -30,6 +30,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _name(flag: str, value: str) -> str:
     try:
-        return TypeAdapter(Name).validate_python(value)
+        return TypeAdapter(EnvName).validate_python(value)
     except ValidationError as error:
         raise UsageError(f"{flag}: {describe(error)[1]}") from None

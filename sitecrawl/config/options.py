@@ -32,7 +32,7 @@ class Options(BaseModel):
     store: Text | None = option(
         None, f"A mongodb:// URI, or the path of an SQLite file. Without it: {DATABASE} in out.", secret=True
     )
-    env: Name = option("current", "The environment that gets the release.")
+    env: values.EnvName = option("current", "The environment that gets the release.")
 
     allowed_hosts: values.Hosts = option(
         [], "Hosts for pages and sitemaps. *.example.com is allowed; an entry without a port matches any."

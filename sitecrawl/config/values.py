@@ -149,6 +149,12 @@ def _name(value: str) -> str:
     return value
 
 
+def _env_name(value: str) -> str:
+    if value.lower().endswith((".json", ".html", ".db", ".manifest")):
+        raise ValueError("must not end in .json, .html, .db or .manifest, as the files beside its folder do")
+    return value
+
+
 def _id_prefix(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9=-][\w=-]{0,199}", value, re.ASCII):
         raise ValueError("may hold only letters, digits, -, _ and = (200 at most), and cannot start with _")
@@ -173,6 +179,7 @@ Text = Annotated[str, AfterValidator(_text)]
 Texts = Annotated[list[Text], Split]
 LocalPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(path)))]
 Name = Annotated[Text, AfterValidator(_name)]
+EnvName = Annotated[Name, AfterValidator(_env_name)]
 IdPrefix = Annotated[Text, AfterValidator(_id_prefix)]
 StartUrl = Annotated[Text, AfterValidator(_start_url)]
 HttpUrl = Annotated[Text, AfterValidator(_http_url)]
