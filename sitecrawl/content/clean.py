@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from sitecrawl.content.code import normalise_code
 from sitecrawl.content.dom import Element, Text, attribute_values, text_of
 from sitecrawl.content.manuals import restate_idioms
+from sitecrawl.content.meanings import FOR_SCREEN_READERS, restate_meanings
 
 _NEVER_TEXT = (
-    "script, style, template, svg, iframe, canvas, select, textarea, input, datalist, noembed, noframes, "
-    "title, video, audio, rp, rt"
+    "script, style, template, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, "
+    "title, video, audio, rp, rt, input:not(li [type=checkbox][disabled])"
 )
 _MARKS = (
-    "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .katex-html, .sr-only, .visually-hidden, "
-    ".visuallyhidden, .screen-reader-text, .skip-link, img.toggler"
+    "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .katex-html, .skip-link, img.toggler, "
+    f"{FOR_SCREEN_READERS}"
 )
 _PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
 _HIDDEN = '[hidden], [style*="none" i]'
@@ -22,6 +23,7 @@ _DISPLAY_NONE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _FOLDED = re.compile(
     r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|\bS:", re.IGNORECASE
 )
+_PANELS = "[role=region], :is(h2, h3, h4, h5, h6, dt):has([aria-expanded]) + *"
 _FURNITURE = (
     "nav, dialog, footer, [role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], "
     "[role=menu], [role=contentinfo], [role=tooltip])"
@@ -36,11 +38,13 @@ _ADMONITIONS = (
     ".starlight-aside, div.notecard, div.custom-block, div[role=note], aside[role=note]"
 )
 _ADMONITION_TITLES = ".admonition-title, .markdown-alert-title, .custom-block-title, .callout-title, .title"
+_PIECES = ":is(a, span, button, label, time)"
 _ICON_OR_COPY = re.compile(r"copy(?: code| to clipboard)?|copied!?|\W*", re.IGNORECASE)
 
 
 def tidy(body: Element, trusted: str = "") -> None:
     """Remove what a reader never sees, unless it matches `trusted`, and simplify the markup of the rest."""
+    restate_meanings(body)
     body.remove(_NEVER_TEXT)
     normalise_code(body)
     classes = _classes_in(body)
@@ -52,12 +56,9 @@ def tidy(body: Element, trusted: str = "") -> None:
     for control in body.select("button, label"):
         if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img"):
             control.decompose()
-    for formula in body.select("math"):
-        source = formula.select_one('annotation[encoding="application/x-tex"]')
-        if tex := formula.attr("alttext") or (source and source.text):
-            formula.replace_with(Element("code", children=[Text(tex)]))
     restate_idioms(body, classes)
     _quote_admonitions(body, classes)
+    _space_pieces(body)
     body.strip_tags("span, font")
 
 
@@ -109,7 +110,7 @@ def _unseen(body: Element) -> Iterator[Element]:
         if attr("hidden") is None and not _DISPLAY_NONE.search(attr("style") or ""):
             continue
         names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
-        if _FOLDED.search(names) or element.select_one("pre, main"):
+        if _FOLDED.search(names) or element.matches(_PANELS) or element.select_one("pre, main"):
             continue
         if len(text_of(element)) < 1000:
             yield element
@@ -124,6 +125,16 @@ def _remove_permalinks(body: Element) -> None:
                 link.decompose()
             elif (link.attr("href") or "").startswith("#"):
                 link.unwrap()
+
+
+def _space_pieces(body: Element) -> None:
+    """Keep apart the words that only a style sheet keeps apart, as in a card or a row of tags."""
+    for element in body.select(f"{_PIECES} + {_PIECES}"):
+        before = element.previous_sibling
+        if type(before) is Element and (end := before.text[-1:]).isalnum() and not element.closest("code"):
+            is_other_link = element.tag == before.tag == "a" and element.attr("href") != before.attr("href")
+            if is_other_link or (element.text[:1].isupper() and not end.isupper()):
+                element.insert_before(Text(" "))
 
 
 def _quote_admonitions(body: Element, classes: set[str]) -> None:

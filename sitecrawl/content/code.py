@@ -7,17 +7,24 @@ from sitecrawl.content.dom import Element, Text
 
 _GUTTERS = (
     ".linenos, .lineno, .ln, .lnt, .line-number, .linenumber, .line-numbers-rows, .line-num, .gutter, "
-    ".rouge-gutter, .hljs-ln-numbers, .blob-num, .code-line-number, .line-numbers-wrapper"
+    ".rouge-gutter, .hljs-ln-numbers, .blob-num, .code-line-number, .line-numbers-wrapper, .cm-gutters, "
+    ".crayon-nums, .urvanov-syntax-highlighter-nums"
 )
 _CONTROLS = "button, [role=button], .copybtn, .copybutton, .copy-button, .copy-code-button, .copy-btn"
 _LINES = "div, p, li, tr, .line, .code-line, .token-line"
 _EXTRAS = f"br, {_LINES}, {_GUTTERS}, {_CONTROLS}"
 # Highlighters that lay code out with no <pre> around all of it.
-_WITHOUT_PRE = "div.syntaxhighlighter td.code, table.js-file-line-container, div.cm-content, code:has(> br)"
+_WITHOUT_PRE = (
+    "div.syntaxhighlighter td.code, table.js-file-line-container, code:has(> br), "
+    "div:is(.cm-content, .crayon-pre, .urvanov-syntax-highlighter-pre, .fragment:has(> div.line))"
+)
+# These keep the line ends of their source by a style.
+_LIKE_PRE = "div.mermaid, code:is([class*=language-], [class*=hljs], [style*=pre], [class*=whitespace-pre])"
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _CLASS = re.compile(
     r"(?:(?<![\w-])(?:language-|lang-|highlight-(?:source-|text-)?|mw-highlight-lang-|src-|brush: ?)"
     r"|^(?:sourceCode|hljs|syntaxhighlighter) +(?![\w ]*lang))([\w+#.-]+)"
+    r"|^(mermaid|rust)(?: |$)"
 )
 _HUMAN_LANGUAGE = re.compile(r"(?<![\w-])lang-\S+")  # on a wrapper, as in "lang-en"
 _NAME = re.compile(r"[\w+#.-]{1,30}")
@@ -31,17 +38,21 @@ _NOT_LANGUAGES = {
     "wrapper",
     "container",
     "wrap",
+    "generic",
 }
 LANGUAGE = "data-language"
+_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
 
 
 def normalise_code(body: Element) -> None:
     """Leave each code block as a <pre> that holds plain text, with its language in the LANGUAGE attribute."""
-    for element in body.select(_WITHOUT_PRE):
-        parent = element.parent
-        stands_alone = element.tag != "code" or (parent is not None and len(parent) == 1)
-        if stands_alone and not element.closest("pre") and not element.select_one("pre"):
+    for element in body.select(f":is(div, td, table, code):is({_WITHOUT_PRE}, {_LIKE_PRE})"):
+        if element.closest("pre") or element.select_one("pre") or not _stands_alone(element):
+            continue
+        if element.matches(_WITHOUT_PRE):
             _make_pre(element)
+        elif "\n" in element.text.strip():
+            element.wrap(Element("pre"))
     for pre in body.select("pre"):
         if _is_gutter(pre):
             pre.decompose()
@@ -49,6 +60,22 @@ def normalise_code(body: Element) -> None:
         language, text = _language(pre), _text(pre)
         pre.text = text
         pre.attrs[LANGUAGE] = language
+        _remove_trimmings(pre, language)
+
+
+def _stands_alone(element: Element) -> bool:
+    beside = (*islice(element.previous_siblings, 2), *islice(element.next_siblings, 2))
+    return element.tag != "code" or not any(type(node) is Text and node.data.strip() for node in beside)
+
+
+def _remove_trimmings(pre: Element, language: str) -> None:
+    """Remove the line numbers and the language's label that stand beside the code."""
+    cell = pre.closest("td") or pre
+    for node in (*islice(cell.previous_siblings, 2), *islice(cell.next_siblings, 2)):
+        if type(node) is Element and node.tag in ("div", "span", "td"):
+            is_label = language and cell is pre and node.text.strip().lower() == language
+            if is_label or (node.matches(_GUTTERS) and _NUMBERS.fullmatch(node.text)):
+                node.decompose()
 
 
 def _make_pre(element: Element) -> None:
@@ -88,16 +115,20 @@ def _text(pre: Element) -> str:
 
 
 def _language(pre: Element) -> str:
-    for element in (pre.select_one("code"), pre, *islice(pre.ancestors, 7 if pre.closest("td") else 3)):
+    for element in (
+        pre.select_one("code, .cm-content, .mermaid, table"),
+        pre,
+        *islice(pre.ancestors, 7 if pre.closest("td") else 3),
+    ):
         if type(element) is not Element or element.tag in ("body", "html", "main", "article"):
             continue
         attr = element.attr
-        name = attr(LANGUAGE) or attr("data-lang") or (element.tag in ("pre", "code") and attr("lang"))
-        classes = attr("class") or ""
+        name = next(filter(None, map(attr, _ATTRIBUTES)), element.tag in ("pre", "code") and attr("lang"))
+        classes = attr("data-syntaxhighlighter-params") or attr("class") or ""
         if element.tag not in ("pre", "code"):
             classes = _HUMAN_LANGUAGE.sub("", classes)
         if not name and (found := _CLASS.search(classes)):
-            name = found[1]
+            name = (found[1] or found[2]).replace("html-basic", "html")
         if name and _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES:
             return name.lower()
     return ""

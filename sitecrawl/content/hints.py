@@ -26,7 +26,9 @@ HINTS = {name: 1 << bit for bit, name in enumerate(_WORDS)}
 CLUTTER = 0xFF00
 _HINT_OF = {word: HINTS[name] for name, words in _WORDS.items() for word in words.split()}
 # Names that describe a layout, a style or a topic rather than the element.
-_MISLEADING = re.compile(r"(?:has|no|with|without|tag|category)[-_].+|.+[-:]hidden|hidden-.+")
+_MISLEADING = re.compile(
+    r"(?:has|no|with|without|tag|category)[-_].+|.+[-:]hidden|hidden-.+|starlight-aside.*"
+)
 _NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}")
 
 

@@ -135,6 +135,10 @@ class _Writer:
                 line_break.replace_with(Text(" "))
             self.line.append(inline.code(element.text))
 
+    def task(self, checkbox: Element) -> None:
+        if not self.line and not self.one_line:
+            self.line.append("[ ] " if checkbox.attr("checked") is None else "[x] ")
+
     def line_break(self, _: Element) -> None:
         if BREAK in self.line[-1:] or (BREAK in self.line[-2:] and self.line[-1].isspace()):
             self.flush()
@@ -227,6 +231,7 @@ _HANDLERS: dict[str, Callable[[_Writer, Element], None]] = {
     "br": _Writer.line_break,
     "hr": _Writer.rule,
     "img": _Writer.image,
+    "input": _Writer.task,
     "pre": _Writer.pre,
     "table": _Writer.table,
     **dict.fromkeys(("dt", "summary"), _Writer.term),

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
 
-from sitecrawl.content.blocks import Layout
+from sitecrawl.content.blocks import Box, Layout
 from sitecrawl.content.dom import HEADING_TAGS
 from sitecrawl.content.hints import HINTS, hints_in
 
 # On a wrapper of the content, names such as "has-sidebar" describe the page and not the text inside.
 _WRAPPER_HINTS = HINTS["main"] | HINTS["article"] | HINTS["text"] | HINTS["product"]
+# A manual's section on "Pagination" or "Cookies" has its heading for an id.
+_TOPIC_HINTS = HINTS["footer"] | HINTS["menu"] | HINTS["aside"] | HINTS["overlay"]
 _COPYRIGHT = re.compile(r"©|\bCopyright\b|[Aa]ll [Rr]ights [Rr]eserved")
 _RELATED = re.compile(
     r"(?:(?:related|recommended|popular|more|similar) (?:posts|articles|stories|news|products|links|content)"
@@ -86,6 +88,8 @@ class Page:
                     own &= _WRAPPER_HINTS
                 elif size * 4 > self.total * 3:
                     own &= _WRAPPER_HINTS | HINTS["comment"]
+                elif own & _TOPIC_HINTS and parent.hints & _WRAPPER_HINTS and self._is_named_for_topic(box):
+                    own &= ~_TOPIC_HINTS
             box.group, box.hints, box.depth = parent.group, parent.hints | own, parent.depth + 1
             if 1 < end - start < parent.end - parent.start:
                 box.group = len(self.groups)
@@ -94,6 +98,11 @@ class Page:
         self.group_of = [block.box.group for block in self.blocks]
         self.hints = [block.box.hints for block in self.blocks]
         self.depths = [block.box.depth for block in self.blocks]
+
+    def _is_named_for_topic(self, box: Box) -> bool:
+        if box.start == box.end or (first := self.blocks[box.start]).box.tag not in HEADING_TAGS:
+            return False
+        return box.element.attr("id") == first.text.lower().replace(" ", "-")
 
     def _read_labels(self) -> None:
         """Add the hints that text gives: a closing copyright line, and links under "Related posts"."""

@@ -67,6 +67,7 @@ _APP_ROOTS = (
     "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, "
     "app-root, [ng-app], [ng-view], [data-reactroot], main, #main, #content"
 )
+_TEMPLATES = "#app, [v-cloak], [ng-app]"  # Vue and AngularJS fill in the page's own markup
 _SCRIPT = r"<script\b(?![^<>]{0,200}json)"
 _BUILDS_PAGE = (
     r"innerHTML|innerText|textContent|document\.write|appendChild|insertAdjacent|\.append\(|replaceChildren"
@@ -141,9 +142,7 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
         parent = node.parent
         if type(node) is not Text or type(parent) is not Element or not (text := text_of(node)):
             continue
-        if re.fullmatch(_PLACEHOLDER, text[:300], re.IGNORECASE) and not (
-            parent.tag == "h1" and text[-1].isalpha()
-        ):
+        if _is_placeholder(text, parent):
             is_waiting = True
         elif not parent.closest("header, aside, h1, a, button, .header, #header, .footer, #footer"):
             stray += 40 if parent.closest("p, li, td, dd") else len(text)
@@ -167,6 +166,13 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
         for element in body.iter_elements()
     )
     return has_mount or (not has_heading and _has(_BUILDS_PAGE, source))
+
+
+def _is_placeholder(text: str, parent: Element) -> bool:
+    if "{{" in text:
+        return bool(parent.closest(_TEMPLATES)) and not parent.closest("code")
+    is_title = parent.tag == "h1" and text[-1].isalpha()
+    return not is_title and _any_is(_PLACEHOLDER, [text[:300].lower()])
 
 
 def _words(text: str) -> str:

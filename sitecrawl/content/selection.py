@@ -107,12 +107,13 @@ def _close_gaps(page: Page, kept: list[bool], chances: list[float]) -> None:
         [size if is_kept else -size for size, is_kept in zip(page.sizes, kept, strict=True)]
     )
     for index, block in enumerate(page.blocks):
-        if kept[index] or page.hints[index] & _FURNITURE:
-            continue
         group, tag = page.group_of[index], block.box.tag
+        if kept[index] or (page.hints[index] & _FURNITURE and tag != "pre"):
+            continue
         is_between, is_link = 0 < running[index] < running[-1], block.linked * 2 > len(block.text)
         if tag in ("pre", "table"):
-            is_near = is_content[page.group_above[group]] or (is_between and not page.hints[index] & CLUTTER)
+            clutter = page.hints[index] & (HINTS["comment"] if tag == "pre" else CLUTTER)
+            is_near = is_content[page.group_above[group]] or (is_between and not clutter)
             kept[index] = is_content[group] or is_near
         elif tag in HEADING_TAGS:
             kept[index] = is_content[group] and is_between and not is_link

@@ -99,6 +99,21 @@ def test_a_page_about_cookies_is_not_a_banner():
     assert "We set two." in extract(f"<main>{html}</main>", URL).markdown
 
 
+@pytest.mark.parametrize(
+    "part",
+    [
+        '<section id="pagination"><h2>Pagination</h2><p>Ask for the next page.</p>{}</section>',
+        '<h2 id="using-cookies">Using cookies</h2>{}',
+        "<aside>{}</aside>",
+    ],
+)
+def test_a_part_of_a_manual_is_not_furniture(part):
+    prose = f"<p>{SENTENCES['en'] * 3}</p>"
+    content = f"<h1>Tides</h1>{prose}{part.format('<pre>tides.next()</pre>')}{prose}"
+    page = extract(LAYOUTS["semantic"].format(content), URL)
+    assert page.markdown == extract(content, URL, keep=["body"]).markdown
+
+
 def test_selectors_override_the_heuristics():
     html = '<nav class="k">a <i>b</i></nav><main><h1>T</h1><p>c<p class="k" hidden>d<p class="x">e</main>'
     assert extract(html, URL, keep=[".k"], remove=["i"]).markdown == "a\n\nd"

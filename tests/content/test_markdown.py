@@ -42,6 +42,21 @@ def convert(html):
         ('<p><math alttext="x^2"><mi>x</mi><mn>2</mn></math>', "`x^2`"),
         ('<p>a<span hidden>b</span><span style="display: none">c</span><script>d</script>', "a"),
         ('<div role="tabpanel" hidden>Second tab</div>', "Second tab"),
+        ('<h3><button aria-expanded="false">Why?</button></h3><p hidden>Because.', "### Why?\n\nBecause."),
+        ('<div role="heading" aria-level="3">Use</div>', "### Use"),
+        (
+            "<ul><li><input type=checkbox checked disabled> a<li><input type=checkbox disabled>b",
+            "- [x] a\n- [ ] b",
+        ),
+        ('<p>Let <script type="math/tex">a_b</script>', "Let `a_b`"),
+        ("<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>2</mn></msup></mfrac></math>", "1/(x^2)"),
+        ("<span>Lamp</span><span>Sold out</span> <span>T</span><span>ide</span>", "Lamp Sold out Tide"),
+        (
+            '<div role="table"><div role="row"><b role="columnheader">A</b><b role="columnheader">B</b></div>'
+            '<div role="row"><span role="cell">10</span><span role="cell">25</span></div></div>',
+            "| A | B |\n| --- | --- |\n| 10 | 25 |",
+        ),
+        ('<div role="table"><p>Stray</p><div role="row"><p role="cell">a</div></div>', "Stray\n\na"),
     ],
 )
 def test_conversion(html, markdown):
@@ -109,6 +124,18 @@ def test_text_that_looks_like_markup_stays_text(text):
         ("<div><button>Copy</button><pre>a<button>Copy it</button></pre></div>", "```\na\n```"),
         ("<table><tr><td><pre>1\n2</pre><td><pre>a\nb</pre></table>", "```\na\nb\n```"),
         ("<div><code>a<br>\nb</code></div>", "```\na\nb\n```"),
+        ('<div><code class="hljs">a\n  b</code></div>', "```\na\n  b\n```"),
+        ('<p>Run <code class="hljs">a\n b</code>', "Run `a b`"),
+        ('<div class="mermaid">a\n  b</div>', "```mermaid\na\n  b\n```"),
+        (
+            '<div class="fragment"><div class="line"><span class="lineno"> 1</span>a</div>\n'
+            '<div class="line"><span class="lineno"> 2</span>  b</div></div>',
+            "```\na\n  b\n```",
+        ),
+        (
+            '<div class="language-ts"><span>ts</span><pre>a</pre><div class="line-numbers-wrapper">1</div>',
+            "```ts\na\n```",
+        ),
         ("<ul><li>a<pre>b\n\n c</pre></ul>", "- a\n\n  ```\n  b\n\n   c\n  ```"),
     ],
 )
@@ -124,6 +151,8 @@ def test_code_keeps_its_exact_text(html, markdown):
         ('<pre class="brush: ruby; gutter: false">x</pre>', "ruby"),
         ('<pre class="sourceCode haskell">x</pre>', "haskell"),
         ('<pre data-lang="Go">x</pre>', "go"),
+        ('<pre data-enlighter-language="php">x</pre>', "php"),
+        ('<pre class="rust rust-example-rendered">x</pre>', "rust"),
         (
             '<div class="highlight-python notranslate"><div class="highlight"><pre>x</pre></div></div>',
             "python",
@@ -148,6 +177,11 @@ def test_code_language(html, language):
         ("<tr><th>A<th>B<tr><td>a|b<td><code>c|d</code>", ["A | B", "a\\|b | `c\\|d`"]),
         ("<tr><th>A<th>B<tr><td rowspan=2>a<td>b<tr><td>c", ["A | B", "a | b", "a | c"]),
         ("<tr><th>A<th>B<th>C<tr><td colspan=2>a<td>b<tr><td>c", ["A | B | C", "a | a | b", "c |  | "]),
+        (
+            '<tr><th>A<th>B<th>C<tr><td><svg><title>Yes</title></svg><td><i class="fa fa-xmark"></i>'
+            '<td>5 <i class="fa fa-check"></i>',
+            ["A | B | C", "Yes | ✗ | 5"],
+        ),
         ("<tr><th>A<th>B<tr><td colspan=999>all", ["A | B", "all | "]),
         (
             "<tr><th rowspan=2>A<th colspan=2>B<tr><th>x<th>y<tr><td>1<td>2<td>3",

@@ -38,6 +38,7 @@ SCRIPT = '<script src="/x.js"></script>'
         ),
         ("consent_wall", '<div class="cookie-wall"><p>We use cookies.</p><button>Accept</button></div>'),
         ("empty_shell", f'<div id="root"></div>{SCRIPT}'),
+        ("empty_shell", '<div id="app"><h1>{{ name }}</h1><p>{{ text }}</p></div>' + SCRIPT),
         ("empty_shell", f'{NAV}<main><div id="app"></div></main>{FOOTER}{SCRIPT}'),
         ("empty_shell", f"{NAV}<h1>Prices</h1><p>Loading…</p>{FOOTER}{SCRIPT}"),
         ("empty_shell", f"<p>You need to enable JavaScript to run this app.</p>{SCRIPT}"),
