@@ -50,8 +50,8 @@ class SqliteStore(Store):
                 # SQLite locks through files that we cannot make, or that the owner could not write to.
                 self._snapshot = path.stat().st_mtime_ns
             self._db = sqlite3.connect(
-                path if self._snapshot is None else f"{path.as_uri()}?immutable=1",
-                uri=True,
+                self.location if self._snapshot is None else f"{path.as_uri()}?immutable=1",
+                uri=self._snapshot is not None,
                 timeout=BUSY_SECONDS,
                 isolation_level="IMMEDIATE",
                 check_same_thread=False,
