@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from urllib.parse import unquote
 
 from sitecrawl import urls
 
 REGEX_SYNTAX = re.compile(r"[\\^$()\[\]{}|]|\.[*+]")
+ESCAPE = re.compile("%[0-9a-f]{2}", re.IGNORECASE)
 PORT = re.compile(r":(\d+)$")
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """Text to find in a URL, with * as a wildcard, or else a regular expression."""
-    if not REGEX_SYNTAX.search(pattern):
-        first, *rest = (re.escape(part) for part in pattern.strip("*").split("*"))
+    pattern = ESCAPE.sub(lambda escape: escape[0].upper(), pattern)
+    text = pattern.removesuffix("$") if "*" in pattern else pattern  # as in robots.txt: /blog/*.html$
+    if not REGEX_SYNTAX.search(text):
+        parts = [re.escape(part) for part in text.split("*")]
+        parts[-1] += pattern.removeprefix(text)
         # Atomic groups keep the time linear, however many wildcards there are.
-        return re.compile("^" + "".join(f"(?>.*?{part})" for part in [first, *rest]))
+        return re.compile("^" + "".join(f"(?>.*?{part})" for part in parts))
     try:
         return re.compile(pattern)
     except re.error as error:
@@ -37,6 +42,16 @@ def twins(host: str) -> list[str]:
     """A host without and with www."""
     bare = host.removeprefix("www.")
     return [bare, f"www.{bare}"]
+
+
+def twin_origins(url: str) -> list[str]:
+    """A URL's origin with either scheme, and without and with www."""
+    return [f"{scheme}://{host}" for scheme in ("http", "https") for host in twins(urls.host(url))]
+
+
+def _matches(patterns: list[re.Pattern[str]], url: str) -> bool:
+    """People write a URL as their browser shows it, too."""
+    return any(pattern.search(spelling) for spelling in {url, unquote(url)} for pattern in patterns)
 
 
 def _with_port(origin: str) -> str:
@@ -81,6 +96,6 @@ class Scope:
             return "host"
         if self.folder and not f"{url.removeprefix(urls.origin(url))}/".startswith(self.folder):
             return "pattern"
-        if self._include and not any(pattern.search(url) for pattern in self._include):
+        if self._include and not _matches(self._include, url):
             return "pattern"
-        return "pattern" if self._exclude and any(pattern.search(url) for pattern in self._exclude) else ""
+        return "pattern" if self._exclude and _matches(self._exclude, url) else ""

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sitecrawl import search
+from sitecrawl import search, urls
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import Frontier
 from sitecrawl.crawl.intake import Intake
@@ -21,6 +21,7 @@ from sitecrawl.discovery import Discovery, hides_pages
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.plan import Plan
 from sitecrawl.report.findings import check_codes
+from sitecrawl.scope import twin_origins
 from sitecrawl.store import Range, Run, Site, SiteLock, batched, is_mongodb, open_store
 
 T = TypeVar("T")
@@ -109,19 +110,28 @@ class Session:
     def _compare_roots(self, discovery: Discovery) -> None:
         """Decide what absence proves, from the top-level sitemaps that each start URL has led to."""
         plan, files, starts = self.plan, discovery.files, self.site.note("starts", {})
-        before = starts.get(plan.start, {"origin": discovery.searched, "roots": []})
+        before = starts.get(plan.start, {"origin": discovery.searched, "roots": [], "has_pages": False})
         read = {url for url, file in files.items() if file.kind or file.reason == "repeated"}
-        vanished = [url for url in before["roots"] if url not in read]
+        vanished = [url for url in before["roots"] if read.isdisjoint(_moves_of(url))]
         is_same_origin = discovery.searched == before["origin"]
         # Only the site's own robots.txt can withdraw a sitemap. Otherwise we may have been led astray.
         is_certain = not discovery.searched or (discovery.is_named and is_same_origin)
         plan.exhaustive = not any(map(hides_pages, files.values()))
-        if plan.exhaustive and vanished and not (is_certain or self.options.allow_mass_removal):
+        has_pages = any(file.entries for file in files.values() if file.kind != "index")
+        doubt = f"{vanished[0]}: no longer found" if vanished and not is_certain else ""
+        if before["has_pages"] and not has_pages:  # as when an emptied sitemap has a new name
+            doubt = f"{plan.start}: it led to pages and now leads to none"
+        if plan.exhaustive and doubt and not self.options.allow_mass_removal:
             plan.exhaustive = False
-            self.errors.append(f"{vanished[0]}: no longer found; allow_mass_removal accepts that")
+            self.errors.append(f"{doubt}; allow_mass_removal accepts that")
         if plan.exhaustive or is_same_origin:
             roots = {url for url in read if not files[url].depth}.union(() if plan.exhaustive else vanished)
-            starts[plan.start] = {"origin": discovery.searched, "roots": sorted(roots)}
+            has_pages |= before["has_pages"] and not plan.exhaustive
+            starts[plan.start] = {
+                "origin": discovery.searched,
+                "roots": sorted(roots),
+                "has_pages": has_pages,
+            }
             self.site.set_note("starts", starts)
         # Start URLs that lead to the same sitemaps speak for each other.
         plan.speaks_for = [start for start, known in starts.items() if read.issuperset(known["roots"])]
@@ -146,6 +156,11 @@ class Session:
         expired = [old.number for old in runs.scan(["number"], number=Range(up_to=run.number - KEPT_RUNS))]
         runs.delete(number=[number for number in expired if number != since])
         return run
+
+
+def _moves_of(url: str) -> list[str]:
+    """Where a sitemap is after its site has moved to https or www, or back."""
+    return [origin + url.removeprefix(urls.origin(url)) for origin in twin_origins(url)]
 
 
 def check_writable(folder: Path) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sitecrawl import urls
 from sitecrawl.robots import is_noindex
-from sitecrawl.scope import twins
+from sitecrawl.scope import twin_origins
 
 NOINDEX = "noindex"
 OTHER_ORIGIN = "canonical_other_origin"
@@ -44,8 +44,7 @@ class Addresses:
         normal = urls.normalize(base)
         self.public_origin = urls.origin(normal)
         self._base_path = normal.removeprefix(self.public_origin).rstrip("/")
-        hosts = twins(urls.host(crawled_origin)) if crawled_origin else []
-        self._origins = {f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts}
+        self._origins = twin_origins(crawled_origin) if crawled_origin else []
 
     def route(self, url: str) -> str | None:
         """What follows the base in a crawled URL's public form. None if it is on another host."""

@@ -9,7 +9,7 @@ from sitecrawl import urls
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import Ledger
 from sitecrawl.robots import Robots
-from sitecrawl.scope import twins
+from sitecrawl.scope import twin_origins
 from sitecrawl.store import Answer, Site, State, batched
 
 MAX_CHARACTERS = 40_000_000  # of links read, repeats included
@@ -76,5 +76,4 @@ def _spellings(url: str) -> set[str]:
     path = url.removeprefix(origin).partition("?")[0]
     stem = INDEX_FILE.sub("", path)
     paths = {path, stem or "/", f"{stem}/", f"{stem}/index.html", f"{stem or '/index'}.html"}
-    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in twins(urls.host(url))]
-    return {origin + each for each in paths} | {each + path for each in origins}
+    return {origin + each for each in paths} | {each + path for each in twin_origins(url)}
