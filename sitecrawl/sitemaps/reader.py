@@ -1,5 +1,6 @@
 """Read whatever a person would see as a sitemap, and say what was wrong with it."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from sitecrawl.sitemaps.entry import Entry
@@ -13,6 +14,7 @@ from sitecrawl.sitemaps.xml_entries import XmlEntries
 MAX_BYTES = 52_428_800
 MAX_ENTRIES = 50_000  # the protocol's limit; more are read, and reported
 
+_SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?$").search
 _BINARY_FORMATS = {
     b"PK\x03\x04": "a ZIP archive, and only gzip is allowed",
     b"BZh": "compressed with bzip2, and only gzip is allowed",
@@ -57,6 +59,8 @@ class SitemapReader:
         count = 0
         for entry in entries:
             count += 1
+            if "sitemap" in entry.loc and not entry.is_sitemap and _SITEMAP_NAME(entry.loc):
+                self._log.note("listed_sitemap", entry.loc)
             yield entry
         if count > MAX_ENTRIES:
             self._log.note("too_many_entries", f"{count:,} entries")

@@ -77,6 +77,10 @@ REPAIRS: dict[str, tuple[str, str]] = {
         "Remove it, or make it an entry.",
     ),
     # Entries
+    "listed_sitemap": (
+        "A page is named like a sitemap. If it is one, what it lists was not read.",
+        "List sitemaps in a sitemap index.",
+    ),
     "misplaced_entry": (
         "A <sitemap> entry is in a URL set, or a <url> entry is in an index.",
         "List pages and sitemaps in separate files.",

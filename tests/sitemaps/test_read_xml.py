@@ -118,6 +118,11 @@ def test_entries_under_the_wrong_root(root, expected):
     assert read.codes == {"misplaced_entry"}
 
 
+def test_a_page_that_is_named_like_a_sitemap_stays_a_page_and_is_pointed_out():
+    read = Read(urlset(url(f"{A}/post-sitemap2.xml")))
+    assert ([entry.is_sitemap for entry in read.entries], read.codes) == ([False], {"listed_sitemap"})
+
+
 @pytest.mark.parametrize(
     ("written", "tail", "code"),
     [
