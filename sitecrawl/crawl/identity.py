@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
+from sitecrawl import urls
 from sitecrawl.crawl.frontier import targets_of
 from sitecrawl.store import Answer, Page, State
 
@@ -31,7 +32,10 @@ def judge_alone(page: Page) -> Verdict:
 
 def shares_content(page: Page, target: Page) -> bool:
     """Whether a canonical link is believable: the same title, or most of the page's text."""
-    if page.title and page.title.casefold() == target.title.casefold():
+    # An app's one HTML file gives all its pages the home page's title and canonical link.
+    is_home = target.url == urls.origin(target.url) + "/"
+    is_other = is_home and page.markdown.partition("\n")[0] != target.markdown.partition("\n")[0]
+    if page.title and page.title.casefold() == target.title.casefold() and not is_other:
         return True
     own = _phrases(page.markdown)
     return len(own & _phrases(target.markdown)) * 2 > len(own)
