@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
+from typing import Any
 
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import latest_answers
@@ -28,7 +29,7 @@ class Intake:
         self._ranks_by_age = bool(options.max_pages and next(site.pages.scan(["url"], batch_size=1), None))
         self._spool = sqlite3.connect("", check_same_thread=False)  # no name: a file that SQLite deletes
         self._spool.execute(
-            "CREATE TABLE entries (url, position, sitemap, lastmod, ages_out, reason, alternates)"
+            "CREATE TABLE entries (url, position, sitemap, lastmod, ages_out, reason, alternates, images)"
         )
 
     def add(self, file: SitemapFile, entries: list[tuple[Entry, str]]) -> None:
@@ -38,16 +39,14 @@ class Intake:
         rows = []
         for entry, refusal in entries:
             position = self._position(NEVER if refusal else self._rank(entry, known.get(entry.loc)))
-            ages_out, alternates = file.kind in FEEDS, ""
+            ages_out, alternates, images = file.kind in FEEDS, "", ""
             if entry.extras:
                 ages_out |= "news" in entry.extras
-                links = entry.extras.get("alternates", ())
-                alternates = "\n".join(f"{link['hreflang']} {link['href']}" for link in links)
-            rows.append(
-                (entry.loc, position, sitemap, entry.lastmod or "", int(ages_out), refusal, alternates)
-            )
+                alternates, images = _links(entry.extras)
+            lastmod = entry.lastmod or ""
+            rows.append((entry.loc, position, sitemap, lastmod, int(ages_out), refusal, alternates, images))
         with _temporary_file_errors():
-            self._spool.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self._spool.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def commit(self, plan: Plan, refusal: Callable[[str], str]) -> None:
         """Replace the last run's listings with this run's, and set the plan's cutoff."""
@@ -71,14 +70,16 @@ class Intake:
         sitemaps, last_in_reach = list(self._sitemaps), self._last_in_reach()
         rows = self._spool.execute("SELECT * FROM entries ORDER BY url, position")
         for url, (first, *repeats) in itertools.groupby(rows, itemgetter(0)):
-            _, position, sitemap, lastmod, ages_out, reason, alternates = first
+            _, position, sitemap, lastmod, ages_out, reason, alternates, images = first
             for repeat in repeats:
                 lastmod = max(lastmod, repeat[3])
                 ages_out &= repeat[4]
-                alternates = alternates or repeat[6]
+                alternates, images = alternates or repeat[6], images or repeat[7]
             if last_in_reach < position < NEVER:  # its rank no longer matters, and the index is spared it
                 position = self._position(CAPPED)
-            yield Listing(url, position, sitemaps[sitemap], lastmod, bool(ages_out), reason, "", alternates)
+            yield Listing(
+                url, position, sitemaps[sitemap], lastmod, bool(ages_out), reason, "", alternates, images
+            )
 
     def _last_in_reach(self) -> str:
         if cap := self._options.max_pages:
@@ -97,7 +98,7 @@ class Intake:
             self._site.listings.add([Listing(page.url, self._position(self._age_rank(page))) for page in due])
 
     def _rank(self, entry: Entry, known: Page | None) -> str:
-        if known and (known.run == self._run.number or (entry.lastmod or "") <= known.lastmod):
+        if known and (known.run == self._run.number or not _is_newly_dated(entry, known)):
             return self._age_rank(known)
         best = score(
             entry,
@@ -105,7 +106,8 @@ class Intake:
             half_life_days=self._options.recency_half_life_days,
             frequency_weight=self._options.change_frequency_weight,
         )
-        return f"{BY_SCORE} {1 - best:.16f}"
+        rank = f"{BY_SCORE} {1 - best:.16f}"
+        return f"{rank}/{known.run:09}" if known else rank  # among equals, the longest unchecked
 
     def _age_rank(self, page: Page) -> str:
         # What a resumed run has already checked comes first, so that it counts towards the cap.
@@ -113,6 +115,18 @@ class Intake:
 
     def _position(self, rank: str) -> str:
         return f"{rank} {next(self._sequence):09}"
+
+
+def _is_newly_dated(entry: Entry, known: Page) -> bool:
+    """Many sites stamp every entry with the time of their build, which would starve the other pages."""
+    return (entry.lastmod or "") > known.lastmod and known.lastmod_fault != "moved"
+
+
+def _links(extras: dict[str, Any]) -> tuple[str, str]:
+    """An entry's alternates and images, as a listing holds them."""
+    alternates = (f"{link['hreflang']} {link['href']}" for link in extras.get("alternates", ()))
+    images = (loc for image in extras.get("images", ()) if isinstance(loc := image.get("loc"), str))
+    return "\n".join(alternates), "\n".join(images)
 
 
 @contextmanager

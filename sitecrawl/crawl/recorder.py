@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sitecrawl.crawl.frontier import CONFIRMED, needs_its_run
@@ -107,6 +107,7 @@ class _Batch:
             page.state, page.change = State.LIVE, "new"
             page.live_since = page.changed_in = self._run.number
             page.sources = [FEED if listing.ages_out else self._plan.start]
+            page.listed_alternates, page.listed_images = listing.alternates, listing.images
         self._put(page)
 
     def _says_nothing_new(self, url: str, dated: dict[str, str]) -> bool:
@@ -140,10 +141,11 @@ class _Batch:
 
 def _changed_at(page: Page, old: Page | None) -> str:
     """The date to publish for new content: one that the site gives, else the moment we saw it change."""
-    given = [date for date in (page.lastmod, page.changed_at) if date]
+    now = datetime.now(UTC)
+    too_late = f"{now + timedelta(days=2):%Y-%m-%d}"  # in any time zone
+    given = [date for date in (page.lastmod, page.changed_at) if "" < date < too_late]
     if old is None or old.answer != Answer.PAGE:
         return next(iter(given), "")
     if old.recipe != page.recipe:  # we changed, not the page
         return old.changed_at if old.fingerprint == page.fingerprint else next(iter(given), old.changed_at)
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return next((date for date in given if date > old.changed_at), now)
+    return next((date for date in given if date > old.changed_at), f"{now:%Y-%m-%dT%H:%M:%SZ}")

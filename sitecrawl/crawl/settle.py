@@ -21,6 +21,7 @@ MASS_REMOVAL_PAGES, MASS_REMOVAL_SHARE = 10, 0.1
 KEPT_RUNS = 50  # and so how long a removal stays on record
 MAX_ALIASES = 5000  # named in their winner's record; each of the others still names its winner
 PAGES_READ_ONCE = 10_000  # a larger site is read twice, to keep memory flat
+LISTING_FACTS = ["sitemap", "ages_out", "reason", "detail", "alternates", "images"]
 ANSWERED = {*outcomes.INGESTED, "duplicate"}
 
 
@@ -100,7 +101,7 @@ class Settlement:
         for batch in batched(self._site.pages.scan(PAGE_STATUS)):
             keys = [page.url for page in batch]
             drafts = self._site.drafts.get_many(keys, PAGE_STATUS) if self._has_drafts else {}
-            listings = self._site.listings.get_many(keys, ["sitemap", "ages_out", "reason", "detail"])
+            listings = self._site.listings.get_many(keys, LISTING_FACTS)
             for page in batch:
                 now, listing = drafts.get(page.url, page), listings.get(page.url)
                 sources = self._plan.still_listed_by(page.sources)
@@ -197,6 +198,8 @@ class Settlement:
         is_live = verdict.state == State.LIVE
         values["sources"] = now.sources if case.listing or verdict.state != State.OUT else []
         values["aliases"] = verdict.aliases[:MAX_ALIASES]
+        if case.listing and case.listing.sitemap:
+            values |= {"listed_alternates": case.listing.alternates, "listed_images": case.listing.images}
         is_confirmed = now.run == number and now.reason in outcomes.INGESTED
         values["stale"] = is_live and not (is_confirmed or (case.listing and case.listing.reason in ANSWERED))
         if verdict.state != stored.state and verdict.state in (State.LIVE, State.FILE):

@@ -55,7 +55,9 @@ class Lister:
             "robots": self._settings.respect_noindex,
             "changed_at": self._wanted.lastmod,
             "hreflang": self._wanted.hreflang,
+            "listed_alternates": self._wanted.hreflang,
             "images": self._wanted.images,
+            "listed_images": self._wanted.images,
         }  # a column that is not read stays empty
         columns = ["canonical", *(name for name, wanted in optional.items() if wanted)]
         yield from filter(None, map(self._crawled, site.pages.scan(columns, state=LISTED)))
@@ -72,14 +74,16 @@ class Lister:
         if not decision.loc:
             return None
         rank = ITSELF if urls.origin(page.url) == self._origin else TWIN
+        images = page.listed_images.splitlines() + page.images
+        hreflang = [line.split(" ", 1) for line in page.listed_alternates.splitlines()] or page.hreflang
         return Candidate(
             host,
             decision.loc,
             rank if decision.loc == base + route else BY_CANONICAL,
             page.url,
             page.changed_at and (read_date(page.changed_at)[0] or ""),
-            "\n".join(self._images(page.images)) if page.images else "",
-            list(self._links(page.hreflang)) if page.hreflang else (),
+            "\n".join(self._images(images)) if images else "",
+            list(self._links(hreflang)) if hreflang else (),
         )
 
     def _place(self, url: str) -> tuple[str, str, str]:

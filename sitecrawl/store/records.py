@@ -46,6 +46,8 @@ class Page:
     fingerprint: str = ""  # a hash of the Markdown alone; empty when that is
 
     sources: list[str] = field(default_factory=list)  # the start URLs that list it
+    listed_alternates: str = ""  # from its last listing
+    listed_images: str = ""
     state: str = State.OUT
     stale: bool = False  # live, but the last run could not confirm it
     alias_of: str = ""
@@ -103,6 +105,7 @@ class Listing:
     reason: str = ""  # see sitecrawl.outcomes; empty while it waits, and when the cap left it out
     detail: str = ""
     alternates: str = ""  # the sitemap's hreflang links: "language URL", one a line
+    images: str = ""  # the sitemap's, one a line
 
 
 @dataclass(slots=True)

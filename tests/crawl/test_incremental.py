@@ -1,5 +1,6 @@
 """Reruns: cheap, and never losing a page without evidence."""
 
+from sitecrawl.store import Site, open_store
 from tests.search.fake_azure import FakeAzure
 from tests.website import Reply, html, json_lines, redirect
 
@@ -144,6 +145,47 @@ def test_a_discovery_that_was_led_astray_delists_nothing(website, other_website,
     website.robots("Sitemap: /sitemap.xml")
     crawl("/")
     assert list(crawl.pages()) == ["/a"]
+
+
+def test_a_site_that_moves_to_a_twin_origin_has_lost_no_sitemap(website, crawl):
+    website.publish(["/a"])
+    crawl("/")
+    with open_store(crawl.store) as store:
+        site, old = Site(store, crawl.name), f"https://www.{website.host}"
+        starts = site.note("starts")
+        starts[website.url("/")] |= {"origin": old, "roots": [f"{old}/sitemap.xml"]}
+        site.set_note("starts", starts)
+    assert crawl("/")["complete"] is True
+
+
+def test_an_emptied_sitemap_under_a_new_name_removes_nothing(website, crawl):
+    for child, paths, code in ("/1.xml", ["/a"], 0), ("/2.xml", [], 3), ("/3.xml", [], 3):
+        website.index([child])
+        website.publish(paths, at=child)
+        crawl(expect=code)
+        assert list(crawl.pages()) == ["/a"]
+    crawl(allow_mass_removal=True)
+    assert not crawl.pages()
+
+
+def test_a_release_keeps_what_only_the_sitemap_says(website, crawl_each_store, tmp_path):
+    crawl, config = crawl_each_store, tmp_path / "site.yaml"
+    wanted = "{hreflang: true, images: true, lastmod: true}"
+    config.write_text(f"spec: {{seo: {{publicBaseURL: '{website.origin}', sitemap: {wanted}}}}}")
+    paths = website.publish(["/de", "/en"])
+    crawl(config=config)
+    links = [f'<xhtml:link rel="alternate" hreflang="{p[1:]}" href="{website.url(p)}"/>' for p in paths]
+    image = f"<image:loc>{website.url('/a.png')}</image:loc>"
+    extras = f"{''.join(links)}<image:image>{image}</image:image><lastmod>2999-01-01</lastmod>"
+    sitemap = website.routes["/sitemap.xml"]
+    sitemap.body = sitemap.body.replace("</url>", f"{extras}</url>")
+    website["/de"] = html("Neu")
+    crawl(config=config)
+    released = crawl.sitemap()
+    assert [released.count(part) for part in (*links, image, "2999-")] == [2, 2, 2, 0]
+    website.index(["/failing.xml"])
+    crawl(config=config, expect=3)
+    assert crawl.sitemap() == released
 
 
 def test_headers_that_change_on_a_304_are_heeded(website, crawl):

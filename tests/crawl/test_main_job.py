@@ -153,6 +153,15 @@ def test_capped_runs_take_the_best_first_and_then_starve_none(website, crawl):
     assert (report["reasons"]["cap"], report["complete"], len(crawl.pages())) == (3, False, 5)
 
 
+def test_dates_that_move_with_every_build_starve_no_page(website, crawl):
+    paths = website.publish(["/a", "/b", "/c"])
+    for day in range(1, 6):
+        facts = {path: {"lastmod": f"2020-01-0{day}", "priority": 1 / n} for n, path in enumerate(paths, 1)}
+        website.sitemap(facts)
+        crawl(max_pages=1)
+    assert list(crawl.pages()) == paths
+
+
 def test_many_sites_share_a_store(website, other_website, store_location, tmp_path):
     crawls = [Crawler(each, tmp_path, store_location) for each in (website, other_website)]
     for crawl, paths in zip(crawls, (["/a"], ["/b", "/c"]), strict=True):
