@@ -3,16 +3,15 @@
 import json
 import logging
 import time
-from base64 import b64encode
 from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from sitecrawl import __version__, urls
 from sitecrawl.config import Options
+from sitecrawl.network.credentials import basic_auth_of
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +49,6 @@ def notify(options: Options, report: Mapping[str, Any]) -> None:
 
 def _request(url: str, report: Mapping[str, Any]) -> Request:
     headers = {"Content-Type": "application/json", "User-Agent": f"sitecrawl/{__version__}"}
-    if credentials := urlsplit(url).netloc.rpartition("@")[0]:
-        user, _, password = credentials.partition(":")
-        headers["Authorization"] = "Basic " + b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    if login := basic_auth_of(url):
+        headers["Authorization"] = login
     return Request(urls.normalize(url), json.dumps(report).encode(), headers)
