@@ -13,11 +13,11 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from twisted.internet.defer import Deferred
 
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
-from sitecrawl.extensions.feeds import check_feeds, has_failed_feed
+from sitecrawl.extensions.feeds import has_failed_feed
 from sitecrawl.report.summary import summarize
 
 # These repeat, less clearly, what the outcome of the URL says.
-ECHOES = ("scrapy.core.downloader.handlers._base_streaming", "scrapy.downloadermiddlewares.httpcompression")
+ECHOES = ("scrapy.core.downloader.handlers._base_streaming",)
 SUMMARY_LEVELS = {Exit.OK: logging.INFO, Exit.FAILED: logging.ERROR}
 
 
@@ -68,7 +68,6 @@ def run_spider(
 
 def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mapping[str, Any]) -> Spider:
     """Run a crawler to its end. What kept it from starting is raised, not merely logged."""
-    check_feeds(crawler.settings)
     if not crawler.settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
         logging.getLogger("scrapy").setLevel(logging.WARNING)  # spares making a record for each request
     errors: list[BaseException | None] = []

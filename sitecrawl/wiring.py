@@ -50,6 +50,7 @@ CRAWLING: dict[str, dict[str, Any]] = {
         "sitecrawl.extensions.telemetry.Telemetry": 0,
         "sitecrawl.extensions.webhook.Webhook": 0,
     },
+    "FEED_EXPORTERS": {"xml": "sitecrawl.extensions.feeds.XmlExporter"},
 }
 # These act only on a subclass's own requests, but every response would pass through them.
 IDLE_WITHOUT_CALLBACKS: dict[str, dict[str, Any]] = {

@@ -5,19 +5,20 @@ Only then is it known which of two copies wins, and only the store has the pages
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
-from urllib.parse import unquote, urlsplit
 
 from scrapy import Spider
+from scrapy.exporters import XmlItemExporter
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, StdoutFeedStorage
-from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
 
 from sitecrawl import outcomes
-from sitecrawl.errors import Exit, UsageError
+from sitecrawl.errors import Exit
 from sitecrawl.items import PageItem, export_page
+from sitecrawl.spiders.feeds import option_placeholders
 from sitecrawl.store import Not, Page, Site, State, batched
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 FAILED_COUNT = "feedexport/failed_count/"  # Scrapy's own stat, by kind of storage
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+NOT_IN_A_NAME = re.compile(r"^(?=[\d.-]|$)|[^\w.-]|[\xaa-\xbe]")
 
 
 class PageFeedExporter(FeedExporter):
@@ -38,8 +41,18 @@ class PageFeedExporter(FeedExporter):
         try:
             if ours.report and ours.report["exitCode"] != Exit.FAILED:
                 self.slots = [left for slot in self.slots for left in self._fill(slot, ours)]
+            else:  # closing a feed that has not begun would replace the last good file with an empty one
+                self.slots = [slot for slot in self.slots if slot.itemcount]
         finally:
             await super().close_spider(spider)
+
+    def _get_uri_params(
+        self, spider: Spider, uri_params_function: Any, slot: FeedSlot | None = None
+    ) -> dict[str, Any]:
+        """Scrapy offers the spider's attributes, which our options are not."""
+        options = cast("SitemapSpider", spider).options
+        params = super()._get_uri_params(spider, None, slot) | option_placeholders(options)
+        return (uri_params_function and load_object(uri_params_function)(params, spider)) or params
 
     def _fill(self, slot: FeedSlot, spider: "SitemapSpider") -> list[FeedSlot]:
         """Write one feed, so that its failure spares the others. Returns what is left to close."""
@@ -61,16 +74,13 @@ class PageFeedExporter(FeedExporter):
         return self.slots
 
 
-def check_feeds(settings: BaseSettings) -> None:
-    """Refuse a local feed that cannot be written before the crawl, not after it."""
-    for uri in map(str, settings.getdict("FEEDS")):
-        if uri.startswith("stdout:") or ("://" in uri and not uri.startswith("file:")):
-            continue
-        file = Path(unquote(urlsplit(uri).path) if uri.startswith("file:") else uri)
-        nearest = next(path for path in (file, *file.absolute().parents) if os.path.lexists(path))
-        kind = "file" if nearest == file else "folder"
-        if nearest.is_dir() != (kind == "folder") or not os.access(nearest, os.W_OK):
-            raise UsageError(f"cannot write the feed {file}: {nearest} is not a writable {kind}")
+class XmlExporter(XmlItemExporter):
+    """Scrapy's own takes any key for an element's name, and any character for text."""
+
+    def _export_xml_field(self, name: str, serialized_value: Any, depth: int) -> None:
+        if isinstance(serialized_value, str):
+            serialized_value = NOT_IN_XML.sub("", serialized_value)
+        super()._export_xml_field(NOT_IN_A_NAME.sub("_", name), serialized_value, depth)
 
 
 def has_failed_feed(spider: Spider) -> bool:

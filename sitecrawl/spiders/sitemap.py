@@ -20,6 +20,7 @@ from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Report, bare_report
 from sitecrawl.sitemaps import Entry
 from sitecrawl.spiders.discovery import DiscoverySpider
+from sitecrawl.spiders.feeds import check_feeds
 from sitecrawl.spiders.pages import PageFetcher
 from sitecrawl.store import SitemapFile
 
@@ -43,6 +44,7 @@ class SitemapSpider(DiscoverySpider):
     def configure(self, arguments: dict[str, Any]) -> None:
         super().configure(arguments)
         check_options(self.options)
+        check_feeds(self, self.options)
         wiring.install(self.settings, wiring.CRAWLING)
         self._has_own_rules = [(rule.pattern, callback) for rule, callback in self._cbs] != [("", self.parse)]
         if type(self) is SitemapSpider:

@@ -1,13 +1,14 @@
-"""Feed exports and log files that cannot be written."""
+"""Feed exports, and feeds and log files that cannot be written."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
-from tests.website import ROOT, json_lines, run
+from tests.website import ROOT, Reply, json_lines, run
 
 SCRAPY = [sys.executable, "-m", "scrapy", "crawl"]
 
@@ -16,6 +17,17 @@ SCRAPY = [sys.executable, "-m", "scrapy", "crawl"]
 def scrapy(website, tmp_path):
     website.publish(["/a", "/b"])
     return [*SCRAPY, "sitemap", f"-aurl={website.url('/sitemap.xml')}", f"-aout={tmp_path}/out"]
+
+
+def test_a_feed_is_named_by_options_is_well_formed_and_outlasts_a_failed_run(website, crawl, tmp_path):
+    website.sitemap(["/a"])
+    website["/a"] = Reply("Page\fbreak", content_type="text/plain")
+    command = [*crawl.command(site="shop", metadata="1st team=web"), "-O", tmp_path / "%(site)s-%(env)s.xml"]
+    run(command)
+    website["/sitemap.xml"] = Reply(status=503)
+    run(command, expect=1)
+    [page] = ElementTree.parse(tmp_path / "shop-current.xml").getroot()
+    assert (page.findtext("markdown"), page.findtext("metadata/_1st_team")) == ("Pagebreak", "web")
 
 
 @pytest.mark.parametrize(("feed", "kind"), [("folder.jsonl", "file"), ("file/pages.jsonl", "folder")])
