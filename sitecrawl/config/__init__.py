@@ -32,10 +32,10 @@ def load_options(
     for name in arguments:
         if name not in OPTIONS:
             raise UsageError(f"unknown option {name}{suggestion(name, OPTIONS)}")
-    environment, given = _environment(environ), _settings(arguments)
-    config = (environment | given).get("config")
+    environment, given, preset = _environment(environ), _settings(arguments), _settings(defaults or {})
+    config = (preset | environment | given).get("config")
     from_file, publication = read_site_file(Path(expand_home(config.value))) if config else ({}, None)
-    sources = [given, environment, from_file, _settings(defaults or {})]
+    sources = [given, environment, from_file, preset]
     if source := next((each for each in sources if "url" in each), None):
         _move_login(source)
     settings = ChainMap(*sources)

@@ -1,5 +1,6 @@
 """Scrapy's aiohttp handler, with pacing, the address guard, credentials, early stops and decompression."""
 
+import re
 import socket
 import time
 from collections.abc import AsyncIterator
@@ -70,6 +71,8 @@ class HttpHandler(AiohttpDownloadHandler):
         )
 
     async def download_request(self, request: Request) -> Response:
+        if self._spider.guard.allow_private is None:  # a subclass's own request may come before discovery
+            await self._spider.guard.decide()
         if request.meta.get("playwright"):
             return await self._render(request)
         host, kind = urls.host(urls.normalize(request.url)), request.meta.get("kind", "page")
@@ -142,7 +145,7 @@ class HttpHandler(AiohttpDownloadHandler):
                 **arguments, body=b"".join([each async for each in _first_bytes(response, wanted)])
             )
         self.crawler.stats.inc_value("downloader/response_bytes", received := len(answer.body))
-        is_whole = not _ended_in_reset(response)
+        is_whole = not (_ended_in_reset(response) or (answer.status == 206 and _is_unasked_part(response)))
         if encodings := response.headers.getall("Content-Encoding", ()):
             limit = request.meta.get("download_maxsize", self._default_maxsize)
             body, is_intact = decompress(answer.body, ",".join(encodings), limit)
@@ -172,6 +175,12 @@ async def _first_bytes(response: _ClientResponse, count: int) -> AsyncIterator[b
     while count > 0 and (chunk := await response.content.read(count)):
         count -= len(chunk)
         yield chunk
+
+
+def _is_unasked_part(response: _ClientResponse) -> bool:
+    """A faulty cache may give us the range that another client asked for. Some send the whole as one."""
+    span = re.fullmatch(r"bytes 0-([0-9]{1,18})/([0-9]{1,18})", response.headers.get("Content-Range", ""))
+    return "Range" not in response.request_info.headers and not (span and int(span[1]) + 1 == int(span[2]))
 
 
 def _ended_in_reset(response: _ClientResponse) -> bool:

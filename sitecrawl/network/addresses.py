@@ -26,13 +26,17 @@ async def addresses_of(hostname: str) -> list[str]:
 
 
 class AddressGuard:
-    def __init__(self, allow_private: bool | None) -> None:
+    def __init__(self, allow_private: bool | None, start_hostname: str) -> None:
         self.allow_private = allow_private  # None until the start URL has decided
+        self._start_hostname = start_hostname
+        self._deciding = asyncio.Lock()
 
-    async def start_at(self, hostname: str) -> None:
-        if self.allow_private is None:
-            addresses = await addresses_of(hostname)
-            self.allow_private = bool(addresses) and all(map(is_private, addresses))
+    async def decide(self) -> None:
+        """Await this before the first connection. The first answer stands."""
+        async with self._deciding:
+            if self.allow_private is None:
+                addresses = await addresses_of(self._start_hostname)
+                self.allow_private = bool(addresses) and all(map(is_private, addresses))
 
     def check(self, address: str) -> None:
         """Call this with the very address that is about to be connected to: a name may resolve anew."""

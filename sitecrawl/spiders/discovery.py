@@ -54,20 +54,27 @@ class DiscoverySpider(SitemapSpider):
         return name not in OPTIONS and (is_attribute or name in inspect.signature(cls.__init__).parameters)
 
     def configure(self, arguments: dict[str, Any]) -> None:
-        defaults = wiring.option_defaults(self.settings) | {"url": next(iter(self.sitemap_urls), None)}
+        first_url, preset = next(iter(self.sitemap_urls), None), self._class_options()
+        defaults = wiring.option_defaults(self.settings) | {"url": first_url} | preset
         options = self.options = self.read_options(arguments, defaults)
+        vars(self).update({name: getattr(options, name) for name in preset})  # as -a does in Scrapy
         if not options.url:
             raise UsageError("url is required: a sitemap, robots.txt, home page or domain")
-        uses_own_urls = self.sitemap_urls and options.url == load_options({"url": defaults["url"]}).url
+        uses_own_urls = self.sitemap_urls and options.url == load_options({"url": first_url}).url
         self.start_addresses = [
             options.url,
             *(map(urls.normalize, self.sitemap_urls[1:]) if uses_own_urls else ()),
         ]
         self.scope = Scope(options.allowed_hosts, options.include, options.exclude)
-        self.guard = AddressGuard(options.allow_private_hosts)
+        self.guard = AddressGuard(options.allow_private_hosts, urls.hostname(urls.with_scheme(options.url)))
         self.credentials = Credentials(options, self.scope, options.url)
         self.pacer = Pacer(options.throttle_milliseconds / 1000, options.max_concurrency, self.is_stopping)
         wiring.configure(self.settings, options)
+
+    def _class_options(self) -> dict[str, Any]:
+        """The options that a subclass has as attributes. A method, such as `render`, is none."""
+        values = {name: getattr(self, name) for name in OPTIONS if hasattr(type(self), name)}
+        return {name: value for name, value in values.items() if value is not None and not callable(value)}
 
     def read_options(self, arguments: dict[str, Any], defaults: dict[str, Any]) -> Options:
         return load_options(arguments, defaults=defaults)
@@ -82,7 +89,7 @@ class DiscoverySpider(SitemapSpider):
     async def discover(self, discovery: Discovery) -> str:
         """Read every sitemap, and return the start URL with its scheme."""
         first, *others = self.start_addresses
-        await self.guard.start_at(urls.hostname(urls.with_scheme(first)))
+        await self.guard.decide()
         start = await discovery.resolve(first)
         self.credentials = Credentials(self.options, self.scope, start)
         for url in (start, *others):

@@ -14,6 +14,7 @@ DOWNLOAD_DELAY = 0
 USER_AGENT = "mybot/2"
 """
 SPIDERS = """
+from scrapy import Request
 from scrapy.exceptions import DropItem
 from sitecrawl.items import PageItem
 from sitecrawl.spiders import sitemap
@@ -23,6 +24,14 @@ class Shop(sitemap.SitemapSpider):
     currency = "EUR"
     sitemap_rules = [("/product/", "parse_product"), ("/about", "parse")]
     sitemap_follow = ["shop"]
+    exclude = ["/about-us"]
+    max_pages = 1
+
+    async def start(self):
+        login = self.options.url.replace("sitemap.xml", f"login?pages={self.max_pages}")
+        await self.crawler.engine.download_async(Request(login))
+        async for each in super().start():
+            yield each
 
     def sitemap_filter(self, entries):
         return (entry for entry in entries if entry.get("lastmod", "2026") >= "2026")
@@ -52,22 +61,25 @@ def project(tmp_path):
     return tmp_path
 
 
-def test_rules_follow_filter_pipelines_and_settings_work_in_a_subclass(website, crawl, project):
+def test_hooks_attributes_pipelines_and_settings_work_in_a_subclass(website, crawl, project):
     dates = {
         path: {}
-        for path in website.publish(["/product/1", "/about", "/about-dropped", "/blog", "/about-old"])
+        for path in website.publish(
+            ["/product/1", "/about", "/about-dropped", "/about-us", "/blog", "/about-old"]
+        )
     }
     website.sitemap(dates | {"/about-old": {"lastmod": "2001-01-01"}}, at="/shop.xml")
     website.index(["/shop.xml", "/other.xml"])
     website["/price"] = "9"
-    arguments = [f"url={website.url('/sitemap.xml')}", "currency=CHF"]
+    arguments = [f"url={website.url('/sitemap.xml')}", "currency=CHF", "max_pages=9"]
     for _ in range(2):  # the callback gets its body on a rerun too
         command = [sys.executable, "-m", "scrapy", "crawl", "shop", *(f"-a{each}" for each in arguments)]
         run([*command, "-O", "feed.jsonl"], cwd=project)
         own, *pages = json_lines((project / "feed.jsonl").read_text())
         assert own == {"product": "Page /product/1", "price": "9 CHF"}
         assert [page["title"] for page in pages] == ["PAGE /ABOUT", "PAGE /PRODUCT/1"]
-    assert crawl.report()["reasons"] == {"unchanged": 2, "pattern": 3}
+    assert crawl.report()["reasons"] == {"unchanged": 2, "pattern": 4}
+    assert website.fetched()[0] == "/login?pages=9"
     assert {hit.headers["User-Agent"] for hit in website.hits} == {"mybot/2"}
     assert "/other.xml" not in [hit.path for hit in website.hits]
 

@@ -221,9 +221,9 @@ def test_the_start_address_decides_whether_private_ones_are_allowed():
         "::ffff:127.0.0.1",
     ]
     assert all(map(is_private, [*private, "64:ff9b::7f00:1", "224.0.0.1"]))
-    public, local = AddressGuard(None), AddressGuard(None)
-    asyncio.run(public.start_at("93.184.215.14"))
-    asyncio.run(local.start_at("127.0.0.1"))
+    public, local = AddressGuard(None, "93.184.215.14"), AddressGuard(None, "127.0.0.1")
+    asyncio.run(public.decide())
+    asyncio.run(local.decide())
     local.check("127.0.0.1")
     public.check("93.184.215.14")
     with pytest.raises(FetchError, match="private"):
