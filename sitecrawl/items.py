@@ -18,6 +18,7 @@ class PageItem:
     last_modified: str = ""
     canonicals: list[str] = field(default_factory=list)
     robots: str = ""
+    refresh: str = ""  # the target of an immediate Refresh header
     document_id_prefix: str = ""
     tags: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)

@@ -27,7 +27,7 @@ GONE = {
 FAILED = {
     "http_error": "answered with another error status",
     "timeout": "took longer than fetch_timeout_seconds",
-    "connection": "the name did not resolve, or the connection or TLS failed",
+    "connection": "the name did not resolve, the connection or TLS failed, or the body was cut off",
     "host_down": "not tried: its host kept failing",
     "robots_unreachable": "not tried: its host's robots.txt could not be read",
     "private_address": "leads to a private, loopback or link-local address",

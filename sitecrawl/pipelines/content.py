@@ -1,5 +1,7 @@
 """Body in; Markdown and metadata out. Renders a page first if it needs that."""
 
+from dataclasses import replace
+
 from itemadapter import ItemAdapter
 from scrapy import Request
 from scrapy.exceptions import DropItem
@@ -22,6 +24,7 @@ from sitecrawl.store import Answer, Page
 COPIED = ("title", "description", "language", "author", "published", "modified", "markdown")
 STAND_INS = ("challenge", "consent_wall")
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
+LONGEST_APOLOGY = 500  # characters of Markdown in what an app shows when its data does not come
 
 
 class ContentPipeline(PagePipeline):
@@ -37,6 +40,8 @@ class ContentPipeline(PagePipeline):
     async def process_page(self, page: ItemAdapter) -> None:
         try:
             extraction = await self._extract(page, page["body"], page["content_type"])
+            if page["refresh"]:
+                extraction = replace(extraction, refresh=page["refresh"])
             if self._needs_browser(page, extraction):
                 extraction = await self._render(page)
             self._accept(page, extraction)
@@ -59,7 +64,7 @@ class ContentPipeline(PagePipeline):
 
     async def _render(self, page: ItemAdapter) -> Extraction:
         # Scrapy has followed the redirects already, so the browser starts at a URL that was checked.
-        meta = {"kind": "page", "playwright": True, "verbatim_url": True, "dont_retry": True}
+        meta = {"kind": "page", "playwright": True, "verbatim_url": True, "dont_cache": True}
         try:
             response = await self.spider.crawler.engine.download_async(
                 Request(page["url"], NO_CALLBACK, meta=meta)
@@ -68,7 +73,7 @@ class ContentPipeline(PagePipeline):
             raise fetch_error(exception) from exception
         if not 200 <= response.status < 300:
             raise status_error(response)
-        page["url"] = urls.normalize(response.url)
+        shell_url, page["url"] = page["url"], urls.normalize(response.url)
         page["etag"] = page["last_modified"] = ""  # an unchanged shell says nothing about its content
         extraction = await self._extract(page, response.body, header(response, "Content-Type"))
         if extraction.problem == "empty_shell" and not (
@@ -76,7 +81,17 @@ class ContentPipeline(PagePipeline):
         ):
             causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
             raise FetchError("empty_shell", "; ".join(filter(None, causes)))
+        if (outage := response.meta.get("render_outage")) and await self._has_shrunk(shell_url, extraction):
+            raise FetchError("render_failed", f"most of its text is missing, and {outage}")
         return extraction
+
+    async def _has_shrunk(self, url: str, extraction: Extraction) -> bool:
+        """A failed request alone proves nothing: it may be a tracker's, on a page that was always short."""
+        if len(extraction.markdown) > LONGEST_APOLOGY:
+            return False
+        session = self.spider.session
+        stored = await session.call(session.site.pages.get, url)
+        return stored is not None and len(stored.markdown) > 2 * len(extraction.markdown)
 
     def _accept(self, page: ItemAdapter, extraction: Extraction) -> None:
         if extraction.problem in STAND_INS:  # their noindex or refresh is not the page's

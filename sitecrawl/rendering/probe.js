@@ -39,26 +39,31 @@
     };
   }
 
+  // A form's fields hide its properties of the same name, as named forms and images do the document's.
+  const get = (node, name) => Reflect.get(Object.getPrototypeOf(node), name, node);
+  const call = (node, name, ...rest) => get(node, name)?.apply(node, rest);
+
   // What is shown in place of a node's children: web components keep theirs in a shadow tree.
   const shownIn = (node) => {
-    const assigned = node.assignedNodes?.();
-    return assigned?.length ? assigned : (node.shadowRoot ?? node).childNodes;
+    const assigned = call(node, "assignedNodes");
+    return assigned?.length ? assigned : get(get(node, "shadowRoot") ?? node, "childNodes");
   };
 
   const isSpinner = (element) =>
-    element.matches("[aria-busy=true], [role=progressbar]:not([aria-valuenow]), [class*=spinner i], [class*=skeleton i]");
+    call(element, "matches", "[aria-busy=true], [role=progressbar]:not([aria-valuenow]), [class*=spinner i], [class*=skeleton i]");
 
   const survey = () => {
     let text = 0;
     let spinner = false;
-    for (const nodes = document.body ? [document.body] : []; nodes.length; ) {
+    for (const nodes = [get(document, "body")].filter(Boolean); nodes.length; ) {
       const node = nodes.pop();
-      if (node.nodeType === Node.TEXT_NODE) {
+      const type = get(node, "nodeType");
+      if (type === Node.TEXT_NODE) {
         const words = node.data.trim();
         text += words.length;
-        spinner ||= /^loading[\w ]{0,30}(\.{3}|…)$/i.test(words) && !!node.parentElement?.checkVisibility();
-      } else if (node.nodeType === Node.ELEMENT_NODE && !/^(script|style|noscript)$/.test(node.localName)) {
-        spinner ||= isSpinner(node) && node.checkVisibility({ opacityProperty: true, visibilityProperty: true });
+        spinner ||= /^loading[\w ]{0,30}(\.{3}|…)$/i.test(words) && !!node.parentElement && call(node.parentElement, "checkVisibility");
+      } else if (type === Node.ELEMENT_NODE && !/^(script|style|noscript)$/.test(get(node, "localName"))) {
+        spinner ||= isSpinner(node) && call(node, "checkVisibility", { opacityProperty: true, visibilityProperty: true });
         for (const child of shownIn(node)) nodes.push(child);
       }
     }
@@ -66,21 +71,23 @@
   };
 
   // Parsed again, <noscript> would come to life, and a stray element would end the head early.
-  const isKept = (node) =>
-    node.parentNode === document.head ? /^(base|link|meta|script|title)$/.test(node.localName) : node.localName !== "noscript";
+  const isKept = (node) => {
+    const name = get(node, "localName");
+    return get(node, "parentNode") === get(document, "head") ? /^(base|link|meta|script|title)$/.test(name) : name !== "noscript";
+  };
 
   const firstPath = location.pathname;
-  const flattened = () => {
-    const inert = document.implementation.createHTMLDocument(); // nothing loads or runs in it
-    const root = inert.importNode(document.documentElement);
-    for (const pairs = [[document.documentElement, root]]; pairs.length; ) {
+  const flattened = (top) => {
+    const inert = get(document, "implementation").createHTMLDocument(); // nothing loads or runs in it
+    const root = inert.importNode(top);
+    for (const pairs = [[top, root]]; pairs.length; ) {
       const [original, copy] = pairs.pop();
       for (const child of shownIn(original)) {
-        if (isKept(child)) pairs.push([child, copy.appendChild(inert.importNode(child))]);
+        if (isKept(child)) pairs.push([child, call(copy, "appendChild", inert.importNode(child))]);
       }
     }
     if (location.pathname !== firstPath) { // relative links follow the address bar
-      root.querySelector("head")?.prepend(Object.assign(inert.createElement("base"), { href: document.baseURI }));
+      root.querySelector("head")?.prepend(Object.assign(inert.createElement("base"), { href: get(document, "baseURI") }));
     }
     return root;
   };
@@ -89,12 +96,13 @@
     state: () => ({
       ...survey(),
       scheme: location.protocol,
-      parsed: document.readyState !== "loading",
+      parsed: get(document, "readyState") !== "loading",
       reading: reading > 0,
       timer: [...pending.values()].reduce((least, delay) => Math.min(least, delay), 1e9) / 1000,
     }),
     html: (limit) => {
-      const html = document.documentElement ? `<!doctype html>${flattened().outerHTML}` : "";
+      const top = get(document, "documentElement");
+      const html = top ? `<!doctype html>${flattened(top).outerHTML}` : "";
       return html.length > limit ? null : html.toWellFormed();
     },
   };

@@ -12,10 +12,13 @@ from playwright.async_api import Page, Request, Response
 
 from sitecrawl.errors import FetchError
 
+Identity = tuple[str, bytes | None]
+
 PROBE = files("sitecrawl.rendering").joinpath("probe.js").read_text()
 AWAITED_TYPES = {"document", "script", "stylesheet", "xhr", "fetch"}
 CACHE_BUSTER = re.compile(r"\b0\.\d{6,}|\b1\d{12}\b")  # Math.random() and Date.now()
 NAVIGATING = re.compile(r"navigat|context was destroyed|find context", re.IGNORECASE)
+ABORTED = "net::ERR_ABORTED"  # by the page itself, or by our rules
 MOST_TEXT_OF_A_SHELL = 20_000
 
 # In seconds. A page is unfinished while it is an empty shell or shows a spinner.
@@ -41,9 +44,10 @@ class Tab:
         self.status = 0
         self.headers: list[tuple[str, str]] = []
         self.missed = ""  # the first request that was refused or failed, which may explain an empty page
+        self.outages: dict[Identity, str] = {}  # requests whose last try got a 5xx, a 429 or no answer
         self.error: Exception | None = None  # ends the rendering, wherever it is waiting
         self._under_way: set[Request] = set()
-        self._answered: set[tuple[str, bytes | None]] = set()
+        self._answered: set[Identity] = set()
         self._most_text = 0
         self._loaded_at = self._grew_at = self._busy_at = time.monotonic()
 
@@ -64,6 +68,7 @@ class Tab:
         self.url, self.status, self.headers, self.missed = url, status, headers, ""
         self._under_way = {request for request in self._under_way if request.is_navigation_request()}
         self._answered.clear()
+        self.outages.clear()
         self._most_text = 0
         self._loaded_at = self._grew_at = self._busy_at = time.monotonic()
 
@@ -139,13 +144,18 @@ class Tab:
                 self._note(request, request.failure)
 
     def _note(self, request: Request, result: int | str) -> None:
-        if self.missed or request.resource_type not in AWAITED_TYPES - {"document"}:
+        if request.resource_type not in AWAITED_TYPES - {"document"}:
             return
+        text = f"{request.url.partition('?')[0][:200]} gave {result}"
         if isinstance(result, str) or result >= 400:
-            self.missed = f"{request.url.partition('?')[0][:200]} gave {result}"
+            self.missed = self.missed or text
+        if isinstance(result, int) and result < 500 and result != 429:
+            self.outages.pop(_identity(request), None)
+        elif result != ABORTED:
+            self.outages[_identity(request)] = text
 
 
-def _identity(request: Request) -> tuple[str, bytes | None]:
+def _identity(request: Request) -> Identity:
     return CACHE_BUSTER.sub("", request.url), request.post_data_buffer
 
 

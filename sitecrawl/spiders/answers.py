@@ -2,11 +2,13 @@
 
 import re
 from contextlib import suppress
+from html import escape
 
 from scrapy.http import Response
 
 from sitecrawl import urls
 from sitecrawl.config import Options
+from sitecrawl.content import extract
 from sitecrawl.crawl.frontier import Task
 from sitecrawl.crawl.media import sniffed_kind
 from sitecrawl.crawl.recorder import Visit
@@ -40,14 +42,18 @@ def read_response(response: Response, task: Task, options: Options, recipe: str)
     content_type = header(response, "Content-Type")
     robots = header_directives(headers(response, "X-Robots-Tag"), options.user_agent)
     is_hidden = options.respect_noindex and is_noindex(robots)
+    refresh = _header_refresh(response, url)
     detour = f"redirects to {url}: " if url != listing.url else ""
     if known and response.status == 304 and response.meta.get("validators", [""])[0] == url:
-        if is_hidden or not set(_header_canonicals(response, url)) <= set(known.canonicals):
+        if is_hidden or refresh or not set(_header_canonicals(response, url)) <= set(known.canonicals):
             return None  # the body is as it was, but the headers are not
         return Visit(listing, "unchanged", answer=Page(url), not_modified=True)
     if not 200 <= response.status < 300:
         error = status_error(response)
         return unsuccessful(task, FetchError(error.reason, f"{detour}{error}"), recipe)
+
+    if response.status in (204, 205) and not is_hidden:  # a browser stays where it is
+        return Visit(listing, "empty_shell", f"{detour}HTTP {response.status}")
 
     had_content = bool(known and known.fingerprint)
     if sniffed_kind(content_type, url, response.body) == "file":
@@ -56,7 +62,7 @@ def read_response(response: Response, task: Task, options: Options, recipe: str)
         file = Page(url, answer=Answer.FILE, recipe=recipe, content_type=content_type, robots=robots)
         is_error = had_content and not detour and "json" in content_type  # a gateway's, sent with a 200
         return Visit(listing, "not_text", content_type, None if is_error else file)
-    if had_content and not is_hidden and not response.body.strip():  # as when PHP has crashed
+    if had_content and not (is_hidden or refresh or response.body.strip()):  # as when PHP has crashed
         return Visit(listing, "empty_shell", f"{detour}the answer has no body")
     return PageItem(
         url,
@@ -67,6 +73,7 @@ def read_response(response: Response, task: Task, options: Options, recipe: str)
         _validator(response, "Last-Modified"),
         _header_canonicals(response, url),
         robots,
+        refresh,
         options.document_id_prefix or "",
         list(options.tags),
         dict(options.metadata),
@@ -77,6 +84,16 @@ def _validator(response: Response, name: str) -> str:
     """Keep only a value that can be sent back as it came."""
     value = header(response, name)
     return value if value.isascii() and value.isprintable() and len(value) <= 1000 else ""
+
+
+def _header_refresh(response: Response, url: str) -> str:
+    """The other page that an immediate Refresh header names. HTML defines it as that meta element."""
+    if not (value := header(response, "Refresh")):
+        return ""
+    target = urls.normal_or_empty(
+        extract(f'<meta http-equiv=refresh content="{escape(value)}">', url).refresh
+    )
+    return "" if target == url else target
 
 
 def _header_canonicals(response: Response, url: str) -> list[str]:

@@ -61,6 +61,15 @@ def test_an_unlisted_target_is_stored_once_and_revalidated(website, crawl):
     assert website.fetched(200) == ["/moved"]
 
 
+def test_an_immediate_refresh_header_is_a_redirect(website, crawl):
+    serve(website, {path: html(path) for path in ("/a", "/later", "/old")})
+    crawl()
+    website["/old"] = Reply(headers={"Refresh": '0; url="a"'})
+    website["/later"] = Reply(html("/later"), headers={"Refresh": "30; url=/a"})
+    crawl()
+    assert aliases(crawl) == {"/a": ["/old"], "/later": []}
+
+
 def test_canonical_links_that_hold(website, crawl):
     website["/hop"] = redirect("/jobs/one")
     routes = {

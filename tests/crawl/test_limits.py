@@ -151,7 +151,11 @@ def test_a_cut_off_body_is_never_taken_for_a_whole_one(website, crawl):
         website[f"/{number}"] = packed_as(encoding, pack(long_page(number))[:-20])
     website["/reset"] = reset
     website["/short"] = Reply(long_page("Short"), headers={"Content-Length": 10**6, "Connection": "close"})
-    expected = dict.fromkeys(website.routes, "connection") | {"/gone": "not_found"}
+    website["/part"] = Reply(b"<p>A start", 206, headers={"Content-Range": "bytes 0-9/900"})
+    expected = dict.fromkeys(website.routes, "connection")
+    expected |= {"/gone": "not_found", "/whole": "stored", "/nothing": "empty_shell"}
+    website["/whole"] = Reply(b"<p>All.</p>", 206, headers={"Content-Range": "bytes 0-10/11"})
+    website["/nothing"] = Reply(status=204)
     website["/gone"] = packed_as("gzip", gzip.compress(b"Not found")[:-9], status=404)
     listed = "".join(f"{website.url(path)}\n" for path in expected)
     website["/sitemap.txt"] = packed_as("gzip", gzip.compress(listed.encode())[:-8])

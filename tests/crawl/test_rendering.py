@@ -86,6 +86,12 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
                 content_type="text/html",
             ),
             "/undeclared": Reply(shell("show('Grüße aus Köln.')"), content_type="text/html"),
+            "/form": shell(
+                "show('Beside a form.');"
+                "const names = 'childNodes nodeType matches appendChild assignedNodes shadowRoot'.split(' ');"
+                "const fields = names.map((name) => `<input name=${name}>`).join('');"
+                "root.insertAdjacentHTML('afterbegin', `<form name=implementation>${fields}</form>`)"
+            ),
             "/cached": shell("show(greeting + ' Again.')", bundle),
         },
     )
@@ -96,6 +102,7 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
     assert texts(crawl) == {
         "/bundle": "From the bundle.",
         "/cached": "From the bundle. Again.",
+        "/form": "Beside a form.",
         "/timer": "After a timer.",
         "/fetch": "From a slow API.",
         "/retries": "From the second try.",
@@ -116,6 +123,20 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
     ] * 4
     assert not {"/ran", "/photo.png", "/film.mp4", "/f.woff", "/favicon.ico", "/other"} & set(requested)
     assert {each["user-agent"] for path in requested for each in headers_of(website, path)} == {"tester/1.0"}
+
+
+def test_an_outage_is_retried_and_does_not_replace_good_content(website, crawl, browser):
+    text, app = "All that the API has to say, which is much more than an apology.", shell("load('/api')")
+    website.routes |= {"/api": text, "/tracker": Reply(status=500)}
+    short = shell("fetch('/tracker'); show('Always short.')")
+    serve(website, {"/app": [app, Reply(status=503), app], "/short": short})
+    crawl(browser_path=browser.path, settings=[f"HTTPCACHE_DIR={crawl.out}/cache", "HTTPCACHE_ENABLED=1"])
+
+    website["/api"] = Reply("Something broke.", 500)
+    crawl(expect=3, browser_path=browser.path)
+
+    assert crawl.reasons() == {"/app": "render_failed", "/short": "unchanged"}
+    assert texts(crawl) == {"/app": text, "/short": "Always short."}
 
 
 def test_without_a_browser_each_shell_says_how_to_get_one(website, crawl, tmp_path):
