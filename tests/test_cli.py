@@ -36,6 +36,8 @@ def test_the_overview_imports_nothing_heavy():
         (["crawl", "URL", "--fail-on", "brokn"], 2, "broken"),
         (["crawl", "URL", "--config", "nothing.yaml"], 2, "cannot read the site file nothing.yaml"),
         (["crawl", "URL", "-O", "pages.unknown"], 2, "-O: "),
+        (["crawl", "URL", "-O", "%(sit)s.jsonl"], 2, "%(sit)s, which has no value; did you mean site?"),
+        (["changes", "example.com", "--since", "9" * 20], 2, "--since: must be from 0 to"),
         (["crawl", "URL", "--out", os.devnull], 1, "is not a writable folder"),
         (["crawl", "URL", "--allow-private-hosts", "127.0.0.1:1"], 2, "unrecognized arguments: 127.0.0.1:1"),
         (["serve", "--allow-private-hosts", "10.0.0.1", "--port", "-1"], 2, "unrecognized arguments"),
@@ -104,10 +106,11 @@ def test_output_that_goes_nowhere(redirection, code, lines):
     assert run(command, expect=code, env={"PYTHONUNBUFFERED": ""}).stderr.count("\n") == lines
 
 
-def test_explain_takes_a_url_without_its_scheme(website, crawl):
-    website.publish(["/a"])
-    crawl()
-    assert "a live page" in crawl.cli("explain", f"{website.host}/a").stdout
+def test_explain_takes_a_url_without_its_scheme_or_as_our_sitemap_spells_it(website, crawl):
+    website.publish(["/a[1]"])
+    crawl(public_base_url="https://example.com/docs")
+    for address in (f"{website.host}/a[1]", *crawl.listed()):
+        assert "a live page" in crawl.cli("explain", address).stdout
 
 
 def test_extract(tmp_path):

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sitecrawl.config import load_options
+from sitecrawl.config import OPTIONS, load_options
 from sitecrawl.config.yamlfile import parse_yaml
 from sitecrawl.errors import UsageError
 from sitecrawl.scope import Scope, compile_pattern
@@ -121,6 +121,7 @@ def test_a_login_in_the_url_ranks_as_the_url_does(site_file, arguments, in_the_f
         ("webhook_url", "https://me:hunter2#x@example.com", "webhook_url: .*percent-encode"),
         ("metadata", "team=caf\udce9", "metadata: must not hold invalid Unicode"),
         ("site", "../up", "site: must start with"),
+        ("site", "sitecrawl.db-wal", "site: must not end in"),
         ("env", "a/b", "env: must start with"),
         ("env", "report.json", "env: must not end in"),
         ("env", "current.manifest", "env: must not end in"),
@@ -139,6 +140,12 @@ def test_bad_arguments(name, value, message):
     with pytest.raises(UsageError, match=message) as caught:
         load_options({name: value})
     assert "hunter2" not in str(caught.value)
+
+
+def test_no_number_is_unbounded():
+    for name in [name for name, field in OPTIONS.items() if field.annotation in (int, float, int | None)]:
+        with pytest.raises(UsageError, match=f"{name}: should be less than"):
+            load_options({name: str(2**63)})
 
 
 def test_a_mistyped_variable_is_an_error():

@@ -2,7 +2,7 @@
 
 import argparse
 
-from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.cli.shared import add_site, number, open_site, print_json
 from sitecrawl.items import export_page
 from sitecrawl.store import Range
 
@@ -10,7 +10,7 @@ from sitecrawl.store import Range
 def configure(parser: argparse.ArgumentParser) -> None:
     add_site(parser)
     parser.add_argument(
-        "--since", type=int, metavar="RUN", help="Print what changed in all runs after this one."
+        "--since", type=number, metavar="RUN", help="Print what changed in all runs after this one."
     )
 
 

@@ -7,6 +7,9 @@ from sitecrawl import outcomes, urls
 from sitecrawl.cli.shared import add_site, open_site, print_json
 from sitecrawl.config import site_of
 from sitecrawl.errors import SitecrawlError
+from sitecrawl.release.pages import LISTED, crawled_origin
+from sitecrawl.release.rules import Addresses
+from sitecrawl.release.settings import load_settings
 from sitecrawl.report.text import printable
 from sitecrawl.store import Listing, Page, Site, State
 
@@ -32,6 +35,8 @@ def run(args: argparse.Namespace) -> int:
 def _explain(site: Site, address: str) -> dict[str, Any]:
     run = site.last_run()
     url = _url_of(address, run.plan.get("start", "") if run else "")
+    if not (site.listings.get(url) or site.pages.get(url) or site.sitemaps.get(url)):
+        url = _published_as(site, url) or url
     listing, page = site.listings.get(url), site.pages.get(url)
     if listing or page:
         return {
@@ -59,6 +64,15 @@ def _url_of(address: str, start: str) -> str:
         return urls.resolve(start, f"//{address}" if has_host else address)
     except ValueError:
         return address
+
+
+def _published_as(site: Site, url: str) -> str | None:
+    """The page that our own sitemap spells so: under the public base URL, and with brackets escaped."""
+    if not (origin := crawled_origin(site)):
+        return None
+    addresses = Addresses(urls.normalize(load_settings(site).base or origin).rstrip("/"), origin)
+    listed = (page.url for page in site.pages.scan(["url"], state=LISTED))
+    return next((each for each in listed if addresses.public(each) == url), None)
 
 
 def _outcome(listing: Listing | None, *, is_open: bool) -> dict[str, Any]:

@@ -17,9 +17,7 @@ MAX_NAME_BYTES, MAX_FOLDERS = 100, 20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_site(parser)
-    parser.add_argument(
-        "--folder", "--dir", type=Path, help="Write a .md file for each page under this folder."
-    )
+    parser.add_argument("--folder", type=Path, help="Write a .md file for each page under this folder.")
 
 
 def run(args: argparse.Namespace) -> int:

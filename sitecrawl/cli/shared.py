@@ -48,6 +48,13 @@ def add_site(parser: argparse.ArgumentParser, *options: str) -> None:
     add_options(parser, [*LOCATION, *options])
 
 
+def number(text: str) -> int:
+    """The type of a flag that takes a count."""
+    if not 0 <= (value := int(text)) < 2**31:
+        raise argparse.ArgumentTypeError(f"must be from 0 to {2**31 - 1}")
+    return value
+
+
 def arguments_from(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(args).items() if name in OPTIONS and value is not None}
 

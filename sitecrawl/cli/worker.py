@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from sitecrawl import cluster
-from sitecrawl.cli.shared import add_options, arguments_from
+from sitecrawl.cli.shared import add_options, arguments_from, number
 from sitecrawl.cluster.keyring import Keyring
 from sitecrawl.config import load_options
 from sitecrawl.config.sitefile import site_files
@@ -21,11 +21,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--config", dest="sites", metavar="PATH", help="A site file, or a folder of them, for their secrets."
     )
     parser.add_argument(
-        "--concurrency", type=int, default=1, metavar="N", help="Crawl processes at once. Default: 1."
+        "--concurrency", type=number, default=1, metavar="N", help="Crawl processes at once. Default: 1."
     )
     parser.add_argument(
         "--redelivery-seconds",
-        type=int,
+        type=number,
         default=45,
         metavar="N",
         help="When a dead worker's step goes to another; the same on all workers. Default: 45.",

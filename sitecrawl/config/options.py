@@ -9,10 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from sitecrawl import __version__, urls
 from sitecrawl.config import values
 from sitecrawl.config.publication import Publication
-from sitecrawl.config.values import AnyCase, HttpUrl, LocalPath, Name, Text, Texts
+from sitecrawl.config.values import AnyCase, HttpUrl, LocalPath, Text, Texts
 from sitecrawl.errors import UsageError
 
 DATABASE = "sitecrawl.db"
+MOST = 10**12  # past any real need, and within what both stores can hold
 
 
 def option(default: Any, description: str, *, secret: bool = False, **limits: Any) -> Any:
@@ -24,7 +25,7 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
     url: values.StartUrl | None = option(None, "A sitemap, index, robots.txt, home page or bare domain.")
-    site: Name | None = option(
+    site: values.SiteName | None = option(
         None, "The site's name. Without it: the id prefix, else the host without www and with any port."
     )
     out: LocalPath = option(Path("out"), "The output folder.")
@@ -39,19 +40,29 @@ class Options(BaseModel):
     )
     include: values.Patterns = option([], "Keep only the pages that match one of these patterns.")
     exclude: values.Patterns = option([], "Leave out the pages that match one of these patterns.")
-    max_pages: int | None = option(None, "Check at most this many pages in a run, best first.", ge=1)
-    max_depth: int = option(5, "How deep to follow sitemap indexes. The first sitemap has depth 0.", ge=0)
-    recency_half_life_days: float = option(30, "The age at which a lastmod counts half in ranking.", gt=0)
+    max_pages: int | None = option(None, "Check at most this many pages in a run, best first.", ge=1, le=MOST)
+    max_depth: int = option(
+        5, "How deep to follow sitemap indexes. The first sitemap has depth 0.", ge=0, le=MOST
+    )
+    recency_half_life_days: float = option(
+        30, "The age at which a lastmod counts half in ranking.", gt=0, le=MOST
+    )
     change_frequency_weight: float = option(0.75, "The weight of changefreq against lastmod.", ge=0, le=1)
 
     max_concurrency: int = option(3, "Requests at once, per host.", ge=1, le=1000)
-    throttle_milliseconds: float = option(250, "The least gap between request starts, per host.", ge=0)
+    throttle_milliseconds: float = option(
+        250, "The least gap between request starts, per host.", ge=0, le=86_400_000
+    )
     respect_robots_txt: bool = option(True, "Obey robots.txt. Turn it off for your own site only.")
     respect_noindex: bool = option(True, "Leave out pages that are marked noindex.")
     user_agent: Text = option(f"sitecrawl/{__version__}", "The User-Agent header.", min_length=1)
-    fetch_timeout_seconds: float = option(30, "The deadline for one whole response or render.", gt=0)
-    max_sitemap_bytes: int = option(52_428_800, "The largest sitemap to read or write, uncompressed.", ge=1)
-    max_page_bytes: int = option(10_485_760, "The largest page, after decompression.", ge=1)
+    fetch_timeout_seconds: float = option(
+        30, "The deadline for one whole response or render.", gt=0, le=86_400
+    )
+    max_sitemap_bytes: int = option(
+        52_428_800, "The largest sitemap to read or write, uncompressed.", ge=1, le=MOST
+    )
+    max_page_bytes: int = option(10_485_760, "The largest page, after decompression.", ge=1, le=MOST)
     allow_private_hosts: bool | None = option(
         None, "Connect to private and loopback addresses. Without it: only if the start URL has one."
     )

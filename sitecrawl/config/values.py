@@ -149,6 +149,14 @@ def _name(value: str) -> str:
     return value
 
 
+def _site_name(value: str) -> str:
+    if re.search(r"\.db(-wal|-shm|-journal)?$", value, re.IGNORECASE):
+        raise ValueError(
+            "must not end in .db, .db-wal or the like, as the store's files beside its folder do"
+        )
+    return value
+
+
 def _env_name(value: str) -> str:
     if value.lower().endswith((".json", ".html", ".db", ".manifest")):
         raise ValueError("must not end in .json, .html, .db or .manifest, as the files beside its folder do")
@@ -179,6 +187,7 @@ Text = Annotated[str, AfterValidator(_text)]
 Texts = Annotated[list[Text], Split]
 LocalPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(path)))]
 Name = Annotated[Text, AfterValidator(_name)]
+SiteName = Annotated[Name, AfterValidator(_site_name)]
 EnvName = Annotated[Name, AfterValidator(_env_name)]
 IdPrefix = Annotated[Text, AfterValidator(_id_prefix)]
 StartUrl = Annotated[Text, AfterValidator(_start_url)]
