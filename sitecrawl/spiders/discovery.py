@@ -55,7 +55,8 @@ class DiscoverySpider(SitemapSpider):
 
     def configure(self, arguments: dict[str, Any]) -> None:
         first_url, preset = next(iter(self.sitemap_urls), None), self._class_options()
-        defaults = wiring.option_defaults(self.settings) | {"url": first_url} | preset
+        hosts = [host for domain in getattr(self, "allowed_domains", ()) for host in (domain, f"*.{domain}")]
+        defaults = wiring.option_defaults(self.settings) | {"url": first_url, "allowed_hosts": hosts} | preset
         options = self.options = self.read_options(arguments, defaults)
         vars(self).update({name: getattr(options, name) for name in preset})  # as -a does in Scrapy
         if not options.url:
@@ -152,7 +153,7 @@ class DiscoverySpider(SitemapSpider):
         for batch in batched(entries, 50_000):
             listed = {entry.loc: entry for entry in batch}
             dropped = dict(listed)
-            for kept in self.sitemap_filter([_as_scrapy_entry(entry) for entry in batch]):
+            for kept in self.sitemap_filter(_ScrapyEntries(batch)):
                 dropped.pop(kept["loc"], None)
                 for loc in [
                     kept["loc"],
@@ -180,6 +181,12 @@ class DiscoverySpider(SitemapSpider):
             self._sitemap_arrived(error.response)
         elif not (answer := failure.request.meta.pop("answer")).done():  # type: ignore[attr-defined]
             answer.set_exception(fetch_error(error))
+
+
+class _ScrapyEntries(list[dict[str, Any]]):
+    def __init__(self, entries: list[Entry]) -> None:
+        super().__init__(map(_as_scrapy_entry, entries))
+        self.type = "sitemapindex" if entries[0].is_sitemap else "urlset"
 
 
 def _as_scrapy_entry(entry: Entry) -> dict[str, Any]:

@@ -26,14 +26,18 @@ class Shop(sitemap.SitemapSpider):
     sitemap_follow = ["shop"]
     exclude = ["/about-us"]
     max_pages = 1
+    allowed_domains = ["127.0.0.1"]
 
     async def start(self):
+        assert self.scope.allows_host("http://127.0.0.1:1/")
         login = self.options.url.replace("sitemap.xml", f"login?pages={self.max_pages}")
         await self.crawler.engine.download_async(Request(login))
         async for each in super().start():
             yield each
 
     def sitemap_filter(self, entries):
+        if entries.type == "sitemapindex":
+            return entries
         return (entry for entry in entries if entry.get("lastmod", "2026") >= "2026")
 
     def parse_product(self, response):
