@@ -37,6 +37,7 @@ FAILED = {
     "too_deep": "its HTML is nested past the limit",
     "challenge": "answered with a bot challenge",
     "consent_wall": "answered with a consent wall",
+    "unavailable": "answered 200 with a notice of maintenance or an outage",
     "empty_shell": "has no content until scripts run, or came back blank",
     "no_browser": "needs a browser, and none was found",
     "render_failed": "the browser could not render it",

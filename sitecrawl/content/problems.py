@@ -8,9 +8,10 @@ from typing import Literal
 
 from sitecrawl.content.dom import Element, Text, text_of
 
-Problem = Literal["soft_404", "challenge", "consent_wall", "empty_shell", "too_deep"]
+Problem = Literal["soft_404", "challenge", "consent_wall", "unavailable", "empty_shell", "too_deep"]
 
 _MOST_TEXT = 1500
+_MOST_NOTICE = 300
 _TITLE_PARTS = re.compile(r" [-–—|·•»:]+ |\|")
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -40,6 +41,12 @@ _CONSENT = (
     r"before you continue(?: to .*)?|we (?:value|respect|care about) your privacy|your privacy(?: choices)?"
     r"|(?:we|this (?:web)?site) uses? cookies|(?:cookie )?consent(?: required)?"
     r"|bevor (?:sie|du) .*(?:weitergeh|fortf).*|avant (?:de continuer|d accéder).*|antes de continuar.*"
+)
+_OUTAGE = (
+    r"(?:sorry )?(?:(?:(?:this|our|the) )?(?:web)?site (?:is )?|we (?:re|are) )?(?:currently |temporarily )?"
+    r"(?:(?:briefly )?(?:down|offline|unavailable) for|under(?:going)?) (?:scheduled )?maintenance.*"
+    r"|we (?:ll|will) be (?:right back|back (?:soon|shortly))|error establishing a database connection"
+    r"|(?:50\d )?(?:service (?:temporarily )?unavailable|bad gateway)"
 )
 
 # These are searched for in the text or the source.
@@ -99,6 +106,8 @@ def diagnose(body: Element, title: str, source: str) -> Problem | None:
         return "soft_404"
     if _any_is(_CONSENT, names + parts[:1]) and _has(_ABOUT_COOKIES, text) and _asks_to_accept(body, source):
         return "consent_wall"
+    if len(text) < _MOST_NOTICE and _any_is(_OUTAGE, names) and not _has(_EXPLAINS, text):
+        return "unavailable"
     if _is_shell(body, source, has_heading=bool(headings)):
         return "empty_shell"
     if not text and _has(_ABOUT_COOKIES, source) and _has(rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})", source):

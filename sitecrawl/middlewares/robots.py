@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, cast
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
     from sitecrawl.spiders.discovery import DiscoverySpider
 
 REFRESH_SECONDS = 24 * 3600  # section 2.4
+DIRECTIVE = re.compile(r"(?:user.?agent|sitemap) *:", re.IGNORECASE)
 
 
 @dataclass
 class Reading:
-    text: str = ""
+    text: str | None = None  # None if the answer does not tell what the site's file says
     rules: Robots | None = None
     error: FetchError | None = None
     expires_at: float = math.inf
@@ -72,7 +74,7 @@ class RobotsMiddleware:
     def texts(self) -> dict[str, str]:
         """The file of each origin that could be read."""
         done = {origin: task.result() for origin, task in self._readings.items() if task.done()}
-        return {origin: reading.text for origin, reading in done.items() if reading.rules}
+        return {origin: reading.text for origin, reading in done.items() if reading.text is not None}
 
     async def _read(self, origin: str, earlier: Reading | None) -> Reading:
         url, options = f"{origin}/robots.txt", self._spider.options
@@ -81,13 +83,13 @@ class RobotsMiddleware:
         except FetchError as error:
             reading = earlier or Reading(error=error)  # the last good copy outlasts an outage
         else:
-            reading = Reading(text, Robots(text, url, options.user_agent))
+            reading = Reading(text, Robots(text or "", url, options.user_agent))
         if reading.rules and options.respect_robots_txt and reading.rules.crawl_delay:
             self._spider.pacer.set_crawl_delay(urls.host(origin), reading.rules.crawl_delay)
         reading.expires_at = time.monotonic() + REFRESH_SECONDS
         return reading
 
-    async def _download(self, url: str) -> tuple[str, str]:
+    async def _download(self, url: str) -> tuple[str | None, str]:
         meta = {
             "kind": "robots",
             "stop_after": MAX_ROBOTS_BYTES + 1,
@@ -98,9 +100,13 @@ class RobotsMiddleware:
         except Exception as exception:
             error = fetch_error(exception)
             if error.reason == "redirect_error":  # section 2.3.1.2: as good as missing
-                return "", url
+                return None, url
             raise error from exception
         # Sections 2.3.1.3 and 2.3.1.4. A 429 says "later", not "there are no rules".
         if response.status >= 500 or response.status == 429:
             raise FetchError("http_error", f"HTTP {response.status}")
-        return decode_robots(response.body) if response.status < 300 else "", urls.normalize(response.url)
+        if response.status >= 300:
+            return "" if response.status in (404, 410) else None, url
+        text = decode_robots(response.body)
+        is_page = text.lstrip().startswith("<") and not DIRECTIVE.search(text)  # such as a bot check
+        return None if is_page else text, urls.normalize(response.url)

@@ -22,7 +22,7 @@ from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import Answer, Page
 
 COPIED = ("title", "description", "language", "author", "published", "modified", "markdown")
-STAND_INS = ("challenge", "consent_wall")
+STAND_INS = ("challenge", "consent_wall", "unavailable")
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
 LONGEST_APOLOGY = 500  # characters of Markdown in what an app shows when its data does not come
 

@@ -188,6 +188,16 @@ def test_a_release_keeps_what_only_the_sitemap_says(website, crawl_each_store, t
     assert crawl.sitemap() == released
 
 
+def test_the_released_robots_txt_keeps_its_rules_until_the_file_is_gone(website, crawl):
+    website.publish(["/a"])
+    rules = Reply("User-agent: *\nDisallow: /admin")
+    for reply in rules, Reply(status=403), html("Just a moment"), Reply(status=404):
+        website["/robots.txt"] = reply
+        crawl()
+        released = (crawl.out / crawl.name / "current" / "robots.txt").read_text()
+        assert (rules.body in released) is (reply != Reply(status=404))
+
+
 def test_headers_that_change_on_a_304_are_heeded(website, crawl):
     def answer(request):
         status = 304 if request.headers["If-None-Match"] else 200
@@ -209,7 +219,7 @@ def test_a_mass_removal_is_held_back_until_it_is_allowed(website, crawl_each_sto
     healthy = dict(website.routes)
     good = {path: page["markdown"] for path, page in crawl.pages().items()}
     website["/notice"] = html("Back soon")
-    for fault in (Reply(status=404), html("Down for maintenance"), redirect("/notice", 302)):
+    for fault in (Reply(status=404), html("Closed for stocktaking"), redirect("/notice", 302)):
         website.routes |= dict.fromkeys(paths[:12], fault)
         assert "allow_mass_removal" in crawl(expect=3)["errors"][0]
         assert {path: page["markdown"] for path, page in crawl.pages().items()} == good
