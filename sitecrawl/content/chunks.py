@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 MAX_HEADING = 200  # the path is repeated in every chunk below it
 LABEL = re.compile(r"^\*\*(.+)\*\*$", re.MULTILINE)  # a line in bold: the term of a definition
@@ -37,13 +38,15 @@ def split(markdown: str, limit: int) -> Iterator[Chunk]:
 
 
 def plain(markdown: str) -> str:
-    """The words as a reader sees them: no link targets, emphasis marks or escapes."""
-    return _MARKUP.sub(_unmarked, markdown)
+    """The words as a reader sees them: no link targets, emphasis marks or escapes. Code blocks have none."""
+    runs = groupby(_lines(markdown), lambda line: bool(_FENCE.match(line)))
+    texts = ((is_code, "\n".join(lines)) for is_code, lines in runs)
+    return "\n".join(text if is_code else _MARKUP.sub(_unmarked, text) for is_code, text in texts)
 
 
 def _unmarked(found: re.Match[str]) -> str:
     if inner := found["label"] or found["emphasis"]:
-        return plain(inner)
+        return _MARKUP.sub(_unmarked, inner)
     return found["escaped"] or found["code"] or (" " if found[0] == "<br>" else "")
 
 

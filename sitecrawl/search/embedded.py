@@ -23,7 +23,7 @@ CANDIDATES = 100
 IDENTIFIER = re.compile(r"\w+(?:[.:/-]+\w+)+|\w*_\w*")
 # The words table keeps no text, so a deletion must name the very words that went in.
 # Raise the first number when `_words` or the schema changes.
-FORMAT = f"1.{documents.VERSION} {unicodedata.unidata_version}"
+FORMAT = f"2.{documents.VERSION} {unicodedata.unidata_version}"
 SCHEMA = """
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE pages (url TEXT PRIMARY KEY, stamp TEXT) WITHOUT ROWID;

@@ -18,7 +18,10 @@ UNSPACED = re.compile(
     "\U00020000-\U000323af]+"
 )
 # Soft hyphens, joiners, variation selectors, and the vowel marks that Hebrew and Arabic may leave out.
-_OPTIONAL = re.compile("[\xad\u05b0-\u05bd\u064b-\u0652\u200d\u2060\ufe00-\ufe0f]")
+_OPTIONAL = re.compile("[\xad\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652\u200d\u2060\ufe00-\ufe0f]")
+# SQLite drops accents from Latin letters only, and no strokes. The breve stays: й is a letter of its own.
+_ACCENTS = re.compile("[\u0300-\u0305\u0307-\u036f]")
+_STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
 _LANGUAGE = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _TERM = re.compile(r'["“„]([^"“”]*)["“”]|([^\s"“”„、。，]+)')
@@ -58,14 +61,15 @@ def words(text: str) -> str:
     Each character of an unspaced script becomes a word, so that a phrase finds any run of them.
     """
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _OPTIONAL.sub("", text).replace("™", " "))
+        text = unicodedata.normalize("NFKD", _OPTIONAL.sub("", text).replace("™", " ")).casefold()
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", text).translate(_STROKES))
         text = UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
     return _LANGUAGE.sub(lambda mark: "sharp " if mark[0] == "#" else "plusplus ", text.casefold())
 
 
 def snippet(markdown: str, terms: list[Term]) -> str:
     """The stretch of text that shows most of the terms."""
-    text = " ".join(_CONTROLS.sub(" ", plain(_BLOCK_MARKS.sub("", markdown))).split())
+    text = " ".join(_CONTROLS.sub(" ", _BLOCK_MARKS.sub("", plain(markdown))).split())
     folded = _fold(text)
     places = sorted(
         (found.start(), number)
@@ -102,4 +106,6 @@ def _fold(text: str) -> str:
 
 @lru_cache(4096)
 def _base(character: str) -> str:
-    return character if UNSPACED.match(character) else unicodedata.normalize("NFKD", character).lower()[0]
+    if UNSPACED.match(character):
+        return character
+    return unicodedata.normalize("NFKD", character).casefold()[0].translate(_STROKES)

@@ -20,6 +20,8 @@ PAGES = {
     "thai": "วันนี้อากาศดีมาก",
     "hindi": "यह एक किताब है",
     "french": "Le CAFÉ de la Straße, en Sil\xadben.",
+    "accents": "Łódź, Søren, Đà Nẵng, καφές, ёлка, мой, שָׁלוֹם",
+    "code": "```\nbase**power + routes[name](/home)\n```",
     "cpp": "Templates in C++.",
     "csharp": "Generics in C#.",
     "link": "Read [the manual](https://example.com/hidden-target). ⚠️Warning",
@@ -57,6 +59,9 @@ def filled(local_site):
         ("किताब", ["hindi"]),
         ("कुतुब", []),
         ("cafe strasse silben", ["french"]),
+        *((word, ["accents"]) for word in ["lodz soren", '"da nang"', "ΚΑΦΕΣ", "елка", "שלום"]),
+        ("мои", []),
+        ("power routes", ["code"]),
         ("c++", ["cpp"]),
         ("C#", ["csharp"]),
         ("manual warning", ["link"]),
@@ -101,6 +106,10 @@ def test_a_hit_carries_the_page_and_shows_the_match(site, options):
     assert "The cafés opened." in hit.snippet
     assert len(hit.snippet) <= 202
     assert hit.score > 0
+
+
+def test_a_snippet_shows_code_as_it_is(filled, options):
+    assert search(filled, options, "base")[0].snippet == "base**power + routes[name](/home)"
 
 
 def test_titles_and_headings_outrank_text(filled, options):
@@ -199,7 +208,7 @@ def test_an_interrupted_catch_up_carries_on(filled, options, monkeypatch):
         patch.setattr(documents, "live_among", failing)
         with pytest.raises(StoreError):
             sync(filled, options)
-    assert sync(filled, options) == SyncResult(written=2)
+    assert sync(filled, options) == SyncResult(written=4)
 
 
 def test_searches_at_once_all_see_the_whole_site(site, options):
