@@ -87,10 +87,11 @@ class AzureIndex:
         return None
 
     def holds(self, key: str) -> bool:
+        """False too if the lookup is refused: sending again is safe, and failing would be for good."""
         try:
             self._call(lambda: self._documents.get_document(key, selected_fields=["id"]))
         except StatusError as error:
-            if error.status != 404:
+            if error.status in calls.PASSING:
                 raise
             return False
         return True

@@ -87,6 +87,7 @@ class _Sync:
             if not self.index_failed:
                 self._carry_out(plans)
         if self.counts["lacking"] and not self.index_failed:
+            self.ledger.set_etag(self.index.etag)  # the first vector adds a field
             vectors.prune(self.site, self.ledger.vectors_in_use())
         written, deleted = self.counts["written"], self.counts["deleted"]
         return SyncResult(written, deleted, self.counts["lacking"] - written - deleted, self.errors)

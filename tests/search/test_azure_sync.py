@@ -61,11 +61,12 @@ def test_a_document_carries_the_page(site, azure):
     }
 
 
-def test_an_unchanged_site_costs_one_read(site, azure):
+@pytest.mark.parametrize("vectors", [False, True])
+def test_an_unchanged_site_costs_one_read(site, azure, vectors):
     put(site, "a", sections("x", "y"))
     put(site, "empty", "")
-    push(site, azure)
-    assert push(site, azure) == SyncResult()
+    push(site, azure, vectors=vectors)
+    assert push(site, azure, vectors=vectors) == SyncResult()
     assert azure.requests == ["read"]
 
 
@@ -176,6 +177,14 @@ def test_an_edited_definition_causes_no_writes(site, azure):
     push(site, azure)
     azure.define(azure.indexes["sitecrawl"].definition | {"description": "Edited in the portal"})
     assert push(site, azure) == SyncResult()
+
+
+def test_an_index_that_refuses_the_lookup_is_filled_again(site, azure):
+    put(site, "a", sections("x"))
+    push(site, azure)
+    azure.define(azure.indexes["sitecrawl"].definition)
+    azure.fail_requests(400, times=None, on="lookup")
+    assert push(site, azure) == SyncResult(written=1)
 
 
 def test_two_sites_with_one_prefix_and_url_share_an_index(site, azure):
