@@ -35,7 +35,8 @@ _BANNER = re.compile(r"banner|notice|bar\b|pop-?up|modal|dialog|overlay|sdk|law"
 _ADMONITIONS = (
     "div.admonition, aside.admonition, .theme-admonition, .markdown-alert, div.callout, .admonitionblock, "
     "div.note, div.warning, div.tip, div.caution, div.important, aside.note, aside.warning, aside.tip, "
-    ".starlight-aside, div.notecard, div.custom-block, div[role=note], aside[role=note]"
+    ".starlight-aside, div.notecard, div.custom-block, div[role=note], aside[role=note], "
+    "div.alert-info, div.alert-warning"
 )
 _ADMONITION_TITLES = ".admonition-title, .markdown-alert-title, .custom-block-title, .callout-title, .title"
 _PIECES = ":is(a, span, button, label, time)"
@@ -67,7 +68,9 @@ def remove_furniture(body: Element) -> None:
     for element in body.select(_FURNITURE):
         # An unclosed <nav> swallows the page, and a quotation or an article has a footer of its own.
         is_own_footer = element.tag == "footer" and element.closest("blockquote, figure, article")
-        if not is_own_footer and not _holds_the_page(element):
+        if element.matches("footer:is(.footnotes, [role=doc-endnotes])"):
+            element.tag = "section"
+        elif not is_own_footer and not _holds_the_page(element):
             element.decompose()
 
 
@@ -112,7 +115,7 @@ def _unseen(body: Element) -> Iterator[Element]:
         names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
         if _FOLDED.search(names) or element.matches(_PANELS) or element.select_one("pre, main"):
             continue
-        if len(text_of(element)) < 1000:
+        if len(text_of(element)) < 1000 and not (element.select_one("h1") and element.select_one("p")):
             yield element
         else:
             element.add_class("hidden")  # it may be revealed, so the model judges it

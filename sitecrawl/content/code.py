@@ -19,7 +19,10 @@ _WITHOUT_PRE = (
     "div:is(.cm-content, .crayon-pre, .urvanov-syntax-highlighter-pre, .fragment:has(> div.line))"
 )
 # These keep the line ends of their source by a style.
-_LIKE_PRE = "div.mermaid, code:is([class*=language-], [class*=hljs], [style*=pre], [class*=whitespace-pre])"
+_LIKE_PRE = (
+    "xmp, listing, div.mermaid, "
+    "code:is([class*=language-], [class*=hljs], [style*=pre], [class*=whitespace-pre])"
+)
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _CLASS = re.compile(
     r"(?:(?<![\w-])(?:language-|lang-|highlight-(?:source-|text-)?|mw-highlight-lang-|src-|brush: ?)"
@@ -46,7 +49,7 @@ _ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch
 
 def normalise_code(body: Element) -> None:
     """Leave each code block as a <pre> that holds plain text, with its language in the LANGUAGE attribute."""
-    for element in body.select(f":is(div, td, table, code):is({_WITHOUT_PRE}, {_LIKE_PRE})"):
+    for element in body.select(f":is(div, td, table, code, xmp, listing):is({_WITHOUT_PRE}, {_LIKE_PRE})"):
         if element.closest("pre") or element.select_one("pre") or not _stands_alone(element):
             continue
         if element.matches(_WITHOUT_PRE):
@@ -127,6 +130,8 @@ def _language(pre: Element) -> str:
         classes = attr("data-syntaxhighlighter-params") or attr("class") or ""
         if element.tag not in ("pre", "code"):
             classes = _HUMAN_LANGUAGE.sub("", classes)
+        if element.tag == "figure":  # Hexo
+            classes = classes.replace("highlight ", "language-")
         if not name and (found := _CLASS.search(classes)):
             name = (found[1] or found[2]).replace("html-basic", "html")
         if name and _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES:

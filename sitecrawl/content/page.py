@@ -7,12 +7,13 @@ from operator import mul
 
 from sitecrawl.content.blocks import Box, Layout
 from sitecrawl.content.dom import HEADING_TAGS
-from sitecrawl.content.hints import HINTS, hints_in
+from sitecrawl.content.hints import CLUTTER, HINTS, hints_in
 
 # On a wrapper of the content, names such as "has-sidebar" describe the page and not the text inside.
 _WRAPPER_HINTS = HINTS["main"] | HINTS["article"] | HINTS["text"] | HINTS["product"]
 # A manual's section on "Pagination" or "Cookies" has its heading for an id.
 _TOPIC_HINTS = HINTS["footer"] | HINTS["menu"] | HINTS["aside"] | HINTS["overlay"]
+_OWN_CODE = ":scope > pre, :scope > div > pre"  # then even "Comments" is a topic
 _COPYRIGHT = re.compile(r"©|\bCopyright\b|[Aa]ll [Rr]ights [Rr]eserved")
 _RELATED = re.compile(
     r"(?:(?:related|recommended|popular|more|similar) (?:posts|articles|stories|news|products|links|content)"
@@ -88,8 +89,8 @@ class Page:
                     own &= _WRAPPER_HINTS
                 elif size * 4 > self.total * 3:
                     own &= _WRAPPER_HINTS | HINTS["comment"]
-                elif own & _TOPIC_HINTS and parent.hints & _WRAPPER_HINTS and self._is_named_for_topic(box):
-                    own &= ~_TOPIC_HINTS
+                elif own & CLUTTER and parent.hints & _WRAPPER_HINTS and self._is_named_for_topic(box):
+                    own &= ~(CLUTTER if box.element.select_one(_OWN_CODE) else _TOPIC_HINTS)
             box.group, box.hints, box.depth = parent.group, parent.hints | own, parent.depth + 1
             if 1 < end - start < parent.end - parent.start:
                 box.group = len(self.groups)

@@ -108,13 +108,15 @@ def _close_gaps(page: Page, kept: list[bool], chances: list[float]) -> None:
     )
     for index, block in enumerate(page.blocks):
         group, tag = page.group_of[index], block.box.tag
-        if kept[index] or (page.hints[index] & _FURNITURE and tag != "pre"):
+        if kept[index] or (page.hints[index] & _FURNITURE and tag not in ("pre", "table")):
             continue
         is_between, is_link = 0 < running[index] < running[-1], block.linked * 2 > len(block.text)
         if tag in ("pre", "table"):
-            clutter = page.hints[index] & (HINTS["comment"] if tag == "pre" else CLUTTER)
-            is_near = is_content[page.group_above[group]] or (is_between and not clutter)
-            kept[index] = is_content[group] or is_near
+            is_inside = is_content[group] or is_content[page.group_above[group]]
+            if tag == "table" and page.hints[index] & CLUTTER:  # such as a calendar in a sidebar
+                kept[index] = is_inside and is_between
+            else:
+                kept[index] = is_inside or is_between
         elif tag in HEADING_TAGS:
             kept[index] = is_content[group] and is_between and not is_link
         elif is_content[group] and chances[index] > _LEAST_CHANCE:

@@ -104,6 +104,8 @@ def test_a_page_about_cookies_is_not_a_banner():
     [
         '<section id="pagination"><h2>Pagination</h2><p>Ask for the next page.</p>{}</section>',
         '<h2 id="using-cookies">Using cookies</h2>{}',
+        '<section id="comments"><h2>Comments</h2><p>They start with a hash.</p>{}</section>',
+        '<table class="cookie-table"><tr><th>Name<th>Purpose<tr><td>id<td>Login</table>',
         "<aside>{}</aside>",
     ],
 )
@@ -112,6 +114,17 @@ def test_a_part_of_a_manual_is_not_furniture(part):
     content = f"<h1>Tides</h1>{prose}{part.format('<pre>tides.next()</pre>')}{prose}"
     page = extract(LAYOUTS["semantic"].format(content), URL)
     assert page.markdown == extract(content, URL, keep=["body"]).markdown
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<div style="display: none"><h1>Tides</h1><p>{}</p></div>',
+        '<main><h1>Tides</h1><p>See the note.</p><footer class="footnotes"><p>{}</p></footer></main>',
+    ],
+)
+def test_a_veiled_page_and_footnotes_are_content(html):
+    assert "Tide 1 turns" in extract(html.format(SENTENCES["en"].format(n=1)), URL).markdown
 
 
 def test_selectors_override_the_heuristics():

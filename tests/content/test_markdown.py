@@ -43,6 +43,7 @@ def convert(html):
         ('<p>a<span hidden>b</span><span style="display: none">c</span><script>d</script>', "a"),
         ('<div role="tabpanel" hidden>Second tab</div>', "Second tab"),
         ('<h3><button aria-expanded="false">Why?</button></h3><p hidden>Because.', "### Why?\n\nBecause."),
+        ('<div class="alert alert-warning">Mind.</div>', "> Mind."),
         ('<div role="heading" aria-level="3">Use</div>', "### Use"),
         (
             "<ul><li><input type=checkbox checked disabled> a<li><input type=checkbox disabled>b",
@@ -126,6 +127,7 @@ def test_text_that_looks_like_markup_stays_text(text):
         ("<div><code>a<br>\nb</code></div>", "```\na\nb\n```"),
         ('<div><code class="hljs">a\n  b</code></div>', "```\na\n  b\n```"),
         ('<p>Run <code class="hljs">a\n b</code>', "Run `a b`"),
+        ("<xmp>a <b>\n  c</xmp>", "```\na <b>\n  c\n```"),
         ('<div class="mermaid">a\n  b</div>', "```mermaid\na\n  b\n```"),
         (
             '<div class="fragment"><div class="line"><span class="lineno"> 1</span>a</div>\n'
@@ -151,6 +153,7 @@ def test_code_keeps_its_exact_text(html, markdown):
         ('<pre class="brush: ruby; gutter: false">x</pre>', "ruby"),
         ('<pre class="sourceCode haskell">x</pre>', "haskell"),
         ('<pre data-lang="Go">x</pre>', "go"),
+        ('<figure class="highlight js"><pre>x</pre></figure>', "js"),
         ('<pre data-enlighter-language="php">x</pre>', "php"),
         ('<pre class="rust rust-example-rendered">x</pre>', "rust"),
         (
