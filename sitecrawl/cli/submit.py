@@ -1,6 +1,7 @@
 """Crawl a site, or a folder of site files, on a cluster. Waits, then writes the sitemaps and reports."""
 
 import argparse
+import os
 import sys
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.config import OPTIONS, Options, load_options
 from sitecrawl.config.sitefile import SUFFIXES, site_files
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
+from sitecrawl.telemetry import TRACE_HEADERS
 
 if TYPE_CHECKING:
     from sitecrawl.cluster import Submission
@@ -37,12 +39,13 @@ def run(args: argparse.Namespace) -> int:
 
     from sitecrawl.cluster.progress import as_they_end
 
+    trace = {name: os.getenv(name.upper(), "") for name in TRACE_HEADERS}
     submissions: list[Submission] = []
     codes = {Exit.OK}
     try:
         for options in sites:
             try:
-                submissions.append(cluster.submit(options))
+                submissions.append(cluster.submit(options, trace))
             except SiteBusyError as error:
                 codes.add(_complain(error))
             else:

@@ -23,10 +23,10 @@ def check(options: Options) -> None:
         raise MissingExtraError("A cluster", "cluster")
 
 
-def submit(options: Options) -> "Submission":
-    """Take the site's lock and queue a run. It starts when a worker is free."""
+def submit(options: Options, trace: dict[str, str] | None = None) -> "Submission":
+    """Take the site's lock and queue a run. `trace` holds the caller's traceparent and tracestate."""
     check(options)
 
     from sitecrawl.cluster.submission import enqueue
 
-    return enqueue(options)
+    return enqueue(options, trace or {})

@@ -37,7 +37,7 @@ class Step:
 class Job:
     """A hash, named by the token of the site's lock.
 
-    From the submitter: options, run, started_at, is_resumed, and perhaps cancelled.
+    From the submitter: options, run, started_at, is_resumed, trace, and perhaps cancelled.
     From the workers: planned and errors after discovery, checked, and at last ended and outcome.
     """
 

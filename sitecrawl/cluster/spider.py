@@ -39,6 +39,7 @@ class Assignment:
     seconds: float  # for starting pages
     is_repeat: bool  # a process may have died in this step
     is_last_try: bool
+    trace: dict[str, str]
 
 
 @dataclass
@@ -52,7 +53,8 @@ class Result:
 
 def take_turn(assignment: Assignment) -> Result:
     """A process can do this once."""
-    spider = run_spider(StepSpider, {"_assignment": assignment}, SETTINGS | QUIET)
+    trace = {name.upper(): value for name, value in assignment.trace.items()}
+    spider = run_spider(StepSpider, {"_assignment": assignment}, SETTINGS | QUIET | trace)
     return cast("StepSpider", spider).result()
 
 

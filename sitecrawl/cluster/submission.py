@@ -91,7 +91,7 @@ def check_crawl(options: Options) -> None:
         check_options(options.model_copy(update={"azure_search_key": "elsewhere"}))
 
 
-def enqueue(options: Options) -> Submission:
+def enqueue(options: Options, trace: dict[str, str]) -> Submission:
     check_crawl(options)
     broker = connect(options.broker or "")
     with broker.reaching():
@@ -101,7 +101,11 @@ def enqueue(options: Options) -> Submission:
             session.save()
             job = Job(broker, session.lock.token)
             job.create(
-                options, run=session.run.number, started_at=session.started_at, is_resumed=session.is_resumed
+                options,
+                run=session.run.number,
+                started_at=session.started_at,
+                is_resumed=session.is_resumed,
+                trace=trace,
             )
             broker.celery.send_task(TASK, [asdict(Step(job.token))], ignore_result=True)
             session.lock.hand_over(QUEUE_SECONDS)

@@ -92,7 +92,8 @@ class Delivery:
         is_repeat = bool(step.failures or job.recall(self._name))
         is_last_try = step.failures + 1 == TRIES
         job.keep_for_a_day(self._name, "begun")
-        assignment = Assignment(job, step, options, self._redelivery / 2, is_repeat, is_last_try)
+        (trace,) = job.get("trace")
+        assignment = Assignment(job, step, options, self._redelivery / 2, is_repeat, is_last_try, trace or {})
         try:
             result = in_child(partial(take_turn, assignment), partial(self._hold, lock))
         except SitecrawlError as error:

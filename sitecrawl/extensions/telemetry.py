@@ -17,11 +17,9 @@ from sitecrawl.crawl.recorder import Visit
 from sitecrawl.errors import MissingExtraError
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import SitemapFile
-from sitecrawl.telemetry import FETCH, PAGE, Step, is_exported
+from sitecrawl.telemetry import FETCH, PAGE, TRACE_HEADERS, Step, is_exported
 
 logger = logging.getLogger(__name__)
-
-TRACE_HEADERS = ("traceparent", "tracestate")
 
 
 class Stopwatch:

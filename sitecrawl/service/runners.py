@@ -81,7 +81,7 @@ async def run_in_process(work: Work, metrics: Metrics) -> Report | None:
 async def run_on_cluster(work: Work, _: Metrics) -> Report | None:
     from sitecrawl.cluster import submit
 
-    submission = await asyncio.to_thread(submit, work.options)
+    submission = await asyncio.to_thread(submit, work.options, work.trace)
     report, heard_at = None, time.monotonic()
     while report is None and not work.stop.is_set():
         await asyncio.sleep(POLL_SECONDS)

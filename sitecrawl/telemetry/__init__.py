@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 RUN_SPAN = "Workflow.SitemapIngestion"
+TRACE_HEADERS = ("traceparent", "tracestate")
 
 COUNTERS = {
     "sitemaps_fetched_total": "Sitemap files that were read.",

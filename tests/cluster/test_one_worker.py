@@ -11,6 +11,7 @@ from redis import Redis
 
 from sitecrawl.errors import SiteBusyError
 from tests.cluster.machines import report_of
+from tests.operating.receiver import Receiver
 from tests.service.api import Api
 from tests.services import wait_until
 from tests.website import Crawler, Reply, Website, html
@@ -24,10 +25,17 @@ def guarded():
 
 
 @pytest.fixture(scope="module")
-def cluster(new_cluster, guarded):
+def collector():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def cluster(new_cluster, guarded, collector):
     secrets = {"SITECRAWL_URL": guarded.origin, "SITECRAWL_HTTP_AUTH": "ann:the-workers-secret"}
+    traces = {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": collector.origin}
     with new_cluster() as made:
-        made.start(env=secrets | {"SITECRAWL_MAX_PAGES": "1"})  # only secrets are the worker's to decide
+        made.start(env=secrets | traces | {"SITECRAWL_MAX_PAGES": "1"})  # the submitter's options win
         yield made
 
 
@@ -90,14 +98,17 @@ def test_a_paused_site_gives_way_and_a_cancelled_run_is_resumed(cluster, website
     assert sorted(website.fetched()) == ["/b", "/c"]
 
 
-def test_the_api_hands_its_jobs_to_the_cluster(cluster, website, tmp_path):
+def test_the_api_hands_its_jobs_to_the_cluster(cluster, collector, website, tmp_path):
     website.publish(["/a", "/b"])
+    trace_id = "4bf92f3577b34da6a3ce929d0e0e4736"
+    headers = {"traceparent": f"00-{trace_id}-00f067aa0ba902b7-01"}
 
     with Api(tmp_path, env=cluster.env) as api:
-        answer = api.ingest(website, documentIdPrefix="through-the-api")
+        answer = api.ingest(website, headers, documentIdPrefix="through-the-api")
 
     assert (answer.status_code, answer.json()["totalIngested"]) == (200, 2)
     assert "through-the-api: checked" in cluster.workers[0].log()
+    assert bytes.fromhex(trace_id) in b"".join(collector.bodies("/"))
 
 
 def test_a_crawl_that_keeps_dying_fails_its_run_and_frees_the_site(cluster, website, tmp_path):
