@@ -55,7 +55,8 @@ class DiscoverySpider(SitemapSpider):
 
     def configure(self, arguments: dict[str, Any]) -> None:
         first_url, preset = next(iter(self.sitemap_urls), None), self._class_options()
-        hosts = [host for domain in getattr(self, "allowed_domains", ()) for host in (domain, f"*.{domain}")]
+        domains = getattr(self, "allowed_domains", None) or ()
+        hosts = [host for domain in domains for host in (domain, f"*.{domain}")]
         defaults = wiring.option_defaults(self.settings) | {"url": first_url, "allowed_hosts": hosts} | preset
         options = self.options = self.read_options(arguments, defaults)
         vars(self).update({name: getattr(options, name) for name in preset})  # as -a does in Scrapy

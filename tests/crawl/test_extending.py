@@ -47,6 +47,10 @@ class Shop(sitemap.SitemapSpider):
     def parse_price(self, response, name):
         return {"product": name, "price": f"{response.text} {self.currency}"}
 
+class Plain(sitemap.SitemapSpider):
+    name = "plain"
+    allowed_domains = None
+
 class Editor:
     def process_item(self, item):
         if isinstance(item, PageItem):
@@ -94,3 +98,10 @@ def test_closespider_settings_stop_a_run_that_can_be_resumed(website, crawl):
     assert 3 <= report["totalIngested"] < 100
     assert crawl()["totalIngested"] == 100
     assert len(website.fetched()) == 100 - report["totalIngested"]
+
+
+def test_allowed_domains_may_be_none_as_in_scrapy(website, crawl, project):
+    website.publish(["/a"])
+    url = website.url("/sitemap.xml")
+    run([sys.executable, "-m", "scrapy", "crawl", "plain", f"-aurl={url}"], cwd=project)
+    assert list(crawl.pages()) == ["/a"]
