@@ -17,7 +17,7 @@ import atheris
 
 with atheris.instrument_imports(include=["sitecrawl"]):
     from sitecrawl.errors import SitemapError
-    from sitecrawl.sitemaps import REPAIRS, Entry, SitemapReader, score
+    from sitecrawl.sources.sitemaps import REPAIRS, Entry, SitemapReader, score
     from sitecrawl.urls import normalize
 
 URL = "https://example.com/maps/sitemap.xml"

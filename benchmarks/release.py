@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from lxml import etree
 
-from sitecrawl.store import Page, Site, State, batched, open_store
+from sitecrawl.store import Page, SiteStore, State, batched, open_store
 
 BASE = "https://example.com"
 STAGING = "https://staging.example.net"
@@ -85,7 +85,7 @@ def main() -> int:
         out = Path(folder)
         location = args.store or str(out / "store.db")
         with open_store(location) as store:
-            site = Site(store, name)
+            site = SiteStore(store, name)
             for batch in batched((page(number, args.pages) for number in range(args.pages)), 5000):
                 site.pages.put(batch)
         (out / "site.json").write_text(json.dumps({"metadata": {"name": name}, "spec": {"seo": seo}}))

@@ -3,7 +3,7 @@
     pip install catboost scikit-learn markdown-it-py
     python benchmarks/train_extractor.py dev.jsonl.gz articles.jsonl.gz [--cross-validate]
 
-extraction_data.py describes and credits the data. Training rewrites sitecrawl/content/model.json.
+extraction_data.py describes and credits the data. Training rewrites sitecrawl/convert/html/model.json.
 """
 
 import argparse
@@ -21,13 +21,13 @@ from extraction_data import Sample, print_scores, read_samples, words
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from sitecrawl.content import model
-from sitecrawl.content.dom import body_of, parse
-from sitecrawl.content.extraction import extract_with
-from sitecrawl.content.features import describe, text_tokens
-from sitecrawl.content.head import Head
-from sitecrawl.content.main_content import prepare, read_page
-from sitecrawl.content.page import Page
+from sitecrawl.convert.html import model
+from sitecrawl.convert.html.dom import body_of, parse
+from sitecrawl.convert.html.extraction import extract_with
+from sitecrawl.convert.html.features import describe, text_tokens
+from sitecrawl.convert.html.head import Head
+from sitecrawl.convert.html.main_content import prepare, read_page
+from sitecrawl.convert.html.page import Page
 
 FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees
@@ -158,7 +158,7 @@ def train(examples: list[Example]) -> dict:
 
 
 def export(fitted: CatBoostClassifier, names: list[str]) -> dict:
-    """Write the trees as sitecrawl.content.model reads them, with each leaf rounded to a byte."""
+    """Write the trees as sitecrawl.convert.html.model reads them, with each leaf rounded to a byte."""
     with tempfile.TemporaryDirectory() as folder:
         fitted.save_model(f"{folder}/trees.json", format="json")
         trees = json.loads(Path(folder, "trees.json").read_text())["oblivious_trees"]

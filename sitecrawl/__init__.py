@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sitecrawl.content import Extraction, extract
+    from sitecrawl.convert.html import Extraction, extract
 
 __version__ = "0.1.0"
 __all__ = ["Extraction", "extract"]
@@ -12,7 +12,7 @@ __all__ = ["Extraction", "extract"]
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `sitecrawl --help` loads no HTML parser.
     if name in __all__:
-        from sitecrawl import content
+        from sitecrawl.convert import html
 
-        return getattr(content, name)
+        return getattr(html, name)
     raise AttributeError(f"module 'sitecrawl' has no attribute {name!r}")

@@ -1,9 +1,7 @@
-"""What passes through the pipelines, and what users get out."""
+"""What passes through the pipelines."""
 
 from dataclasses import dataclass, field
 from typing import Any
-
-from sitecrawl.store import Page, State
 
 
 @dataclass
@@ -37,34 +35,9 @@ class PageItem:
     fingerprint: str = ""
     digest: str = ""
 
-
-def export_page(page: Page) -> dict[str, Any]:
-    """A page as `sitecrawl pages`, `sitecrawl changes` and feed exports show it."""
-    if page.state != State.LIVE:
-        return {
-            "url": page.url,
-            "change": page.change,
-            "run": page.changed_in,
-            "alias_of": page.alias_of or None,
-        }
-    return {
-        "url": page.url,
-        "title": page.title,
-        "description": page.description,
-        "language": page.language,
-        "author": page.author,
-        "published": page.published,
-        "modified": page.modified,
-        "canonical": page.canonical or page.url,
-        "robots": page.robots,
-        "hreflang": {pair[0]: pair[1] for pair in page.hreflang},
-        "aliases": page.aliases,
-        "content_type": page.content_type,
-        "document_id_prefix": page.document_id_prefix,
-        "tags": page.tags,
-        "metadata": page.metadata,
-        "stale": page.stale,
-        "change": page.change,
-        "run": page.changed_in,
-        "markdown": page.markdown,
-    }
+    structured_data: list[Any] = field(default_factory=list, repr=False)
+    anchors: list[list[Any]] = field(default_factory=list, repr=False)
+    link_kinds: str = field(default="", repr=False)
+    title_tag: str = ""
+    meta_description: str = ""
+    googlebot: str = ""

@@ -19,6 +19,12 @@ FILTERED = {
     "duplicate": "an alias of another listed page",
     "cap": "beyond max_pages",
     "not_text": "a file that is not text: in the generated sitemap, but not stored",
+    "scanned": "a document with no text, such as a scan: in the generated sitemap, but not read",
+    "encrypted": "a document that needs a password: in the generated sitemap, but not read",
+    "oversized": "a document past max_document_bytes: in the generated sitemap, but not read",
+    "expands_too_far": "a document that unpacks past the limit: in the generated sitemap, but not read",
+    "link_depth": "linked only beyond max_link_depth",
+    "trap": "in a part of the site whose links never end",
 }
 GONE = {
     "not_found": "answered 404 or 410",
@@ -41,10 +47,24 @@ FAILED = {
     "empty_shell": "has no content until scripts run, or came back blank",
     "no_browser": "needs a browser, and none was found",
     "render_failed": "the browser could not render it",
+    "damaged": "a document that cannot be read: in the generated sitemap, but not stored",
+    "malformed": "answered with a malformed HTTP response",
     "processing_error": "extraction or a pipeline failed on it",
     "interrupted": "the run stopped before its turn",
 }
 REASONS = INGESTED | FILTERED | GONE | FAILED
+UNREAD_DOCUMENTS = ("scanned", "encrypted", "oversized", "expands_too_far", "damaged")
+
+# Why a page was removed or is stale, where that is not the reason of its URL.
+FATES = {
+    "delisted": "no sitemap lists it, and no page links to it, any more",
+    "alias": "it became an alias of another page",
+    "moved_away": "it redirects for good to a URL that is out of scope",
+    "held_back": "its removal or new text is held back, as one of too many",
+    "removal_waits": "it is no longer listed, but this run could not read all that might list it",
+    "unchecked": "the run did not come to it",
+    "forgotten": "removed by sitecrawl forget",
+}
 
 
 def outcome_of(reason: str) -> Outcome:

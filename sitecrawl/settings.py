@@ -1,4 +1,4 @@
-"""Scrapy settings for the process. Those of a crawl come with the spider: see sitecrawl.wiring."""
+"""Scrapy settings for the process. Those of a crawl come with the spider: see sitecrawl.addon."""
 
 from importlib.util import find_spec
 

@@ -99,6 +99,17 @@ def hostname(url: str) -> str:
     return name[1 : name.index("]")] if name.startswith("[") else name.partition(":")[0]
 
 
+def twins(name: str) -> list[str]:
+    """A host without and with www."""
+    bare = name.removeprefix("www.")
+    return [bare, f"www.{bare}"]
+
+
+def twin_origins(url: str) -> list[str]:
+    """A URL's origin with either scheme, and without and with www."""
+    return [f"{scheme}://{name}" for scheme in ("http", "https") for name in twins(host(url))]
+
+
 def normalize_escapes(text: str) -> str:
     """A path or query with unreserved characters decoded, unsafe ones encoded, and hex in upper case."""
     return _ESCAPE_OR_UNSAFE.sub(_respell, text)

@@ -4,7 +4,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
-from sitecrawl.store import Site, open_store
+from sitecrawl.store import SiteStore, open_store
 from tests import services
 from tests.search.fake_azure import FakeAzure
 from tests.website import Crawler, Website
@@ -44,7 +44,7 @@ def store(store_location):
 
 @pytest.fixture
 def site(store):
-    return Site(store, "example.com")
+    return SiteStore(store, "example.com")
 
 
 @pytest.fixture

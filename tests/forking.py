@@ -11,8 +11,8 @@ AVAILABLE = "forkserver" in multiprocessing.get_all_start_methods()
 PRELOADED = [
     "sitecrawl.store.mongo",
     "sitecrawl.cli.crawl",
-    "sitecrawl.launch",
-    "sitecrawl.handlers.http",
+    "sitecrawl.spiders.launch",
+    "sitecrawl.fetch.http",
     "sitecrawl.pipelines.content",
     "sitecrawl.extensions.feeds",
     "scrapy.downloadermiddlewares.cookies",

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sitecrawl.config import OPTIONS, load_options
+from sitecrawl.config.patterns import compile_pattern
 from sitecrawl.config.yamlfile import parse_yaml
 from sitecrawl.errors import UsageError
-from sitecrawl.scope import Scope, compile_pattern
+from sitecrawl.fetch.scope import Scope
 from tests.website import ROOT
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from sitecrawl import demo
+from sitecrawl.cli import demo_site
 from sitecrawl.config import load_options
 from tests import manual
 from tests.website import ROOT, run, sitecrawl
@@ -37,7 +37,7 @@ def test_the_readmes_tour_prints_what_it_shows(tmp_path):
         done = run(sitecrawl(*(name if word == "demo" else word for word in command)), cwd=tmp_path)
         assert done.stdout or done.stderr
         printed += done.stdout
-    printed = printed.replace(name, "demo").replace(port or "28620", str(demo.PORT))
+    printed = printed.replace(name, "demo").replace(port or "28620", str(demo_site.PORT))
     shown = re.search(r"```console\n(.*?)```", README, re.DOTALL)[1]
     for line in re.sub(r"^\$ .*|…| \([\d.]+ s\)", "", shown, flags=re.MULTILINE).splitlines():
         assert line in printed

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sitecrawl.robots import (
+from sitecrawl.fetch.robots import (
     MAX_ROBOTS_BYTES,
     Robots,
     decode_robots,

@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.scope import Scope
+from sitecrawl.fetch.scope import Scope
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from xml.sax.saxutils import escape, unescape
 
-from sitecrawl.items import export_page
-from sitecrawl.store import Site, open_store
+from sitecrawl.store import SiteStore, open_store
+from sitecrawl.store.exports import export_page
 from tests import forking
 
 ROOT = Path(__file__).parents[1]
@@ -182,12 +182,13 @@ class Crawler:
         """The live pages, by path."""
         with open_store(self.store) as store:
             return {
-                self.website.path(page.url): export_page(page) for page in Site(store, self.name).live_pages()
+                self.website.path(page.url): export_page(page)
+                for page in SiteStore(store, self.name).live_pages()
             }
 
     def reasons(self):
         with open_store(self.store) as store:
-            listings = Site(store, self.name).listings.scan()
+            listings = SiteStore(store, self.name).listings.scan()
             return {self.website.path(each.url): each.reason or "cap" for each in listings if each.sitemap}
 
     def sitemap(self):

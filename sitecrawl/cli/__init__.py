@@ -14,7 +14,7 @@ from typing import NoReturn
 from sitecrawl import __version__
 from sitecrawl.cli import streams
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
-from sitecrawl.tuning import tune_process
+from sitecrawl.system.tuning import tune_process
 
 # A module is imported only when its command is chosen, which keeps the start quick.
 COMMANDS = {

@@ -8,7 +8,7 @@ from sitecrawl.cli.shared import LOCATION, add_options, arguments_from, open_sit
 from sitecrawl.config import Options, load_options
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.release.generate import NO_BASE
-from sitecrawl.store import Site, SiteLock, open_store
+from sitecrawl.store import SiteLock, SiteStore, open_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,10 +37,10 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(f"{options.config}: {NO_BASE}") from None
         raise
     with store:
-        return _build(Site(store, name), options)
+        return _build(SiteStore(store, name), options)
 
 
-def _build(site: Site, options: Options) -> int:
+def _build(site: SiteStore, options: Options) -> int:
     with SiteLock(site):
         published = release.build(site, options)
     print_active(site, options.env, published.files, changed=published.changed)

@@ -3,8 +3,8 @@
 import argparse
 
 from sitecrawl.cli.shared import add_site, number, open_site, print_json
-from sitecrawl.items import export_page
 from sitecrawl.store import Range
+from sitecrawl.store.exports import export_page
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

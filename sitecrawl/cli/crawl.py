@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:
-    from sitecrawl.launch import announce, run_spider
+    from sitecrawl.spiders.launch import announce, run_spider
     from sitecrawl.spiders.sitemap import SitemapSpider
 
     return announce(run_spider(SitemapSpider, arguments, settings))

@@ -4,7 +4,7 @@ import argparse
 import shlex
 import sys
 
-from sitecrawl import demo
+from sitecrawl.cli import demo_site
 from sitecrawl.cli.crawl import crawl
 from sitecrawl.cli.shared import add_options, arguments_from
 
@@ -17,8 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     arguments = arguments_from(args)
-    with demo.serving() as port:
-        site = "demo" if port == demo.PORT else f"demo-{port}"
+    with demo_site.serving() as port:
+        site = "demo" if port == demo_site.PORT else f"demo-{port}"
         url = f"http://127.0.0.1:{port}/robots.txt"
         code = crawl(
             arguments | {"url": url, "site": site, "throttle_milliseconds": 0}, {"HTTPPROXY_ENABLED": False}

@@ -11,7 +11,7 @@ from sitecrawl.release.pages import LISTED, crawled_origin
 from sitecrawl.release.rules import Addresses
 from sitecrawl.release.settings import load_settings
 from sitecrawl.report.text import printable
-from sitecrawl.store import Listing, Page, Site, State
+from sitecrawl.store import Listing, Page, SiteStore, State
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _explain(site: Site, address: str) -> dict[str, Any]:
+def _explain(site: SiteStore, address: str) -> dict[str, Any]:
     run = site.last_run()
     url = _url_of(address, run.plan.get("start", "") if run else "")
     if not (site.listings.get(url) or site.pages.get(url) or site.sitemaps.get(url)):
@@ -66,7 +66,7 @@ def _url_of(address: str, start: str) -> str:
         return address
 
 
-def _published_as(site: Site, url: str) -> str | None:
+def _published_as(site: SiteStore, url: str) -> str | None:
     """The page that our own sitemap spells so: under the public base URL, and with brackets escaped."""
     if not (origin := crawled_origin(site)):
         return None

@@ -7,7 +7,7 @@ from sitecrawl import release
 from sitecrawl.cli.shared import add_site, open_site, print_json
 from sitecrawl.errors import Exit
 from sitecrawl.release.archive import Archive
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +21,11 @@ def run(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def export_and_print(site: Site, folder: Path, env: str, *, changed: bool = False) -> None:
+def export_and_print(site: SiteStore, folder: Path, env: str, *, changed: bool = False) -> None:
     print_active(site, env, release.export(site, folder, env), changed=changed)
 
 
-def print_active(site: Site, env: str, files: list[Path], *, changed: bool) -> None:
+def print_active(site: SiteStore, env: str, files: list[Path], *, changed: bool) -> None:
     """The line that build, promote, rollback and export all end with."""
     active = Archive(site).active(env)
     facts = {"site": site.name, "env": env, "release": active.id, "changed": changed, "urls": active.urls}

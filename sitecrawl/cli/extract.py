@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sitecrawl.content import extract
+    from sitecrawl.convert.html import extract
 
     options = load_options(arguments_from(args))
     try:

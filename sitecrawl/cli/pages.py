@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from sitecrawl.cli.shared import add_site, open_site, print_json
-from sitecrawl.items import export_page
 from sitecrawl.store import Page
+from sitecrawl.store.exports import export_page
 
 UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
 MAX_NAME_BYTES, MAX_FOLDERS = 100, 20

@@ -6,7 +6,7 @@ from typing import Any
 from sitecrawl.cli.shared import add_site, moment, open_site, print_json
 from sitecrawl.errors import Exit
 from sitecrawl.report.text import printable
-from sitecrawl.store import Run, is_busy
+from sitecrawl.store import RunRecord, is_busy
 
 RESULTS = {Exit.OK: "ok", Exit.PARTIAL: "partial", Exit.FINDINGS: "findings"}
 TOTALS = ("totalDiscovered", "totalFiltered", "totalIngested", "totalFailed")
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def _describe(run: Run, *, is_running: bool) -> dict[str, Any]:
+def _describe(run: RunRecord, *, is_running: bool) -> dict[str, Any]:
     # A resumed run still has the report of its first part.
     report = run.report if run.finished_at and not is_running else {}
     if not report:

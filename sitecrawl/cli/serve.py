@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
         cluster.check(options)
 
-    from sitecrawl.crawl.session import check_options, check_writable
+    from sitecrawl.run.session import check_options, check_writable
     from sitecrawl.service.app import serve
 
     check_options(options)

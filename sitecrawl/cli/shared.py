@@ -9,7 +9,7 @@ from typing import Any, get_origin
 
 from sitecrawl.config import OPTIONS, Options, load_options, site_of
 from sitecrawl.errors import UsageError
-from sitecrawl.store import Run, Site, open_store
+from sitecrawl.store import RunRecord, SiteStore, open_store
 from sitecrawl.store.records import Note
 
 LOCATION = ("out", "store", "config")
@@ -60,20 +60,20 @@ def arguments_from(args: argparse.Namespace) -> dict[str, Any]:
 
 
 @contextmanager
-def open_site(args: argparse.Namespace) -> Iterator[tuple[Site, Options]]:
+def open_site(args: argparse.Namespace) -> Iterator[tuple[SiteStore, Options]]:
     """Open the site that SITE names. It must be in the store already."""
     arguments = arguments_from(args)
     name = arguments.pop("site")
     options = load_options(arguments)
     with open_store(options.store_location, create=False) as store:
-        known = sorted({*store.sites(Run), *store.sites(Note)})
+        known = sorted({*store.sites(RunRecord), *store.sites(Note)})
         with suppress(ValueError):
             name = name if name in known or site_of(name) not in known else site_of(name)
         if name not in known:
             raise UsageError(
                 f"no site {name} in {store.location}; it holds: {', '.join(known[:20]) or 'none'}"
             )
-        yield Site(store, name), options.model_copy(update={"site": name})
+        yield SiteStore(store, name), options.model_copy(update={"site": name})
 
 
 def moment(timestamp: float) -> str:

@@ -12,7 +12,7 @@ from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.config import OPTIONS, Options, load_options
 from sitecrawl.config.sitefile import SUFFIXES, site_files
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
-from sitecrawl.telemetry import TRACE_HEADERS
+from sitecrawl.report.telemetry import TRACE_HEADERS
 
 if TYPE_CHECKING:
     from sitecrawl.cluster import Submission
@@ -82,7 +82,7 @@ def _check(sites: list[Options], *, waits: bool) -> None:
         cluster.check(options)
 
     from sitecrawl.cluster.submission import check_crawl
-    from sitecrawl.crawl.session import check_writable
+    from sitecrawl.run.session import check_writable
 
     for options in sites:
         try:

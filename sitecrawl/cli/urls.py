@@ -7,8 +7,8 @@ from pathlib import Path
 from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.config import load_options
 from sitecrawl.errors import Exit, SitecrawlError, SitemapError, UsageError
-from sitecrawl.sitemaps import REPAIRS, SitemapReader
-from sitecrawl.sitemaps.lines import print_entries
+from sitecrawl.sources.sitemaps import REPAIRS, SitemapReader
+from sitecrawl.sources.sitemaps.lines import print_entries
 from sitecrawl.store import batched
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     ):
         return _list_file(Path(source), args)
 
-    from sitecrawl.launch import run_spider
+    from sitecrawl.spiders.launch import run_spider
     from sitecrawl.spiders.lister import ListingSpider
 
     spider = run_spider(ListingSpider, arguments | {"url": source})

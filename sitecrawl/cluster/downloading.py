@@ -10,7 +10,7 @@ from scrapy.http import Response
 
 from sitecrawl.cluster.broker import BrokerError
 from sitecrawl.errors import FetchError
-from sitecrawl.handlers.http import HttpHandler
+from sitecrawl.fetch.http import HttpHandler
 from sitecrawl.middlewares.retry import BackoffMiddleware, Health
 from sitecrawl.middlewares.robots import RobotsMiddleware
 

@@ -15,10 +15,10 @@ from celery.platforms import set_pdeathsig  # type: ignore[import-untyped]
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
-from sitecrawl import wiring
-from sitecrawl.content import extract
-from sitecrawl.crawl.finish import describe
+from sitecrawl import addon
+from sitecrawl.convert.html import extract
 from sitecrawl.errors import SitecrawlError
+from sitecrawl.run.finish import describe
 
 logger = logging.getLogger(__name__)
 
@@ -41,8 +41,8 @@ IMPORTED_LATE = (
 def warm_up() -> None:
     """Import what a crawl needs, without starting a reactor, a thread or a connection."""
     settings = Settings()
-    wiring.install(settings, wiring.DOWNLOADING)
-    wiring.install(settings, wiring.CRAWLING)
+    addon.install(settings, addon.DOWNLOADING)
+    addon.install(settings, addon.CRAWLING)
     for name in COMPONENTS:
         _load(path for path, order in settings.getwithbase(name).items() if order is not None)
     _load(settings.getlist("RETRY_EXCEPTIONS"))

@@ -6,7 +6,6 @@ from typing import Any
 from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.errors import UsageError
-from sitecrawl.scope import twins
 
 FOR_ANY_RUN = ("browser_path", "webhook_url")
 OF_A_SITE = ("http_auth", "http_headers")
@@ -43,7 +42,7 @@ class Keyring:
 def _covers(site: Options, run: Options) -> bool:
     """Whether the run would send a login only where a crawl of the site would."""
     ours, theirs = site.url or "", run.url or ""
-    hosts = twins(_host(ours))
+    hosts = urls.twins(_host(ours))
     keeps_tls = theirs.startswith("https://") or not ours.startswith("https://")
     return keeps_tls and _host(theirs) in hosts and set(run.allowed_hosts) <= {*hosts, *site.allowed_hosts}
 

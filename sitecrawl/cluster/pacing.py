@@ -14,7 +14,7 @@ from redis.asyncio import Redis
 from sitecrawl.cluster.broker import TIMEOUTS, BrokerError
 from sitecrawl.config import Options
 from sitecrawl.errors import FetchError
-from sitecrawl.network.pacing import Pacer
+from sitecrawl.fetch.pacing import Pacer
 
 SLOT_SECONDS = 5  # unless it is renewed, which frees those of a worker that died
 

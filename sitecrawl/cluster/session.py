@@ -5,12 +5,12 @@ from contextlib import suppress
 from sitecrawl.cluster.broker import OUTAGES
 from sitecrawl.cluster.job import Job
 from sitecrawl.config import Options
-from sitecrawl.crawl import finish
-from sitecrawl.crawl.recorder import Visit
-from sitecrawl.crawl.session import Session
 from sitecrawl.errors import SiteBusyError, StoreError
 from sitecrawl.report.totals import Report, stored_report
-from sitecrawl.store import Run, Site, SiteLock, open_store
+from sitecrawl.run import finish
+from sitecrawl.run.recorder import Visit
+from sitecrawl.run.session import Session
+from sitecrawl.store import RunRecord, SiteLock, SiteStore, open_store
 
 QUEUE_SECONDS = 600  # how long a site stays held while its run waits for a worker
 
@@ -35,7 +35,7 @@ class JoinedSession(Session):
                 self.lock.hand_over(QUEUE_SECONDS)
         super().close()
 
-    def _begin(self, last: Run | None) -> Run:
+    def _begin(self, last: RunRecord | None) -> RunRecord:
         self.lock.release()
         raise SiteBusyError(f"the run of {self.site.name} has ended")
 
@@ -44,7 +44,7 @@ def abandon(options: Options, job: Job, error: Exception | None = None) -> Repor
     """End a run that no step will finish, leaving it to be resumed. Return its report, or why it has none."""
     number = job.get("run")[0]
     with open_store(options.store_location) as store:
-        site = Site(store, options.site_name)
+        site = SiteStore(store, options.site_name)
         if (run := site.runs.get(number)) and run.finished_at and (report := stored_report(site)):
             SiteLock(site, job.token).release()  # its process died at the last moment
             return report

@@ -13,12 +13,12 @@ from sitecrawl.cluster.pacing import SharedPacer
 from sitecrawl.cluster.session import JoinedSession
 from sitecrawl.cluster.turns import LONG_WAIT_SECONDS, Turn
 from sitecrawl.config import Options
-from sitecrawl.crawl import finish
-from sitecrawl.crawl.frontier import Task
 from sitecrawl.errors import FetchError
-from sitecrawl.launch import run_spider
-from sitecrawl.network.credentials import Credentials
+from sitecrawl.fetch.credentials import Credentials
 from sitecrawl.report.totals import Report
+from sitecrawl.run import finish
+from sitecrawl.run.frontier import Task
+from sitecrawl.spiders.launch import run_spider
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import Range
 

@@ -9,11 +9,11 @@ from sitecrawl.cluster.broker import TASK, connect
 from sitecrawl.cluster.job import LEAD, Job, Step
 from sitecrawl.cluster.session import QUEUE_SECONDS, abandon
 from sitecrawl.config import Options
-from sitecrawl.crawl.session import Session, check_options
 from sitecrawl.errors import Exit, MissingExtraError, StoreError, UsageError
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import bare_report
-from sitecrawl.store import Site, SiteLock, open_store
+from sitecrawl.run.session import Session, check_options
+from sitecrawl.store import SiteLock, SiteStore, open_store
 
 CANCEL_SECONDS = 20  # outlasts the lock of a worker that was killed
 
@@ -71,7 +71,7 @@ class Submission:
             write_report(report, options.site_folder)
             return
         with open_store(options.store_location) as store:
-            site = Site(store, options.site_name)
+            site = SiteStore(store, options.site_name)
             if report["release"]:
                 release.export(site, options.site_folder, options.env)
             write_report(report, options.site_folder, site)
@@ -79,7 +79,7 @@ class Submission:
     def _free_site(self) -> None:
         """The workers may have been unable to."""
         with suppress(StoreError), open_store(self.options.store_location) as store:
-            SiteLock(Site(store, self.options.site_name), self._job.token).release()
+            SiteLock(SiteStore(store, self.options.site_name), self._job.token).release()
 
 
 def check_crawl(options: Options) -> None:

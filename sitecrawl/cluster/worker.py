@@ -12,7 +12,7 @@ from sitecrawl.cluster import tasks
 from sitecrawl.cluster.broker import Broker
 from sitecrawl.cluster.forking import warm_up
 from sitecrawl.cluster.keyring import Keyring
-from sitecrawl.launch import ECHOES
+from sitecrawl.spiders.launch import ECHOES
 from sitecrawl.store import open_store
 
 logger = logging.getLogger(__name__)

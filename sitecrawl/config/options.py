@@ -44,6 +44,10 @@ class Options(BaseModel):
     max_depth: int = option(
         5, "How deep to follow sitemap indexes. The first sitemap has depth 0.", ge=0, le=MOST
     )
+    follow_links: bool = option(False, "Also crawl the pages that pages link to.")
+    max_link_depth: int = option(
+        50, "How many links to follow from the start page or a listed page.", ge=0, le=9999
+    )
     recency_half_life_days: float = option(
         30, "The age at which a lastmod counts half in ranking.", gt=0, le=MOST
     )
@@ -63,6 +67,8 @@ class Options(BaseModel):
         52_428_800, "The largest sitemap to read or write, uncompressed.", ge=1, le=MOST
     )
     max_page_bytes: int = option(10_485_760, "The largest page, after decompression.", ge=1, le=MOST)
+    documents: bool = option(False, "Store PDF and Office files as pages.")
+    max_document_bytes: int = option(52_428_800, "The largest such file.", ge=1, le=MOST)
     allow_private_hosts: bool | None = option(
         None, "Connect to private and loopback addresses. Without it: only if the start URL has one."
     )
@@ -91,16 +97,28 @@ class Options(BaseModel):
     public_base_url: values.BaseUrl | None = option(
         None, "What the generated files name. Without it: the crawled origin."
     )
+    check_links: bool = option(False, "Check each internal link, image and hreflang target once.")
+    audit: Annotated[Literal["sitemap", "seo"], AnyCase] = option(
+        "sitemap", "What to audit: sitemap, or seo for titles, descriptions, orphans and redirects too."
+    )
     fail_on: Texts = option([], "Findings that make the exit code 5.")
+    hold_on: Texts = option([], "Like fail_on, and the environment keeps its release.")
     dry_run: bool = option(False, "Show what the run would change, and change nothing. Never saved.")
     allow_mass_removal: bool = option(False, "Accept a mass removal or an emptied sitemap. Never saved.")
 
     chunk_characters: int = option(2000, "The largest search chunk.", ge=200, le=30_000)
+    search_url: Text | None = option(
+        None,
+        "Keep this index in step: opensearch+https://HOST/INDEX or postgresql://HOST/DATABASE.",
+        secret=True,
+    )
     azure_search_endpoint: HttpUrl | None = option(None, "Keep this Azure AI Search service in step.")
     azure_search_index: Text = option("sitecrawl", "The index in that service.")
     azure_search_key: Text | None = option(None, "Its admin key. Without it: Entra ID.", secret=True)
     embeddings_url: HttpUrl | None = option(None, "An OpenAI-compatible embeddings endpoint, for vectors.")
-    embeddings_model: Text | None = option(None, "The model to ask it for.")
+    embeddings_model: Text | None = option(
+        None, "The model to ask it for. Without that: a Hugging Face name or a folder, run locally."
+    )
     embeddings_key: Text | None = option(None, "Its API key.", secret=True)
 
     webhook_url: HttpUrl | None = option(None, "Gets the report in a POST when a run ends.", secret=True)

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from sitecrawl import urls
-from sitecrawl.scope import compile_pattern, normalize_host
+from sitecrawl.config.patterns import compile_pattern, normalize_host
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -175,7 +175,7 @@ def _pattern(value: str) -> str:
 
 
 def _selector(value: str) -> str:
-    from sitecrawl.content import check_selector
+    from sitecrawl.convert.html import check_selector
 
     check_selector(value)
     return value

@@ -17,9 +17,10 @@ from scrapy.utils.misc import load_object
 
 from sitecrawl import outcomes
 from sitecrawl.errors import Exit
-from sitecrawl.items import PageItem, export_page
+from sitecrawl.items import PageItem
 from sitecrawl.spiders.feeds import option_placeholders
-from sitecrawl.store import Not, Page, Site, State, batched
+from sitecrawl.store import Not, Page, SiteStore, State, batched
+from sitecrawl.store.exports import export_page
 
 if TYPE_CHECKING:
     from sitecrawl.spiders.sitemap import SitemapSpider
@@ -88,7 +89,7 @@ def has_failed_feed(spider: Spider) -> bool:
     return any(name.startswith(FAILED_COUNT) for name in spider.crawler.stats.get_stats())
 
 
-def ingested_pages(site: Site) -> Iterator[Page]:
+def ingested_pages(site: SiteStore) -> Iterator[Page]:
     listings = site.listings.scan(["reason"], reason=list(outcomes.INGESTED), sitemap=Not(""))
     for batch in batched(listings, 50):
         pages = site.pages.get_many(listing.url for listing in batch)

@@ -13,11 +13,11 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from sitecrawl import outcomes, signals, urls
-from sitecrawl.crawl.recorder import Visit
 from sitecrawl.errors import MissingExtraError
+from sitecrawl.report.telemetry import FETCH, PAGE, TRACE_HEADERS, Step, is_exported
+from sitecrawl.run.recorder import Visit
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import SitemapFile
-from sitecrawl.telemetry import FETCH, PAGE, TRACE_HEADERS, Step, is_exported
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Stopwatch:
 
 class Telemetry:
     def __init__(self, crawler: Crawler) -> None:
-        from sitecrawl.telemetry.otlp import RunExporter
+        from sitecrawl.report.telemetry.otlp import RunExporter
 
         options = cast("SitemapSpider", crawler.spider).options
         carrier = {

@@ -12,7 +12,7 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy.settings import BaseSettings
 
 from sitecrawl import urls
-from sitecrawl.network.pacing import MAX_RETRY_AFTER, seconds_until
+from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, seconds_until
 
 if TYPE_CHECKING:
     from sitecrawl.spiders.discovery import DiscoverySpider

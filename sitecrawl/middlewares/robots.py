@@ -13,9 +13,9 @@ from scrapy.http.request import NO_CALLBACK
 
 from sitecrawl import urls
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch.responses import fetch_error
+from sitecrawl.fetch.robots import MAX_ROBOTS_BYTES, Robots, decode_robots
 from sitecrawl.middlewares.scope import RefusedError
-from sitecrawl.responses import fetch_error
-from sitecrawl.robots import MAX_ROBOTS_BYTES, Robots, decode_robots
 
 if TYPE_CHECKING:
     from sitecrawl.spiders.discovery import DiscoverySpider

@@ -8,7 +8,6 @@ from scrapy.exceptions import IgnoreRequest
 
 from sitecrawl import urls
 from sitecrawl.errors import FetchError
-from sitecrawl.scope import twins
 
 if TYPE_CHECKING:
     from sitecrawl.spiders.discovery import DiscoverySpider
@@ -38,6 +37,6 @@ class ScopeMiddleware:
             raise RefusedError("url_too_long", f"redirects to a URL of {len(url):,} characters")
         if kind == "page" and (reason := scope.refusal(url)):
             raise RefusedError(reason, f"redirects to {url}")
-        is_same_site = urls.host(url) in twins(urls.host(urls.normalize(earlier[0])))
+        is_same_site = urls.host(url) in urls.twins(urls.host(urls.normalize(earlier[0])))
         if kind == "sitemap" and not (is_same_site or scope.allows_sitemap(url)):
             raise RefusedError("host", f"redirects to {url}, whose host is not in allowed_hosts")

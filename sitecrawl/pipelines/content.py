@@ -8,20 +8,31 @@ from scrapy.exceptions import DropItem
 from scrapy.http.request import NO_CALLBACK
 
 from sitecrawl import urls
-from sitecrawl.content import Extraction
-from sitecrawl.crawl.media import media_type, sniffed_kind
-from sitecrawl.crawl.recorder import Visit
+from sitecrawl.convert import Payload
+from sitecrawl.convert.html import Extraction
+from sitecrawl.convert.media import media_type, sniffed_kind
+from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.errors import FetchError
-from sitecrawl.extractors.job import Job
-from sitecrawl.extractors.pool import ExtractorPool
+from sitecrawl.fetch.responses import fetch_error, header, status_error
+from sitecrawl.fetch.robots import is_noindex, product_token
 from sitecrawl.outcomes import REASONS
 from sitecrawl.pipelines.base import PagePipeline
-from sitecrawl.responses import fetch_error, header, status_error
-from sitecrawl.robots import is_noindex, product_token
+from sitecrawl.run.recorder import Visit
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import Answer, Page
 
-COPIED = ("title", "description", "language", "author", "published", "modified", "markdown")
+COPIED = (
+    "title",
+    "description",
+    "language",
+    "author",
+    "published",
+    "modified",
+    "markdown",
+    "title_tag",
+    "meta_description",
+    "googlebot",
+)
 STAND_INS = ("challenge", "consent_wall", "unavailable")
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
 LONGEST_APOLOGY = 500  # characters of Markdown in what an app shows when its data does not come
@@ -32,7 +43,7 @@ class ContentPipeline(PagePipeline):
         super().__init__(spider)
         self._options = spider.options
         self._agent = product_token(spider.options.user_agent)
-        self._pool = ExtractorPool()
+        self._pool = ConverterPool()
 
     async def close_spider(self) -> None:
         await self._pool.close()
@@ -51,9 +62,8 @@ class ContentPipeline(PagePipeline):
             raise DropItem(error.reason, log_level="DEBUG") from None
 
     async def _extract(self, page: ItemAdapter, body: bytes, content_type: str) -> Extraction:
-        is_text = sniffed_kind(content_type, page["url"], body) == "text"
         selectors = self._options.keep_selectors, self._options.remove_selectors
-        return await self._pool.run(Job(body, content_type, page["url"], is_text, *selectors, self._agent))
+        return await self._pool.convert(Payload(body, content_type, page["url"], *selectors, self._agent))
 
     def _needs_browser(self, page: ItemAdapter, extraction: Extraction) -> bool:
         if self._options.render == "never" or self._is_noindex(page, extraction) or extraction.refresh:
@@ -111,6 +121,9 @@ class ContentPipeline(PagePipeline):
             robots=", ".join(filter(None, [extraction.robots, page["robots"]])),
             hreflang=[list(pair) for pair in extraction.hreflang],
             images=list(extraction.images[:1000]),
+            structured_data=list(extraction.structured_data),
+            anchors=[list(anchor) for anchor in extraction.anchors],
+            link_kinds="\n".join(map(" ".join, extraction.link_kinds[:5000])),
             links="\n".join(extraction.links[:5000]),
         )
         texts = [*(page[name] for name in COPIED), page["links"], *page["images"]]

@@ -8,8 +8,8 @@ import json
 from itemadapter import ItemAdapter
 
 from sitecrawl import urls
-from sitecrawl.crawl.recipe import short_hash
 from sitecrawl.pipelines.base import PagePipeline
+from sitecrawl.run.recipe import short_hash
 from sitecrawl.store.records import PAGE_CONTENT
 
 # A change of the navigation's links alone is no change of the page.

@@ -2,8 +2,9 @@
 
 import re
 
-from sitecrawl import signals, telemetry
+from sitecrawl import signals
 from sitecrawl.pipelines.base import Pipeline
+from sitecrawl.report import telemetry
 
 
 class SitemapPipeline(Pipeline):

@@ -2,13 +2,13 @@
 
 from itemadapter import ItemAdapter
 
-from sitecrawl.crawl.recorder import Visit
 from sitecrawl.pipelines.base import PagePipeline
-from sitecrawl.sitemaps.dates import read_date
+from sitecrawl.run.recorder import Visit
+from sitecrawl.sources.sitemaps.dates import read_date
 from sitecrawl.store import Answer, Page
-from sitecrawl.store.records import PAGE_CONTENT
+from sitecrawl.store.records import PAGE_CONTENT, PAGE_MARKUP
 
-STORED = [*PAGE_CONTENT, "url", "canonicals", "etag", "last_modified", "fingerprint", "digest"]
+STORED = [*PAGE_CONTENT, *PAGE_MARKUP, "url", "canonicals", "etag", "last_modified", "fingerprint", "digest"]
 
 
 class StorePipeline(PagePipeline):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from sitecrawl.errors import ReleaseError
-from sitecrawl.store import Range, Site, batched
+from sitecrawl.store import Range, SiteStore, batched
 
 PIECE_BYTES = 1024 * 1024
 HISTORY = 10  # releases kept for each environment, the active one included
@@ -68,7 +68,7 @@ def release_id(files: Mapping[str, str]) -> str:
 
 
 class Archive:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: SiteStore) -> None:
         self.site = site
         self.releases = site.table(Release)
         self.environments = site.table(Environment)

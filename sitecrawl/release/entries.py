@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sitecrawl.sitemaps.write import Url
+from sitecrawl.release.sitemap_xml import Url
 from sitecrawl.store import batched
 
 MAIN = ""  # in place of a host: the site's own sitemap

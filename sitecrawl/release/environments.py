@@ -2,10 +2,10 @@
 
 from sitecrawl.errors import ReleaseError
 from sitecrawl.release.archive import Archive, Environment
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
 
 
-def promote(site: Site, source: str, target: str, *, force: bool = False) -> bool:
+def promote(site: SiteStore, source: str, target: str, *, force: bool = False) -> bool:
     """Make the source's release the target's too. False if it already was."""
     archive = Archive(site)
     release = archive.active(source)
@@ -24,7 +24,7 @@ def promote(site: Site, source: str, target: str, *, force: bool = False) -> boo
     return changed
 
 
-def rollback(site: Site, env: str, to: str = "") -> bool:
+def rollback(site: SiteStore, env: str, to: str = "") -> bool:
     """Return an environment to its previous release, or to a named one. False if it was there."""
     archive = Archive(site)
     history = archive.history(env)

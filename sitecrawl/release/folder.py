@@ -8,16 +8,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sitecrawl.errors import ReleaseError
-from sitecrawl.files import write_atomically
 from sitecrawl.release.archive import Archive, Release, hash_file, manifest, read_pieces
 from sitecrawl.release.system import exchange, exclusive
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
+from sitecrawl.system.files import write_atomically
 
 TOP_FILES = ("sitemap.xml", "robots.txt")
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ((?:hosts/[^./][^/\n]*/)?[\w.-]+)$", re.MULTILINE)
 
 
-def export(site: Site, folder: Path, env: str) -> list[Path]:
+def export(site: SiteStore, folder: Path, env: str) -> list[Path]:
     """Write the active release to `folder / env`, and return its sitemap.xml and robots.txt."""
     archive = Archive(site)
     archive.active(env)  # an unknown environment leaves no folder behind

@@ -11,14 +11,14 @@ from sitecrawl.release.notices import Notices
 from sitecrawl.release.pages import Lister, crawled_origin
 from sitecrawl.release.robots_txt import ROBOTS, render_robots, warn_if_forbidden
 from sitecrawl.release.settings import Settings
-from sitecrawl.sitemaps.reader import MAX_BYTES
-from sitecrawl.sitemaps.write import SITEMAP, Layout, write_sitemap
-from sitecrawl.store import Site
+from sitecrawl.release.sitemap_xml import SITEMAP, Layout, write_sitemap
+from sitecrawl.sources.sitemaps.reader import MAX_BYTES
+from sitecrawl.store import SiteStore
 
 NO_BASE = "spec.seo.publicBaseURL: required for the sitemap of a site that has not been crawled"
 
 
-def generate(site: Site, settings: Settings, folder: Path, notices: Notices) -> int:
+def generate(site: SiteStore, settings: Settings, folder: Path, notices: Notices) -> int:
     """Fill an empty folder, and return the number of URLs that its sitemaps list."""
     seo = settings.publication.seo
     origin = crawled_origin(site) or settings.start_origin

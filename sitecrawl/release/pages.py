@@ -11,8 +11,8 @@ from sitecrawl.release.entries import MAIN, Candidate
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.rules import OTHER_ORIGIN, TOO_LONG, Addresses, Decision, decide, escape_brackets
 from sitecrawl.release.settings import Settings
-from sitecrawl.sitemaps.dates import read_date
-from sitecrawl.store import Page, Site, State
+from sitecrawl.sources.sitemaps.dates import read_date
+from sitecrawl.store import Page, SiteStore, State
 
 MAX_IMAGES = 1000  # for one URL; Google's limit
 LISTED = [State.LIVE, State.FILE]
@@ -24,7 +24,7 @@ _NEARLY_NOINDEX = re.compile(r"\bno[-_ ]?index\b|^\W*none\b", re.IGNORECASE).sea
 _NOT_ENCODED = re.compile(r"\s|%(?![0-9A-Fa-f]{2})|(?<!//)\[").search
 
 
-def crawled_origin(site: Site) -> str:
+def crawled_origin(site: SiteStore) -> str:
     """The origin with most live pages, else with most files. Ties go alphabetically."""
     for state in LISTED:
         if counts := Counter(urls.origin(page.url) for page in site.pages.scan(["url"], state=state)):
@@ -42,7 +42,7 @@ class Lister:
         self._notices = notices
         self._declared: dict[str, Decision] = {}  # by the route as a crawl would spell it
 
-    def candidates(self, site: Site) -> Iterator[Candidate]:
+    def candidates(self, site: SiteStore) -> Iterator[Candidate]:
         for page in self._settings.publication.pages:
             decision = decide(self._base, page.route, page.head.canonical_url, page.head.meta.robots)
             self._explain(decision, page.route, page.head.canonical_url, self._base)

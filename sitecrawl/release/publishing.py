@@ -10,7 +10,7 @@ from sitecrawl.release import folder
 from sitecrawl.release.archive import Archive, Release, hash_file, release_id
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.settings import Settings, load_settings, save_settings
-from sitecrawl.store import Site, State
+from sitecrawl.store import SiteStore, State
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,19 @@ class Published:
     warnings: list[tuple[str, str, str]]  # code, URL or route, and message
 
 
-def publish(site: Site, options: Options, *, unfetched: int = 0, export: bool = True) -> Published:
+def publish(site: SiteStore, options: Options, *, unfetched: int = 0, export: bool = True) -> Published:
     """Finish a crawl that left `unfetched` listed pages unfetched. The caller holds the site's lock."""
     settings = load_settings(site).for_crawl(options, unfetched)
     return _release(site, options, settings, after_crawl=True, export=export)
 
 
-def build(site: Site, options: Options) -> Published:
+def build(site: SiteStore, options: Options) -> Published:
     """Release without a crawl, keeping the saved settings that `options` does not give."""
     return _release(site, options, load_settings(site).for_build(options), after_crawl=False, export=True)
 
 
 def _release(
-    site: Site, options: Options, settings: Settings, *, after_crawl: bool, export: bool
+    site: SiteStore, options: Options, settings: Settings, *, after_crawl: bool, export: bool
 ) -> Published:
     from sitecrawl.release.generate import generate  # promotion and export need none of its imports
 
@@ -62,7 +62,7 @@ def _release(
     return Published(release.id, changed, release.urls, files, notices.kept)
 
 
-def _describe(site: Site, settings: Settings, root: Path, urls: int) -> Release:
+def _describe(site: SiteStore, settings: Settings, root: Path, urls: int) -> Release:
     files = {path.relative_to(root).as_posix(): hash_file(path) for path in root.rglob("*") if path.is_file()}
     crawled = any(site.pages.scan(["url"], batch_size=1, state=[State.LIVE, State.FILE]))
     return Release(release_id(files), files, time.time(), urls, crawled, settings.unfetched)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from sitecrawl.config.publication import RobotsGroup
+from sitecrawl.fetch.robots import Robots
 from sitecrawl.release.notices import Notices
-from sitecrawl.robots import Robots
 
 ROBOTS = "robots.txt"
 ALLOW_ALL = "User-agent: *\nAllow: /"

@@ -4,8 +4,7 @@ import re
 from typing import NamedTuple
 
 from sitecrawl import urls
-from sitecrawl.robots import is_noindex
-from sitecrawl.scope import twin_origins
+from sitecrawl.fetch.robots import is_noindex
 
 NOINDEX = "noindex"
 OTHER_ORIGIN = "canonical_other_origin"
@@ -44,7 +43,7 @@ class Addresses:
         normal = urls.normalize(base)
         self.public_origin = urls.origin(normal)
         self._base_path = normal.removeprefix(self.public_origin).rstrip("/")
-        self._origins = twin_origins(crawled_origin) if crawled_origin else []
+        self._origins = urls.twin_origins(crawled_origin) if crawled_origin else []
 
     def route(self, url: str) -> str | None:
         """What follows the base in a crawled URL's public form. None if it is on another host."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from sitecrawl import urls
 from sitecrawl.config import OPTIONS, Options, Publication
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
 
 NOTE = "release settings"
 CRAWL_OPTIONS = ("respect_noindex", "max_sitemap_bytes")
@@ -56,14 +56,14 @@ class Settings:
         return replace(self, **changes)
 
 
-def load_settings(site: Site) -> Settings:
+def load_settings(site: SiteStore) -> Settings:
     values = site.note(NOTE, {})
     if declared := site.table(Declaration).get("publication"):
         values["publication"] = Publication.model_validate_json(zlib.decompress(declared.data))
     return Settings(**values)
 
 
-def save_settings(site: Site, settings: Settings) -> None:
+def save_settings(site: SiteStore, settings: Settings) -> None:
     values = {each.name: getattr(settings, each.name) for each in fields(settings)}
     declared = values.pop("publication").model_dump_json(exclude_unset=True)
     site.table(Declaration).put([Declaration("publication", zlib.compress(declared.encode()))])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sitecrawl.config import Options
 from sitecrawl.config.values import fold, suggestion
 from sitecrawl.errors import UsageError
+from sitecrawl.fetch.scope import Scope
 from sitecrawl.report.catalogue import KINDS, SEVERITIES
 from sitecrawl.report.checks.hreflang import check_hreflang
 from sitecrawl.report.checks.links import check_links
@@ -12,8 +13,7 @@ from sitecrawl.report.checks.listed import check_listed
 from sitecrawl.report.checks.sitemaps import check_release, check_sitemaps
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import Finding, Ledger
-from sitecrawl.scope import Scope
-from sitecrawl.store import Run, Site, SitemapFile
+from sitecrawl.store import RunRecord, SitemapFile, SiteStore
 
 __all__ = ["Finding", "audit", "check_codes", "failing"]
 
@@ -43,8 +43,8 @@ def failing(findings: Sequence[Finding], fail_on: Sequence[str]) -> list[Finding
 
 
 def audit(
-    site: Site,
-    run: Run,
+    site: SiteStore,
+    run: RunRecord,
     options: Options,
     scope: Scope,
     sitemaps: Sequence[SitemapFile],

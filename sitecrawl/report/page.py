@@ -15,7 +15,7 @@ from sitecrawl import __version__, outcomes
 from sitecrawl.errors import Exit
 from sitecrawl.report.ledger import clip
 from sitecrawl.report.table import Row, sample_rows
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -25,7 +25,7 @@ MAX_TITLE_LENGTH = 300
 WEB_URL = re.compile(r"https?://[^\s/?#]\S*", re.IGNORECASE | re.ASCII)
 
 
-def render(report: dict[str, Any], site: Site | None) -> str:
+def render(report: dict[str, Any], site: SiteStore | None) -> str:
     rows = _rows(report, site)
     script = _read("report.js")
     tone, verdict = _verdict(report)
@@ -76,7 +76,7 @@ def _link(url: str) -> str:
     )
 
 
-def _rows(report: dict[str, Any], site: Site | None) -> list[Row]:
+def _rows(report: dict[str, Any], site: SiteStore | None) -> list[Row]:
     run = site.last_run() if site and report["totalDiscovered"] else None
     if not site or not run or run.number != report["run"]:  # a later run has replaced the listings
         return []

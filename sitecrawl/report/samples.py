@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from sitecrawl.plan import NEVER
-from sitecrawl.store import Listing, Not, Range, Run, Site
+from sitecrawl.store import Listing, Not, Range, RunRecord, SiteStore
+from sitecrawl.store.plan import NEVER
 
 COLUMNS = ["position", "sitemap", "lastmod", "reason", "detail"]
 EVERYWHERE = [Range(above="")]
 
 
-def uncapped(run: Run) -> list[Range]:
+def uncapped(run: RunRecord) -> list[Range]:
     """The parts of the frontier whose listings can have a reason: the fetched, and the refused."""
     return [Range(up_to=run.plan.get("cutoff") or NEVER), Range(above=NEVER)]
 
 
 def sample_listed(
-    site: Site, run: Run, counts: Mapping[str, int], quotas: Mapping[str, int]
+    site: SiteStore, run: RunRecord, counts: Mapping[str, int], quotas: Mapping[str, int]
 ) -> Iterator[Listing]:
     """The first listings of each reason. Finding a rare one takes a whole scan, so those share one."""
     rare = [reason for reason, count in counts.items() if reason and count <= quotas[reason]]
@@ -26,7 +26,7 @@ def sample_listed(
         yield from first_listed(site, uncapped(run) if reason else EVERYWHERE, quotas[reason], reason=reason)
 
 
-def first_listed(site: Site, parts: list[Range], limit: int, **where: Any) -> Iterator[Listing]:
+def first_listed(site: SiteStore, parts: list[Range], limit: int, **where: Any) -> Iterator[Listing]:
     scans = (
         site.listings.scan(
             COLUMNS, order="position", batch_size=limit, position=part, sitemap=Not(""), **where

@@ -8,7 +8,7 @@ from typing import NamedTuple, TextIO
 from sitecrawl import outcomes
 from sitecrawl.report.samples import COLUMNS, sample_listed
 from sitecrawl.report.text import printable
-from sitecrawl.store import Listing, Not, Run, Site, batched
+from sitecrawl.store import Listing, Not, RunRecord, SiteStore, batched
 
 MAX_ROWS = 5000
 ROWS_OF_EACH_REASON = 100  # however many failures come first
@@ -35,14 +35,14 @@ class Row(NamedTuple):
     sitemap: str
 
 
-def write_csv(site: Site, run: Run, output: TextIO) -> None:
+def write_csv(site: SiteStore, run: RunRecord, output: TextIO) -> None:
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(Row._fields)
     listings = site.listings.scan(COLUMNS, sitemap=Not(""))
     writer.writerows(map(_as_text, row) for row in _rows(site, run, listings, stopped=not run.settled))
 
 
-def sample_rows(site: Site, run: Run, reasons: Mapping[str, int]) -> list[Row]:
+def sample_rows(site: SiteStore, run: RunRecord, reasons: Mapping[str, int]) -> list[Row]:
     """Up to MAX_ROWS rows, failures first, given how many URLs ended with each reason."""
     counts = {reason: reasons[reason] for reason in WORST_FIRST[:-2] if reason in reasons}
     counts[""] = reasons.get("interrupted", 0) + reasons.get("cap", 0)  # these two are derived, not stored
@@ -54,7 +54,7 @@ def sample_rows(site: Site, run: Run, reasons: Mapping[str, int]) -> list[Row]:
     return sorted(rows, key=lambda row: (rank[row.reason], row.url))
 
 
-def _rows(site: Site, run: Run, listings: Iterable[Listing], *, stopped: bool) -> Iterator[Row]:
+def _rows(site: SiteStore, run: RunRecord, listings: Iterable[Listing], *, stopped: bool) -> Iterator[Row]:
     cutoff = run.plan.get("cutoff")
     for batch in batched(listings):
         pages = site.pages.get_many((listing.url for listing in batch), ["title"])

@@ -9,14 +9,15 @@ from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
-from sitecrawl.discovery import why_none_was_read
 from sitecrawl.errors import Exit
-from sitecrawl.plan import NEVER, Plan
+from sitecrawl.fetch.scope import Scope
 from sitecrawl.release import Published
 from sitecrawl.report.findings import audit, failing
 from sitecrawl.report.samples import COLUMNS, uncapped
 from sitecrawl.search import SyncResult
-from sitecrawl.store import Listing, Not, Range, Run, Site, SitemapFile, State, batched
+from sitecrawl.sources.discovery import why_none_was_read
+from sitecrawl.store import Listing, Not, Range, RunRecord, SitemapFile, SiteStore, State, batched
+from sitecrawl.store.plan import NEVER, Plan
 
 Report = dict[str, Any]
 
@@ -67,7 +68,7 @@ def bare_report(options: Options, failure: str, started_at: float) -> Report:
 
 
 def build_report(
-    site: Site, run: Run, plan: Plan, options: Options, ending: Ending, started_at: float
+    site: SiteStore, run: RunRecord, plan: Plan, options: Options, ending: Ending, started_at: float
 ) -> Report:
     files = sitemaps_of(site, run.number)
     reasons = _reasons(site, run) if plan.cutoff else {}
@@ -87,7 +88,7 @@ def build_report(
     ]
     gone = _failed_urls(site, run, outcomes.GONE) if plan.cutoff else []
     warnings = ending.published.warnings if ending.published else []
-    findings = audit(site, run, options, plan.scope(options), files, warnings, exhaustive=plan.exhaustive)
+    findings = audit(site, run, options, Scope.of(options, plan), files, warnings, exhaustive=plan.exhaustive)
     if failure:
         code = Exit.FAILED
     elif faults:
@@ -119,7 +120,7 @@ def build_report(
     }
 
 
-def sitemaps_of(site: Site, run: int) -> list[SitemapFile]:
+def sitemaps_of(site: SiteStore, run: int) -> list[SitemapFile]:
     return sorted(site.sitemaps.scan(run=run), key=lambda file: file.number)
 
 
@@ -128,7 +129,7 @@ def describe_sitemap(file: SitemapFile) -> dict[str, Any]:
     return {name: getattr(file, name) for name in shown}
 
 
-def stored_report(site: Site) -> Report | None:
+def stored_report(site: SiteStore) -> Report | None:
     """The report of the latest run that has one."""
     for number in reversed([run.number for run in site.runs.scan(["number"])]):
         if (run := site.runs.get(number)) and run.report:
@@ -136,7 +137,7 @@ def stored_report(site: Site) -> Report | None:
     return None
 
 
-def never_fetched(site: Site) -> int:
+def never_fetched(site: SiteStore) -> int:
     """Count the listed pages that a release lacks because no run has had an answer from them."""
     unanswered = ["", *(reason for reason in outcomes.FAILED if reason != "url_too_long")]
     count = site.listings.count(sitemap=Not(""), reason=unanswered)
@@ -147,7 +148,7 @@ def never_fetched(site: Site) -> int:
     return count
 
 
-def _reasons(site: Site, run: Run) -> dict[str, int]:
+def _reasons(site: SiteStore, run: RunRecord) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for part in uncapped(run):
         counts.update(site.listings.tally("reason", position=part, sitemap=Not("")))
@@ -168,7 +169,7 @@ def _totals(reasons: dict[str, int]) -> dict[str, int]:
     }
 
 
-def _failed_urls(site: Site, run: Run, reasons: dict[str, str]) -> list[str]:
+def _failed_urls(site: SiteStore, run: RunRecord, reasons: dict[str, str]) -> list[str]:
     listings = chain.from_iterable(
         site.listings.scan(COLUMNS, order="position", position=part, reason=list(reasons))
         for part in uncapped(run)
@@ -180,7 +181,7 @@ def _failed_urls(site: Site, run: Run, reasons: dict[str, str]) -> list[str]:
     )
 
 
-def _is_kept(site: Site, unlisted: Listing) -> bool:
+def _is_kept(site: SiteStore, unlisted: Listing) -> bool:
     """A canonical target that never answered is a finding, but no failure of the run."""
     return site.pages.count(url=unlisted.url, state=Not(State.OUT)) > 0
 
@@ -199,7 +200,7 @@ def _run_faults(ending: Ending) -> list[str]:
     return faults
 
 
-def _changes(site: Site, run: Run) -> dict[str, Any]:
+def _changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
     recent = Range(above=run.since)
     counts = Counter(site.pages.tally("change", changed_in=recent))
     stale = site.pages.count(state=State.LIVE, stale=True, changed_in=Range(up_to=run.since))

@@ -11,7 +11,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from sitecrawl import __version__, urls
 from sitecrawl.config import Options
-from sitecrawl.network.credentials import basic_auth_of
+from sitecrawl.fetch.credentials import basic_auth_of
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.search.documents import Hit, SyncResult
 from sitecrawl.search.embedded import EmbeddedIndex
 from sitecrawl.search.query import parse
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
 
 __all__ = ["Hit", "SyncResult", "check", "search", "sync", "sync_remote"]
 
@@ -25,12 +25,12 @@ def check(options: Options) -> None:
         _check_azure(options, options.azure_search_endpoint)
 
 
-def sync_remote(site: Site, options: Options) -> SyncResult | None:
+def sync_remote(site: SiteStore, options: Options) -> SyncResult | None:
     """Send the remote index, if there is one, what it lacks. Its failures come back in the result."""
     return _sync_azure(site, options, rebuild=False) if options.azure_search_endpoint else None
 
 
-def sync(site: Site, options: Options, *, rebuild: bool = False) -> SyncResult:
+def sync(site: SiteStore, options: Options, *, rebuild: bool = False) -> SyncResult:
     """Bring the configured index in step, outside a run. The caller holds the site's lock."""
     options = _as_crawled(site, options)
     if options.azure_search_endpoint:
@@ -38,7 +38,7 @@ def sync(site: Site, options: Options, *, rebuild: bool = False) -> SyncResult:
     return _embedded(site, options).sync(rebuild=rebuild)
 
 
-def search(site: Site, options: Options, query: str, *, limit: int = 10) -> list[Hit]:
+def search(site: SiteStore, options: Options, query: str, *, limit: int = 10) -> list[Hit]:
     """Return the best chunks, best first. Safe from several threads, and while a crawl runs."""
     if not 1 <= limit <= MAX_HITS:
         raise UsageError(f"limit: must be from 1 to {MAX_HITS}")
@@ -53,11 +53,11 @@ def search(site: Site, options: Options, query: str, *, limit: int = 10) -> list
     return remote.search(site, options, terms, limit)
 
 
-def _embedded(site: Site, options: Options) -> EmbeddedIndex:
+def _embedded(site: SiteStore, options: Options) -> EmbeddedIndex:
     return EmbeddedIndex(site, options.out / site.name, options.chunk_characters)
 
 
-def _sync_azure(site: Site, options: Options, *, rebuild: bool) -> SyncResult:
+def _sync_azure(site: SiteStore, options: Options, *, rebuild: bool) -> SyncResult:
     check(options)
 
     from sitecrawl.search import remote
@@ -65,7 +65,7 @@ def _sync_azure(site: Site, options: Options, *, rebuild: bool) -> SyncResult:
     return remote.sync(site, options, rebuild=rebuild)
 
 
-def _as_crawled(site: Site, options: Options) -> Options:
+def _as_crawled(site: SiteStore, options: Options) -> Options:
     """Take what was not given from the last run, or a bare command would undo that run's work."""
     run = site.last_run()
     saved = run.options if run else {}

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sitecrawl.content.chunks import Chunk, split
-from sitecrawl.store import Page, Site, State
+from sitecrawl.search.chunks import Chunk, split
+from sitecrawl.store import Page, SiteStore, State
 
 VERSION = 1  # raise it when the same page would give other documents
 MAX_TITLE = 500  # it is repeated in every chunk
@@ -66,7 +66,7 @@ def stamp_of(page: Page, settings: str) -> str:
     return f"{settings} {page.digest}"
 
 
-def differing(site: Site, settings: str, held: Iterable[tuple[str, str]]) -> Iterator[str]:
+def differing(site: SiteStore, settings: str, held: Iterable[tuple[str, str]]) -> Iterator[str]:
     """Merge the live pages with an index's (URL, stamp) pairs, both in URL order, and yield the odd URLs."""
     pairs = iter(held)
     pair = next(pairs, None)
@@ -83,6 +83,6 @@ def differing(site: Site, settings: str, held: Iterable[tuple[str, str]]) -> Ite
         pair = next(pairs, None)
 
 
-def live_among(site: Site, urls: list[str]) -> dict[str, Page]:
+def live_among(site: SiteStore, urls: list[str]) -> dict[str, Page]:
     pages = site.pages.get_many(urls, COLUMNS)
     return {url: page for url, page in pages.items() if page.state == State.LIVE}

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from sitecrawl.content.chunks import LABEL, plain
 from sitecrawl.errors import SearchError
 from sitecrawl.search import documents, fts
+from sitecrawl.search.chunks import LABEL, plain
 from sitecrawl.search.documents import Document, Hit, SyncResult, digest_of
 from sitecrawl.search.filelock import locked
 from sitecrawl.search.query import Term, snippet, words
-from sitecrawl.store import Site, batched
+from sitecrawl.store import SiteStore, batched
 from sitecrawl.store.contract import T
 
 PAGES_PER_READ = 50
@@ -40,7 +40,7 @@ DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError)
 
 
 class EmbeddedIndex:
-    def __init__(self, site: Site, folder: Path, chunk_characters: int) -> None:
+    def __init__(self, site: SiteStore, folder: Path, chunk_characters: int) -> None:
         self.site = site
         self.path = folder / "search.db"
         self.limit = chunk_characters

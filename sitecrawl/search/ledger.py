@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from sitecrawl.search.documents import digest_of
-from sitecrawl.store import Range, Site, batched
+from sitecrawl.store import Range, SiteStore, batched
 
 IN_DOUBT = ""
 
@@ -28,7 +28,7 @@ class LedgerEntry:
 
 
 class Ledger:
-    def __init__(self, site: Site, address: str) -> None:
+    def __init__(self, site: SiteStore, address: str) -> None:
         self._site = site
         self._entries = site.table(LedgerEntry)
         self._index = digest_of(address)[:12]

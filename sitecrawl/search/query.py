@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sitecrawl.content.chunks import plain
 from sitecrawl.errors import UsageError
+from sitecrawl.search.chunks import plain
 
 MAX_CHARACTERS = 10_000
 MAX_TERMS = 64

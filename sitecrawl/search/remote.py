@@ -16,7 +16,7 @@ from sitecrawl.search.embeddings import Embedder
 from sitecrawl.search.ledger import IN_DOUBT, Ledger, LedgerEntry
 from sitecrawl.search.query import Term
 from sitecrawl.search.vectors import Vector
-from sitecrawl.store import Page, Site, batched
+from sitecrawl.store import Page, SiteStore, batched
 
 PAGES_PER_READ = 50
 MAX_CHUNKS_PER_PAGE = 20_000  # a page's entry must fit in one MongoDB document
@@ -24,7 +24,7 @@ MAX_CHUNKS_PER_PAGE = 20_000  # a page's entry must fit in one MongoDB document
 logger = logging.getLogger(__name__)
 
 
-def sync(site: Site, options: Options, *, rebuild: bool) -> SyncResult:
+def sync(site: SiteStore, options: Options, *, rebuild: bool) -> SyncResult:
     try:
         with _clients(site, options) as (index, embedder):
             return _Sync(site, options.chunk_characters, index, embedder).run(rebuild=rebuild)
@@ -32,14 +32,14 @@ def sync(site: Site, options: Options, *, rebuild: bool) -> SyncResult:
         return SyncResult(errors=[str(error)])
 
 
-def search(site: Site, options: Options, terms: list[Term], limit: int) -> list[Hit]:
+def search(site: SiteStore, options: Options, terms: list[Term], limit: int) -> list[Hit]:
     with _clients(site, options) as (index, embedder):
         vector = embedder.embed_one(" ".join(term.text for term in terms)) if embedder else b""
         return index.search(terms, vector, limit)
 
 
 @contextmanager
-def _clients(site: Site, options: Options) -> Iterator[tuple[AzureIndex, Embedder | None]]:
+def _clients(site: SiteStore, options: Options) -> Iterator[tuple[AzureIndex, Embedder | None]]:
     with ExitStack() as stack:
         index = stack.enter_context(closing(AzureIndex(options, site.name)))
         yield index, stack.enter_context(closing(Embedder(options))) if options.embeddings_url else None
@@ -64,7 +64,7 @@ class _Plan:
 
 
 class _Sync:
-    def __init__(self, site: Site, limit: int, index: AzureIndex, embedder: Embedder | None) -> None:
+    def __init__(self, site: SiteStore, limit: int, index: AzureIndex, embedder: Embedder | None) -> None:
         self.site = site
         self.limit = limit
         self.index = index

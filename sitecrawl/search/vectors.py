@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from struct import Struct
 from typing import ClassVar
 
-from sitecrawl.store import Site, batched
+from sitecrawl.store import SiteStore, batched
 
 
 @dataclass(slots=True)
@@ -30,7 +30,7 @@ def dimensions_of(vector: bytes) -> int:
     return len(vector) // 4
 
 
-def prune(site: Site, used: Iterable[str]) -> None:
+def prune(site: SiteStore, used: Iterable[str]) -> None:
     """Delete the vectors that no chunk uses. The keys in use go to a temporary file, to keep memory flat."""
     vectors = site.table(Vector)
     if not vectors.count():

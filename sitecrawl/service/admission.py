@@ -8,7 +8,7 @@ from typing import Any
 from sitecrawl import urls
 from sitecrawl.config import OPTIONS, Options, load_options, site_of
 from sitecrawl.errors import UsageError
-from sitecrawl.network.addresses import addresses_of, is_private
+from sitecrawl.fetch.addresses import addresses_of, is_private
 from sitecrawl.service import OF_ONE_SITE
 from sitecrawl.service.body import KEYS, IngestionRequest
 from sitecrawl.service.problems import FieldError

@@ -11,6 +11,7 @@ from fastapi.responses import PlainTextResponse
 from sitecrawl import __version__
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError, UsageError
+from sitecrawl.report.telemetry.prometheus import CONTENT_TYPE
 from sitecrawl.service.access import gate, is_loopback
 from sitecrawl.service.ingestion import ingestion_routes
 from sitecrawl.service.jobs import Jobs
@@ -19,7 +20,6 @@ from sitecrawl.service.records import JobRecords
 from sitecrawl.service.runners import run_in_process, run_on_cluster
 from sitecrawl.service.sites import site_routes
 from sitecrawl.store import Store, open_store
-from sitecrawl.telemetry.prometheus import CONTENT_TYPE
 
 logger = logging.getLogger(__name__)
 

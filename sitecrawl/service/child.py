@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 
-from sitecrawl.tuning import tune_process
+from sitecrawl.system.tuning import tune_process
 
 
 def main() -> None:

@@ -12,10 +12,10 @@ from fastapi import HTTPException
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SiteBusyError, SitecrawlError, StoreError
+from sitecrawl.report.telemetry.prometheus import Metrics
 from sitecrawl.service.records import OPEN, Job, JobRecords, new_id
 from sitecrawl.service.runners import Report, Runner, Work
 from sitecrawl.service.views import result_of
-from sitecrawl.telemetry.prometheus import Metrics
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from sitecrawl.store import Site, SiteLock, Store, is_busy
+from sitecrawl.store import SiteLock, SiteStore, Store, is_busy
 
 KEPT_JOBS = 1000
 OPEN = ["waiting", "running"]
@@ -40,7 +40,7 @@ class JobRecords:
         self.store = store
         self.server = f"/server/{secrets.token_hex(8)}"  # no site can have this name
         self._jobs = store.table(Job, "")
-        self._lease = SiteLock(Site(store, self.server))
+        self._lease = SiteLock(SiteStore(store, self.server))
 
     def __enter__(self) -> "JobRecords":
         self._lease.acquire()
@@ -68,7 +68,7 @@ class JobRecords:
         return list(filter(None, map(self.get, reversed(identifiers))))
 
     def is_busy(self, site_name: str) -> bool:
-        return is_busy(Site(self.store, site_name))
+        return is_busy(SiteStore(self.store, site_name))
 
     def _close_if_gone(self, server: str) -> bool:
         if server == self.server or self.is_busy(server):

@@ -11,9 +11,9 @@ from scrapy import signals
 
 from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.extensions.telemetry import Stopwatch
-from sitecrawl.launch import run_spider
+from sitecrawl.report.telemetry import Step
+from sitecrawl.spiders.launch import run_spider
 from sitecrawl.spiders.sitemap import SitemapSpider
-from sitecrawl.telemetry import Step
 
 UPDATE_SECONDS = 0.25
 

@@ -15,9 +15,9 @@ from typing import Any
 
 from sitecrawl.config import PREFIX, Options
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError
+from sitecrawl.report.telemetry.prometheus import Metrics
 from sitecrawl.service.admission import arguments_of
 from sitecrawl.service.records import Job
-from sitecrawl.telemetry.prometheus import Metrics
 
 Report = dict[str, Any]
 

@@ -11,7 +11,7 @@ from sitecrawl.release.archive import Archive
 from sitecrawl.report.totals import stored_report
 from sitecrawl.search import MAX_HITS, Hit, search
 from sitecrawl.service.problems import documented
-from sitecrawl.store import Run, Site, Store
+from sitecrawl.store import RunRecord, SiteStore, Store
 from sitecrawl.store.records import Note
 
 MEDIA_TYPES = {"xml": "application/xml", "gz": "application/gzip", "txt": "text/plain"}
@@ -26,35 +26,37 @@ def site_routes(server: Options, store: Store) -> APIRouter:
     @routes.get("")
     def list_sites() -> list[str]:
         """The names of the sites in the store."""
-        return sorted({*store.sites(Run), *store.sites(Note)})
+        return sorted({*store.sites(RunRecord), *store.sites(Note)})
 
     def known_site(
         site: Annotated[str, Path(description="The id prefix, else the host without www.")],
-    ) -> Site:
+    ) -> SiteStore:
         if site not in list_sites():
             raise HTTPException(404, "no such site: see /sites")
-        return Site(store, site)
+        return SiteStore(store, site)
 
     @routes.get("/{site}/report", response_model=dict)
-    def get_report(site: Annotated[Site, Depends(known_site)]) -> Response:
+    def get_report(site: Annotated[SiteStore, Depends(known_site)]) -> Response:
         """The latest run's report.json."""
         if report := stored_report(site):
             return Response(json.dumps(report), media_type="application/json")
         raise HTTPException(404, f"no run of {site.name} has ended yet")
 
     @routes.get("/{site}/sitemap.xml", response_class=Response)
-    def get_sitemap(site: Annotated[Site, Depends(known_site)], env: Env = None) -> Response:
+    def get_sitemap(site: Annotated[SiteStore, Depends(known_site)], env: Env = None) -> Response:
         """The active release's sitemap."""
         return _release_file(site, env or server.env, "sitemap.xml")
 
     @routes.get("/{site}/files/{name:path}", response_class=Response)
-    def get_release_file(site: Annotated[Site, Depends(known_site)], name: str, env: Env = None) -> Response:
+    def get_release_file(
+        site: Annotated[SiteStore, Depends(known_site)], name: str, env: Env = None
+    ) -> Response:
         """Any file of the active release, such as robots.txt or a part of a split sitemap."""
         return _release_file(site, env or server.env, name)
 
     @routes.get("/{site}/search", responses=documented({502: "The search service failed."}))
     def search_site(
-        site: Annotated[Site, Depends(known_site)],
+        site: Annotated[SiteStore, Depends(known_site)],
         q: Annotated[str, Query(max_length=1000, description="Words to find; double quotes make a phrase.")],
         limit: Annotated[int, Query(ge=1, le=MAX_HITS)] = 10,
     ) -> list[Hit]:
@@ -64,7 +66,7 @@ def site_routes(server: Options, store: Store) -> APIRouter:
     return routes
 
 
-def _release_file(site: Site, env: str, name: str) -> Response:
+def _release_file(site: SiteStore, env: str, name: str) -> Response:
     archive = Archive(site)
     if not archive.history(env):
         raise HTTPException(404, f"{site.name} has no release in that environment")

@@ -8,14 +8,14 @@ from scrapy.http import Response
 
 from sitecrawl import urls
 from sitecrawl.config import Options
-from sitecrawl.content import extract
-from sitecrawl.crawl.frontier import Task
-from sitecrawl.crawl.media import sniffed_kind
-from sitecrawl.crawl.recorder import Visit
+from sitecrawl.convert.html import extract
+from sitecrawl.convert.media import sniffed_kind
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch.responses import header, headers, status_error
+from sitecrawl.fetch.robots import header_directives, is_noindex
 from sitecrawl.items import PageItem
-from sitecrawl.responses import header, headers, status_error
-from sitecrawl.robots import header_directives, is_noindex
+from sitecrawl.run.frontier import Task
+from sitecrawl.run.recorder import Visit
 from sitecrawl.store import Answer, Page
 
 LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*+)')

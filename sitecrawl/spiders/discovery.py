@@ -13,18 +13,18 @@ from scrapy.spidermiddlewares.httperror import HttpError
 from scrapy.spiders import SitemapSpider
 from twisted.python.failure import Failure
 
-from sitecrawl import signals, urls, wiring
+from sitecrawl import addon, signals, urls
 from sitecrawl.config import OPTIONS, Options, load_options
-from sitecrawl.discovery import Discovery, Download
 from sitecrawl.errors import FetchError, UsageError
+from sitecrawl.fetch.addresses import AddressGuard
+from sitecrawl.fetch.credentials import Credentials
+from sitecrawl.fetch.pacing import Pacer
+from sitecrawl.fetch.responses import fetch_error, header, status_error
+from sitecrawl.fetch.robots import Robots
+from sitecrawl.fetch.scope import Scope
 from sitecrawl.middlewares.robots import RobotsMiddleware
-from sitecrawl.network.addresses import AddressGuard
-from sitecrawl.network.credentials import Credentials
-from sitecrawl.network.pacing import Pacer
-from sitecrawl.responses import fetch_error, header, status_error
-from sitecrawl.robots import Robots
-from sitecrawl.scope import Scope
-from sitecrawl.sitemaps import Entry
+from sitecrawl.sources.discovery import Discovery, Download
+from sitecrawl.sources.sitemaps import Entry
 from sitecrawl.store import SitemapFile, batched
 
 logger = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class DiscoverySpider(SitemapSpider):
         first_url, preset = next(iter(self.sitemap_urls), None), self._class_options()
         domains = getattr(self, "allowed_domains", None) or ()
         hosts = [host for domain in domains for host in (domain, f"*.{domain}")]
-        defaults = wiring.option_defaults(self.settings) | {"url": first_url, "allowed_hosts": hosts} | preset
+        defaults = addon.option_defaults(self.settings) | {"url": first_url, "allowed_hosts": hosts} | preset
         options = self.options = self.read_options(arguments, defaults)
         vars(self).update({name: getattr(options, name) for name in preset})  # as -a does in Scrapy
         if not options.url:
@@ -71,7 +71,7 @@ class DiscoverySpider(SitemapSpider):
         self.guard = AddressGuard(options.allow_private_hosts, urls.hostname(urls.with_scheme(options.url)))
         self.credentials = Credentials(options, self.scope, options.url)
         self.pacer = Pacer(options.throttle_milliseconds / 1000, options.max_concurrency, self.is_stopping)
-        wiring.configure(self.settings, options)
+        addon.configure(self.settings, options)
 
     def _class_options(self) -> dict[str, Any]:
         """The options that a subclass has as attributes. A method, such as `render`, is none."""

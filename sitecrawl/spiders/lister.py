@@ -5,10 +5,10 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
-from sitecrawl.discovery import Discovery, why_none_was_read
 from sitecrawl.errors import Exit, SitecrawlError
-from sitecrawl.sitemaps import REPAIRS, Entry
-from sitecrawl.sitemaps.lines import print_entries
+from sitecrawl.sources.discovery import Discovery, why_none_was_read
+from sitecrawl.sources.sitemaps import REPAIRS, Entry
+from sitecrawl.sources.sitemaps.lines import print_entries
 from sitecrawl.spiders.discovery import DiscoverySpider
 from sitecrawl.store import SitemapFile
 

@@ -16,13 +16,13 @@ from scrapy.utils.misc import arg_to_iter
 from twisted.python.failure import Failure
 
 from sitecrawl import outcomes, signals
-from sitecrawl.crawl.frontier import Task
-from sitecrawl.crawl.recipe import recipe_of
-from sitecrawl.crawl.recorder import Visit
-from sitecrawl.crawl.writer import Writer
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch.responses import fetch_error
 from sitecrawl.items import PageItem
-from sitecrawl.responses import fetch_error
+from sitecrawl.run.frontier import Task
+from sitecrawl.run.recipe import recipe_of
+from sitecrawl.run.recorder import Visit
+from sitecrawl.run.writer import Writer
 from sitecrawl.spiders.answers import read_response, unsuccessful
 from sitecrawl.store import Answer, Listing
 

@@ -10,15 +10,15 @@ from typing import Any
 from scrapy import signals as scrapy_signals
 from scrapy.http import Response
 
-from sitecrawl import urls, wiring
-from sitecrawl.crawl import finish
-from sitecrawl.crawl.session import Session, check_options, check_writable
-from sitecrawl.discovery import Discovery
+from sitecrawl import addon, urls
 from sitecrawl.errors import Exit, FetchError, SitecrawlError
 from sitecrawl.report import webhook
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Report, bare_report
-from sitecrawl.sitemaps import Entry
+from sitecrawl.run import finish
+from sitecrawl.run.session import Session, check_options, check_writable
+from sitecrawl.sources.discovery import Discovery
+from sitecrawl.sources.sitemaps import Entry
 from sitecrawl.spiders.discovery import DiscoverySpider
 from sitecrawl.spiders.feeds import check_feeds
 from sitecrawl.spiders.pages import PageFetcher
@@ -45,10 +45,10 @@ class SitemapSpider(DiscoverySpider):
         super().configure(arguments)
         check_options(self.options)
         check_feeds(self, self.options)
-        wiring.install(self.settings, wiring.CRAWLING)
+        addon.install(self.settings, addon.CRAWLING)
         self._has_own_rules = [(rule.pattern, callback) for rule, callback in self._cbs] != [("", self.parse)]
         if type(self) is SitemapSpider:
-            wiring.install(self.settings, wiring.IDLE_WITHOUT_CALLBACKS)
+            addon.install(self.settings, addon.IDLE_WITHOUT_CALLBACKS)
         self.session = self.open_session()
         self.fetcher = PageFetcher(self)
         self.crawler.signals.connect(self._close_session, scrapy_signals.engine_stopped)

@@ -5,22 +5,24 @@ from pathlib import Path
 
 from sitecrawl.store.contract import Not, Range, Store, Table, batched, no_store_at
 from sitecrawl.store.lock import SiteLock, is_busy
-from sitecrawl.store.records import Answer, Listing, Page, Run, SitemapFile, State
-from sitecrawl.store.site import Site
+from sitecrawl.store.records import Answer, LinkCheck, Listing, Page, RunRecord, SitemapFile, State, Version
+from sitecrawl.store.site import SiteStore
 
 __all__ = [
     "Answer",
+    "LinkCheck",
     "Listing",
     "Not",
     "Page",
     "Range",
-    "Run",
-    "Site",
+    "RunRecord",
     "SiteLock",
+    "SiteStore",
     "SitemapFile",
     "State",
     "Store",
     "Table",
+    "Version",
     "batched",
     "is_busy",
     "is_mongodb",

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, get_type_hin
 
 from sitecrawl.errors import StoreError, UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BATCH_SIZE = 500
 SCALARS = (str, int, float, bool, bytes)
 UNSTORABLE = (UnicodeEncodeError, OverflowError)  # half a surrogate pair; an integer beyond 64 bits

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from sitecrawl.errors import SiteBusyError, StoreError
-from sitecrawl.store.site import Site
+from sitecrawl.store.site import SiteStore
 
 LEASE_SECONDS = 60
 
@@ -38,7 +38,7 @@ class SiteLock:
     A run that spans processes takes the lock with `hand_over`, and each process joins it by its token.
     """
 
-    def __init__(self, site: Site, token: str = "") -> None:
+    def __init__(self, site: SiteStore, token: str = "") -> None:
         self.site = site
         self.token = token or secrets.token_hex(8)
         self._leases = site.table(Lease)
@@ -93,7 +93,7 @@ class SiteLock:
                 self.renew()
 
 
-def is_busy(site: Site) -> bool:
+def is_busy(site: SiteStore) -> bool:
     lease = site.table(Lease).get("run")
     return lease is not None and lease.is_alive()
 

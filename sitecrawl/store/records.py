@@ -1,5 +1,6 @@
 """The records of a crawl. Their tables, fields and values are the store's format."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
@@ -25,11 +26,14 @@ class State:
     OUT = "out"
 
 
-@dataclass(slots=True)
-class Page:
-    """All that is known of one URL that was fetched or tried."""
+# A row of `pages` has four roles, each declared by itself. The empty __slots__ lets Page join them.
 
-    TABLE: ClassVar[str] = "pages"
+
+@dataclass
+class LastAnswer:
+    """What a fetch of the URL recorded."""
+
+    __slots__ = ()
 
     url: str
     run: int = 0  # the last run that checked it, though a routine confirmation may leave this as it is
@@ -44,12 +48,27 @@ class Page:
     recipe: str = ""  # a hash of the settings that shaped the content
     digest: str = ""  # a hash of the content fields and the recipe
     fingerprint: str = ""  # a hash of the Markdown alone; empty when that is
+    wording: str = ""  # the same without its ids, numbers and dates
+    body_hash: str = ""  # of the bytes that were converted
+    http_status: int = 0
+    fetched_at: str = ""  # when the answer was downloaded; a 304 does not move it
+    redirects: list[list[Any]] = field(default_factory=list)  # hops, as [status, URL led to]; 200: a refresh
+    soft_404s: int = 0  # the runs in a row in which it was a soft 404
 
-    sources: list[str] = field(default_factory=list)  # the start URLs that list it
+
+@dataclass
+class Standing:
+    """What the settlement made of the URL."""
+
+    __slots__ = ()
+
+    sources: list[str] = field(default_factory=list)  # the start URLs that lead to it
+    found_in: str = ""  # the sitemap that lists it, or else a page that links to it
     listed_alternates: str = ""  # from its last listing
     listed_images: str = ""
     state: str = State.OUT
     stale: bool = False  # live, but the last run could not confirm it
+    why: str = ""  # it was removed or is stale: a reason, or one of outcomes.FATES
     alias_of: str = ""
     aliases: list[str] = field(default_factory=list)
     canonical: str = ""  # the declared one, after redirects; empty when it is the page itself or unusable
@@ -59,7 +78,13 @@ class Page:
     changed_in: int = 0  # a run
     changed_at: str = ""  # when the content last changed, if known; a W3C date
 
-    # Content comes last, so that SQLite can read the fields above without it.
+
+@dataclass
+class Content:
+    """What the page says. A change to any of it is a change of the page."""
+
+    __slots__ = ()
+
     title: str = ""
     content_type: str = ""
     description: str = ""
@@ -73,14 +98,47 @@ class Page:
     metadata: dict[str, Any] = field(default_factory=dict)
     hreflang: list[list[str]] = field(default_factory=list)  # [language, URL] pairs
     images: list[str] = field(default_factory=list)
-    links: str = ""  # same-host link targets, one a line
+    structured_data: list[Any] = field(default_factory=list)  # its JSON-LD
+    anchors: list[list[Any]] = field(default_factory=list)  # see convert.Anchor
     markdown: str = ""
 
 
-_PAGE_FIELDS = [page_field.name for page_field in fields(Page)]
-PAGE_STATUS = _PAGE_FIELDS[: _PAGE_FIELDS.index("title")]
-PAGE_ANSWER = PAGE_STATUS[: PAGE_STATUS.index("sources")]
-PAGE_CONTENT = _PAGE_FIELDS[len(PAGE_STATUS) :]
+@dataclass
+class Markup:
+    """What the HTML around the content says. It is kept current, but is no change of the page."""
+
+    __slots__ = ()
+
+    title_tag: str = ""  # these two as written, where title and description may come from Open Graph
+    meta_description: str = ""
+    googlebot: str = ""  # the robots directives for Googlebot alone
+    link_kinds: str = ""  # "KIND URL" lines: see `links_of`
+    links: str = ""  # same-host link targets, one a line
+
+
+@dataclass(slots=True)
+class Page(Content, Markup, Standing, LastAnswer):
+    """All that is known of one URL that was fetched or tried.
+
+    The bases' fields come in reverse order, so SQLite can read the small ones without the content.
+    """
+
+    TABLE: ClassVar[str] = "pages"
+
+
+PAGE_ANSWER = [each.name for each in fields(LastAnswer)]
+PAGE_STANDING = [each.name for each in fields(Standing)]
+PAGE_STATUS = [*PAGE_ANSWER, *PAGE_STANDING]
+PAGE_MARKUP = [each.name for each in fields(Markup)]
+PAGE_CONTENT = [each.name for each in fields(Content)]
+
+
+def links_of(page: Markup) -> Iterator[tuple[str, str]]:
+    """Each link as (kind, URL). A plain link to the page's own host has the kind "link"."""
+    special = [(kind, url) for kind, _, url in (line.partition(" ") for line in page.link_kinds.splitlines())]
+    nofollow = {url for kind, url in special if kind == "nofollow"}
+    yield from (("link", url) for url in page.links.splitlines() if url not in nofollow)
+    yield from special
 
 
 @dataclass(slots=True)
@@ -106,6 +164,50 @@ class Listing:
     detail: str = ""
     alternates: str = ""  # the sitemap's hreflang links: "language URL", one a line
     images: str = ""  # the sitemap's, one a line
+    linked_from: str = ""  # a page that links to it, if no sitemap lists it; the start page names itself
+    depth: int = 0  # in links from the start page or a listed one
+    redirects: list[list[Any]] = field(default_factory=list)  # as in LastAnswer
+
+    @property
+    def found_in(self) -> str:
+        """Empty for a URL that is only checked, which the run's totals leave out."""
+        return self.sitemap or self.linked_from
+
+
+@dataclass(slots=True)
+class LinkCheck:
+    """The target of a link, image or hreflang that the latest run asked for only to see that it is there."""
+
+    TABLE: ClassVar[str] = "link_checks"
+
+    url: str
+    reason: str = ""  # "ok", or why not: see sitecrawl.outcomes; empty while it waits
+    detail: str = ""
+    redirects: list[list[Any]] = field(default_factory=list)  # as in LastAnswer
+
+
+@dataclass(slots=True)
+class Version:
+    """What a page said before a run changed or removed it. Kept for as long as that run is."""
+
+    TABLE: ClassVar[str] = "versions"
+
+    key: str  # see `version_key`
+    url: str = ""
+    stored_in: int = 0  # the run from which this was the live page
+    replaced_in: int = 0  # the run that ended that
+    title: str = ""
+    description: str = ""
+    document_id_prefix: str = ""
+    tags: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    anchors: list[list[Any]] = field(default_factory=list)
+    markdown: str = ""
+
+
+def version_key(url: str, replaced_in: int) -> str:
+    """A page's versions sort together, oldest first."""
+    return f"{url} {replaced_in:09}"
 
 
 @dataclass(slots=True)
@@ -119,7 +221,7 @@ class SitemapFile:
     number: int = 0  # in reading order
     parent: str = ""
     depth: int = 0
-    kind: str = ""  # "index", "urlset", "text", "rss" or "atom"
+    kind: str = ""  # "index", "urlset", "text", "rss", "atom" or "llms"
     status: str = "ok"  # "ok", "partial", "failed" or "skipped"
     reason: str = ""
     detail: str = ""
@@ -129,7 +231,7 @@ class SitemapFile:
 
 
 @dataclass(slots=True)
-class Run:
+class RunRecord:
     TABLE: ClassVar[str] = "runs"
 
     number: int

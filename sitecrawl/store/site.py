@@ -3,13 +3,26 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sitecrawl.store.contract import BATCH_SIZE, R, Store, Table
-from sitecrawl.store.records import Draft, Listing, Note, Page, Run, SitemapFile, State
+from sitecrawl.store.contract import BATCH_SIZE, Not, R, Store, Table
+from sitecrawl.store.records import (
+    Draft,
+    LinkCheck,
+    Listing,
+    Note,
+    Page,
+    RunRecord,
+    SitemapFile,
+    State,
+    Version,
+)
 
+KEPT_RUNS = 50  # and so how long removals and earlier versions stay on record
+# The listings that a run's totals count: a condition for each of the two ways to be found.
+DISCOVERED: tuple[dict[str, Any], ...] = ({"sitemap": Not("")}, {"linked_from": Not("")})
 ROBOTS = "robots"  # note, as "robots ORIGIN": the text of that origin's robots.txt when it was last read
 
 
-class Site:
+class SiteStore:
     def __init__(self, store: Store, name: str) -> None:
         self.store = store
         self.name = name
@@ -17,7 +30,9 @@ class Site:
         self.drafts: Table[Page] = self.table(Draft)
         self.listings = self.table(Listing)
         self.sitemaps = self.table(SitemapFile)
-        self.runs = self.table(Run)
+        self.link_checks = self.table(LinkCheck)
+        self.versions = self.table(Version)
+        self.runs = self.table(RunRecord)
         self.notes = self.table(Note)
 
     def table(self, record: type[R]) -> Table[R]:
@@ -34,7 +49,7 @@ class Site:
         """Stream the live pages in URL order."""
         return self.pages.scan(columns, batch_size=BATCH_SIZE if columns else 50, state=State.LIVE)
 
-    def last_run(self) -> Run | None:
+    def last_run(self) -> RunRecord | None:
         numbers = [run.number for run in self.runs.scan(["number"])]
         return self.runs.get(numbers[-1]) if numbers else None
 

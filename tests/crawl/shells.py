@@ -9,7 +9,7 @@ SHOW = "const show = (text) => { root.innerHTML = `<h1>App</h1><p>${text}</p>` }
 LOAD = "const load = (url) => fetch(url).then((answer) => answer.text()).then(show);"
 # Makes 127.0.0.1 stand for the internet, and 127.0.0.2 for the private network.
 TWO_NETWORKS = """
-from sitecrawl.network import addresses
+from sitecrawl.fetch import addresses
 addresses.is_private = lambda address: address != "127.0.0.1"
 """
 

@@ -1,6 +1,6 @@
 """Reruns: cheap, and never losing a page without evidence."""
 
-from sitecrawl.store import Site, open_store
+from sitecrawl.store import SiteStore, open_store
 from tests.search.fake_azure import FakeAzure
 from tests.website import Reply, html, json_lines, redirect
 
@@ -151,7 +151,7 @@ def test_a_site_that_moves_to_a_twin_origin_has_lost_no_sitemap(website, crawl):
     website.publish(["/a"])
     crawl("/")
     with open_store(crawl.store) as store:
-        site, old = Site(store, crawl.name), f"https://www.{website.host}"
+        site, old = SiteStore(store, crawl.name), f"https://www.{website.host}"
         starts = site.note("starts")
         starts[website.url("/")] |= {"origin": old, "roots": [f"{old}/sitemap.xml"]}
         site.set_note("starts", starts)

@@ -10,7 +10,7 @@ import zlib
 import brotli
 import pytest
 
-from sitecrawl.network.compression import zstd
+from sitecrawl.fetch.compression import zstd
 from tests.website import Reply, html, redirect, run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")

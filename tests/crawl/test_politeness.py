@@ -11,8 +11,8 @@ import trustme
 
 from sitecrawl.config import Options
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch.addresses import AddressGuard, is_private
 from sitecrawl.middlewares import robots
-from sitecrawl.network.addresses import AddressGuard, is_private
 from tests.website import Crawler, Handler, Reply, Website, html, redirect
 
 

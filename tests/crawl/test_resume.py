@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 
-from sitecrawl.crawl.settle import KEPT_RUNS
-from sitecrawl.store import Run, Site, open_store
+from sitecrawl.run.settlement import KEPT_RUNS
+from sitecrawl.store import RunRecord, SiteStore, open_store
 from tests import services
 from tests.services import free_port, wait_until
 from tests.website import Crawler, html, json_lines, run
@@ -155,7 +155,7 @@ def test_an_unreachable_store_fails_before_anything_is_fetched(website, tmp_path
 def test_old_runs_are_pruned(website, crawl):
     publish(website, 1)
     with open_store(crawl.store) as store:
-        runs = Site(store, crawl.name).runs
-        runs.put([Run(number, open=False, settled=True) for number in range(1, 200)])
+        runs = SiteStore(store, crawl.name).runs
+        runs.put([RunRecord(number, open=False, settled=True) for number in range(1, 200)])
         crawl()
         assert [each.number for each in runs.scan()] == list(range(201 - KEPT_RUNS, 201))

@@ -4,7 +4,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from sitecrawl.telemetry import is_exported
+from sitecrawl.report.telemetry import is_exported
 from tests.service.api import Api
 from tests.website import Reply, html, redirect
 

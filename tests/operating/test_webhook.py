@@ -1,6 +1,6 @@
 import json
 
-from sitecrawl.store import Site, is_busy, open_store
+from sitecrawl.store import SiteStore, is_busy, open_store
 
 
 def test_the_report_is_posted_once_the_site_is_free_and_again_after_an_error(website, crawl, receiver):
@@ -9,7 +9,7 @@ def test_the_report_is_posted_once_the_site_is_free_and_again_after_an_error(web
 
     def answer():
         with open_store(crawl.store) as store:
-            was_busy.append(is_busy(Site(store, crawl.name)))
+            was_busy.append(is_busy(SiteStore(store, crawl.name)))
         return 503 if len(was_busy) == 1 else 204
 
     receiver.answer = answer

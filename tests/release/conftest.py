@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.store import Site, open_store
+from sitecrawl.store import SiteStore, open_store
 from tests.release.helpers import Publisher
 
 
@@ -8,7 +8,7 @@ from tests.release.helpers import Publisher
 def local(tmp_path):
     """A publisher on SQLite, for what does not depend on the back end."""
     with open_store(":memory:") as store:
-        yield Publisher(Site(store, "example.com"), tmp_path / "out")
+        yield Publisher(SiteStore(store, "example.com"), tmp_path / "out")
 
 
 @pytest.fixture

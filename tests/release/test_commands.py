@@ -7,7 +7,7 @@ import pytest
 
 from sitecrawl.cli import main
 from sitecrawl.release.settings import load_settings
-from sitecrawl.store import Site, SiteLock, open_store
+from sitecrawl.store import SiteLock, SiteStore, open_store
 from tests.release.helpers import add_pages, contents, locs
 
 EXAMPLE = Path(__file__).parents[2] / "pipelines-config" / "declared-pages.yaml"
@@ -122,7 +122,7 @@ def test_unknown_names_are_explained(run):
 
 def test_only_commands_that_change_the_store_wait_for_a_run(run, store, store_location):
     run("build", EXAMPLE, "--store", store_location)
-    with SiteLock(Site(store, "contoso")):
+    with SiteLock(SiteStore(store, "contoso")):
         for words in (
             ["build", EXAMPLE],
             ["rollback", "contoso"],
@@ -171,7 +171,9 @@ def test_a_file_that_cannot_be_read_names_the_cause(run, text, message):
 def test_a_base_among_the_files_options_is_saved_like_any_other(run):
     run("build", site_file("{crawl: {publicBaseURL: 'https://e.com/'}}"))
     with open_store("out/sitecrawl.db") as store:
-        assert load_settings(Site(store, "example.com")).publication.seo.public_base_url == "https://e.com"
+        assert (
+            load_settings(SiteStore(store, "example.com")).publication.seo.public_base_url == "https://e.com"
+        )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="file names are always Unicode elsewhere")

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from sitecrawl import urls
-from sitecrawl.sitemaps import SitemapReader
-from sitecrawl.sitemaps.write import Layout, Url, write_sitemap
-from sitecrawl.store import Site, open_store
+from sitecrawl.release.sitemap_xml import Layout, Url, write_sitemap
+from sitecrawl.sources.sitemaps import SitemapReader
+from sitecrawl.store import SiteStore, open_store
 from tests.release.helpers import Publisher, codes, contents, declared, locs
 
 BASE = "https://example.com"
@@ -29,7 +29,7 @@ def test_any_urls_in_any_order_give_the_same_valid_bytes_and_read_back(
     results = []
     for order in (pages, random.sample(pages * 2, len(pages) * 2)):
         with open_store(":memory:") as store:
-            publisher = Publisher(Site(store, "site"), tmp_path_factory.mktemp("out"))
+            publisher = Publisher(SiteStore(store, "site"), tmp_path_factory.mktemp("out"))
             publisher.publish(*order, max_sitemap_bytes=limit)
         results.append(contents(publisher.folder))
     assert results[0] == results[1]

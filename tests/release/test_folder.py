@@ -12,7 +12,7 @@ from sitecrawl import release
 from sitecrawl.errors import ReleaseError
 from sitecrawl.release import folder
 from sitecrawl.release.archive import Archive, Piece
-from sitecrawl.store import Site, open_store
+from sitecrawl.store import SiteStore, open_store
 from sitecrawl.store.sqlite import SqliteTable
 from tests.release.helpers import Publisher, contents
 
@@ -135,7 +135,7 @@ def test_a_crash_at_any_write_leaves_one_whole_release_and_the_next_run_finishes
             return call
 
         with open_store(":memory:") as store:
-            publisher = Publisher(Site(store, "site"), tmp_path / name)
+            publisher = Publisher(SiteStore(store, "site"), tmp_path / name)
             publisher.publish(*PAGES, max_sitemap_bytes=200)
             old, crashed = contents(publisher.folder), False
             with monkeypatch.context() as patch:

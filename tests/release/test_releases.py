@@ -7,7 +7,7 @@ from sitecrawl.errors import ReleaseError
 from sitecrawl.release import archive
 from sitecrawl.release.archive import HISTORY, Archive, Piece
 from sitecrawl.release.settings import load_settings
-from sitecrawl.store import Run, State
+from sitecrawl.store import RunRecord, State
 from tests.release.helpers import add_pages, codes, contents, declared, options_for
 
 BASE = "https://example.com"
@@ -116,7 +116,7 @@ def test_an_empty_crawl_never_replaces_a_good_release(local, pages):
 
 def test_nor_does_a_build_or_a_promotion_after_it(local):
     good = local.publish(f"{BASE}/a")
-    local.site.runs.put([Run(1)])
+    local.site.runs.put([RunRecord(1)])
     empty = local.publish({"url": f"{BASE}/a", "state": State.OUT}, url="example.com", env="staging")
     assert (empty.urls, codes(empty)) == (0, ["empty_release"])
     assert local.build().release == good.release

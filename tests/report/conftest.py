@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.store import Site, open_store
+from sitecrawl.store import SiteStore, open_store
 from tests.report.filled import Filled
 
 
@@ -14,4 +14,4 @@ def filled(site):
 def local(tmp_path):
     """On the SQLite store of the output folder tmp_path."""
     with open_store(str(tmp_path / "sitecrawl.db")) as store:
-        yield Filled(Site(store, "example.com"))
+        yield Filled(SiteStore(store, "example.com"))

@@ -4,9 +4,9 @@ import time
 from dataclasses import asdict
 
 from sitecrawl.config import Options
-from sitecrawl.plan import BY_AGE, BY_SCORE, Plan
 from sitecrawl.report.totals import Ending, build_report
-from sitecrawl.store import Answer, Listing, Page, Run, SitemapFile, State
+from sitecrawl.store import Answer, Listing, Page, RunRecord, SitemapFile, State
+from sitecrawl.store.plan import BY_AGE, BY_SCORE, Plan
 
 HOME = "https://example.com"
 SITEMAP = f"{HOME}/sitemap.xml"
@@ -19,7 +19,7 @@ def at(path):
 class Filled:
     def __init__(self, site):
         self.site = site
-        self.run = Run(1, open=False, settled=True, started_at=time.time())
+        self.run = RunRecord(1, open=False, settled=True, started_at=time.time())
         self.plan = Plan(
             SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, cutoff=BY_AGE
         )

@@ -5,13 +5,13 @@ import pytest
 
 from sitecrawl import outcomes
 from sitecrawl.errors import UsageError
-from sitecrawl.plan import NEVER
 from sitecrawl.release import Published
 from sitecrawl.report.catalogue import KINDS, SEVERITIES
 from sitecrawl.report.findings import check_codes
 from sitecrawl.report.totals import Ending
-from sitecrawl.sitemaps import REPAIRS
+from sitecrawl.sources.sitemaps import REPAIRS
 from sitecrawl.store import Answer, State
+from sitecrawl.store.plan import NEVER
 from tests.report.filled import HOME, at
 
 

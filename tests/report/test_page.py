@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from sitecrawl.config import Options
-from sitecrawl.plan import CAPPED, Plan
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Ending, bare_report
-from sitecrawl.store import Run
+from sitecrawl.store import RunRecord
+from sitecrawl.store.plan import CAPPED, Plan
 from tests.report.filled import SITEMAP, at
 from tests.services import program
 
@@ -170,5 +170,5 @@ def test_runs_that_end_otherwise(local, show):
     local.plan = Plan()
     assert texts(show(local.report()), "h1, h2") == ["The run failed", "Sitemaps"]
 
-    local.site.runs.put([Run(2)])  # its listings are not those of the report
+    local.site.runs.put([RunRecord(2)])  # its listings are not those of the report
     assert texts(show(stopped), "#urls") == []

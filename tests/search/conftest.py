@@ -2,7 +2,7 @@ import pytest
 
 from sitecrawl.config import Options
 from sitecrawl.search import calls
-from sitecrawl.store import Site, open_store
+from sitecrawl.store import SiteStore, open_store
 
 
 @pytest.fixture(autouse=True)
@@ -19,4 +19,4 @@ def options(tmp_path):
 def local_site(options):
     """For what does not depend on the back end. It lies where the commands look for it."""
     with open_store(options.store_location) as store:
-        yield Site(store, "example.com")
+        yield SiteStore(store, "example.com")

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from sitecrawl.config import Options
 from sitecrawl.search import sync_remote
 from sitecrawl.search.documents import digest_of
-from sitecrawl.store import Page, Run, State
+from sitecrawl.store import Page, RunRecord, State
 
 
 def url(name):
@@ -25,7 +25,7 @@ def remove(site, name):
 def finish_run(site, **options):
     last = site.last_run()
     number = last.number + 1 if last else 1
-    site.runs.put([Run(number, open=False, finished_at=float(number), options=options)])
+    site.runs.put([RunRecord(number, open=False, finished_at=float(number), options=options)])
 
 
 def push(site, azure, *, vectors=False, **options):

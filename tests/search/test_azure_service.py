@@ -16,7 +16,7 @@ from sitecrawl.config import Options
 from sitecrawl.errors import SearchError
 from sitecrawl.search import SyncResult, calls, remote, search, sync, sync_remote
 from sitecrawl.search.schema import FIELDS
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
 from tests.search.fake_azure import MAX_BYTES, TOKEN, FakeAzure
 from tests.search.pages import finish_run, push, put, remove, sections, url
 
@@ -173,7 +173,7 @@ def test_a_bare_sync_keeps_the_last_runs_index_and_vectors(site, azure):
 
 
 def test_a_query_sees_its_own_site_and_passes_no_syntax(site, azure):
-    other = Site(site.store, "o'ther")
+    other = SiteStore(site.store, "o'ther")
     put(other, "b", sections("bee"), tags=["t"], metadata={"n": 1})
     options = Options(**azure.options())
     with pytest.raises(SearchError, match="run sitecrawl sync"):

@@ -11,7 +11,7 @@ from sitecrawl.search import SyncResult, sync, sync_remote
 from sitecrawl.search.documents import documents_of
 from sitecrawl.search.ledger import Ledger, LedgerEntry
 from sitecrawl.search.vectors import Vector
-from sitecrawl.store import Site
+from sitecrawl.store import SiteStore
 from tests.search.fake_azure import FakeAzure
 from tests.search.pages import push, put, remove, sections, url
 
@@ -168,7 +168,7 @@ def test_a_deleted_index_is_filled_again(site, azure, remade_by_another):
     push(site, azure)
     azure.indexes.clear()
     if remade_by_another:
-        push(Site(site.store, "another"), azure)
+        push(SiteStore(site.store, "another"), azure)
     assert push(site, azure) == SyncResult(written=2)
 
 
@@ -188,7 +188,7 @@ def test_an_index_that_refuses_the_lookup_is_filled_again(site, azure):
 
 
 def test_two_sites_with_one_prefix_and_url_share_an_index(site, azure):
-    other = Site(site.store, "other")
+    other = SiteStore(site.store, "other")
     for each in (site, other):
         put(each, "a", "Same.", document_id_prefix="web")
         push(each, azure)

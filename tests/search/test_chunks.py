@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sitecrawl.content.chunks import Chunk, plain, split
+from sitecrawl.search.chunks import Chunk, plain, split
 from sitecrawl.search.documents import documents_of
 from sitecrawl.store import Page
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sitecrawl.errors import SearchError, StoreError, UsageError
 from sitecrawl.search import SyncResult, documents, embedded, search, sync
-from sitecrawl.store import Run, Site, open_store
+from sitecrawl.store import RunRecord, SiteStore, open_store
 from tests.search.pages import finish_run, put, remove, sections, url
 
 PAGES = {
@@ -142,7 +142,7 @@ def test_five_chunks_become_two_and_the_rest_is_not_found(site, options):
 
 
 def test_pages_are_found_while_a_run_is_open(site, options):
-    site.runs.put([Run(1)])
+    site.runs.put([RunRecord(1)])
     for name in ("a", "b"):
         put(site, name, f"Page {name}{name}.")
         assert found(site, options, name * 2) == [name]
@@ -188,7 +188,7 @@ def test_a_lost_or_damaged_file_is_made_again(filled, options, damage):
 def test_a_file_from_another_store_is_corrected(filled, options, tmp_path):
     sync(filled, options)
     with open_store(str(tmp_path / "other.db")) as store:
-        other = Site(store, filled.name)
+        other = SiteStore(store, filled.name)
         put(other, "new", "Another cafe.")
         finish_run(other)
         assert found(other, options, "cafe") == ["new"]

@@ -9,7 +9,7 @@ import pytest
 
 from sitecrawl.service import records
 from sitecrawl.service.records import Job, JobRecords, new_id
-from sitecrawl.store import Site, SiteLock, open_store
+from sitecrawl.store import SiteLock, SiteStore, open_store
 from tests.service.api import Api, hold_back
 from tests.services import is_running, wait_until
 
@@ -61,7 +61,7 @@ def test_jobs_are_cancelled_or_lose_their_site_and_the_queue_moves_on(tmp_path, 
         assert api.job_when(running, has_begun)["progress"]["planned"] == 30
 
         never_ran = api.http.delete(waiting).json()
-        with SiteLock(Site(store, "taken")):
+        with SiteLock(SiteStore(store, "taken")):
             assert api.ingest(website).status_code == 409
             stopped = api.http.delete(running).json()
             assert late.result().status_code == 409
@@ -103,7 +103,9 @@ def test_a_killed_server_leaves_no_process_and_its_run_resumes(tmp_path, website
 
     with api, open_store(mongodb_uri) as store:
         url = api.begin(website)
-        wait_until(lambda: Site(store, website.host).listings.count(reason="stored") == 44, "the other pages")
+        wait_until(
+            lambda: SiteStore(store, website.host).listings.count(reason="stored") == 44, "the other pages"
+        )
         processes = api.descendants()
         assert len(processes) > 1  # the crawl and its extractors
         assert not any(b"mongodb" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in processes)

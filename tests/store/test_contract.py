@@ -7,7 +7,7 @@ import pymongo
 import pytest
 
 from sitecrawl.errors import StoreError, UsageError
-from sitecrawl.store import Listing, Not, Page, Range, Run, Site, open_store
+from sitecrawl.store import Listing, Not, Page, Range, RunRecord, SiteStore, open_store
 from tests.services import free_port
 
 
@@ -83,19 +83,19 @@ def test_keys_sort_as_in_python(site):
 
 
 def test_sites_share_a_store_without_seeing_each_other(store, site):
-    other = Site(store, "other")
+    other = SiteStore(store, "other")
     for each in (site, other):
         each.pages.put([Page("a", title=each.name)])
-        each.runs.put([Run(1)])
+        each.runs.put([RunRecord(1)])
     other.pages.delete()
     assert site.pages.get("a").title == site.name
-    assert store.sites(Run) == ["example.com", "other"]
+    assert store.sites(RunRecord) == ["example.com", "other"]
 
 
 def test_several_connections_may_create_and_write_at_once(store_location):
     def write(number):
         with open_store(store_location) as store:
-            return Site(store, "shared").pages.add([Page("same"), Page(str(number))])
+            return SiteStore(store, "shared").pages.add([Page("same"), Page(str(number))])
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(write, range(4))) == 5

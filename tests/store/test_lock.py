@@ -5,12 +5,12 @@ import time
 import pytest
 
 from sitecrawl.errors import SiteBusyError
-from sitecrawl.store import Site, SiteLock, is_busy
+from sitecrawl.store import SiteLock, SiteStore, is_busy
 from sitecrawl.store.lock import Lease
 
 
 def test_one_run_per_site(store, site):
-    with SiteLock(site), SiteLock(Site(store, "other")):
+    with SiteLock(site), SiteLock(SiteStore(store, "other")):
         assert is_busy(site)
         with pytest.raises(SiteBusyError, match=r"another run holds example\.com"):
             SiteLock(site).acquire()

@@ -7,7 +7,7 @@ import pytest
 from pymongo.errors import AutoReconnect
 
 from sitecrawl.errors import StoreError
-from sitecrawl.store import Page, Run, Site, is_busy, mongo, open_store
+from sitecrawl.store import Page, RunRecord, SiteStore, is_busy, mongo, open_store
 from tests import services
 
 
@@ -19,19 +19,19 @@ def test_a_user_who_may_only_read_can_read(tmp_path):
         with pymongo.MongoClient(uri("owner:a@")) as client:
             client.admin.command("createUser", "reader", pwd="b", roles=[{"role": "read", "db": "sitecrawl"}])
         with open_store(uri("owner:a@")) as store:
-            Site(store, "example.com").pages.put([Page("a")])
+            SiteStore(store, "example.com").pages.put([Page("a")])
 
         with open_store(uri("reader:b@"), create=False) as store:
-            site = Site(store, "example.com")
+            site = SiteStore(store, "example.com")
             assert list(site.pages.scan()) == [Page("a")]
-            assert (is_busy(site), store.sites(Run), site.listings.tally("reason")) == (False, [], {})
+            assert (is_busy(site), store.sites(RunRecord), site.listings.tally("reason")) == (False, [], {})
             with pytest.raises(StoreError, match="not authorized"):
                 site.pages.put([Page("b")])
 
 
 def test_an_oversized_record_is_a_store_error(mongodb_uri):
     with open_store(mongodb_uri) as store, pytest.raises(StoreError, match="large"):
-        Site(store, "example.com").pages.put([Page("a", markdown="x" * 17_000_000)])
+        SiteStore(store, "example.com").pages.put([Page("a", markdown="x" * 17_000_000)])
 
 
 def test_an_at_sign_in_an_option_is_not_taken_for_the_end_of_a_password(mongodb_uri):
@@ -53,5 +53,5 @@ def test_one_outage_does_not_end_the_waiting_for_later_restarts(mongodb_uri, mon
     with open_store(mongodb_uri) as store:
         with pytest.raises(StoreError):
             store.call(recover_after(itertools.repeat("failure")))
-        store.sites(Run)
+        store.sites(RunRecord)
         assert store.call(recover_after(["failure"])) == "done"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sitecrawl.errors import StoreError
-from sitecrawl.store import Page, Site, is_busy, open_store
+from sitecrawl.store import Page, SiteStore, is_busy, open_store
 
 NOBODY = 65534
 
@@ -25,7 +25,7 @@ def path():
 
 def add_page(path, url):
     with open_store(str(path)) as store:
-        Site(store, "example.com").pages.put([Page(url, markdown="text " * 10_000)])
+        SiteStore(store, "example.com").pages.put([Page(url, markdown="text " * 10_000)])
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def as_a_reader(path, folder_mode=0o555):
 @pytest.mark.parametrize("folder_mode", [0o555, 0o777], ids=oct)
 def test_a_store_can_be_read_without_the_right_to_write(path, folder_mode):
     with as_a_reader(path, folder_mode), open_store(str(path), create=False) as store:
-        site = Site(store, "example.com")
+        site = SiteStore(store, "example.com")
         assert site.pages.get("a")
         assert not is_busy(site)  # a table that nothing has made yet
         with pytest.raises(StoreError, match="must be writable"):
@@ -57,16 +57,16 @@ def test_a_store_can_be_read_without_the_right_to_write(path, folder_mode):
 
 def test_such_a_reader_sees_what_a_crawl_has_only_logged(path):
     with open_store(str(path)) as crawling:
-        Site(crawling, "example.com").pages.put([Page("b")])
+        SiteStore(crawling, "example.com").pages.put([Page("b")])
         with as_a_reader(path), open_store(str(path), create=False) as store:
-            assert Site(store, "example.com").pages.count() == 2
+            assert SiteStore(store, "example.com").pages.count() == 2
 
 
 def test_such_a_reader_stops_when_the_file_changes_under_it(path):
     with as_a_reader(path):
         store = open_store(str(path), create=False)
     with store:
-        pages = Site(store, "example.com").pages
+        pages = SiteStore(store, "example.com").pages
         add_page(path, "b")
         with pytest.raises(StoreError, match="changed while it was being read"):
             pages.count()

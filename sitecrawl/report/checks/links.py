@@ -6,11 +6,10 @@ from functools import cache
 from itertools import filterfalse
 
 from sitecrawl import urls
+from sitecrawl.fetch.robots import Robots
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import Ledger
-from sitecrawl.robots import Robots
-from sitecrawl.scope import twin_origins
-from sitecrawl.store import Answer, Site, State, batched
+from sitecrawl.store import Answer, SiteStore, State, batched
 
 MAX_CHARACTERS = 40_000_000  # of links read, repeats included
 MAX_TARGETS = 20_000
@@ -53,7 +52,7 @@ def check_links(subject: Subject, ledger: Ledger) -> None:
                 ledger.add("unlisted", url, f"linked from {referrers[url]}")
 
 
-def _referrers(site: Site, ledger: Ledger) -> dict[str, str]:
+def _referrers(site: SiteStore, ledger: Ledger) -> dict[str, str]:
     """Map each link's target to the first page that has the link."""
     written: dict[str, str] = {}
     characters = 0
@@ -66,7 +65,7 @@ def _referrers(site: Site, ledger: Ledger) -> dict[str, str]:
     return {url: page for link, page in reversed(written.items()) if (url := urls.normal_or_empty(link))}
 
 
-def _listed(site: Site, keys: Iterable[str]) -> set[str]:
+def _listed(site: SiteStore, keys: Iterable[str]) -> set[str]:
     return {url for url, listing in site.listings.get_many(keys, ["sitemap"]).items() if listing.sitemap}
 
 
@@ -76,4 +75,4 @@ def _spellings(url: str) -> set[str]:
     path = url.removeprefix(origin).partition("?")[0]
     stem = INDEX_FILE.sub("", path)
     paths = {path, stem or "/", f"{stem}/", f"{stem}/index.html", f"{stem or '/index'}.html"}
-    return {origin + each for each in paths} | {each + path for each in twin_origins(url)}
+    return {origin + each for each in paths} | {each + path for each in urls.twin_origins(url)}

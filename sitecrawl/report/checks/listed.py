@@ -12,7 +12,7 @@ from sitecrawl import outcomes
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import MAX_EXAMPLES, Ledger
 from sitecrawl.report.samples import EVERYWHERE, first_listed, sample_listed, uncapped
-from sitecrawl.store import Answer, Listing, Not, Page, Range, Site, State, batched
+from sitecrawl.store import Answer, Listing, Not, Page, Range, SiteStore, State, batched
 
 BROKEN = (*outcomes.GONE, "http_error", "redirect_error")
 UNREACHABLE = ("timeout", "connection", "host_down", "robots_unreachable", "private_address")
@@ -96,7 +96,7 @@ def _check_dates(subject: Subject, ledger: Ledger) -> None:
         ledger.show("lastmod_untruthful", listing.url, f"lastmod {listing.lastmod} is in the future")
 
 
-def _listed_pages(site: Site, **where: Any) -> Iterator[tuple[Page, Listing]]:
+def _listed_pages(site: SiteStore, **where: Any) -> Iterator[tuple[Page, Listing]]:
     """The matching pages that this run's sitemaps list."""
     for batch in batched(site.pages.scan(COLUMNS, **where)):
         keys = [page.url for page in batch]

@@ -6,7 +6,7 @@ from typing import Any
 from sitecrawl.report.catalogue import KINDS
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.ledger import Ledger
-from sitecrawl.sitemaps import REPAIRS
+from sitecrawl.sources.sitemaps import REPAIRS
 from sitecrawl.store import SitemapFile
 
 

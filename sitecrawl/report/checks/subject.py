@@ -5,15 +5,15 @@ from functools import cached_property
 
 from sitecrawl import urls
 from sitecrawl.config import Options
+from sitecrawl.fetch.scope import Scope
 from sitecrawl.release.settings import load_settings
-from sitecrawl.scope import Scope
-from sitecrawl.store import Page, Run, Site
+from sitecrawl.store import Page, RunRecord, SiteStore
 
 
 @dataclass
 class Subject:
-    site: Site
-    run: Run
+    site: SiteStore
+    run: RunRecord
     options: Options
     scope: Scope
 

@@ -1,0 +1,139 @@
+"""Recover the exact text and the language of code blocks from the markup of highlighters."""
+
+import re
+from itertools import islice
+
+from sitecrawl.convert.html.dom import Element, Text
+
+_GUTTERS = (
+    ".linenos, .lineno, .ln, .lnt, .line-number, .linenumber, .line-numbers-rows, .line-num, .gutter, "
+    ".rouge-gutter, .hljs-ln-numbers, .blob-num, .code-line-number, .line-numbers-wrapper, .cm-gutters, "
+    ".crayon-nums, .urvanov-syntax-highlighter-nums"
+)
+_CONTROLS = "button, [role=button], .copybtn, .copybutton, .copy-button, .copy-code-button, .copy-btn"
+_LINES = "div, p, li, tr, .line, .code-line, .token-line"
+_EXTRAS = f"br, {_LINES}, {_GUTTERS}, {_CONTROLS}"
+# Highlighters that lay code out with no <pre> around all of it.
+_WITHOUT_PRE = (
+    "div.syntaxhighlighter td.code, table.js-file-line-container, code:has(> br), "
+    "div:is(.cm-content, .crayon-pre, .urvanov-syntax-highlighter-pre, .fragment:has(> div.line))"
+)
+# These keep the line ends of their source by a style.
+_LIKE_PRE = (
+    "xmp, listing, div.mermaid, "
+    "code:is([class*=language-], [class*=hljs], [style*=pre], [class*=whitespace-pre])"
+)
+_NUMBERS = re.compile(r"[\d\s.:|]*")
+_CLASS = re.compile(
+    r"(?:(?<![\w-])(?:language-|lang-|highlight-(?:source-|text-)?|mw-highlight-lang-|src-|brush: ?)"
+    r"|^(?:sourceCode|hljs|syntaxhighlighter) +(?![\w ]*lang))([\w+#.-]+)"
+    r"|^(mermaid|rust)(?: |$)"
+)
+_HUMAN_LANGUAGE = re.compile(r"(?<![\w-])lang-\S+")  # on a wrapper, as in "lang-en"
+_NAME = re.compile(r"[\w+#.-]{1,30}")
+_NOT_LANGUAGES = {
+    "default",
+    "none",
+    "nohighlight",
+    "undefined",
+    "auto",
+    "rouge",
+    "wrapper",
+    "container",
+    "wrap",
+    "generic",
+}
+LANGUAGE = "data-language"
+_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
+
+
+def normalise_code(body: Element) -> None:
+    """Leave each code block as a <pre> that holds plain text, with its language in the LANGUAGE attribute."""
+    for element in body.select(f":is(div, td, table, code, xmp, listing):is({_WITHOUT_PRE}, {_LIKE_PRE})"):
+        if element.closest("pre") or element.select_one("pre") or not _stands_alone(element):
+            continue
+        if element.matches(_WITHOUT_PRE):
+            _make_pre(element)
+        elif "\n" in element.text.strip():
+            element.wrap(Element("pre"))
+    for pre in body.select("pre"):
+        if _is_gutter(pre):
+            pre.decompose()
+            continue
+        language, text = _language(pre), _text(pre)
+        pre.text = text
+        pre.attrs[LANGUAGE] = language
+        _remove_trimmings(pre, language)
+
+
+def _stands_alone(element: Element) -> bool:
+    beside = (*islice(element.previous_siblings, 2), *islice(element.next_siblings, 2))
+    return element.tag != "code" or not any(type(node) is Text and node.data.strip() for node in beside)
+
+
+def _remove_trimmings(pre: Element, language: str) -> None:
+    """Remove the line numbers and the language's label that stand beside the code."""
+    cell = pre.closest("td") or pre
+    for node in (*islice(cell.previous_siblings, 2), *islice(cell.next_siblings, 2)):
+        if type(node) is Element and node.tag in ("div", "span", "td"):
+            is_label = language and cell is pre and node.text.strip().lower() == language
+            if is_label or (node.matches(_GUTTERS) and _NUMBERS.fullmatch(node.text)):
+                node.decompose()
+
+
+def _make_pre(element: Element) -> None:
+    if element.tag == "td":
+        for gutter in (element.parent or element).select("td.gutter"):
+            gutter.decompose()
+        element.wrap_children(Element("pre"))
+        return
+    for node in list(element.descendants):
+        if type(node) is Text and "\n" in node.data:  # outside <pre>, line ends in the source mean nothing
+            node.data = re.sub(r"\n[ \t]*", "", node.data)
+    element.wrap(Element("pre"))
+
+
+def _is_gutter(pre: Element) -> bool:
+    """Whether this is the column of line numbers beside the code."""
+    cell = pre.closest("td, .linenos, .gutter")
+    if not cell or cell.select_one("pre") != pre or not _NUMBERS.fullmatch(cell.text):
+        return False
+    return any(type(node) is Element and node.select_one("pre") for node in islice(cell.next_siblings, 2))
+
+
+def _text(pre: Element) -> str:
+    if pre.select_one(_EXTRAS):
+        pre.remove(_CONTROLS)
+        for gutter in pre.select(_GUTTERS):
+            if _NUMBERS.fullmatch(gutter.text):
+                gutter.decompose()
+        for element in pre.select("br"):
+            element.replace_with(Text("\n"))
+        for line in reversed(pre.select(_LINES)):
+            after = line.next_sibling
+            is_ended = line.text.endswith("\n") or (type(after) is Text and after.data.startswith("\n"))
+            if after is not None and not is_ended:
+                line.append(Text("\n"))
+    return pre.text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _language(pre: Element) -> str:
+    for element in (
+        pre.select_one("code, .cm-content, .mermaid, table"),
+        pre,
+        *islice(pre.ancestors, 7 if pre.closest("td") else 3),
+    ):
+        if type(element) is not Element or element.tag in ("body", "html", "main", "article"):
+            continue
+        attr = element.attr
+        name = next(filter(None, map(attr, _ATTRIBUTES)), element.tag in ("pre", "code") and attr("lang"))
+        classes = attr("data-syntaxhighlighter-params") or attr("class") or ""
+        if element.tag not in ("pre", "code"):
+            classes = _HUMAN_LANGUAGE.sub("", classes)
+        if element.tag == "figure":  # Hexo
+            classes = classes.replace("highlight ", "language-")
+        if not name and (found := _CLASS.search(classes)):
+            name = (found[1] or found[2]).replace("html-basic", "html")
+        if name and _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES:
+            return name.lower()
+    return ""

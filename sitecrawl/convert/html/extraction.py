@@ -1,0 +1,84 @@
+"""One page in, one Extraction out."""
+
+from collections.abc import Sequence
+
+from sitecrawl.convert.contract import Extraction, Payload
+from sitecrawl.convert.html.dom import (
+    attribute_values,
+    body_of,
+    check_selector,
+    has_too_many_tags,
+    is_too_deep,
+    parse,
+)
+from sitecrawl.convert.html.encoding import decode, storable
+from sitecrawl.convert.html.head import Head
+from sitecrawl.convert.html.main_content import drop_boilerplate, prepare
+from sitecrawl.convert.html.markdown import to_markdown
+from sitecrawl.convert.html.model import Model
+from sitecrawl.convert.html.problems import diagnose
+
+
+def extract(
+    html: str | bytes,
+    url: str,
+    *,
+    keep: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    agent: str = "sitecrawl",
+) -> Extraction:
+    """Return the main content of a page as Markdown, with its metadata.
+
+    If any CSS selector in `keep` matches, the matches are the content. Matches of `remove` never are.
+    Robots meta tags addressed to `agent` count beside the general ones.
+    """
+    keep, remove = ([value] if isinstance(value, str) else value for value in (keep, remove))
+    for selector in (*keep, *remove):
+        check_selector(selector)
+    source = decode(html) if isinstance(html, bytes) else storable(html).removeprefix("\ufeff")
+    try:
+        return extract_with(None, source, storable(url), keep, remove, agent)
+    except RecursionError:  # the caller's own stack was already deep
+        return Extraction(problem="too_deep")
+
+
+def convert_html(payload: Payload) -> Extraction:
+    text = decode(payload.body, payload.content_type)
+    return extract(text, payload.url, keep=payload.keep, remove=payload.remove, agent=payload.agent)
+
+
+def extract_with(
+    model: Model | None,
+    source: str,
+    url: str,
+    keep: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    agent: str = "",
+) -> Extraction:
+    """Extract with another model than the packaged one, as cross-validation does."""
+    if has_too_many_tags(source) or is_too_deep(document := parse(source)):
+        return Extraction(problem="too_deep")
+    head = Head(document, url)
+    links = head.resolver.same_host(attribute_values(document, "a", "href"))
+    body = body_of(document)
+    is_settled = prepare(body, head, keep, remove)
+    problem = diagnose(body, head.title, source)
+    if not is_settled:
+        drop_boilerplate(body, head, model)
+    markdown, images = ("", ()) if problem == "empty_shell" else to_markdown(body, head.resolver)
+    return Extraction(
+        markdown=markdown,
+        title=head.title,
+        description=head.description,
+        language=head.language,
+        author=head.author,
+        published=head.published,
+        modified=head.modified,
+        canonicals=head.canonicals,
+        robots=head.robots(agent),
+        refresh=head.refresh,
+        hreflang=head.hreflang,
+        images=images,
+        links=links,
+        problem=problem,
+    )

@@ -1,0 +1,152 @@
+"""Inline Markdown: escaping, code spans, links and emphasis.
+
+Whether a mark works depends on its neighbours, so a paragraph is first built with control characters in place
+of the marks. `escape` removes those characters from the page's own text, and `finish` writes the marks.
+"""
+
+import re
+import unicodedata
+
+from sitecrawl.convert.html.dom import collapse
+
+BREAK = "\0"
+STRONG, EMPHASIS, STRIKE, CODE = "\1\2", "\3\4", "\5\6", "\16\17"  # each an opener and a closer
+LINK = "\20"  # an opener; its closer is the link's destination
+_MARKS = {"\1": "**", "\2": "**", "\3": "*", "\4": "*", "\5": "~~", "\6": "~~"}
+_OPENERS = "\1\3\5"
+
+_CONTROLS = r"\x00-\x08\x0e-\x1b\x7f\ufeff"
+_CONTROL = re.compile(f"[{_CONTROLS}]")
+has_special = re.compile(rf"[\\*_`\[\]<&~{_CONTROLS}]").search
+# A text node's end counts as dangerous, because anything may follow it.
+_SPECIAL = re.compile(r"[*`\[\]~]|\\(?![^\W_])|_(?:(?<![^\W_]_)|(?![^\W_]))|<(?!\s)|&(?=#?\w*(?:;|\Z))")
+_BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=>|#{1,6}(?: |$)|[-+](?: |$)|[-=:|][-=:| ]*$)", re.ASCII)
+_SPACES = re.compile(r"[^\S\u3000]+")
+_MARK = re.compile("[\1-\6]")
+_PLAIN_PAIR = re.compile(r"([\x01\x03](?<![^ (].)[^\x00-\x06]+[\x02\x04])(?![^ ,.:;)])")
+_CODE_SPAN = re.compile("\16([^\17]*)\17")
+# A code span cannot escape "]:", which makes a link at the start of a paragraph a link definition.
+_DEFINITION = re.compile(rf"{LINK}(?:\\.|[^\\\[\]{LINK}])*+\]:")
+_BACKTICKS = re.compile("`+")
+_URL_UNSAFE = re.compile(r"[\x00-\x20\x7f-\xa0<>`|\\()\s]|&(?=#?\w+;)")
+_URL_SAFE = bytes(code for code in range(128) if not _URL_UNSAFE.match(chr(code)) and chr(code) != ";")
+_BALANCED = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
+
+
+def escape(text: str) -> str:
+    if len(text) > 100_000:  # in halves, to bound the memory that the matches take
+        return escape(text[: len(text) // 2]) + escape(text[len(text) // 2 :])
+    return _SPECIAL.sub(with_backslash, _CONTROL.sub("", text))
+
+
+def code(text: str) -> str:
+    return wrap(text if text.isprintable() else _CONTROL.sub("", text), "\16", "\17")
+
+
+def wrap(text: str, opener: str, closer: str) -> str:
+    """Put marks around the text, leaving its outer white space outside them."""
+    core = text.strip()
+    if core is text and text and BREAK not in text:
+        return f"{opener}{text}{closer}"
+    while core[:1] == BREAK or core[-1:] == BREAK:
+        core = core.strip(BREAK).strip()
+    if not core:
+        return text
+    start = text.index(core)
+    return f"{text[:start]}{opener}{core}{closer}{text[start + len(core) :]}"
+
+
+def destination(url: str) -> str:
+    if not url.encode().translate(None, _URL_SAFE):
+        return url
+    spared = "()" if _BALANCED.fullmatch(url) else ""
+
+    def encode(found: re.Match[str]) -> str:
+        if found[0] in "()&":
+            return found[0] if found[0] in spared else "\\" + found[0]
+        return "".join(f"%{byte:02X}" for byte in found[0].encode())
+
+    return _URL_UNSAFE.sub(encode, url)
+
+
+def finish(text: str) -> str:
+    """Collapse white space and write the marks. Line breaks are left as BREAK."""
+    text = _SPACES.sub(" ", text).strip() if "\u3000" in text else collapse(text)
+    if BREAK in text:
+        text = BREAK.join(filter(None, map(str.strip, text.split(BREAK))))
+    if "\1" in text or "\3" in text or "\5" in text:
+        text = _write_emphasis(text)
+    if "\16" in text:
+        text = text.replace("\17\16", "")
+        if _DEFINITION.match(text):
+            text = _CODE_SPAN.sub(_code_element, text)
+        if "`" in text:
+            text = _CODE_SPAN.sub(_code_span, text)
+        text = text.replace("\16", "`").replace("\17", "`")
+    return text.replace("!" + LINK, "\\![").replace(LINK, "[") if LINK in text else text
+
+
+def paragraph(text: str) -> str:
+    """Write finished text so that none of its lines starts another kind of block."""
+    if BREAK in text:
+        return "  \n".join(map(paragraph, text.split(BREAK)))
+    found = _BLOCK_START.match(text)
+    return f"{found[0]}\\{text[found.end() :]}" if found else text
+
+
+def backticks(text: str, least: int) -> str:
+    """A run of backticks longer than any in the text."""
+    return "`" * max(least, 1 + max(map(len, _BACKTICKS.findall(text)), default=0))
+
+
+def with_backslash(found: re.Match[str]) -> str:
+    return "\\" + found[0]
+
+
+def _code_span(found: re.Match[str]) -> str:
+    text = found[1]
+    ticks = backticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in (text[0], text[-1]) else ticks + text + ticks
+
+
+def _code_element(found: re.Match[str]) -> str:
+    return f"<code>{escape(found[1])}</code>" if "]:" in found[1] else found[0]
+
+
+def _write_emphasis(text: str) -> str:
+    """Write each pair of marks that CommonMark's flanking rules would read back, and drop the others."""
+    text = text.replace("\2\1", "").replace("\4\3", "").replace("\6\5", "")
+    if not _MARK.search(_PLAIN_PAIR.sub("", text)):
+        return text.replace("\1", "**").replace("\2", "**").replace("\3", "*").replace("\4", "*")
+    characters = list(text)
+    opened: list[int] = []
+    for found in _MARK.finditer(text):
+        if found[0] in _OPENERS:
+            opened.append(found.start())
+            continue
+        start, end = opened.pop(), found.start()
+        works = _flanks(text, start, 1, nested=bool(opened)) and _flanks(text, end, -1, nested=False)
+        characters[start] = characters[end] = _MARKS[found[0]] if works else ""
+    return "".join(characters)
+
+
+def _flanks(text: str, at: int, inward: int, *, nested: bool) -> bool:
+    outer, inner = at - inward, at + inward
+    while 0 <= outer < len(text) and text[outer] in _MARKS:
+        if inward > 0 and text[outer] not in _OPENERS:
+            return False  # it would run into the previous closing mark
+        outer -= inward
+    touches_strike = False
+    while text[inner] in _MARKS:
+        touches_strike |= "~~" in (_MARKS[text[inner]], _MARKS[text[at]])
+        inner += inward
+    outside = text[outer] if 0 <= outer < len(text) else " "
+    if outside.isspace() or outside == BREAK:
+        return True
+    if touches_strike or _is_punctuation(text[inner]):
+        return _is_punctuation(outside) and not nested
+    return _is_punctuation(outside) or not nested  # a nested opener must not be able to close
+
+
+def _is_punctuation(character: str) -> bool:
+    return character in CODE + LINK or unicodedata.category(character)[0] in "PS"

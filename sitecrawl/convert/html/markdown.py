@@ -1,0 +1,241 @@
+"""Write a cleaned element as GitHub-flavoured Markdown."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from sitecrawl.convert.html import inline
+from sitecrawl.convert.html.code import LANGUAGE
+from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Node, Text
+from sitecrawl.convert.html.images import image_url
+from sitecrawl.convert.html.inline import BREAK, EMPHASIS, LINK, STRIKE, STRONG, escape, has_special, wrap
+from sitecrawl.convert.html.links import Resolver
+from sitecrawl.convert.html.lists import list_items, list_markdown
+from sitecrawl.convert.html.tables import holds_data, table_markdown
+
+# Past these limits, lists and quotes are written without indentation, which would multiply their size.
+_MAX_NESTING = 12
+_MAX_NESTED_LINES = 100_000
+_RULE = "---"
+_LINK_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:", "file:")
+_CLOSING_HASHES = re.compile(r"(?<![^ ])#+$")
+_MARKS = {
+    **dict.fromkeys(("b", "strong"), STRONG),
+    **dict.fromkeys(("i", "em", "cite", "dfn", "var"), EMPHASIS),
+    **dict.fromkeys(("s", "del", "strike"), STRIKE),
+    "sub": ("<sub>", "</sub>"),
+    "sup": ("<sup>", "</sup>"),
+}
+
+
+def to_markdown(root: Element, resolver: Resolver) -> tuple[str, tuple[str, ...]]:
+    """Return the Markdown and the URLs of its images."""
+    writer = _Writer(resolver)
+    blocks = writer.blocks_of(root.children)
+    while blocks and blocks[-1] == _RULE:
+        blocks.pop()
+    return "\n\n".join(blocks), tuple(writer.images)
+
+
+class _Writer:
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver = resolver
+        self.images: dict[str, None] = {}
+        self.blocks: list[str] = []
+        self.line: list[str] = []  # the pieces of the paragraph being written
+        self.open: dict[str, tuple[int, str]] = {}  # opening mark: where it starts in `line`, and its closer
+        self.nesting = 0
+        self.one_line = False  # inside a table cell or a heading
+        self.displaced: list[str] = []  # code blocks from cells, to follow their table
+
+    def blocks_of(self, nodes: Iterable[Node]) -> list[str]:
+        if self.line:
+            self.flush()
+        outer, self.blocks = self.blocks, []
+        self.walk(nodes)
+        if self.line:
+            self.flush()
+        inner, self.blocks = self.blocks, outer
+        return inner
+
+    def walk(self, nodes: Iterable[Node]) -> None:
+        line = self.line
+        for node in nodes:
+            if type(node) is Text:
+                text = node.data
+                if line or not text.isspace():
+                    line.append(escape(text) if has_special(text) else text)
+            elif type(node) is Element:
+                tag = node.tag
+                if tag in _HANDLERS:
+                    _HANDLERS[tag](self, node)
+                elif tag in BLOCK_TAGS:
+                    if line:
+                        self.flush()
+                    self.walk(node.children)
+                    if line:
+                        self.flush()
+                elif tag in _MARKS:
+                    self.marked(node, *_MARKS[tag])
+                else:
+                    self.walk(node.children)
+
+    def flush(self) -> None:
+        """End the paragraph. Marks that are still open close here and open again in the next one."""
+        if not self.line:
+            return
+        if self.open:
+            for opener, (start, closer) in reversed(self.open.items()):
+                if self.resolver.spend(len(closer)):
+                    self.close(opener, start, closer)
+                self.open[opener] = (0, closer)
+        if text := inline.finish("".join(self.line)):
+            self.blocks.append(text if self.one_line else inline.paragraph(text))
+        self.line.clear()
+
+    def marked(self, element: Element, opener: str, closer: str) -> None:
+        children = element.children
+        if opener in self.open:
+            self.walk(children)
+        elif len(children) == 1 and type(only := children[0]) is Text:  # the usual case, made quick
+            text = only.data
+            self.line.append(wrap(escape(text) if has_special(text) else text, opener, closer))
+        else:
+            self.open[opener] = (len(self.line), closer)
+            self.walk(children)
+            self.close(opener, *self.open.pop(opener))
+
+    def close(self, opener: str, start: int, closer: str) -> None:
+        if start < len(self.line):
+            self.line[start:] = [wrap("".join(self.line[start:]), opener, closer)]
+
+    def link(self, element: Element) -> None:
+        href = element.attr("href")
+        url = "" if href is None else self.resolver.resolve(href)
+        if url[:7].lower().startswith(_LINK_SCHEMES):
+            self.marked(element, LINK, f"]({inline.destination(url)})")
+        else:
+            self.walk(element.children)
+
+    def image(self, element: Element) -> None:
+        if url := image_url(element, self.resolver):
+            self.images[url] = None
+            self.line.append(f"![{escape(element.attr('alt') or '').strip()}]({inline.destination(url)})")
+
+    def code(self, element: Element) -> None:
+        children = element.children
+        if len(children) == 1 and type(children[0]) is Text:
+            self.line.append(inline.code(element.text))
+        elif element.select_one("pre, p, div"):
+            self.walk(children)
+        elif len(children) == 1 and type(children[0]) is Element and children[0].tag == "a":
+            children[0].wrap_children(Element("code"))
+            self.walk(children)
+        else:
+            for line_break in element.select("br"):
+                line_break.replace_with(Text(" "))
+            self.line.append(inline.code(element.text))
+
+    def task(self, checkbox: Element) -> None:
+        if not self.line and not self.one_line:
+            self.line.append("[ ] " if checkbox.attr("checked") is None else "[x] ")
+
+    def line_break(self, _: Element) -> None:
+        if BREAK in self.line[-1:] or (BREAK in self.line[-2:] and self.line[-1].isspace()):
+            self.flush()
+        elif self.line:
+            self.line.append(BREAK)
+
+    def rule(self, _: Element) -> None:
+        self.flush()
+        if self.blocks and self.blocks[-1] != _RULE and not self.one_line:
+            self.blocks.append(_RULE)
+
+    def single_line(self, element: Element, separator: str) -> str:
+        self.flush()
+        outer, self.one_line = self.one_line, True
+        text = BREAK.join(self.blocks_of(element.children))
+        self.one_line = outer
+        return text.replace(BREAK, separator).replace("\n", separator)
+
+    def heading(self, element: Element) -> None:
+        if element.select_one("pre, table, ul, ol, p ~ p"):  # an unclosed heading that swallowed the text
+            self.blocks += self.blocks_of(element.children)
+        elif text := self.single_line(element, " "):
+            if not self.one_line:
+                text = "#" * int(element.tag[1]) + " " + _CLOSING_HASHES.sub(inline.with_backslash, text)
+            self.blocks.append(text)
+
+    def term(self, element: Element) -> None:
+        self.flush()
+        if element.select_one("h1, h2, h3, h4, h5, h6"):
+            self.walk(element.children)
+        else:
+            self.marked(element, *STRONG)
+        self.flush()
+
+    def pre(self, element: Element) -> None:
+        self.flush()
+        text = element.text.removesuffix("\n")
+        if not text.strip():
+            return
+        fence = inline.backticks(text, 3) if "```" in text else "```"
+        block = f"{fence}{element.attr(LANGUAGE, '')}\n{text}\n{fence}"
+        if not self.one_line:
+            self.blocks.append(block)
+            return
+        self.blocks += [inline.finish(inline.code(line)) for line in text.split("\n") if line.strip()]
+        if "\n" in text.strip():
+            self.displaced.append(block)
+
+    def quote(self, element: Element) -> None:
+        self.nesting += 1
+        blocks = self.blocks_of(element.children)
+        self.nesting -= 1
+        if blocks and not self.one_line and self.can_indent(blocks):
+            lines = "\n\n".join(blocks).split("\n")
+            blocks = ["\n".join([f"> {line}" if line else ">" for line in lines])]
+        self.blocks += blocks
+
+    def listing(self, element: Element) -> None:
+        self.flush()
+        self.nesting += 1
+        items = []
+        for number, nodes in list_items(element):
+            if blocks := self.blocks_of(nodes):
+                items.append((number, blocks))
+        self.nesting -= 1
+        flat = [block for _, blocks in items for block in blocks]
+        if items and self.can_indent(flat):
+            self.blocks.append(list_markdown(items, after=self.blocks[-1] if self.blocks else ""))
+        else:
+            self.blocks += flat
+
+    def can_indent(self, blocks: list[str]) -> bool:
+        lines = "".join(blocks).count("\n") + len(blocks) * bool(self.nesting)
+        return self.nesting < _MAX_NESTING and lines < _MAX_NESTED_LINES
+
+    def table(self, element: Element) -> None:
+        self.flush()
+        if self.one_line or not holds_data(element):
+            self.walk(element.children)
+            return
+        self.walk([node for node in element.children if type(node) is Element and node.tag == "caption"])
+        if text := table_markdown(element, lambda cell: self.single_line(cell, "<br>")):
+            self.blocks += [text, *self.displaced]
+        self.displaced.clear()
+
+
+_HANDLERS: dict[str, Callable[[_Writer, Element], None]] = {
+    "a": _Writer.link,
+    "blockquote": _Writer.quote,
+    "br": _Writer.line_break,
+    "hr": _Writer.rule,
+    "img": _Writer.image,
+    "input": _Writer.task,
+    "pre": _Writer.pre,
+    "table": _Writer.table,
+    **dict.fromkeys(("dt", "summary"), _Writer.term),
+    **dict.fromkeys(("code", "kbd", "samp", "tt"), _Writer.code),
+    **dict.fromkeys(("ul", "ol", "menu", "dir"), _Writer.listing),
+    **dict.fromkeys(HEADING_TAGS, _Writer.heading),
+}

@@ -1,0 +1,194 @@
+"""Recognise a successful response that is not the page.
+
+A flagged page is not stored, so each test asks for little text and for a sign that a short real page lacks.
+"""
+
+import re
+
+from sitecrawl.convert.contract import Problem
+from sitecrawl.convert.html.dom import Element, Text, text_of
+
+_MOST_TEXT = 1500
+_MOST_NOTICE = 300
+_TITLE_PARTS = re.compile(r" [-–—|·•»:]+ |\|")
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+# These are matched against a whole heading or part of the title, in lower case and without punctuation.
+_MISSING = (
+    r"(?:(?:the|this|that|your) )?(?:requested )?(?:page|file|url|article|product|post|content|document) "
+    r"(?:(?:that )?you (?:re|are|were) looking for |you requested )?"
+    r"(?:(?:was |is )?not found|(?:can ?not|can t|could not|couldn t) be found"
+    r"|(?:does not|doesn t|no longer) exists?|(?:is )?no longer available)"
+    r"|(?:we )?(?:can ?not|can t|could not|couldn t) find (?:that|this|the) page"
+    r"(?: you (?:re|are|were) looking for)?|not found|nothing found|no such page"
+    r"|(?:die )?(?:seite )?(?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)"
+    r"|p[áa]gina (?:no|não) encontrada|pagina (?:non trovata|niet gevonden)|страница не найдена"
+    r"|nie znaleziono strony|sidan hittades inte|sayfa bulunamadı|페이지를 찾을 수 없습니다"
+    r"|(?:お探しの)?ページ[がは]見つかりません(?:でした)?|页面(?:未找到|不存在)|找不到(?:页面|網頁)"
+)
+_CODE = r"(?:(?:http )?(?:error|fehler|erreur) )?404(?: error)?"
+_NOT_FOUND = rf"(?:(?:oops|whoops|sorry|uh oh|error) )*(?:{_CODE}|(?:{_CODE} )?(?:{_MISSING})(?: {_CODE})?)"
+_CHALLENGE = (
+    r"attention required|pardon our interruption|ddos guard|vercel security checkpoint|robot or human"
+    r"|(?:please )?(?:verify|verifying|confirm) (?:that )?you (?:are|re) (?:a )?human|checking your browser.*"
+    r"|are you (?:a )?(?:robot|human)|making sure you re not a bot|(?:human|bot) verification|robot check"
+    r"|security check|just a moment|one more step|access denied|access to this page has been denied"
+    r"|sorry you have been blocked"
+)
+_CONSENT = (
+    r"before you continue(?: to .*)?|we (?:value|respect|care about) your privacy|your privacy(?: choices)?"
+    r"|(?:we|this (?:web)?site) uses? cookies|(?:cookie )?consent(?: required)?"
+    r"|bevor (?:sie|du) .*(?:weitergeh|fortf).*|avant (?:de continuer|d accéder).*|antes de continuar.*"
+)
+_OUTAGE = (
+    r"(?:sorry )?(?:(?:(?:this|our|the) )?(?:web)?site (?:is )?|we (?:re|are) )?(?:currently |temporarily )?"
+    r"(?:(?:briefly )?(?:down|offline|unavailable) for|under(?:going)?) (?:scheduled )?maintenance.*"
+    r"|we (?:ll|will) be (?:right back|back (?:soon|shortly))|error establishing a database connection"
+    r"|(?:50\d )?(?:service (?:temporarily )?unavailable|bad gateway)"
+)
+
+# These are searched for in the text or the source.
+_EXPLAINS = r"status code|response code|\bmeans\b|\bindicates\b|\boccurs\b|\bcaused by\b|\bhow to\b"
+_CHALLENGE_WORDS = (
+    r"you (?:are|'re) (?:a )?human|not a (?:ro)?bot|checking (?:your browser|if the site)|ray id"
+    r"|reference #|(?:javascript|js) and cookies|press (?:&|and) hold|unusual traffic"
+    r"|complete the (?:security check|captcha)"
+)
+_CHALLENGE_WIDGET = r"g-recaptcha|h-captcha|cf-turnstile|/cdn-cgi/challenge-platform|awswaf\.com"
+_CHALLENGE_PAGE = (
+    r"window\._cf_chl_opt|id=.?(?:challenge-form|px-captcha|anubis_challenge|cf-browser-verification)"
+    r"|geo\.captcha-delivery\.com|<iframe[^<>]{0,200}_Incapsula_Resource|window\.gokuProps"
+)
+_ACCEPT = r"accept|agree|allow all|akzeptieren|zustimmen|aceptar|accetta"
+_ABOUT_COOKIES = r"\bcookies\b|\bconsent"
+_PLACEHOLDER = (
+    r"\W*(?:(?:loading|please wait|initiali[sz]ing|chargement|cargando|wird geladen|загрузка"
+    r"|加载中|読み込み中)"
+    r"(?:(?: \w+){1,3}(?:\.\.\.|…|,|$))?\W*){1,2}"
+    r"|.{0,100}(?:(?:please|need to|must|^) ?(?:enable|turn on) javascript|(?:requires?|without) javascript"
+    r"|javascript (?:is|must be|needs to be) (?:required|disabled|enabled|not)).{0,100}"
+)
+_APP_ROOTS = (
+    "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, "
+    "app-root, [ng-app], [ng-view], [data-reactroot], main, #main, #content"
+)
+_TEMPLATES = "#app, [v-cloak], [ng-app]"  # Vue and AngularJS fill in the page's own markup
+_SCRIPT = r"<script\b(?![^<>]{0,200}json)"
+_BUILDS_PAGE = (
+    r"innerHTML|innerText|textContent|document\.write|appendChild|insertAdjacent|\.append\(|replaceChildren"
+    r"|<script[^<>]{0,300}(?:module|app|main|bundle|chunk|index|runtime)"
+    r"|(?:enable|requires?) javascript"
+)
+
+
+def diagnose(body: Element, title: str, source: str) -> Problem | None:
+    """Judge a body from which scripts and furniture are gone. `source` is the page's HTML."""
+    raw = body.text
+    if len(raw) > 50 * _MOST_TEXT or body.select_one("pre"):
+        return None
+    words = raw.split(None, _MOST_TEXT)
+    if len(words) > _MOST_TEXT:
+        return None
+    most = _MOST_TEXT + sum([len(text_of(link)) for link in body.select("a")])
+    if sum(map(len, words)) > most:  # settles most pages before their text is put together
+        return None
+    text = " ".join(" ".join(body.strings).split()).replace("’", "'")
+    if len(text) > most:
+        return None
+    headings = body.select("h1") or body.select("h2, h3")[:1]
+    names = [_words(heading.text) for heading in headings[:3]] or [_words(text[:200])]
+    parts = [_words(part) for part in _TITLE_PARTS.split(title)]
+    if _is_challenge(names + parts, text, source):
+        return "challenge"
+    if _is_missing(names, parts, text, has_heading=bool(headings)):
+        return "soft_404"
+    if _any_is(_CONSENT, names + parts[:1]) and _has(_ABOUT_COOKIES, text) and _asks_to_accept(body, source):
+        return "consent_wall"
+    if len(text) < _MOST_NOTICE and _any_is(_OUTAGE, names) and not _has(_EXPLAINS, text):
+        return "unavailable"
+    if _is_shell(body, source, has_heading=bool(headings)):
+        return "empty_shell"
+    if not text and _has(_ABOUT_COOKIES, source) and _has(rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})", source):
+        return "consent_wall"
+    return None
+
+
+def _is_challenge(names: list[str], text: str, source: str) -> bool:
+    if len(text) < 600 and _has(_CHALLENGE_PAGE, source):
+        return True
+    if not _any_is(_CHALLENGE, names) or _has(_EXPLAINS, text):
+        return False
+    return (
+        _has(_CHALLENGE_WORDS, text)
+        or _has(_CHALLENGE_WIDGET, source)
+        or ("just a moment" in names and len(text) < 20)
+    )
+
+
+def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_heading: bool) -> bool:
+    named = [name for name in names + title_parts if re.fullmatch(_NOT_FOUND, name)]
+    if not named or _has(_EXPLAINS, text):
+        return False
+    # "404" alone may be the name of a room, a product or an issue, so the text has to agree.
+    is_confirmed = len(text) < 10 or _has(_MISSING, _words(text))
+    if has_heading and not _any_is(_NOT_FOUND, names):
+        return is_confirmed
+    return is_confirmed or set(named) != {"404"}
+
+
+def _asks_to_accept(body: Element, source: str) -> bool:
+    labels = " ".join(control.text for control in body.select("button, a"))
+    return _has(_ACCEPT, labels) or _has(rf"<input[^<>]{{0,200}}value=.?(?:i )?(?:{_ACCEPT})", source)
+
+
+def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
+    """Whether scripts would have to run to give content."""
+    is_waiting = False
+    stray = 0
+    for node in body.descendants:
+        parent = node.parent
+        if type(node) is not Text or type(parent) is not Element or not (text := text_of(node)):
+            continue
+        if _is_placeholder(text, parent):
+            is_waiting = True
+        elif not parent.closest("header, aside, h1, a, button, .header, #header, .footer, #footer"):
+            stray += 40 if parent.closest("p, li, td, dd") else len(text)
+            if stray >= 40:
+                return False
+    if not _has(_SCRIPT, source):
+        return False
+    has_empty_root = any(
+        not root.text.strip() and not root.select_one("img") for root in body.select(_APP_ROOTS)
+    )
+    if is_waiting or has_empty_root:
+        return True
+    if (
+        stray
+        or body.select_one("img:not(header *)")
+        or _has(r"<(?:video|iframe|canvas|embed|form)\b", source)
+    ):
+        return False
+    has_mount = any(
+        not element.text.strip() and ("-" in element.tag or element.matches("div[id], section[id], ul[id]"))
+        for element in body.iter_elements()
+    )
+    return has_mount or (not has_heading and _has(_BUILDS_PAGE, source))
+
+
+def _is_placeholder(text: str, parent: Element) -> bool:
+    if "{{" in text:
+        return bool(parent.closest(_TEMPLATES)) and not parent.closest("code")
+    is_title = parent.tag == "h1" and text[-1].isalpha()
+    return not is_title and _any_is(_PLACEHOLDER, [text[:300].lower()])
+
+
+def _words(text: str) -> str:
+    return _PUNCTUATION.sub(" ", text[: 2 * _MOST_TEXT].lower()).strip()
+
+
+def _any_is(pattern: str, names: list[str]) -> bool:
+    return any(re.fullmatch(pattern, name) for name in names)
+
+
+def _has(pattern: str, text: str) -> bool:
+    return re.search(pattern, text, re.IGNORECASE) is not None

@@ -1,0 +1,138 @@
+"""Tell data tables from layout tables, and lay data out as a rectangular grid."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sitecrawl.convert.html.dom import Element
+
+_SPAN = re.compile(r"\s*\+?(\d{1,6})", re.ASCII)
+# Spans may add this much to a table for each real cell. Past that they are ignored, so size stays linear.
+_SLOTS_PER_CELL = 16
+_REPEATED_CHARACTERS_PER_CELL = 60
+_LONGEST_DATA_CELL = 1000
+
+
+@dataclass(slots=True, eq=False)
+class _Cell:
+    text: str
+    columns: int
+    rows: int
+    heads: bool
+    written: bool = False
+
+
+def holds_data(table: Element) -> bool:
+    """Whether the table has rows and columns to keep, as opposed to arranging the page."""
+    rows = _rows(table)
+    if table.attr("role") in ("presentation", "none") or not rows:
+        return False
+    if all(len(cells) < 2 for _, cells in rows):
+        return len(rows) > 1 and rows[0][1][0].tag == "th" and not table.select_one("pre, table, h1, h2, h3")
+    if len(rows) > 1 and any(sum(cell.tag == "th" for cell in cells) > 1 for _, cells in rows[:2]):
+        return not table.select_one("td h1, td h2")
+    if table.select_one("table, pre, h1, h2, h3, form, blockquote"):
+        return False
+    if len(rows) == 1 and table.select_one("p, div, ul, ol, br, img"):
+        return False
+    return all(len(cell.text) < _LONGEST_DATA_CELL for _, cells in rows for cell in cells)
+
+
+def table_markdown(table: Element, render: Callable[[Element], str]) -> str:
+    """Write a pipe table. `render` gives the Markdown of a cell on one line."""
+    rows = [
+        [
+            _Cell(
+                render(cell).replace("|", r"\|"),
+                _span(cell.attr("colspan")) or 1,
+                min(_span(cell.attr("rowspan")) or rows_left, rows_left),
+                cell.tag == "th" or section == "thead",
+            )
+            for cell in cells
+        ]
+        for (section, rows_left), cells in _rows(table)
+    ]
+    rows = rows if any(cell.text for row in rows for cell in row) else []
+    if not rows:
+        return ""
+    count = sum(map(len, rows))
+    grid = _spread(rows, count) or [list(row) for row in rows]
+    width = max(map(len, grid))
+    depth = _header_depth(rows)
+    header = [
+        " ".join(
+            dict.fromkeys(cell.text for row in grid[:depth] for cell in row[column : column + 1] if cell)
+        )
+        for column in range(width)
+    ]
+    body = [row for row in _texts(grid[depth:], count) if any(row)]
+    if width * len(body) <= count * _SLOTS_PER_CELL:  # GFM pads short rows by itself
+        body = [row + [""] * (width - len(row)) for row in body]
+    lines = [[text.strip() for text in header], ["---"] * width, *body]
+    return "\n".join([f"| {' | '.join(line)} |" for line in lines])
+
+
+def _rows(table: Element) -> list[tuple[tuple[str, int], list[Element]]]:
+    """The cells of each row, with its section's tag and the rows left in that section."""
+    sections = [node for node in table.children if type(node) is Element and node.tag != "caption"]
+    found = []
+    for section in sorted(sections, key=lambda section: (section.tag == "tfoot") - (section.tag == "thead")):
+        rows = [node for node in section.children if type(node) is Element and node.tag == "tr"]
+        for index, row in enumerate(rows):
+            cells = [node for node in row.children if type(node) is Element and node.tag in ("td", "th")]
+            if cells:
+                found.append(((section.tag, len(rows) - index), cells))
+    return found
+
+
+def _span(value: str | None) -> int:
+    found = value and _SPAN.match(value)
+    return int(found[1]) if found else 1
+
+
+def _spread(rows: list[list[_Cell]], count: int) -> list[list[_Cell | None]] | None:
+    """Give each cell all the slots that it spans, or return None if they are too many."""
+    grid: list[list[_Cell | None]] = [[] for _ in rows]
+    starts = set()
+    slots = count * _SLOTS_PER_CELL
+    for index, row in enumerate(rows):
+        column, own = 0, grid[index]
+        for cell in row:
+            while column < len(own) and own[column]:
+                column += 1
+            starts.add(column)
+            end = column + min(cell.columns, count)
+            for covered in grid[index : index + cell.rows]:
+                slots -= end - min(column, len(covered))
+                if slots < 0:
+                    return None
+                covered.extend([None] * (column - len(covered)))
+                covered[column:end] = [cell] * (end - column)
+            column = end
+    return [[cell for column, cell in enumerate(row) if column in starts] for row in grid]
+
+
+def _header_depth(rows: list[list[_Cell]]) -> int:
+    depth = 0
+    while depth < min(len(rows) - 1, 4) and all(cell.heads or not cell.text for cell in rows[depth]):
+        if depth and len(rows[depth]) == 1 < len(rows[0]):  # a band that names a group of rows
+            break
+        depth += 1
+    is_bold = all(cell.heads or not cell.text or cell.text[:2] == cell.text[-2:] == "**" for cell in rows[0])
+    return depth or int(is_bold)
+
+
+def _texts(grid: list[list[_Cell | None]], count: int) -> list[list[str]]:
+    """Repeat a spanning value under each of its headings, unless it fills its row."""
+    allowance = count * _REPEATED_CHARACTERS_PER_CELL
+    texts = []
+    for row in grid:
+        line = []
+        for cell in row[:1] if row[0] is row[-1] else row:
+            if cell and cell.written:
+                allowance -= len(cell.text)
+            line.append(cell.text if cell and (allowance >= 0 or not cell.written) else "")
+            if cell:
+                cell.written = True
+        texts.append(line)
+    return texts

@@ -1,1 +1,0 @@
-"""Extraction in worker processes, on every core and away from the reactor."""

@@ -1,0 +1,1 @@
+"""How a URL is fetched: scope, robots.txt, pace, addresses, credentials, and the download itself."""

@@ -1,0 +1,1 @@
+"""Renders the pages that need their scripts, in Chromium."""

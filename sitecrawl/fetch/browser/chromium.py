@@ -1,0 +1,140 @@
+"""scrapy-playwright's handler for the life of one browser, behind the filtering proxy and the gate."""
+
+import asyncio
+import logging
+import sys
+from base64 import b64decode
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
+
+from playwright.async_api import Browser, Page
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy_playwright.handler import (  # type: ignore[import-untyped]
+    BrowserContextWrapper,
+    ScrapyPlaywrightDownloadHandler,
+)
+
+from sitecrawl.errors import FetchError
+from sitecrawl.fetch.browser.gate import Gate
+from sitecrawl.fetch.browser.launch import HOW_TO_INSTALL, Upstream, launch_options
+from sitecrawl.fetch.browser.proxy import FilteringProxy
+from sitecrawl.fetch.browser.tab import Tab
+
+if TYPE_CHECKING:
+    from sitecrawl.spiders.discovery import DiscoverySpider
+
+logger = logging.getLogger(__name__)
+
+START_SECONDS = 60
+ANSWER_SECONDS = 10  # a browser that takes longer to close a page, or to list its cookies, is replaced
+
+
+class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
+    def __init__(self, crawler: Crawler, first: Request) -> None:
+        if sys.platform == "win32":  # Scrapy's event loop cannot start a process there
+            raise FetchError("no_browser", "pages cannot be rendered on Windows: run sitecrawl in WSL")
+        super().__init__(crawler)
+        config, settings = self.config, crawler.settings
+        if config.browser_type_name != "chromium":
+            raise FetchError("no_browser", "PLAYWRIGHT_BROWSER_TYPE must be chromium")
+        spider = cast("DiscoverySpider", crawler.spider)
+        self._context_defaults: dict[str, Any] = {
+            "user_agent": spider.options.user_agent,
+            "ignore_https_errors": not settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
+            "accept_downloads": False,
+            "service_workers": "block",
+        }
+        self._proxy: FilteringProxy | None = None
+        self._guarded: set[Browser] = set()
+        self._gate_lock = asyncio.Lock()
+        if not (config.cdp_url or config.connect_url):
+            upstream = Upstream(self._own_proxy(first), settings.getbool("HTTPPROXY_ENABLED"))
+            self._proxy = FilteringProxy(spider.guard, upstream)
+            config.launch_options = launch_options(config.launch_options, spider.options.browser_path)
+        if "PLAYWRIGHT_PROCESS_REQUEST_HEADERS" not in settings:
+            self.process_request_headers = None
+        config.target_closed_max_retries = 0  # the renderer retries, with a new browser if need be
+        self._gate = Gate(spider, self._proxy)
+
+    async def start(self) -> None:
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                if self._proxy:
+                    self._context_defaults["proxy"] = {"server": await self._proxy.start()}
+                await self._launch()
+                if "default" not in self.context_wrappers:
+                    await self._create_browser_context("default", None)
+        except Exception as error:
+            await self.stop()
+            if "Executable doesn't exist" in str(error) or "is not found at" in str(error):
+                raise FetchError("no_browser", f"it needs a browser: {HOW_TO_INSTALL}") from None
+            name = self.config.launch_options.get("executable_path") or "the browser"
+            logger.debug("%s did not start: %s", name, error)
+            raise FetchError("render_failed", f"{name} did not start: {first_line(error)}") from None
+
+    async def stop(self) -> None:
+        with suppress(Exception):
+            await asyncio.wait_for(self.close(), ANSWER_SECONDS)
+        with suppress(Exception):  # whatever state the browser is in, the driver takes it along
+            await self.browser_provider.close()
+        if self._proxy:
+            await self._proxy.close()
+
+    async def is_alive(self) -> bool:
+        with suppress(Exception):
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await self.context_wrappers["default"].context.cookies()
+                return True
+        return False
+
+    async def attach(self, page: Page, tab: Tab) -> None:
+        await tab.watch(page)
+        session = await page.context.new_cdp_session(page)
+        tab.frame_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+        self._gate.tabs[tab.frame_id] = tab
+        page.on("close", lambda _: self._forget(tab))
+        if not self._proxy:  # a remote browser may have other users
+            await self._gate.guard(session)
+        if not (self.abort_request or self.process_request_headers):
+            await page.unroute("**")  # with the cache back on, a site's scripts are downloaded once
+
+    def _forget(self, tab: Tab) -> None:
+        del self._gate.tabs[tab.frame_id]
+
+    async def _create_browser_context(
+        self, name: str, context_kwargs: dict[str, Any] | None, spider: Spider | None = None
+    ) -> BrowserContextWrapper:
+        options = self._context_defaults | (context_kwargs or {})
+        if options.get("user_data_dir"):  # such a context is a browser of its own
+            launch = self.config.launch_options
+            options = launch | options | {"args": [*launch.get("args", ()), *options.get("args", ())]}
+        if self._proxy:
+            options["proxy"] = self._context_defaults["proxy"]
+        wrapper = await super()._create_browser_context(name, options, spider)
+        async with self._gate_lock:
+            if self._proxy and (browser := wrapper.context.browser) and browser not in self._guarded:
+                # A session with the whole browser also sees the requests of pop-ups, frames and workers.
+                await self._gate.guard(await browser.new_browser_cdp_session())
+                self._guarded.add(browser)
+        return wrapper
+
+    async def _browser_disconnected_callback(self) -> None:
+        """Leave the browser dead. The renderer replaces it together with the driver."""
+
+    def _own_proxy(self, request: Request) -> dict[str, str] | None:
+        launch, default = self.config.launch_options, self.config.startup_context_kwargs.get("default", {})
+        if proxy := default.get("proxy") or launch.get("proxy"):
+            return dict(proxy)
+        for switch in launch.get("args", ()):
+            if switch.startswith("--proxy-server="):
+                return {"server": switch.partition("=")[2]}
+        if not request.meta.get("proxy") or request.meta.get("_scheme_proxy"):  # that is the environment's
+            return None
+        login = b64decode((request.headers.get("Proxy-Authorization") or b"").removeprefix(b"Basic "))
+        username, _, password = login.decode("latin-1").partition(":")
+        return {"server": request.meta["proxy"], "username": username, "password": password}
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__

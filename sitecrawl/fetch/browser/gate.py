@@ -1,0 +1,158 @@
+"""Applies scope, robots.txt and credentials to each request of the browser.
+
+It speaks Chromium's own protocol, because Playwright's routes miss redirect hops, carry added headers along
+to other hosts, and turn the cache off.
+"""
+
+import re
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from playwright.async_api import CDPSession
+from playwright.async_api import Error as PlaywrightError
+
+from sitecrawl import urls
+from sitecrawl.convert.html import decode
+from sitecrawl.errors import FetchError
+from sitecrawl.fetch.addresses import addresses_of
+from sitecrawl.fetch.browser.proxy import FilteringProxy
+from sitecrawl.fetch.browser.tab import Tab
+from sitecrawl.fetch.credentials import join_cookies
+
+if TYPE_CHECKING:
+    from sitecrawl.spiders.discovery import DiscoverySpider
+
+Event = dict[str, Any]
+Command = tuple[str, dict[str, Any]]
+
+PATTERNS = [{"requestStage": "Request"}, {"requestStage": "Response", "resourceType": "Document"}]
+SKIPPED_TYPES = {"Image", "Media", "Font", "TextTrack", "Manifest", "Ping", "Prefetch", "CSPViolationReport"}
+REDIRECTS = {301, 302, 303, 307, 308}
+MAX_NAVIGATIONS = 20
+DECLARES_ENCODING = re.compile(rb"<meta\s[^<>]{0,200}charset|\A<\?xml", re.IGNORECASE)
+PROCEED: Command = "Fetch.continueRequest", {}
+ABORT: Command = "Fetch.failRequest", {"errorReason": "Aborted"}  # any other reason shows an error page
+
+
+class Gate:
+    def __init__(self, spider: "DiscoverySpider", proxy: FilteringProxy | None) -> None:
+        self.tabs: dict[str, Tab] = {}  # by the id of the main frame
+        self._spider = spider
+        self._proxy = proxy
+
+    async def guard(self, session: CDPSession) -> None:
+        session.on("Fetch.requestPaused", partial(self._paused, session))
+        await session.send("Fetch.enable", {"patterns": PATTERNS})
+
+    async def _paused(self, session: CDPSession, event: Event) -> None:
+        tab = self.tabs.get(event.get("frameId", ""))
+        navigating = tab if event["resourceType"] == "Document" else None
+        with suppress(PlaywrightError):  # the page has gone
+            try:
+                if "responseStatusCode" in event or "responseErrorReason" in event:
+                    command = await self._response(session, event, navigating) if navigating else PROCEED
+                else:
+                    command = await self._request(event, navigating)
+            except FetchError as error:
+                command = ABORT
+                if navigating:
+                    navigating.fail(error)
+                elif tab and not tab.missed:
+                    tab.missed = str(error)
+            except ValueError:  # not an http(s) URL
+                command = ABORT
+            await session.send(command[0], {"requestId": event["requestId"], **command[1]})
+
+    async def _request(self, event: Event, navigating: Tab | None) -> Command:
+        spider, headers = self._spider, event["request"]["headers"]
+        url = urls.normalize(event["request"]["url"])
+        if navigating:
+            await self._check_navigation(navigating, url)
+        elif _is_needless(event) or (event["resourceType"] == "Document" and spider.scope.refusal(url)):
+            return ABORT
+        elif await self._is_forbidden(url):
+            raise FetchError("robots_txt", f"robots.txt forbids {url.partition('?')[0][:200]}")
+        if not self._proxy:  # a remote browser connects by itself, so all that can be checked is the name
+            for address in await addresses_of(urls.hostname(url)):
+                spider.guard.check(address)
+        extra = spider.credentials.headers_for(url)
+        if navigating and url == navigating.start_url:
+            extra = navigating.start_headers | extra
+        return (PROCEED[0], {"headers": _merged(headers, extra)}) if extra else PROCEED  # for this hop only
+
+    async def _check_navigation(self, tab: Tab, url: str) -> None:
+        tab.navigations += 1
+        if tab.navigations > MAX_NAVIGATIONS:
+            raise FetchError("redirect_error", "too many redirects in the browser")
+        if tab.navigations == 1 or url == tab.start_url:  # Scrapy's middlewares have passed it
+            return
+        if len(url) > urls.MAX_URL_LENGTH:
+            raise FetchError("url_too_long", f"navigates to a URL of {len(url):,} characters")
+        if reason := self._spider.scope.refusal(url) or (
+            "robots_txt" if await self._is_forbidden(url) else ""
+        ):
+            raise FetchError(reason, f"navigates to {url}")
+
+    async def _is_forbidden(self, url: str) -> bool:
+        spider = self._spider
+        is_bound = spider.options.respect_robots_txt and spider.scope.allows_host(url)
+        return is_bound and not (await spider.robots_for(url)).allows(url)
+
+    async def _response(self, session: CDPSession, event: Event, tab: Tab) -> Command:
+        url = urls.normalize(event["request"]["url"])
+        if reason := event.get("responseErrorReason"):
+            known = self._proxy.failures.get(urls.hostname(url)) if self._proxy else None
+            raise known or FetchError("render_failed", f"the browser could not load {url} ({reason})")
+        status = event["responseStatusCode"]
+        headers = [(each["name"].lower(), each["value"]) for each in event.get("responseHeaders", ())]
+        named = dict(headers)
+        if status in REDIRECTS and "location" in named:
+            return PROCEED
+        content_type = named.get("content-type", "text/html").lower()
+        is_file = "html" not in content_type or named.get("content-disposition", "").startswith("attachment")
+        if status < 300 and (is_file or status in (204, 205)):
+            if tab.status:
+                return ABORT  # a download leaves the page as it is
+            raise FetchError("render_failed", f"the browser got no HTML (HTTP {status}, {content_type})")
+        tab.arrive(url, status, headers)
+        if status >= 300 or "charset" in content_type:
+            return PROCEED
+        return await _with_known_encoding(session, event, tab, content_type)
+
+
+async def _with_known_encoding(session: CDPSession, event: Event, tab: Tab, content_type: str) -> Command:
+    """Chromium guesses an undeclared encoding in its own way, and never as UTF-8."""
+    answer = await session.send("Fetch.getResponseBody", {"requestId": event["requestId"]})
+    body = b64decode(answer["body"]) if answer["base64Encoded"] else answer["body"].encode()
+    if len(body) > tab.max_bytes:
+        raise FetchError("too_large", f"larger than max_page_bytes ({tab.max_bytes:,})")
+    if DECLARES_ENCODING.search(body):
+        return PROCEED
+    replaced = ("content-type", "content-length", "content-encoding")
+    headers = [each for each in tab.headers if each[0] not in replaced]
+    return "Fetch.fulfillRequest", {
+        "responseCode": tab.status,
+        "responseHeaders": _entries([*headers, ("content-type", f"{content_type}; charset=utf-8")]),
+        "body": b64encode(decode(body).encode()).decode(),
+    }
+
+
+def _merged(browsers: dict[str, str], extra: dict[str, str]) -> list[dict[str, str]]:
+    own, added = ({name.lower(): value for name, value in each.items()} for each in (browsers, extra))
+    if "authorization" in own:  # a script's own is what its API expects
+        added.pop("authorization", None)
+    if "cookie" in added:
+        added["cookie"] = join_cookies(added["cookie"], own.get("cookie", ""))
+    return _entries(list((own | added).items()))
+
+
+def _is_needless(event: Event) -> bool:
+    request = event["request"]
+    is_icon = event["resourceType"] == "Other" and request["headers"].get("Accept", "").startswith("image/")
+    return event["resourceType"] in SKIPPED_TYPES or is_icon or "Sec-Purpose" in request["headers"]
+
+
+def _entries(headers: list[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"name": name, "value": value} for name, value in headers]

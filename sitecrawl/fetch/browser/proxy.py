@@ -1,0 +1,141 @@
+"""An HTTP proxy on loopback that holds a browser's connections to the address rule.
+
+A browser resolves names by itself, and opens sockets that no interception sees. Behind this proxy it does
+neither.
+"""
+
+import asyncio
+import re
+from asyncio import StreamReader, StreamWriter
+from collections.abc import Callable, Coroutine
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+from sitecrawl.errors import FetchError
+from sitecrawl.fetch.addresses import AddressGuard, addresses_of
+from sitecrawl.fetch.credentials import basic_auth_of
+
+LOOPBACK = "127.0.0.1"
+END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
+CONNECTION_HEADER = re.compile(rb"\r?\n(?:(?:proxy-)?connection|keep-alive):[^\r\n]*", re.IGNORECASE)
+MAX_HEAD_BYTES = 256 * 1024  # Chromium's own limit
+MAX_FAILURES = 1000
+NEXT_ADDRESS_SECONDS = 3
+
+
+class FilteringProxy:
+    def __init__(self, guard: AddressGuard, upstream_for: Callable[[str, str], str | None]) -> None:
+        """`upstream_for` names the user's own proxy for a scheme and a host name, if there is one."""
+        self.failures: dict[str, FetchError] = {}  # by host name; the browser only sees a closed connection
+        self._guard = guard
+        self._upstream_for = upstream_for
+        self._server: asyncio.Server | None = None
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> str:
+        """Listen, and return the proxy's URL."""
+        self._server = await asyncio.start_server(self._accept, LOOPBACK, 0, limit=MAX_HEAD_BYTES)
+        return f"http://{LOOPBACK}:{self._server.sockets[0].getsockname()[1]}"
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
+        connection = asyncio.create_task(self._serve(reader, writer))
+        self._connections.add(connection)
+        connection.add_done_callback(self._connections.discard)
+
+    async def _serve(self, browser: StreamReader, to_browser: StreamWriter) -> None:
+        # uvloop raises RuntimeError for a write to a closed socket.
+        ends = (OSError, EOFError, ValueError, RuntimeError, asyncio.LimitOverrunError, FetchError)
+        with closing(to_browser), suppress(*ends):
+            head = (await browser.readuntil(b"\r\n\r\n"))[:-4]
+            method, target, rest = head.split(b" ", 2)
+            is_tunnel = method == b"CONNECT"
+            url = urlsplit(f"https://{target.decode()}" if is_tunnel else target.decode())
+            if not url.hostname:
+                return
+            upstream = self._upstream_for(url.scheme, url.hostname)
+            server, to_server = await self._connect(url.hostname, url.port or 80, upstream)
+            with closing(to_server):
+                if upstream and (login := basic_auth_of(upstream)):
+                    head += f"\r\nProxy-Authorization: {login}".encode()
+                if not (upstream or is_tunnel):
+                    head = b"%s /%s %s" % (method, target.split(b"/", 3)[-1], rest)
+                if not is_tunnel:
+                    to_server.write(_last_on_its_connection(head))
+                elif upstream:
+                    to_server.write(head + b"\r\n\r\n")
+                else:
+                    to_browser.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                answer = _copy if is_tunnel else _copy_response
+                await _until_either_ends(_copy(browser, to_server), answer(server, to_browser))
+
+    async def _connect(self, name: str, port: int, upstream: str | None) -> tuple[StreamReader, StreamWriter]:
+        try:
+            streams = await self._open(name, port, upstream)
+        except (FetchError, OSError) as error:
+            if len(self.failures) >= MAX_FAILURES:
+                self.failures.clear()
+            reason = error.reason if isinstance(error, FetchError) else "connection"
+            self.failures[name] = FetchError(reason, f"{name}: {error}")
+            raise
+        self.failures.pop(name, None)
+        return streams
+
+    async def _open(self, name: str, port: int, upstream: str | None) -> tuple[StreamReader, StreamWriter]:
+        addresses = await addresses_of(name)
+        if upstream:  # it connects, so all that can be checked is the name
+            for address in addresses:
+                self._guard.check(address)
+            proxy = urlsplit(upstream)
+            is_tls = proxy.scheme == "https"
+            return await asyncio.open_connection(
+                proxy.hostname, proxy.port or (443 if is_tls else 80), ssl=is_tls or None
+            )
+        failure: Exception = OSError("the name did not resolve")
+        for address in addresses:
+            try:
+                self._guard.check(address)
+                async with asyncio.timeout(None if address == addresses[-1] else NEXT_ADDRESS_SECONDS):
+                    return await asyncio.open_connection(address, port)
+            except (FetchError, OSError) as error:
+                failure = error
+        raise failure
+
+
+def _last_on_its_connection(head: bytes) -> bytes:
+    """The browser would otherwise send its next request down the same connection, whatever the host."""
+    return CONNECTION_HEADER.sub(b"", head) + b"\r\nConnection: close\r\n\r\n"
+
+
+async def _copy(source: StreamReader, target: StreamWriter) -> None:
+    while chunk := await source.read(65_536):
+        target.write(chunk)
+        await target.drain()
+
+
+async def _copy_response(source: StreamReader, target: StreamWriter) -> None:
+    received = b""
+    while len(received) < MAX_HEAD_BYTES and (chunk := await source.read(65_536)):
+        received += chunk
+        while end := END_OF_HEAD.search(received):
+            head, received = received[: end.start()], received[end.end() :]
+            if not re.match(rb"\S+ 1\d\d", head):  # an interim response is dropped
+                target.write(_last_on_its_connection(head) + received)
+                await _copy(source, target)
+                return
+
+
+async def _until_either_ends(*directions: Coroutine[None, None, None]) -> None:
+    tasks = [asyncio.create_task(direction) for direction in directions]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

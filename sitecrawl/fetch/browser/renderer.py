@@ -1,0 +1,209 @@
+"""Renders pages: a few at a time, each within its deadline, in a browser that is replaced when it dies."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+from playwright.async_api import Page
+from playwright.async_api import TimeoutError as PlaywrightTimeoutError
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Headers, HtmlResponse, Response
+from scrapy.utils.misc import load_object
+
+from sitecrawl import urls
+from sitecrawl.convert.html import extract
+from sitecrawl.errors import FetchError
+from sitecrawl.fetch.browser.chromium import ANSWER_SECONDS, START_SECONDS, Chromium, first_line
+from sitecrawl.fetch.browser.tab import NAVIGATING, POLL, Tab
+from sitecrawl.middlewares.cookies import CookiesMiddleware
+
+if TYPE_CHECKING:
+    from sitecrawl.spiders.discovery import DiscoverySpider
+
+TakeTurn = Callable[[], Awaitable[None]]
+
+logger = logging.getLogger(__name__)
+
+OPEN_PAGES = 4
+ATTEMPTS = 2  # to render a page, and to start the browser
+BROWSERS_OWN_HEADERS = {"accept", "accept-encoding", "cookie", "proxy-authorization", "user-agent"}
+SPENT_HEADERS = {"content-encoding", "content-length", "location", "set-cookie"}
+
+
+class Renderer:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._spider = cast("DiscoverySpider", crawler.spider)
+        self._options = self._spider.options
+        self._slots = asyncio.Semaphore(
+            crawler.settings.getint("PLAYWRIGHT_MAX_PAGES_PER_CONTEXT") or OPEN_PAGES
+        )
+        self._lock = asyncio.Lock()
+        self._chromium: Chromium | None = None
+        self._failed_starts = 0
+        self._unavailable: FetchError | None = None
+
+    def _check(self) -> None:
+        """Raise at once if there is no browser to be had."""
+        if self._spider.is_stopping():
+            raise FetchError("interrupted", "the run was stopped")
+        if self._unavailable:
+            raise FetchError(self._unavailable.reason, str(self._unavailable))
+
+    async def render(self, request: Request) -> Response:
+        async with self._slots:
+            for _ in range(ATTEMPTS):
+                chromium = await self._running(request)
+                try:
+                    return await self._attempt(chromium, request)
+                except FetchError:
+                    raise
+                except Exception as error:  # a dead driver raises no error class of Playwright's
+                    cause = first_line(error)
+                    if not await chromium.is_alive():
+                        await self._discard(chromium)
+            self._check()
+            raise FetchError("render_failed", cause)
+
+    async def close(self) -> None:
+        async with self._lock:
+            if chromium := self._chromium:
+                self._chromium = None
+                await chromium.stop()
+
+    async def _running(self, request: Request) -> Chromium:
+        async with self._lock:
+            self._check()
+            while self._chromium is None:
+                try:
+                    chromium = Chromium(self._crawler, request)
+                    await chromium.start()
+                    self._chromium, self._failed_starts = chromium, 0
+                except FetchError as error:
+                    self._failed_starts += 1
+                    if error.reason == "no_browser" or self._failed_starts >= ATTEMPTS:
+                        self._unavailable = error
+                    self._check()
+            return self._chromium
+
+    async def _discard(self, chromium: Chromium) -> None:
+        async with self._lock:
+            if chromium is not self._chromium:
+                return
+            self._chromium = None
+            await chromium.stop()
+            if not chromium.config.restart_disconnected_browser:
+                self._unavailable = FetchError("render_failed", "the browser has stopped")
+            elif not self._spider.is_stopping():
+                logger.warning("The browser stopped answering, so a new one is started")
+
+    async def _attempt(self, chromium: Chromium, request: Request) -> Response:
+        headers = cast("dict[str, str]", request.headers.to_unicode_dict())
+        own_headers = {name: headers[name] for name in headers if name.lower() not in BROWSERS_OWN_HEADERS}
+        tab = Tab(urls.normalize(request.url), own_headers, self._options.max_page_bytes)
+        pacer, host = self._spider.pacer, urls.host(tab.start_url)
+        async with AsyncExitStack() as held:
+            # Taken once the tab is open, or the pages that waited for the browser would start together.
+            take_turn = partial(held.enter_async_context, pacer.turn(host, "page"))
+            html = await self._in_tab(chromium, request, tab, take_turn)
+            kept = Headers([(name, value) for name, value in tab.headers if name not in SPENT_HEADERS])
+            await pacer.observe(host, "page", tab.status, kept.get("Retry-After"))
+        request.meta["render_missed"] = tab.missed
+        request.meta["render_outage"] = next(iter(tab.outages.values()), "")
+        kept["Content-Type"] = "text/html; charset=utf-8"  # whatever a <meta> tag still says
+        return HtmlResponse(tab.url, tab.status, kept, html.encode(), ["playwright"], encoding="utf-8")
+
+    async def _in_tab(self, chromium: Chromium, request: Request, tab: Tab, take_turn: TakeTurn) -> str:
+        loading = asyncio.create_task(self._load(chromium, request, tab, take_turn))
+        keeps_page = False
+        try:
+            html = await self._supervise(loading, tab)
+            if keeps_page := bool(request.meta.get("playwright_include_page")):
+                request.meta["playwright_page"] = tab.page
+            return html
+        finally:
+            loading.cancel()
+            await asyncio.gather(loading, return_exceptions=True)
+            if not keeps_page and not await _close(tab):
+                await self._discard(chromium)
+
+    async def _supervise(self, loading: asyncio.Task[str], tab: Tab) -> str:
+        """Wait from outside: a page in an endless loop answers nothing."""
+        began = time.monotonic()
+        while not (loading.done() or tab.error):
+            await asyncio.wait([loading], timeout=POLL)
+            self._check()
+            if not tab.is_open and time.monotonic() - began > START_SECONDS:
+                raise TimeoutError("the browser opened no page")
+            if tab.started_at and time.monotonic() - tab.started_at > self._options.fetch_timeout_seconds:
+                tab.fail(FetchError("timeout", "not rendered within fetch_timeout_seconds"))
+        if tab.error:
+            raise tab.error
+        return loading.result()
+
+    async def _load(self, chromium: Chromium, request: Request, tab: Tab, take_turn: TakeTurn) -> str:
+        async def prepare(page: Page, _: Request) -> None:
+            try:
+                await chromium.attach(page, tab)
+                await self._share_cookies(page, request)
+                if callback := request.meta.get("playwright_page_init_callback"):
+                    await load_object(callback)(page, request)
+                tab.is_open = True
+                await take_turn()
+            except Exception as error:  # scrapy-playwright would log it, and go on without the gate
+                tab.fail(error)
+                await asyncio.Future()
+            tab.started_at = time.monotonic()
+
+        goto = {"wait_until": "commit", "timeout": chromium.config.navigation_timeout_ms or 0}
+        meta = request.meta | {
+            "playwright_include_page": True,
+            "playwright_page_init_callback": prepare,
+            "playwright_page_goto_kwargs": goto | request.meta.get("playwright_page_goto_kwargs", {}),
+        }
+        try:
+            await chromium.download_request(request.replace(meta=meta, headers={}))
+        except PlaywrightTimeoutError as error:
+            raise FetchError("timeout", first_line(error)) from None
+        except Exception as error:
+            # Neither a script that navigates at once nor an error status is the browser's failure.
+            if not (tab.status >= 300 or (tab.status and NAVIGATING.search(first_line(error)))):
+                raise
+        seconds = self._options.fetch_timeout_seconds
+        return await tab.content(self._is_shell, (tab.started_at or 0) + seconds - min(2, seconds / 4))
+
+    def _is_shell(self, html: str, url: str) -> bool:
+        keep, remove = self._options.keep_selectors, self._options.remove_selectors
+        return extract(html, url, keep=keep, remove=remove).problem == "empty_shell"
+
+    async def _share_cookies(self, page: Page, request: Request) -> None:
+        """Give the browser the cookies that it lacks, such as those set on the redirects to this page."""
+        middleware = self._crawler.get_downloader_middleware(CookiesMiddleware)
+        if not (middleware and middleware.stock) or not (sent := request.headers.get("Cookie")):
+            return
+        hostname = urls.hostname(urls.normalize(request.url))
+        held = {cookie["name"] for cookie in await page.context.cookies(request.url)}
+        for cookie in list(middleware.stock.jars[request.meta.get("cookiejar")].jar):
+            is_for_domain = cookie.domain.startswith(".") and f".{hostname}".endswith(cookie.domain)
+            is_for_host = cookie.domain in (hostname, f"{hostname}.local")  # http.cookiejar's "localhost"
+            is_sent = f"{cookie.name}={cookie.value}".encode() in sent.split(b"; ")
+            if is_sent and cookie.name not in held and (is_for_domain or is_for_host):
+                copy: Any = {name: getattr(cookie, name) for name in ("name", "value", "path", "secure")}
+                with suppress(Exception):  # a browser would not have accepted it either
+                    await page.context.add_cookies(
+                        [copy | {"domain": cookie.domain if is_for_domain else hostname}]
+                    )
+
+
+async def _close(tab: Tab) -> bool:
+    """Close the tab's page, and return whether the browser did so."""
+    with suppress(Exception):
+        if tab.page:
+            await asyncio.wait_for(tab.page.close(), ANSWER_SECONDS)
+            return True
+    return False

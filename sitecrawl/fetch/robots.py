@@ -1,0 +1,202 @@
+"""What a site allows: robots.txt (RFC 9309), and the directives of robots meta tags and X-Robots-Tag."""
+
+import math
+import re
+from bisect import bisect
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from protego import Protego
+
+from sitecrawl import urls
+from sitecrawl.encoding import choose_encoding, decode
+
+MAX_ROBOTS_BYTES = 500 * 1024
+
+# The misspellings that Google's parser forgives, and a missing colon.
+_LINE = re.compile(
+    r"(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?ow|diasllow|disallaw)"
+    r"|(?P<delay>crawl[-_ ]?delay)|(?P<sitemap>site[- ]?maps?))(?:\s*+[:：]|\s|$)",
+    re.IGNORECASE,
+)
+_AFTER_TOKEN = re.compile(r"[^\w-].*", re.DOTALL)
+_INDEX_PAGE = re.compile(r"/index\.html?$")
+_PRODUCT = re.compile(r"(?:^|[\s;(])([\w-]+)/")
+_BROWSER_PARTS = {
+    "mozilla",
+    "applewebkit",
+    "gecko",
+    "chrome",
+    "safari",
+    "firefox",
+    "version",
+    "mobile",
+    "edg",
+}
+_DIRECTIVES_WITH_VALUES = {"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"}
+
+# Protego decodes reserved characters ("%3F" is "?" to it) and ranks rules by their encoded length. So it
+# gets rules and paths with every character spelt as two letters, which it neither changes nor miscounts.
+_LETTERS = [chr(65 + code // 16) + chr(97 + code % 16) for code in range(128)]
+_END = "Zz"
+# A rule can only write the first two encoded (section 2.2.3), and URLs have the others both ways.
+_SAME_ENCODED = re.compile("%(2A|24|5B|5D|7C)")
+
+
+class Robots:
+    """The rules that the robots.txt found at `url` sets for one user agent."""
+
+    def __init__(self, text: str, url: str, user_agent: str) -> None:
+        lines = list(_lines(text))
+        token = product_token(user_agent)
+        named = any(field == "agent" and token in _agents(value) for field, value in lines)
+        rules, delays = _group(lines, token if named else "*")
+        self.crawl_delay: float | None = max(delays, default=None)
+        self.sitemaps: list[str] = list(dict.fromkeys(_sitemaps(lines, url)))
+
+        # Beyond the RFC, but as Google and others read it: allowing an index page allows its folder's URL.
+        rules += [
+            ("allow", _INDEX_PAGE.sub("/$", rule))
+            for field, rule in rules
+            if field == "allow" and _INDEX_PAGE.search(rule)
+        ]
+        self._matcher = Protego.parse(
+            "User-agent: *\n" + "".join(f"{field}: /{_spell_rule(rule)}\n" for field, rule in rules)
+        )
+        # Most URLs are far from any rule, and one test shows it: each rule needs its longest literal part.
+        forbidden = [_literals(rule) for field, rule in rules if field == "disallow"]
+        self._prefixes = _outermost(parts[0] for parts in forbidden if len(parts) == 1)
+        fragments = {re.escape(max(parts, key=len)) for parts in forbidden if len(parts) > 1}
+        self._has_fragment = re.compile("|".join(fragments) if fragments else "^$").search
+        self._forbids_nothing = not forbidden
+
+    def allows(self, url: str) -> bool:
+        """Whether an http(s) URL on this host may be fetched."""
+        if self._forbids_nothing:
+            return True
+        url = urls.normalize(url)
+        path = _fold(url[url.index("/", 8) :])
+        nearest = self._prefixes[bisect(self._prefixes, path) - 1]
+        if not (path.startswith(nearest) or self._has_fragment(path)) or path == "/robots.txt":
+            return True
+        return self._matcher.can_fetch(f"/{path.translate(_LETTERS)}{_END}", "*")
+
+
+def product_token(user_agent: str) -> str:
+    """The name, in lower case, by which robots.txt addresses a crawler that sends this User-Agent."""
+    agent = user_agent.strip().lower()
+    if agent.startswith("mozilla/"):
+        if compatible := re.search(r"compatible; *(?!msie)([\w-]+)", agent):
+            return compatible[1]
+        return next((name for name in _PRODUCT.findall(agent) if name not in _BROWSER_PARTS), "mozilla")
+    return _leading_token(agent)
+
+
+def decode_robots(body: bytes) -> str:
+    """The text of a robots.txt in any encoding, up to the last whole line within MAX_ROBOTS_BYTES."""
+    head = body[:MAX_ROBOTS_BYTES]
+    text = "".join(decode([head], choose_encoding(lambda: iter([head])))).replace("\0", "")
+    if len(body) > MAX_ROBOTS_BYTES:  # half a rule would match more than the whole one
+        text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+    return text
+
+
+def is_noindex(value: str) -> bool:
+    """Whether a comma-separated robots value keeps a page out of indexes."""
+    return any(token.strip().lower() in ("noindex", "none") for token in value.split(","))
+
+
+def header_directives(values: Iterable[str], user_agent: str) -> str:
+    """The directives that bind this crawler, of all those in a response's X-Robots-Tag headers."""
+    token = product_token(user_agent)
+    binding = []
+    for value in values:
+        ours = True  # until a "name:" prefix, which holds to the next one or the end of its header
+        for directive in map(str.strip, value.split(",")):
+            name, colon, rest = directive.partition(":")
+            name = name.strip().lower()
+            if colon and re.fullmatch(r"\*|[a-z][\w./-]*", name) and name not in _DIRECTIVES_WITH_VALUES:
+                ours, directive = name in ("*", "robots") or _leading_token(name) == token, rest.strip()
+            if ours and directive:
+                binding.append(directive)
+    return ", ".join(binding)
+
+
+def _lines(text: str) -> Iterator[tuple[str, str]]:
+    for line in re.split(r"[\r\n]+", text.replace("\ufeff", "")):
+        line = line.partition("#")[0].strip()
+        if (match := _LINE.match(line)) and match.lastgroup:
+            yield match.lastgroup, line[match.end() :].strip()
+
+
+def _leading_token(agent: str) -> str:
+    return _AFTER_TOKEN.sub("", agent)
+
+
+def _agents(value: str) -> set[str]:
+    names = (name.strip() for name in value.lower().split(","))
+    return {"*" if name.split()[:1] == ["*"] else _leading_token(name) for name in names} - {""}
+
+
+def _group(lines: list[tuple[str, str]], agent: str) -> tuple[list[tuple[str, str]], list[float]]:
+    """The rules and delays of all the groups that name the agent.
+
+    Only a rule ends a group's list of agents (section 2.2.4). A delay is for the agents right above it.
+    """
+    rules, delays = [], []
+    rules_apply = delay_applies = False
+    previous = ""
+    after_rule = False
+    for field, value in lines:
+        if field == "agent":
+            named = agent in _agents(value)
+            rules_apply = named or (rules_apply and not after_rule)
+            delay_applies = named or (delay_applies and previous == "agent")
+            after_rule = False
+        elif field == "delay":
+            if delay_applies and (seconds := _seconds(value)) is not None:
+                delays.append(seconds)
+        elif field == "sitemap":
+            continue
+        else:
+            after_rule = True
+            if rules_apply and value.startswith(("/", "*")):
+                rules.append((field, urls.normalize_escapes(value)))
+        previous = field
+    return rules, delays
+
+
+def _seconds(value: str) -> float | None:
+    try:
+        seconds = float(re.sub(r"s(?:ec(?:ond)?s?)?$", "", value.lower()).replace(",", "."))
+    except ValueError:
+        return None
+    return seconds if 0 <= seconds < math.inf else None
+
+
+def _sitemaps(lines: list[tuple[str, str]], url: str) -> Iterator[str]:
+    for field, value in lines:
+        if field == "sitemap" and (reference := value.strip("<>\"'")):
+            with suppress(ValueError):
+                yield urls.resolve(url, reference)
+
+
+def _outermost(prefixes: Iterable[str]) -> list[str]:
+    """In order, and none inside another, so that a path can only start with the one that sorts before it."""
+    kept = [" "]  # sorts before any path, and starts none
+    for prefix in sorted(prefixes):
+        if not prefix.startswith(kept[-1]):
+            kept.append(prefix)
+    return kept
+
+
+def _fold(path: str) -> str:
+    return _SAME_ENCODED.sub(lambda escape: chr(int(escape[1], 16)), path) if "%" in path else path
+
+
+def _literals(rule: str) -> list[str]:
+    return [_fold(part) for part in rule.removesuffix("$").split("*")]
+
+
+def _spell_rule(rule: str) -> str:
+    return "**".join(part.translate(_LETTERS) for part in _literals(rule)) + (_END * rule.endswith("$"))

@@ -1,0 +1,70 @@
+"""Which URLs a crawl may request."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Self
+from urllib.parse import unquote
+
+from sitecrawl import urls
+from sitecrawl.config import Options
+from sitecrawl.config.patterns import PORT, compile_pattern
+from sitecrawl.store.plan import Plan
+
+
+def _matches(patterns: list[re.Pattern[str]], url: str) -> bool:
+    """People write a URL as their browser shows it, too."""
+    return any(pattern.search(spelling) for spelling in {url, unquote(url)} for pattern in patterns)
+
+
+def _with_port(origin: str) -> str:
+    scheme, _, host = origin.partition("://")
+    return host if PORT.search(host) else f"{host}:{443 if scheme == 'https' else 80}"
+
+
+class Scope:
+    """The hosts and patterns of one crawl. Discovery adds the hosts and the folder of the start URL."""
+
+    def __init__(
+        self, allowed_hosts: Sequence[str] = (), include: Iterable[str] = (), exclude: Iterable[str] = ()
+    ) -> None:
+        self.start_hosts: list[str] = []
+        self.folder = ""
+        self._allowed_hosts = allowed_hosts
+        self._include = [compile_pattern(pattern) for pattern in include]
+        self._exclude = [compile_pattern(pattern) for pattern in exclude]
+
+    @classmethod
+    def of(cls, options: Options, plan: Plan) -> Self:
+        """The scope of a run, as far as its discovery has come."""
+        scope = cls(options.allowed_hosts, options.include, options.exclude)
+        scope.start_hosts, scope.folder = plan.start_hosts, plan.folder
+        return scope
+
+    def start_at(self, url: str) -> None:
+        self.start_hosts += [host for host in urls.twins(urls.host(url)) if host not in self.start_hosts]
+
+    def names(self, url: str) -> bool:
+        """Whether an entry of allowed_hosts matches the URL."""
+        with_port = _with_port(urls.origin(url))
+        forms = (with_port, with_port.rpartition(":")[0])
+        return any(
+            form.endswith(entry[1:]) if entry.startswith("*.") else form == entry
+            for entry in self._allowed_hosts
+            for form in forms
+        )
+
+    def allows_sitemap(self, url: str) -> bool:
+        return not self._allowed_hosts or self.names(url)
+
+    def allows_host(self, url: str) -> bool:
+        return self.names(url) if self._allowed_hosts else urls.host(url) in self.start_hosts
+
+    def refusal(self, url: str) -> str:
+        """Why a page is out of scope: "host", "pattern", or "" if it is in."""
+        if not self.allows_host(url):
+            return "host"
+        if self.folder and not f"{url.removeprefix(urls.origin(url))}/".startswith(self.folder):
+            return "pattern"
+        if self._include and not _matches(self._include, url):
+            return "pattern"
+        return "pattern" if self._exclude and _matches(self._exclude, url) else ""

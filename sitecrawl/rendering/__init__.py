@@ -1,1 +1,0 @@
-"""Chromium, for the pages that have no content until their scripts run."""

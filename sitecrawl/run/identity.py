@@ -1,0 +1,169 @@
+"""Which URLs are one page. The result depends on their answers alone, never on their order."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from sitecrawl import urls
+from sitecrawl.run.frontier import targets_of
+from sitecrawl.store import Answer, Page, State
+
+STATES = {Answer.PAGE: State.LIVE, Answer.FILE: State.FILE}
+LINK_TARGET = re.compile(r"\]\([^\s)]*\)")
+# Scripts that are written without spaces count a character as a word.
+WORD = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff]|[^\W\u0e00-\u0e7f\u2e80-\u9fff]+")
+
+
+@dataclass
+class Verdict:
+    state: str = State.OUT
+    alias_of: str = ""
+    aliases: list[str] = field(default_factory=list)
+    canonical: str = ""
+    canonical_fault: str = ""
+
+
+def judge_alone(page: Page) -> Verdict:
+    """The verdict on a page that names no other, is named by none, and has no twin."""
+    state = STATES.get(page.answer, State.OUT) if page.sources else State.OUT
+    return Verdict(state, canonical_fault="conflict" if len(page.canonicals) > 1 else "")
+
+
+def shares_content(page: Page, target: Page) -> bool:
+    """Whether a canonical link is believable: the same title, or most of the page's text."""
+    # An app's one HTML file gives all its pages the home page's title and canonical link.
+    is_home = target.url == urls.origin(target.url) + "/"
+    is_other = is_home and page.markdown.partition("\n")[0] != target.markdown.partition("\n")[0]
+    if page.title and page.title.casefold() == target.title.casefold() and not is_other:
+        return True
+    own = _phrases(page.markdown)
+    return len(own & _phrases(target.markdown)) * 2 > len(own)
+
+
+def _phrases(markdown: str) -> set[int]:
+    words = WORD.findall(LINK_TARGET.sub("]", markdown).casefold())
+    return set(map(hash, zip(words, words[1:], words[2:], strict=False))) or set(map(hash, words))
+
+
+class Identities:
+    """Judges pages that redirect, name a canonical or have equal content, and all that they name.
+
+    A page counts as listed when it has sources. Pinned pages stay live whatever they name.
+    """
+
+    def __init__(
+        self,
+        pages: Mapping[str, Page],
+        is_alike: Callable[[str, str], bool],
+        is_own_host: Callable[[str], bool],
+        pinned: Collection[str] = (),
+    ) -> None:
+        self._pages = pages
+        self._pinned = pinned
+        self.verdicts = {
+            url: Verdict(canonical_fault=judge_alone(page).canonical_fault) for url, page in pages.items()
+        }
+        self._defers_to: dict[str, str] = {}
+        named = self._named_canonicals(is_own_host)
+        for url, target in named.items():
+            self._weigh_canonical(url, target, named, is_alike)
+        for url, page in pages.items():
+            if page.answer == Answer.REDIRECT and (end := self.destination(url)) and end.answer in STATES:
+                self._defers_to[url] = end.url
+        self._conclude()
+
+    def destination(self, url: str) -> Page | None:
+        """Where a URL's redirects end; None in a loop, or at a URL that was never tried."""
+        seen = set()
+        while (page := self._pages.get(url)) and page.answer == Answer.REDIRECT and url not in seen:
+            seen.add(url)
+            url = page.target
+        return None if url in seen else page
+
+    def _named_canonicals(self, is_own_host: Callable[[str], bool]) -> dict[str, str]:
+        """Map each page to the other fetched page that it names, and judge the rest."""
+        named = {}
+        for url, page in self._pages.items():
+            if page.answer != Answer.PAGE or not (targets := targets_of(page)):
+                continue
+            verdict, target = self.verdicts[url], self.destination(targets[0])
+            if targets[0] not in self._pages:  # never fetched: on our own host it counts for nothing yet
+                if not is_own_host(targets[0]):
+                    verdict.canonical, verdict.canonical_fault = targets[0], "foreign"
+            elif target is None or target.answer not in STATES:
+                verdict.canonical_fault = "broken"
+            elif target.answer == Answer.FILE:
+                verdict.canonical = target.url
+            elif target.url != url:
+                named[url] = target.url
+        return named
+
+    def _weigh_canonical(
+        self, url: str, target: str, named: dict[str, str], is_alike: Callable[[str, str], bool]
+    ) -> None:
+        verdict, seen, last = self.verdicts[url], {url}, target
+        while last in named and last not in seen:
+            seen.add(last)
+            last = named[last]
+        if last in seen:
+            verdict.canonical_fault = "loop"
+        elif url not in self._pinned:
+            verdict.canonical = target
+            fingerprint = self._pages[url].fingerprint
+            if (fingerprint and fingerprint == self._pages[target].fingerprint) or is_alike(url, target):
+                self._defers_to[url] = target
+            else:
+                verdict.canonical_fault = "suspect"
+
+    def _conclude(self) -> None:
+        roots: dict[str, str] = {}  # for each URL that is listed, or that a listed one leads to
+        for url in (url for url, page in self._pages.items() if page.sources or url in self._pinned):
+            chain = [url]
+            while chain[-1] in self._defers_to and chain[-1] not in roots:
+                chain.append(self._defers_to[chain[-1]])
+            roots |= dict.fromkeys(chain, roots.get(chain[-1], chain[-1]))
+        winners = self._winners(roots)
+        for url in sorted(roots):
+            verdict, winner = self.verdicts[url], winners.get(roots[url], roots[url])
+            if winner == url:
+                verdict.state = STATES.get(self._pages[url].answer, State.OUT)
+            else:
+                verdict.state, verdict.alias_of = State.ALIAS, winner
+                self.verdicts[winner].aliases.append(url)
+        for verdict in self.verdicts.values():  # a suspect canonical's target may itself be an alias
+            if (target := self.verdicts.get(verdict.canonical)) and target.alias_of:
+                verdict.canonical = target.alias_of
+
+    def _winners(self, roots: dict[str, str]) -> dict[str, str]:
+        """Merge equal content. A copy may follow its twin to a canonical page, unless it is one itself."""
+        declared = {self._defers_to[url] for url in roots if url in self._defers_to}
+        twins = defaultdict(list)
+        for url in roots:
+            if (page := self._pages[url]).answer == Answer.PAGE and page.fingerprint:
+                twins[page.fingerprint].append(url)
+
+        def preference(url: str) -> tuple[object, ...]:
+            page = self._pages[url]
+            return (
+                url not in self._pinned,
+                url not in declared,
+                bool(self.verdicts[url].canonical),
+                page.canonicals != [url],
+                not page.sources,
+                not url.startswith("https:"),
+                len(url),
+                url,
+            )
+
+        winners: dict[str, str] = {}
+        for group in twins.values():
+            own = [url for url in group if roots[url] == url]
+            if own:
+                among_own, among_all = (
+                    min(own, key=preference),
+                    min((roots[url] for url in group), key=preference),
+                )
+                winners |= {url: among_own if url in declared else among_all for url in own}
+        winners |= {url: url for url in self._pinned}
+        return {url: winners.get(winner, winner) for url, winner in winners.items()}

@@ -1,0 +1,91 @@
+"""Read whatever a person would see as a sitemap, and say what was wrong with it."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from sitecrawl.sources.sitemaps.entry import Entry
+from sitecrawl.sources.sitemaps.markup import Scanner
+from sitecrawl.sources.sitemaps.prolog import Format, Prolog, not_a_sitemap
+from sitecrawl.sources.sitemaps.repairs import Repair, RepairLog
+from sitecrawl.sources.sitemaps.source import Source
+from sitecrawl.sources.sitemaps.text_entries import TextEntries
+from sitecrawl.sources.sitemaps.xml_entries import XmlEntries
+
+MAX_BYTES = 52_428_800
+MAX_ENTRIES = 50_000  # the protocol's limit; more are read, and reported
+
+_SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?$").search
+_BINARY_FORMATS = {
+    b"PK\x03\x04": "a ZIP archive, and only gzip is allowed",
+    b"BZh": "compressed with bzip2, and only gzip is allowed",
+    b"\xfd7zXZ": "compressed with xz, and only gzip is allowed",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard, and only gzip is allowed",
+    b"%PDF": "a PDF file",
+}
+
+
+class SitemapReader:
+    """The entries of a body found at `url`, whose format is told from the body alone.
+
+    The constructor raises SitemapError, with the reason "not_a_sitemap" or "too_large". Iteration streams
+    and never raises. After it, `complete` and `repairs` describe the file.
+    """
+
+    def __init__(self, body: bytes, url: str, *, max_bytes: int = MAX_BYTES, content_type: str = "") -> None:
+        for signature, description in _BINARY_FORMATS.items():
+            if body.startswith(signature):
+                raise not_a_sitemap(f"it is {description}")
+        self._url = url
+        self._media_type = content_type.partition(";")[0].strip().lower()
+        self._source = Source(body, max_bytes, content_type)
+        self._log = RepairLog()
+        self.kind: Format = self._open()[0]
+
+    @property
+    def complete(self) -> bool:
+        """False if the file was cut off, or entries may have been lost in any other way."""
+        return self._log.complete
+
+    @property
+    def repairs(self) -> dict[str, Repair]:
+        """What was wrong, by its code in REPAIRS."""
+        return self._log.repairs()
+
+    def __iter__(self) -> Iterator[Entry]:
+        _, entries = self._open()
+        self._source.note_faults(self._log)
+        if not self._media_type_fits():
+            self._log.note("wrong_content_type", self._media_type)
+        count = 0
+        for entry in entries:
+            count += 1
+            if "sitemap" in entry.loc and not entry.is_sitemap and _SITEMAP_NAME(entry.loc):
+                self._log.note("listed_sitemap", entry.loc)
+            yield entry
+        if count > MAX_ENTRIES:
+            self._log.note("too_many_entries", f"{count:,} entries")
+
+    def _open(self) -> tuple[Format, Iterable[Entry]]:
+        log = self._log = RepairLog()
+        scanner = Scanner(self._source.text(), log)
+        prolog = Prolog(scanner, log)
+        if root := prolog.find_root():
+            return root.format, XmlEntries(scanner, root, self._url, log)
+        if prolog.is_page:
+            raise not_a_sitemap(prolog.description)
+        log = self._log = RepairLog()
+        lines = TextEntries(self._source.text(), self._url, log, cut_off=bool(self._source.damage))
+        if objection := lines.objection():
+            damage = self._source.damage and f"its gzip data is damaged ({self._source.damage})"
+            raise not_a_sitemap(damage or prolog.description or objection)
+        return "text", lines
+
+    def _media_type_fits(self) -> bool:
+        media_type = self._media_type
+        if not media_type or (self._source.compressed and ("zip" in media_type or "octet" in media_type)):
+            return True
+        return (
+            media_type == "text/plain"
+            if self.kind == "text"
+            else "xml" in media_type and "html" not in media_type
+        )

@@ -1,0 +1,1 @@
+"""Files, processes and locks of the operating system."""

@@ -1,0 +1,164 @@
+import pytest
+
+from sitecrawl.convert.html import check_selector, extract
+
+URL = "https://example.com/guide"
+SENTENCES = {
+    "en": "Tide {n} turns twice a day, and the harbour master notes its height in a ledger by the door. ",
+    "de": "Die Flut {n} kommt zweimal am Tag, und der Hafenmeister trägt ihre Höhe in ein Buch ein. ",
+    "ja": "潮{n}は一日に二度変わり、港長はその高さを戸口の帳簿に書き留めています。",
+}
+MENU = "".join(f'<li><a href="/{name}">Menu {name}</a></li>' for name in "abcdefgh")
+LAYOUTS = {
+    "semantic": f"""<header><a href="/">Brand</a><nav><ul>{MENU}</ul></nav></header>
+        <main><article>{{}}</article>
+        <section class="related"><h2>Related posts</h2><ul>{MENU}</ul></section></main>
+        <aside><h3>Newsletter</h3><p>Subscribe to our newsletter for offers.</p></aside>
+        <div id="cookie-banner"><p>We use cookies to improve your experience.</p><button>Accept</button></div>
+        <footer><p>Copyright Brand Ltd. All rights reserved.</p></footer>""",
+    "classes": f"""<div id="header"><a href="/">Brand</a><ul class="menu">{MENU}</ul></div>
+        <div class="breadcrumbs"><a href="/">Menu home</a> / Guide</div><div class="content">{{}}</div>
+        <div class="sidebar"><h3>Related posts</h3><ul>{MENU}</ul></div>
+        <div class="consent">We use cookies to improve your experience. <a href="#">Accept</a></div>
+        <div class="footer">Copyright Brand Ltd. All rights reserved.</div>""",
+    "bare": f'<div><ul>{MENU}</ul></div><div>{{}}</div><div>© <a href="/t">Menu terms</a></div>',
+    "inside": f"""<nav><ul>{MENU}</ul></nav><main>{{}}<div class="share"><a href="/s">Menu share</a></div>
+        <aside><h2>Related posts</h2><ul>{MENU}</ul></aside></main>""",
+}
+
+
+def article(language, paragraphs):
+    prose = "".join(f"<p>{SENTENCES[language].format(n=n) * 3}</p>" for n in range(paragraphs))
+    return f"""<h1>Tides</h1>{prose}<h2>Install</h2><div class="highlight"><pre>pip install tides</pre></div>
+        <p>Yes.</p><div class="scroll"><table><tr><th>Port<th>Height<tr><td>Brest<td>7 m</table></div>
+        <h2>See also</h2><ul><li><a href="/moon">Moon</a></li></ul><p><img src="/tide.png" alt="Tide"></p>
+        <figure><img src="/chart.png" alt=""><figcaption>A chart</figcaption></figure><p>The end.</p>"""
+
+
+@pytest.mark.parametrize("paragraphs", [1, 4, 30])
+@pytest.mark.parametrize("language", SENTENCES)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_content_is_kept_whole_and_alone(layout, language, paragraphs):
+    content = article(language, paragraphs)
+    page = extract("<title>Tides | Brand</title>" + LAYOUTS[layout].format(content), URL)
+    assert page.markdown == extract(content, URL, keep=["body"]).markdown
+    assert page.images == ("https://example.com/tide.png", "https://example.com/chart.png")
+    assert page.problem is None
+
+
+def test_one_heading_and_one_paragraph():
+    text = (SENTENCES["en"].format(n=1) * 2).strip()
+    assert extract(f"<article><h1>Tides</h1><p>{text}</p></article>", URL).markdown == f"# Tides\n\n{text}"
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("paragraphs", [0, 3, 30])
+@pytest.mark.parametrize("detail", ["<p>{}</p>", "<h2>{}</h2>", '<p class="sku">{}</p>', "<div>{}</div>"])
+def test_pages_that_differ_in_one_line_stay_different(layout, paragraphs, detail):
+    prose = f"<p>{SENTENCES['en']}</p>" * paragraphs
+    for content in detail + prose, prose + detail:
+        assert (
+            "Item 17"
+            in extract(LAYOUTS[layout].format(f"<h1>Shop</h1>{content.format('Item 17', n=1)}"), URL).markdown
+        )
+
+
+def test_a_listing_keeps_its_entries():
+    cards = "".join(
+        f'<div class="card"><h2><a href="/{n}">Lamp {n}</a></h2><span class="price">${n}9</span></div>'
+        for n in range(24)
+    )
+    markdown = extract(LAYOUTS["semantic"].format(f"<h1>Lamps</h1><div>{cards}</div>"), URL).markdown
+    assert all(f"[Lamp {n}]" in markdown and f"${n}9" in markdown for n in range(24))
+    assert "Menu" not in markdown
+
+
+def test_a_thread_keeps_its_short_replies():
+    replies = [SENTENCES["en"].format(n=n) * 4 if n % 3 else f"Thanks {n}!" for n in range(1, 20)]
+    posts = "".join(f'<div class="post"><div class="message">{reply}</div></div>' for reply in replies)
+    markdown = extract(LAYOUTS["classes"].format(f"<h1>Tide tables?</h1>{posts}"), URL).markdown
+    assert all(reply.strip() in markdown for reply in replies)
+
+
+def test_a_page_inside_noscript_is_read():
+    page = extract(f'<body><div id="app"></div><script></script><noscript>{article("en", 4)}</noscript>', URL)
+    assert "Tide 3 turns" in page.markdown
+    assert page.problem is None
+
+
+def test_a_documentation_generator_names_the_content():
+    html = f"""<script src="_static/doctools.js"></script><div class="sphinxsidebar">{article("en", 9)}</div>
+        <div role="main"><h1>Index</h1><div class="toctree-wrapper"><ul>{MENU}</ul></div></div>"""
+    markdown = extract(html, URL).markdown
+    assert markdown.startswith("# Index\n\n- [Menu a]")
+    assert "Tide" not in markdown
+
+
+def test_a_page_about_cookies_is_not_a_banner():
+    html = '<h1>Privacy</h1><section id="cookie-notice"><h2>Cookie notice</h2><p>We set two.</p></section>'
+    assert "We set two." in extract(f"<main>{html}</main>", URL).markdown
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        '<section id="pagination"><h2>Pagination</h2><p>Ask for the next page.</p>{}</section>',
+        '<h2 id="using-cookies">Using cookies</h2>{}',
+        '<section id="comments"><h2>Comments</h2><p>They start with a hash.</p>{}</section>',
+        '<table class="cookie-table"><tr><th>Name<th>Purpose<tr><td>id<td>Login</table>',
+        "<aside>{}</aside>",
+    ],
+)
+def test_a_part_of_a_manual_is_not_furniture(part):
+    prose = f"<p>{SENTENCES['en'] * 3}</p>"
+    content = f"<h1>Tides</h1>{prose}{part.format('<pre>tides.next()</pre>')}{prose}"
+    page = extract(LAYOUTS["semantic"].format(content), URL)
+    assert page.markdown == extract(content, URL, keep=["body"]).markdown
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<div style="display: none"><h1>Tides</h1><p>{}</p></div>',
+        '<main><h1>Tides</h1><p>See the note.</p><footer class="footnotes"><p>{}</p></footer></main>',
+    ],
+)
+def test_a_veiled_page_and_footnotes_are_content(html):
+    assert "Tide 1 turns" in extract(html.format(SENTENCES["en"].format(n=1)), URL).markdown
+
+
+def test_selectors_override_the_heuristics():
+    html = '<nav class="k">a <i>b</i></nav><main><h1>T</h1><p>c<p class="k" hidden>d<p class="x">e</main>'
+    assert extract(html, URL, keep=[".k"], remove=["i"]).markdown == "a\n\nd"
+    assert extract(html, URL, keep=[".absent"], remove=[".x"]).markdown == "# T\n\nc"
+    assert extract(html, URL, keep=["main", "h1"], remove=["p"]).markdown == "# T"
+
+
+def test_inline_matches_of_keep_stay_apart():
+    assert extract("<p><span>a</span> or <span>b</span>", URL, keep=["span"]).markdown == "a\n\nb"
+
+
+@pytest.mark.parametrize("selector", ["", "div[", "a >", "::"])
+def test_a_bad_selector_is_named(selector):
+    with pytest.raises(ValueError, match="not a valid CSS selector"):
+        check_selector(selector)
+    with pytest.raises(ValueError, match="not a valid CSS selector"):
+        extract("<p>a", URL, remove=[selector])
+
+
+@pytest.mark.parametrize(
+    "left_open",
+    [
+        '<noscript><iframe src="/count" /></noscript>',
+        '<NOSCRIPT><IFRAME src="/count">\n</NOSCRIPT>',
+        '<script type="text/javascript" src="/menu.js"/>',
+        "<textarea/>",
+        '<a id="top"/>',
+    ],
+)
+def test_an_element_left_open_does_not_swallow_the_page(left_open):
+    page = "<script>$('<script/>', {text: 'unseen'})</script>" + LAYOUTS["classes"]
+    prose = f"<p>{SENTENCES['en'] * 3}</p>" * 4
+    found, clean = (extract(page.replace("{}", start + prose), URL).markdown for start in (left_open, ""))
+    assert found == clean
+    assert found.count("harbour") == 12

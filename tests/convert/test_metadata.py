@@ -1,0 +1,118 @@
+import json
+import random
+from urllib.parse import urljoin
+
+import pytest
+
+from sitecrawl.convert.html import extract
+from sitecrawl.convert.html.dates import iso_date
+from sitecrawl.convert.html.links import Resolver
+
+URL = "https://example.com/a/b"
+
+
+def linked_data(value):
+    return f'<script type="application/ld+json">{json.dumps(value)}</script>'
+
+
+def test_head():
+    page = extract(
+        """<html lang="pt-BR"><title> Marés\n &amp; luas </title>
+        <META NAME="Description" content="Sobre marés">
+        <meta name="author" content="Equipa">
+        <meta property="article:published_time" content="2024-03-05T10:00:00Z">
+        <meta property="article:modified_time" content="2024-04-01">
+        <link rel="alternate" hreflang="en" href="/en"><link rel="alternate" href="/feed">""",
+        URL,
+    )
+    assert (page.title, page.description, page.language) == ("Marés & luas", "Sobre marés", "pt-BR")
+    assert (page.author, page.published, page.modified) == ("Equipa", "2024-03-05T10:00:00Z", "2024-04-01")
+    assert page.hreflang == (("en", "https://example.com/en"),)
+
+
+def test_open_graph_fills_in():
+    tags = {"title": "T", "description": "D", "locale": "en_GB"}
+    html = "".join(f'<meta property="og:{name}" content="{value}">' for name, value in tags.items())
+    page = extract(html + "<svg><title>Icon</title></svg>", URL)
+    assert (page.title, page.description, page.language) == ("T", "D", "en-GB")
+
+
+def test_json_ld_fills_in():
+    post = {"@type": ["BlogPosting"], "headline": "T\ud800\0", "author": [{"@id": "#d"}, "Desk B"]}
+    graph = [
+        {"@type": "WebSite", "name": "Site", "description": "Of the site"},
+        {"@type": "Person", "@id": "#d", "name": "Desk A"},
+        post | {"datePublished": "March 5, 2024"},
+    ]
+    page = extract(
+        '<script type="application/ld+json">{broken</script>' + linked_data({"@graph": graph}), URL
+    )
+    assert (page.title, page.author, page.description) == ("T\ufffd", "Desk A, Desk B", "")
+    assert page.published == "2024-03-05"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2024-03-05T10:00:00+01:00", "2024-03-05T10:00:00+01:00"),
+        ("2024-03-05 10:00:00 +0100", "2024-03-05T10:00:00+01:00"),
+        ("2024-03-05 10:00:00 UTC", "2024-03-05T10:00:00+00:00"),
+        *[(text, "2024-03-05") for text in ("20240305", "2024/3/5", "5th Mar 2024", "2024年3月5日")],
+        ("Tue, 05 Mar 2024 10:00:00 GMT", "2024-03-05"),
+        *[(text, "") for text in ("03/05/2024", "2024-02-30", "0001-01-01T00:00:00", "soon")],
+    ],
+)
+def test_dates(text, expected):
+    assert iso_date(text) == expected
+
+
+def test_references_resolve_against_base():
+    page = extract(
+        '<base href="/"><link rel="Canonical" href="c"><p><a href="help">h</a><img src="i.png">', URL
+    )
+    assert page.markdown == "[h](https://example.com/help)![](https://example.com/i.png)"
+    assert (page.canonical, page.images) == ("https://example.com/c", ("https://example.com/i.png",))
+
+
+def test_canonicals_that_agree_are_one_and_others_conflict():
+    twice = f'<link rel=canonical href="/a/b"><link rel=canonical href=" {URL} ">'
+    assert extract(twice, URL).canonical == URL
+    conflict = extract(twice + '<link rel=canonical href="/c">', URL)
+    assert (conflict.canonical, len(conflict.canonicals)) == ("", 2)
+
+
+def test_robots_counts_the_general_tag_and_our_own():
+    html = (
+        '<meta name=ROBOTS content=nofollow><meta name=MyBot content=NoIndex><meta name=other content="none">'
+    )
+    assert extract(html, URL, agent="mybot").robots == "nofollow, NoIndex"
+
+
+@pytest.mark.parametrize(
+    ("html", "target"),
+    [
+        ('<meta http-equiv="Refresh" content="0; URL=\'/new\'">', "https://example.com/new"),
+        ('<meta http-equiv="refresh" content="0;new">', "https://example.com/a/new"),
+        ('<meta http-equiv="refresh" content="30; url=/new">', ""),
+        ('<meta http-equiv="refresh" content="0">', ""),
+        ('<meta http-equiv="refresh" content="0; url=file:///x">', ""),
+        ('<noscript><meta http-equiv="refresh" content="0; url=/nojs"></noscript>', ""),
+    ],
+)
+def test_refresh(html, target):
+    assert extract(html, URL).refresh == target
+
+
+def test_links_cover_the_whole_page_on_its_own_host():
+    hrefs = ["/x#1", "/x#2", "//EXAMPLE.com/y", "https://example.com.other.test/", "mailto:a@b", "http://["]
+    html = "<nav>" + "".join(f'<a href="{href}">l</a>' for href in hrefs)
+    assert extract(html, URL).links == ("https://example.com/x", "https://EXAMPLE.com/y")
+
+
+def test_the_quick_paths_agree_with_urljoin():
+    rng = random.Random(0)
+    for _ in range(5000):
+        base = rng.choice(["https://h", "https://h/", "https://h/a/b/", "https://h/a/b.html?q=/1"])
+        steps = rng.choices(["..", ".", "a", "b.c", ".d", "é"], k=rng.randint(1, 4))
+        reference = rng.choice(["", "/"]) + "/".join(steps) + rng.choice(["", "/", "?a=../b", "#f"])
+        assert Resolver(base).resolve(reference) == urljoin(base, reference)

@@ -1,0 +1,71 @@
+"""The pool of extraction processes."""
+
+import asyncio
+import os
+import time
+
+import pytest
+
+from sitecrawl.convert import Payload, pool
+from sitecrawl.convert.registry import convert
+from sitecrawl.errors import FetchError
+
+
+class Fatal:
+    """Makes the worker that unpickles it die or hang."""
+
+    def __init__(self, *call):
+        self.call = call
+
+    def __reduce__(self):
+        return self.call
+
+
+def job(number, agent="sitecrawl"):
+    return Payload(
+        f"<h1>Page {number}</h1><p>Text".encode(), "text/html", "https://example.com/", (), (), agent
+    )
+
+
+def extract_all(jobs):
+    async def run():
+        workers = pool.ConverterPool()
+        try:
+            async with asyncio.timeout(60):
+                return await asyncio.gather(*map(workers.convert, jobs), return_exceptions=True)
+        finally:
+            await workers.close()
+
+    return asyncio.run(run())
+
+
+@pytest.fixture(autouse=True)
+def _nothing_inline(monkeypatch):
+    monkeypatch.setattr(pool, "INLINE_PAGES", 0)
+
+
+HALF_AN_ANSWER = """
+import os, time
+from sitecrawl.convert.job import LENGTH, MARK
+os.write(1, MARK + LENGTH.pack(100))
+time.sleep(120)
+"""
+FATES = {
+    "dies": Fatal(os._exit, (1,)),
+    "hangs": Fatal(time.sleep, (120,)),
+    "hangs as it answers": Fatal(exec, (HALF_AN_ANSWER,)),
+}
+
+
+@pytest.mark.parametrize("fate", FATES)
+def test_a_lost_worker_fails_only_its_page(monkeypatch, fate):
+    monkeypatch.setattr(pool, "DEADLINE_SECONDS", 2)
+    results = extract_all([job(number, FATES[fate] if number == 3 else "sitecrawl") for number in range(12)])
+    assert isinstance(results.pop(3), FetchError)
+    assert results == [convert(job(number)) for number in range(12) if number != 3]
+
+
+def test_what_a_python_prints_as_it_starts_is_not_taken_for_an_answer(monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('Monitoring agent started', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert extract_all([job(1)]) == [convert(job(1))]

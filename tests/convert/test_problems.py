@@ -1,0 +1,82 @@
+import pytest
+
+from sitecrawl.convert.html import extract
+
+URL = "https://example.com/"
+NAV = '<header><a href="/">Brand</a><nav><a href="/a">Products</a></nav></header>'
+FOOTER = "<footer><p>Copyright Brand Ltd. All rights reserved in every country.</p></footer>"
+SCRIPT = '<script src="/x.js"></script>'
+
+
+@pytest.mark.parametrize(
+    ("problem", "html"),
+    [
+        ("soft_404", "<title>404 Not Found</title><h1>Not Found</h1><p>The requested URL was not found."),
+        ("soft_404", f"<title>Brand</title>{NAV}<h1>Oops! Page not found.</h1><a href=/>Home</a>{FOOTER}"),
+        ("soft_404", "<title>Page not found | Brand</title><h1>Oh no</h1><p>We couldn’t find that page."),
+        ("soft_404", "<h1>404</h1><p>The page you are looking for does not exist."),
+        ("soft_404", "<h1>Seite nicht gefunden</h1>"),
+        ("soft_404", "<p>Sorry, this page could not be found.</p>"),
+        (
+            "challenge",
+            f"<title>Just a moment...</title><noscript>Enable JavaScript and cookies</noscript>{SCRIPT}",
+        ),
+        (
+            "challenge",
+            "<title>Attention Required! | Cloudflare</title><p>Please complete the security check.",
+        ),
+        ("challenge", '<h1>Are you a robot?</h1><div class="g-recaptcha"></div>'),
+        ("challenge", "<h1>Checking your browser before accessing example.com</h1><p>Please wait."),
+        ("challenge", "<h1>Access Denied</h1><p>Reference #18.2d"),
+        (
+            "consent_wall",
+            "<h1>Before you continue</h1><p>We use cookies and data.</p><button>Accept all</button>",
+        ),
+        (
+            "consent_wall",
+            '<div id="consent"><h1>We value your privacy</h1>We use cookies.<button>I agree</button>',
+        ),
+        ("consent_wall", '<div class="cookie-wall"><p>We use cookies.</p><button>Accept</button></div>'),
+        ("unavailable", "<h1>Down for maintenance</h1><p>We will be back shortly."),
+        ("unavailable", "Briefly unavailable for scheduled maintenance. Check back in a minute."),
+        ("unavailable", f"{NAV}<h1>We’ll be back soon!</h1>{FOOTER}"),
+        ("empty_shell", f'<div id="root"></div>{SCRIPT}'),
+        ("empty_shell", '<div id="app"><h1>{{ name }}</h1><p>{{ text }}</p></div>' + SCRIPT),
+        ("empty_shell", f'{NAV}<main><div id="app"></div></main>{FOOTER}{SCRIPT}'),
+        ("empty_shell", f"{NAV}<h1>Prices</h1><p>Loading…</p>{FOOTER}{SCRIPT}"),
+        ("empty_shell", f"<p>You need to enable JavaScript to run this app.</p>{SCRIPT}"),
+        ("empty_shell", f"<body><noscript>Please enable JavaScript.</noscript><my-shop></my-shop>{SCRIPT}"),
+        ("empty_shell", '<body><script>document.write("<p>Hello")</script>'),
+    ],
+)
+def test_a_response_that_is_not_the_page(problem, html):
+    assert extract(html, URL).problem == problem
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "",
+        f"<h1>Hi</h1>{SCRIPT}",
+        f'<p>Hi.</p><div id="app"></div>{SCRIPT}',
+        f'<img src="/poster.png">{SCRIPT}',
+        f"{NAV}<main></main>{FOOTER}",
+        f"<h1>Loading docks</h1>{SCRIPT}",
+        f"<h1>Docks</h1><p>Loading takes an hour.</p>{SCRIPT}",
+        f"<h1>Help</h1><p>To enable JavaScript, open the settings of your browser.</p>{SCRIPT}",
+        "<h1>How to fix 404 errors</h1><p>Your visitors see “Page not found”.",
+        "<h1>404 Not Found</h1><p>This status code tells a client that nothing is there.",
+        f"<h1>Page not found</h1><p>{'A novel about a lost librarian. ' * 60}",
+        "<title>404 | Rooms</title><h1>404</h1><p>A double room on the fourth floor.",
+        "<h1>Maintenance</h1><p>Oil the chain once a month.",
+        "<h1>502 Bad Gateway</h1><p>This status code comes from a proxy.",
+        "<h1>Lost and not found</h1><p>A poem.",
+        "<h1>CAPTCHAs</h1><p>They ask you to verify you are human.",
+        '<h1>Contact</h1><form><label>I am not a robot</label><div class="g-recaptcha"></div></form>',
+        "<h1>Just a moment</h1><p>A song from our first album.",
+        "<h1>Cookie policy</h1><p>We use cookies.</p><button>Accept</button>",
+        '<h1>Hi</h1><p>Short.</p><div class="cookie-bar"><h2>We use cookies</h2><button>Accept</button>',
+    ],
+)
+def test_a_real_page_is_not_flagged(html):
+    assert extract(html, URL).problem is None
