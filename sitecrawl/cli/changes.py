@@ -3,7 +3,6 @@
 import argparse
 
 from sitecrawl.cli.shared import add_site, number, open_site, print_json
-from sitecrawl.store import Range
 from sitecrawl.store.exports import export_page
 
 
@@ -16,8 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with open_site(args) as (site, _):
-        if settled := list(site.runs.scan(["since"], settled=True)):
-            runs = Range(settled[-1].since if args.since is None else args.since, settled[-1].number)
-            for page in site.pages.scan(batch_size=50, changed_in=runs, change=["new", "changed", "removed"]):
-                print_json(export_page(page))
+        runs = site.runs_after(args.since)
+        for page in site.pages.scan(batch_size=50, changed_in=runs, change=["new", "changed", "removed"]):
+            print_json(export_page(page))
     return 0

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sitecrawl.store.contract import BATCH_SIZE, Not, R, Store, Table
+from sitecrawl.errors import UsageError
+from sitecrawl.store.contract import BATCH_SIZE, Not, R, Range, Store, Table
 from sitecrawl.store.records import (
     Draft,
     LinkCheck,
@@ -52,6 +53,27 @@ class SiteStore:
     def last_run(self) -> RunRecord | None:
         numbers = [run.number for run in self.runs.scan(["number"])]
         return self.runs.get(numbers[-1]) if numbers else None
+
+    def runs_after(self, since: int | None) -> Range:
+        """The runs whose changes a reader lacks who has seen run `since`: a condition on `changed_in`.
+
+        None asks for the latest settled run, and 0 for all runs, which gives every live page.
+        """
+        runs = {run.number: run for run in self.runs.scan(["since", "settled"])}
+        latest = max(runs, default=0)
+        settled = max((number for number, run in runs.items() if run.settled), default=0)
+        if since is None:
+            return Range(runs[settled].since if settled else 0, settled)
+        if since == 0:
+            return Range(0, latest)
+        if since not in runs:
+            fault = "has not been made" if since > latest else "is no longer kept"
+            raise UsageError(
+                f"run {since} of {self.name} {fault} (the latest is {latest}); "
+                "to start afresh, drop your copy and ask for everything with --since 0"
+            )
+        # What an unsettled run changed is shown only with the next settled one.
+        return Range(since if runs[since].settled else runs[since].since, settled)
 
     def robots_txt(self, origin: str) -> str:
         return str(self.note(f"{ROBOTS} {origin}", ""))
