@@ -26,8 +26,9 @@ from sitecrawl.convert.html.dom import body_of, parse
 from sitecrawl.convert.html.extraction import extract_with
 from sitecrawl.convert.html.features import describe, text_tokens
 from sitecrawl.convert.html.head import Head
-from sitecrawl.convert.html.main_content import prepare, read_page
+from sitecrawl.convert.html.main_content import prepare
 from sitecrawl.convert.html.page import Page
+from sitecrawl.convert.html.pruning import read_page
 
 FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees

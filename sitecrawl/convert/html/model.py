@@ -5,6 +5,7 @@ indexed by one bit for each level. Each block has a byte in one large integer, w
 page in a few operations that run in C.
 """
 
+import hashlib
 import json
 import math
 import struct
@@ -17,6 +18,7 @@ from sitecrawl.convert.html.page import Page
 
 DEPTH = 6
 MAX_SUM = 0xFFFF  # of one leaf from each tree
+_FILE = resources.files("sitecrawl.convert.html") / "model.json"
 
 
 class Model:
@@ -51,4 +53,10 @@ class Model:
 
 @cache
 def packaged_model() -> Model:
-    return Model(json.loads(resources.files("sitecrawl.convert.html").joinpath("model.json").read_bytes()))
+    return Model(json.loads(_FILE.read_bytes()))
+
+
+@cache
+def model_hash() -> str:
+    """Names the packaged model, so that pages are extracted again when it changes."""
+    return hashlib.sha256(_FILE.read_bytes().strip()).hexdigest()[:16]
