@@ -1,17 +1,19 @@
 """Keeps a search index in step with a site's live pages, and queries it: embedded, or Azure AI Search."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, UsageError
-from sitecrawl.search.documents import Hit, SyncResult
+from sitecrawl.search import ranking, stream
 from sitecrawl.search.embedded import EmbeddedIndex
 from sitecrawl.search.query import parse
+from sitecrawl.search.records import Chunk, ChunkChange, Hit, SyncResult
 from sitecrawl.store import SiteStore
 
-__all__ = ["Hit", "SyncResult", "check", "search", "sync", "sync_remote"]
+__all__ = ["Chunk", "ChunkChange", "Hit", "SyncResult", "check", "chunks", "search", "sync", "sync_remote"]
 
 MAX_HITS = 1000
 INDEX_NAME = re.compile(r"(?=.{2,128}$)[a-z0-9](?:[_-]?[a-z0-9])*")
@@ -25,7 +27,9 @@ def check(options: Options) -> None:
         _check_azure(options, options.azure_search_endpoint)
 
 
-def sync_remote(site: SiteStore, options: Options) -> SyncResult | None:
+def sync_remote(
+    site: SiteStore, options: Options, *, is_stopping: Callable[[], bool] = lambda: False
+) -> SyncResult | None:
     """Send the remote index, if there is one, what it lacks. Its failures come back in the result."""
     return _sync_azure(site, options, rebuild=False) if options.azure_search_endpoint else None
 
@@ -38,19 +42,38 @@ def sync(site: SiteStore, options: Options, *, rebuild: bool = False) -> SyncRes
     return _embedded(site, options).sync(rebuild=rebuild)
 
 
-def search(site: SiteStore, options: Options, query: str, *, limit: int = 10) -> list[Hit]:
+def search(
+    site: SiteStore,
+    options: Options,
+    query: str,
+    *,
+    limit: int = 10,
+    tags: Sequence[str] = (),
+    under: str = "",
+) -> list[Hit]:
     """Return the best chunks, best first. Safe from several threads, and while a crawl runs."""
     if not 1 <= limit <= MAX_HITS:
         raise UsageError(f"limit: must be from 1 to {MAX_HITS}")
     options = _as_crawled(site, options)
-    if not (terms := parse(query)):
+    parsed = parse(query, tags, under)
+    if not parsed.terms:
         return []
-    if not options.azure_search_endpoint:
-        return _embedded(site, options).search(terms, limit)
+    if options.azure_search_endpoint:
+        from sitecrawl.search import remote
 
-    from sitecrawl.search import remote
+        found = remote.search(site, options, parsed.terms, limit)
+    else:
+        found = _embedded(site, options).search(parsed.terms, limit)
+    matches = [
+        ranking.Match(Chunk(h.id, h.url, h.url, h.title, h.headings, 0, h.text, h.tags, h.metadata), h.score)
+        for h in found
+    ]
+    return ranking.hits(site, parsed, matches, limit)
 
-    return remote.search(site, options, terms, limit)
+
+def chunks(site: SiteStore, options: Options, since: int | None = None) -> Iterator[ChunkChange]:
+    """Yield every chunk or, given a run, what changed after it."""
+    return stream.changes(site, _as_crawled(site, options).chunk_characters, since)
 
 
 def _embedded(site: SiteStore, options: Options) -> EmbeddedIndex:

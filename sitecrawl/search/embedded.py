@@ -10,10 +10,10 @@ from pathlib import Path
 
 from sitecrawl.errors import SearchError
 from sitecrawl.search import documents, fts
-from sitecrawl.search.chunks import LABEL, plain
 from sitecrawl.search.documents import Document, Hit, SyncResult, digest_of
 from sitecrawl.search.filelock import locked
 from sitecrawl.search.query import Term, snippet, words
+from sitecrawl.search.splitting import LABEL, plain
 from sitecrawl.store import SiteStore, batched
 from sitecrawl.store.contract import T
 

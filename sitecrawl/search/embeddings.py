@@ -39,6 +39,8 @@ class Embedder:
     def embed_one(self, text: str) -> bytes:
         return self._request([text])[0]
 
+    embed_query = embed_one
+
     def embed(self, texts: Sequence[str]) -> Iterator[dict[str, bytes | str]]:
         """Yield, batch by batch, each text's vector or why it was refused. Raises if the endpoint fails."""
         for batch in batched(texts, self._batch_size):

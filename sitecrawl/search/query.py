@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
+from urllib.parse import unquote
 
 from sitecrawl.errors import UsageError
-from sitecrawl.search.chunks import plain
+from sitecrawl.search.splitting import plain
 
 MAX_CHARACTERS = 10_000
 MAX_TERMS = 64
@@ -42,12 +45,43 @@ class Term:
         return not self.quoted and bool(_FILLER.fullmatch(self.text.lower().strip("?!.,")))
 
 
-def parse(query: str) -> list[Term]:
+@dataclass(frozen=True)
+class Query:
+    """A hit has every phrase and tag, and lies under the path. The words only rank it."""
+
+    terms: list[Term]
+    tags: tuple[str, ...] = ()
+    under: str = ""  # one of `paths_of` a hit's URL, or empty
+
+    @property
+    def text(self) -> str:
+        """All of it, to embed."""
+        return " ".join(term.text for term in self.terms)
+
+    @property
+    def phrases(self) -> list[str]:
+        return [term.text for term in essential(self.terms) if term.quoted]
+
+    @property
+    def words(self) -> list[str]:
+        """As typed, so with punctuation, but without fillers. Without phrases, a keyword hit has one."""
+        return [term.text for term in essential(self.terms) if not term.quoted]
+
+
+def paths_of(address: str) -> list[str]:
+    """A URL's or path's folders, and then the whole: /a and /a/b for /a/b/. A hash route counts as path."""
+    path, _, route = re.sub(r"^https?://[^/?#]*", "", address, flags=re.IGNORECASE).partition("#")
+    whole = f"{path.partition('?')[0]}/{route.removeprefix('!').partition('?')[0]}"
+    return list(accumulate(f"/{unquote(name)}" for name in whole.split("/") if name))
+
+
+def parse(query: str, tags: Iterable[str] = (), under: str = "") -> Query:
     if len(query) > MAX_CHARACTERS:
         raise UsageError(f"a query may hold at most {MAX_CHARACTERS:,} characters")
     found = _TERM.findall(_CONTROLS.sub(" ", query))
     terms = [Term(phrase or word, quoted=bool(phrase)) for phrase, word in found]
-    return [term for term in terms if any(map(str.isalnum, term.text))][:MAX_TERMS]
+    terms = [term for term in terms if any(map(str.isalnum, term.text))][:MAX_TERMS]
+    return Query(terms, tuple(tags), "".join(paths_of(under)[-1:]))
 
 
 def essential(terms: list[Term]) -> list[Term]:

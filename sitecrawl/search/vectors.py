@@ -1,12 +1,14 @@
 """Vectors as the store keeps them: by their text, so that a chunk may move or be sent again for free."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from struct import Struct
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
+from sitecrawl.search.records import Chunk, digest_of
+from sitecrawl.search.splitting import plain
 from sitecrawl.store import SiteStore, batched
 
 
@@ -16,6 +18,46 @@ class Vector:
 
     key: str  # a hash of the model and the text
     numbers: bytes = b""  # little-endian 32-bit floats
+
+
+class Embedder(Protocol):
+    """Its vectors are packed. If the model or endpoint fails as a whole, it raises SearchError."""
+
+    identity: str  # differs whenever the same text would get another vector
+
+    def embed(self, texts: Sequence[str]) -> Iterator[dict[str, bytes | str]]:
+        """Yield, batch by batch, each text's vector or why it was refused."""
+
+    def embed_query(self, text: str) -> bytes: ...
+
+    def close(self) -> None: ...
+
+
+class ChunkVectors:
+    """Gives chunks their vectors, and embeds only the texts that the store has none for."""
+
+    def __init__(self, site: SiteStore, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self._stored = site.table(Vector)
+
+    def key(self, chunk: Chunk) -> str:
+        return digest_of(self.embedder.identity, text_to_embed(chunk))
+
+    def of(self, chunks: Iterable[Chunk]) -> Iterator[dict[str, bytes | str]]:
+        """Yield by key, batch by batch, each vector or why it was refused. The stored ones come first."""
+        keys = {text_to_embed(chunk): self.key(chunk) for chunk in chunks}
+        stored = self._stored.get_many(keys.values())
+        yield {key: vector.numbers for key, vector in stored.items()}
+        for batch in self.embedder.embed([text for text, key in keys.items() if key not in stored]):
+            found = {keys[text]: outcome for text, outcome in batch.items()}
+            self._stored.put([Vector(key, new) for key, new in found.items() if isinstance(new, bytes)])
+            yield found
+
+
+def text_to_embed(chunk: Chunk) -> str:
+    """The heading path says what the text is about. Link targets would only blur it."""
+    path = " > ".join(chunk.headings) or chunk.title
+    return f"{path}\n{plain(chunk.text)}".strip()
 
 
 def pack(numbers: Sequence[float]) -> bytes:

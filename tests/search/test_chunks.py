@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sitecrawl.search.chunks import Chunk, plain, split
 from sitecrawl.search.documents import documents_of
+from sitecrawl.search.splitting import Chunk, plain, split
 from sitecrawl.store import Page
 
 CODE = "```python\n# not a heading\n\n" + "print('hello')\n" * 8 + "```"

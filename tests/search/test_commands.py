@@ -46,7 +46,8 @@ def test_search_does_not_repeat_a_heading_that_starts_the_title(command, local_s
 def test_search_prints_json_lines(command):
     (line,) = command("search", "insects", "--json", "--limit", "1")[1].splitlines()
     assert set(json.loads(line)) == {
-        *("id", "url", "title", "headings", "text", "snippet", "score", "tags", "metadata")
+        *("id", "url", "title", "headings", "text", "snippet", "score", "tags", "metadata"),
+        *("link", "position", "stale"),
     }
 
 

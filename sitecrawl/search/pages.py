@@ -1,0 +1,65 @@
+"""A page's chunks, and how to tell which pages an index lacks."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from sitecrawl.search.records import Chunk, digest_of
+from sitecrawl.search.splitting import Chunk as Passage
+from sitecrawl.search.splitting import split
+from sitecrawl.store import Page, SiteStore, State
+from sitecrawl.store.records import Version
+
+CHUNKING_VERSION = 2  # raise it when the same page would give other chunks
+MAX_TITLE = 500  # it is repeated in every chunk
+COLUMNS = (
+    *("state", "stale", "digest", "title", "description"),
+    *("document_id_prefix", "tags", "metadata", "anchors", "markdown"),
+)
+
+
+def chunks_of(page: Page | Version, site_name: str, limit: int) -> Iterator[Chunk]:
+    """An id names a place under a heading path, so an edit in one section moves no id in another."""
+    prefix = f"{page.document_id_prefix}-" if page.document_id_prefix else ""
+    title = page.title[:MAX_TITLE]
+    passages = list(split(page.markdown, limit)) or ([Passage((), "")] if title else [])
+    seen: Counter[tuple[str, ...]] = Counter()
+    for position, passage in enumerate(passages):
+        seen[passage.headings] += 1
+        yield Chunk(
+            id=prefix + digest_of(site_name, page.url, passage.headings, seen[passage.headings]),
+            url=page.url,
+            link=page.url,
+            title=title,
+            headings=list(passage.headings),
+            position=position,
+            text=passage.text,
+            tags=page.tags,
+            metadata=page.metadata,
+        )
+
+
+def stamp_of(page: Page, settings: str) -> str:
+    """What an index notes once it holds all of a page."""
+    return f"{settings} {page.digest}"
+
+
+def differing(site: SiteStore, settings: str, held: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Merge the live pages with an index's (URL, stamp) pairs, both in URL order, and yield the odd URLs."""
+    pairs = iter(held)
+    pair = next(pairs, None)
+    for page in site.live_pages(["digest"]):
+        while pair and pair[0] < page.url:
+            yield pair[0]
+            pair = next(pairs, None)
+        if pair != (page.url, stamp_of(page, settings)):
+            yield page.url
+        if pair and pair[0] == page.url:
+            pair = next(pairs, None)
+    while pair:
+        yield pair[0]
+        pair = next(pairs, None)
+
+
+def live_among(site: SiteStore, urls: list[str]) -> dict[str, Page]:
+    pages = site.pages.get_many(urls, COLUMNS)
+    return {url: page for url, page in pages.items() if page.state == State.LIVE}
