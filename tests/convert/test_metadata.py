@@ -81,6 +81,31 @@ def test_canonicals_that_agree_are_one_and_others_conflict():
     assert (conflict.canonical, len(conflict.canonicals)) == ("", 2)
 
 
+@pytest.mark.parametrize(
+    ("html", "is_obeyed"),
+    [
+        ("<body><p>a<link rel=canonical href=/c>", False),
+        ("<noscript></noscript></head><body><link rel=canonical href=/c>", False),
+        *[
+            (f"<link rel=canonical href=/c {name}=x>", False)
+            for name in ("media", "hreflang", "lang", "type")
+        ],
+        ("<head><noscript><img src=/pixel></noscript><link rel=canonical href=/c></head><p>a", True),
+    ],
+)
+def test_only_a_plain_canonical_in_the_head_counts(html, is_obeyed):
+    assert extract(html, URL).canonicals == ("https://example.com/c",) * is_obeyed
+
+
+def test_tags_as_written():
+    filled = extract(
+        '<meta property="og:title" content="T"><meta property="og:description" content="D">', URL
+    )
+    assert (filled.title_tag, filled.meta_description, filled.googlebot) == ("", "", "")
+    page = extract("<title>T</title><meta name=description content=D><meta name=GoogleBot content=none>", URL)
+    assert (page.title_tag, page.meta_description, page.googlebot, page.robots) == ("T", "D", "none", "")
+
+
 def test_robots_counts_the_general_tag_and_our_own():
     html = (
         '<meta name=ROBOTS content=nofollow><meta name=MyBot content=NoIndex><meta name=other content="none">'
@@ -94,6 +119,10 @@ def test_robots_counts_the_general_tag_and_our_own():
         ('<meta http-equiv="Refresh" content="0; URL=\'/new\'">', "https://example.com/new"),
         ('<meta http-equiv="refresh" content="0;new">', "https://example.com/a/new"),
         ('<meta http-equiv="refresh" content="30; url=/new">', ""),
+        ('<meta http-equiv="refresh" content="1; url=/new"><p>We have moved.', "https://example.com/new"),
+        ('<meta http-equiv="refresh" content="5.5,/new"><p>We have moved.', "https://example.com/new"),
+        ('<meta http-equiv="refresh" content="5; url=/new"><p>' + "A real page. " * 50, ""),
+        ('<meta http-equiv="refresh" content="5; url=b"><p>The score is 2:1.', ""),
         ('<meta http-equiv="refresh" content="0">', ""),
         ('<meta http-equiv="refresh" content="0; url=file:///x">', ""),
         ('<noscript><meta http-equiv="refresh" content="0; url=/nojs"></noscript>', ""),
@@ -107,6 +136,30 @@ def test_links_cover_the_whole_page_on_its_own_host():
     hrefs = ["/x#1", "/x#2", "//EXAMPLE.com/y", "https://example.com.other.test/", "mailto:a@b", "http://["]
     html = "<nav>" + "".join(f'<a href="{href}">l</a>' for href in hrefs)
     assert extract(html, URL).links == ("https://example.com/x", "https://EXAMPLE.com/y")
+
+
+def test_each_kind_of_link():
+    page = extract(
+        """<link rel="next" href="/2"><link rel="stylesheet" href="/s.css">
+        <nav><a href="/in#x" rel="NoFollow">a</a><a href="/both" rel="nofollow">b</a><a href="/both#y">c</a>
+        <a href="#/route">d</a><a href="/#!old">e</a><a href="#!">f</a><img src="/logo.png"></nav>
+        <a href="https://other.test/#z">g</a><a href="https://paid.test/" rel="noopener nofollow">h</a>
+        <map><area href="/area"></map><iframe src="/framed"></iframe><iframe src=""></iframe>""",
+        URL,
+    )
+    paths = ["/in", "/both", "/a/b#/route", "/#!old", "/a/b", "/area", "/2"]
+    assert page.links == tuple(f"https://example.com{path}" for path in paths)
+    assert page.link_kinds == (
+        ("nofollow", "https://example.com/in"),
+        ("frame", "https://example.com/framed"),
+        ("external", "https://other.test/"),
+        ("image", "https://example.com/logo.png"),
+    )
+
+
+def test_a_page_with_a_problem_still_gives_its_links():
+    page = extract('<frameset><frame src="/menu"></frameset>', URL)
+    assert (page.problem, page.link_kinds) == ("empty_shell", (("frame", "https://example.com/menu"),))
 
 
 def test_the_quick_paths_agree_with_urljoin():

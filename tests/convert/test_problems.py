@@ -46,6 +46,10 @@ SCRIPT = '<script src="/x.js"></script>'
         ("empty_shell", f"{NAV}<h1>Prices</h1><p>Loading…</p>{FOOTER}{SCRIPT}"),
         ("empty_shell", f"<p>You need to enable JavaScript to run this app.</p>{SCRIPT}"),
         ("empty_shell", f"<body><noscript>Please enable JavaScript.</noscript><my-shop></my-shop>{SCRIPT}"),
+        *[("empty_shell", blank) for blank in ("", " \n", "<title>Tides</title><body><div></div>")],
+        ("empty_shell", f'<redoc spec-url="/api.json"></redoc>{SCRIPT}'),
+        ("empty_shell", f'{NAV}<h1>API</h1><redoc spec-url="/api.json"></redoc>{SCRIPT}'),
+        ("empty_shell", '<frameset><frame src="/menu"><frame src="/text"></frameset>'),
         ("empty_shell", '<body><script>document.write("<p>Hello")</script>'),
     ],
 )
@@ -56,7 +60,6 @@ def test_a_response_that_is_not_the_page(problem, html):
 @pytest.mark.parametrize(
     "html",
     [
-        "",
         f"<h1>Hi</h1>{SCRIPT}",
         f'<p>Hi.</p><div id="app"></div>{SCRIPT}',
         f'<img src="/poster.png">{SCRIPT}',

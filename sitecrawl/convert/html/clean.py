@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from sitecrawl.convert.html.anchors import note_anchors
 from sitecrawl.convert.html.code import normalise_code
 from sitecrawl.convert.html.dom import Element, Text, attribute_values, text_of
 from sitecrawl.convert.html.manuals import restate_idioms
@@ -16,7 +17,6 @@ _MARKS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .katex-html, .skip-link, img.toggler, "
     f"{FOR_SCREEN_READERS}"
 )
-_PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
 _HIDDEN = '[hidden], [style*="none" i]'
 _DISPLAY_NONE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 # Hidden until a click, or until a script moves it into place (React streams it with an id like "S:1").
@@ -49,11 +49,11 @@ def tidy(body: Element, trusted: str = "") -> None:
     body.remove(_NEVER_TEXT)
     normalise_code(body)
     classes = _classes_in(body)
+    note_anchors(body)
     body.remove(_possible(_MARKS, classes))
     for element in _unseen(body):
         if not trusted or not (element.matches(trusted) or element.select_one(trusted)):
             element.decompose()
-    _remove_permalinks(body)
     for control in body.select("button, label"):
         if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img"):
             control.decompose()
@@ -119,15 +119,6 @@ def _unseen(body: Element) -> Iterator[Element]:
             yield element
         else:
             element.add_class("hidden")  # it may be revealed, so the model judges it
-
-
-def _remove_permalinks(body: Element) -> None:
-    for heading in body.iter_elements(("h1", "h2", "h3", "h4", "h5", "h6", "dt")):
-        for link in heading.select('a[href*="#"]'):
-            if _PERMALINK.fullmatch(link.text.strip()) and link.text.strip() != heading.text.strip():
-                link.decompose()
-            elif (link.attr("href") or "").startswith("#"):
-                link.unwrap()
 
 
 def _space_pieces(body: Element) -> None:

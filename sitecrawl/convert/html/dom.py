@@ -19,6 +19,13 @@ BLOCK_TAGS = frozenset({
     "search", "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul",
 })  # fmt: skip
 HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+HTML_TAGS = BLOCK_TAGS | {
+    "a", "abbr", "area", "b", "base", "bdi", "bdo", "big", "br", "button", "cite", "code", "col", "colgroup",
+    "data", "del", "dfn", "em", "embed", "font", "i", "img", "input", "ins", "kbd", "label", "link", "map",
+    "mark", "meta", "meter", "nobr", "object", "output", "param", "picture", "progress", "q", "ruby", "s",
+    "samp", "slot", "small", "source", "span", "strike", "strong", "sub", "sup", "time", "tt", "u", "var",
+    "wbr",
+}  # fmt: skip
 
 _TOO_DEEP = turbohtml.XPath("/*" * (MAX_DEPTH + 1))
 _RAW_TEXT = "iframe, textarea, title, script[src]"

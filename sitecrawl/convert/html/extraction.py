@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from sitecrawl.convert.contract import Extraction, Payload
 from sitecrawl.convert.html.dom import (
-    attribute_values,
     body_of,
     check_selector,
     has_too_many_tags,
@@ -14,8 +13,9 @@ from sitecrawl.convert.html.dom import (
 from sitecrawl.convert.html.encoding import decode, storable
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.main_content import drop_boilerplate, prepare
-from sitecrawl.convert.html.markdown import to_markdown
+from sitecrawl.convert.html.markdown import Written, to_markdown
 from sitecrawl.convert.html.model import Model
+from sitecrawl.convert.html.page_links import read_links
 from sitecrawl.convert.html.problems import diagnose
 
 
@@ -59,15 +59,15 @@ def extract_with(
     if has_too_many_tags(source) or is_too_deep(document := parse(source)):
         return Extraction(problem="too_deep")
     head = Head(document, url)
-    links = head.resolver.same_host(attribute_values(document, "a", "href"))
+    links = read_links(document, head.resolver)
     body = body_of(document)
     is_settled = prepare(body, head, keep, remove)
     problem = diagnose(body, head.title, source)
     if not is_settled:
         drop_boilerplate(body, head, model)
-    markdown, images = ("", ()) if problem == "empty_shell" else to_markdown(body, head.resolver)
+    written = Written() if problem == "empty_shell" else to_markdown(body, head.resolver)
     return Extraction(
-        markdown=markdown,
+        markdown=written.markdown,
         title=head.title,
         description=head.description,
         language=head.language,
@@ -76,9 +76,14 @@ def extract_with(
         modified=head.modified,
         canonicals=head.canonicals,
         robots=head.robots(agent),
-        refresh=head.refresh,
+        refresh=head.refresh(body),
         hreflang=head.hreflang,
-        images=images,
-        links=links,
-        problem=problem,
+        images=written.images,
+        links=links.own,
+        problem=problem or (None if written.markdown else "empty_shell"),
+        anchors=written.anchors,
+        link_kinds=links.kinds,
+        title_tag=head.title_tag,
+        meta_description=head.meta_description,
+        googlebot=head.googlebot,
     )

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from sitecrawl.convert.html.dates import iso_date
@@ -15,8 +16,14 @@ from sitecrawl.convert.html.links import Resolver
 
 _LONGEST_VALUE = 5000
 _REFRESH = re.compile(
-    r"""(?:0+(?:\.\d*)?|\.\d+)\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.IGNORECASE
+    r"""(?=[\d.])(\d{0,9})(?:\.[\d.]*)?\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""",
+    re.IGNORECASE | re.ASCII,
 )
+# A page that leaves within these seconds, and has no more than these characters to read, only points the way.
+_STUB_SECONDS = 10
+_STUB_LENGTH = 500
+_VARIANT = "[media], [hreflang], [lang], [type]"
+_OF_THE_HEAD = ("base", "iframe", "img", "link", "meta", "noscript", "script", "style", "title")
 _SPHINX_SCRIPT = re.compile(r"_static/(?:documentation_options|doctools)\.js")
 _ABOUT_THE_PAGE = re.compile(r"Article|Posting|Page|Report|Recipe|Product|HowTo|Course|Event|Review")
 _PUBLISHED = (
@@ -31,9 +38,11 @@ class Head:
 
     def __init__(self, document: Document, url: str) -> None:
         self._metas: defaultdict[str, list[str]] = defaultdict(list)
-        self._links: list[tuple[list[str], str, str]] = []
+        self._canonicals: list[str] = []
+        self._alternates: list[tuple[str, str]] = []
         self._json: list[str] = []
         self._first: dict[str, str] = {}
+        self._url = url
         self._path = "".join(url.split("/", 3)[3:])
         for element in document.iter_elements(("html", "title", "base", "meta", "link", "script", "h1")):
             if not element.closest("template, svg"):
@@ -45,8 +54,7 @@ class Head:
         if tag == "meta":
             self._read_meta(element)
         elif tag == "link":
-            if href := (attr("href") or "").strip():
-                self._links.append(((attr("rel") or "").lower().split(), attr("hreflang") or "", href))
+            self._read_link(element)
         elif tag == "script":
             if "ld+json" in (attr("type") or "").lower():
                 self._json.append(element.text)
@@ -59,6 +67,14 @@ class Head:
                 self._first.setdefault(tag, base)
         elif not self._first.get(tag):
             self._first[tag] = text_of(element).rstrip("¶ ")
+
+    def _read_link(self, link: Element) -> None:
+        rel, href = (link.attr("rel") or "").lower().split(), (link.attr("href") or "").strip()
+        # As Google does, since text that visitors wrote may put a link in the body.
+        if "canonical" in rel and href and not link.matches(_VARIANT) and _is_in_head(link):
+            self._canonicals.append(href)
+        if "alternate" in rel and href and (language := link.attr("hreflang")):
+            self._alternates.append((language.strip(), href))
 
     def _read_meta(self, element: Element) -> None:
         if content := (element.attr("content") or "").strip():
@@ -73,6 +89,14 @@ class Head:
     def title(self) -> str:
         stated = self._first.get("title") or self._meta("og:title", "twitter:title")
         return _tidy(stated or self._stated("headline") or self._stated("name") or self._first.get("h1", ""))
+
+    @property
+    def title_tag(self) -> str:
+        return _tidy(self._first.get("title", ""))
+
+    @property
+    def meta_description(self) -> str:
+        return _tidy(self._meta("description"))
 
     @property
     def description(self) -> str:
@@ -99,23 +123,23 @@ class Head:
 
     @property
     def canonicals(self) -> tuple[str, ...]:
-        urls = [self.resolver.resolve_web(href) for rel, _, href in self._links if "canonical" in rel]
-        return tuple(dict.fromkeys(filter(None, urls)))
+        return tuple(dict.fromkeys(filter(None, map(self.resolver.resolve_web, self._canonicals))))
 
     @property
     def hreflang(self) -> tuple[tuple[str, str], ...]:
-        pairs = [
-            (language.strip(), self.resolver.resolve_web(href))
-            for rel, language, href in self._links
-            if language and "alternate" in rel
-        ]
+        pairs = [(language, self.resolver.resolve_web(href)) for language, href in self._alternates]
         return tuple(dict.fromkeys(filter(all, pairs)))
 
-    @property
-    def refresh(self) -> str:
+    def refresh(self, body: Element) -> str:
+        """Where the page sends its visitor, at once or from a stub. `body` holds the main content."""
         found = _REFRESH.match(self._meta("refresh"))
-        target = "".join(found.groups("")).strip() if found else ""
-        return target and self.resolver.resolve_web(target)
+        if not found:
+            return ""
+        seconds, target = int(found[1] or 0), "".join(found.groups("")[1:]).strip()
+        if seconds and (seconds > _STUB_SECONDS or len(text_of(body)) > _STUB_LENGTH):
+            return ""
+        url = target and self.resolver.resolve_web(target)
+        return "" if seconds and url.partition("#")[0] == self._url else url
 
     @property
     def generator(self) -> str:
@@ -130,6 +154,10 @@ class Head:
     def robots(self, agent: str) -> str:
         names = dict.fromkeys(["robots", agent.lower()])
         return ", ".join(value for name in names for value in self._metas.get(name, ()))
+
+    @property
+    def googlebot(self) -> str:
+        return ", ".join(self._metas.get("googlebot", ()))
 
     def _meta(self, *names: str) -> str:
         return next((self._metas[name][0] for name in names if name in self._metas), "")
@@ -164,6 +192,19 @@ class Head:
     def _items(self) -> list[dict[str, Any]]:
         items = [item for text in self._json for item in _json_items(text)]
         return sorted(items, key=lambda item: "Page" in str(item.get("@type")))  # an article before its page
+
+
+def _is_in_head(link: Element) -> bool:
+    if link.closest("head"):
+        return True
+    # A tracking pixel in <noscript> ends the head early, but only for a parser that runs no scripts.
+    body = link.parent
+    if type(body) is not Element or not body.matches("head:has(> noscript:last-child) + body"):
+        return False
+    before = list(islice(link.previous_siblings, 500))
+    elements = [node for node in before if type(node) is Element]
+    is_early = bool(elements) and elements[-1].tag in ("img", "iframe") and len(before) < 500
+    return is_early and all(element.tag in _OF_THE_HEAD for element in elements)
 
 
 def _json_items(text: str) -> Iterator[dict[str, Any]]:

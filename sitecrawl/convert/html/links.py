@@ -47,17 +47,20 @@ class Resolver:
         url = self.resolve(reference)
         return url if _ORIGIN.match(url) else ""
 
-    def same_host(self, references: Iterable[str]) -> tuple[str, ...]:
-        """The distinct targets on the page's own host, without fragments."""
-        targets = dict.fromkeys([reference.partition("#")[0] for reference in references])
-        own = _ORIGIN.match(self._url)
-        if not own:
-            return ()
-        prefix, host = own[0] + "/", _host(own[0])
-        urls = dict.fromkeys(map(self.resolve, targets))
-        origins = {url: _ORIGIN.match(url) for url in urls if not url.startswith(prefix)}
-        foreign = {url for url, origin in origins.items() if not origin or _host(origin[0]) != host}
-        return tuple([url for url in urls if url not in foreign])
+    def split_by_host(self, references: Iterable[str]) -> tuple[dict[str, None], dict[str, None]]:
+        """The distinct web pages that the references name: those on the page's own host, and the others."""
+        targets = dict.fromkeys([_without_place(each) if "#" in each else each for each in references])
+        own = dict.fromkeys(map(self.resolve, targets))
+        others: dict[str, None] = {}
+        origin = _ORIGIN.match(self._url)
+        prefix, host = (origin[0] + "/", _host(origin[0])) if origin else ("/", None)
+        for url in [url for url in own if not url.startswith(prefix)]:
+            origin = _ORIGIN.match(url)
+            if not origin or _host(origin[0]) != host:
+                del own[url]
+                if origin:
+                    others[url] = None
+        return own, others
 
     def _absolute(self, target: str) -> str:
         if len(target) > _LONGEST_URL:
@@ -73,6 +76,13 @@ class Resolver:
         steps, rest = simple.groups()
         kept = max(0, len(self._folders) - len(steps) // 3)
         return "/".join([self._origin, *self._folders[:kept], rest])
+
+
+def _without_place(reference: str) -> str:
+    """Drop a fragment that names a place in a page. A route, after "#/" or "#!", names a page of its own."""
+    target, _, fragment = reference.partition("#")
+    is_route = fragment.startswith(("/", "!")) and fragment.strip("/! ") and fragment.isprintable()
+    return reference if is_route and len(fragment) < _LONGEST_URL else target
 
 
 def _join(base: str, reference: str) -> str:

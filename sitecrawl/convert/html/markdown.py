@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
+from sitecrawl.convert.contract import Anchor
 from sitecrawl.convert.html import inline
+from sitecrawl.convert.html.anchors import ENTRY_NAME, FRAGMENT
 from sitecrawl.convert.html.code import LANGUAGE
 from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Node, Text
 from sitecrawl.convert.html.images import image_url
@@ -16,6 +19,7 @@ from sitecrawl.convert.html.tables import holds_data, table_markdown
 _MAX_NESTING = 12
 _MAX_NESTED_LINES = 100_000
 _RULE = "---"
+_ANCHOR = "\0"  # marks the line of an anchor until lists and quotes are laid out; no page's text holds it
 _LINK_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:", "file:")
 _CLOSING_HASHES = re.compile(r"(?<![^ ])#+$")
 _MARKS = {
@@ -27,19 +31,31 @@ _MARKS = {
 }
 
 
-def to_markdown(root: Element, resolver: Resolver) -> tuple[str, tuple[str, ...]]:
-    """Return the Markdown and the URLs of its images."""
+class Written(NamedTuple):
+    markdown: str = ""
+    images: tuple[str, ...] = ()
+    anchors: tuple[Anchor, ...] = ()
+
+
+def to_markdown(root: Element, resolver: Resolver) -> Written:
     writer = _Writer(resolver)
     blocks = writer.blocks_of(root.children)
     while blocks and blocks[-1] == _RULE:
         blocks.pop()
-    return "\n\n".join(blocks), tuple(writer.images)
+    pieces = "\n\n".join(blocks).split(_ANCHOR)
+    anchors: dict[str, Anchor] = {}
+    line = 0
+    for piece, (fragment, name) in zip(pieces, writer.anchors, strict=False):
+        line += piece.count("\n")
+        anchors.setdefault(fragment, Anchor(line, fragment, name))  # a repeated id names its first element
+    return Written("".join(pieces), tuple(writer.images), tuple(anchors.values()))
 
 
 class _Writer:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
         self.images: dict[str, None] = {}
+        self.anchors: list[tuple[str, str]] = []  # fragment and name
         self.blocks: list[str] = []
         self.line: list[str] = []  # the pieces of the paragraph being written
         self.open: dict[str, tuple[int, str]] = {}  # opening mark: where it starts in `line`, and its closer
@@ -164,14 +180,24 @@ class _Writer:
             if not self.one_line:
                 text = "#" * int(element.tag[1]) + " " + _CLOSING_HASHES.sub(inline.with_backslash, text)
             self.blocks.append(text)
+            self.anchor(element, len(self.blocks) - 1)
 
     def term(self, element: Element) -> None:
         self.flush()
+        first, anchors_before = len(self.blocks), len(self.anchors)
         if element.select_one("h1, h2, h3, h4, h5, h6"):
             self.walk(element.children)
         else:
             self.marked(element, *STRONG)
         self.flush()
+        if first < len(self.blocks) and len(self.anchors) == anchors_before:
+            self.anchor(element, first)
+
+    def anchor(self, element: Element, block: int) -> None:
+        if not self.one_line and (fragment := element.attr(FRAGMENT)):
+            self.anchors.append((fragment, element.attr(ENTRY_NAME) or ""))
+            line, end, rest = self.blocks[block].partition("\n")
+            self.blocks[block] = line + _ANCHOR + end + rest
 
     def pre(self, element: Element) -> None:
         self.flush()

@@ -6,7 +6,7 @@ A flagged page is not stored, so each test asks for little text and for a sign t
 import re
 
 from sitecrawl.convert.contract import Problem
-from sitecrawl.convert.html.dom import Element, Text, text_of
+from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, text_of
 
 _MOST_TEXT = 1500
 _MOST_NOTICE = 300
@@ -72,6 +72,7 @@ _APP_ROOTS = (
     "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, "
     "app-root, [ng-app], [ng-view], [data-reactroot], main, #main, #content"
 )
+_MOUNTS = "div[id], section[id], ul[id]"
 _TEMPLATES = "#app, [v-cloak], [ng-app]"  # Vue and AngularJS fill in the page's own markup
 _SCRIPT = r"<script\b(?![^<>]{0,200}json)"
 _BUILDS_PAGE = (
@@ -169,7 +170,7 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
     ):
         return False
     has_mount = any(
-        not element.text.strip() and ("-" in element.tag or element.matches("div[id], section[id], ul[id]"))
+        not element.text.strip() and (element.tag not in HTML_TAGS or element.matches(_MOUNTS))
         for element in body.iter_elements()
     )
     return has_mount or (not has_heading and _has(_BUILDS_PAGE, source))

@@ -1,0 +1,103 @@
+"""Note the fragment that names each heading and API entry, and remove their permalink marks."""
+
+import re
+from itertools import islice
+from urllib.parse import unquote
+
+from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Node, Text, text_of
+
+# These attributes carry the result to the writer. An id would not survive cleaning, and would sway the model.
+FRAGMENT = "data-sitecrawl-fragment"
+ENTRY_NAME = "data-sitecrawl-entry"
+
+_LONGEST = 300
+_PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
+_PERMALINK_CLASSES = "a.headerlink, a.hash-link, a.header-anchor"
+_LEADS_AWAY = ("top", "toc", "contents")
+_SECTION = re.compile(r"sect|chapter|appendix|refentry")
+_DOMAIN = re.compile(r"^c\.")  # Sphinx starts the ids of C's names so
+
+
+def note_anchors(body: Element) -> None:
+    for element in list(body.iter_elements((*HEADING_TAGS, "dt"))):
+        links = element.select('a[href*="#"]')
+        permalink = _remove_permalinks(element, links) if links else ""
+        fragment = element.attr("id") or permalink or _name_inside(element)
+        if element.tag != "dt":
+            fragment = fragment or _section_id(element) or _name_before(element)
+        elif fragment and not element.has_class("label"):  # that of a footnote
+            element.attrs[ENTRY_NAME] = _entry_name(element, fragment)[:_LONGEST]
+        else:
+            continue
+        if 0 < len(fragment) <= _LONGEST:
+            element.attrs[FRAGMENT] = fragment
+
+
+def _remove_permalinks(heading: Element, links: list[Element]) -> str:
+    """Return the fragment that a permalink mark names, if there was one."""
+    permalink = ""
+    for link in links:
+        page, _, fragment = (link.attr("href") or "").partition("#")
+        text = link.text.strip()
+        is_mark = _PERMALINK.fullmatch(text) or link.matches(_PERMALINK_CLASSES)
+        if is_mark and text != heading.text.strip():
+            link.decompose()
+            if not page and fragment not in _LEADS_AWAY:
+                permalink = unquote(fragment).replace("\0", "")
+        elif not page and not fragment.startswith(("/", "!")):
+            del link.attrs["href"]
+    return permalink
+
+
+def _name_inside(heading: Element) -> str:
+    target = heading.select_one("a[name], :is(a, span)[id]:not(sup *, [role=doc-noteref])")
+    return _name(target) if target else ""
+
+
+def _name_before(heading: Element) -> str:
+    """The name of an empty anchor just above the heading."""
+    for node in islice(heading.previous_siblings, 2):
+        if node.text.strip():
+            break
+        if type(node) is Element:
+            target = node.select_one("a") or node
+            return _name(target) if target.tag in ("a", "span") else ""
+    return ""
+
+
+def _section_id(heading: Element) -> str:
+    """The id of the nearest element that starts with the heading."""
+    inner: Node = heading
+    for outer in islice(heading.ancestors, 4):
+        if type(outer) is not Element or outer.tag in ("body", "main") or not _comes_first(inner):
+            break
+        # The wrapper of a whole page starts with its h1, and is no section.
+        is_section = heading.tag != "h1" or _SECTION.search(f"{outer.tag} {outer.attr('class')}")
+        if is_section and (name := outer.attr("id")):
+            return name
+        inner = outer
+    return ""
+
+
+def _comes_first(node: Node) -> bool:
+    before = list(islice(node.previous_siblings, 20))
+    return len(before) < 20 and not any(
+        type(each) in (Text, Element) and each.text.strip() for each in before
+    )
+
+
+def _name(element: Element) -> str:
+    return element.attr("id") or element.attr("name") or ""
+
+
+def _entry_name(term: Element, fragment: str) -> str:
+    """Such as "pathlib.Path.glob", where the page shows only "glob"."""
+    own = term.select_one(".sig-name, .descname, .name, .method-name, .def:is(a)")
+    if not own:
+        code = term.select_one("code")
+        return text_of(code if code and term.text.lstrip().startswith(code.text) else term)
+    name = text_of(own)
+    if fragment.endswith(f".{name}"):
+        return _DOMAIN.sub("", fragment)
+    prefix = term.select_one(".sig-prename:has(+ .sig-name), .descclassname:has(+ .descname)")
+    return text_of(prefix) + name if prefix else name

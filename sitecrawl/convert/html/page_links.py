@@ -1,0 +1,43 @@
+"""Everything that a whole page refers to, for following and checking links."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from sitecrawl.convert.html.dom import Document, attribute_values
+from sitecrawl.convert.html.images import image_references
+from sitecrawl.convert.html.links import Resolver
+
+_MOST_IMAGES = 1000
+
+
+class PageLinks(NamedTuple):
+    """The `links` and `link_kinds` of an Extraction."""
+
+    own: tuple[str, ...]
+    kinds: tuple[tuple[str, str], ...]
+
+
+def read_links(document: Document, resolver: Resolver) -> PageLinks:
+    """Call this before cleaning, which removes menus and frames."""
+    references = attribute_values(document, "a", "href")
+    references += _values(document, "href", "area[href]", "link:is([rel~=next i], [rel~=prev i])[href]")
+    own, external = resolver.split_by_host(references)
+    kinds = []
+    if marked := _values(document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]"):
+        unmarked = Counter(references) - Counter(marked)
+        followed, external = resolver.split_by_host(unmarked)
+        kinds += [("nofollow", url) for url in own if url not in followed]
+    frames = _values(document, "src", "frame[src]", "iframe[src]")
+    kinds += [("frame", url) for urls in resolver.split_by_host(filter(str.strip, frames)) for url in urls]
+    kinds += [("external", url) for url in external]
+    pictures = [each for image in document.select("img")[:_MOST_IMAGES] for each in image_references(image)]
+    urls = dict.fromkeys(
+        [resolver.resolve_web(each.partition("#")[0]) for each in pictures if each[0] != "#"]
+    )
+    kinds += [("image", url) for url in urls if url][:_MOST_IMAGES]
+    return PageLinks(tuple(own), tuple(kinds))
+
+
+def _values(document: Document, name: str, *selectors: str) -> list[str]:
+    # The parser indexes tags, which makes several simple selectors far quicker than one list of them.
+    return [element.attr(name) or "" for selector in selectors for element in document.select(selector)]
