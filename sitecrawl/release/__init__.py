@@ -2,6 +2,16 @@
 
 from sitecrawl.release.environments import promote, rollback
 from sitecrawl.release.folder import export
-from sitecrawl.release.publishing import Published, build, publish
+from sitecrawl.release.publishing import Prepared, Published, activate, build, prepare, publish
 
-__all__ = ["Published", "build", "export", "promote", "publish", "rollback"]
+__all__ = [
+    "Prepared",
+    "Published",
+    "activate",
+    "build",
+    "export",
+    "prepare",
+    "promote",
+    "publish",
+    "rollback",
+]

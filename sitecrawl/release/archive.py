@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from sitecrawl.errors import ReleaseError
+from sitecrawl.release.authorship import MadeFile, telling_digests
 from sitecrawl.store import Range, SiteStore, batched
 
 PIECE_BYTES = 1024 * 1024
@@ -73,6 +74,7 @@ class Archive:
         self.releases = site.table(Release)
         self.environments = site.table(Environment)
         self._pieces = site.table(Piece)
+        self._made = site.table(MadeFile)
 
     def add(self, release: Release, folder: Path) -> None:
         """Store a release's files and then its record. This also mends a damaged copy."""
@@ -107,6 +109,10 @@ class Archive:
             if not self._is_intact(digest):
                 raise _damaged(release.id, name)
 
+    def made(self, digest: str) -> bool:
+        """Whether a download with this SHA-256 is a file of one of the site's releases, past or present."""
+        return self._made.get(digest) is not None or digest in self._unrecorded_digests()
+
     def history(self, env: str) -> list[str]:
         found = self.environments.get(env)
         return found.history if found else []
@@ -127,6 +133,7 @@ class Archive:
 
     def prune(self) -> None:
         """Drop the releases that no environment can return to, and then the files that none holds."""
+        self._made.add([MadeFile(digest) for digest in self._unrecorded_digests()])
         kept = {identifier for each in self.environments.scan() for identifier in each.history}
         digests: set[str] = set()
         for release in self.releases.scan():
@@ -137,6 +144,16 @@ class Archive:
         keys = (piece.key for piece in self._pieces.scan(["key"]))
         for unused in batched(key for key in keys if key.partition("/")[0] not in digests):
             self._pieces.delete(key=unused)
+
+    def _unrecorded_digests(self) -> set[str]:
+        """Those of the releases made since the last pruning, or by a version that kept no such record."""
+        names = {digest: name for each in self.releases.scan() for name, digest in each.files.items()}
+        unrecorded = names.keys() - self._made.get_many(names).keys()
+        return {
+            found
+            for digest in unrecorded
+            for found in telling_digests(names[digest], digest, self._data(digest))
+        }
 
     def _data(self, digest: str) -> Iterator[bytes]:
         return (piece.data for piece in self._pieces.scan(batch_size=4, key=_pieces_of(digest)))

@@ -1,4 +1,7 @@
-"""Makes a release from the store and activates it. Every step may be repeated after a crash."""
+"""Makes a release from the store and activates it.
+
+The caller holds the site's lock. Every step may be repeated after a crash.
+"""
 
 import time
 from dataclasses import dataclass
@@ -14,31 +17,58 @@ from sitecrawl.store import SiteStore, State
 
 
 @dataclass(frozen=True)
-class Published:
-    release: str  # the id that is now active
-    changed: bool  # False when the same bytes were already active, or the good release was kept
-    urls: int
-    files: list[Path]  # the exported sitemap.xml and robots.txt
+class Prepared:
+    """A release that is in the store, and waits to be activated."""
+
+    release: str
     warnings: list[tuple[str, str, str]]  # code, URL or route, and message
 
 
+@dataclass(frozen=True)
+class Published:
+    release: str  # the id that is now active; empty if the environment's first release was held back
+    changed: bool  # False when the same bytes were already active, or the earlier release was kept
+    urls: int
+    files: list[Path]  # the exported files, without the parts of a sitemap
+    warnings: list[tuple[str, str, str]]  # those of the prepared release
+    held: bool = False
+
+
 def publish(site: SiteStore, options: Options, *, unfetched: int = 0, export: bool = True) -> Published:
-    """Finish a crawl that left `unfetched` listed pages unfetched. The caller holds the site's lock."""
-    settings = load_settings(site).for_crawl(options, unfetched)
-    return _release(site, options, settings, after_crawl=True, export=export)
+    """Prepare and activate in one step."""
+    return activate(site, options, prepare(site, options, unfetched=unfetched), export=export)
 
 
 def build(site: SiteStore, options: Options) -> Published:
     """Release without a crawl, keeping the saved settings that `options` does not give."""
-    return _release(site, options, load_settings(site).for_build(options), after_crawl=False, export=True)
+    settings = load_settings(site).for_build(options)
+    return activate(site, options, _prepare(site, options.env, settings, after_crawl=False))
 
 
-def _release(
-    site: SiteStore, options: Options, settings: Settings, *, after_crawl: bool, export: bool
+def prepare(site: SiteStore, options: Options, *, unfetched: int = 0) -> Prepared:
+    """Store the release of a crawl that left `unfetched` listed pages unfetched."""
+    settings = load_settings(site).for_crawl(options, unfetched)
+    return _prepare(site, options.env, settings, after_crawl=True)
+
+
+def activate(
+    site: SiteStore, options: Options, prepared: Prepared, *, hold: bool = False, export: bool = True
 ) -> Published:
+    """Switch the environment to a prepared release. With `hold`, drop that and keep the active one."""
+    archive, env = Archive(site), options.env
+    changed = not hold and archive.activate(env, prepared.release)
+    archive.prune()
+    if not archive.history(env):
+        return Published("", changed, 0, [], prepared.warnings, hold)
+    active = archive.active(env)
+    files = folder.export(site, options.site_folder, env) if export else []
+    return Published(active.id, changed, active.urls, files, prepared.warnings, hold)
+
+
+def _prepare(site: SiteStore, env: str, settings: Settings, *, after_crawl: bool) -> Prepared:
     from sitecrawl.release.generate import generate  # promotion and export need none of its imports
 
-    archive, notices, env = Archive(site), Notices(), options.env
+    archive, notices = Archive(site), Notices()
     history = archive.history(env)
     active = archive.releases.get(history[-1]) if history else None
     with folder.as_release_error("cannot write the release's temporary files"), TemporaryDirectory() as name:
@@ -56,10 +86,7 @@ def _release(
                 notices.add("empty_release", "", "the generated sitemap lists no URL")
             archive.add(release, Path(name))
     notices.log_the_rest()
-    changed = archive.activate(env, release.id)
-    archive.prune()
-    files = folder.export(site, options.site_folder, env) if export else []
-    return Published(release.id, changed, release.urls, files, notices.kept)
+    return Prepared(release.id, notices.kept)
 
 
 def _describe(site: SiteStore, settings: Settings, root: Path, urls: int) -> Release:

@@ -149,3 +149,22 @@ def test_pruning_keeps_what_any_environment_can_return_to(stored):
     assert stored.site.table(Piece).count() == len(kept) + 1  # they share their robots.txt
     for each in kept:
         Archive(stored.site).verify(each)
+
+
+def test_a_held_release_leaves_the_environment_as_it_was(stored):
+    options = options_for(stored.site, stored.out)
+
+    def hold(page):
+        add_pages(stored.site, page)
+        return release.activate(stored.site, options, release.prepare(stored.site, options), hold=True)
+
+    assert hold("https://example.com/a") == release.Published("", False, 0, [], [], held=True)
+    assert not stored.folder.exists()
+    first = stored.publish()
+    held = hold({"url": "https://example.com/b", "canonical": "https://elsewhere.example/"})
+    assert codes(held) == ["canonical_other_origin"]
+    held = hold("https://example.com/c")
+    assert (held.release, held.changed, held.urls, held.held) == (first.release, False, 1, True)
+    assert stored.locs() == ["https://example.com/a"]
+    assert Archive(stored.site).releases.count() == 1
+    assert stored.build().urls == 2
