@@ -7,7 +7,7 @@ from sitecrawl.errors import SitemapError
 from sitecrawl.sources.sitemaps.markup import Kind, Scanner, Token
 from sitecrawl.sources.sitemaps.repairs import RepairLog
 
-Format = Literal["index", "urlset", "text", "rss", "atom"]
+Format = Literal["index", "urlset", "text", "rss", "atom", "llms"]
 
 MAX_JUNK_LENGTH = 1_048_576
 MAX_JUNK_STEPS = 20_000

@@ -30,12 +30,13 @@ _SITEMAP_PREFIX = re.compile(r"""xmlns:([\w.-]++)\s*=\s*["']https?://(?:www\.)?s
 
 
 class Element:
-    """`name` is in lower case, and has its prefix only if it is from an extension."""
+    """`name` is in lower case, and has its prefix only if it is from an extension. `tag` is as written."""
 
-    __slots__ = ("attributes", "children", "name", "text")
+    __slots__ = ("attributes", "children", "name", "tag", "text")
 
-    def __init__(self, name: str, attributes: str = "", text: str = "") -> None:
+    def __init__(self, name: str, attributes: str = "", text: str = "", tag: str = "") -> None:
         self.name = name
+        self.tag = tag or name
         self.attributes = attributes
         self.text = text
         self.children: list[Element] = []
@@ -47,7 +48,8 @@ class Records:
     An address with no entry element around it becomes a record whose name is empty.
     """
 
-    def __init__(self, scanner: Scanner, root: Root, log: RepairLog) -> None:
+    def __init__(self, scanner: Scanner, root: Root, log: RepairLog, *, shortcuts: bool = True) -> None:
+        self._shortcuts = shortcuts
         self._scanner = scanner
         self._log = log
         self._root = root
@@ -80,7 +82,7 @@ class Records:
             if self._done:
                 yield from self._done
                 self._done.clear()
-            if not self._stack and self._open_roots and self.format == "urlset":
+            if not self._stack and self._open_roots and self.format == "urlset" and self._shortcuts:
                 yield from self._scanner.take_all(_PLAIN_URL)
         if self._open_roots or self._stack:
             self._log.note_loss(
@@ -141,7 +143,7 @@ class Records:
         else:
             if stack[-1].name in FIELDS:
                 self._log.note("malformed_xml", f"<{stack.pop().name}> is not closed")
-            self._start_inside(name, attributes)
+            self._start_inside(name, attributes, written)
 
     def _start_document(self, name: str, written: str, attributes: str) -> None:
         if self._stack:
@@ -165,7 +167,7 @@ class Records:
         elif not self.is_feed:
             self._stray(f"<{name}{attributes}>", lost=bool(re.search(r"(?:href|loc|url)\s*=", attributes)))
 
-    def _start_inside(self, name: str, attributes: str) -> None:
+    def _start_inside(self, name: str, attributes: str, written: str = "") -> None:
         if self._stack[-1].name.endswith(":link"):  # it is empty, but was written as in HTML
             self._log.note("malformed_xml", f"<{self._stack.pop().name}> is not closed")
         parent = self._stack[-1]
@@ -182,7 +184,7 @@ class Records:
                 self._log.note("misplaced_location", "several <loc> in one entry")
                 self._finish()
                 self._begin(parent.name)
-        self._push(name, attributes)
+        self._push(name, attributes, written)
 
     def _begin(self, name: str, attributes: str = "") -> None:
         if not self._open_roots:
@@ -191,8 +193,8 @@ class Records:
         self._stack.append(Element(name, attributes))
         self._elements = self._text_length = 0
 
-    def _push(self, name: str, attributes: str) -> None:
-        element = Element(name, attributes)
+    def _push(self, name: str, attributes: str, written: str = "") -> None:
+        element = Element(name, attributes, tag=written)
         self._elements += 1
         self._text_length += len(attributes) + len(name)
         if len(self._stack) >= MAX_DEPTH:

@@ -1,5 +1,6 @@
 """A downloaded body as a stream of text: decompressed, checked against the size limit, and decoded."""
 
+import hashlib
 import re
 import zlib
 from collections import deque
@@ -37,6 +38,12 @@ class Source:
 
     def text(self) -> Iterator[str]:
         return decode(self._bytes(), self._encoding)
+
+    def digest(self) -> str:
+        found = hashlib.sha256()
+        for chunk in self._bytes():
+            found.update(chunk)
+        return found.hexdigest()
 
     def note_faults(self, log: RepairLog) -> None:
         if self._layers > 1:

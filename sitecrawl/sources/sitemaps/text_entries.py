@@ -11,7 +11,7 @@ from sitecrawl.sources.sitemaps.markup import MAX_IDLE_STEPS
 from sitecrawl.sources.sitemaps.repairs import RepairLog
 
 MAX_LINE_LENGTH = 131_072
-_SAMPLE_LINES = 200
+SAMPLE_LINES = 200  # from which a format is told
 
 _LINE_END = re.compile(r"[\r\n\x85\u2028]\s*+")
 _WEB_URL = re.compile(r"""["'<“]?https?://""", re.IGNORECASE)
@@ -37,8 +37,8 @@ class TextEntries:
         self._log = log
         self._maker = EntryMaker(url, log)
         self._idle_lines = 0
-        self._lines = self._split(chunks, cut_off)
-        self._head = list(islice(self._uncommented(), _SAMPLE_LINES))
+        self._lines = split_lines(chunks, log, cut_off=cut_off)
+        self._head = list(islice(self._uncommented(), SAMPLE_LINES))
         self._delimiter = _delimiter(self._head)
 
     def objection(self) -> str | None:
@@ -87,24 +87,27 @@ class TextEntries:
             elif line.strip(',;|"\t'):
                 yield line
 
-    def _split(self, chunks: Iterator[str], cut_off: bool) -> Iterator[str]:
-        rest = ""
-        for chunk in chain(chunks, [] if cut_off else ["\n"]):  # half a URL would name another page
-            *lines, rest = _LINE_END.split(rest + chunk)
-            if len(rest) > MAX_LINE_LENGTH // 4:  # perhaps a whole list with spaces between its URLs
-                *more, rest = re.split(r" (?=https?://)", rest)
-                lines += [url.rstrip(",;") for url in more]
-            rest = rest.lstrip()[: MAX_LINE_LENGTH + 1]
-            for line in filter(None, map(str.strip, lines)):
-                if len(line) > MAX_LINE_LENGTH:
-                    self._log.note_loss("oversized_entry", line)
-                yield line if line.isprintable() and len(line) <= MAX_LINE_LENGTH else self._clean(line)
 
-    def _clean(self, line: str) -> str:
-        line, controls = CONTROLS.subn("", line[:MAX_LINE_LENGTH])
-        if controls:
-            self._log.note("control_character", line)
-        return line.strip().strip("\u200b")
+def split_lines(chunks: Iterator[str], log: RepairLog, *, cut_off: bool) -> Iterator[str]:
+    """The lines that are not blank, stripped, and without control characters."""
+    rest = ""
+    for chunk in chain(chunks, [] if cut_off else ["\n"]):  # half a URL would name another page
+        *lines, rest = _LINE_END.split(rest + chunk)
+        if len(rest) > MAX_LINE_LENGTH // 4:  # perhaps a whole list with spaces between its URLs
+            *more, rest = re.split(r" (?=https?://)", rest)
+            lines += [url.rstrip(",;") for url in more]
+        rest = rest.lstrip()[: MAX_LINE_LENGTH + 1]
+        for line in filter(None, map(str.strip, lines)):
+            if len(line) > MAX_LINE_LENGTH:
+                log.note_loss("oversized_entry", line)
+            yield line if line.isprintable() and len(line) <= MAX_LINE_LENGTH else _clean(line, log)
+
+
+def _clean(line: str, log: RepairLog) -> str:
+    line, controls = CONTROLS.subn("", line[:MAX_LINE_LENGTH])
+    if controls:
+        log.note("control_character", line)
+    return line.strip().strip("\u200b")
 
 
 def _delimiter(lines: list[str]) -> str:

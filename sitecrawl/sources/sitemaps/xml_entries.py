@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from sitecrawl import urls
 from sitecrawl.sources.sitemaps.dates import read_date
@@ -21,9 +22,10 @@ _ADDRESS = re.compile(r"\s*+(?:https?://|/)", re.IGNORECASE)
 
 
 class XmlEntries:
-    def __init__(self, scanner: Scanner, root: Root, url: str, log: RepairLog) -> None:
+    def __init__(self, scanner: Scanner, root: Root, url: str, log: RepairLog, *, as_written: bool) -> None:
         self._scanner = scanner
-        self._records = Records(scanner, root, log)
+        self._records = Records(scanner, root, log, shortcuts=not as_written)
+        self._as_written = as_written
         self._url = url
         self._log = log
         self._maker = EntryMaker(url, log)
@@ -80,9 +82,23 @@ class XmlEntries:
             self._scanner.resolve(fields.get(name, "")) for name in ("lastmod", "changefreq", "priority")
         )
         entry = self._entry(loc, *others, is_sitemap=is_sitemap)
-        if len(record.children) > len(fields) and (extras := self._extensions.read(record)):
-            return entry._replace(extras=extras)
-        return entry
+        extras = self._extensions.read(record) if len(record.children) > len(fields) else None
+        if self._as_written:
+            extras = (extras or {}) | {"written": self._written(record)}
+        return entry._replace(extras=extras) if extras else entry
+
+    def _written(self, record: Element) -> dict[str, Any]:
+        """As Scrapy's parser has it: each child's text by its local name, and the links as "alternate"."""
+        scanner = Scanner(iter(()), RepairLog())  # so that no fault is counted twice
+        written: dict[str, Any] = {}
+        links = []
+        for child in record.children:
+            name = child.name if child.name in FIELDS else child.tag.rpartition(":")[2]
+            if name != "link":
+                written[name] = scanner.resolve(child.text).strip()
+            elif href := scanner.attributes(child.attributes).get("href"):
+                links.append(href)
+        return written | {"alternate": links} if links else written
 
     def _stray_location(self, record: Element) -> str:
         attributes = self._scanner.attributes(record.attributes)
