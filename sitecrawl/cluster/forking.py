@@ -2,16 +2,11 @@
 
 import gc
 import logging
-import os
-import pickle
-import select
-import signal
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from importlib.util import find_spec
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
-from celery.platforms import set_pdeathsig  # type: ignore[import-untyped]
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
@@ -19,6 +14,8 @@ from sitecrawl import addon
 from sitecrawl.convert.html import extract
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.run.finish import describe
+from sitecrawl.system.channels import Channel
+from sitecrawl.system.processes import Child
 
 logger = logging.getLogger(__name__)
 
@@ -54,21 +51,16 @@ def warm_up() -> None:
 
 def in_child(work: Callable[[], T], tick: Callable[[], None]) -> T:
     """Return what `work` does in a child, which dies with this process or when `tick` raises."""
-    reader, writer = os.pipe()
-    parent = os.getpid()
-    if not (child := os.fork()):
-        _serve(work, writer, parent)
-    os.close(writer)
-    with os.fdopen(reader, "rb") as pipe:
-        try:
-            while not select.select([pipe], [], [], TICK_SECONDS)[0]:
+    with Child(_serve, work, fork=True) as child:
+        while True:
+            try:
+                answer: T | SitecrawlError = child.receive(TICK_SECONDS)
+                break
+            except EOFError:
+                message = "the crawl's process died: see the worker's log and its memory limit"
+                raise SitecrawlError(message) from None
+            except TimeoutError:
                 tick()
-            answer: T | SitecrawlError = pickle.load(pipe)
-        except (EOFError, pickle.UnpicklingError):
-            answer = SitecrawlError("the crawl's process died: see the worker's log and its memory limit")
-        finally:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
     if isinstance(answer, SitecrawlError):
         raise answer
     return answer
@@ -79,18 +71,11 @@ def _load(paths: Iterable[str]) -> None:
         load_object(path)
 
 
-def _serve(work: Callable[[], object], writer: int, parent: int) -> NoReturn:
+def _serve(worker: Channel, work: Callable[[], object]) -> None:
     try:
-        set_pdeathsig("SIGKILL")
-        if os.getppid() != parent:  # it died before that took effect
-            os._exit(1)
-        try:
-            answer = work()
-        except Exception as error:
-            if not isinstance(error, SitecrawlError | OSError):
-                logger.exception("Internal error")
-            answer = SitecrawlError(describe(error))  # not every exception can be pickled
-        with os.fdopen(writer, "wb") as pipe:
-            pickle.dump(answer, pipe)
-    finally:
-        os._exit(0)  # never return into the worker
+        answer = work()
+    except Exception as error:
+        if not isinstance(error, SitecrawlError | OSError):
+            logger.exception("Internal error")
+        answer = SitecrawlError(describe(error))  # not every exception can be pickled
+    worker.send(answer)

@@ -1,36 +1,35 @@
-"""One page's extraction, and the worker process that does them."""
+"""One body's conversion, and the worker process that does them."""
 
 import os
-import pickle
-import struct
-import sys
+from contextlib import suppress
+from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.registry import convert
-from sitecrawl.system.tuning import tune_process
-
-MARK = b"\0answer\0"  # starts each answer: anything in a Python process may print
-LENGTH = struct.Struct("!Q")
+from sitecrawl.errors import FetchError
+from sitecrawl.system.channels import Channel
 
 
-def attempt(payload: Payload) -> Extraction | str:
-    """Return the extraction, or what went wrong."""
+class Failure(NamedTuple):
+    """A FetchError, in a form that can be sent between processes."""
+
+    reason: str
+    message: str
+
+
+def attempt(payload: Payload) -> Extraction | Failure:
     try:
         return convert(payload)
+    except FetchError as error:
+        return Failure(error.reason, str(error))
     except Exception as error:  # it fails this page and no other
-        return repr(error)
+        return Failure("processing_error", repr(error))
 
 
-def serve() -> None:
-    """Answer jobs in order until the input ends, as it does when the crawler dies."""
+def serve(pool: Channel) -> None:
+    """Answer payloads in order, each at once, so that the pool knows which one a crash was on."""
     if hasattr(os, "nice"):
         os.nice(5)  # the one process that downloads must never wait for a core
-    tune_process()
-    jobs, results = sys.stdin.buffer, sys.stdout.buffer
-    try:
+    with suppress(EOFError):
         while True:
-            result = pickle.dumps(attempt(pickle.load(jobs)))
-            results.write(MARK + LENGTH.pack(len(result)) + result)
-            results.flush()
-    except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-        os._exit(0)
+            pool.send(attempt(pool.receive()))

@@ -2,25 +2,38 @@
 
 import asyncio
 import os
-import pickle
-import sys
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload
-from sitecrawl.convert.job import LENGTH, MARK, attempt
+from sitecrawl.convert.job import Failure, attempt
+from sitecrawl.convert.media import may_be_document
 from sitecrawl.errors import FetchError
+from sitecrawl.system.processes import AsyncChild
 
 # A tiny site is done before a process has started.
 INLINE_PAGES, INLINE_BYTES = 30, 200_000
 MAX_WORKERS = 16  # more than one crawler can keep busy
 DEADLINE_SECONDS = 60
-# The path is handed over because under Scrapyd the project is an egg that only this process knows.
-COMMAND = "import sys; sys.path[:] = sys.argv[1:]; from sitecrawl.convert.job import serve; serve()"
+DOCUMENT_SECONDS_PER_MB = 20  # on top of that: a megabyte of PDF can hold 500 pages
+DOCUMENT_WEIGHT = 30  # a document takes about as long as HTML of so many times its size
+# Converting takes many times a body's size in memory, so large bodies take turns.
+LARGE_BYTES, MAX_LARGE_BYTES_AT_ONCE = 1_000_000, 20_000_000
+
+
+class Job(NamedTuple):
+    answer: asyncio.Future[Extraction | Failure]
+    weight: int  # the work that it is expected to be, in bytes of HTML
+    deadline: float  # in seconds, from when its turn comes
 
 
 class WorkerLostError(Exception):
-    def __init__(self, *, was_its_turn: bool) -> None:
+    """The message says what became of the worker."""
+
+    def __init__(self, fate: str, *, was_its_turn: bool) -> None:
+        super().__init__(fate)
         self.was_its_turn = was_its_turn
 
 
@@ -29,72 +42,57 @@ class Worker:
 
     def __init__(self) -> None:
         self.is_alive = True
-        self.backlog = 0  # bytes
-        self._waiting: deque[asyncio.Future[Extraction | str]] = deque()
-        pipe = asyncio.subprocess.PIPE
-        # In a session of its own, Ctrl-C reaches only the crawler, which then winds down in order.
-        self._process = asyncio.ensure_future(
-            asyncio.create_subprocess_exec(
-                sys.executable,
-                "-c",
-                COMMAND,
-                *sys.path,
-                stdin=pipe,
-                stdout=pipe,
-                limit=2**22,
-                start_new_session=True,
-            )
-        )
+        self.backlog = 0  # the weight of its jobs
+        self._jobs: deque[Job] = deque()
+        self._seconds = 0  # that the first job has taken so far
+        self._loop = asyncio.get_running_loop()
+        self._child = AsyncChild("sitecrawl.convert.job:serve")
         self._reader = asyncio.create_task(self._read())
+        self._clock = self._loop.call_later(1, self._tick)
 
-    async def run(self, job: Payload) -> Extraction | str:
-        self.backlog += len(job.body) + 1
-        try:
-            process = await self._process
-            assert process.stdin
-            if not self.is_alive or process.stdin.is_closing():
-                self.is_alive = False
-                raise WorkerLostError(was_its_turn=not self._waiting)
-            result: asyncio.Future[Extraction | str] = asyncio.Future()
-            self._waiting.append(result)
-            process.stdin.write(pickle.dumps(job))
-            return await result
-        finally:
-            self.backlog -= len(job.body) + 1
+    def submit(self, payload: Payload, is_document: bool) -> asyncio.Future[Extraction | Failure]:
+        weight, deadline = len(payload.body) + 1, float(DEADLINE_SECONDS)
+        if is_document:
+            weight, deadline = weight * DOCUMENT_WEIGHT, deadline + weight / 1e6 * DOCUMENT_SECONDS_PER_MB
+        self._child.send(payload)
+        self._jobs.append(job := Job(self._loop.create_future(), weight, deadline))
+        self.backlog += weight
+        return job.answer
 
     async def close(self) -> None:
-        self._reader.cancel()
-        with suppress(OSError):
-            process = await self._process
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+        self._end()
+        for job in self._jobs:
+            job.answer.cancel()
+        await asyncio.wait([self._reader])
 
     async def _read(self) -> None:
-        with suppress(OSError, TimeoutError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
-            output = (await self._process).stdout
-            assert output
-            while await self._answer_begins(output):
-                async with asyncio.timeout(DEADLINE_SECONDS):
-                    [length] = LENGTH.unpack(await output.readexactly(LENGTH.size))
-                    result = pickle.loads(await output.readexactly(length))
-                if not (waiter := self._waiting.popleft()).done():
-                    waiter.set_result(result)
-        self.is_alive = False
-        for position, waiter in enumerate(self._waiting):
-            if not waiter.done():
-                waiter.set_exception(WorkerLostError(was_its_turn=position == 0))
-        await self.close()
+        try:
+            async for result in self._child:
+                job = self._jobs.popleft()
+                self.backlog -= job.weight
+                self._seconds = 0
+                if not job.answer.done():
+                    job.answer.set_result(result)
+        finally:
+            self._end()
+        is_overdue = self._jobs and self._seconds > self._jobs[0].deadline
+        fate = f"hung for {self._seconds} seconds" if is_overdue else self._child.ending
+        for position, job in enumerate(self._jobs):
+            if not job.answer.done():
+                job.answer.set_exception(WorkerLostError(fate, was_its_turn=position == 0))
 
-    async def _answer_begins(self, output: asyncio.StreamReader) -> bool:
-        """False if the job at the head of the queue has outlasted a whole deadline."""
-        while True:
-            was_busy = bool(self._waiting)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(DEADLINE_SECONDS):
-                    return bool(await output.readuntil(MARK))
-            if was_busy:
-                return False
+    def _tick(self) -> None:
+        """Count the seconds, which costs a page nothing, and leaves out those in which we were suspended."""
+        self._clock = self._loop.call_later(1, self._tick)
+        if self._jobs:
+            self._seconds += 1
+            if self._seconds > self._jobs[0].deadline:
+                self._end()
+
+    def _end(self) -> None:
+        self.is_alive = False
+        self._clock.cancel()
+        self._child.close()
 
 
 class ConverterPool:
@@ -102,27 +100,51 @@ class ConverterPool:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._size = min(cores or 1, MAX_WORKERS)
         self._workers: list[Worker] = []
-        self._jobs = 0
+        self._pages = 0
+        self._large_bytes = 0  # with the workers now
+        self._room = asyncio.Condition()
 
-    async def convert(self, job: Payload) -> Extraction:
-        self._jobs += 1
-        is_tiny = self._jobs <= INLINE_PAGES and len(job.body) <= INLINE_BYTES
-        result = attempt(job) if is_tiny else await self._in_a_worker(job)
-        if isinstance(result, str):
-            raise FetchError("processing_error", result)
+    async def convert(self, payload: Payload) -> Extraction:
+        """Raise a FetchError, with its reason, for a body that cannot become a page."""
+        self._pages += 1
+        size, is_document = len(payload.body), may_be_document(payload.body[:1024])
+        if size > LARGE_BYTES:
+            async with self._room_for(size):
+                result = await self._in_a_worker(payload, is_document)
+        elif is_document or size > INLINE_BYTES or self._pages > INLINE_PAGES:
+            result = await self._in_a_worker(payload, is_document)
+        else:
+            result = attempt(payload)
+        if isinstance(result, Failure):
+            raise FetchError(*result)
         return result
 
     async def close(self) -> None:
         await asyncio.gather(*(worker.close() for worker in self._workers))
 
-    async def _in_a_worker(self, job: Payload) -> Extraction | str:
+    @asynccontextmanager
+    async def _room_for(self, size: int) -> AsyncIterator[None]:
+        """A body that is over the limit by itself goes alone."""
+        async with self._room:
+            await self._room.wait_for(lambda: self._large_bytes <= max(MAX_LARGE_BYTES_AT_ONCE - size, 0))
+            self._large_bytes += size
+        try:
+            yield
+        finally:
+            self._large_bytes -= size
+            async with self._room:
+                self._room.notify_all()
+
+    async def _in_a_worker(self, payload: Payload, is_document: bool) -> Extraction | Failure:
         chances = 2  # a worker may also be killed through no fault of its page
-        while chances:
+        while True:
             try:
-                return await self._least_busy().run(job)
+                return await self._least_busy().submit(payload, is_document)
             except WorkerLostError as error:
                 chances -= error.was_its_turn
-        return "the extraction process died or hung on this page"
+                if not chances:
+                    reason = "damaged" if is_document else "processing_error"
+                    return Failure(reason, f"the process that was converting it {error}")
 
     def _least_busy(self) -> Worker:
         self._workers = [worker for worker in self._workers if worker.is_alive]

@@ -9,6 +9,7 @@ import pytest
 from sitecrawl.convert import Payload, pool
 from sitecrawl.convert.registry import convert
 from sitecrawl.errors import FetchError
+from tests.system.windows import like_windows  # noqa: F401
 
 
 class Fatal:
@@ -45,9 +46,9 @@ def _nothing_inline(monkeypatch):
 
 
 HALF_AN_ANSWER = """
-import os, time
-from sitecrawl.convert.job import LENGTH, MARK
-os.write(1, MARK + LENGTH.pack(100))
+import os, sys, time
+from sitecrawl.system.channels import LENGTH
+os.write(int(sys.argv[1]), LENGTH.pack(100))
 time.sleep(120)
 """
 FATES = {
@@ -59,7 +60,7 @@ FATES = {
 
 @pytest.mark.parametrize("fate", FATES)
 def test_a_lost_worker_fails_only_its_page(monkeypatch, fate):
-    monkeypatch.setattr(pool, "DEADLINE_SECONDS", 2)
+    monkeypatch.setattr(pool, "DEADLINE_SECONDS", 60 if fate == "dies" else 3)
     results = extract_all([job(number, FATES[fate] if number == 3 else "sitecrawl") for number in range(12)])
     assert isinstance(results.pop(3), FetchError)
     assert results == [convert(job(number)) for number in range(12) if number != 3]
@@ -69,3 +70,27 @@ def test_what_a_python_prints_as_it_starts_is_not_taken_for_an_answer(monkeypatc
     (tmp_path / "sitecustomize.py").write_text("print('Monitoring agent started', flush=True)")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert extract_all([job(1)]) == [convert(job(1))]
+
+
+def test_large_bodies_take_turns_and_small_ones_pass_them(monkeypatch):
+    monkeypatch.setattr(pool, "LARGE_BYTES", 1000)
+    monkeypatch.setattr(pool, "MAX_LARGE_BYTES_AT_ONCE", 5000)
+    submit, under_way, seen = pool.Worker.submit, {}, []
+
+    def watched(worker, payload, *rest):
+        answer = submit(worker, payload, *rest)
+        under_way[answer] = len(payload.body)
+        seen.append(sorted(size for each, size in under_way.items() if not each.done()))
+        return answer
+
+    monkeypatch.setattr(pool.Worker, "submit", watched)
+    bodies = [b"x" * size for size in (2000, 2000, 9000, 2000, 2000, 10)]
+    results = extract_all([Payload(body, "text/plain", "https://example.com/") for body in bodies])
+    assert [result.markdown.encode() for result in results] == bodies
+    assert [10, 2000, 2000] in seen
+    assert all(sum(sizes) <= 5000 or sizes == [9000] for sizes in seen)
+
+
+@pytest.mark.usefixtures("like_windows")
+def test_the_pool_works_where_asyncio_cannot_start_a_process():
+    assert extract_all([job(1), job(2)]) == [convert(job(1)), convert(job(2))]
