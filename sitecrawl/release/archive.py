@@ -111,7 +111,7 @@ class Archive:
 
     def made(self, digest: str) -> bool:
         """Whether a download with this SHA-256 is a file of one of the site's releases, past or present."""
-        return self._made.get(digest) is not None or digest in self._unrecorded_digests()
+        return self._made.get(digest) is not None or any(file.digest == digest for file in self._unrecorded())
 
     def history(self, env: str) -> list[str]:
         found = self.environments.get(env)
@@ -133,7 +133,7 @@ class Archive:
 
     def prune(self) -> None:
         """Drop the releases that no environment can return to, and then the files that none holds."""
-        self._made.add([MadeFile(digest) for digest in self._unrecorded_digests()])
+        self._made.add(self._unrecorded())
         kept = {identifier for each in self.environments.scan() for identifier in each.history}
         digests: set[str] = set()
         for release in self.releases.scan():
@@ -145,15 +145,14 @@ class Archive:
         for unused in batched(key for key in keys if key.partition("/")[0] not in digests):
             self._pieces.delete(key=unused)
 
-    def _unrecorded_digests(self) -> set[str]:
-        """Those of the releases made since the last pruning, or by a version that kept no such record."""
+    def _unrecorded(self) -> list[MadeFile]:
+        """The files of releases made since the last pruning, or by a version that kept no such record."""
         names = {digest: name for each in self.releases.scan() for name, digest in each.files.items()}
-        unrecorded = names.keys() - self._made.get_many(names).keys()
-        return {
-            found
-            for digest in unrecorded
+        return [
+            MadeFile(found, names[digest])
+            for digest in names.keys() - self._made.get_many(names).keys()
             for found in telling_digests(names[digest], digest, self._data(digest))
-        }
+        ]
 
     def _data(self, digest: str) -> Iterator[bytes]:
         return (piece.data for piece in self._pieces.scan(batch_size=4, key=_pieces_of(digest)))
