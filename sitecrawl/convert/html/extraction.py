@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sitecrawl.convert.contract import Extraction, Payload
+from sitecrawl.convert.html.bylines import read_byline
 from sitecrawl.convert.html.dom import (
     body_of,
     check_selector,
@@ -61,6 +62,7 @@ def extract_with(
     head = Head(document, url)
     links = read_links(document, head.resolver)
     body = body_of(document)
+    byline = read_byline(body, head)
     is_settled = prepare(body, head, keep, remove)
     problem = diagnose(body, head.title, source)
     if not is_settled:
@@ -71,9 +73,9 @@ def extract_with(
         title=head.title,
         description=head.description,
         language=head.language,
-        author=head.author,
-        published=head.published,
-        modified=head.modified,
+        author=byline.author,
+        published=byline.published,
+        modified=byline.modified,
         canonicals=head.canonicals,
         robots=head.robots(agent),
         refresh=head.refresh(body),
@@ -86,4 +88,5 @@ def extract_with(
         title_tag=head.title_tag,
         meta_description=head.meta_description,
         googlebot=head.googlebot,
+        structured_data=head.structured.values,
     )

@@ -1,18 +1,14 @@
 """What a page says about itself, in its head, Open Graph tags and JSON-LD."""
 
-import html
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
-from typing import Any
 
 from sitecrawl.convert.html.dates import iso_date
 from sitecrawl.convert.html.dom import Document, Element, text_of
 from sitecrawl.convert.html.encoding import storable
 from sitecrawl.convert.html.links import Resolver
+from sitecrawl.convert.html.structured import StructuredData, type_of
 
 _LONGEST_VALUE = 5000
 _REFRESH = re.compile(
@@ -25,7 +21,6 @@ _STUB_LENGTH = 500
 _VARIANT = "[media], [hreflang], [lang], [type]"
 _OF_THE_HEAD = ("base", "iframe", "img", "link", "meta", "noscript", "script", "style", "title")
 _SPHINX_SCRIPT = re.compile(r"_static/(?:documentation_options|doctools)\.js")
-_ABOUT_THE_PAGE = re.compile(r"Article|Posting|Page|Report|Recipe|Product|HowTo|Course|Event|Review")
 _PUBLISHED = (
     "article:published_time", "og:published_time", "datepublished", "dcterms.issued", "dcterms.created",
     "dc.date.issued", "dc.date", "citation_publication_date", "pubdate", "publish-date", "date",
@@ -47,6 +42,7 @@ class Head:
         for element in document.iter_elements(("html", "title", "base", "meta", "link", "script", "h1")):
             if not element.closest("template, svg"):
                 self._read(element)
+        self.structured = StructuredData(self._json)
         self.resolver = Resolver(url, self._first.get("base", ""))
 
     def _read(self, element: Element) -> None:
@@ -88,7 +84,12 @@ class Head:
     @property
     def title(self) -> str:
         stated = self._first.get("title") or self._meta("og:title", "twitter:title")
-        return _tidy(stated or self._stated("headline") or self._stated("name") or self._first.get("h1", ""))
+        return _tidy(
+            stated
+            or self.structured.stated("headline")
+            or self.structured.stated("name")
+            or self._first.get("h1", "")
+        )
 
     @property
     def title_tag(self) -> str:
@@ -101,16 +102,20 @@ class Head:
     @property
     def description(self) -> str:
         stated = self._meta("description", "og:description", "twitter:description")
-        return _tidy(stated or self._stated("description"))
+        return _tidy(stated or self.structured.stated("description"))
 
     @property
     def language(self) -> str:
         stated = self._first.get("html", "").strip() or self._meta("content-language", "og:locale")
-        return _tidy((stated or self._stated("inLanguage")).partition(",")[0].replace("_", "-"))
+        return _tidy((stated or self.structured.stated("inLanguage")).partition(",")[0].replace("_", "-"))
 
     @property
     def author(self) -> str:
-        names = [self._meta("author"), self._stated("author"), self._meta("article:author", "dc.creator")]
+        names = [
+            self._meta("author"),
+            self.structured.stated("author"),
+            self._meta("article:author", "dc.creator"),
+        ]
         return _tidy(next((name for name in names if name and not name.startswith(("http:", "https:"))), ""))
 
     @property
@@ -148,7 +153,7 @@ class Head:
     @property
     def genre(self) -> str:
         """What tells the type of the page: schema.org and Open Graph types, its software, its path."""
-        types = [str(item.get("@type")) for item in self._items]
+        types = map(type_of, self.structured.items)
         return " ".join([*types, self._meta("og:type"), self._meta("generator"), self._path[:25]]).lower()
 
     def robots(self, agent: str) -> str:
@@ -165,33 +170,10 @@ class Head:
     def _date(self, key: str, names: tuple[str, ...]) -> str:
         values = [
             self._meta(names[0]),
-            self._stated(key),
+            self.structured.stated(key),
             *(self._meta(name) for name in names if name in self._metas),
         ]
         return next(filter(None, map(iso_date, values)), "")
-
-    def _stated(self, key: str) -> str:
-        """The first value of a JSON-LD property. People are given by name, and several are joined."""
-        for item in self._items:
-            if key in item and _ABOUT_THE_PAGE.search(str(item.get("@type"))):
-                values = item[key] if isinstance(item[key], list) else [item[key]]
-                if names := dict.fromkeys(filter(None, map(self._name, values[:20]))):
-                    return html.unescape(", ".join(names))
-        return ""
-
-    def _name(self, value: object) -> str:
-        if isinstance(value, dict):
-            value = value.get("name") or value.get("@value") or self._names.get(str(value.get("@id")))
-        return value[:1000] if isinstance(value, str) else ""
-
-    @cached_property
-    def _names(self) -> dict[str, object]:
-        return {str(item["@id"]): item["name"] for item in self._items if "@id" in item and "name" in item}
-
-    @cached_property
-    def _items(self) -> list[dict[str, Any]]:
-        items = [item for text in self._json for item in _json_items(text)]
-        return sorted(items, key=lambda item: "Page" in str(item.get("@type")))  # an article before its page
 
 
 def _is_in_head(link: Element) -> bool:
@@ -205,21 +187,6 @@ def _is_in_head(link: Element) -> bool:
     elements = [node for node in before if type(node) is Element]
     is_early = bool(elements) and elements[-1].tag in ("img", "iframe") and len(before) < 500
     return is_early and all(element.tag in _OF_THE_HEAD for element in elements)
-
-
-def _json_items(text: str) -> Iterator[dict[str, Any]]:
-    try:
-        pending = [
-            json.loads(text.strip().removeprefix("<!--").removesuffix("-->").rstrip(";"), strict=False)
-        ]
-    except (ValueError, RecursionError):
-        return
-    for value in pending:
-        if isinstance(value, list):
-            pending += value
-        elif isinstance(value, dict):
-            yield value
-            pending += [value[key] for key in ("@graph", "mainEntity") if key in value]
 
 
 def _tidy(text: str) -> str:
