@@ -3,6 +3,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from protego import Protego
 
 from sitecrawl.fetch.robots import (
     MAX_ROBOTS_BYTES,
@@ -44,12 +45,29 @@ def allows(text, path):
         ("Disallow: /*f[]=", "/?f=", "/?f[]=1 /?f%5B%5D=1"),
         ("Disallow: /private", "/private/../a", "/a/../private"),
         ("Disallow: /*", "", "/ /a"),
+        ("Disallow: /a$\nDisallow: //b", "/a$ /a%24 /b", "/a //b"),
+        ("Disallow: /*guide\nDisallow: /app$", "/#/guide /#!guide", "/app#/home"),
         ("Disallow: a\nDisallow: https://example.com/a", "/a", ""),
     ],
 )
 def test_paths_match_as_rfc_9309_says(rules, allowed, forbidden):
     paths = [*allowed.split(), *forbidden.split()]
     assert [path for path in paths if allows(f"User-agent: *\n{rules}", path)] == allowed.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("User-agent: *\nDisallow: /a?", "/a%3F"),
+        ("User-agent: *\nDisallow: /*?\nAllow: /abc", "/abc?x"),
+        ("User-agent: site\nDisallow: /", "/a"),
+        ("User-agent: sitecrawl\nCrawl-delay: 1\nUser-agent: b\nDisallow: /", "/a"),
+    ],
+    ids=["reserved characters", "length of a rule", "whole names", "end of a group"],
+)
+def test_protego_still_has_the_gaps_that_we_make_up_for(text, path):
+    """When one of these fails, Protego has closed that gap, and our code for it can go."""
+    assert Protego.parse(text).can_fetch(f"https://example.com{path}", "sitecrawl") != allows(text, path)
 
 
 def test_allowing_an_index_page_allows_its_folder_url_as_at_google():

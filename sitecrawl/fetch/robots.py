@@ -2,14 +2,12 @@
 
 import math
 import re
-from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from protego import Protego
-
 from sitecrawl import urls
 from sitecrawl.encoding import choose_encoding, decode
+from sitecrawl.fetch.robots_rules import Rule, Rules
 
 MAX_ROBOTS_BYTES = 500 * 1024
 
@@ -20,7 +18,6 @@ _LINE = re.compile(
     re.IGNORECASE,
 )
 _AFTER_TOKEN = re.compile(r"[^\w-].*", re.DOTALL)
-_INDEX_PAGE = re.compile(r"/index\.html?$")
 _PRODUCT = re.compile(r"(?:^|[\s;(])([\w-]+)/")
 _BROWSER_PARTS = {
     "mozilla",
@@ -35,13 +32,6 @@ _BROWSER_PARTS = {
 }
 _DIRECTIVES_WITH_VALUES = {"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"}
 
-# Protego decodes reserved characters ("%3F" is "?" to it) and ranks rules by their encoded length. So it
-# gets rules and paths with every character spelt as two letters, which it neither changes nor miscounts.
-_LETTERS = [chr(65 + code // 16) + chr(97 + code % 16) for code in range(128)]
-_END = "Zz"
-# A rule can only write the first two encoded (section 2.2.3), and URLs have the others both ways.
-_SAME_ENCODED = re.compile("%(2A|24|5B|5D|7C)")
-
 
 class Robots:
     """The rules that the robots.txt found at `url` sets for one user agent."""
@@ -53,33 +43,11 @@ class Robots:
         rules, delays = _group(lines, token if named else "*")
         self.crawl_delay: float | None = max(delays, default=None)
         self.sitemaps: list[str] = list(dict.fromkeys(_sitemaps(lines, url)))
-
-        # Beyond the RFC, but as Google and others read it: allowing an index page allows its folder's URL.
-        rules += [
-            ("allow", _INDEX_PAGE.sub("/$", rule))
-            for field, rule in rules
-            if field == "allow" and _INDEX_PAGE.search(rule)
-        ]
-        self._matcher = Protego.parse(
-            "User-agent: *\n" + "".join(f"{field}: /{_spell_rule(rule)}\n" for field, rule in rules)
-        )
-        # Most URLs are far from any rule, and one test shows it: each rule needs its longest literal part.
-        forbidden = [_literals(rule) for field, rule in rules if field == "disallow"]
-        self._prefixes = _outermost(parts[0] for parts in forbidden if len(parts) == 1)
-        fragments = {re.escape(max(parts, key=len)) for parts in forbidden if len(parts) > 1}
-        self._has_fragment = re.compile("|".join(fragments) if fragments else "^$").search
-        self._forbids_nothing = not forbidden
+        self._rules = Rules(rules)
 
     def allows(self, url: str) -> bool:
         """Whether an http(s) URL on this host may be fetched."""
-        if self._forbids_nothing:
-            return True
-        url = urls.normalize(url)
-        path = _fold(url[url.index("/", 8) :])
-        nearest = self._prefixes[bisect(self._prefixes, path) - 1]
-        if not (path.startswith(nearest) or self._has_fragment(path)) or path == "/robots.txt":
-            return True
-        return self._matcher.can_fetch(f"/{path.translate(_LETTERS)}{_END}", "*")
+        return self._rules.allow(url)
 
 
 def product_token(user_agent: str) -> str:
@@ -138,10 +106,11 @@ def _agents(value: str) -> set[str]:
     return {"*" if name.split()[:1] == ["*"] else _leading_token(name) for name in names} - {""}
 
 
-def _group(lines: list[tuple[str, str]], agent: str) -> tuple[list[tuple[str, str]], list[float]]:
+def _group(lines: list[tuple[str, str]], agent: str) -> tuple[list[Rule], list[float]]:
     """The rules and delays of all the groups that name the agent.
 
     Only a rule ends a group's list of agents (section 2.2.4). A delay is for the agents right above it.
+    Protego would choose other groups: it ends one at any line, and lets "site" bind "sitecrawl".
     """
     rules, delays = [], []
     rules_apply = delay_applies = False
@@ -161,7 +130,7 @@ def _group(lines: list[tuple[str, str]], agent: str) -> tuple[list[tuple[str, st
         else:
             after_rule = True
             if rules_apply and value.startswith(("/", "*")):
-                rules.append((field, urls.normalize_escapes(value)))
+                rules.append(Rule(field == "allow", urls.normalize_escapes(value)))
         previous = field
     return rules, delays
 
@@ -179,24 +148,3 @@ def _sitemaps(lines: list[tuple[str, str]], url: str) -> Iterator[str]:
         if field == "sitemap" and (reference := value.strip("<>\"'")):
             with suppress(ValueError):
                 yield urls.resolve(url, reference)
-
-
-def _outermost(prefixes: Iterable[str]) -> list[str]:
-    """In order, and none inside another, so that a path can only start with the one that sorts before it."""
-    kept = [" "]  # sorts before any path, and starts none
-    for prefix in sorted(prefixes):
-        if not prefix.startswith(kept[-1]):
-            kept.append(prefix)
-    return kept
-
-
-def _fold(path: str) -> str:
-    return _SAME_ENCODED.sub(lambda escape: chr(int(escape[1], 16)), path) if "%" in path else path
-
-
-def _literals(rule: str) -> list[str]:
-    return [_fold(part) for part in rule.removesuffix("$").split("*")]
-
-
-def _spell_rule(rule: str) -> str:
-    return "**".join(part.translate(_LETTERS) for part in _literals(rule)) + (_END * rule.endswith("$"))
