@@ -29,7 +29,8 @@ def run(args: argparse.Namespace) -> int:
         with open_site(args) as (site, options):
             return _build(site, options)
 
-    needs_a_crawl = options.publication.seo.sitemap.enabled and not options.public_base_url
+    seo = options.publication.seo
+    needs_a_crawl = (seo.sitemap.enabled or seo.llms.enabled) and not options.public_base_url
     try:
         name, store = options.site_name, open_store(options.store_location, create=not needs_a_crawl)
     except UsageError:

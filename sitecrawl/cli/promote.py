@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_site(parser)
     parser.add_argument("--from", dest="source", metavar="ENV", required=True, help="where it is active")
     parser.add_argument("--to", dest="target", metavar="ENV", required=True, help="where it should be")
-    parser.add_argument("--force", action="store_true", help="accept an incomplete or empty release")
+    parser.add_argument(
+        "--force", action="store_true", help="accept a release that is incomplete, empty or forbids crawling"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -55,10 +55,15 @@ class SitemapSettings(Section):
     gzip: bool = False
 
 
+class LlmsSettings(Section):
+    enabled: bool = False
+
+
 class Seo(Section):
     public_base_url: Annotated[BaseUrl, AfterValidator(_fit_for_xml)] | None = None
     robots: RobotsSettings = Field(default_factory=RobotsSettings)
     sitemap: SitemapSettings = Field(default_factory=SitemapSettings)
+    llms: LlmsSettings = Field(default_factory=LlmsSettings)
 
 
 class Meta(Section):

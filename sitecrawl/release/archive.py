@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from sitecrawl.errors import ReleaseError
 from sitecrawl.release.authorship import MadeFile, telling_digests
+from sitecrawl.release.system import name_on_disk
 from sitecrawl.store import Range, SiteStore, batched
 
 PIECE_BYTES = 1024 * 1024
@@ -29,7 +30,18 @@ class Release:
 
     @property
     def is_empty(self) -> bool:
-        return "sitemap.xml" in self.files and not self.urls
+        return not self.urls and ("sitemap.xml" in self.files or "llms.txt" in self.files)
+
+
+@dataclass(slots=True)
+class Provenance:
+    """Where a release came from, when its bytes were last made."""
+
+    TABLE: ClassVar[str] = "release_provenance"
+
+    id: str
+    run: int = 0  # the crawl whose pages it holds
+    declared_robots: bool = False  # its robots.txt has the site file's rules, not the crawled ones
 
 
 @dataclass(slots=True)
@@ -73,6 +85,7 @@ class Archive:
         self.site = site
         self.releases = site.table(Release)
         self.environments = site.table(Environment)
+        self.provenance = site.table(Provenance)
         self._pieces = site.table(Piece)
         self._made = site.table(MadeFile)
 
@@ -81,7 +94,7 @@ class Archive:
         for name, digest in release.files.items():
             if not self._is_intact(digest):
                 self._pieces.delete(key=_pieces_of(digest))
-                for number, data in enumerate(read_pieces(folder / name)):
+                for number, data in enumerate(read_pieces(folder / name_on_disk(name))):
                     self._pieces.put([Piece(f"{digest}/{number:06}", data)])
         if earlier := self.releases.get(release.id):
             release.created_at = earlier.created_at
@@ -140,6 +153,7 @@ class Archive:
             if release.id in kept:
                 digests.update(release.files.values())
             else:
+                self.provenance.delete(id=release.id)
                 self.releases.delete(id=release.id)
         keys = (piece.key for piece in self._pieces.scan(["key"]))
         for unused in batched(key for key in keys if key.partition("/")[0] not in digests):

@@ -62,6 +62,10 @@ class Entries:
         for loc, page, lastmod, images in self._db.execute(query, [host]):
             yield Url(loc, lastmod, self._alternates(page, loc) if self._has_links else (), images.split())
 
+    def pages(self) -> Iterator[tuple[str, str, str]]:
+        """Each entry's host and loc, and the page that it stands for."""
+        return self._db.execute("SELECT host, loc, page FROM entries ORDER BY host, loc")
+
     def close(self) -> None:
         self._db.close()
 

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from sitecrawl.errors import ReleaseError
 from sitecrawl.release.archive import Archive, Release, hash_file, manifest, read_pieces
-from sitecrawl.release.system import exchange, exclusive
+from sitecrawl.release.system import can_exchange, exchange, exclusive, name_in_release, name_on_disk
 from sitecrawl.store import SiteStore
 from sitecrawl.system.files import write_atomically
 
-TOP_FILES = ("sitemap.xml", "robots.txt")
+TOP_FILES = ("sitemap.xml", "robots.txt", "llms.txt", "llms-full.txt")
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ((?:hosts/[^./][^/\n]*/)?[\w.-]+)$", re.MULTILINE)
 
 
 def export(site: SiteStore, folder: Path, env: str) -> list[Path]:
-    """Write the active release to `folder / env`, and return its sitemap.xml and robots.txt."""
+    """Write the active release to `folder / env`, and return those of TOP_FILES that it has."""
     archive = Archive(site)
     archive.active(env)  # an unknown environment leaves no folder behind
     with as_release_error(f"cannot export to {folder / env}"):
@@ -40,29 +40,34 @@ def as_release_error(what: str) -> Iterator[None]:
 
 
 def _update(archive: Archive, release: Release, target: Path, record: Path) -> None:
+    files = _on_disk(release)
     recorded = record.read_bytes() if record.exists() else b""
-    ours = recorded or b"".join(manifest(each.files) for each in archive.releases.scan())
+    ours = recorded or b"".join(manifest(_on_disk(each)) for each in archive.releases.scan())
     stale = {
         name: digest
         for digest, name in _MANIFEST_LINE.findall(ours.decode(errors="replace"))
-        if name not in release.files and _holds(target / name, digest)
+        if name not in files and _holds(target / name, digest)
     }
-    fresh = [name for name, digest in release.files.items() if not _holds(target / name, digest)]
+    fresh = [name for name, digest in files.items() if not _holds(target / name, digest)]
     scratch = target.with_name(f".{target.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)  # of an export that was killed
     if fresh or stale or not target.is_dir():
         try:
             (scratch / "new").mkdir(parents=True)
             for name in fresh:
-                write_atomically(scratch / "new" / name, archive.read(release, name))
+                write_atomically(scratch / "new" / name, archive.read(release, name_in_release(name)))
             # Whichever side of the switch a crash falls on, the next export knows which files are ours.
-            recorded = ours + manifest(release.files)
+            recorded = ours + manifest(files)
             write_atomically(record, [recorded])
             _switch(target, scratch, fresh, list(stale))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-    if recorded != manifest(release.files):
-        write_atomically(record, [manifest(release.files)])
+    if recorded != manifest(files):
+        write_atomically(record, [manifest(files)])
+
+
+def _on_disk(release: Release) -> dict[str, str]:
+    return {name_on_disk(name): digest for name, digest in release.files.items()}
 
 
 def _holds(path: Path, digest: str) -> bool:
@@ -74,6 +79,9 @@ def _switch(target: Path, scratch: Path, fresh: list[str], stale: list[str]) -> 
     new, twin = scratch / "new", scratch / "twin"
     if not target.exists():
         new.rename(target)
+        return
+    if not can_exchange():
+        _apply(target, new, fresh, stale)
         return
     try:
         shutil.copytree(target, twin, symlinks=True, copy_function=os.link)

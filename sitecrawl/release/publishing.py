@@ -10,9 +10,10 @@ from tempfile import TemporaryDirectory
 
 from sitecrawl.config import Options
 from sitecrawl.release import folder
-from sitecrawl.release.archive import Archive, Release, hash_file, release_id
+from sitecrawl.release.archive import Archive, Provenance, Release, hash_file, release_id
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.settings import Settings, load_settings, save_settings
+from sitecrawl.release.system import name_in_release
 from sitecrawl.store import SiteStore, State
 
 
@@ -84,12 +85,19 @@ def _prepare(site: SiteStore, env: str, settings: Settings, *, after_crawl: bool
         else:
             if release.is_empty:
                 notices.add("empty_release", "", "the generated sitemap lists no URL")
+            archive.provenance.put([_provenance(site, settings, release)])
             archive.add(release, Path(name))
     notices.log_the_rest()
     return Prepared(release.id, notices.kept)
 
 
+def _provenance(site: SiteStore, settings: Settings, release: Release) -> Provenance:
+    run = max((run.number for run in site.runs.scan(["number"])), default=0)
+    return Provenance(release.id, run, bool(settings.publication.seo.robots.groups))
+
+
 def _describe(site: SiteStore, settings: Settings, root: Path, urls: int) -> Release:
-    files = {path.relative_to(root).as_posix(): hash_file(path) for path in root.rglob("*") if path.is_file()}
+    paths = (path for path in root.rglob("*") if path.is_file())
+    files = {name_in_release(path.relative_to(root).as_posix()): hash_file(path) for path in paths}
     crawled = any(site.pages.scan(["url"], batch_size=1, state=[State.LIVE, State.FILE]))
     return Release(release_id(files), files, time.time(), urls, crawled, settings.unfetched)

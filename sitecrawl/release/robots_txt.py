@@ -40,6 +40,12 @@ def warn_if_forbidden(text: str, locs: Iterable[str], base: str, notices: Notice
         )
 
 
+def shut_out(text: str) -> set[str]:
+    """The search engines, and "*", to which a robots.txt forbids every page that it does not name."""
+    any_page = "https://example.com/(any-page)"  # only a rule for all pages will match this
+    return {agent for agent in ("*", *SEARCH_ENGINES) if not Robots(text, any_page, agent).allows(any_page)}
+
+
 def _group(group: RobotsGroup) -> str:
     lines = [f"User-agent: {agent}" for agent in group.user_agents]
     rules = [f"Allow: {path}" for path in group.allow] + [f"Disallow: {path}" for path in group.disallow]

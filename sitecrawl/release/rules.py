@@ -78,4 +78,4 @@ def escape_brackets(path: str) -> str:
 def _after(prefix: str, text: str) -> str | None:
     """What follows a prefix of whole path segments."""
     rest = text[len(prefix) :]
-    return rest if text.startswith(prefix) and rest[:1] in ("", "/", "?") else None
+    return rest if text.startswith(prefix) and rest[:1] in ("", "/", "?", "#") else None

@@ -5,12 +5,13 @@ import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from sitecrawl import release
 from sitecrawl.errors import ReleaseError
-from sitecrawl.release import folder
+from sitecrawl.release import folder, system
 from sitecrawl.release.archive import Archive, Piece
 from sitecrawl.store import SiteStore, open_store
 from sitecrawl.store.sqlite import SqliteTable
@@ -115,6 +116,33 @@ def test_exports_at_the_same_time_take_turns(local, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: release.export(local.site, tmp_path / "copy", "current"), range(8)))
     assert contents(tmp_path / "copy") == contents(local.folder.parent)
+
+
+def test_a_folder_that_cannot_be_locked_is_still_exported(local, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("filelock.lock_descriptor", refuse)
+    local.publish(PAGES[0])
+    assert local.locs() == [PAGES[0]]
+
+
+def test_on_windows_a_release_has_the_same_id_and_no_colon_on_disk(local, tmp_path, monkeypatch):
+    def mkdir(path, *args, make=os.mkdir):
+        if ":" in str(path):
+            raise OSError(errno.EINVAL, "The directory name is invalid")
+        make(path, *args)
+
+    expected = local.publish(*PAGES[:2], "https://other.test:8443/").release
+    monkeypatch.setattr(system, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(os, "mkdir", mkdir)
+    monkeypatch.delattr(os, "chown", raising=False)
+    windows = Publisher(local.site, tmp_path / "windows")
+    assert windows.publish().release == expected
+    assert windows.locs("hosts/other.test+8443/sitemap.xml") == ["https://other.test:8443/"]
+    windows.site.pages.delete(url="https://other.test:8443/")
+    windows.publish()
+    assert sorted(contents(windows.folder)) == ["robots.txt", "sitemap.xml"]
 
 
 class Crash(BaseException):

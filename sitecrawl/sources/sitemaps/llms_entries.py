@@ -16,7 +16,7 @@ _SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?(?:\?|$)", re.IGNOR
 _BULLET = r"(?:[-*+]|\d{1,6}[.)])\s++"
 _LINK_ITEM = re.compile(rf"(?:{_BULLET})?[*_]*+\[.*\]\(").match
 _FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}+").match
-_TARGET = r"(?:[^()]|\([^()]*+\))*+"
+_TARGET = r"(?:\\.|[^()]|\([^()]*+\))*+"
 _LINK = re.compile(
     rf"""\\. | `[^`]*+` | !\[[^\[\]]*+\]\({_TARGET}\)  # an escape, code and an image hold no link
     | \]\((?P<inline>{_TARGET})\)
