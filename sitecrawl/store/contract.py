@@ -5,16 +5,20 @@ transactions, because a standalone MongoDB has none: callers order their writes 
 """
 
 import json
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
+from operator import length_hint
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, get_type_hints
 
 from sitecrawl.errors import StoreError, UsageError
 
 FORMAT_VERSION = 2
 BATCH_SIZE = 500
+BATCH_BYTES = 8_000_000  # a scan ends a batch at the row that passes this
 SCALARS = (str, int, float, bool, bytes)
 UNSTORABLE = (UnicodeEncodeError, OverflowError)  # half a surrogate pair; an integer beyond 64 bits
 _encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -59,6 +63,33 @@ def to_json(value: Any) -> str:
     return "[]" if value == [] else _encode(value)
 
 
+@cache
+def column_types(record: type[Record]) -> dict[str, Any]:
+    hints = get_type_hints(record)
+    return {field.name: hints[field.name] for field in fields(record)}
+
+
+def stored_defaults(record: type[Record], plain: Sequence[Any] = SCALARS) -> dict[str, Any]:
+    """The default of each column but the key. Those of a type that is not `plain` are stored as JSON."""
+    make: Callable[..., Record] = record
+    blank, (_, *columns) = make(None), column_types(record).items()
+    values = ((name, kind, getattr(blank, name)) for name, kind in columns)
+    return {name: value if kind in plain else to_json(value) for name, kind, value in values}
+
+
+def take(
+    rows: Iterable[T], max_bytes: float, values_of: Callable[[Any], Iterable[Any]] = tuple
+) -> tuple[list[T], bool]:
+    """Read rows until their text passes about `max_bytes`. Also say whether it did."""
+    taken, size = [], 0
+    for row in rows:
+        taken.append(row)
+        size += sum(map(length_hint, values_of(row)))
+        if size > max_bytes:
+            return taken, True
+    return taken, False
+
+
 def check_format(version: int, location: str) -> None:
     if version > FORMAT_VERSION:
         raise StoreError(
@@ -75,13 +106,13 @@ class Table(ABC, Generic[R]):
     """One site's records of one type. Safe to share between threads.
 
     Reads take `columns` to leave large fields unread; those then hold their defaults.
+    No read changes the store. The first write migrates a store of an older format.
     """
 
     def __init__(self, record: type[R], site: str) -> None:
-        hints = get_type_hints(record)
         self.record = record
         self.site = site
-        self.types: dict[str, Any] = {field.name: hints[field.name] for field in fields(record)}
+        self.types = column_types(record)
         self.key = next(iter(self.types))
         self.indexes: Sequence[str] = getattr(record, "INDEXES", ())
 
@@ -112,34 +143,49 @@ class Table(ABC, Generic[R]):
         """Count the rows for each value of a column."""
 
     @abstractmethod
-    def _select(self, columns: Sequence[str], where: Where, order: str, limit: int) -> list[R]: ...
+    def _select(
+        self, columns: Sequence[str], where: Where, order: str, limit: int, max_bytes: float
+    ) -> tuple[list[R], bool]:
+        """Return the first records, and whether `max_bytes` cut them short."""
 
     def get(self, key: Any) -> R | None:
         return self.get_many([key]).get(key)
 
     def get_many(self, keys: Iterable[Any], columns: Sequence[str] = ()) -> dict[Any, R]:
+        columns = self._columns(columns)
         return {
             getattr(record, self.key): record
             for batch in batched(keys)
-            for record in self._select(self._columns(columns), [(self.key, batch)], self.key, len(batch))
+            for record in self._select(columns, [(self.key, batch)], self.key, len(batch), math.inf)[0]
         }
 
     def scan(
         self, columns: Sequence[str] = (), /, *, order: str = "", batch_size: int = BATCH_SIZE, **where: Any
     ) -> Iterator[R]:
         """Stream by key, or by an indexed column of unique values. Writing meanwhile is safe."""
+        return chain.from_iterable(self.batches(columns, order=order, batch_size=batch_size, **where))
+
+    def batches(
+        self, columns: Sequence[str] = (), /, *, order: str = "", batch_size: int = BATCH_SIZE, **where: Any
+    ) -> Iterator[list[R]]:
+        """A scan in lists of at most `batch_size` records and about BATCH_BYTES."""
         order = order or self.key
         columns = self._columns(columns, order)
-        conditions = list(where.items())
-        while batch := self._select(columns, conditions, order, batch_size):
-            bounds = where.get(order)
-            after = Range(getattr(batch[-1], order), bounds.up_to if isinstance(bounds, Range) else None)
-            yield from batch
-            if len(batch) < batch_size:
+        bounds = where.get(order)
+        up_to = bounds.up_to if isinstance(bounds, Range) else None
+        # One range on the ordered column, or the database may seek by the older bound.
+        others = [each for each in where.items() if each[0] != order or not isinstance(each[1], Range)]
+        conditions, limit = list(where.items()), batch_size
+        while True:
+            batch, is_cut = self._select(columns, conditions, order, limit, BATCH_BYTES)
+            if not batch:
                 return
-            # One range on the ordered column, or the database may seek by the older bound.
-            conditions = [c for c in where.items() if c[0] != order or not isinstance(c[1], Range)]
-            conditions.append((order, after))
+            is_last = len(batch) < limit and not is_cut
+            conditions = [*others, (order, Range(getattr(batch[-1], order), up_to))]
+            limit = len(batch) if is_cut else min(2 * limit, batch_size)  # a server sends all that is asked
+            yield batch
+            if is_last:
+                return
 
     def _columns(self, columns: Sequence[str], *also: str) -> list[str]:
         return list(dict.fromkeys([self.key, *also, *columns]) if columns else self.types)
@@ -155,6 +201,18 @@ class Store(ABC):
     @abstractmethod
     def sites(self, record: type[R]) -> list[str]:
         """Name the sites that have such records."""
+
+    @abstractmethod
+    def format(self) -> int:
+        """The version of the format, as it is now: another process may have migrated the store."""
+
+    @abstractmethod
+    def migrate(self, records: Sequence[type[Record]]) -> None:
+        """Give these tables their columns and the store today's format. A kill meanwhile loses nothing."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Give back the space of deleted rows, as far as the back end allows."""
 
     @abstractmethod
     def close(self) -> None: ...

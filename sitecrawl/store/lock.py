@@ -2,34 +2,15 @@
 
 import os
 import secrets
-import socket
 import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import ClassVar, Self
+from dataclasses import asdict
+from typing import Self
 
 from sitecrawl.errors import SiteBusyError, StoreError
+from sitecrawl.store.lease import LEASE_SECONDS, RENEWAL_SECONDS, Lease, is_held, this_machine
 from sitecrawl.store.site import SiteStore
-
-LEASE_SECONDS = 60
-
-
-@dataclass(slots=True)
-class Lease:
-    TABLE: ClassVar[str] = "leases"
-
-    name: str
-    token: str = ""
-    machine: str = ""
-    pid: int = 0
-    expires_at: float = 0.0
-
-    def is_alive(self) -> bool:
-        if self.pid and self.machine == _machine() and os.name == "posix":
-            return _is_running(self.pid) and self.expires_at > time.time()
-        return self.expires_at > time.time()
 
 
 class SiteLock:
@@ -45,17 +26,15 @@ class SiteLock:
         self._stopped = threading.Event()
 
     def acquire(self) -> None:
-        mine = Lease("run", self.token, _machine(), os.getpid(), time.time() + LEASE_SECONDS)
-        self._leases.add([mine])
+        self._leases.add([self._new_lease()])  # as the first write, this may migrate the store
         held = self._leases.get("run")
         if held is None:  # released just now
             return self.acquire()
-        # Its holder may renew it at this very moment, so take it only as it was read.
-        if held.token != self.token and (
-            held.is_alive() or not self._leases.update(asdict(mine), **asdict(held))
-        ):
-            holder = f"process {held.pid} on {held.machine.split()[0]}" if held.pid else "the cluster"
-            raise SiteBusyError(f"another run holds {self.site.name} ({holder}): wait for it to end")
+        if held.token != self.token and is_held(held, self._leases):
+            raise SiteBusyError(f"another run holds {self.site.name} ({held.holder}): wait for it to end")
+        # Its holder may renew or release it at this very moment, so take it only as it was read.
+        if not self._leases.update(asdict(self._new_lease()), **asdict(held)):
+            return self.acquire()
         threading.Thread(target=self._keep_alive, name="site-lock", daemon=True).start()
         return None
 
@@ -87,8 +66,11 @@ class SiteLock:
         if not self._stopped.is_set():  # else it was handed over
             self.release()
 
+    def _new_lease(self) -> Lease:
+        return Lease("run", self.token, this_machine(), os.getpid(), time.time() + LEASE_SECONDS)
+
     def _keep_alive(self) -> None:
-        while not self._stopped.wait(LEASE_SECONDS / 6):
+        while not self._stopped.wait(RENEWAL_SECONDS):
             with suppress(StoreError, SiteBusyError):  # the next write reports it
                 self.renew()
 
@@ -96,24 +78,3 @@ class SiteLock:
 def is_busy(site: SiteStore) -> bool:
     lease = site.table(Lease).get("run")
     return lease is not None and lease.is_alive()
-
-
-def _machine() -> str:
-    """Name the space in which a process id has meaning: containers may share a host name."""
-    try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
-    except OSError:
-        return socket.gethostname()
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        return True
-    with suppress(OSError):  # a killed process lingers as a zombie until its parent reaps it
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    return True

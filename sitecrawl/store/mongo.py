@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from pymongo import IndexModel, MongoClient, ReplaceOne, UpdateMany
+from pymongo import IndexModel, MongoClient, ReadPreference, ReplaceOne, UpdateMany
 from pymongo.errors import (
     AutoReconnect,
     BulkWriteError,
@@ -15,6 +15,7 @@ from pymongo.errors import (
     PyMongoError,
     ServerSelectionTimeoutError,
 )
+from pymongo.read_concern import ReadConcern
 
 from sitecrawl.errors import SitecrawlError, StoreError, UsageError
 from sitecrawl.store.contract import (
@@ -24,15 +25,22 @@ from sitecrawl.store.contract import (
     Not,
     R,
     Range,
+    Record,
     Store,
     T,
     Table,
     Where,
     check_format,
+    column_types,
     no_store_at,
+    stored_defaults,
+    take,
     to_json,
 )
+from sitecrawl.store.migration import prepare_for_writing
 
+# Other values are kept as JSON text: MongoDB gives "$" and "." in keys a meaning.
+PLAIN = (*SCALARS, list[str])
 DUPLICATE_KEY = 11000
 SHUTTING_DOWN = (91, 11600)
 RESTART_SECONDS = 15  # how long an open store waits for its server to come back
@@ -46,14 +54,18 @@ CLIENT_DEFAULTS: dict[str, Any] = {
 class MongoStore(Store):
     def __init__(self, uri: str, *, create: bool) -> None:
         self.location = _without_secrets(uri)
-        self.is_for_writing = create
+        self._is_prepared = False
+        self._indexed: set[str] = set()
         self._patience = 0.0
         defaults = {
             name: value for name, value in CLIENT_DEFAULTS.items() if f"{name.lower()}=" not in uri.lower()
         }
         try:
             self._client: MongoClient[dict[str, Any]] = MongoClient(uri, **defaults)
-            self.database = self._client.get_default_database("sitecrawl")
+            # A run reads what it has just written, which a secondary or a majority may not have yet.
+            self.database = self._client.get_default_database(
+                "sitecrawl", read_preference=ReadPreference.PRIMARY, read_concern=ReadConcern()
+            )
         except (PyMongoError, ValueError):
             # The driver's message may quote a part of the password.
             raise UsageError(
@@ -61,7 +73,11 @@ class MongoStore(Store):
                 "and percent-encode the user name and password"
             ) from None
         try:
-            check_format(self.call(self._format), self.location)
+            if not self.format():
+                if not create:
+                    raise no_store_at(self.location)
+                self._set_format({"$setOnInsert": {"value": FORMAT_VERSION}})
+            check_format(self.format(), self.location)
         except SitecrawlError:
             self.close()
             raise
@@ -90,16 +106,53 @@ class MongoStore(Store):
     def sites(self, record: type[R]) -> list[str]:
         return sorted(self.call(lambda: self.database[record.TABLE].distinct("site")))
 
+    def format(self) -> int:
+        return int(self._format().get("value", 0))
+
+    def migrate(self, records: Sequence[type[Record]]) -> None:
+        found = self._format()
+        if found["value"] < FORMAT_VERSION or "migrating" in found:
+            # The version comes first, as it keeps an older sitecrawl out. The mark outlives a kill.
+            self._set_format({"$set": {"value": FORMAT_VERSION, "migrating": True}})
+            for record in records:
+                self._add_missing_fields(record)
+            self._set_format({"$unset": {"migrating": ""}})
+
+    def compact(self) -> None:
+        """MongoDB uses the space again by itself. Its `compact` command is for administrators."""
+
+    def prepare(self, record: type[Record]) -> None:
+        """Get ready to write such records."""
+        if not self._is_prepared:
+            prepare_for_writing(self)
+            self._is_prepared = True
+        if record.TABLE not in self._indexed:
+            key = next(iter(column_types(record)))
+            names = (key, *getattr(record, "INDEXES", ()))
+            indexes = [IndexModel([("site", 1), (name, 1)], unique=name == key) for name in names]
+            self.call(lambda: self.database[record.TABLE].create_indexes(indexes))
+            self._indexed.add(record.TABLE)
+
     def close(self) -> None:
         self._client.close()
 
-    def _format(self) -> int:
-        if found := self.database.format.find_one("version"):
-            return int(found["value"])
-        if not self.is_for_writing:
-            raise no_store_at(self.location)
-        self.database.format.replace_one({"_id": "version"}, {"value": FORMAT_VERSION}, upsert=True)
-        return FORMAT_VERSION
+    def _format(self) -> dict[str, Any]:
+        return self.call(lambda: self.database.format.find_one("version")) or {}
+
+    def _set_format(self, change: dict[str, Any]) -> None:
+        self.call(lambda: self.database.format.update_one({"_id": "version"}, change, upsert=True))
+
+    def _add_missing_fields(self, record: type[Record]) -> None:
+        """For the sake of people's own queries: ours take a missing field for its default."""
+        collection, defaults = self.database[record.TABLE], stored_defaults(record, PLAIN)
+        lacks_any = {"$or": [{name: {"$exists": False}} for name in defaults]}
+
+        def fill() -> None:
+            while example := collection.find_one(lacks_any):
+                missing = {name: value for name, value in defaults.items() if name not in example}
+                collection.update_many({name: {"$exists": False} for name in missing}, {"$set": missing})
+
+        self.call(fill)
 
 
 def _without_secrets(uri: str) -> str:
@@ -121,13 +174,13 @@ def _cause(error: PyMongoError) -> str:
 class MongoTable(Table[R]):
     def __init__(self, store: MongoStore, record: type[R], site: str) -> None:
         super().__init__(record, site)
+        self._store = store
         self._call = store.call
         self._collection = store.database[record.TABLE]
-        # Free-form values are kept as text: MongoDB gives "$" and "." in keys a meaning.
-        self._json = [name for name, kind in self.types.items() if kind not in (*SCALARS, list[str])]
-        self._is_created = False
-        if store.is_for_writing:  # else only when a row is written, so that a user who may only read can
-            self._create()
+        self._json = [name for name, kind in self.types.items() if kind not in PLAIN]
+        # A document of an older format may lack any field that has no index.
+        defaults = stored_defaults(record, PLAIN)
+        self._defaults = {name: value for name, value in defaults.items() if name not in self.indexes}
 
     def add(self, records: Sequence[R]) -> int:
         def insert() -> int:
@@ -141,13 +194,11 @@ class MongoTable(Table[R]):
 
         if not records:
             return 0
-        self._create()
-        return self._call(insert)
+        return self._write(insert)
 
     def put(self, records: Sequence[R]) -> None:
-        self._create()
         documents = map(self._document, records)
-        self._write(
+        self._write_all(
             [ReplaceOne(self._row(document[self.key]), document, upsert=True) for document in documents]
         )
 
@@ -156,7 +207,7 @@ class MongoTable(Table[R]):
         groups: dict[str, list[Any]] = {}
         for key, values in changes.items():
             groups.setdefault(repr(values), []).append(key)
-        self._write(
+        self._write_all(
             [
                 UpdateMany(self._filter([(self.key, keys)]), {"$set": self._encode(dict(changes[keys[0]]))})
                 for keys in groups.values()
@@ -165,43 +216,45 @@ class MongoTable(Table[R]):
 
     def update(self, values: Mapping[str, Any], /, **where: Any) -> int:
         query, change = self._filter(list(where.items())), {"$set": self._encode(dict(values))}
-        return self._call(lambda: self._collection.update_many(query, change).matched_count)
+        return self._write(lambda: self._collection.update_many(query, change).matched_count)
 
     def delete(self, **where: Any) -> None:
-        self._call(lambda: self._collection.delete_many(self._filter(list(where.items()))))
+        self._write(lambda: self._collection.delete_many(self._filter(list(where.items()))))
 
     def count(self, **where: Any) -> int:
         return self._call(lambda: self._collection.count_documents(self._filter(list(where.items()))))
 
     def tally(self, column: str, /, **where: Any) -> dict[Any, int]:
-        stages: list[Any] = [{"$match": self._filter(list(where.items()))}, {"$sortByCount": f"${column}"}]
+        value = {"$ifNull": [f"${column}", self._defaults.get(column)]}
+        stages: list[Any] = [{"$match": self._filter(list(where.items()))}, {"$sortByCount": value}]
         return self._call(lambda: {row["_id"]: row["count"] for row in self._collection.aggregate(stages)})
 
-    def _select(self, columns: Sequence[str], where: Where, order: str, limit: int) -> list[R]:
+    def _select(
+        self, columns: Sequence[str], where: Where, order: str, limit: int, max_bytes: float
+    ) -> tuple[list[R], bool]:
         query, projection = self._filter(where), {"_id": False} | dict.fromkeys(columns, True)
         index = [("site", 1), (order, 1)]
-        documents = self._call(
-            lambda: list(
-                self._collection.find(
-                    query, projection, sort=[(order, 1)], limit=limit, batch_size=limit, hint=index
-                )
-            )
-        )
+
+        def read() -> tuple[list[dict[str, Any]], bool]:
+            with self._collection.find(
+                query, projection, sort=[(order, 1)], limit=limit, batch_size=limit, hint=index
+            ) as cursor:
+                return take(cursor, max_bytes, dict.values)
+
+        documents, is_cut = self._call(read)
         for name in set(columns).intersection(self._json):
             for document in documents:
-                document[name] = json.loads(document[name])
-        return [self.record(**document) for document in documents]
+                if name in document:
+                    document[name] = json.loads(document[name])
+        return [self.record(**document) for document in documents], is_cut
 
-    def _create(self) -> None:
-        if not self._is_created:
-            names = (self.key, *self.indexes)
-            indexes = [IndexModel([("site", 1), (name, 1)], unique=name == self.key) for name in names]
-            self._call(lambda: self._collection.create_indexes(indexes))
-            self._is_created = True
+    def _write(self, operation: Callable[[], T]) -> T:
+        self._store.prepare(self.record)
+        return self._call(operation)
 
-    def _write(self, operations: Sequence[Any]) -> None:
+    def _write_all(self, operations: Sequence[Any]) -> None:
         if operations:
-            self._call(lambda: self._collection.bulk_write(operations, ordered=False))
+            self._write(lambda: self._collection.bulk_write(operations, ordered=False))
 
     def _row(self, key: Any) -> dict[str, Any]:
         return {"site": self.site, self.key: key}
@@ -213,19 +266,29 @@ class MongoTable(Table[R]):
         return values | {name: to_json(values[name]) for name in self._json if name in values}
 
     def _filter(self, where: Where) -> dict[str, Any]:
-        query: dict[str, Any] = {"site": self.site}
-        for column, condition in where:
-            match condition:
-                case list():
-                    tests: dict[str, Any] = {"$in": condition}
-                case Not(value):
-                    tests = {"$ne": value}
-                case Range(above, up_to):
-                    tests = {
-                        test: bound for test, bound in (("$gt", above), ("$lte", up_to)) if bound is not None
-                    }
-                case _:
-                    tests = {"$eq": condition}
-            if tests:
-                query[column] = query.get(column, {}) | tests
-        return query
+        clauses = [
+            clause
+            for column, condition in where
+            for clause in _clauses(column, condition, self._defaults.get(column))
+        ]
+        return {"site": self.site, "$and": clauses} if clauses else {"site": self.site}
+
+
+def _clauses(column: str, condition: Any, default: Any) -> list[dict[str, Any]]:
+    """A condition in MongoDB's terms. A missing field, which equals null, must fare as the default would."""
+    match condition:
+        case Not(value):
+            return [{column: {"$nin": [value, None]} if value == default else {"$ne": value}}]
+        case Range(above, up_to):
+            # A missing field fails every comparison, and so passes the opposite one's negation.
+            tests: list[dict[str, Any]] = []
+            if above is not None:
+                passes = default is not None and default > above
+                tests.append({"$not": {"$lte": above}} if passes else {"$gt": above})
+            if up_to is not None:
+                passes = default is not None and default <= up_to
+                tests.append({"$not": {"$gt": up_to}} if passes else {"$lte": up_to})
+            return [{column: test} for test in tests]
+        case _:
+            values = condition if isinstance(condition, list) else [condition]
+            return [{column: {"$in": [*values, None] if default in values else values}}]

@@ -7,12 +7,13 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from sitecrawl.errors import StoreError
+from sitecrawl.store import sqlite_schema as schema
 from sitecrawl.store.contract import (
     FORMAT_VERSION,
     SCALARS,
@@ -20,20 +21,26 @@ from sitecrawl.store.contract import (
     Not,
     R,
     Range,
+    Record,
     Store,
     Table,
     Where,
+    batched,
     check_format,
+    take,
     to_json,
 )
+from sitecrawl.store.migration import prepare_for_writing
 
-COLUMN_TYPES = {int: "INTEGER", bool: "INTEGER", float: "REAL", bytes: "BLOB"}
 BUSY_SECONDS = 60
+MAX_LOG_BYTES = 48_000_000  # a little more than wal_autocheckpoint lets the log grow
 PRAGMAS = (
     "synchronous = NORMAL",  # in WAL mode a power cut can lose the last commits, but damages nothing
     # Pages arrive by rank, so writes land all over the indexes. These keep a large site from thrashing.
     "cache_size = -24000",
     "wal_autocheckpoint = 10000",
+    f"journal_size_limit = {MAX_LOG_BYTES}",
+    "secure_delete = FAST",  # some builds overwrite all that is deleted, by way of the log
 )
 
 
@@ -41,12 +48,15 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self.location = str(path)
         self._lock = threading.Lock()
+        self._current: set[str] = set()  # the tables that are known to have their record's columns
+        self._is_prepared = False
         self._snapshot: int | None = None  # the file's time of change, while it is read without locks
         try:
             self._path = path = path.resolve()
-            self.is_read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.parent))
+            self._log = Path(f"{path}-wal")
+            is_read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.parent))
             path.parent.mkdir(parents=True, exist_ok=True)
-            if self.is_read_only and not Path(f"{path}-wal").exists():
+            if is_read_only and not self._log.exists():
                 # SQLite locks through files that we cannot make, or that the owner could not write to.
                 self._snapshot = path.stat().st_mtime_ns
             self._db = sqlite3.connect(
@@ -59,7 +69,7 @@ class SqliteStore(Store):
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"cannot open the store at {self.location}: {error}") from error
         try:
-            self._prepare()
+            self._configure()
         except StoreError:
             self.close()
             raise
@@ -81,15 +91,63 @@ class SqliteStore(Store):
         return SqliteTable(self, record, site)
 
     def sites(self, record: type[R]) -> list[str]:
-        self.table(record, "")
         with self.connection() as db:
-            return [site for (site,) in db.execute(f"SELECT DISTINCT site FROM {record.TABLE} ORDER BY site")]
+            query = f"SELECT DISTINCT site FROM {self.source(db, record)} ORDER BY site"
+            return [site for (site,) in db.execute(query)]
+
+    def format(self) -> int:
+        with self.connection() as db:
+            return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+    def migrate(self, records: Sequence[type[Record]]) -> None:
+        is_old = self.format() < FORMAT_VERSION
+        with self.connection() as db:
+            if is_old or not all(schema.is_current(db, record) for record in records):
+                db.execute("BEGIN IMMEDIATE")
+                for record in records:
+                    schema.make_current(db, record)
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self._current.update(record.TABLE for record in records)
+
+    def compact(self) -> None:
+        with self.connection() as db:
+            db.execute("VACUUM")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def source(self, db: sqlite3.Connection, record: type[Record]) -> str:
+        """What to select a record's columns from."""
+        if record.TABLE not in self._current:
+            if not schema.is_current(db, record):
+                return f"({schema.as_declared(db, record, record.TABLE)})"
+            self._current.add(record.TABLE)
+        return record.TABLE
+
+    def write(self, record: type[Record], sql: str, rows: Sequence[Sequence[Any]]) -> int:
+        """Run a statement for each row of values, and return how many rows that touched."""
+        if not self._is_prepared:
+            prepare_for_writing(self)
+            self._is_prepared = True
+        if record.TABLE not in self._current:
+            self.migrate([record])
+        count = 0
+        with self.connection() as db:
+            for number, few in enumerate(batched(rows, 8)):
+                if number and self._log_bytes() > MAX_LOG_BYTES:
+                    db.commit()  # the log can start over only between transactions
+                count += db.executemany(sql, few).rowcount
+        return count
 
     def close(self) -> None:
         with self._lock:
             self._db.close()
 
-    def _prepare(self) -> None:
+    def _log_bytes(self) -> int:
+        try:
+            return self._log.stat().st_size
+        except OSError:
+            return 0
+
+    def _configure(self) -> None:
         with self.connection() as db:
             version, tables = db.execute(
                 "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
@@ -126,15 +184,11 @@ class SqliteTable(Table[R]):
 
     def __init__(self, store: SqliteStore, record: type[R], site: str) -> None:
         super().__init__(record, site)
-        self._connection = store.connection
+        self._store = store
         self._name = record.TABLE
         self._json = {name for name, kind in self.types.items() if kind not in SCALARS}
         self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, _from_json)
         self._decoders |= {name: bool for name, kind in self.types.items() if kind is bool}
-        if store.is_read_only:
-            self._stand_in()
-        else:
-            self._create()
 
     def add(self, records: Sequence[R]) -> int:
         return self._insert("IGNORE", records)
@@ -146,29 +200,34 @@ class SqliteTable(Table[R]):
         rows = defaultdict(list)
         for key, values in changes.items():
             rows[tuple(values)].append([*self._encode(values), self.site, key])
-        with self._connection() as db:
-            for columns, batch in rows.items():
-                db.executemany(f'{self._update(columns)} WHERE site = ? AND "{self.key}" = ?', batch)
+        for columns, batch in rows.items():
+            self._write(f'{self._update(columns)} WHERE site = ? AND "{self.key}" = ?', batch)
 
     def update(self, values: Mapping[str, Any], /, **where: Any) -> int:
         clause, bound = self._where(list(where.items()))
-        with self._connection() as db:
-            return db.execute(f"{self._update(list(values))} {clause}", self._encode(values) + bound).rowcount
+        return self._write(f"{self._update(list(values))} {clause}", [self._encode(values) + bound])
 
     def delete(self, **where: Any) -> None:
-        self._query(f"DELETE FROM {self._name}", list(where.items()))
+        clause, bound = self._where(list(where.items()))
+        self._write(f"DELETE FROM {self._name} {clause}", [bound])
 
     def count(self, **where: Any) -> int:
-        return int(self._query(f"SELECT count(*) FROM {self._name}", list(where.items()))[0][0])
+        with self._query("count(*)", list(where.items())) as cursor:
+            return int(cursor.fetchone()[0])
 
     def tally(self, column: str, /, **where: Any) -> dict[Any, int]:
-        return dict(
-            self._query(f'SELECT "{column}", count(*) FROM {self._name}', list(where.items()), "GROUP BY 1")
-        )
+        with self._query(f'"{column}", count(*)', list(where.items()), "GROUP BY 1") as cursor:
+            return dict(cursor)
 
-    def _select(self, columns: Sequence[str], where: Where, order: str, limit: int) -> list[R]:
+    def _select(
+        self, columns: Sequence[str], where: Where, order: str, limit: int, max_bytes: float
+    ) -> tuple[list[R], bool]:
         names = ", ".join(f'"{name}"' for name in columns)
-        rows = self._query(f"SELECT {names} FROM {self._name}", where, f'ORDER BY "{order}" LIMIT {limit:d}')
+        with self._query(names, where, f'ORDER BY "{order}" LIMIT {limit:d}') as cursor:
+            rows, is_cut = take(cursor, max_bytes)
+        return self._records(columns, rows), is_cut
+
+    def _records(self, columns: Sequence[str], rows: list[Any]) -> list[R]:
         decoders = [(at, self._decoders[name]) for at, name in enumerate(columns) if name in self._decoders]
         if decoders:
             rows = list(map(list, rows))
@@ -179,21 +238,6 @@ class SqliteTable(Table[R]):
             return [self.record(*row) for row in rows]
         return [self.record(**dict(zip(columns, row, strict=True))) for row in rows]
 
-    def _create(self) -> None:
-        columns = ", ".join(f'"{name}" {COLUMN_TYPES.get(kind, "TEXT")}' for name, kind in self.types.items())
-        key = f'PRIMARY KEY (site, "{self.key}")'
-        with self._connection() as db:
-            db.execute(f"CREATE TABLE IF NOT EXISTS {self._name} (site TEXT, {columns}, {key})")
-            for name in self.indexes:
-                db.execute(f'CREATE INDEX IF NOT EXISTS {self._name}_{name} ON {self._name} (site, "{name}")')
-
-    def _stand_in(self) -> None:
-        """A table that no writer has made yet reads as empty."""
-        columns = ", ".join(f'NULL AS "{name}"' for name in ("site", *self.types))
-        with self._connection() as db:
-            if not db.execute(f"PRAGMA table_info({self._name})").fetchall():
-                db.execute(f"CREATE TEMP VIEW {self._name} AS SELECT {columns} WHERE 0")
-
     def _insert(self, conflict: str, records: Sequence[R]) -> int:
         read = attrgetter(*self.types)
         rows = [[self.site, *read(record)] for record in records]
@@ -202,8 +246,10 @@ class SqliteTable(Table[R]):
                 for row in rows:
                     row[position] = to_json(row[position])
         sql = f"INSERT OR {conflict} INTO {self._name} VALUES (?{', ?' * len(self.types)})"
-        with self._connection() as db:
-            return db.executemany(sql, rows).rowcount if rows else 0
+        return self._write(sql, rows) if rows else 0
+
+    def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
+        return self._store.write(self.record, sql, rows)
 
     def _update(self, columns: Sequence[str]) -> str:
         return f"UPDATE {self._name} SET " + ", ".join(f'"{name}" = ?' for name in columns)
@@ -211,10 +257,13 @@ class SqliteTable(Table[R]):
     def _encode(self, values: Mapping[str, Any]) -> list[Any]:
         return [to_json(value) if name in self._json else value for name, value in values.items()]
 
-    def _query(self, head: str, where: Where, tail: str = "") -> list[Any]:
+    @contextmanager
+    def _query(self, columns: str, where: Where, tail: str = "") -> Iterator[sqlite3.Cursor]:
         clause, bound = self._where(where)
-        with self._connection() as db:
-            return db.execute(f"{head} {clause} {tail}", bound).fetchall()
+        with self._store.connection() as db:
+            sql = f"SELECT {columns} FROM {self._store.source(db, self.record)} {clause} {tail}"
+            with closing(db.execute(sql, bound)) as cursor:
+                yield cursor
 
     def _where(self, where: Where) -> tuple[str, list[Any]]:
         tests: list[tuple[str, str, list[Any]]] = [("site", "= ?", [self.site])]

@@ -7,7 +7,7 @@ import pymongo
 import pytest
 
 from sitecrawl.errors import StoreError, UsageError
-from sitecrawl.store import Listing, Not, Page, Range, RunRecord, SiteStore, open_store
+from sitecrawl.store import Listing, Not, Page, Range, RunRecord, SiteStore, contract, open_store
 from tests.services import free_port
 
 
@@ -74,6 +74,16 @@ def test_scan_orders_by_an_index_and_survives_writes(site):
         if len(seen) % 400 == 0:
             site.listings.update({"reason": "stored"}, url=seen[-400:])
     assert seen == [f"u{n}" for n in reversed(range(1200))]
+
+
+def test_a_batch_of_large_rows_ends_early(site, monkeypatch):
+    monkeypatch.setattr(contract, "BATCH_BYTES", 25_000)
+    site.pages.put([Page(f"{n:02}", markdown="x" * 10_000 * (n < 9)) for n in range(50)])
+    batches = list(site.pages.batches(batch_size=20))
+    assert [len(batch) for batch in batches] == [3, 3, 3, 3, 6, 12, 20]
+    assert [page for batch in batches for page in batch] == list(site.pages.scan())
+    assert [len(batch) for batch in site.pages.batches(["title"])] == [50]
+    assert len(site.pages.get_many(urls(site.pages.scan()))) == 50
 
 
 def test_keys_sort_as_in_python(site):

@@ -7,7 +7,7 @@ import pytest
 from pymongo.errors import AutoReconnect
 
 from sitecrawl.errors import StoreError
-from sitecrawl.store import Page, RunRecord, SiteStore, is_busy, mongo, open_store
+from sitecrawl.store import Page, RunRecord, SiteLock, SiteStore, is_busy, mongo, open_store
 from tests import services
 
 
@@ -55,3 +55,38 @@ def test_one_outage_does_not_end_the_waiting_for_later_restarts(mongodb_uri, mon
             store.call(recover_after(itertools.repeat("failure")))
         store.sites(RunRecord)
         assert store.call(recover_after(["failure"])) == "done"
+
+
+@pytest.mark.parametrize("preference", ["secondaryPreferred", "secondary&maxStalenessSeconds=90"])
+def test_a_lagging_secondary_is_never_read(lagging_replica_set, preference):
+    uri = f"{lagging_replica_set}&readPreference={preference}"
+    with open_store(uri) as store:
+        site = SiteStore(store, preference)
+        with SiteLock(site):
+            site.pages.put([Page("a")])
+            assert (list(site.pages.scan()), site.pages.count()) == ([Page("a")], 1)
+            assert (site.pages.tally("url"), preference in store.sites(Page)) == ({"a": 1}, True)
+    with pymongo.MongoClient(f"{lagging_replica_set}&readPreference=secondary") as client:
+        assert client.sitecrawl.pages.count_documents({}) == 0
+
+
+@pytest.fixture(scope="module")
+def lagging_replica_set(tmp_path_factory):
+    def member():
+        return services.mongod(tmp_path_factory.mktemp("member"), "--replSet", "set")
+
+    with member() as first, member() as second:
+        hosts = [f"127.0.0.1:{server.port}" for server in (first, second)]
+        members = [{"_id": 0, "host": hosts[0]}, {"_id": 1, "host": hosts[1], "priority": 0, "votes": 0}]
+        quickly = {"electionTimeoutMillis": 1000}
+        with (
+            pymongo.MongoClient(hosts[0], directConnection=True) as primary,
+            pymongo.MongoClient(hosts[1], directConnection=True) as secondary,
+        ):
+            primary.admin.command("replSetInitiate", {"_id": "set", "members": members, "settings": quickly})
+            services.wait_until(
+                lambda: primary.admin.command("hello")["isWritablePrimary"], "the primary", 120
+            )
+            services.wait_until(lambda: secondary.admin.command("hello")["secondary"], "the secondary", 120)
+            secondary.admin.command("fsync", lock=True)  # it answers reads, but applies no more writes
+        yield f"mongodb://{','.join(hosts)}/sitecrawl?replicaSet=set"
