@@ -1,0 +1,89 @@
+"""Word, PowerPoint, Excel and OpenDocument files, which anydoc converts."""
+
+import io
+import zipfile
+from contextlib import suppress
+
+import anydoc
+import olefile  # type: ignore[import-untyped]
+from lxml import etree
+
+from sitecrawl.convert.contract import Extraction
+from sitecrawl.convert.documents.limits import MAX_UNPACKED_BYTES, needs_password
+from sitecrawl.convert.documents.metadata import Metadata, describe
+from sitecrawl.convert.media import OLE_START, document_type
+from sitecrawl.errors import FetchError
+
+ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")  # an encrypted .docx is an OLE file around this
+METADATA_ENTRIES = ("docProps/core.xml", "meta.xml")
+MAX_METADATA_BYTES = 1_000_000
+
+
+def read_office(body: bytes, url: str) -> Extraction:
+    is_ole = body.startswith(OLE_START)
+    if not is_ole:
+        _check_archive(body)
+    try:
+        markdown = anydoc.to_markdown_bytes(body, ocr="reject")  # "hosted" would upload the file
+    except anydoc.ResourceLimitError as error:
+        raise FetchError("expands_too_far", str(error)) from None
+    except anydoc.ConvertError as error:
+        if isinstance(error, anydoc.EncryptedError) or (is_ole and ENCRYPTED_STREAM in body):
+            raise needs_password() from None
+        is_unknown = isinstance(error, anydoc.UnsupportedError)
+        raise FetchError("damaged", "its main part is missing" if is_unknown else str(error)) from None
+    stated = Metadata()
+    with suppress(Exception):  # damaged metadata must not cost the text
+        stated = _ole_metadata(body) if is_ole else _zip_metadata(body)
+    is_workbook = document_type(body).endswith(("sheet", "excel"))  # whose headings only name its sheets
+    return describe(markdown.strip(), stated, url, use_heading=not is_workbook)
+
+
+def _check_archive(body: bytes) -> None:
+    try:
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            entries = archive.infolist()
+    except Exception:  # zipfile has many errors for damage
+        raise FetchError("damaged", "the archive is cut off or broken") from None
+    if any(entry.flag_bits & 1 for entry in entries):
+        raise needs_password()
+    if (size := sum(entry.file_size for entry in entries)) > MAX_UNPACKED_BYTES:
+        raise FetchError("expands_too_far", f"it unpacks to {size:,} bytes, over {MAX_UNPACKED_BYTES:,}")
+
+
+def _zip_metadata(body: bytes) -> Metadata:
+    """Office and OpenDocument both use Dublin Core, with a few names of their own."""
+    with zipfile.ZipFile(io.BytesIO(body)) as archive:
+        name = next(name for name in METADATA_ENTRIES if name in archive.namelist())
+        with archive.open(name) as file:
+            root = etree.fromstring(file.read(MAX_METADATA_BYTES), etree.XMLParser(resolve_entities=False))
+    values = {etree.QName(element).localname: element.text or "" for element in root.iter("{*}*")}
+
+    def first(*names: str) -> str:
+        return next(filter(None, map(values.get, names)), "")
+
+    return Metadata(
+        title=first("title"),
+        description=first("subject", "description"),
+        author=first("initial-creator", "creator"),
+        language=first("language"),
+        created=first("created", "creation-date"),
+        modified=first("modified", "date"),
+    )
+
+
+def _ole_metadata(body: bytes) -> Metadata:
+    with olefile.OleFileIO(io.BytesIO(body)) as file:
+        summary = file.get_metadata()
+    encoding = f"cp{(summary.codepage or 1252) & 0xFFFF}"  # olefile reads it as a signed number
+
+    def text(value: bytes | str | None) -> str:
+        return value.decode(encoding, "replace") if isinstance(value, bytes) else value or ""
+
+    return Metadata(
+        title=text(summary.title),
+        description=text(summary.subject),
+        author=text(summary.author),
+        created=f"{summary.create_time.isoformat()}Z" if summary.create_time else "",
+        modified=f"{summary.last_saved_time.isoformat()}Z" if summary.last_saved_time else "",
+    )

@@ -1,0 +1,95 @@
+"""PDF files. liteparse finds the blocks of each page; we drop running lines, mend and write the rest."""
+
+import io
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import liteparse
+import pypdf
+
+from sitecrawl.convert.contract import Extraction
+from sitecrawl.convert.documents.limits import check_text_size, needs_password
+from sitecrawl.convert.documents.metadata import Metadata, describe
+from sitecrawl.convert.documents.pdf.blocks import blocks_of
+from sitecrawl.convert.documents.pdf.hyphens import Compounds
+from sitecrawl.convert.documents.pdf.layout import Sheet
+from sitecrawl.convert.documents.pdf.running import mark_running_lines
+from sitecrawl.convert.documents.pdf.writing import write
+from sitecrawl.errors import FetchError
+
+BATCH_PAGES = 250  # bounds the memory; heading levels are judged within a batch
+ALL_PAGES = 2**31 - 1  # by default, liteparse stops at 1,000 without a word
+DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(Z|[+-]\d\d)?'?(\d\d)?)?")
+OBJECT = re.compile(rb"\d+ \d+ obj\b")
+
+logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns of each oddity that it copes with
+
+
+def read_pdf(body: bytes, url: str) -> Extraction:
+    body = body[body.index(b"%PDF-") :]
+    end = body.rfind(b"%%EOF")
+    if end < 0 or OBJECT.search(body, end):  # PDFium would rebuild what is there, and hide the loss
+        raise FetchError("damaged", "the file is cut off")
+    sheets = list(_sheets(body))
+    mark_running_lines(sheets)
+    markdown, anchors = write(map(blocks_of, sheets), Compounds(sheets))
+    return describe(markdown, _metadata(body), url, anchors)
+
+
+def _sheets(body: bytes) -> Iterator[Sheet]:
+    parser = liteparse.LiteParse(
+        ocr_enabled=False,
+        output_format="markdown",
+        image_mode="off",
+        extract_blocks=True,
+        keep_headers_footers=True,  # its own rule also drops body text that differs only in its figures
+        max_pages=ALL_PAGES,
+        quiet=True,
+    )
+    size = 0
+    try:
+        for batch in parser.parse_batches(body, BATCH_PAGES):
+            for page in batch.result.pages:
+                check_text_size(size := size + len(page.markdown))
+                yield Sheet(page)
+    except liteparse.ParseError as error:
+        if re.search("password|security", str(error), re.IGNORECASE):
+            raise needs_password() from None
+        raise FetchError("damaged", str(error)) from None
+
+
+def _metadata(body: bytes) -> Metadata:
+    """Each field is read by itself, so that a damaged one costs no other."""
+    values = {}
+    with suppress(Exception):
+        reader = pypdf.PdfReader(io.BytesIO(body))
+        info = reader.metadata or pypdf.DocumentInformation()
+        fields = {
+            "title": lambda: info.title or _xmp_title(reader),
+            "description": lambda: info.subject,
+            "author": lambda: info.author,
+            "language": lambda: reader.root_object["/Lang"],
+            "created": lambda: _date(info["/CreationDate"]),
+            "modified": lambda: _date(info["/ModDate"]),
+        }
+        for name, read in fields.items():
+            with suppress(Exception):
+                values[name] = str(read() or "")  # type: ignore[no-untyped-call]
+    return Metadata(**values)
+
+
+def _date(value: object) -> str:
+    """Read "D:20240102030405+01'00'". pypdf refuses the variants that LibreOffice and others write."""
+    if not (found := DATE.match(str(value))):
+        return str(value)
+    year, month, day, hour, minute, second, zone, zone_minutes = found.groups("")
+    zone += f":{zone_minutes or '00'}" if len(zone) > 1 else ""
+    return f"{year}-{month}-{day}" + (f"T{hour}:{minute}:{second}{zone}" if hour else "")
+
+
+def _xmp_title(reader: pypdf.PdfReader) -> str:
+    """PDF 2.0 and PDF/A may state it only here, once for each language."""
+    xmp = reader.xmp_metadata
+    return next(iter((xmp.dc_title or {}).values()), "") if xmp else ""

@@ -1,0 +1,187 @@
+"""Mends liteparse's blocks by the lines that they were made of.
+
+It runs a short listing, or a paragraph that only a small gap sets off, into the text around it. And it takes
+a line of prose for code if its first word is in a monospace font.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from liteparse.types import LayoutBlock, LayoutCell
+
+from sitecrawl.convert.documents.pdf.layout import Line, Sheet
+
+PARAGRAPH_STEP = 1.2  # times the usual step between lines
+PROSE = ("paragraph", "list_item")
+SENTENCE_END = re.compile(r"[.:!?。][\"')\]*`]*\d{0,2}$")
+LETTER = re.compile(r"\]\([^)\s]*\)|([^\s\\*`_\[\]-])")  # what a block and its lines have alike
+# liteparse emphasizes a whole line for its first word, so those marks go. Code and escaped stars stay.
+EMPHASIS = re.compile(r"(\\.|`[^`]*`)|\*+")
+_MARKS = re.compile(r"[\\*_]")
+
+
+@dataclass(slots=True)
+class Block:
+    kind: str  # heading, paragraph, list_item, code or table
+    text: str = ""  # inline Markdown, except in code
+    level: int = 0
+    marker: str = ""  # of a numbered list's item
+    rows: list[list[str]] = field(default_factory=list)  # a table's, the header first
+    lines: Sequence[Line] = ()
+
+
+def blocks_of(sheet: Sheet) -> list[Block]:
+    blocks: list[Block] = []
+    for found in sheet.blocks:
+        for block in _read(found, sheet):
+            is_running = block.lines and all(map(sheet.is_running, block.lines))
+            if not (is_running or (blocks and _absorb(blocks[-1], block))):
+                blocks.append(block)
+    return blocks
+
+
+def _escape(text: str) -> str:
+    """As liteparse does in its paragraphs. `writing` escapes the rest."""
+    return _MARKS.sub(r"\\\g<0>", text)
+
+
+def _read(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
+    lines = sheet.lines_in(found.bbox)
+    if found.kind == "table":
+        yield from _table(found, sheet)
+    elif found.lines:
+        has_code = any(span.is_monospace for line in lines for span in line.spans)
+        if found.kind == "code" and lines and not has_code:
+            yield Block("paragraph", _escape(" ".join(map(str.strip, found.lines))), lines=lines)
+        elif any(map(sheet.is_running, lines)):
+            lines = [line for line in lines if not sheet.is_running(line)]
+            yield from [Block("code", _listing(lines), lines=lines)] if lines else []
+        else:
+            yield Block("code", "\n".join(found.lines), lines=lines)
+    elif found.text:
+        text = EMPHASIS.sub(r"\1", found.text) if "*" in found.text else found.text
+        if found.kind == "paragraph" and found.bold and len(lines) == 1 and len(text) < 80:
+            text = f"**{text}**"
+        marker = (found.marker or "1.") if found.ordered else ""
+        yield from _split(Block(found.kind, text, found.level or 0, marker, lines=lines), sheet)
+
+
+def _table(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
+    def is_running(row: list[LayoutCell]) -> bool:
+        lines = [line for cell in row for line in sheet.lines_in(cell.bbox)]
+        return bool(lines) and all(map(sheet.is_running, lines))
+
+    rows = [row for row in [found.header or [], *(found.rows or [])] if any(cell.text for cell in row)]
+    rows = [row for index, row in enumerate(rows) if 0 < index < len(rows) - 1 or not is_running(row)]
+    if any(len(row) > 1 for row in rows):
+        yield Block("table", rows=[[_escape(cell.text) for cell in row] for row in rows])
+    else:  # only a frame around some text
+        for [cell] in rows:
+            yield from _split(Block("paragraph", _escape(cell.text), lines=sheet.lines_in(cell.bbox)), sheet)
+
+
+def _split(block: Block, sheet: Sheet) -> list[Block]:
+    """Part a block's paragraphs, listings and running lines, if its text can be matched to its lines."""
+    if not block.lines:
+        return [block]
+    margin = min(line.left for line in block.lines)
+    is_all_code = block.kind == "paragraph" and all(line.is_monospace for line in block.lines)
+
+    def is_code(line: Line) -> bool:
+        is_indented = block.kind in PROSE and line.left > margin + 2 * line.spans[0].size
+        return is_all_code or (is_indented and line.is_monospace)
+
+    def ends_paragraph(upper: Line, lower: Line) -> bool:
+        is_apart = lower.bottom - upper.bottom > PARAGRAPH_STEP * sheet.leading
+        return (
+            is_apart and block.kind in PROSE and not is_code(upper) and bool(SENTENCE_END.search(upper.text))
+        )
+
+    groups = [[block.lines[0]]]
+    for upper, lower in pairwise(block.lines):
+        if any(test(upper) != test(lower) for test in (is_code, sheet.is_running)) or ends_paragraph(
+            upper, lower
+        ):
+            groups.append([])
+        groups[-1].append(lower)
+    texts = _cut(block.text, groups) if len(groups) > 1 else [block.text]
+    pieces: list[Block] = []
+    for lines, text in zip(groups, texts, strict=False):
+        if pieces and block.kind == "list_item":
+            block = Block("paragraph")
+        is_listing = is_code(lines[0]) and block.kind == "paragraph"
+        pieces.append(
+            Block("code", _listing(lines), lines=lines)
+            if is_listing
+            else replace(block, text=text, lines=lines)
+        )
+    return pieces or [block]
+
+
+def _cut(text: str, groups: list[list[Line]]) -> list[str]:
+    """The part of the text that each group gave. It counts from the end, as an item's marker is gone."""
+    letters = [found for found in LETTER.finditer(text) if found[1]]
+    parts = []
+    for lines in groups[:0:-1]:
+        wanted = "".join(LETTER.findall("".join(line.text for line in lines)))
+        own, letters = letters[-len(wanted) :], letters[: -len(wanted)]
+        if not letters or "".join(found[1] for found in own) != wanted:
+            return []
+        if (space := text.find(" ", letters[-1].end(), own[0].start())) < 0:
+            return []
+        text, part = text[:space], text[space + 1 :]
+        parts.append(part)
+    return [text, *reversed(parts)]
+
+
+def _listing(lines: Sequence[Line]) -> str:
+    """Turn indents and gaps back into spaces."""
+    margin = min(line.left for line in lines)
+    pitch = min((span.right - span.left) / len(span.text) for line in lines for span in line.spans) or 1
+    texts = []
+    for line in lines:
+        text = ""
+        for span in line.spans:
+            column = min(round((span.left - margin) / pitch), 200)
+            text = f"{text} ".ljust(column) + span.text if text else " " * column + span.text
+        texts.append(text)
+    return "\n".join(texts)
+
+
+def _absorb(before: Block, block: Block) -> bool:
+    """Add a block to the one before it, if it only carries that on in the next line."""
+    if not (before.lines and block.lines):
+        return False
+    last, first = before.lines[-1], block.lines[0]
+    gap = (first.top - last.bottom) / (last.size or 1)
+    lines = [*before.lines, *block.lines]
+    if before.kind == block.kind == "code" and -0.5 < gap < 1:
+        before.text = (
+            _listing(lines) if all(line.is_monospace for line in lines) else f"{before.text}\n{block.text}"
+        )
+    elif before.kind not in PROSE or not -0.5 < gap < 0.4 or not _is_full(last, block):
+        return False
+    elif block.kind == "paragraph" and not SENTENCE_END.search(before.text):
+        before.text = join(before.text, block.text)
+    elif block.kind == "code" and len(block.lines) == 1 and abs(first.left - last.left) < 1:
+        before.text = join(before.text, _escape(block.text.strip()))
+    else:
+        return False
+    before.lines = lines
+    return True
+
+
+def _is_full(line: Line, following: Block) -> bool:
+    """Whether a line ended for lack of room, as far as the lines after it show the column's width."""
+    right = line.spans[-1].right
+    is_long = right - line.left > 18 * line.size
+    return is_long and right > max(each.spans[-1].right for each in following.lines) - 5 * line.size
+
+
+def join(first: str, second: str) -> str:
+    """Join the text of two lines, and mend a word that a hyphen parts."""
+    if first[-1:] == "-" and first[-2:-1].isalpha() and second[:1].islower():
+        return first[:-1] + second
+    return f"{first} {second}"
