@@ -5,10 +5,10 @@ from typing import Any
 
 from sitecrawl import urls
 from sitecrawl.config import Options
+from sitecrawl.config.logins import LOGIN, is_same_site
 from sitecrawl.errors import UsageError
 
-FOR_ANY_RUN = ("browser_path", "webhook_url")
-OF_A_SITE = ("http_auth", "http_headers")
+FOR_ANY_RUN = ("browser_path", "webhook_url", "search_url")
 KEYS = {"azure_search_key": "azure_search_endpoint", "embeddings_key": "embeddings_url"}
 
 
@@ -29,7 +29,7 @@ class Keyring:
         run = Options.model_validate(submitted)
         site = self._site_of(run)
         source = site or self.own
-        names = [*FOR_ANY_RUN, *(OF_A_SITE if site else ())]
+        names = [*FOR_ANY_RUN, *(LOGIN if site else ())]
         names += [key for key, place in KEYS.items() if _may_go(getattr(source, place), getattr(run, place))]
         secrets = {name: getattr(source, name) for name in names}
         return run.model_copy(update=secrets | {"store": self.own.store, "broker": self.own.broker})
@@ -41,10 +41,8 @@ class Keyring:
 
 def _covers(site: Options, run: Options) -> bool:
     """Whether the run would send a login only where a crawl of the site would."""
-    ours, theirs = site.url or "", run.url or ""
-    hosts = urls.twins(_host(ours))
-    keeps_tls = theirs.startswith("https://") or not ours.startswith("https://")
-    return keeps_tls and _host(theirs) in hosts and set(run.allowed_hosts) <= {*hosts, *site.allowed_hosts}
+    hosts = {*urls.twins(_host(site.url or "")), *site.allowed_hosts}
+    return is_same_site(site.url or "", run.url or "") and set(run.allowed_hosts) <= hosts
 
 
 def _host(address: str) -> str:

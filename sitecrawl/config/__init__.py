@@ -1,25 +1,24 @@
 """Gathers the options: argument beats environment beats site file beats default."""
 
 import os
-import re
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from pydantic import ValidationError
 
+from sitecrawl.config.logins import bind_logins
 from sitecrawl.config.options import OPTIONS, Options, site_of
 from sitecrawl.config.publication import Publication
-from sitecrawl.config.sitefile import Setting, describe, read_site_file
+from sitecrawl.config.sitefile import Setting, describe, read_site_file, with_variables
 from sitecrawl.config.values import expand_home, nearest, suggestion
 from sitecrawl.errors import UsageError
 
 __all__ = ["OPTIONS", "Options", "Publication", "load_options", "site_of"]
 
 PREFIX = "SITECRAWL_"
-CREDENTIALS = re.compile(r"^(\s*(?:https?://)?)([^/?#]*)@", re.IGNORECASE)
+SECRETS = [name for name, field in OPTIONS.items() if field.exclude]
 
 
 def load_options(
@@ -27,17 +26,28 @@ def load_options(
     *,
     defaults: Mapping[str, Any] | None = None,
     environ: Mapping[str, str] = os.environ,
+    unneeded: Collection[str] = (),
 ) -> Options:
-    """Validate everything, or raise a UsageError that names the source, the key and the cause."""
-    for name in arguments:
-        if name not in OPTIONS:
+    """Validate everything, or raise a UsageError that names the source, the key and the cause.
+
+    A site file may take the `unneeded` secrets from variables that are not set.
+    """
+    for name, value in arguments.items():
+        # Only code can give a Path, so no flag, spider argument or request can have a local file read.
+        if name not in OPTIONS and not (name == "sitemap_file" and isinstance(value, Path)):
             raise UsageError(f"unknown option {name}{suggestion(name, OPTIONS)}")
     environment, given, preset = _environment(environ), _settings(arguments), _settings(defaults or {})
     config = (preset | environment | given).get("config")
     from_file, publication = read_site_file(Path(expand_home(config.value))) if config else ({}, None)
     sources = [given, environment, from_file, preset]
-    if source := next((each for each in sources if "url" in each), None):
-        _move_login(source)
+    bind_logins(*sources)
+    for name in [name for name in SECRETS if name in from_file and name not in given | environment]:
+        try:
+            from_file[name] = with_variables(from_file[name], environ)
+        except UsageError:
+            if name not in unneeded:
+                raise
+            del from_file[name]
     settings = ChainMap(*sources)
     values = {name: setting.value for name, setting in settings.items()}
     try:
@@ -49,15 +59,6 @@ def load_options(
     if sitemap and sitemap.enabled and "enabled" in sitemap.model_fields_set and not options.public_base_url:
         raise UsageError(f"{options.config}: spec.seo.publicBaseURL: required when the sitemap is enabled")
     return options
-
-
-def _move_login(source: dict[str, Setting]) -> None:
-    """A login in the start URL is a secret, so it becomes that source's http_auth."""
-    url = source["url"]
-    if isinstance(url.value, str) and (found := CREDENTIALS.match(url.value)):
-        user, _, password = found[2].partition(":")
-        source["url"] = Setting(CREDENTIALS.sub(r"\1", url.value), url.source)
-        source.setdefault("http_auth", Setting(f"{unquote(user)}:{unquote(password)}", url.source))
 
 
 def _settings(values: Mapping[str, Any]) -> dict[str, Setting]:

@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ JSON_START = re.compile(r'\s*+(?>(?://[^\n]*|/\*.*?\*/)\s*)*+\{\s*["/}]', re.DOT
 # What text copied from a web page or a chat brings along: a code fence, and no-break spaces in the syntax.
 FENCE = re.compile(r"\s*+(```\w*+)\s.*(```)\s*+", re.DOTALL)
 LINE_START = re.compile(r'^[ \xa0-]*+(?:"?\w++"?:[ \xa0]*+)?', re.MULTILINE)
+VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 APPSETTINGS = ["ingestion", "sitemap"]
 
 
@@ -42,6 +44,22 @@ def describe(error: ValidationError) -> tuple[list[str], str]:
     cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
     cause = re.sub(r"a valid dictionary.*", "a mapping of keys to values", cause)
     return [str(part) for part in fault["loc"]], cause
+
+
+def with_variables(setting: Setting, environ: Mapping[str, str]) -> Setting:
+    """Put the environment's values in place of each ${VARIABLE}. `$${` stands for a plain `${`."""
+
+    def value_of(found: re.Match[str]) -> str:
+        if value := found[1] or environ.get(found[2]):
+            return value
+        raise UsageError(f"{setting.source}: the variable {found[2]} is not set")
+
+    def expand(value: Any) -> Any:
+        return VARIABLE.sub(value_of, value) if isinstance(value, str) else value
+
+    if isinstance(setting.value, dict):
+        return Setting({name: expand(value) for name, value in setting.value.items()}, setting.source)
+    return Setting(expand(setting.value), setting.source)
 
 
 def site_files(path: Path) -> list[Path]:
