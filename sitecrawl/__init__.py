@@ -1,18 +1,46 @@
 """Keep a Markdown store, a search index and a canonical sitemap true to a website."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sitecrawl.convert.html import Extraction, extract
+    from sitecrawl.errors import SitecrawlError, UsageError
+    from sitecrawl.library.values import Change, Explanation, Page, Report
+    from sitecrawl.search import ChunkChange, Hit
+    from sitecrawl.site import Site
 
 __version__ = "0.1.0"
-__all__ = ["Extraction", "extract"]
+__all__ = [
+    "Change",
+    "ChunkChange",
+    "Explanation",
+    "Extraction",
+    "Hit",
+    "Page",
+    "Report",
+    "Site",
+    "SitecrawlError",
+    "UsageError",
+    "extract",
+]
+
+# Each name is imported on first use, so that `import sitecrawl` and `sitecrawl --help` stay quick.
+_MODULES = {
+    "convert.html": ("Extraction", "extract"),
+    "errors": ("SitecrawlError", "UsageError"),
+    "library.values": ("Change", "Explanation", "Page", "Report"),
+    "search": ("ChunkChange", "Hit"),
+    "site": ("Site",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `sitecrawl --help` loads no HTML parser.
-    if name in __all__:
-        from sitecrawl.convert import html
-
-        return getattr(html, name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module 'sitecrawl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -8,8 +8,8 @@ import pytest
 
 from sitecrawl.cli import COMMANDS, main, parse
 from sitecrawl.cli import crawl as crawl_command
-from sitecrawl.cli.shared import arguments_from
-from sitecrawl.config import load_options
+from sitecrawl.cli.shared import TASKS, arguments_from
+from sitecrawl.config import OPTIONS, load_options
 from tests.services import free_port
 from tests.website import Reply, html, run, sitecrawl
 
@@ -19,6 +19,33 @@ def test_each_command_has_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     assert f"usage: sitecrawl {command}" in capsys.readouterr().out
+
+
+def test_each_option_has_one_place_in_the_help():
+    assert sorted(" ".join(TASKS.values()).split()) == sorted(OPTIONS.keys() - {"url"})
+
+
+@pytest.mark.parametrize(
+    ("start", "is_path"),
+    [
+        *(
+            (path, True)
+            for path in ["sites", "sites/", "sites/urls.txt", "./example.com", "~/list", r"C:\\list"]
+        ),
+        *((path, True) for path in ["example.com.yaml", "sitemap.xml.gz", "example.com/saved.xml"]),
+        *((url, False) for url in ["example.com", "example.com/", "example.com/sitemap.xml", "localhost"]),
+        *(
+            (url, False)
+            for url in ["wiki", "wiki/sitemap.xml", "wiki:8080", "http://sites/docs.yaml", "a" * 999]
+        ),
+    ],
+)
+def test_what_counts_as_a_path(tmp_path, monkeypatch, start, is_path):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("sites", "example.com", "localhost"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "example.com/saved.xml").touch()
+    assert crawl_command.names_a_path(start) is is_path
 
 
 def test_the_overview_imports_nothing_heavy():
@@ -35,6 +62,14 @@ def test_the_overview_imports_nothing_heavy():
         (["crawl", "URL", "--max-pages", "-3"], 2, "max_pages: should be greater than or equal to 1"),
         (["crawl", "URL", "--fail-on", "brokn"], 2, "broken"),
         (["crawl", "URL", "--config", "nothing.yaml"], 2, "cannot read the site file nothing.yaml"),
+        (["crawl", "sites/docs.yaml"], 2, "cannot read the site file sites/docs.yaml"),
+        (["crawl", "Docs.YML"], 2, "cannot read the site file Docs.YML"),
+        (["crawl", "urls.txt"], 2, "cannot read urls.txt"),
+        (["crawl", "."], 2, "holds no site files"),
+        (["crawl", ".", "--site", "one"], 2, "give either . or --site"),
+        (["crawl", "--site", "docs"], 2, "there is no crawl to repeat"),
+        (["sites"], 2, "there is no store"),
+        (["mcp"], 2, "there is no store"),
         (["crawl", "URL", "-O", "pages.unknown"], 2, "-O: "),
         (["crawl", "URL", "-O", "%(sit)s.jsonl"], 2, "%(sit)s, which has no value; did you mean site?"),
         (["changes", "example.com", "--since", "9" * 20], 2, "--since: must be from 0 to"),
@@ -55,16 +90,18 @@ def test_a_mistake_gets_one_line_and_touches_nothing(website, tmp_path, argument
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("--dry-run localhost", {"dry_run": True, "url": "localhost/"}),
-        ("--dry-run False localhost", {"dry_run": False, "url": "localhost/"}),
+        ("--dry-run localhost", {"dry_run": True}),
+        ("--dry-run False localhost", {"dry_run": False}),
         ("localhost --no-respect-noindex --dry-run", {"dry_run": True, "respect_noindex": False}),
-        ("--tags a,b --tags c", {"tags": ["a", "b", "c"]}),
-        ("--metadata a=1 --metadata b=2", {"metadata": {"a": "1", "b": "2"}}),
-        ("--http-headers A:1,2 --http-headers B:3", {"http_headers": {"A": "1,2", "B": "3"}}),
+        ("localhost --tags a,b --tags c", {"tags": ["a", "b", "c"]}),
+        ("localhost --metadata a=1 --metadata b=2", {"metadata": {"a": "1", "b": "2"}}),
+        ("localhost --http-headers A:1,2 --http-headers B:3", {"http_headers": {"A": "1,2", "B": "3"}}),
     ],
 )
 def test_switches_and_repeated_flags(words, expected):
-    options = load_options(arguments_from(parse(crawl_command, "crawl", words.split())))
+    args = parse(crawl_command, "crawl", words.split())
+    options = load_options(arguments_from(args))
+    assert args.start == "localhost"
     assert {name: getattr(options, name) for name in expected} == expected
 
 

@@ -17,38 +17,64 @@ from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.system.tuning import tune_process
 
 # A module is imported only when its command is chosen, which keeps the start quick.
-COMMANDS = {
-    "crawl": "crawl a site: store its pages, write its sitemap and a report",
-    "demo": "crawl a small bundled site, offline",
-    "urls": "list the entries of a site's sitemaps, or of a local file",
-    "extract": "turn an HTML file into Markdown",
-    "pages": "print a site's live pages, or write them as .md files",
-    "changes": "print the pages that a run added, changed or removed",
-    "explain": "say where a URL was listed, what happened to it, and why",
-    "search": "search a site's pages",
-    "chunks": "print the search chunks, to load into an index of your own",
-    "mcp": "let an AI agent search and read the sites, over MCP",
-    "sites": "list the sites in the store, each with its last run",
-    "findings": "print every URL that a finding of the audit affects",
-    "forget": "remove a site, or some of its pages, from the store and the index",
-    "sync": "bring the search index in step, without a crawl",
-    "runs": "list a site's runs with their results",
-    "report": "write the latest run's report again, or print every URL's outcome as CSV",
-    "build": "make a release from a site file, without a crawl",
-    "releases": "list a site's releases",
-    "promote": "carry a release from one environment to another",
-    "rollback": "return an environment to its previous release",
-    "export": "write a stored release to the output folder",
-    "serve": "run the HTTP API",
-    "worker": "join a cluster",
-    "submit": "crawl sites on a cluster",
+COMMANDS_BY_TASK = {
+    "crawl": {
+        "crawl": "crawl a site: store its pages, write its sitemap and a report",
+        "demo": "crawl a small bundled site, offline",
+        "urls": "list the entries of a site's sitemaps, or of a local file",
+        "extract": "turn one page or file into Markdown, and store nothing",
+    },
+    "read and search": {
+        "search": "search a site's pages",
+        "pages": "print a site's live pages, or write them as .md files",
+        "changes": "print the pages that a run added, changed or removed",
+        "chunks": "print the search chunks, to load into an index of your own",
+        "mcp": "let an AI agent search and read the sites, over MCP",
+    },
+    "see what happened": {
+        "explain": "say where a URL was found, what happened to it, and why",
+        "findings": "print every URL that a finding of the audit affects",
+        "report": "write the latest run's report again, or print every URL's outcome as CSV",
+        "runs": "list a site's runs with their results",
+        "sites": "list the sites in the store, each with its last run",
+    },
+    "publish the sitemap": {
+        "releases": "list a site's releases",
+        "promote": "carry a release from one environment to another",
+        "rollback": "return an environment to its previous release",
+        "export": "write a stored release to the output folder",
+        "build": "make a release from a site file, without a crawl",
+    },
+    "operate": {
+        "sync": "bring the search index in step, without a crawl",
+        "forget": "remove a site, or some of its pages, from the store and the index",
+        "serve": "run the HTTP API",
+        "submit": "crawl sites on a cluster",
+        "worker": "join a cluster",
+    },
 }
+COMMANDS = [name for commands in COMMANDS_BY_TASK.values() for name in commands]
+INTRODUCTION = """\
+usage: sitecrawl COMMAND [options]
+
+Keep a Markdown store, a search index and a canonical sitemap true to a website.
+
+for example:
+  sitecrawl crawl example.com
+  sitecrawl search example.com 'how do I upload a file?'"""
 BOOLEANS = ("true", "false", "yes", "no", "on", "off", "1", "0")
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+class Help(argparse.RawDescriptionHelpFormatter):
+    """Keeps the lines of a description's examples, and most options' help beside their flags."""
+
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, max_help_position=34)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -81,7 +107,7 @@ def _dispatch(argv: list[str]) -> int:
         print(f"sitecrawl {__version__}")
         return Exit.OK
     if name not in COMMANDS:
-        raise UsageError(f"unknown command {name}{_hint(name, list(COMMANDS))}")
+        raise UsageError(f"unknown command {name}{_hint(name, COMMANDS)}")
 
     tune_process()
     command = import_module(f"{__name__}.{name}")
@@ -92,7 +118,9 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def parse(command: ModuleType, name: str, words: list[str]) -> argparse.Namespace:
-    parser = Parser(prog=f"sitecrawl {name}", description=command.__doc__, allow_abbrev=False)
+    parser = Parser(
+        prog=f"sitecrawl {name}", description=command.__doc__, formatter_class=Help, allow_abbrev=False
+    )
     command.configure(parser)
     flags, words = parser._option_string_actions, list(words)
     for at, word in enumerate(takewhile(lambda word: word != "--", words)):
@@ -115,9 +143,8 @@ def _hint(word: str, known: list[str]) -> str:
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
-    return (
-        "usage: sitecrawl COMMAND [options]\n\n"
-        "Keep a Markdown store, a search index and a canonical sitemap true to a website.\n\n"
-        f"commands:\n{commands}\n\nRun sitecrawl COMMAND --help for a command's options."
+    tasks = (
+        "\n".join([f"{task}:", *(f"  {name:<10}{summary}" for name, summary in commands.items())])
+        for task, commands in COMMANDS_BY_TASK.items()
     )
+    return "\n\n".join([INTRODUCTION, *tasks, "Run sitecrawl COMMAND --help for a command's options."])

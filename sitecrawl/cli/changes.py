@@ -2,8 +2,8 @@
 
 import argparse
 
-from sitecrawl.cli.shared import add_site, number, open_site, print_json
-from sitecrawl.store.exports import export_page
+from sitecrawl.cli.shared import add_site, number, print_json, site_from
+from sitecrawl.errors import Exit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -11,11 +11,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--since", type=number, metavar="RUN", help="Print what changed in all runs after this one."
     )
+    parser.add_argument(
+        "--diff", action="store_true", help="Add a unified diff of the Markdown, and a removal's reason."
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    with open_site(args) as (site, _):
-        runs = site.runs_after(args.since)
-        for page in site.pages.scan(batch_size=50, changed_in=runs, change=["new", "changed", "removed"]):
-            print_json(export_page(page))
-    return 0
+    for change in site_from(args).changes(args.since, diff=args.diff):
+        print_json(change.as_dict(diff=args.diff))
+    return Exit.OK

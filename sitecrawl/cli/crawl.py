@@ -1,30 +1,78 @@
-"""Crawl a site: store its pages, keep the search index in step, and write its sitemap and a report."""
+"""Crawl a site: store its pages, keep the search index in step, and write its sitemap and a report.
+
+examples:
+  sitecrawl crawl example.com                   what the site's sitemaps list
+  sitecrawl crawl example.com --follow-links    and what its pages link to
+  sitecrawl crawl --site example.com            again, with the last run's URL and options
+  sitecrawl crawl urls.txt                      what a local URL list or sitemap names
+  sitecrawl crawl sites/docs.yaml               as a site file says
+  sitecrawl crawl sites/                        every site file in a folder
+"""
 
 import argparse
+import os
+import re
+from pathlib import Path
 from typing import Any
 
-from sitecrawl.cli.shared import add_options, arguments_from
-from sitecrawl.config import OPTIONS
+from sitecrawl.cli.shared import add_all_options, arguments_from
+from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
+from sitecrawl.config.values import expand_home
 from sitecrawl.errors import UsageError
+from sitecrawl.library.starts import as_last_run, from_site_file, from_sitemap_file
 
 USES_SCRAPY = True
 NOT_FOR_A_CRAWL = ("url", "broker", "api_key")
+SITEMAPS = (".xml", ".gz", ".txt", ".rss", ".atom")
+SPELT_AS_A_PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [START] [options]"
     parser.add_argument(
-        "url", nargs="?", metavar="URL", default=argparse.SUPPRESS, help=OPTIONS["url"].description
+        "start",
+        nargs="?",
+        metavar="START",
+        help="A domain; the URL of a sitemap, robots.txt, llms.txt or home page; a file; or a folder.",
     )
-    parser.add_argument("--url", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
-    add_options(parser, [name for name in OPTIONS if name not in NOT_FOR_A_CRAWL])
-    parser.add_argument("-O", dest="feed", metavar="FILE", help="Also export the pages, as Scrapy's -O does.")
-    parser.add_argument(
+    add_all_options(parser, but=NOT_FOR_A_CRAWL)
+    more = parser.add_argument_group("more")
+    more.add_argument("--url", default=argparse.SUPPRESS, help="The start URL, when START is a file.")
+    more.add_argument("-O", dest="feed", metavar="FILE", help="Also export the pages, as Scrapy's -O does.")
+    more.add_argument(
         "-s", dest="settings", metavar="NAME=VALUE", action="append", default=[], help="A Scrapy setting."
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    return crawl(arguments_from(args), _scrapy_settings(args))
+    arguments, settings = arguments_from(args), _scrapy_settings(args)
+    if not args.start:
+        return crawl(as_last_run(arguments), settings)
+    if not names_a_path(args.start):
+        return crawl({"url": args.start} | arguments, settings)
+    path = Path(expand_home(args.start))
+    if path.is_dir():
+        from sitecrawl.cli.crawl_folder import crawl_folder
+
+        _refuse(args, "config", "url", "site", "feed")
+        return crawl_folder(path, arguments, settings)
+    if path.suffix.lower() in SITE_FILES:
+        _refuse(args, "config")
+        return crawl(from_site_file(path, arguments), settings)
+    return crawl(from_sitemap_file(path, arguments), settings)
+
+
+def names_a_path(start: str) -> bool:
+    """Whether START names a path, even a missing one. A domain stays one beside a folder of its name."""
+    if "://" in start:
+        return False
+    first, name = start.partition("/")[0], start.lower()
+    if SPELT_AS_A_PATH.match(start) or name.endswith(SITE_FILES):
+        return True
+    if name.endswith(SITEMAPS) and (first == start or os.path.isfile(start)):  # noqa: PTH113
+        return True
+    is_a_host = "." in first or ":" in first or first.lower() == "localhost"
+    return not is_a_host and os.path.isdir(first)  # noqa: PTH112 (Path's raise for a name that is too long)
 
 
 def crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:
@@ -32,6 +80,14 @@ def crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:
     from sitecrawl.spiders.sitemap import SitemapSpider
 
     return announce(run_spider(SitemapSpider, arguments, settings))
+
+
+def _refuse(args: argparse.Namespace, *names: str) -> None:
+    for name in names:
+        if getattr(args, name, None):
+            raise UsageError(
+                f"give either {args.start} or {'-O' if name == 'feed' else f'--{name}'}, not both"
+            )
 
 
 def _scrapy_settings(args: argparse.Namespace) -> dict[str, Any]:

@@ -7,9 +7,8 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote
 
-from sitecrawl.cli.shared import add_site, open_site, print_json
-from sitecrawl.store import Page
-from sitecrawl.store.exports import export_page
+from sitecrawl.cli.shared import add_site, print_json, site_from
+from sitecrawl.library.values import Page
 
 UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
 MAX_NAME_BYTES, MAX_FOLDERS = 100, 20
@@ -21,14 +20,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with open_site(args) as (site, _):
-        if not args.folder:
-            for page in site.live_pages():
-                print_json(export_page(page))
-            return 0
-        taken: set[str] = set()
-        for page in site.live_pages():
-            _write(page, args.folder / file_name(page.url, taken))
+    pages = site_from(args).pages()
+    if not args.folder:
+        for page in pages:
+            print_json(page.as_dict())
+        return 0
+    taken: set[str] = set()
+    for page in pages:
+        _write(page, args.folder / file_name(page.url, taken))
     print(f"Wrote {len(taken):,} pages to {args.folder}", file=sys.stderr)
     return 0
 
@@ -56,7 +55,7 @@ def _write(page: Page, path: Path) -> None:
     import yaml
 
     fields = {
-        name: value for name, value in export_page(page).items() if value and name not in ("change", "run")
+        name: value for name, value in page.as_dict().items() if value and name not in ("change", "run")
     }
     markdown = fields.pop("markdown", "")
     front_matter = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)

@@ -4,7 +4,7 @@ import argparse
 import logging
 from importlib.util import find_spec
 
-from sitecrawl.cli.shared import add_options, arguments_from
+from sitecrawl.cli.shared import add_all_options, arguments_from
 from sitecrawl.config import OPTIONS, load_options
 from sitecrawl.errors import Exit, MissingExtraError, UsageError
 from sitecrawl.service import OF_ONE_SITE
@@ -14,6 +14,7 @@ RANGES = {"port": range(65_536), "max_running": range(1, 1001), "max_waiting": r
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options]"
     parser.add_argument(
         "--host", default="127.0.0.1", help="The address to listen on; beyond loopback, only with an API key."
     )
@@ -22,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-waiting", type=int, default=16, metavar="N", help="Jobs that may queue. Default: 16."
     )
-    add_options(parser, [name for name in OPTIONS if name not in OF_ONE_SITE])
+    add_all_options(parser, but=OF_ONE_SITE)
     for action in parser._actions:
         if action.dest in DEFAULTS:
             action.help = f"{OPTIONS[action.dest].description} Default: {DEFAULTS[action.dest]}."
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(f"--{name.replace('_', '-')}: must be from {allowed[0]} to {allowed[-1]}")
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise MissingExtraError("The HTTP API", "api")
-    options = load_options(arguments_from(args), defaults=DEFAULTS)
+    options = load_options(arguments_from(args), defaults=DEFAULTS, unneeded=OF_ONE_SITE)
     if options.broker:
         from sitecrawl import cluster
 

@@ -2,18 +2,35 @@
 
 import argparse
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from typing import Any, get_origin
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, get_origin
 
-from sitecrawl.config import OPTIONS, Options, load_options, site_of
-from sitecrawl.errors import UsageError
-from sitecrawl.store import RunRecord, SiteStore, open_store
-from sitecrawl.store.records import Note
+from sitecrawl.config import OPTIONS, Options, load_options
+from sitecrawl.config.logins import OF_A_CRAWL
+from sitecrawl.library.history import moment as moment
+from sitecrawl.library.lookup import find_site
+from sitecrawl.store import SiteStore, open_store
+
+if TYPE_CHECKING:
+    from sitecrawl.site import Site
 
 LOCATION = ("out", "store", "config")
 PAIRS = {"metadata": ("NAME=VALUE", ","), "http_headers": ("NAME:VALUE", "\n")}
+# The headings of --help, for the commands that take most options.
+TASKS = {
+    "common": "follow_links max_pages include exclude site out store config dry_run",
+    "what to crawl": "allowed_hosts documents max_depth max_link_depth refresh respect_noindex "
+    "recency_half_life_days change_frequency_weight allow_mass_removal",
+    "pace and limits": "throttle_milliseconds max_concurrency respect_robots_txt fetch_timeout_seconds "
+    "max_page_bytes max_document_bytes max_sitemap_bytes",
+    "access": "http_auth http_headers user_agent allow_private_hosts",
+    "content": "keep_selectors remove_selectors render browser_path tags metadata",
+    "sitemap and audit": "public_base_url env check_links audit fail_on hold_on",
+    "search": "embeddings_model embeddings_url embeddings_key chunk_characters document_id_prefix search_url "
+    "azure_search_endpoint azure_search_index azure_search_key",
+    "operating": "webhook_url broker api_key",
+}
 
 
 class _Repeatable(argparse.Action):
@@ -24,7 +41,7 @@ class _Repeatable(argparse.Action):
         setattr(namespace, self.dest, f"{earlier}{self.const}{value}" if earlier else value)
 
 
-def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+def add_options(parser: argparse._ActionsContainer, names: Iterable[str]) -> None:
     for name in names:
         field, flag = OPTIONS[name], name.replace("_", "-")
         default = "" if field.default in (None, [], {}) else f" Default: {str(field.default).lower()}."
@@ -40,6 +57,12 @@ def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
             parser.add_argument(f"--{flag}", action=_Repeatable, const=separator, metavar=pair, **described)
         else:
             parser.add_argument(f"--{flag}", metavar=name.rpartition("_")[2].upper(), **described)
+
+
+def add_all_options(parser: argparse.ArgumentParser, *, but: Container[str]) -> None:
+    """Add the options under a heading for each task."""
+    for task, names in TASKS.items():
+        add_options(parser.add_argument_group(task), [name for name in names.split() if name not in but])
 
 
 def add_site(parser: argparse.ArgumentParser, *options: str) -> None:
@@ -59,25 +82,26 @@ def arguments_from(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(args).items() if name in OPTIONS and value is not None}
 
 
+def options_for_reading(args: argparse.Namespace) -> Options:
+    """The options but SITE, which may be a URL."""
+    arguments = {name: value for name, value in arguments_from(args).items() if name != "site"}
+    return load_options(arguments, unneeded=OF_A_CRAWL)
+
+
+def site_from(args: argparse.Namespace) -> "Site":
+    from sitecrawl.site import Site
+
+    arguments = arguments_from(args)
+    return Site(arguments.pop("site"), **arguments)
+
+
 @contextmanager
 def open_site(args: argparse.Namespace) -> Iterator[tuple[SiteStore, Options]]:
-    """Open the site that SITE names. It must be in the store already."""
-    arguments = arguments_from(args)
-    name = arguments.pop("site")
-    options = load_options(arguments)
+    """Open the site that SITE names, for what `Site` does not offer. It must be in the store already."""
+    options = options_for_reading(args)
     with open_store(options.store_location, create=False) as store:
-        known = sorted({*store.sites(RunRecord), *store.sites(Note)})
-        with suppress(ValueError):
-            name = name if name in known or site_of(name) not in known else site_of(name)
-        if name not in known:
-            raise UsageError(
-                f"no site {name} in {store.location}; it holds: {', '.join(known[:20]) or 'none'}"
-            )
-        yield SiteStore(store, name), options.model_copy(update={"site": name})
-
-
-def moment(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        site = find_site(store, args.site)
+        yield site, options.model_copy(update={"site": site.name})
 
 
 def print_json(value: Any) -> None:

@@ -3,26 +3,30 @@
 import argparse
 import os
 import sys
-from collections import Counter
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sitecrawl import cluster
-from sitecrawl.cli.shared import add_options, arguments_from
-from sitecrawl.config import OPTIONS, Options, load_options
+from sitecrawl.cli import many
+from sitecrawl.cli.shared import add_all_options, arguments_from
+from sitecrawl.config import Options, load_options
+from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.sitefile import SUFFIXES, site_files
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
+from sitecrawl.library.crawling import failure_report
+from sitecrawl.library.starts import from_site_file
 from sitecrawl.report.telemetry import TRACE_HEADERS
 
 if TYPE_CHECKING:
     from sitecrawl.cluster import Submission
 
-OF_THE_WORKERS = ("http_auth", "http_headers", "azure_search_key", "embeddings_key", "webhook_url")
+OF_THE_WORKERS = (*OF_A_CRAWL, "azure_search_key", "embeddings_key", "search_url")
 NO_FLAGS = ("url", "api_key", "browser_path", "dry_run", *OF_THE_WORKERS)
-WORST_FIRST = (Exit.FAILED, Exit.USAGE, Exit.BUSY, Exit.PARTIAL, Exit.FINDINGS, Exit.OK)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [URL_OR_PATH] [options]"
     parser.add_argument(
         "target", nargs="?", metavar="URL_OR_PATH", help="A start URL, a site file, or a folder of those."
     )
@@ -30,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-wait", action="store_true", help="Only queue the runs; export and report fetch the results."
     )
-    add_options(parser, [name for name in OPTIONS if name not in NO_FLAGS])
+    add_all_options(parser, but=NO_FLAGS)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -41,23 +45,25 @@ def run(args: argparse.Namespace) -> int:
 
     trace = {name: os.getenv(name.upper(), "") for name in TRACE_HEADERS}
     submissions: list[Submission] = []
-    codes = {Exit.OK}
+    reports = []
     try:
         for options in sites:
             try:
                 submissions.append(cluster.submit(options, trace))
             except SiteBusyError as error:
-                codes.add(_complain(error))
+                reports.append(failure_report(options, error, time.time()))
+                many.announce(reports[-1], options)
             else:
                 print(f"{options.site_name}: queued", file=sys.stderr)
-        if not args.no_wait:
-            codes.update(map(_announce, as_they_end(submissions)))
+        if args.no_wait:
+            return many.worst(reports)
+        reports += map(_collect, as_they_end(submissions))
     except KeyboardInterrupt:
         print("sitecrawl: cancelling; the same command resumes the runs", file=sys.stderr)
         for submission in submissions:
             submission.cancel()
         raise
-    return min(codes, key=WORST_FIRST.index)
+    return many.conclude(reports) if len(sites) > 1 else many.worst(reports)
 
 
 def _sites(target: str | None, arguments: dict[str, Any]) -> list[Options]:
@@ -66,9 +72,11 @@ def _sites(target: str | None, arguments: dict[str, Any]) -> list[Options]:
         if name in arguments:
             raise UsageError(f"give either {target} or --{name}, not both")
         arguments[name] = target
-    if "config" not in arguments:
-        return [load_options(arguments)]
-    return [load_options(arguments | {"config": file}) for file in site_files(Path(arguments["config"]))]
+    if "config" in arguments and (path := Path(arguments["config"])).is_dir():
+        each_site = [from_site_file(file, arguments) for file in site_files(path)]
+    else:
+        each_site = [arguments]
+    return [load_options(each, unneeded=OF_THE_WORKERS) for each in each_site]
 
 
 def _is_path(target: str) -> bool:
@@ -91,29 +99,17 @@ def _check(sites: list[Options], *, waits: bool) -> None:
             raise UsageError(f"{options.config}: {error}" if options.config else str(error)) from None
         if waits:
             check_writable(options.site_folder)
-    name, count = Counter(options.site_name for options in sites).most_common(1)[0]
-    if count > 1:
-        files = " and ".join(str(options.config) for options in sites if options.site_name == name)
-        raise UsageError(f"{files} name the same site, {name}: give each its own metadata.name")
+    many.check_names(sites)
     if kept := [name for name in OF_THE_WORKERS if any(getattr(options, name) for options in sites)]:
         print(f"sitecrawl: not sent, as workers use their own: {', '.join(kept)}", file=sys.stderr)
 
 
-def _announce(submission: "Submission") -> Exit:
-    from sitecrawl.report.summary import summarize
-
+def _collect(submission: "Submission") -> dict[str, Any]:
+    """Write an ended run's files, print its summary, and return its report."""
+    report = submission.report() or {}
     try:
         submission.export()
     except (SitecrawlError, OSError) as error:
-        return _complain(SitecrawlError(f"{submission.options.site_name}: {error}"))
-    report = submission.report() or {}
-    summary = summarize(report, submission.options)
-    if report["exitCode"] == Exit.FAILED:  # among several sites, say which
-        summary = summary.replace("sitecrawl: ", f"sitecrawl: {report['site']}: ", 1)
-    print(summary, file=sys.stderr)
-    return Exit(report["exitCode"])
-
-
-def _complain(error: SitecrawlError) -> Exit:
-    print(f"sitecrawl: {error}", file=sys.stderr)
-    return error.exit_code
+        report = report | {"exitCode": Exit.FAILED, "errors": [str(error)], "interrupted": False}
+    many.announce(report, submission.options)
+    return report

@@ -9,6 +9,7 @@ from sitecrawl import urls
 from sitecrawl.config import OPTIONS, Options, load_options, site_of
 from sitecrawl.errors import UsageError
 from sitecrawl.fetch.addresses import addresses_of, is_private
+from sitecrawl.run.session import check_options
 from sitecrawl.service import OF_ONE_SITE
 from sitecrawl.service.body import KEYS, IngestionRequest
 from sitecrawl.service.problems import FieldError
@@ -31,10 +32,12 @@ def options_for(request: IngestionRequest, server: Options) -> Options:
     if not request.document_id_prefix:  # a default prefix would make one site of every caller's
         arguments["site"] = _site_name(request.url, server)
     try:
-        return load_options(arguments, environ={})
+        options = load_options(arguments, environ={})
     except UsageError as error:
         name, _, cause = str(error).partition(": ")
         raise FieldError((KEYS.get(name, KEYS["url"]), cause)) from None
+    check_options(options)  # a caller may ask for documents, which need an extra
+    return options
 
 
 async def refuse_private_start(options: Options) -> None:

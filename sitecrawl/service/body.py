@@ -20,17 +20,8 @@ MAX_NESTING = 16
 INT32 = 2**31 - 1
 UNFIT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 JSON_TYPE = re.compile(r"\s*(application|text)/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
-EXAMPLE: dict[str, Any] = {
-    "sitemapUrl": "https://contoso.com/sitemap.xml",
-    "documentIdPrefix": "contoso",
-    "tags": ["docs", "public"],
-    "metadata": {"source": "marketing"},
-    "allowedHosts": ["contoso.com"],
-    "maxPages": 250,
-    "maxDepth": 2,
-    "throttleMilliseconds": 200,
-    "respectRobotsTxt": True,
-}
+# Shown in /docs. Only its URL names a site, so it crawls whatever URL is put in.
+EXAMPLE: dict[str, Any] = {"sitemapUrl": "https://example.com/sitemap.xml", "maxPages": 50}
 
 
 def _like(option: str, **limits: Any) -> Any:
@@ -61,6 +52,10 @@ class IngestionRequest(BaseModel):
     max_depth: int | None = _like("max_depth", ge=0, le=INT32)
     throttle_milliseconds: float | None = _like("throttle_milliseconds", ge=0, le=3_600_000)
     respect_robots_txt: bool | None = _like("respect_robots_txt")
+    follow_links: bool | None = _like("follow_links")
+    max_link_depth: int | None = _like("max_link_depth", ge=0, le=9999)
+    documents: bool | None = _like("documents")
+    check_links: bool | None = _like("check_links")
 
     @field_validator("url")
     @classmethod

@@ -1,11 +1,9 @@
 """Runs the spider in a job's process, and tells the server its progress, timings and report."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TextIO, cast
+from typing import Any, cast
 
 from scrapy import signals
 
@@ -18,18 +16,16 @@ from sitecrawl.spiders.sitemap import SitemapSpider
 UPDATE_SECONDS = 0.25
 
 
-def crawl(arguments: dict[str, Any], channel: TextIO) -> int:
-    def send(message: dict[str, Any]) -> None:
-        with suppress(BrokenPipeError):
-            channel.write(json.dumps(message) + "\n")
-
+def crawl(arguments: dict[str, Any], send: Callable[[dict[str, Any]], None], settings: dict[str, Any]) -> int:
     class JobSpider(SitemapSpider):
         def configure(self, arguments: dict[str, Any]) -> None:
             super().configure(arguments)
             self.reporter = Reporter(self, send)
 
     try:
-        spider = cast("JobSpider", run_spider(JobSpider, arguments, {"SITECRAWL_PROGRESS_BAR": False}))
+        spider = cast(
+            "JobSpider", run_spider(JobSpider, arguments, settings | {"SITECRAWL_PROGRESS_BAR": False})
+        )
     except SitecrawlError as error:
         send({"error": str(error), "exitCode": error.exit_code})
         return error.exit_code

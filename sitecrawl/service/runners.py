@@ -1,20 +1,16 @@
 """The two places where a job can run: a process of its own, or the cluster."""
 
 import asyncio
-import json
 import logging
 import os
-import pickle
-import signal
-import sys
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from sitecrawl.config import PREFIX, Options
-from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError
+from sitecrawl.errors import SitecrawlError
+from sitecrawl.library.crawling import ChildCrawl
 from sitecrawl.report.telemetry.prometheus import Metrics
 from sitecrawl.service.admission import arguments_of
 from sitecrawl.service.records import Job
@@ -23,11 +19,8 @@ Report = dict[str, Any]
 
 logger = logging.getLogger(__name__)
 
-GRACE_SECONDS = 5  # to wind down and report; a run that is killed after that resumes just as well
 POLL_SECONDS = 0.5
 BROKER_OUTAGE_SECONDS = 120
-MAX_MESSAGE_BYTES = 2**28
-COMMAND = "import sys; sys.path[:] = sys.argv[1:]; from sitecrawl.service.child import main; main()"
 
 
 @dataclass
@@ -44,38 +37,13 @@ Runner = Callable[[Work, Metrics], Awaitable[Report | None]]
 
 
 async def run_in_process(work: Work, metrics: Metrics) -> Report | None:
-    """The options go through a pipe, where no other user can read them. See `child` for the other end."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-c", COMMAND, *sys.path),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        env=_environment(work.trace),
-        limit=MAX_MESSAGE_BYTES,
-        start_new_session=True,  # Ctrl-C is for the server, which then stops its crawls in order
-    )
-    assert process.stdin
-    assert process.stdout
-    stopper = asyncio.create_task(_stop_when_asked(work, process))
-    last: dict[str, Any] = {}
-    try:
-        process.stdin.write(pickle.dumps(arguments_of(work.options)))
-        while (line := await process.stdout.readline()).endswith(b"\n"):
-            last = json.loads(line)
-            work.job.checked, work.job.planned = last.get("progress", (work.job.checked, work.job.planned))
-            for histogram, seconds in last.get("durations", ()):
-                metrics.observe(histogram, seconds)
-        code = await process.wait()
-    finally:
-        stopper.cancel()
-        process.stdin.close()
-    if "error" in last:
-        raise (SiteBusyError if last["exitCode"] == Exit.BUSY else SitecrawlError)(last["error"])
-    if not last.get("report") and not work.stop.is_set():
-        cause = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
-        raise SitecrawlError(
-            f"the crawl's process {cause} without a report: the same request resumes the run"
-        )
-    return last.get("report")
+    def note(message: dict[str, Any]) -> None:
+        work.job.checked, work.job.planned = message.get("progress", (work.job.checked, work.job.planned))
+        for histogram, seconds in message.get("durations", ()):
+            metrics.observe(histogram, seconds)
+
+    arguments, environment = arguments_of(work.options), _environment(work.trace)
+    return await ChildCrawl(arguments, environment=environment, on_message=note, stop=work.stop).run()
 
 
 async def run_on_cluster(work: Work, _: Metrics) -> Report | None:
@@ -107,11 +75,3 @@ def _environment(trace: dict[str, str]) -> dict[str, str]:
     """Our variables are in the options already, less those that a caller's site must not get."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
     return inherited | {name.upper(): value for name, value in trace.items()}
-
-
-async def _stop_when_asked(work: Work, process: asyncio.subprocess.Process) -> None:
-    await work.stop.wait()
-    with suppress(ProcessLookupError):
-        process.terminate()
-        await asyncio.sleep(GRACE_SECONDS)
-        os.killpg(process.pid, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""The routes that read a site from the store, whatever crawled it."""
+"""The routes that read a site's report and release from the store, whatever crawled it."""
 
 import json
 from typing import Annotated
@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from sitecrawl.config import Options
+from sitecrawl.library.lookup import site_names
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.totals import stored_report
-from sitecrawl.search import MAX_HITS, Hit, search
 from sitecrawl.service.problems import documented
-from sitecrawl.store import RunRecord, SiteStore, Store
-from sitecrawl.store.records import Note
+from sitecrawl.service.reading import reading_routes
+from sitecrawl.store import SiteStore, Store
 
 MEDIA_TYPES = {"xml": "application/xml", "gz": "application/gzip", "txt": "text/plain"}
 Env = Annotated[str | None, Query(description="The environment. Without it: the server's own.")]
@@ -26,7 +26,7 @@ def site_routes(server: Options, store: Store) -> APIRouter:
     @routes.get("")
     def list_sites() -> list[str]:
         """The names of the sites in the store."""
-        return sorted({*store.sites(RunRecord), *store.sites(Note)})
+        return site_names(store)
 
     def known_site(
         site: Annotated[str, Path(description="The id prefix, else the host without www.")],
@@ -54,15 +54,7 @@ def site_routes(server: Options, store: Store) -> APIRouter:
         """Any file of the active release, such as robots.txt or a part of a split sitemap."""
         return _release_file(site, env or server.env, name)
 
-    @routes.get("/{site}/search", responses=documented({502: "The search service failed."}))
-    def search_site(
-        site: Annotated[SiteStore, Depends(known_site)],
-        q: Annotated[str, Query(max_length=1000, description="Words to find; double quotes make a phrase.")],
-        limit: Annotated[int, Query(ge=1, le=MAX_HITS)] = 10,
-    ) -> list[Hit]:
-        """The best chunks, best first."""
-        return search(site, server, q, limit=limit)
-
+    routes.include_router(reading_routes(server, known_site))
     return routes
 
 

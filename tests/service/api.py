@@ -9,6 +9,22 @@ import httpx
 from tests.services import Service, free_port, wait_until
 from tests.website import html, sitecrawl
 
+FULL_BODY = {
+    "sitemapUrl": "https://contoso.com/sitemap.xml",
+    "documentIdPrefix": "contoso",
+    "tags": ["docs", "public"],
+    "metadata": {"source": "marketing"},
+    "allowedHosts": ["contoso.com"],
+    "maxPages": 250,
+    "maxDepth": 2,
+    "throttleMilliseconds": 200,
+    "respectRobotsTxt": True,
+    "followLinks": False,
+    "maxLinkDepth": 3,
+    "documents": False,
+    "checkLinks": False,
+}
+
 
 class Api(Service):
     def __init__(self, folder, *flags, env=None, private=True):

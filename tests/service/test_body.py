@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from sitecrawl.config import load_options
 from sitecrawl.service.admission import options_for
-from sitecrawl.service.body import EXAMPLE, parse
+from sitecrawl.service.body import parse
 from sitecrawl.service.problems import FieldError
+from tests.service.api import FULL_BODY
 
 SERVER = load_options({"out": "served"}, environ={})
 TEXT = st.text(st.sampled_from("aZ09é./\\:@*[]%-_= \n\0\ud800"), max_size=12)
@@ -18,11 +19,11 @@ VALUES = st.recursive(
 )
 
 
-@pytest.mark.parametrize("key", EXAMPLE)
+@pytest.mark.parametrize("key", FULL_BODY)
 @settings(max_examples=40)
 @given(value=VALUES)
 def test_any_value_is_refused_by_its_key_or_gives_a_site_inside_out(key, value):
-    body = {"sitemapUrl": EXAMPLE["sitemapUrl"], key: value}
+    body = {"sitemapUrl": FULL_BODY["sitemapUrl"], key: value}
     try:
         options = options_for(parse(json.dumps(body).encode()), SERVER)
     except FieldError as error:
@@ -36,6 +37,6 @@ def test_any_value_is_refused_by_its_key_or_gives_a_site_inside_out(key, value):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_body_saved_on_windows_reads_the_same(encoding):
-    saved = json.dumps({key[0].upper() + key[1:]: value for key, value in EXAMPLE.items()}, indent=2)
+    saved = json.dumps({key[0].upper() + key[1:]: value for key, value in FULL_BODY.items()}, indent=2)
 
-    assert parse(saved.replace("\n", "\r\n").encode(encoding)).model_dump(by_alias=True) == EXAMPLE
+    assert parse(saved.replace("\n", "\r\n").encode(encoding)).model_dump(by_alias=True) == FULL_BODY

@@ -4,18 +4,17 @@ from pathlib import Path
 
 import pytest
 
-from sitecrawl.service.body import EXAMPLE
-from tests.service.api import Api
+from tests.service.api import FULL_BODY, Api
 from tests.website import ROOT, Reply
 
 JSON = {"Content-Type": "application/json"}
 
 
-def test_the_example_gives_the_same_answer_twice(api, website):
+def test_a_full_body_gives_the_same_answer_twice(api, website):
     website.publish([*(f"/docs/{n}" for n in range(110)), *(f"/private/{n}" for n in range(10))])
     website.robots("User-agent: *\nDisallow: /private/")
     url = website.url("/sitemap.xml")
-    body = EXAMPLE | {"sitemapUrl": url, "allowedHosts": ["127.0.0.1"], "throttleMilliseconds": 2}
+    body = FULL_BODY | {"sitemapUrl": url, "allowedHosts": ["127.0.0.1"], "throttleMilliseconds": 2}
     before = api.metrics()
 
     for status in (200, 304):
@@ -142,6 +141,7 @@ def test_without_a_file_a_run_takes_200_pages_and_two_levels(api, website):
         ('"maxPage": 1', "maxPage", "did you mean maxPages?"),
         ('"maxPages": 1, "MaxPages": 2', "maxPages", "twice"),
         ('"store": "elsewhere.db"', "store", "only the server"),
+        ('"sitemapFile": "urls.txt"', "sitemapFile", "unknown key"),
         ('"allowPrivateHosts": true', "allowPrivateHosts", "only the server"),
         ('"documentIdPrefix": "../up"', "documentIdPrefix", "only letters"),
         ('"allowedHosts": ["a/b"]', "allowedHosts", "must be a host"),
@@ -200,6 +200,6 @@ def test_the_openapi_document_describes_the_body(api):
     operation = api.get("/openapi.json").json()["paths"]["/ingestion/sitemap"]["post"]
     schema = operation["requestBody"]["content"]["application/json"]["schema"]
 
-    assert (list(schema["properties"]), schema["required"]) == (list(EXAMPLE), ["sitemapUrl"])
+    assert (list(schema["properties"]), schema["required"]) == (list(FULL_BODY), ["sitemapUrl"])
     assert {"200", "202", "409", "422", "429"} <= operation["responses"].keys()
     assert api.get("/docs").status_code == 200
