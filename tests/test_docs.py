@@ -9,7 +9,7 @@ import pytest
 from sitecrawl.cli import demo_site
 from sitecrawl.config import load_options
 from tests import manual
-from tests.website import ROOT, run, sitecrawl
+from tests.website import ROOT, html, run, sitecrawl
 
 README = (ROOT / "README.md").read_text("utf-8")
 DOCS = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -42,6 +42,17 @@ def test_the_readmes_tour_prints_what_it_shows(tmp_path):
     for line in re.sub(r"^\$ .*|…| \([\d.]+ s\)", "", shown, flags=re.MULTILINE).splitlines():
         assert line in printed
     assert (tmp_path / "out" / name / "production" / "sitemap.xml").exists()
+
+
+def test_the_python_example(website, tmp_path):
+    website.publish(["/upload"])
+    website["/upload"] = html("Upload", "How to upload a file.")
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)[1]
+    done = run([sys.executable, "-c", example.replace("https://example.com", website.origin)], cwd=tmp_path)
+    report, page, hit = done.stdout.splitlines()
+    assert report == "True 1 None"
+    assert page.startswith(website.url("/upload Upload"))
+    assert hit.startswith(website.url("/upload"))
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("pipelines-config/*")), ids=lambda path: path.name)

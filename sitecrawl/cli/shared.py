@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, get_origin
 
 from sitecrawl.config import OPTIONS, Options, load_options
 from sitecrawl.config.logins import OF_A_CRAWL
-from sitecrawl.library.history import moment as moment
-from sitecrawl.library.lookup import find_site
+from sitecrawl.library.times import moment as moment
 from sitecrawl.store import SiteStore, open_store
 
 if TYPE_CHECKING:
@@ -98,6 +97,8 @@ def site_from(args: argparse.Namespace) -> "Site":
 @contextmanager
 def open_site(args: argparse.Namespace) -> Iterator[tuple[SiteStore, Options]]:
     """Open the site that SITE names, for what `Site` does not offer. It must be in the store already."""
+    from sitecrawl.library.lookup import find_site
+
     options = options_for_reading(args)
     with open_store(options.store_location, create=False) as store:
         site = find_site(store, args.site)

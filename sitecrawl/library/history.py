@@ -1,11 +1,11 @@
 """What a site's runs changed, and how each of them ended."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 from sitecrawl.errors import Exit
 from sitecrawl.library.explaining import in_words
+from sitecrawl.library.times import moment
 from sitecrawl.library.values import Change
 from sitecrawl.store import Range, RunRecord, SiteStore, State, is_busy
 from sitecrawl.store.diffs import page_diff
@@ -45,10 +45,6 @@ def describe_site(site: SiteStore) -> dict[str, Any]:
 
 def result_of(report: dict[str, Any]) -> str:
     return "interrupted" if report["interrupted"] else RESULTS.get(report["exitCode"], "failed")
-
-
-def moment(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _describe(run: RunRecord, *, is_running: bool) -> dict[str, Any]:
