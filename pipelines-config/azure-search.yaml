@@ -4,7 +4,7 @@
 #   sitecrawl crawl --config pipelines-config/azure-search.yaml
 #   sitecrawl search contoso "pricing" --config pipelines-config/azure-search.yaml
 #
-# docs/search.md describes the index, and the embeddingsUrl and embeddingsModel keys that add vectors.
+# docs/search-servers.md describes the fields, and what Entra ID and vectors need.
 metadata:
   name: contoso
 spec:

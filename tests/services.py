@@ -1,24 +1,41 @@
 """Real servers for the tests. A missing one skips its tests, or fails them in CI."""
 
 import os
+import pwd
 import shutil
+import signal
 import socket
 import subprocess
+import tempfile
 import time
+import urllib.request
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-INSTALLED_BY_CI = Path(__file__).parents[1] / ".services" / "bin"
+INSTALLED_BY_CI = Path(__file__).parents[1] / ".services"
+# A small heap and the quick compiler alone: the tests need a fast start more than a fast server.
+JAVA_OPTIONS = """\
+-Xms384m
+-Xmx384m
+-XX:+UseSerialGC
+-XX:TieredStopAtLevel=1
+-javaagent:agent/opensearch-agent.jar
+"""
 
 
 def program(*names):
-    path = os.pathsep.join([os.environ["PATH"], str(INSTALLED_BY_CI)])
+    path = os.pathsep.join([os.environ["PATH"], str(INSTALLED_BY_CI / "bin")])
     for name in names:
         if found := shutil.which(name, path=path):
             return found
+    return _missing(f"{names[0]} is not on PATH")
+
+
+def _missing(reason):
     report = pytest.fail if os.environ.get("CI") else pytest.skip
-    return report(f"{names[0]} is not on PATH")
+    return report(reason)
 
 
 def free_port():
@@ -55,9 +72,12 @@ class Service:
 
     def start(self):
         self.process = subprocess.Popen(self.command, **{"stdout": subprocess.DEVNULL, **self.popen})
-        wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, self.command[0])
+        wait_until(lambda: self.is_ready() or self.process.poll() is not None, self.command[0], 300)
         assert self.process.poll() is None, f"{self.command[0]} exited with {self.process.returncode}"
         return self
+
+    def is_ready(self):
+        return is_listening(self.port)
 
     def stop(self):
         self.process.kill()
@@ -78,3 +98,99 @@ def mongod(folder, *flags):
 def redis_server(folder):
     port = free_port()
     return Service([program("redis-server"), "--port", port, "--bind", "127.0.0.1", "--dir", folder], port)
+
+
+class _OpenSearch(Service):
+    def is_ready(self):
+        health = f"http://127.0.0.1:{self.port}/_cluster/health?wait_for_status=yellow&timeout=1s"
+        with suppress(OSError), urllib.request.urlopen(health, timeout=10):
+            return True
+        time.sleep(0.2)
+        return False
+
+
+class _PostgreSQL(Service):
+    def is_ready(self):
+        probe = [Path(self.command[0]).with_name("pg_isready"), "-h", "127.0.0.1", "-p", str(self.port), "-q"]
+        return subprocess.run(probe).returncode == 0
+
+    def stop(self):
+        self.process.send_signal(signal.SIGQUIT)  # as abrupt as a kill, but its children end too
+        self.process.wait()
+
+
+@contextmanager
+def opensearch():
+    with _without_root("opensearch") as (installation, folder, popen):
+        config = folder / "config"
+        shutil.copytree(installation / "libexec/opensearch/config", config)
+        (config / "jvm.options").write_text(JAVA_OPTIONS)
+        shutil.chown(config, popen.get("user", os.getuid()))
+        port = free_port()
+        settings = {
+            "discovery.type": "single-node",
+            "network.host": "127.0.0.1",
+            "http.port": port,
+            "transport.port": free_port(),
+            "path.data": folder / "data",
+            "path.logs": folder / "logs",
+            "cluster.routing.allocation.disk.threshold_enabled": "false",
+        }
+        environment = os.environ | {
+            "OPENSEARCH_JAVA_HOME": str(installation / "lib/jvm"),
+            "OPENSEARCH_PATH_CONF": str(config),
+            "OPENSEARCH_TMPDIR": str(folder),
+            "TMPDIR": str(folder),
+        }
+        command = [
+            installation / "bin/opensearch",
+            *(f"-E{name}={value}" for name, value in settings.items()),
+        ]
+        with _OpenSearch(command, port, env=environment, **popen) as server:
+            yield server
+
+
+@contextmanager
+def postgresql():
+    """Its superuser is postgres, who needs no password. Other users do."""
+    with _without_root("postgresql") as (installation, folder, popen):
+        data, port = folder / "data", free_port()
+        create = [installation / "bin/initdb", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
+        subprocess.run([*create, "--no-locale", "--no-sync"], check=True, stdout=subprocess.DEVNULL, **popen)
+        (data / "pg_hba.conf").write_text(
+            "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+        )
+        command = [installation / "bin/postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+        with _PostgreSQL([*command, "--log_min_messages=panic"], port, **popen) as server:
+            yield server
+
+
+@contextmanager
+def _without_root(name):
+    """For a server that refuses to run as root: its installation, a folder of its own, and how to start it.
+
+    PATH is not searched, since a PostgreSQL found there may lack pgvector.
+    """
+    installation = (INSTALLED_BY_CI / name).resolve()
+    if not installation.is_dir():
+        _missing(f"{name} is not in .services, where .ci/run installs it")
+    with tempfile.TemporaryDirectory(prefix=f"{name}-", dir="/tmp") as temporary:
+        folder = Path(temporary)
+        popen = {"cwd": folder}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            popen |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            if subprocess.run(["/usr/bin/test", "-r", installation], **popen).returncode:
+                # The checkout lies in a private folder, such as /root.
+                installation = shutil.copytree(
+                    installation, folder / name, symlinks=True, copy_function=_link_or_copy
+                )
+        yield installation, folder, popen
+
+
+def _link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)

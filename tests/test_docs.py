@@ -59,6 +59,8 @@ def test_the_python_example(website, tmp_path):
 def test_each_example_site_file_drives_a_crawl(path, website, crawl, request):
     """With the test's own site and servers in place of those that the file names."""
     options = load_options({"config": path})
+    if options.search_url:
+        pytest.skip("tests/search/test_sinks_sync.py runs it against its server")
     website.publish(["/a"])
     overrides = {"config": path, "site": crawl.name, "allowed_hosts": website.host}
     if options.store:

@@ -1,44 +1,48 @@
-"""Keeps a search index in step with a site's live pages, and queries it: embedded, or Azure AI Search."""
+"""Keeps a search index in step with a site's live pages, and queries it: embedded, or on a search server."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from importlib.util import find_spec
+from contextlib import AbstractContextManager, closing, nullcontext
 from urllib.parse import urlsplit
 
 from sitecrawl.config import Options
-from sitecrawl.errors import MissingExtraError, UsageError
-from sitecrawl.search import ranking, stream
+from sitecrawl.errors import UsageError
+from sitecrawl.search import ranking, remote, sinks, stream
 from sitecrawl.search.embedded import EmbeddedIndex
+from sitecrawl.search.embedders import open_embedder
 from sitecrawl.search.query import parse
 from sitecrawl.search.records import Chunk, ChunkChange, Hit, SyncResult
+from sitecrawl.search.vectors import Embedder
 from sitecrawl.store import SiteStore
 
 __all__ = ["Chunk", "ChunkChange", "Hit", "SyncResult", "check", "chunks", "search", "sync", "sync_remote"]
 
 MAX_HITS = 1000
-INDEX_NAME = re.compile(r"(?=.{2,128}$)[a-z0-9](?:[_-]?[a-z0-9])*")
 
 
 def check(options: Options) -> None:
     """Refuse search options that cannot work. Uses no network."""
     if options.embeddings_url or options.embeddings_model:
         _check_embeddings(options)
-    if options.azure_search_endpoint:
-        _check_azure(options, options.azure_search_endpoint)
+    remote.check(options)
 
 
 def sync_remote(
     site: SiteStore, options: Options, *, is_stopping: Callable[[], bool] = lambda: False
 ) -> SyncResult | None:
     """Send the remote index, if there is one, what it lacks. Its failures come back in the result."""
-    return _sync_azure(site, options, rebuild=False) if options.azure_search_endpoint else None
+    if not sinks.is_configured(options):
+        return None
+    check(options)
+    with _embedder(options) as embedder:
+        return remote.sync(site, options, embedder, is_stopping=is_stopping)
 
 
 def sync(site: SiteStore, options: Options, *, rebuild: bool = False) -> SyncResult:
     """Bring the configured index in step, outside a run. The caller holds the site's lock."""
     options = _as_crawled(site, options)
-    if options.azure_search_endpoint:
-        return _sync_azure(site, options, rebuild=rebuild)
+    if sinks.is_configured(options):
+        with _embedder(options) as embedder:
+            return remote.sync(site, options, embedder, rebuild=rebuild)
     return _embedded(site, options).sync(rebuild=rebuild)
 
 
@@ -58,12 +62,10 @@ def search(
     parsed = parse(query, tags, under)
     if not parsed.terms:
         return []
-    if options.azure_search_endpoint:
-        from sitecrawl.search import remote
-
-        found = remote.search(site, options, parsed.terms, limit)
-    else:
-        found = _embedded(site, options).search(parsed.terms, limit)
+    if sinks.is_configured(options):
+        with _embedder(options) as embedder:
+            return ranking.hits(site, parsed, remote.search(site, options, parsed, embedder, limit), limit)
+    found = _embedded(site, options).search(parsed.terms, limit)
     matches = [
         ranking.Match(Chunk(h.id, h.url, h.url, h.title, h.headings, 0, h.text, h.tags, h.metadata), h.score)
         for h in found
@@ -80,12 +82,9 @@ def _embedded(site: SiteStore, options: Options) -> EmbeddedIndex:
     return EmbeddedIndex(site, options.out / site.name, options.chunk_characters)
 
 
-def _sync_azure(site: SiteStore, options: Options, *, rebuild: bool) -> SyncResult:
-    check(options)
-
-    from sitecrawl.search import remote
-
-    return remote.sync(site, options, rebuild=rebuild)
+def _embedder(options: Options) -> AbstractContextManager[Embedder | None]:
+    embedder = open_embedder(options)
+    return closing(embedder) if embedder else nullcontext()
 
 
 def _as_crawled(site: SiteStore, options: Options) -> Options:
@@ -96,6 +95,8 @@ def _as_crawled(site: SiteStore, options: Options) -> Options:
     endpoint = (options.azure_search_endpoint or "").rstrip("/").lower()
     if endpoint and endpoint == saved.get("azure_search_endpoint", "").rstrip("/").lower():
         names |= {"azure_search_index", "embeddings_url", "embeddings_model"}
+    if options.search_url and not saved.get("azure_search_endpoint"):  # a secret, so no run keeps it
+        names |= {"embeddings_url", "embeddings_model"}
     missing = names - options.model_fields_set
     options = options.model_copy(update={name: saved[name] for name in missing if name in saved})
     check(options)
@@ -103,35 +104,13 @@ def _as_crawled(site: SiteStore, options: Options) -> Options:
 
 
 def _check_embeddings(options: Options) -> None:
-    if not options.azure_search_endpoint:
-        raise UsageError("embeddings need azure_search_endpoint: the embedded index holds no vectors")
+    if not sinks.is_configured(options):
+        raise UsageError(
+            "embeddings need azure_search_endpoint or search_url: the embedded index holds no vectors"
+        )
     if not (options.embeddings_url and options.embeddings_model):
         raise UsageError("embeddings need both embeddings_url and embeddings_model")
     if "@" in urlsplit(options.embeddings_url).netloc:
         raise UsageError("embeddings_url: must not hold credentials; give embeddings_key")
     if not (options.embeddings_key or "").isascii():
         raise UsageError("embeddings_key: must be ASCII")
-
-
-def _check_azure(options: Options, endpoint: str) -> None:
-    key = options.azure_search_key
-    if not INDEX_NAME.fullmatch(options.azure_search_index):
-        raise UsageError(
-            "azure_search_index: must be 2 to 128 lowercase letters and digits, "
-            "with at most one - or _ between them"
-        )
-    if re.search("[@?#]", endpoint):
-        raise UsageError("azure_search_endpoint: must look like https://NAME.search.windows.net")
-    if key and not key.isascii():
-        raise UsageError("azure_search_key: must be ASCII")
-    if not key and urlsplit(endpoint).scheme != "https":
-        raise UsageError("azure_search_endpoint: Entra ID needs https; for http, give azure_search_key")
-    if not _is_installed("azure.search.documents") or not (key or _is_installed("azure.identity")):
-        raise MissingExtraError("Azure AI Search", "azure")
-
-
-def _is_installed(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except ModuleNotFoundError:
-        return False

@@ -2,12 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 from urllib.parse import urlsplit
-
-from azure.core import PipelineClient
-from azure.core.exceptions import HttpResponseError
-from azure.core.rest import HttpRequest
 
 from sitecrawl.config import Options
 from sitecrawl.search import calls
@@ -31,10 +26,9 @@ class Embedder:
         self._headers = {"Authorization": f"Bearer {key}", "api-key": key} if key else {}
         self._batch_size = min(MAX_TEXTS, MAX_CHARACTERS // options.chunk_characters)
         self._call = Caller(f"the embeddings endpoint at {url.netloc}", key)
-        self._client: PipelineClient[Any, Any] = PipelineClient(self._url, policies=[], **calls.CLIENT)
 
     def close(self) -> None:
-        self._client.close()
+        """No connection stays open."""
 
     def embed_one(self, text: str) -> bytes:
         return self._request([text])[0]
@@ -64,12 +58,9 @@ class Embedder:
     def _request(self, texts: list[str]) -> list[bytes]:
         def request() -> list[bytes]:
             body = {"model": self.model, "input": texts}
-            response = self._client.send_request(
-                HttpRequest("POST", self._url, headers=self._headers, json=body)
+            rows = sorted(
+                calls.post_json(self._url, body, self._headers)["data"], key=lambda row: row.get("index", 0)
             )
-            if response.status_code != 200:
-                raise HttpResponseError(response=response)
-            rows = sorted(response.json()["data"], key=lambda row: row.get("index", 0))
             vectors = [row["embedding"] for row in rows]
             if len(vectors) != len(texts) or not all(v and math.isfinite(sum(v)) for v in vectors):
                 raise ValueError(f"it does not hold {len(texts)} vectors")

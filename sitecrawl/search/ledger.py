@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from sitecrawl.search.documents import digest_of
+from sitecrawl.search.records import digest_of
 from sitecrawl.store import Range, SiteStore, batched
 
 IN_DOUBT = ""
+NOTE = "search "  # and then the address
 
 
 @dataclass(slots=True)
@@ -23,55 +24,76 @@ class LedgerEntry:
     key: str  # a hash of the index's address, a space, and the URL
     epoch: int = 0
     stamp: str = ""  # empty until the index holds exactly the page's chunks
-    chunks: dict[str, str] = field(default_factory=dict)  # id -> a hash of the document, or IN_DOUBT
+    chunks: dict[str, str] = field(default_factory=dict)  # id -> a hash of the chunk, or IN_DOUBT
     vectors: list[str] = field(default_factory=list)  # the keys of the vectors that its chunks use
 
 
 class Ledger:
+    """Its note has the index's address and the epoch. An entry of an older epoch confirms nothing."""
+
     def __init__(self, site: SiteStore, address: str) -> None:
         self._site = site
         self._entries = site.table(LedgerEntry)
-        self._index = digest_of(address)[:12]
-        self._note = f"search {address}"
-        self.epoch: int
-        self.etag: str
-        self.epoch, self.etag = site.note(self._note, [0, ""])
+        self._prefix = digest_of(address)[:12]
+        self._note = NOTE + address
+        noted = site.note(self._note)
+        self._is_noted = noted is not None
+        self._epoch: int = noted[0] if noted else 0
 
     def doubt_everything(self) -> None:
         """One write voids every confirmation, and keeps the ids."""
-        self.epoch += 1
-        self._site.set_note(self._note, [self.epoch, self.etag])
-
-    def set_etag(self, etag: str) -> None:
-        if etag != self.etag:
-            self.etag = etag
-            self._site.set_note(self._note, [self.epoch, self.etag])
+        self._epoch += 1
+        self._write_note()
 
     def stamps(self) -> Iterator[tuple[str, str]]:
         for entry in self._scan(["epoch", "stamp"]):
-            yield entry.key.partition(" ")[2], entry.stamp if entry.epoch == self.epoch else ""
+            yield entry.key.partition(" ")[2], entry.stamp if entry.epoch == self._epoch else ""
 
     def a_confirmed_id(self) -> str | None:
-        entries = (entry for entry in self._scan(["epoch", "chunks"]) if entry.epoch == self.epoch)
+        entries = (entry for entry in self._scan(["epoch", "chunks"]) if entry.epoch == self._epoch)
         return next((key for entry in entries for key, held in entry.chunks.items() if held), None)
 
-    def vectors_in_use(self) -> Iterator[str]:
-        """By any of the site's indexes."""
-        return (key for entry in self._entries.scan(["vectors"]) for key in entry.vectors)
-
-    def read(self, urls: Sequence[str]) -> list[LedgerEntry]:
-        keys = [f"{self._index} {url}" for url in urls]
-        found = self._entries.get_many(keys)
-        entries = [found.get(key) or LedgerEntry(key) for key in keys]
-        for entry in entries:
-            if entry.epoch != self.epoch:
-                entry.epoch, entry.chunks = self.epoch, dict.fromkeys(entry.chunks, IN_DOUBT)
-        return entries
+    def read(self, urls: Sequence[str]) -> Iterator[tuple[str, LedgerEntry]]:
+        keys = {url: f"{self._prefix} {url}" for url in urls}
+        found = self._entries.get_many(keys.values())
+        for url, key in keys.items():
+            entry = found.get(key) or LedgerEntry(key)
+            if entry.epoch != self._epoch:
+                entry.epoch, entry.chunks = self._epoch, dict.fromkeys(entry.chunks, IN_DOUBT)
+            yield url, entry
 
     def write(self, entries: Sequence[LedgerEntry]) -> None:
+        if entries and not self._is_noted:
+            self._write_note()
         self._entries.put([entry for entry in entries if entry.stamp or entry.chunks])
         for keys in batched(entry.key for entry in entries if not (entry.stamp or entry.chunks)):
             self._entries.delete(key=keys)
 
+    def is_empty(self) -> bool:
+        return not any(entry.chunks for entry in self._scan(["chunks"]))
+
+    def erase(self) -> None:
+        self._entries.delete(key=self._keys())
+        self._site.notes.delete(name=self._note)
+
+    def _write_note(self) -> None:
+        self._site.set_note(self._note, [self._epoch])
+        self._is_noted = True
+
+    def _keys(self) -> Range:
+        return Range(f"{self._prefix} ", f"{self._prefix}!")
+
     def _scan(self, columns: Sequence[str]) -> Iterator[LedgerEntry]:
-        return self._entries.scan(columns, key=Range(f"{self._index} ", f"{self._index}!"))
+        return self._entries.scan(columns, key=self._keys())
+
+
+def addresses(site: SiteStore) -> list[str]:
+    """Of the indexes that may hold chunks of the site."""
+    notes = site.notes.scan(["name"], name=Range(NOTE, f"{NOTE.strip()}!"))
+    noted = (note.name.removeprefix(NOTE) for note in notes)
+    return [address for address in noted if not Ledger(site, address).is_empty()]
+
+
+def vectors_in_use(site: SiteStore) -> Iterator[str]:
+    """By any of the site's remote indexes."""
+    return (key for entry in site.table(LedgerEntry).scan(["vectors"]) for key in entry.vectors)

@@ -8,7 +8,8 @@
         azure.fail_items(503, lambda document: "word" in document.get("text", ""))   # gives a 207
         azure.heal()
 
-It enforces the limits, names and errors that Microsoft documents. It does not rank as the service does.
+It enforces the limits, names and errors that Microsoft documents. It splits words as Lucene does, and
+ranks only roughly as the service does.
 """
 
 import hashlib
@@ -46,25 +47,38 @@ class Fault:
 class FakeAzure:
     def __init__(self, tls=None):
         self.indexes = {}
+        self.takes_roles = True  # a new service takes keys only
+        self.capacity = None  # in documents; a full service refuses any batch with an upload
         self.dimensions = 8
         self.longest_input = 30_000
         self.lock = threading.RLock()
         self.heal()
         self.reset_counts()
         self._versions = 0
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.azure = self
-        if tls:
-            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.endpoint = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
+        self._tls, self.port = tls, 0
 
-    def __enter__(self):
+    @property
+    def endpoint(self):
+        return f"http{'s' if self._tls else ''}://127.0.0.1:{self.port}"
+
+    def start(self):
+        """After `stop`, it comes back on the same port with its documents."""
+        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _Handler)
+        self._server.azure, self._server.is_up, self.port = self, True, self._server.server_port
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
         return self
 
-    def __exit__(self, *_):
+    def stop(self):
+        self._server.is_up = False
         self._server.shutdown()
         self._server.server_close()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
 
     def options(self, *, vectors=False):
         options = {"azure_search_endpoint": self.endpoint, "azure_search_key": KEY}
@@ -139,7 +153,7 @@ class FakeAzure:
             result = self._embed(headers, body)
         else:
             allowed = headers["api-key"] == KEY or headers["Authorization"] == f"Bearer {TOKEN}"
-            require(allowed, "Forbidden", 403)
+            require(allowed and (self.takes_roles or headers["api-key"]), "Forbidden", 403)
             require(parse_qs(url.query).get("api-version", [""])[0] in API_VERSIONS, "Invalid api-version")
             result = self._index_request(kind, name, key, headers, body, len(raw))
         return (0, None) if fault else result
@@ -170,6 +184,9 @@ class FakeAzure:
         self.writes += len(actions)
         self.batches.append((len(actions), size))
         index.check_batch(actions)
+        uploads = [action for action in actions if action.get("@search.action") != "delete"]
+        is_full = self.capacity is not None and len(index.documents) >= self.capacity
+        require(not (uploads and is_full), "Storage quota has been exceeded for this service", 429)
         results = []
         for action in reversed(actions):  # the order within a batch is undefined
             fault = next((fault for fault in self._item_faults if fault.strikes(action)), None)
@@ -207,6 +224,7 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         azure, headers = self.server.azure, {}
         try:
+            require(self.server.is_up, "A connection that was kept open is dropped too", 0)
             with azure.lock:
                 status, body = azure.answer(self.command, self.path, self.headers, raw)
         except RefusalError as error:

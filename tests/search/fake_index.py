@@ -1,11 +1,22 @@
 """The rules of one index in the stand-in for Azure AI Search."""
 
+import math
 import re
+from collections import Counter
 from dataclasses import dataclass
+
+from tests.search import fake_lucene
 
 VECTOR = "Collection(Edm.Single)"
 TYPES = {"Edm.String": str, "Edm.Int32": int, "Collection(Edm.String)": list, VECTOR: list}
 MAX_TERM_BYTES = 32_766
+PHRASE = r'(?:(\w+):)?"([^"\\]*)"(?:\^([\d.]+))?'
+GROUP = rf"\+?\((?:{PHRASE} ?)+\)"
+LITERAL = r"'((?:[^']|'')*)'"
+CONDITION = (
+    rf"(\w+) eq {LITERAL}|(\w+)/any\(each: each eq {LITERAL}\)"
+    rf"|search\.ismatch\({LITERAL}, {LITERAL}, 'full', 'any'\)"
+)
 
 
 class RefusalError(Exception):
@@ -32,6 +43,8 @@ def check_definition(definition, old):
         require(re.fullmatch(r"(?!azureSearch)[A-Za-z]\w{0,127}", name, re.ASCII), f"Invalid field {name}")
         require(field["type"] in TYPES, f"Unknown type of {name}")
         require(not (field["type"].startswith("Collection") and field.get("sortable")), "Cannot be sortable")
+        require(field.get("analyzer") in (None, "en.lucene"), f"Unknown analyzer of {name}")
+        require(not field.get("analyzer") or field.get("searchable", True), "An analyzer needs searchable")
         if field["type"] == VECTOR:
             require(2 <= field.get("dimensions", 0) <= 4096, "Invalid dimensions")
             require(field.get("vectorSearchProfile") in profiles, "Unknown vector search profile")
@@ -73,7 +86,7 @@ class Index:
             return 200, None
         for name, value in document.items():
             whole = any(self.fields[name].get(flag, True) for flag in ("filterable", "sortable", "facetable"))
-            if whole and any(len(term.encode()) > MAX_TERM_BYTES for term in _strings(value)):
+            if whole and any(len(term.encode()) > MAX_TERM_BYTES for term in fake_lucene.strings(value)):
                 return 400, f"Field '{name}' contains a term that is too large to process"
         old = self.documents.get(key)
         if kind == "merge" and not old:
@@ -87,44 +100,59 @@ class Index:
         return {name: document.get(name) for name in names or shown}
 
     def search(self, request):
-        """Takes quoted phrases only, so that an operator which slipped through is an error."""
-        require(re.fullmatch(r'("[^"\\]*" ?)+', request["search"]), "The query holds syntax")
-        require(request["searchMode"] == "all", "Only searchMode=all is supported here")
-        names = request["searchFields"].split(",")
-        require(all(self.fields[name].get("searchable", True) for name in names), "Not searchable")
-        candidates = self._filtered(request.get("filter"))
-        phrases = [_tokens(phrase) for phrase in re.findall(r'"([^"]*)"', request["search"])]
-        scores = {}
-        for key, document in candidates.items():
-            text = _tokens(" ".join(part for name in names for part in _strings(document.get(name))))
-            if all(counts := [text.count(phrase) for phrase in phrases]):
-                scores[key] = float(sum(counts))
-        for query in request.get("vectorQueries") or []:
+        candidates = self._filtered(request["filter"])
+        select = request["select"].split(",")
+        require(set(select) <= set(self.fields), "Could not find a property")
+        if "search" in request:
+            require((request["queryType"], request["searchMode"]) == ("full", "any"), "Not supported here")
+            scores = self._scores(request["search"], request["searchFields"], candidates)
+        else:
+            (query,) = request["vectorQueries"]
             name = query["fields"]
             require(len(query["vector"]) == self.fields.get(name, {}).get("dimensions"), "Wrong vector field")
             distances = sorted(
-                (sum((a - b) ** 2 for a, b in zip(document[name], query["vector"], strict=True)), key)
+                (math.dist(document[name], query["vector"]), key)
                 for key, document in candidates.items()
                 if document.get(name)
             )
-            for rank, (_, key) in enumerate(distances[: query["k"]]):
-                scores[key] = scores.get(key, 0) + 1 / (60 + rank)
+            scores = {key: 1 / (1 + distance) for distance, key in distances[: query["k"]]}
         best = sorted(scores, key=scores.get, reverse=True)[: request.get("top", 50)]
-        select = request["select"].split(",")
         return [{"@search.score": scores[key], **self.visible(candidates[key], select)} for key in best]
 
+    def _scores(self, query, default_fields, documents):
+        """Takes groups of quoted phrases only, so that an operator which slipped through is an error."""
+        require(re.fullmatch(rf"(?:{GROUP} ?)+", query), "The query holds syntax")
+        scores, left = Counter(), set(documents)
+        for group in re.finditer(GROUP, query):
+            found = Counter()
+            for field, text, boost in re.findall(PHRASE, group[0]):
+                for name in [field] if field else default_fields.split(","):
+                    require(
+                        name in self.fields and self.fields[name].get("searchable", True), "Not searchable"
+                    )
+                    analyzer = self.fields[name].get("analyzer")
+                    for key, score in fake_lucene.scores(text, name, analyzer, documents).items():
+                        found[key] += score * float(boost or 1)
+            scores.update(found)
+            if group[0].startswith("+"):
+                left &= set(found)
+        return {key: score for key, score in scores.items() if key in left}
+
     def _filtered(self, expression):
-        if not expression:
-            return self.documents
-        found = re.fullmatch(r"(\w+) eq '((?:[^']|'')*)'", expression)
-        require(found and self.fields[found[1]].get("filterable", True), "Invalid filter")
-        value = found[2].replace("''", "'")
-        return {key: document for key, document in self.documents.items() if document.get(found[1]) == value}
-
-
-def _strings(value):
-    return [part for part in (value if isinstance(value, list) else [value]) if isinstance(part, str)]
-
-
-def _tokens(text):
-    return "".join(f" {token} " for token in re.findall(r"\w+", text.lower()))
+        require(re.fullmatch(rf"(?:{CONDITION})(?: and (?:{CONDITION}))*", expression), "Invalid filter")
+        documents = self.documents
+        for found in re.finditer(CONDITION, expression):
+            name, value, collection, member, query, fields = (
+                part and part.replace("''", "'") for part in found.groups()
+            )
+            if query:
+                keys = self._scores(query, fields, documents)
+            else:
+                name, value = (name, value) if name else (collection, member)
+                require(name in self.fields and self.fields[name].get("filterable", True), "Invalid filter")
+                require(bool(collection) == self.fields[name]["type"].startswith("Collection"), "Wrong type")
+                keys = [
+                    key for key, each in documents.items() if value in fake_lucene.strings(each.get(name))
+                ]
+            documents = {key: documents[key] for key in keys}
+        return documents

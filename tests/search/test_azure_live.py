@@ -42,7 +42,7 @@ def test_a_page_is_written_found_shrunk_and_removed(local_site, service):
     assert sync_remote(local_site, service) == SyncResult()
 
     put(local_site, "a", sections("bee"), tags=["t"], metadata={"n": 1})
-    assert sync_remote(local_site, service) == SyncResult(deleted=2)
+    assert sync_remote(local_site, service) == SyncResult(written=1, deleted=2)  # its position moved
     wait_until(lambda: shows(1), "one chunk")
 
     remove(local_site, "a")

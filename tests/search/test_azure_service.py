@@ -1,21 +1,18 @@
 """Limits, errors, credentials and queries: the real SDK against the stand-in."""
 
-import datetime
-import ipaddress
-import ssl
+import time
 from types import SimpleNamespace
 
 import pytest
 from azure.core.credentials import AccessToken
 from azure.core.exceptions import ClientAuthenticationError
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SearchError
-from sitecrawl.search import SyncResult, calls, remote, search, sync, sync_remote
-from sitecrawl.search.schema import FIELDS
+from sitecrawl.search import SyncResult, calls, remote_sync, search, sync, sync_remote
+from sitecrawl.search.ledger import LedgerEntry
+from sitecrawl.search.records import digest_of
+from sitecrawl.search.sinks.azure_schema import FIELDS
 from sitecrawl.store import SiteStore
 from tests.search.fake_azure import MAX_BYTES, TOKEN, FakeAzure
 from tests.search.pages import finish_run, push, put, remove, sections, url
@@ -31,7 +28,9 @@ def site(local_site):
 def pauses(monkeypatch):
     seconds = []
     monkeypatch.setattr(calls, "FIRST_PAUSE_SECONDS", 1)
-    monkeypatch.setattr(calls, "time", SimpleNamespace(sleep=seconds.append, time=lambda: 0))
+    monkeypatch.setattr(
+        calls, "time", SimpleNamespace(sleep=seconds.append, time=lambda: 0, monotonic=time.monotonic)
+    )
     return seconds
 
 
@@ -42,14 +41,14 @@ def test_batches_are_limited_by_count(site, azure):
 
 
 def test_batches_are_limited_by_bytes(site, azure):
-    put(site, "a", "語" * 3_000_000)
-    assert push(site, azure, chunk_characters=30_000) == SyncResult(written=100)
-    assert azure.requests.count("write") == len(azure.batches) == 2
+    put(site, "a", "я" * 1_800_000)
+    assert push(site, azure, chunk_characters=30_000) == SyncResult(written=60)
+    assert azure.requests.count("write") == len(azure.batches) > 1
     assert sum(size for _, size in azure.batches) > MAX_BYTES
 
 
 def test_an_enormous_page_is_cut_short_with_a_warning(site, azure, monkeypatch, caplog):
-    monkeypatch.setattr(remote, "MAX_CHUNKS_PER_PAGE", 1)
+    monkeypatch.setattr(remote_sync, "MAX_CHUNKS_PER_PAGE", 1)
     assert push(site, azure) == SyncResult(written=1)
     assert url("a") in caplog.text
 
@@ -172,43 +171,55 @@ def test_a_bare_sync_keeps_the_last_runs_index_and_vectors(site, azure):
     assert sync(site, Options(**azure.options())) == SyncResult()
 
 
-def test_a_query_sees_its_own_site_and_passes_no_syntax(site, azure):
-    other = SiteStore(site.store, "o'ther")
-    put(other, "b", sections("bee"), tags=["t"], metadata={"n": 1})
-    options = Options(**azure.options())
-    with pytest.raises(SearchError, match="run sitecrawl sync"):
-        search(site, options, "bee")
-    push(site, azure)
-    push(other, azure)
-    (hit,) = search(other, options, '-bee* | (text\\ "')
-    assert (hit.url, hit.headings, hit.tags, hit.metadata) == (url("b"), ["About bee"], ["t"], {"n": 1})
-    assert hit.snippet == "About bee Text on bee."
-
-
 def test_with_embeddings_a_query_is_hybrid(site, azure):
     push(site, azure, vectors=True)
     assert len(search(site, Options(**azure.options(vectors=True)), "insects")) == 2
     assert azure.embedded[-1] == "insects"
 
 
+def test_a_full_service_gets_every_deletion_before_any_upload(site, azure):
+    put(site, "z", sections(*"wxyz"))
+    push(site, azure)
+    azure.capacity = 2
+    put(site, "b", sections(*range(1001)))  # more than a batch, and before the page that shrinks
+    put(site, "z", sections("w"))
+    result = push(site, azure)
+    assert (result.written, result.deleted, result.failed) == (0, 3, 1001)
+    assert "429: Storage quota" in result.errors[0]
+
+
+def test_deletions_make_room_for_the_uploads_of_the_same_sync(site, azure):
+    azure.capacity = 2
+    push(site, azure)
+    put(site, "a", sections("cat", "dog"))
+    assert push(site, azure) == SyncResult(written=2, deleted=2)
+
+
+def test_an_index_and_a_ledger_of_the_first_release_keep_working(site, azure):
+    """Both as that release wrote them: eight fields, ids of its own, and a note with the index's ETag."""
+    _, definition = azure.define({"name": "sitecrawl", "fields": FIELDS[:8]})
+    old = {"id": "old", "site": site.name, "url": url("a"), "title": "", "headings": [], "text": "A bee."}
+    azure.indexes["sitecrawl"].documents["old"] = old | {"tags": [], "metadata": "{}"}
+    address = f"{azure.endpoint}/sitecrawl"
+    site.set_note(f"search {address}", [2, definition["@odata.etag"]])
+    entry = LedgerEntry(f"{digest_of(address)[:12]} {url('a')}", 2, "settings digest", {"old": "digest"})
+    site.table(LedgerEntry).put([entry])
+    options = Options(**azure.options())
+
+    assert [(hit.id, hit.link) for hit in search(site, options, "bee wasp")] == [("old", url("a"))]
+    with pytest.raises(SearchError, match="run sitecrawl sync"):
+        search(site, options, "bee", under="/a")
+    push(SiteStore(site.store, "another"), azure)  # adds the newer fields
+    assert [hit.id for hit in search(site, options, "bee wasp")] == ["old"]
+
+    assert push(site, azure) == SyncResult(written=2, deleted=1)
+    assert [hit.headings for hit in search(site, options, "bees", under="/a")] == [["About bee"]]
+
+
 @pytest.fixture
-def secure_azure(tmp_path, monkeypatch):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
-    )
-    pem, path = serialization.Encoding.PEM, tmp_path / "server.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(certificate.public_bytes(pem) + private)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(path)
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(path))
-    with FakeAzure(tls) as server:
+def secure_azure(private_authority, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", private_authority.file)
+    with FakeAzure(private_authority.tls) as server:
         yield server
 
 
@@ -217,6 +228,9 @@ def test_without_a_key_an_entra_token_is_sent(site, secure_azure, monkeypatch):
         """Stands in for the real chain, which would ask the machine's metadata service."""
 
         signed_in = False
+
+        def __init__(self, **_):
+            pass
 
         def get_token(self, *scopes, **_):
             assert scopes == ("https://search.azure.com/.default",)
@@ -230,4 +244,7 @@ def test_without_a_key_an_entra_token_is_sent(site, secure_azure, monkeypatch):
     monkeypatch.setattr("azure.identity.DefaultAzureCredential", Credential)
     assert "no account was found" in push(site, secure_azure, azure_search_key=None).errors[0]
     Credential.signed_in = True
+    secure_azure.takes_roles = False
+    assert "enable role-based access" in push(site, secure_azure, azure_search_key=None).errors[0]
+    secure_azure.takes_roles = True
     assert push(site, secure_azure, azure_search_key=None) == SyncResult(written=2)

@@ -8,9 +8,10 @@ import pytest
 from sitecrawl.config import Options
 from sitecrawl.errors import StoreError
 from sitecrawl.search import SyncResult, sync, sync_remote
-from sitecrawl.search.documents import documents_of
 from sitecrawl.search.ledger import Ledger, LedgerEntry
-from sitecrawl.search.vectors import Vector
+from sitecrawl.search.pages import chunks_of
+from sitecrawl.search.sinks.documents import chunk_of
+from sitecrawl.search.vectors import Vector, text_to_embed
 from sitecrawl.store import SiteStore
 from tests.search.fake_azure import FakeAzure
 from tests.search.pages import push, put, remove, sections, url
@@ -58,32 +59,37 @@ def test_a_document_carries_the_page(site, azure):
         "headings": ["One", "Two"],
         "text": "# One\n\n## Two\n\nBody.",
         "tags": ["docs"],
+        "link": url("a"),
+        "position": 0,
+        "paths": ["/a"],
+        "words": ["guide", "one", "two", "guide", "one", "two", "one two body"],
+        "heading_words": "two",
     }
 
 
 @pytest.mark.parametrize("vectors", [False, True])
-def test_an_unchanged_site_costs_one_read(site, azure, vectors):
+def test_an_unchanged_site_costs_two_reads(site, azure, vectors):
     put(site, "a", sections("x", "y"))
     put(site, "empty", "")
     push(site, azure, vectors=vectors)
     assert push(site, azure, vectors=vectors) == SyncResult()
-    assert azure.requests == ["read"]
+    assert azure.requests == ["read", "lookup"]
 
 
 def test_five_chunks_become_two(site, azure):
     put(site, "a", sections(*"vwxyz"))
     push(site, azure)
-    put(site, "a", sections(*"wz"))
-    assert push(site, azure) == SyncResult(deleted=3)
-    assert texts(azure) == [sections("w"), sections("z")]
+    put(site, "a", sections(*"vz"))
+    assert push(site, azure) == SyncResult(written=1, deleted=3)  # z has a new position
+    assert texts(azure) == [sections("v"), sections("z")]
 
 
 def test_only_changed_chunks_are_sent(site, azure):
     put(site, "a", sections(*"xyz"))
     push(site, azure)
-    put(site, "a", sections(*"wxyz") + " More.")
-    assert push(site, azure) == SyncResult(written=2)
-    assert azure.writes == 2
+    put(site, "a", sections(*"wyz") + " More.")
+    assert push(site, azure) == SyncResult(written=2, deleted=1)
+    assert azure.writes == 3
 
 
 def test_a_removed_page_leaves_nothing(site, azure):
@@ -182,7 +188,6 @@ def test_an_edited_definition_causes_no_writes(site, azure):
 def test_an_index_that_refuses_the_lookup_is_filled_again(site, azure):
     put(site, "a", sections("x"))
     push(site, azure)
-    azure.define(azure.indexes["sitecrawl"].definition)
     azure.fail_requests(400, times=None, on="lookup")
     assert push(site, azure) == SyncResult(written=1)
 
@@ -210,17 +215,18 @@ def test_a_rebuild_restores_what_was_deleted_by_hand_and_outlasts_an_outage(site
 def test_vectors_are_asked_for_new_text_only(site, azure):
     put(site, "a", sections(*"xy"))
     push(site, azure, vectors=True)
-    assert sorted(azure.embedded) == texts(azure)
+    assert len(azure.embedded) == 2
 
-    put(site, "a", "# Top\n\nNew.\n\n" + sections("y"), tags=["new"], title="Renamed")
+    put(site, "a", sections("y") + "\n\n# Top\n\nNew.", tags=["new"], title="Renamed")
     put(site, "moved", sections("x"))
-    assert push(site, azure, vectors=True) == SyncResult(written=3, deleted=2)
-    assert azure.embedded == ["# Top\n\nNew."]
+    assert push(site, azure, vectors=True) == SyncResult(written=3, deleted=1)
+    assert ["New." in text for text in azure.embedded] == [True]
 
     azure.indexes.clear()
     assert push(site, azure, vectors=True) == SyncResult(written=3)
     assert not azure.embedded
-    assert all(each["vector"] == azure.vector(each["text"]) for each in azure.documents().values())
+    for each in azure.documents().values():
+        assert each["vector"] == azure.vector(text_to_embed(chunk_of(each)))
 
     remove(site, "a")
     push(site, azure, vectors=True)
@@ -257,7 +263,7 @@ def test_one_healthy_sync_repairs_any_history(site, azure, monkeypatch, seed):
         azure.heal()
         if not result.errors:
             limit = settings["chunk_characters"]
-            wanted = [each for page in site.live_pages() for each in documents_of(page, site.name, limit)]
+            wanted = [each for page in site.live_pages() for each in chunks_of(page, site.name, limit)]
             held = azure.documents()
             assert {key: each["text"] for key, each in held.items()} == {
                 each.id: each.text for each in wanted

@@ -7,6 +7,8 @@ from sitecrawl.errors import SearchError
 STRING, STRINGS = "Edm.String", "Collection(Edm.String)"
 PROFILE = "sitecrawl"
 MAX_DIMENSIONS = 4096
+# A built-in analyzer, since adding one of our own would take an existing index offline.
+WORDS = {"analyzer": "en.lucene", "retrievable": False}
 FLAGS = ("key", "searchable", "filterable", "sortable", "facetable")
 
 
@@ -24,16 +26,18 @@ FIELDS = [
     _field("text", STRING, "searchable"),
     _field("tags", STRINGS, "filterable", "facetable"),
     _field("metadata", STRING),  # JSON: its keys differ from site to site
+    _field("link", STRING),
+    _field("position", "Edm.Int32", "filterable", "sortable"),
+    _field("paths", STRINGS, "filterable"),
+    _field("words", STRINGS, "searchable") | WORDS,
+    _field("heading_words", STRING, "searchable") | WORDS,
 ]
-SEARCHED = [field["name"] for field in FIELDS if field["searchable"]]
 
 
 def completed(index: dict[str, Any], dimensions: int = 0) -> dict[str, Any]:
     """Return the definition with the fields that it lacks. Adding is safe; changing needs a new index."""
     if dimensions > MAX_DIMENSIONS:
-        raise SearchError(
-            f"the model gives {dimensions} dimensions, and Azure takes at most {MAX_DIMENSIONS}"
-        )
+        raise SearchError(f"takes at most {MAX_DIMENSIONS} dimensions, and the model gives {dimensions}")
     vector = _field("vector", "Collection(Edm.Single)", "searchable")
     vector |= {"retrievable": False, "dimensions": dimensions, "vectorSearchProfile": PROFILE}
     wanted = [*FIELDS, vector] if dimensions else FIELDS
@@ -41,7 +45,7 @@ def completed(index: dict[str, Any], dimensions: int = 0) -> dict[str, Any]:
     for field in wanted:
         if present and (fault := _fault(field, present.get(field["name"]))):
             raise SearchError(
-                f"the index {index['name']} does not fit: its field {field['name']} {fault}; "
+                f"has an index that does not fit: its field {field['name']} {fault}; "
                 "delete it, or name another in azure_search_index"
             )
     missing = [field for field in wanted if field["name"] not in present]
@@ -65,5 +69,5 @@ def _fault(wanted: dict[str, Any], found: dict[str, Any] | None) -> str:
         return f"is {found['type']}, not {wanted['type']}"
     if found.get("dimensions") != wanted.get("dimensions"):
         return f"has {found.get('dimensions')} dimensions, and the model gives {wanted.get('dimensions')}"
-    needed = ["retrievable", "filterable" if wanted["name"] == "site" else "searchable"]
+    needed = ["retrievable", "filterable" if wanted["name"] in ("site", "paths") else "searchable"]
     return next((f"must be {flag}" for flag in needed if wanted[flag] and found.get(flag) is False), "")

@@ -1,0 +1,33 @@
+"""Which certificates the clients of search servers and embeddings endpoints trust."""
+
+import os
+from codecs import BOM_UTF8
+from functools import cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+
+from sitecrawl.errors import SearchError
+
+
+def authorities() -> str:
+    """A path to the usual roots and those in SSL_CERT_FILE, which the requests library would ignore."""
+    import certifi
+
+    usual = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or certifi.where()
+    private = os.environ.get("SSL_CERT_FILE")
+    if not private or private == usual or Path(usual).is_dir():
+        return usual
+    try:
+        return _file_of(Path(usual).read_bytes(), Path(private).read_bytes()).name
+    except OSError as error:
+        raise SearchError(f"cannot be verified, as a file of certificates cannot be read: {error}") from None
+
+
+@cache
+def _file_of(*bundles: bytes) -> IO[bytes]:
+    """The clients take one file only. This one lasts as long as the process."""
+    file = NamedTemporaryFile(prefix="sitecrawl-", suffix=".pem")  # noqa: SIM115
+    file.write(b"\n".join(bundle.removeprefix(BOM_UTF8) for bundle in bundles))
+    file.flush()
+    return file

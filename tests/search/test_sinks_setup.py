@@ -1,0 +1,194 @@
+"""search_url, logins, certificates, and indexes that someone else made."""
+
+import base64
+import sys
+import threading
+import uuid
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import quote
+
+import pytest
+
+from sitecrawl.config import Options
+from sitecrawl.errors import MissingExtraError, UsageError
+from sitecrawl.search import SyncResult, check, remote, search, sinks, sync_remote
+from tests.search import fake_lucene
+from tests.search.fake_azure import FakeAzure
+from tests.search.pages import push, put, sections
+from tests.website import run, sitecrawl
+
+PASSWORD = "hunter2/@é+ #"
+needs_opensearch = pytest.mark.xdist_group("opensearch")
+
+
+@pytest.fixture
+def site(local_site):
+    put(local_site, "a", sections("ant", "bee"))
+    return local_site
+
+
+@pytest.fixture
+def embeddings(azure):
+    return {name: value for name, value in azure.options(vectors=True).items() if "embeddings" in name}
+
+
+@pytest.mark.parametrize(
+    ("search_url", "address"),
+    [
+        ("opensearch+https://me:hunter2@Host/docs/", "opensearch+https://host:443/docs"),
+        (" OpenSearch+HTTP://[::1]:9200/proxy/docs ", "opensearch+http://[::1]:9200/proxy/docs"),
+        ("postgres://me:hun@ter2@Host/app?sslmode=require", "postgresql://host:5432/app"),
+        ("postgresql://host:5432/app?password=hunter2", "postgresql://host:5432/app"),
+        ("postgresql:///app?host=/run/postgresql", "postgresql:///run/postgresql:5432/app"),
+        ("postgresql://host/app?options=-csearch_path%3Ddocs", "postgresql://host:5432/app?search_path=docs"),
+    ],
+)
+def test_an_address_has_one_spelling_and_no_secret(search_url, address):
+    assert sinks.open_sink(Options(search_url=search_url), "site").address == address
+
+
+@pytest.mark.parametrize(
+    ("search_url", "message"),
+    [
+        ("https://me:hunter2@host/docs", "must start with"),
+        ("me:hunter2@host/docs", "must start with"),
+        ("opensearch+https://me:hunter2@host", "HOST/INDEX"),
+        ("opensearch+https://me:hunter2@host/Docs", "lowercase"),
+        ("opensearch+https://me:hunter2@host/docs-*", "lowercase"),
+        ("opensearch+https://me:12/hunter2@host/docs", "percent-encoded"),
+        ("postgresql://me:hunter2#@host/app", "percent-encoded"),
+        ("postgresql://me:hunter2?@host/app", "percent-encoded"),
+        ("postgresql://me:[hunter2]@host/app", "percent-encoded"),
+        ("postgresql://me:hunter2/app", "must look like"),
+        ("postgresql://me:hunter2@host", "must name a database"),
+        ("postgresql://host/app?password=a&hunter2=b", "does not know"),
+    ],
+)
+def test_a_bad_search_url_is_refused_but_not_repeated(search_url, message):
+    with pytest.raises(UsageError, match=message) as refused:
+        check(Options(search_url=search_url))
+    assert "hunter2" not in str(refused.value)
+
+
+def test_two_indexes_at_once_are_refused(azure):
+    with pytest.raises(UsageError, match="not both"):
+        check(Options(search_url="postgresql://host/app", **azure.options()))
+
+
+@pytest.mark.parametrize(
+    ("extra", "client", "scheme"),
+    [("opensearch", "opensearchpy", "opensearch+https"), ("postgresql", "psycopg", "postgresql")],
+)
+def test_a_missing_client_names_the_extra(monkeypatch, extra, client, scheme):
+    monkeypatch.setitem(sys.modules, client, None)
+    with pytest.raises(MissingExtraError, match=extra):
+        check(Options(search_url=f"{scheme}://host/docs"))
+
+
+def test_a_password_reaches_postgresql_and_no_log_report_or_store(postgresql, website, tmp_path):
+    user, out = f"user_{uuid.uuid4().hex}", tmp_path / "out"
+    postgresql.sql(f"CREATE USER {user} PASSWORD '{PASSWORD}'; GRANT CREATE ON SCHEMA public TO {user}")
+    website.publish(["/a"])
+    printed = ""
+    for password, exit_code in (("hunter2-wrong", 3), (PASSWORD, 0)):
+        search_url = postgresql.url(postgresql.database, f"{user}:{quote(password, safe='')}")
+        command = sitecrawl("crawl", website.origin, "--out", out, "--search-url", search_url)
+        done = run(command, expect=exit_code)
+        printed += done.stdout + done.stderr
+    assert "password authentication failed" in printed
+    assert postgresql.rows()
+    assert "hunter2" not in printed
+    assert not [path for path in out.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+def test_a_table_that_does_not_fit_is_left_alone(postgresql, site):
+    postgresql.sql("CREATE TABLE sitecrawl_chunks (id integer)")
+    assert "it needs a column id of type text" in sync_remote(site, postgresql.options()).errors[0]
+
+
+def test_a_user_who_may_only_write_rows_can_sync_an_existing_table(postgresql, site):
+    user = f"user_{uuid.uuid4().hex}"
+    postgresql.sql(f"CREATE USER {user} PASSWORD 'hunter2'")
+    limited = Options(search_url=postgresql.url(postgresql.database, f"{user}:hunter2"))
+    assert "permission denied for schema public" in sync_remote(site, limited).errors[0]
+    sync_remote(site, postgresql.options())
+    postgresql.sql(f"GRANT SELECT, INSERT, DELETE ON sitecrawl_chunks TO {user}")
+    put(site, "a", sections("cat"))
+    assert sync_remote(site, limited) == SyncResult(written=1, deleted=2)
+
+
+def test_text_that_postgresql_cannot_hold_fails_its_chunk_alone(postgresql, site):
+    put(site, "b", "Text.", metadata={"key": "\0"})
+    result = sync_remote(site, postgresql.options())
+    assert (result.written, result.failed) == (2, 1)
+
+
+@needs_opensearch
+def test_an_opensearch_index_made_elsewhere_gets_the_fields_it_lacks_or_is_left_alone(opensearch, site):
+    def sync_into(**fields):
+        opensearch.drop()
+        opensearch.client.indices.create(index=opensearch.index, body={"mappings": {"properties": fields}})
+        return sync_remote(site, opensearch.options())
+
+    assert "its field site is text, not keyword" in sync_into(site={"type": "text"}).errors[0]
+    assert sync_into(rank={"type": "integer"}) == SyncResult(written=2)
+    assert len(search(site, opensearch.options(), "bees")) == 1
+
+
+@needs_opensearch
+def test_vectors_on_an_opensearch_without_the_plugin_get_a_plain_error(opensearch, site, embeddings):
+    assert "has no k-NN plugin" in sync_remote(site, opensearch.options(**embeddings)).errors[0]
+
+
+@needs_opensearch
+def test_the_stand_in_for_azure_splits_words_as_lucene_does(opensearch):
+    text = "asyncio.gather(x) Shape.__init__ l'installation max_pages 3.11 a.1 1,000 a-b std::map 東京 C++"
+    analysis = opensearch.client.indices.analyze(body={"analyzer": "standard", "text": text})
+    assert fake_lucene.tokens(text) == [token["token"] for token in analysis["tokens"]]
+
+
+@contextmanager
+def refusing_logins(tls):
+    """What the security plugin does, which our OpenSearch lacks. Yields its port and the logins it got."""
+    logins = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            logins.append(base64.b64decode(self.headers["Authorization"].split()[1]).decode())
+            self.send_error(401, explain=f"{logins[-1]} is unknown")
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server.server_port, logins
+        finally:
+            server.shutdown()
+
+
+def test_opensearch_gets_its_login_once_ssl_cert_file_trusts_it(site, private_authority, monkeypatch):
+    with refusing_logins(private_authority.tls) as (port, logins):
+        options = Options(
+            search_url=f"opensearch+https://me:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/docs"
+        )
+        assert "name that in SSL_CERT_FILE" in sync_remote(site, options).errors[0]
+        monkeypatch.setenv("SSL_CERT_FILE", private_authority.file)
+        (error,) = sync_remote(site, options).errors
+    assert logins == [f"me:{PASSWORD}"]
+    assert "answered 401" in error
+    assert "hunter2" not in error + str(remote.out_of_reach(site, Options()))
+
+
+def test_azure_and_embeddings_honour_ssl_cert_file(site, azure, private_authority, monkeypatch):
+    with FakeAzure(private_authority.tls) as secure:
+        untrusted = "has a certificate that is not trusted (unable to get local issuer certificate)"
+        assert untrusted in push(site, secure).errors[0]
+        assert untrusted in push(site, azure, vectors=True, embeddings_url=f"{secure.endpoint}/v1").errors[0]
+        monkeypatch.setenv("SSL_CERT_FILE", f"{private_authority.file}.missing")
+        assert "authority.pem.missing" in push(site, secure).errors[0]
+        monkeypatch.setenv("SSL_CERT_FILE", private_authority.file)
+        assert push(site, secure, vectors=True) == SyncResult(written=2)
