@@ -1,37 +1,71 @@
-"""Print the main content of an HTML file as Markdown."""
+"""Print the main content of a file or a web page as Markdown, and store nothing."""
 
 import argparse
+import asyncio
+import re
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 from sitecrawl import urls
 from sitecrawl.cli.shared import add_options, arguments_from, print_json
-from sitecrawl.config import load_options
-from sitecrawl.errors import SitecrawlError, UsageError
+from sitecrawl.config import Options, load_options
+from sitecrawl.convert import Extraction, Payload
+from sitecrawl.convert.documents import check_installed
+from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
+from sitecrawl.errors import FetchError, MissingExtraError, SitecrawlError, UsageError
 from sitecrawl.outcomes import REASONS
+
+OPTIONS = (
+    "keep_selectors",
+    "remove_selectors",
+    "max_page_bytes",
+    "max_document_bytes",
+    "render",
+    "browser_path",
+    "user_agent",
+    "http_auth",
+    "http_headers",
+    "allowed_hosts",
+    "allow_private_hosts",
+    "respect_robots_txt",
+    "respect_noindex",
+    "fetch_timeout_seconds",
+    "config",
+)
+BARE_ADDRESS = re.compile(r"(?:[\w-]+\.)+(?:[^\W\d]{2,}|xn--[\w-]+)|[\w.-]+:\d+|[\d.]{7,15}")
+HTML_NAME = re.compile(r"\.[xs]?html?$", re.IGNORECASE)
+FILE_NAME = re.compile(
+    r"\.([xs]?html?|xml|md|markdown|txt|pdf|docx?|xlsx?|pptx?|od[tsp]|zip)$", re.IGNORECASE
+)
+HEAD_BYTES = 1024
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="an HTML file, or - for standard input")
-    parser.add_argument("--url", help="The page's URL, to make its links absolute.")
+    parser.add_argument(
+        "file",
+        metavar="FILE|URL",
+        help="an HTML, Markdown, text, PDF or Office file, - for standard input, or the URL of one",
+    )
+    parser.add_argument("--url", help="The URL of a file, to make its links absolute.")
     parser.add_argument("--json", action="store_true", help="Print the metadata too, as one JSON object.")
-    add_options(parser, ["keep_selectors", "remove_selectors", "max_page_bytes", "config"])
+    add_options(parser, OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
-    from sitecrawl.convert.html import extract
-
-    options = load_options(arguments_from(args))
+    arguments = arguments_from(args)
     try:
-        with sys.stdin.buffer if args.file == "-" else Path(args.file).open("rb") as file:
-            html = file.read(options.max_page_bytes + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {args.file}: {error.strerror}") from None
-    if len(html) > options.max_page_bytes:
-        raise SitecrawlError(f"{args.file} is larger than max_page_bytes ({options.max_page_bytes:,})")
-    url = urls.with_scheme(options.url) if args.url and options.url else ""
-    page = extract(html, url, keep=options.keep_selectors, remove=options.remove_selectors)
+        if _is_url(args.file):
+            page = _fetch(arguments | {"url": args.file})
+        else:
+            options = load_options(arguments)
+            url = urls.with_scheme(options.url) if args.url and options.url else ""
+            page = _convert(_read(args.file, options), args.file, url, options)
+    except FetchError as error:
+        raise SitecrawlError(f"{args.file}: {error.reason}: {error}") from None
     if page.problem == "too_deep":
         raise SitecrawlError(f"{args.file}: {REASONS[page.problem]}")
     if page.problem:
@@ -41,3 +75,66 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(page.markdown.rstrip("\n"))
     return 0
+
+
+def _is_url(source: str) -> bool:
+    """An existing file wins over a bare domain, and a missing "page.html" is not taken for one."""
+    with suppress(OSError):  # a URL may be too long for a file's name
+        if Path(source).is_file():
+            return False
+    host = re.split("[/?#]", source)[0]
+    return "://" in source or bool(BARE_ADDRESS.fullmatch(host) and not FILE_NAME.search(host))
+
+
+def _fetch(arguments: dict[str, Any]) -> Extraction:
+    from sitecrawl.spiders.single import extract_url
+
+    with suppress(MissingExtraError):
+        check_installed()
+        arguments["documents"] = True
+    return extract_url(arguments)
+
+
+def _read(name: str, options: Options) -> bytes:
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            head = file.read(HEAD_BYTES)
+            option = "max_document_bytes" if may_be_document(head) else "max_page_bytes"
+            limit = getattr(options, option)
+            body = head + file.read(max(limit + 1 - len(head), 0))
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}") from None
+    if len(body) > limit:
+        raise SitecrawlError(f"{name} is larger than {option} ({limit:,})")
+    return body
+
+
+def _convert(body: bytes, name: str, url: str, options: Options) -> Extraction:
+    from sitecrawl.convert.registry import convert
+
+    if is_document(body):
+        check_installed()
+        return asyncio.run(_in_a_worker(Payload(body, "", url or quote(Path(name).name))))
+    return convert(
+        Payload(body, _content_type(body, name), url, options.keep_selectors, options.remove_selectors)
+    )
+
+
+def _content_type(body: bytes, name: str) -> str:
+    """What a web server would say of the file."""
+    kind = sniffed_kind("", name, body)
+    if kind == "file" and not body[:HEAD_BYTES].lstrip().startswith(
+        b"<"
+    ):  # HTML may hold a control character
+        return "application/binary"
+    return "text/plain" if kind == "text" and not HTML_NAME.search(name) else "text/html"
+
+
+async def _in_a_worker(payload: Payload) -> Extraction:
+    from sitecrawl.convert.pool import ConverterPool
+
+    pool = ConverterPool()
+    try:
+        return await pool.convert(payload)
+    finally:
+        await pool.close()

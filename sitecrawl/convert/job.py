@@ -1,13 +1,18 @@
 """One body's conversion, and the worker process that does them."""
 
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload
+from sitecrawl.convert.documents.limits import MAX_MEMORY_BYTES
+from sitecrawl.convert.media import may_be_document
 from sitecrawl.convert.registry import convert
 from sitecrawl.errors import FetchError
 from sitecrawl.system.channels import Channel
+from sitecrawl.system.tuning import memory_limit, release_memory
+
+LARGE_BYTES = 1_000_000
 
 
 class Failure(NamedTuple):
@@ -32,4 +37,13 @@ def serve(pool: Channel) -> None:
         os.nice(5)  # the one process that downloads must never wait for a core
     with suppress(EOFError):
         while True:
-            pool.send(attempt(pool.receive()))
+            pool.send(_answer(pool.receive()))
+
+
+def _answer(payload: Payload) -> Extraction | Failure:
+    is_document = may_be_document(payload.body)
+    with memory_limit(MAX_MEMORY_BYTES) if is_document else nullcontext():
+        result = attempt(payload)
+    if is_document or len(payload.body) > LARGE_BYTES:
+        release_memory()  # or each worker would keep as much as its largest job took
+    return result

@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload
-from sitecrawl.convert.job import Failure, attempt
+from sitecrawl.convert.documents.limits import markup_bytes
+from sitecrawl.convert.job import LARGE_BYTES, Failure, attempt
 from sitecrawl.convert.media import may_be_document
 from sitecrawl.errors import FetchError
 from sitecrawl.system.processes import AsyncChild
@@ -20,7 +21,8 @@ DEADLINE_SECONDS = 60
 DOCUMENT_SECONDS_PER_MB = 20  # on top of that: a megabyte of PDF can hold 500 pages
 DOCUMENT_WEIGHT = 30  # a document takes about as long as HTML of so many times its size
 # Converting takes many times a body's size in memory, so large bodies take turns.
-LARGE_BYTES, MAX_LARGE_BYTES_AT_ONCE = 1_000_000, 20_000_000
+MAX_LARGE_BYTES_AT_ONCE = 20_000_000
+DOCUMENT_BULK = 2  # a document, or the XML in it, takes the memory of HTML of so many times its size
 
 
 class Job(NamedTuple):
@@ -107,7 +109,9 @@ class ConverterPool:
     async def convert(self, payload: Payload) -> Extraction:
         """Raise a FetchError, with its reason, for a body that cannot become a page."""
         self._pages += 1
-        size, is_document = len(payload.body), may_be_document(payload.body[:1024])
+        size, is_document = len(payload.body), may_be_document(payload.body)
+        if is_document:
+            size = DOCUMENT_BULK * max(size, markup_bytes(payload.body))
         if size > LARGE_BYTES:
             async with self._room_for(size):
                 result = await self._in_a_worker(payload, is_document)

@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 M_ARENA_MAX = -8
 
@@ -10,9 +12,34 @@ def tune_process() -> None:
     """Call this before the heavy imports, and before any thread starts."""
     # Requests in flight are many and short-lived, and the default would look them over every few pages.
     gc.set_threshold(30_000, 5, 10)
+    # glibc reserves 64 MB of address space for each thread, which a `ulimit -v` would count against us.
+    _call_glibc("mallopt", M_ARENA_MAX, 1)
+
+
+def release_memory() -> None:
+    """Give the system back what a large job has freed."""
+    _call_glibc("malloc_trim", 0)
+
+
+@contextmanager
+def memory_limit(size: int) -> Iterator[None]:
+    """On Linux, an allocation that takes this process past `size` bytes fails."""
+    if sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (size if soft < 0 else min(size, soft), hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
-        # glibc reserves 64 MB of address space for each thread, which a `ulimit -v` would count against us.
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(M_ARENA_MAX, 1)
+        if function := getattr(ctypes.CDLL(None), name, None):
+            function(*arguments)

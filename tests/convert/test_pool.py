@@ -9,6 +9,7 @@ import pytest
 from sitecrawl.convert import Payload, pool
 from sitecrawl.convert.registry import convert
 from sitecrawl.errors import FetchError
+from tests.documents import files
 from tests.system.windows import like_windows  # noqa: F401
 
 
@@ -94,3 +95,14 @@ def test_large_bodies_take_turns_and_small_ones_pass_them(monkeypatch):
 @pytest.mark.usefixtures("like_windows")
 def test_the_pool_works_where_asyncio_cannot_start_a_process():
     assert extract_all([job(1), job(2)]) == [convert(job(1)), convert(job(2))]
+
+
+def test_a_document_is_never_converted_in_our_own_process(monkeypatch):
+    monkeypatch.setattr(pool, "INLINE_PAGES", 30)
+    monkeypatch.setattr(pool, "attempt", None)
+    good = Payload(files.pdf(["Some text."]), "", "https://example.com/")
+    page, scan, crash = extract_all(
+        [good, good._replace(body=files.scan()), good._replace(agent=FATES["dies"])]
+    )
+    assert (page.markdown, scan.reason, crash.reason) == ("Some text.", "scanned", "damaged")
+    assert "exited with 1" in str(crash)

@@ -1,15 +1,64 @@
-"""How far a document may expand, and the error for one that cannot become a page."""
+"""How far a document may expand, and the errors for one that cannot become a page."""
+
+import io
+import zipfile
 
 from sitecrawl.errors import FetchError
 
 MAX_UNPACKED_BYTES = 200_000_000  # of all that is in an Office or OpenDocument file
+MAX_ELEMENTS = 1_000_000  # of its XML: anydoc takes up to 800 bytes of memory for each
 MAX_TEXT_BYTES = 12_000_000  # with its anchors, a page must fit into MongoDB's 16 MB
+MAX_MEMORY_BYTES = 1_500_000_000  # the last resort, for what cannot be told in advance
+READ_BYTES = 2**20
+
+
+def markup_bytes(body: bytes) -> int:
+    """The size of the XML in an archive, which says more about the work than the file's size. Else 0."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            return sum(entry.file_size for entry in _markup(archive))
+    except Exception:  # zipfile has many errors for damage
+        return 0
+
+
+def check_archive(body: bytes) -> None:
+    """Refuse an archive that is locked, broken or too large inside, before anything is built from it."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            if _is_encrypted(archive):
+                raise needs_password()
+            _check(sum(entry.file_size for entry in archive.infolist()), MAX_UNPACKED_BYTES, "bytes unpacked")
+            elements = 0
+            for entry in _markup(archive):
+                with archive.open(entry) as file:
+                    while data := file.read(READ_BYTES):
+                        elements += data.count(b"<") - data.count(b"</")
+                        _check(elements, MAX_ELEMENTS, "XML elements")
+    except FetchError:
+        raise
+    except Exception as error:
+        raise FetchError("damaged", f"the archive is cut off or broken: {error}") from None
 
 
 def check_text_size(size: int) -> None:
-    if size > MAX_TEXT_BYTES:
-        raise FetchError("expands_too_far", f"its text is over {MAX_TEXT_BYTES:,} bytes")
+    _check(size, MAX_TEXT_BYTES, "bytes of text")
 
 
 def needs_password() -> FetchError:
     return FetchError("encrypted", "it needs a password")
+
+
+def _is_encrypted(archive: zipfile.ZipFile) -> bool:
+    """By ZIP's own means, or by OpenDocument's, whose newest form is one entry of this name."""
+    return "encrypted-package" in archive.namelist() or any(
+        entry.flag_bits & 1 for entry in archive.infolist()
+    )
+
+
+def _markup(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    return [entry for entry in archive.infolist() if entry.filename.lower().endswith(".xml")]
+
+
+def _check(amount: int, limit: int, unit: str) -> None:
+    if amount > limit:
+        raise FetchError("expands_too_far", f"it has over {limit:,} {unit}")

@@ -35,7 +35,7 @@ PLACEHOLDER_AUTHOR = re.compile(
 )
 LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*")
 HEADING = re.compile(r"^#{1,6} +(.+)", re.MULTILINE)
-INLINE_MARKS = re.compile(r"\\(.)|\]\([^)]*\)|[*`\[]|\{#[^}]*\}")
+INLINE_MARKS = re.compile(r"\\(.)|\[([^]]*)\]\([^)]*\)|(?:\*\*|[*`])([^*`]+)(?:\*\*|[*`])|</?a\b[^>]*>")
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\xad\ufeff\ufffe\uffff]")
 
 
@@ -59,7 +59,7 @@ def describe(
         raise FetchError("scanned", "it holds no text, and pictures of text are not read")
     check_text_size(len(markdown.encode()))
     heading = HEADING.search(markdown, 0, HEADING_WITHIN) if use_heading else None
-    titles = [stated.title, INLINE_MARKS.sub(r"\1", heading[1]) if heading else ""]
+    titles = [stated.title, INLINE_MARKS.sub(r"\1\2\3", heading[1]) if heading else ""]
     sensible = (title for title in map(_line, titles) if not PLACEHOLDER_TITLE.fullmatch(title))
     author, language = _line(stated.author), _line(stated.language)
     return Extraction(

@@ -9,7 +9,7 @@ import olefile  # type: ignore[import-untyped]
 from lxml import etree
 
 from sitecrawl.convert.contract import Extraction
-from sitecrawl.convert.documents.limits import MAX_UNPACKED_BYTES, needs_password
+from sitecrawl.convert.documents.limits import check_archive, needs_password
 from sitecrawl.convert.documents.metadata import Metadata, describe
 from sitecrawl.convert.media import OLE_START, document_type
 from sitecrawl.errors import FetchError
@@ -22,7 +22,7 @@ MAX_METADATA_BYTES = 1_000_000
 def read_office(body: bytes, url: str) -> Extraction:
     is_ole = body.startswith(OLE_START)
     if not is_ole:
-        _check_archive(body)
+        check_archive(body)
     try:
         markdown = anydoc.to_markdown_bytes(body, ocr="reject")  # "hosted" would upload the file
     except anydoc.ResourceLimitError as error:
@@ -37,18 +37,6 @@ def read_office(body: bytes, url: str) -> Extraction:
         stated = _ole_metadata(body) if is_ole else _zip_metadata(body)
     is_workbook = document_type(body).endswith(("sheet", "excel"))  # whose headings only name its sheets
     return describe(markdown.strip(), stated, url, use_heading=not is_workbook)
-
-
-def _check_archive(body: bytes) -> None:
-    try:
-        with zipfile.ZipFile(io.BytesIO(body)) as archive:
-            entries = archive.infolist()
-    except Exception:  # zipfile has many errors for damage
-        raise FetchError("damaged", "the archive is cut off or broken") from None
-    if any(entry.flag_bits & 1 for entry in entries):
-        raise needs_password()
-    if (size := sum(entry.file_size for entry in entries)) > MAX_UNPACKED_BYTES:
-        raise FetchError("expands_too_far", f"it unpacks to {size:,} bytes, over {MAX_UNPACKED_BYTES:,}")
 
 
 def _zip_metadata(body: bytes) -> Metadata:

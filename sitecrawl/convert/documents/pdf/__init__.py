@@ -22,6 +22,7 @@ from sitecrawl.errors import FetchError
 BATCH_PAGES = 250  # bounds the memory; heading levels are judged within a batch
 ALL_PAGES = 2**31 - 1  # by default, liteparse stops at 1,000 without a word
 DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(Z|[+-]\d\d)?'?(\d\d)?)?")
+IMAGE = re.compile(rb"/Subtype\s*/Image")
 OBJECT = re.compile(rb"\d+ \d+ obj\b")
 
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns of each oddity that it copes with
@@ -34,6 +35,10 @@ def read_pdf(body: bytes, url: str) -> Extraction:
         raise FetchError("damaged", "the file is cut off")
     sheets = list(_sheets(body))
     mark_running_lines(sheets)
+    # What recurs is the text, if there is nothing else. On a scan it is the scanner's stamp.
+    if all(len(sheet.running) == len(sheet.spans) for sheet in sheets) and not IMAGE.search(body):
+        for sheet in sheets:
+            sheet.running.clear()
     markdown, anchors = write(map(blocks_of, sheets), Compounds(sheets))
     return describe(markdown, _metadata(body), url, anchors)
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from liteparse.types import LayoutBlock, LayoutCell
+from liteparse.types import LayoutBlock
 
-from sitecrawl.convert.documents.pdf.layout import Line, Sheet
+from sitecrawl.convert.documents.pdf.layout import Line, Sheet, listing
 
 PARAGRAPH_STEP = 1.2  # times the usual step between lines
 PROSE = ("paragraph", "list_item")
@@ -55,11 +55,10 @@ def _read(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
         has_code = any(span.is_monospace for line in lines for span in line.spans)
         if found.kind == "code" and lines and not has_code:
             yield Block("paragraph", _escape(" ".join(map(str.strip, found.lines))), lines=lines)
-        elif any(map(sheet.is_running, lines)):
-            lines = [line for line in lines if not sheet.is_running(line)]
-            yield from [Block("code", _listing(lines), lines=lines)] if lines else []
-        else:
+        elif len(lines) != len(found.lines):
             yield Block("code", "\n".join(found.lines), lines=lines)
+        elif lines := [line for line in lines if not sheet.is_running(line)]:
+            yield Block("code", listing(lines), lines=lines)
     elif found.text:
         text = EMPHASIS.sub(r"\1", found.text) if "*" in found.text else found.text
         if found.kind == "paragraph" and found.bold and len(lines) == 1 and len(text) < 80:
@@ -69,14 +68,10 @@ def _read(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
 
 
 def _table(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
-    def is_running(row: list[LayoutCell]) -> bool:
-        lines = [line for cell in row for line in sheet.lines_in(cell.bbox)]
-        return bool(lines) and all(map(sheet.is_running, lines))
-
     rows = [row for row in [found.header or [], *(found.rows or [])] if any(cell.text for cell in row)]
-    rows = [row for index, row in enumerate(rows) if 0 < index < len(rows) - 1 or not is_running(row)]
     if any(len(row) > 1 for row in rows):
-        yield Block("table", rows=[[_escape(cell.text) for cell in row] for row in rows])
+        texts = [[_escape(cell.text) for cell in row] for row in rows]
+        yield Block("table", rows=texts, lines=sheet.lines_in(found.bbox))
     else:  # only a frame around some text
         for [cell] in rows:
             yield from _split(Block("paragraph", _escape(cell.text), lines=sheet.lines_in(cell.bbox)), sheet)
@@ -113,7 +108,7 @@ def _split(block: Block, sheet: Sheet) -> list[Block]:
             block = Block("paragraph")
         is_listing = is_code(lines[0]) and block.kind == "paragraph"
         pieces.append(
-            Block("code", _listing(lines), lines=lines)
+            Block("code", listing(lines), lines=lines)
             if is_listing
             else replace(block, text=text, lines=lines)
         )
@@ -136,20 +131,6 @@ def _cut(text: str, groups: list[list[Line]]) -> list[str]:
     return [text, *reversed(parts)]
 
 
-def _listing(lines: Sequence[Line]) -> str:
-    """Turn indents and gaps back into spaces."""
-    margin = min(line.left for line in lines)
-    pitch = min((span.right - span.left) / len(span.text) for line in lines for span in line.spans) or 1
-    texts = []
-    for line in lines:
-        text = ""
-        for span in line.spans:
-            column = min(round((span.left - margin) / pitch), 200)
-            text = f"{text} ".ljust(column) + span.text if text else " " * column + span.text
-        texts.append(text)
-    return "\n".join(texts)
-
-
 def _absorb(before: Block, block: Block) -> bool:
     """Add a block to the one before it, if it only carries that on in the next line."""
     if not (before.lines and block.lines):
@@ -157,10 +138,8 @@ def _absorb(before: Block, block: Block) -> bool:
     last, first = before.lines[-1], block.lines[0]
     gap = (first.top - last.bottom) / (last.size or 1)
     lines = [*before.lines, *block.lines]
-    if before.kind == block.kind == "code" and -0.5 < gap < 1:
-        before.text = (
-            _listing(lines) if all(line.is_monospace for line in lines) else f"{before.text}\n{block.text}"
-        )
+    if before.kind == block.kind == "code" and -0.5 < gap < 2:
+        before.text = listing(lines)
     elif before.kind not in PROSE or not -0.5 < gap < 0.4 or not _is_full(last, block):
         return False
     elif block.kind == "paragraph" and not SENTENCE_END.search(before.text):

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from operator import attrgetter
@@ -13,6 +13,7 @@ from liteparse.types import AnnotationRect, ParsedPage
 
 MONOSPACE_FONT = re.compile(r"mono|courier|consol|menlo|typewriter|code|nimbusmon|tt\d{1,4}$", re.IGNORECASE)
 LEAST_MONOSPACE_PITCH = 0.5  # a character's width over the font's size; prose has about 0.4
+MAX_SPACES = 80
 
 
 class Span(NamedTuple):
@@ -81,6 +82,23 @@ class Sheet:
             bisect_left(self.spans, y, key=attrgetter("top")) for y in (box.y - 1, box.y + box.height)
         )
         return _lines(span for span in self.spans[start:end] if box.x - 1 <= span.left <= box.x + box.width)
+
+
+def listing(lines: Sequence[Line]) -> str:
+    """Write lines of code, with their indents and gaps turned back into spaces and empty lines."""
+    margin = min(line.left for line in lines)
+    pitch = (
+        median_low([(span.right - span.left) / len(span.text) for line in lines for span in line.spans]) or 1
+    )
+    texts, above = [], lines[0]
+    for line in lines:
+        text, right = "", margin
+        for span in line.spans:
+            text += " " * min(round((span.left - right) / pitch), MAX_SPACES) + span.text
+            right = span.right
+        texts.append(f"\n{text}" if line.bottom - above.bottom > 1.9 * line.size else text)
+        above = line
+    return "\n".join(texts)
 
 
 def _lines(spans: Iterable[Span]) -> list[Line]:

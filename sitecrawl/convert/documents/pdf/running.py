@@ -46,7 +46,7 @@ def mark_running_lines(sheets: Sequence[Sheet]) -> None:
             sizes[round(span.size)] += len(span.text)
     largest = MAX_SIZE * max(sizes, key=sizes.__getitem__, default=0)
     candidates = [Candidate(sheet, line, _number(line)) for sheet in sheets for line in _outermost(sheet)]
-    offsets = Counter(each.offset for each in candidates if each.offset is not None)
+    offsets = {(each.sheet.number, each.offset) for each in candidates}
     heights = defaultdict(list)
     for each in candidates:
         heights[round(each.line.bottom / 4)].append(each)
@@ -54,7 +54,8 @@ def mark_running_lines(sheets: Sequence[Sheet]) -> None:
     def is_numbered(each: Candidate) -> bool:
         if each.offset is None:  # a Roman numeral, or none
             return bool(each.number) and each.number in (each.sheet.label, each.line.text)
-        return each.number == each.sheet.label or each.offset == 0 or offsets[each.offset] > 1
+        nearby = ((each.sheet.number + step, each.offset) for step in (-2, -1, 1, 2))
+        return each.number == each.sheet.label or each.offset == 0 or not offsets.isdisjoint(nearby)
 
     for level in heights.values():
         texts = Counter(each.line.text for each in level)
