@@ -1,5 +1,6 @@
 """Every option, declared once. Flags, spider arguments, variables, site files and docs derive from this."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from sitecrawl import __version__, urls
 from sitecrawl.config import values
+from sitecrawl.config.ignoring import IgnoredFindings
 from sitecrawl.config.publication import Publication
 from sitecrawl.config.values import AnyCase, HttpUrl, LocalPath, Text, Texts
 from sitecrawl.errors import UsageError
@@ -103,6 +105,9 @@ class Options(BaseModel):
     )
     fail_on: Texts = option([], "Findings that make the exit code 5.")
     hold_on: Texts = option([], "Like fail_on, and the environment keeps its release.")
+    ignore_findings: IgnoredFindings = option(
+        [], "Findings to leave out: a code, and perhaps a URL pattern after a space."
+    )
     dry_run: bool = option(False, "Show what the run would change, and change nothing. Never saved.")
     allow_mass_removal: bool = option(False, "Accept a mass removal or an emptied sitemap. Never saved.")
 
@@ -127,6 +132,11 @@ class Options(BaseModel):
 
     # Not an option: what the site file declares. None keeps what an earlier site file declared.
     publication: Publication | None = None
+    # Nor these: a local sitemap to read in place of the site's, and Scrapy's ROBOTSTXT_USER_AGENT.
+    sitemap_file: Path | None = None
+    robots_user_agent: str | None = None
+    # The hosts besides the start URL's that get http_auth and http_headers. None: all of allowed_hosts.
+    login_hosts: values.Hosts | None = Field(None, exclude=True)
 
     @field_validator("store")
     @classmethod
@@ -153,15 +163,21 @@ class Options(BaseModel):
         raise UsageError("no site is named: give a url, or metadata.name in the site file")
 
     @property
+    def robots_agent(self) -> str:
+        """The user agent whose rules in robots.txt and robots tags bind us."""
+        return self.robots_user_agent or self.user_agent
+
+    @property
     def site_folder(self) -> Path:
-        return self.out / self.site_name
+        # On Windows a folder's name cannot hold the colon before a port. No site's name holds a %.
+        return self.out / (self.site_name.replace(":", "%3A") if os.name == "nt" else self.site_name)
 
     @property
     def store_location(self) -> str:
         return self.store or str(self.out / DATABASE)
 
     def saved(self) -> dict[str, Any]:
-        """The options that a run's record keeps: no secrets, local paths or one-run switches."""
+        """The options that a run's record keeps: no secrets, one-run switches or this machine's settings."""
         unsaved = {"out", "config", "browser_path", "dry_run", "allow_mass_removal", "publication"}
         return self.model_dump(mode="json", exclude=unsaved, exclude_defaults=True)
 

@@ -10,7 +10,7 @@ from sitecrawl.fetch.scope import Scope
 
 class Credentials:
     def __init__(self, options: Options, scope: Scope, start_url: str) -> None:
-        self._scope = scope
+        self._scope = scope if options.login_hosts is None else Scope(options.login_hosts)
         self._hosts = urls.twins(urls.host(urls.with_scheme(start_url)))
         self._needs_tls = not start_url.startswith("http://")
         self._headers = {name.title(): value for name, value in options.http_headers.items()}

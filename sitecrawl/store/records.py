@@ -201,6 +201,7 @@ class Version:
     document_id_prefix: str = ""
     tags: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
+    chunk_ids: list[str] = field(default_factory=list)  # all that is left of a forgotten page's text
     anchors: list[list[Any]] = field(default_factory=list)
     markdown: str = ""
 

@@ -42,12 +42,12 @@ class Worker:
         return [int(count) for count in re.findall(r"checked (\d+) pages", self.log())]
 
     def processes(self):
-        """The living members of its process group, each with its parent."""
+        """The living processes that it started, each with its parent. They share its working folder."""
         found = {}
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError):
-                state, parent, group = stat.read_text().rpartition(")")[2].split()[:3]
-                if int(group) == self.process.pid and state != "Z":
+                state, parent = stat.read_text().rpartition(")")[2].split()[:2]
+                if state != "Z" and (stat.parent / "cwd").samefile(self.home):
                     found[int(stat.parent.name)] = int(parent)
         return found
 
