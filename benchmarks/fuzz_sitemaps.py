@@ -1,4 +1,4 @@
-"""Fuzz the sitemap reader with atheris, which is not a dependency of the project.
+"""Fuzz the readers of sitemaps, llms.txt and links with atheris, which is not a dependency of the project.
 
 pip install atheris
 python benchmarks/fuzz_sitemaps.py -max_total_time=600
@@ -10,17 +10,20 @@ import gzip
 import json
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import atheris
 
 with atheris.instrument_imports(include=["sitecrawl"]):
+    from sitecrawl import extract
     from sitecrawl.errors import SitemapError
     from sitecrawl.sources.sitemaps import REPAIRS, Entry, SitemapReader, score
-    from sitecrawl.urls import normalize
+    from sitecrawl.urls import normalize, resolve
 
 URL = "https://example.com/maps/sitemap.xml"
+LLMS_URL = "https://example.com/docs/llms.txt"
 LASTMOD = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\dZ)?", re.ASCII)
 SEEDS = [
     """<?xml version="1.0" encoding="ISO-8859-1"?><urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">
@@ -37,31 +40,63 @@ SEEDS = [
     """<feed xml:base="/b/"><entry><link rel="alternate" href="c"/>
     <updated>1706693400</updated></entry></feed>""",
     'url,lastmod\n"https://example.com/a",2024-01-31\n# note\n- /b,\nftp://c\thttps://d <br>',
+    """<urlset><url><loc>https://a.test/</loc></url><url><loc>https://a.test/b</loc>
+    <lastmod><![CDATA[2024-01-31T09:30:00Z]]></lastmod><changefreq>daily</changefreq><priority>0.5</priority>
+    <xhtml:link rel="alternate" hreflang="de" href="https://a.test/de"/><image:image>
+    <image:loc>https://a.test/i</image:loc><image:title>T</image:title></image:image></url></urlset>""",
+    '# A\n> b\n## C\n- [d](e.md "f"): `g` ![h](i) <https://j/#/k>\n[l]: /llms.txt\n- M: http://n\n```\n~~~',
+    """<!doctype html><base href="/b/"><link rel="next" href="?p=2"><p>Text <a href="../c#!d">e</a>
+    <a rel="nofollow" href="//bücher.example:80/f;jsessionid=0123456789abcdef0">g</a><area href="h\\i">
+    <iframe src="https://[::1]/j"></iframe><img src="k.png" srcset="l.png 2x"><a href="#/m">n</a>""",
+    "../a/%2e%2E/b?PHPSESSID=0123456789abcdef0&c#/d",
 ]
 
 
-def read(body: bytes) -> list[Entry] | None:
+def read(body: bytes, url: str, *, as_written: bool = False) -> tuple[list[Entry], dict]:
     try:
-        reader = SitemapReader(body, URL, max_bytes=1_000_000)
+        reader = SitemapReader(body, url, max_bytes=1_000_000, as_written=as_written)
     except SitemapError:
-        return None
+        return [], {}
     entries = list(reader)
     assert reader.repairs.keys() <= REPAIRS.keys()
     assert reader.complete or reader.repairs
     assert all(repair.example.isprintable() for repair in reader.repairs.values())
-    return entries
+    return entries, reader.repairs
 
 
-def check(body: bytes) -> None:
-    entries = read(body)
-    for entry in entries or ():
+def without_written(entry: Entry) -> Entry:
+    del entry.extras["written"]
+    return entry._replace(extras=entry.extras or None)
+
+
+def check_entries(body: bytes, url: str) -> None:
+    entries, repairs = read(body, url)
+    for entry in entries:
         assert entry.loc
         assert normalize(entry.loc) == entry.loc if entry.valid else entry.loc.isprintable()
         assert entry.lastmod is None or LASTMOD.fullmatch(entry.lastmod)
         assert 0 <= score(entry, now=1.7e9, half_life_days=30, frequency_weight=0.75) <= 1
         json.dumps(entry, ensure_ascii=False, allow_nan=False).encode()
     if entries and b"\x1f\x8b" not in body:
-        assert read(gzip.compress(body, 1)) == entries
+        # Compressed, and tag by tag, it gives the same.
+        slowly, their_repairs = read(gzip.compress(body, 1), url, as_written=True)
+        assert (list(map(without_written, slowly)), their_repairs) == (entries, repairs)
+
+
+def check_links(text: str) -> None:
+    page = extract(text, URL)
+    found = [*page.links, *(url for _, url in page.link_kinds)]
+    with suppress(ValueError):
+        found.append(resolve(URL, text))
+    for url in found:
+        assert normalize(url) == url
+        assert url.isascii()
+        assert url.split() == [url]  # they are stored one a line
+
+
+def check(body: bytes) -> None:
+    check_entries(body, LLMS_URL if len(body) % 2 else URL)
+    check_links(body.decode(errors="replace"))
 
 
 def main() -> None:

@@ -1,14 +1,15 @@
 """Dates as sitemaps spell them, turned into "YYYY-MM-DD" or, in UTC, "YYYY-MM-DDThh:mm:ssZ"."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 
 _MAX_LENGTH = 100
-_USUAL = re.compile(
-    r"[12]\d{3}-\d\d-\d\d(T(?:[01]\d|2[0-3]):\d\d:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-]00:00|([+-][01]\d:[0-5]\d)))?",
-    re.ASCII,
-).fullmatch
+_USUAL = r"[12]\d\d\d-\d\d-\d\d(?:T(?:[01]\d|2[0-3]):\d\d:[0-5]\d(?:\.\d{1,9}+|)(?:Z|[+-][01]\d:[0-5]\d)|)"
+_IS_USUAL = re.compile(_USUAL, re.ASCII).fullmatch
+_ALL_USUAL = re.compile(rf"(?:\n*+{_USUAL}(?![^\n]))*+\n*+", re.ASCII).fullmatch
 _ZONELESS = re.compile(r"[12]\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:[0-5]\d", re.ASCII).fullmatch
 _W3C = re.compile(
     r"\d{4}(?:-\d\d(?:-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?)?)?"
@@ -43,11 +44,8 @@ class _AmbiguousError(ValueError):
 def read_date(text: str) -> tuple[str | None, str | None]:
     """The canonical date, if there is one, and the code of what is wrong with its spelling, if anything."""
     try:
-        if usual := _USUAL(text):
-            moment = datetime.fromisoformat(text[:19])
-            if usual[2]:
-                return (moment - _offset(usual[2])).isoformat() + "Z", None
-            return text[:19] + "Z" if usual[1] else text, None
+        if _IS_USUAL(text):
+            return _usual_date(text), None
         if _ZONELESS(text):  # as a database prints it
             return datetime.fromisoformat(text).isoformat() + "Z", "date_format"
         if len(text) > _MAX_LENGTH:
@@ -59,9 +57,22 @@ def read_date(text: str) -> tuple[str | None, str | None]:
         return None, "invalid_date"
 
 
-@cache
-def _offset(zone: str) -> timedelta:
-    return timedelta(hours=int(zone[:3]), minutes=int(zone[0] + zone[4:]))
+def read_dates(texts: Sequence[str]) -> list[str | None]:
+    """The canonical date for each text, and None for an empty one. Nothing if any is misspelt."""
+    lines = "\n".join(texts)
+    if lines.count("\n") < len(texts) and _ALL_USUAL(lines):
+        with suppress(ValueError):
+            return [_usual_date(text) if text else None for text in texts]
+    return []
+
+
+def _usual_date(text: str) -> str:
+    moment = datetime.fromisoformat(text)
+    if moment.tzinfo is UTC:
+        return text[:19] + "Z"
+    if (offset := moment.utcoffset()) is None:
+        return text
+    return (datetime.fromisoformat(text[:19]) - offset).isoformat() + "Z"
 
 
 def _read_freely(text: str) -> str:

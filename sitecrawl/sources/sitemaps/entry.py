@@ -1,10 +1,13 @@
 """An entry, and the cleaning of the values that every format fills it with."""
 
 import re
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from string import ascii_letters, digits
 from typing import Any, NamedTuple
 
 from sitecrawl import urls
-from sitecrawl.sources.sitemaps.dates import read_date
+from sitecrawl.sources.sitemaps.dates import read_date, read_dates
 from sitecrawl.sources.sitemaps.repairs import RepairLog, visible
 
 MAX_VALUE_LENGTH = 8192
@@ -29,6 +32,7 @@ _DOUBLE_ESCAPE = re.compile(r"&(?:amp;|#0?38;){1,4}(?=[\w.%\[\]-]++=)")
 _USUAL_PRIORITIES = {
     text: float(text) for n in range(101) for text in (f"{n / 100}", f"{n / 100:.2f}", f"{n / 100:g}")
 }
+_UNRESERVED_IN_LINES = f"{ascii_letters}{digits}-._~:/\n".encode()
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d\d?)? ?(%?)", re.IGNORECASE | re.ASCII)
 
 
@@ -42,6 +46,26 @@ class Entry(NamedTuple):
     is_sitemap: bool = False
     valid: bool = True
     extras: dict[str, Any] | None = None  # "images", "videos", "news" and "alternates"
+
+
+def one_line(text: str) -> str:
+    text = " ".join(text[:MAX_VALUE_LENGTH].split())
+    return text if text.isprintable() else CONTROLS.sub("", text)
+
+
+def are_normal(addresses: Sequence[str]) -> bool:
+    """Whether all are normal URLs of an allowed length, and hold nothing that XML would escape."""
+    lines = "\n" + "\n".join(addresses)
+    if "&" in lines or ";" in lines or max(map(len, addresses)) > urls.MAX_URL_LENGTH:
+        return False
+    # Most sitemaps have one origin and plain paths, which a few passes over all the lines can show.
+    origin = urls.origin(addresses[0]) + "/"
+    return (
+        urls.is_normal(origin)
+        and lines.count("\n" + origin) == lines.count("\n") == len(addresses)
+        and "/." not in lines
+        and not lines.encode().translate(None, _UNRESERVED_IN_LINES)
+    ) or all(map(urls.is_normal, addresses))
 
 
 class EntryMaker:
@@ -59,7 +83,6 @@ class EntryMaker:
         priority: str | None = None,
         is_sitemap: bool = False,
     ) -> Entry:
-        # This runs a million times for a large site, so a clean value costs one test and no more.
         valid = True
         if len(loc) > urls.MAX_URL_LENGTH or ";" in loc or not urls.is_normal(loc):
             loc, valid = self._location(loc)
@@ -68,11 +91,31 @@ class EntryMaker:
             day, fault = read_date(lastmod)
             if fault:
                 self._log.note(fault, lastmod)
-        if changefreq is not None and changefreq not in FREQUENCIES:
+        if changefreq and changefreq not in FREQUENCIES:
             changefreq = self._frequency(changefreq.strip())
         if priority and (rank := _USUAL_PRIORITIES.get(priority)) is None:
             rank = self._priority(priority.strip())
-        return tuple.__new__(Entry, (loc, day, changefreq, rank, is_sitemap, valid, None))
+        return tuple.__new__(Entry, (loc, day, changefreq or None, rank, is_sitemap, valid, None))
+
+    def make_if_faultless(
+        self,
+        locs: Sequence[str],
+        lastmods: Sequence[str],
+        changefreqs: Sequence[str],
+        priorities: Sequence[str],
+        extras: Iterable[dict[str, Any] | None],
+    ) -> list[Entry]:
+        """Make many entries at a fraction of the cost of `make`, or none if any value may need a repair."""
+        if not (
+            set(changefreqs) - {""} <= FREQUENCIES.keys()
+            and set(priorities) - {""} <= _USUAL_PRIORITIES.keys()
+            and are_normal(locs)
+            and (days := read_dates(lastmods))
+        ):
+            return []
+        frequencies, ranks = [each or None for each in changefreqs], map(_USUAL_PRIORITIES.get, priorities)
+        rows = zip(locs, days, frequencies, ranks, repeat(False), repeat(True), extras)
+        return list(map(tuple.__new__, repeat(Entry), rows))
 
     def names_host(self, loc: str) -> bool:
         """Whether an address without a scheme starts with a host, as "example.com/page" does."""
@@ -135,10 +178,10 @@ class EntryMaker:
 
     def _priority(self, written: str) -> float | None:
         if number := _NUMBER.fullmatch(written[:40]):
-            digits, exponent, percent = number.groups("")
-            value = float(digits.replace(",", ".") + exponent) / (100 if percent else 1)
+            figures, exponent, percent = number.groups("")
+            value = float(figures.replace(",", ".") + exponent) / (100 if percent else 1)
             if value <= 1:
-                if percent or "," in digits:
+                if percent or "," in figures:
                     self._log.note("priority_format", written)
                 return value
         if written:

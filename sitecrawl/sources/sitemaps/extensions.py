@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sitecrawl.sources.sitemaps.dates import read_date
-from sitecrawl.sources.sitemaps.entry import CONTROLS, MAX_VALUE_LENGTH
+from sitecrawl.sources.sitemaps.entry import one_line
 from sitecrawl.sources.sitemaps.markup import Scanner
 from sitecrawl.sources.sitemaps.records import Element
 
@@ -30,8 +30,8 @@ class Extensions:
                 link = self._scanner.attributes(child.attributes)
                 if link.get("hreflang") and link.get("href"):
                     alternate = {
-                        "hreflang": _clean(link["hreflang"]),
-                        "href": self._absolute(_clean(link["href"])),
+                        "hreflang": one_line(link["hreflang"]),
+                        "href": self._absolute(one_line(link["href"])),
                     }
                     extras.setdefault("alternates", []).append(alternate)
             elif name in _LISTS and (fields := self._fields(child, 1)):
@@ -55,7 +55,7 @@ class Extensions:
             if child.attributes:
                 for key, text in self._scanner.attributes(child.attributes).items():
                     if _KEY(key) and key != "xmlns" and f"{name}_{key}" not in _REPEATED:
-                        self._attach(fields, name, key, _clean(text))
+                        self._attach(fields, name, key, one_line(text))
         return fields
 
     @staticmethod
@@ -67,14 +67,9 @@ class Extensions:
             fields.setdefault(f"{name}_{key}", text)
 
     def _value(self, name: str, element: Element, depth: int) -> str | dict[str, Any]:
-        text = _clean(self._scanner.resolve(element.text))
+        text = one_line(self._scanner.resolve(element.text))
         if not text:
             return self._fields(element, depth + 1) if depth < _MAX_DEPTH else ""
         if name.endswith("loc"):
             return self._absolute(text)
         return (name.endswith("_date") and read_date(text)[0]) or text
-
-
-def _clean(text: str) -> str:
-    text = " ".join(text[:MAX_VALUE_LENGTH].split())
-    return text if text.isprintable() else CONTROLS.sub("", text)

@@ -83,6 +83,17 @@ class Scanner:
             self._at = match.end()
             yield match
 
+    def take_run(self, pattern: re.Pattern[str]) -> list[tuple[str, ...]]:
+        """Consume all the matches in view that follow one another, and return the groups of each."""
+        if len(self._buffer) - self._at < WINDOW:
+            self._refill()
+        rows, match_at, buffer, at = [], pattern.match, self._buffer, self._at
+        while match := match_at(buffer, at):
+            at = match.end()
+            rows.append(match.groups(""))
+        self._at = at
+        return rows
+
     def sees(self, pattern: re.Pattern[str]) -> bool:
         """Whether the pattern occurs in the next thousand characters."""
         return pattern.search(self._buffer, self._at, self._at + 1000) is not None

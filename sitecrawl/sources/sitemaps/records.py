@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from sitecrawl.sources.sitemaps.entry import MAX_VALUE_LENGTH
 from sitecrawl.sources.sitemaps.markup import WINDOW, Scanner
 from sitecrawl.sources.sitemaps.prolog import ROOTS, Format, Root
 from sitecrawl.sources.sitemaps.repairs import RepairLog
+from sitecrawl.sources.sitemaps.tidy import TIDY_ENTRY, TidyRun
 
 MAX_DEPTH = 64
 MAX_ELEMENTS = 20_000  # in one entry; Google allows 1,000 images
@@ -14,12 +16,6 @@ MAX_TEXT_LENGTH = 4_194_304  # in one entry
 NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 
 FIELDS = frozenset(("loc", "lastmod", "changefreq", "priority"))
-# Nearly all entries look like this, and one match reads them ten times as fast as their tokens.
-_PLAIN_URL = re.compile(
-    r"\s*+<url>\s*+<loc>(\s*+[^<]++)</loc>\s*+"
-    r"(?:<(?:lastmod>([^<&]*+)</lastmod|changefreq>([^<&]*+)</changefreq|priority>([^<&]*+)</priority)>\s*+){0,3}"
-    r"</url>"
-)
 # A field or an extension's element with no elements inside it, which saves three steps.
 _LEAF = re.compile(
     r"""\s*+<([a-z]++:[a-z_]++|loc|lastmod|changefreq|priority)((?:\s++(?!xmlns)[\w:-]++="[^"<]*+")*)\s*+"""
@@ -43,7 +39,7 @@ class Element:
 
 
 class Records:
-    """Iterates over the entries under a root: a match of the plain form, or else an element.
+    """Iterates over the entries under a root: a run of tidy ones, or else an element.
 
     An address with no entry element around it becomes a record whose name is empty.
     """
@@ -66,7 +62,7 @@ class Records:
         self._open_root(root.tag[1], root.tag[2], root.format)
         self._open_roots -= root.tag[0] == "empty"
 
-    def __iter__(self) -> Iterator[re.Match[str] | Element]:
+    def __iter__(self) -> Iterator[TidyRun | Element]:
         first = [self._root.first_entry] if self._root.first_entry else []
         for kind, value, attributes in chain(first, self._scanner.tokens()):
             if kind == "text":
@@ -77,13 +73,16 @@ class Records:
                 self._start(name := self._name(value, attributes), value, attributes)
                 if kind == "empty":
                     self._end(name)
-            if self._stack and len(self._own_prefixes) == 1 and self._stack[-1].name not in FIELDS:
+            shortcuts = self._shortcuts and len(self._own_prefixes) == 1
+            if shortcuts and self._stack and self._stack[-1].name not in FIELDS:
                 self._leaves()
             if self._done:
                 yield from self._done
                 self._done.clear()
-            if not self._stack and self._open_roots and self.format == "urlset" and self._shortcuts:
-                yield from self._scanner.take_all(_PLAIN_URL)
+            if shortcuts and not self._stack and self._open_roots and self.format == "urlset":
+                while rows := self._scanner.take_run(TIDY_ENTRY):
+                    self._among_entries = True
+                    yield TidyRun(rows)
         if self._open_roots or self._stack:
             self._log.note_loss(
                 "cut_off", f"<{self._stack[-1].name if self._stack else self._tag}> is not closed"
@@ -241,7 +240,7 @@ class Records:
                 if not element.children and len(element.text) < WINDOW // 2:
                     element.text += text[:1]
             elif len(element.text) < WINDOW:
-                if text[:2].isspace():
+                if len(text) > MAX_VALUE_LENGTH // 2 and text[:2].isspace():
                     text = text[0] + text.lstrip()
                 element.text += text[:WINDOW]
                 self._text_length += min(len(text), WINDOW)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from sitecrawl import urls
@@ -13,6 +14,7 @@ from sitecrawl.sources.sitemaps.markup import Scanner
 from sitecrawl.sources.sitemaps.prolog import Root
 from sitecrawl.sources.sitemaps.records import FIELDS, Element, Records
 from sitecrawl.sources.sitemaps.repairs import RepairLog, visible
+from sitecrawl.sources.sitemaps.tidy import TidyRun
 
 _LOC_SYNONYMS = ("location", "link", "href", "loc", "url")
 _FEED_DATES = ("updated", "modified", "pubdate", "date", "published", "issued", "created")  # best first
@@ -32,20 +34,26 @@ class XmlEntries:
         self._extensions = Extensions(scanner, self._absolute)
 
     def __iter__(self) -> Iterator[Entry]:
-        scanner, records, make = self._scanner, self._records, self._maker.make
-        for record in records:
-            if isinstance(record, Element):
-                entry = self._feed_entry(record) if records.is_feed else self._sitemap_entry(record)
-                if entry:
-                    scanner.steps = 0
-                    yield entry
-                continue
-            scanner.steps = 0
-            loc, lastmod, changefreq, priority = record.groups()
-            if "&" not in loc and not records.bases:
-                yield make(loc, lastmod, changefreq, priority)
+        return chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[list[Entry]]:
+        for record in self._records:
+            if isinstance(record, TidyRun):
+                entries = self._tidy_entries(record)
             else:
-                yield self._entry(loc, lastmod, changefreq, priority)
+                entry = self._feed_entry(record) if self._records.is_feed else self._sitemap_entry(record)
+                entries = [entry] if entry else []
+            if entries:
+                self._scanner.steps = 0
+                yield entries
+
+    def _tidy_entries(self, run: TidyRun) -> list[Entry]:
+        extras = run.extras(self._scanner.resolve, self._absolute)
+        columns = (run.locs, run.lastmods, run.changefreqs, run.priorities)
+        if entries := self._maker.make_if_faultless(*columns, extras):
+            return entries
+        pairs = zip(map(self._entry, *columns), extras, strict=True)
+        return [entry._replace(extras=found) if found else entry for entry, found in pairs]
 
     def _entry(
         self,
@@ -56,6 +64,8 @@ class XmlEntries:
         *,
         is_sitemap: bool = False,
     ) -> Entry:
+        if "&" not in written and not self._records.bases:
+            return self._maker.make(written, lastmod, changefreq, priority, is_sitemap)
         unexpanded = self._scanner.unexpanded
         loc = self._scanner.resolve(written)
         if self._scanner.unexpanded > unexpanded:
