@@ -105,11 +105,18 @@ def test_text_stays_text():
     assert text == r"\> Write \<script> or [a\](javascript:b) or \*c\*."
 
 
+def test_a_heading_keeps_its_stars():
+    assert read(pdf([[Text(100, "Use a*b*c", size=22), *lines(LONG, LONG)]])).title == "Use a*b*c"
+
+
+def ruled(rows):
+    cells = [(r, c, cell) for r, row in enumerate(rows) for c, cell in enumerate(row)]
+    boxes = [b"%d %d 120 20 re S\n" % (72 + 120 * c, 726 - 20 * r) for r, c, _ in cells]
+    return [Text(60 + 20 * r, cell, x=76 + 120 * c) for r, c, cell in cells] + boxes
+
+
 def test_a_table_stays_a_table_on_each_page():
-    page = [
-        Text(60 + 20 * r, cell, x=76 + 120 * c) for r, row in enumerate(PRICES) for c, cell in enumerate(row)
-    ]
-    page += [b"%d %d 120 20 re S\n" % (72 + 120 * c, 726 - 20 * r) for r in range(4) for c in range(3)]
+    page = ruled(PRICES)
     assert markdown(page, page, page).count(TABLE) == 3
     assert TABLE in read(files.docx(rows=PRICES)).markdown
     assert "| Tea | 3.5 |" in read(files.xlsx([["Item", "Price"], ["Tea", 3.5]])).markdown
@@ -156,3 +163,8 @@ def test_stated_metadata():
 def test_damaged_metadata_costs_no_text():
     assert read(pdf(["Text."], info="/Title 7/CreationDate(yesterday)/Author[(a)]")).markdown == "Text."
     assert read(files.odt("Text.", entries={"meta.xml": "<broken"})).markdown == "Text."
+
+
+def test_a_table_that_goes_on_gets_its_header_again():
+    rows = [PRICES[0], *([f"Tea {name}", "1.50", "3"] for name in "ABCDEFG")]
+    assert markdown(ruled(rows[:4]), ruled(rows[4:])).count("| Item | Price | Stock |\n| ---") == 2

@@ -13,9 +13,9 @@ from sitecrawl.convert.contract import Extraction
 from sitecrawl.convert.documents.limits import check_text_size, needs_password
 from sitecrawl.convert.documents.metadata import Metadata, describe
 from sitecrawl.convert.documents.pdf.blocks import blocks_of
-from sitecrawl.convert.documents.pdf.hyphens import Compounds
 from sitecrawl.convert.documents.pdf.layout import Sheet
 from sitecrawl.convert.documents.pdf.running import mark_running_lines
+from sitecrawl.convert.documents.pdf.spellings import Spellings
 from sitecrawl.convert.documents.pdf.writing import write
 from sitecrawl.errors import FetchError
 
@@ -39,7 +39,7 @@ def read_pdf(body: bytes, url: str) -> Extraction:
     if all(len(sheet.running) == len(sheet.spans) for sheet in sheets) and not IMAGE.search(body):
         for sheet in sheets:
             sheet.running.clear()
-    markdown, anchors = write(map(blocks_of, sheets), Compounds(sheets))
+    markdown, anchors = write(map(blocks_of, sheets), Spellings(sheets))
     return describe(markdown, _metadata(body), url, anchors)
 
 

@@ -43,7 +43,7 @@ def blocks_of(sheet: Sheet) -> list[Block]:
 
 
 def _escape(text: str) -> str:
-    """As liteparse does in its paragraphs. `writing` escapes the rest."""
+    """As liteparse does in its paragraphs, but not elsewhere. `writing` escapes the rest."""
     return _MARKS.sub(r"\\\g<0>", text)
 
 
@@ -60,11 +60,25 @@ def _read(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
         elif lines := [line for line in lines if not sheet.is_running(line)]:
             yield Block("code", listing(lines), lines=lines)
     elif found.text:
-        text = EMPHASIS.sub(r"\1", found.text) if "*" in found.text else found.text
+        text = _escape(found.text) if found.kind == "heading" else found.text
+        text = EMPHASIS.sub(r"\1", text) if "*" in text else text
+        if running := [line for line in lines if sheet.is_running(line)]:
+            text, lines = _without(text, running), [line for line in lines if line not in running]
         if found.kind == "paragraph" and found.bold and len(lines) == 1 and len(text) < 80:
             text = f"**{text}**"
         marker = (found.marker or "1.") if found.ordered else ""
-        yield from _split(Block(found.kind, text, found.level or 0, marker, lines=lines), sheet)
+        if text and (lines or not running):
+            yield from _split(Block(found.kind, text, found.level or 0, marker, lines=lines), sheet)
+
+
+def _without(text: str, running: list[Line]) -> str:
+    """Take out a header or footer that was run into the text."""
+    parts = [_escape(span.text) for line in running for span in line.spans]
+    for part in parts:
+        text = text.removeprefix(f"{part} ")
+    for part in reversed(parts):
+        text = text.removesuffix(f" {part}")
+    return text
 
 
 def _table(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
@@ -78,7 +92,7 @@ def _table(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
 
 
 def _split(block: Block, sheet: Sheet) -> list[Block]:
-    """Part a block's paragraphs, listings and running lines, if its text can be matched to its lines."""
+    """Part a block's paragraphs and listings, if its text can be matched to its lines."""
     if not block.lines:
         return [block]
     margin = min(line.left for line in block.lines)
@@ -96,9 +110,7 @@ def _split(block: Block, sheet: Sheet) -> list[Block]:
 
     groups = [[block.lines[0]]]
     for upper, lower in pairwise(block.lines):
-        if any(test(upper) != test(lower) for test in (is_code, sheet.is_running)) or ends_paragraph(
-            upper, lower
-        ):
+        if is_code(upper) != is_code(lower) or ends_paragraph(upper, lower):
             groups.append([])
         groups[-1].append(lower)
     texts = _cut(block.text, groups) if len(groups) > 1 else [block.text]

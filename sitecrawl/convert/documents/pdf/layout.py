@@ -69,8 +69,8 @@ class Sheet:
                 self.spans.append(Span(text, item.x, item.y, right, bottom, size, is_monospace))
         self.spans.sort(key=attrgetter("top"))
         self.lines = _lines(self.spans)
-        steps = [lower.bottom - upper.bottom for upper, lower in pairwise(self.lines)]
-        self.leading = median_low(steps) if steps else 0  # the usual step from one line to the next
+        steps = sorted(lower.bottom - upper.bottom for upper, lower in pairwise(self.lines))
+        self.leading = steps[len(steps) // 4] if steps else 0  # from line to line, within a paragraph
 
     def is_running(self, line: Line) -> bool:
         return line.spans[0] in self.running

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sitecrawl.convert.contract import Anchor
 from sitecrawl.convert.documents.pdf.blocks import PROSE, SENTENCE_END, Block, join
-from sitecrawl.convert.documents.pdf.hyphens import Compounds
+from sitecrawl.convert.documents.pdf.spellings import Spellings
 from sitecrawl.convert.html.inline import backticks, paragraph
 
 # Outside code and the links that liteparse wrote: what would begin a tag, or turn brackets into a link.
@@ -14,14 +14,17 @@ LEADER = re.compile(r"(?: ?\.){5,} ?")  # the dots before a page number, in cont
 ITEM_NUMBER = re.compile(r"\d{1,9}[.)]")
 
 
-def write(pages: Iterable[list[Block]], compounds: Compounds) -> tuple[str, list[Anchor]]:
+def write(pages: Iterable[list[Block]], spellings: Spellings) -> tuple[str, list[Anchor]]:
     lines: list[str] = []
     anchors = []
     before: Block | None = None
     for number, blocks in enumerate(pages, start=1):
         for block in blocks:
             if block.kind in PROSE:
-                block.text = compounds.restore(block.text, block.lines)
+                block.text = spellings.mend(block.text, block.lines)
+            block.rows = [list(map(spellings.mend_cell, row)) for row in block.rows]
+            if before and block is blocks[0] and _continues_table(before, block):
+                block.rows.insert(0, before.rows[0])
             if before and block is blocks[0] and _runs_on(before, block):
                 if lines[-1].endswith("-"):  # the whole word goes on the earlier page
                     tail, _, block.text = block.text.partition(" ")
@@ -39,6 +42,15 @@ def _runs_on(before: Block, block: Block) -> bool:
     """Whether a sentence goes on over the end of a page. Then no empty line parts it."""
     is_open = before.kind in PROSE and not SENTENCE_END.search(before.text)
     return is_open and block.kind == "paragraph" and block.text[:1].islower() and " " in block.text
+
+
+def _continues_table(before: Block, block: Block) -> bool:
+    """Whether a table goes on without its header: its first row has figures where the last one had."""
+    if not (before.rows and block.rows):
+        return False
+    rows = before.rows[0], before.rows[-1], block.rows[0]
+    header, last, first = ([any(map(str.isdigit, cell)) for cell in row] for row in rows)
+    return header != last == first
 
 
 def _markdown(block: Block) -> str:
