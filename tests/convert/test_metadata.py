@@ -150,6 +150,8 @@ def test_each_kind_of_link():
     paths = ["/in", "/both", "/a/b#/route", "/#!old", "/a/b", "/area", "/2"]
     assert page.links == tuple(f"https://example.com{path}" for path in paths)
     assert page.link_kinds == (
+        ("indirect", "https://example.com/area"),
+        ("indirect", "https://example.com/2"),
         ("nofollow", "https://example.com/in"),
         ("frame", "https://example.com/framed"),
         ("external", "https://other.test/"),

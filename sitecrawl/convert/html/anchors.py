@@ -5,6 +5,7 @@ from itertools import islice
 from urllib.parse import unquote
 
 from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Node, Text, text_of
+from sitecrawl.convert.html.finder import Finder
 
 # These attributes carry the result to the writer. An id would not survive cleaning, and would sway the model.
 FRAGMENT = "data-sitecrawl-fragment"
@@ -13,13 +14,18 @@ ENTRY_NAME = "data-sitecrawl-entry"
 _LONGEST = 300
 _PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
 _PERMALINK_CLASSES = "a.headerlink, a.hash-link, a.header-anchor"
+# The signatures of pdoc, RDoc and Haddock, which are not written as terms.
+_OTHER_ENTRIES = ".pdoc div.attr, .method-detail div.method-heading, p.src:has(> a.def)"
 _LEADS_AWAY = ("top", "toc", "contents")
 _SECTION = re.compile(r"sect|chapter|appendix|refentry")
 _DOMAIN = re.compile(r"^c\.")  # Sphinx starts the ids of C's names so
 
 
-def note_anchors(body: Element) -> None:
-    for element in list(body.iter_elements((*HEADING_TAGS, "dt"))):
+def note_anchors(finder: Finder) -> None:
+    for entry in finder.select(_OTHER_ENTRIES):
+        entry.tag = "dt"
+        entry.attrs["id"] = entry.attr("id") or _name_inside(entry) or _section_id(entry)
+    for element in list(finder.body.iter_elements((*HEADING_TAGS, "dt"))):
         links = element.select('a[href*="#"]')
         permalink = _remove_permalinks(element, links) if links else ""
         fragment = element.attr("id") or permalink or _name_inside(element)
@@ -92,7 +98,7 @@ def _name(element: Element) -> str:
 
 def _entry_name(term: Element, fragment: str) -> str:
     """Such as "pathlib.Path.glob", where the page shows only "glob"."""
-    own = term.select_one(".sig-name, .descname, .name, .method-name, .def:is(a)")
+    own = term.select_one(".sig-name, .descname, .name, .method-name, a.def")
     if not own:
         code = term.select_one("code")
         return text_of(code if code and term.text.lstrip().startswith(code.text) else term)

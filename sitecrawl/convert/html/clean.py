@@ -1,32 +1,31 @@
 """Remove what the markup alone shows not to be content, and give common idioms their plain form."""
 
 import re
-from collections.abc import Iterator
 
 from sitecrawl.convert.html.anchors import note_anchors
 from sitecrawl.convert.html.code import normalise_code
-from sitecrawl.convert.html.dom import Element, Text, attribute_values, text_of
-from sitecrawl.convert.html.manuals import restate_idioms
-from sitecrawl.convert.html.meanings import FOR_SCREEN_READERS, restate_meanings
+from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Text, text_of
+from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.formulas import restate_formulas
+from sitecrawl.convert.html.hidden import unseen
+from sitecrawl.convert.html.icons import FOR_SCREEN_READERS, name_icons
+from sitecrawl.convert.html.labels import label_code, label_tabs
+from sitecrawl.convert.html.manuals import restate_endpoints, restate_idioms
+from sitecrawl.convert.html.media import restate_media
+from sitecrawl.convert.html.roles import restate_roles
+from sitecrawl.convert.html.styles import restate_styles
 
 _NEVER_TEXT = (
-    "script, style, template, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, "
-    "title, video, audio, rp, rt, input:not(li [type=checkbox][disabled])"
+    "script, style, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, "
+    "rp, rt, input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *))"
 )
 _MARKS = (
-    "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .katex-html, .skip-link, img.toggler, "
-    f"{FOR_SCREEN_READERS}"
+    "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
+    f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {FOR_SCREEN_READERS}"
 )
-_HIDDEN = '[hidden], [style*="none" i]'
-_DISPLAY_NONE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-# Hidden until a click, or until a script moves it into place (React streams it with an id like "S:1").
-_FOLDED = re.compile(
-    r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|\bS:", re.IGNORECASE
-)
-_PANELS = "[role=region], :is(h2, h3, h4, h5, h6, dt):has([aria-expanded]) + *"
 _FURNITURE = (
-    "nav, dialog, footer, [role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], "
-    "[role=menu], [role=contentinfo], [role=tooltip])"
+    "nav, dialog, footer, [role=navigation], [role=dialog], [role=alertdialog], [role=search], [role=menu], "
+    "[role=contentinfo], [role=tooltip]"
 )
 _MAYBE_CONSENT = ", ".join(
     f"[{name}]:is([{name}*=cookie i], [{name}*=consent i], [{name}*=gdpr i])" for name in ("id", "class")
@@ -38,34 +37,41 @@ _ADMONITIONS = (
     ".starlight-aside, div.notecard, div.custom-block, div[role=note], aside[role=note], "
     "div.alert-info, div.alert-warning"
 )
-_ADMONITION_TITLES = ".admonition-title, .markdown-alert-title, .custom-block-title, .callout-title, .title"
+_ADMONITION_TITLES = ".title, [class*=-title], [class*=__title], [class*=admonitionHeading]"
 _PIECES = ":is(a, span, button, label, time)"
 _ICON_OR_COPY = re.compile(r"copy(?: code| to clipboard)?|copied!?|\W*", re.IGNORECASE)
 
 
-def tidy(body: Element, trusted: str = "") -> None:
+def tidy(finder: Finder, trusted: str = "") -> None:
     """Remove what a reader never sees, unless it matches `trusted`, and simplify the markup of the rest."""
-    restate_meanings(body)
-    body.remove(_NEVER_TEXT)
-    normalise_code(body)
-    classes = _classes_in(body)
-    note_anchors(body)
-    body.remove(_possible(_MARKS, classes))
-    for element in _unseen(body):
+    body = finder.body
+    restate_formulas(finder)
+    restate_roles(finder)
+    restate_media(finder)
+    name_icons(finder)
+    label_tabs(finder)
+    finder.remove(_NEVER_TEXT)
+    restate_endpoints(finder)
+    restate_styles(finder)
+    normalise_code(finder)
+    note_anchors(finder)
+    finder.remove(_MARKS)
+    for element in unseen(finder):
         if not trusted or not (element.matches(trusted) or element.select_one(trusted)):
             element.decompose()
-    for control in body.select("button, label"):
-        if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img"):
+    for control in finder.select("button, label"):
+        if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img, input"):
             control.decompose()
-    restate_idioms(body, classes)
-    _quote_admonitions(body, classes)
+    label_code(finder)
+    restate_idioms(finder)
+    _quote_admonitions(finder)
     _space_pieces(body)
     body.strip_tags("span, font")
 
 
-def remove_furniture(body: Element) -> None:
+def remove_furniture(finder: Finder) -> None:
     """Remove navigation, dialogs and the page's footer."""
-    for element in body.select(_FURNITURE):
+    for element in finder.select(_FURNITURE):
         # An unclosed <nav> swallows the page, and a quotation or an article has a footer of its own.
         is_own_footer = element.tag == "footer" and element.closest("blockquote, figure, article")
         if element.matches("footer:is(.footnotes, [role=doc-endnotes])"):
@@ -86,39 +92,10 @@ def remove_consent_banners(body: Element) -> None:
             element.decompose()
 
 
-def _classes_in(body: Element) -> set[str]:
-    return set(" ".join(set(attribute_values(body, "*", "class"))).lower().split())
-
-
-def _possible(selectors: str, classes: set[str]) -> str:
-    """Leave out the selectors of classes that the page lacks, since each one costs a search of the page."""
-    kept = [each for each in selectors.split(", ") if "." not in each or each.partition(".")[2] in classes]
-    return ", ".join(kept) or selectors.partition(", ")[0]
-
-
 def _holds_the_page(element: Element) -> bool:
     return bool(
         element.select_one("main, [role=main]") or (element.select_one("h1") and len(text_of(element)) > 2000)
     )
-
-
-def _unseen(body: Element) -> Iterator[Element]:
-    # Some forums put the whole page in <noscript>.
-    fallbacks, least = body.select("noscript"), 300.0
-    if any(len(element.text) >= least for element in fallbacks):
-        least = max(len(body.text) / 4, least)
-    yield from (element for element in fallbacks if len(element.text) < least)
-    for element in body.select(_HIDDEN):
-        attr = element.attr
-        if attr("hidden") is None and not _DISPLAY_NONE.search(attr("style") or ""):
-            continue
-        names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
-        if _FOLDED.search(names) or element.matches(_PANELS) or element.select_one("pre, main"):
-            continue
-        if len(text_of(element)) < 1000 and not (element.select_one("h1") and element.select_one("p")):
-            yield element
-        else:
-            element.add_class("hidden")  # it may be revealed, so the model judges it
 
 
 def _space_pieces(body: Element) -> None:
@@ -131,11 +108,11 @@ def _space_pieces(body: Element) -> None:
                 element.insert_before(Text(" "))
 
 
-def _quote_admonitions(body: Element, classes: set[str]) -> None:
-    for element in body.select(_possible(_ADMONITIONS, classes)):
+def _quote_admonitions(finder: Finder) -> None:
+    for element in finder.select(_ADMONITIONS):
         if element.select_one("h1, h2"):
             continue
         element.tag = "blockquote"
         title = element.select_one(_ADMONITION_TITLES)
-        if title and title.tag != "span" and element.text.lstrip().startswith(title.text.strip()):
+        if title and title.tag in BLOCK_TAGS and element.text.lstrip().startswith(title.text.strip()):
             title.tag = "summary"  # written as a bold line

@@ -3,7 +3,10 @@
 import re
 from itertools import islice
 
+from sitecrawl.convert.html.diffs import Diffs
 from sitecrawl.convert.html.dom import Element, Text
+from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.stylesheets import declarations
 
 _GUTTERS = (
     ".linenos, .lineno, .ln, .lnt, .line-number, .linenumber, .line-numbers-rows, .line-num, .gutter, "
@@ -12,11 +15,12 @@ _GUTTERS = (
 )
 _CONTROLS = "button, [role=button], .copybtn, .copybutton, .copy-button, .copy-code-button, .copy-btn"
 _LINES = "div, p, li, tr, .line, .code-line, .token-line"
-_EXTRAS = f"br, {_LINES}, {_GUTTERS}, {_CONTROLS}"
+_SET_APART = "[style*=none i], [hidden], [aria-hidden=true], .select-none"  # as line numbers are
+_EXTRAS = f"br, {_LINES}, {_GUTTERS}, {_CONTROLS}, {_SET_APART}"
 # Highlighters that lay code out with no <pre> around all of it.
 _WITHOUT_PRE = (
     "div.syntaxhighlighter td.code, table.js-file-line-container, code:has(> br), "
-    "div:is(.cm-content, .crayon-pre, .urvanov-syntax-highlighter-pre, .fragment:has(> div.line))"
+    "div.cm-content, div.crayon-pre, div.urvanov-syntax-highlighter-pre, div.fragment:has(> div.line)"
 )
 # These keep the line ends of their source by a style.
 _LIKE_PRE = (
@@ -47,22 +51,28 @@ LANGUAGE = "data-language"
 _ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
 
 
-def normalise_code(body: Element) -> None:
+def normalise_code(finder: Finder) -> None:
     """Leave each code block as a <pre> that holds plain text, with its language in the LANGUAGE attribute."""
-    for element in body.select(f":is(div, td, table, code, xmp, listing):is({_WITHOUT_PRE}, {_LIKE_PRE})"):
+    for element in finder.select(f"{_WITHOUT_PRE}, {_LIKE_PRE}"):
         if element.closest("pre") or element.select_one("pre") or not _stands_alone(element):
             continue
         if element.matches(_WITHOUT_PRE):
             _make_pre(element)
         elif "\n" in element.text.strip():
             element.wrap(Element("pre"))
-    for pre in body.select("pre"):
+    if not (blocks := finder.body.select("pre")):
+        return
+    diffs, extras = Diffs(finder), finder.possible(_EXTRAS)
+    for pre in blocks:
         if _is_gutter(pre):
             pre.decompose()
             continue
-        language, text = _language(pre), _text(pre)
-        pre.text = text
-        pre.attrs[LANGUAGE] = language
+        language = _language(pre)
+        if pre.select_one(extras):
+            _end_lines(pre)
+        diff = diffs.text(pre, language)
+        pre.text = (diff or pre.text).replace("\r\n", "\n").replace("\r", "\n")
+        pre.attrs[LANGUAGE] = "diff" if diff else language
         _remove_trimmings(pre, language)
 
 
@@ -101,20 +111,34 @@ def _is_gutter(pre: Element) -> bool:
     return any(type(node) is Element and node.select_one("pre") for node in islice(cell.next_siblings, 2))
 
 
-def _text(pre: Element) -> str:
-    if pre.select_one(_EXTRAS):
-        pre.remove(_CONTROLS)
-        for gutter in pre.select(_GUTTERS):
-            if _NUMBERS.fullmatch(gutter.text):
-                gutter.decompose()
-        for element in pre.select("br"):
-            element.replace_with(Text("\n"))
-        for line in reversed(pre.select(_LINES)):
-            after = line.next_sibling
-            is_ended = line.text.endswith("\n") or (type(after) is Text and after.data.startswith("\n"))
-            if after is not None and not is_ended:
-                line.append(Text("\n"))
-    return pre.text.replace("\r\n", "\n").replace("\r", "\n")
+def _end_lines(pre: Element) -> None:
+    """Leave only the code, with each of its line ends as text."""
+    pre.remove(_CONTROLS)
+    for element in pre.select(f"{_GUTTERS}, {_SET_APART}"):
+        if _is_beside_code(element, pre):
+            element.decompose()
+    for line in pre.select("div:has(+ br):not(:has(br))"):  # the break makes an empty line
+        line.append(Text("\n"))
+    for element in pre.select("br"):
+        element.replace_with(Text("\n"))
+    for line in reversed(pre.select(_LINES)):
+        after = line.next_sibling
+        is_ended = line.text.endswith("\n") or (type(after) is Text and after.data.startswith("\n"))
+        if after is not None and not is_ended:
+            line.append(Text("\n"))
+
+
+def _is_beside_code(element: Element, pre: Element) -> bool:
+    """Whether this is a line number, or a hidden part of a block that is itself shown."""
+    style = declarations(element.attr("style") or "")
+    if element.attr("hidden") is not None or style.get("display") == "none":
+        return element.text.strip() != pre.text.strip()
+    if not _NUMBERS.fullmatch(element.text):
+        return False
+    is_unselectable = style.get("user-select") == "none" or element.matches(
+        "[aria-hidden=true], .select-none"
+    )
+    return element.matches(_GUTTERS) or (is_unselectable and any(map(str.isdigit, element.text)))
 
 
 def _language(pre: Element) -> str:

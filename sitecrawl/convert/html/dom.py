@@ -1,13 +1,14 @@
 """The only module that names the HTML parser."""
 
 import re
+from collections.abc import Iterator
 from typing import cast
 
 import turbohtml
 import turbohtml.detect
-from turbohtml import Document, Element, Node, Text
+from turbohtml import Comment, Document, Element, Node, Text
 
-__all__ = ["Document", "Element", "Node", "Text"]
+__all__ = ["Comment", "Document", "Element", "Node", "Text"]
 
 MAX_DEPTH = 300
 MAX_TAGS = 500_000  # start tags
@@ -68,6 +69,16 @@ def body_of(document: Document) -> Element:
 def attribute_values(node: Node, tag: str, name: str) -> list[str]:
     """The values of one attribute on all the elements with a tag, without building those elements."""
     return cast(list[str], node.xpath(f".//{tag}/@{name}"))
+
+
+def adjacent_element(siblings: Iterator[Node]) -> Element | None:
+    """The first element among a node's next or previous siblings, unless text comes first."""
+    for node in siblings:
+        if type(node) is Element:
+            return node
+        if type(node) is Text and node.data.strip():
+            break
+    return None
 
 
 def text_of(node: Node) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sitecrawl.convert.contract import Extraction, Payload
+from sitecrawl.convert.html.assembly import assemble
 from sitecrawl.convert.html.bylines import read_byline
 from sitecrawl.convert.html.dom import (
     body_of,
@@ -13,6 +14,7 @@ from sitecrawl.convert.html.dom import (
 )
 from sitecrawl.convert.html.encoding import decode, storable
 from sitecrawl.convert.html.head import Head
+from sitecrawl.convert.html.labels import place_labels
 from sitecrawl.convert.html.main_content import drop_boilerplate, prepare
 from sitecrawl.convert.html.markdown import Written, to_markdown
 from sitecrawl.convert.html.model import Model
@@ -59,6 +61,8 @@ def extract_with(
     """Extract with another model than the packaged one, as cross-validation does."""
     if has_too_many_tags(source) or is_too_deep(document := parse(source)):
         return Extraction(problem="too_deep")
+    if assemble(document) and is_too_deep(document):
+        return Extraction(problem="too_deep")
     head = Head(document, url)
     links = read_links(document, head.resolver)
     body = body_of(document)
@@ -67,6 +71,7 @@ def extract_with(
     problem = diagnose(body, head.title, source)
     if not is_settled:
         drop_boilerplate(body, head, model)
+    place_labels(body)
     written = Written() if problem == "empty_shell" else to_markdown(body, head.resolver)
     return Extraction(
         markdown=written.markdown,

@@ -9,6 +9,7 @@ from sitecrawl.convert.html.dom import Document, Element, text_of
 from sitecrawl.convert.html.encoding import storable
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.structured import StructuredData, type_of
+from sitecrawl.convert.html.stylesheets import read_sheets
 
 _LONGEST_VALUE = 5000
 _REFRESH = re.compile(
@@ -38,11 +39,13 @@ class Head:
         self._json: list[str] = []
         self._first: dict[str, str] = {}
         self._url = url
-        self._path = "".join(url.split("/", 3)[3:])
         for element in document.iter_elements(("html", "title", "base", "meta", "link", "script", "h1")):
-            if not element.closest("template, svg"):
+            if not element.closest("svg"):
                 self._read(element)
         self.structured = StructuredData(self._json)
+        if document.select_one("div.swagger-ui"):
+            self._metas["generator"].append("swagger")
+        self.sheets = read_sheets(document.select("style"))
         self.resolver = Resolver(url, self._first.get("base", ""))
 
     def _read(self, element: Element) -> None:
@@ -152,9 +155,9 @@ class Head:
 
     @property
     def genre(self) -> str:
-        """What tells the type of the page: schema.org and Open Graph types, its software, its path."""
+        """What the page declares about its type: schema.org and Open Graph types, and its software."""
         types = map(type_of, self.structured.items)
-        return " ".join([*types, self._meta("og:type"), self._meta("generator"), self._path[:25]]).lower()
+        return " ".join([*types, self._meta("og:type"), self._meta("generator")]).lower()
 
     def robots(self, agent: str) -> str:
         names = dict.fromkeys(["robots", agent.lower()])

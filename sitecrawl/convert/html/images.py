@@ -8,22 +8,39 @@ from sitecrawl.convert.html.links import Resolver
 
 # Lazy loaders keep a placeholder in src, so their attributes come first.
 _SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
-_SOURCE_SETS = ("data-srcset", "srcset")
 _FIRST_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])")
+_PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg)(?![a-z])", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"(?:^|/)(?:blank|spacer|pixel|transparent|grey|loading|1x1|[\w-]{0,30}(?:placeholder|lazy)[\w-]{0,30})\.\w+$"
+)
 
 
 def image_url(image: Element, resolver: Resolver) -> str:
     """The absolute URL, or "" for an inline data URI, a spacer or a tracking pixel."""
-    return next(filter(None, map(resolver.resolve_web, image_references(image))), "")
-
-
-def image_references(image: Element) -> Iterator[str]:
-    """Where the picture may come from, best first."""
     if image.attr("width") in ("0", "1") or image.attr("height") in ("0", "1"):
-        return
-    for name in _SOURCES + _SOURCE_SETS:
-        reference = (image.attr(name) or "").strip()
-        if name in _SOURCE_SETS and (found := _FIRST_CANDIDATE.match(reference)):
-            reference = found[1]
-        if reference:
-            yield reference
+        return ""
+    return next(filter(None, map(resolver.resolve_web, filter(None, _references(image)))), "")
+
+
+def looks_like_picture(reference: str) -> bool:
+    return bool(_PICTURE.search(reference))
+
+
+def _references(image: Element) -> Iterator[str]:
+    """Where the picture may come from, best first."""
+    stated = [reference for name in _SOURCES if (reference := (image.attr(name) or "").strip())]
+    yield from (reference for reference in stated if not _PLACEHOLDER.search(reference[-100:]))
+    parent = image.parent
+    sources = parent.select("source")[:10] if type(parent) is Element and parent.tag == "picture" else []
+    for holder in image, *sources:
+        for name, value in holder.attrs.items():
+            found = _FIRST_CANDIDATE.match(value) if isinstance(value, str) else None
+            if found and (
+                name.endswith("srcset") or (name.startswith("data-") and _is_source(name, found[1]))
+            ):
+                yield found[1]
+    yield from stated
+
+
+def _is_source(name: str, value: str) -> bool:
+    return value[0] not in "{[" and (name.endswith("src") or looks_like_picture(value))

@@ -20,6 +20,11 @@ _CONTROL = re.compile(f"[{_CONTROLS}]")
 has_special = re.compile(rf"[\\*_`\[\]<&~{_CONTROLS}]").search
 # A text node's end counts as dangerous, because anything may follow it.
 _SPECIAL = re.compile(r"[*`\[\]~]|\\(?![^\W_])|_(?:(?<![^\W_]_)|(?![^\W_]))|<(?!\s)|&(?=#?\w*(?:;|\Z))")
+_TEX = re.compile(
+    r"(\\\((?:[^\\]|\\[^()])++\\\)|\\\[(?:[^\\]|\\[^\[\]])++\\\]|\$\$(?=[^$]*?[\\^_=])[^$]++\$\$"
+    r"|\\begin\{[a-z]+\*?\}(?:[^\\]|\\(?!begin\{|end\{).)*+\\end\{[a-z]+\*?\})",
+    re.DOTALL,
+)
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=>|#{1,6}(?: |$)|[-+](?: |$)|[-=:|][-=:| ]*$)", re.ASCII)
 _SPACES = re.compile(r"[^\S\u3000]+")
 _MARK = re.compile("[\1-\6]")
@@ -37,6 +42,14 @@ def escape(text: str) -> str:
     if len(text) > 100_000:  # in halves, to bound the memory that the matches take
         return escape(text[: len(text) // 2]) + escape(text[len(text) // 2 :])
     return _SPECIAL.sub(with_backslash, _CONTROL.sub("", text))
+
+
+def prose(text: str) -> str:
+    """Escape text, but keep as code the TeX that a script in the page would typeset."""
+    if "\\" not in text and "$$" not in text:
+        return escape(text)
+    pieces = _TEX.split(text)
+    return "".join([code(piece) if index % 2 else escape(piece) for index, piece in enumerate(pieces)])
 
 
 def code(text: str) -> str:

@@ -4,18 +4,13 @@ from collections.abc import Sequence
 
 from sitecrawl.convert.html.clean import remove_consent_banners, remove_furniture, tidy
 from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, count_elements
+from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.generators import mark_content
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.pruning import prune
+from sitecrawl.convert.html.stylesheets import apply_sheets
 
-# Documentation generators say exactly where the content is: a sign of the generator, and its containers.
-_GENERATORS = (
-    ("sphinx", "[role=main], [itemprop=articleBody], article.bd-article, div.body, #yui-main"),
-    ("docbook", "div.navheader ~ div:not(.navfooter)"),
-    ("mkdocs", "article.md-content__inner, [role=main]"),
-    ("docusaurus", ".theme-doc-markdown"),
-    ("vitepress", ".vp-doc"),
-)
 _MAX_JUDGED_ELEMENTS = 100_000
 
 
@@ -23,13 +18,13 @@ def prepare(body: Element, head: Head, keep: Sequence[str] = (), remove: Sequenc
     """Apply the site's selectors and the fixed rules. Return whether that settles what the content is."""
     for selector in remove:
         body.remove(selector)
-    if keep and _narrow(body, ", ".join(keep)):
-        tidy(body, trusted=", ".join(keep))
-        return True
-    containers = next((selector for sign, selector in _GENERATORS if sign in head.generator), "")
-    is_settled = bool(containers) and _narrow(body, containers)
-    tidy(body)
-    remove_furniture(body)
+    is_kept = bool(keep) and _narrow(body, ", ".join(keep))
+    is_settled = is_kept or (bool(content := mark_content(body, head.generator)) and _narrow(body, content))
+    finder = Finder(body)
+    apply_sheets(finder, head.sheets)
+    tidy(finder, trusted=", ".join(keep) if is_kept else "")
+    if not is_kept:
+        remove_furniture(finder)
     if not is_settled:
         remove_consent_banners(body)
     return is_settled

@@ -1,27 +1,46 @@
-"""Give the idioms of Sphinx and DocBook the markup that says what they mean."""
+"""Give the idioms of Sphinx, DocBook and API references the markup that says what they mean."""
 
-from sitecrawl.convert.html.dom import Element, Text
+import re
+
+from sitecrawl.convert.html.dom import Element, Text, collapse
+from sitecrawl.convert.html.finder import Finder
+
+_METHOD = re.compile(r"\s*(GET|PUT|POST|PATCH|DELETE|HEAD|OPTIONS|TRACE)\s*/", re.IGNORECASE)
 
 
-def restate_idioms(body: Element, classes: set[str]) -> None:
-    """`classes` are those that occur in the body; they spare other pages the searches."""
-    for signature in body.select("dt.sig"):  # each token of a signature has markup of its own
+def restate_idioms(finder: Finder) -> None:
+    for signature in finder.select("dt.sig"):  # each token of a signature has markup of its own
         signature.text = signature.text
         signature.wrap_children(Element("code"))
-    for outline in body.select(".toc dl, .indexdiv dl"):  # contents and an index define nothing
+    for outline in finder.select(".toc dl, .indexdiv dl"):  # contents and an index define nothing
         outline.tag = "ul"
         for entry in outline.children:
             if type(entry) is Element and entry.tag == "dt":
                 entry.tag = "li"
-    if "rubric" in classes:
-        for rubric in body.select("p.rubric"):  # a heading outside the outline
-            rubric.tag = "summary"  # written as a bold line
-    if "simplelist" in classes:
-        for table in body.select("table.simplelist"):
-            _make_list(table)
-    if "footnote" in classes or "citation" in classes:
-        for note in body.select(":is(aside, div, table):is(.footnote, .citation)"):
-            _join_label(note)
+    for rubric in finder.select("p.rubric"):  # a heading outside the outline
+        rubric.tag = "summary"  # written as a bold line
+    for table in finder.select("table.simplelist"):
+        _make_list(table)
+    for note in finder.select(".footnote:is(aside, div, table), .citation:is(aside, div, table)"):
+        _join_label(note)
+
+
+def restate_endpoints(finder: Finder) -> None:
+    """An HTTP API's reference shows each endpoint as a button that unfolds it. That is its heading."""
+    for button in finder.select("button"):
+        if method := _METHOD.match(button.text):
+            start = next(node for node in button.descendants if type(node) is Text and "/" in node.data)
+            holder = start.parent if start.parent != button and start.data.lstrip()[0] == "/" else start
+            text = collapse((holder or start).text.replace("\u200b", ""))
+            path = text[text.index("/") :].split()[0]
+            summary = collapse(button.text.replace("\u200b", "").partition(path)[2])
+            endpoint = Element("code", children=[Text(f"{method[1].upper()} {path}")])
+            button.replace_with(Element("h4", children=[endpoint, Text(f" {summary}")]))
+    for version in finder.select("h1 pre.version"):
+        version.replace_with(Text(f" {version.text} "))
+    for description in finder.select(".opblock-tag > small"):
+        if type(heading := description.parent) is Element:
+            heading.insert_after(description.extract())
 
 
 def _make_list(table: Element) -> None:

@@ -10,9 +10,20 @@ from sitecrawl.convert.html.anchors import ENTRY_NAME, FRAGMENT
 from sitecrawl.convert.html.code import LANGUAGE
 from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Node, Text
 from sitecrawl.convert.html.images import image_url
-from sitecrawl.convert.html.inline import BREAK, EMPHASIS, LINK, STRIKE, STRONG, escape, has_special, wrap
+from sitecrawl.convert.html.inline import (
+    BREAK,
+    EMPHASIS,
+    LINK,
+    STRIKE,
+    STRONG,
+    escape,
+    has_special,
+    prose,
+    wrap,
+)
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.lists import list_items, list_markdown
+from sitecrawl.convert.html.media import PLAYS
 from sitecrawl.convert.html.tables import holds_data, table_markdown
 
 # Past these limits, lists and quotes are written without indentation, which would multiply their size.
@@ -79,7 +90,7 @@ class _Writer:
             if type(node) is Text:
                 text = node.data
                 if line or not text.isspace():
-                    line.append(escape(text) if has_special(text) else text)
+                    line.append(prose(text) if has_special(text) else text)
             elif type(node) is Element:
                 tag = node.tag
                 if tag in _HANDLERS:
@@ -114,7 +125,7 @@ class _Writer:
             self.walk(children)
         elif len(children) == 1 and type(only := children[0]) is Text:  # the usual case, made quick
             text = only.data
-            self.line.append(wrap(escape(text) if has_special(text) else text, opener, closer))
+            self.line.append(wrap(prose(text) if has_special(text) else text, opener, closer))
         else:
             self.open[opener] = (len(self.line), closer)
             self.walk(children)
@@ -133,9 +144,14 @@ class _Writer:
             self.walk(element.children)
 
     def image(self, element: Element) -> None:
-        if url := image_url(element, self.resolver):
+        if not (url := image_url(element, self.resolver)):
+            return
+        text, target = escape(element.attr("alt") or "").strip(), inline.destination(url)
+        if element.attr(PLAYS) is None:
             self.images[url] = None
-            self.line.append(f"![{escape(element.attr('alt') or '').strip()}]({inline.destination(url)})")
+            self.line.append(f"![{text}]({target})")
+        else:
+            self.line.append(f" {text} " if LINK in self.open else f" {LINK}{text}]({target}) ")
 
     def code(self, element: Element) -> None:
         children = element.children

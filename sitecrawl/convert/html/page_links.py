@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from sitecrawl.convert.html.dom import Document, attribute_values
-from sitecrawl.convert.html.images import image_references
+from sitecrawl.convert.html.images import image_url
 from sitecrawl.convert.html.links import Resolver
 
 _MOST_IMAGES = 1000
@@ -20,9 +20,13 @@ class PageLinks(NamedTuple):
 def read_links(document: Document, resolver: Resolver) -> PageLinks:
     """Call this before cleaning, which removes menus and frames."""
     references = attribute_values(document, "a", "href")
-    references += _values(document, "href", "area[href]", "link:is([rel~=next i], [rel~=prev i])[href]")
     own, external = resolver.split_by_host(references)
     kinds = []
+    if indirect := _values(document, "href", "area[href]", "link:is([rel~=next i], [rel~=prev i])[href]"):
+        references += indirect
+        more_own, more_external = resolver.split_by_host(indirect)
+        kinds += [("indirect", url) for url in more_own if url not in own]
+        own, external = own | more_own, external | more_external
     if marked := _values(document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]"):
         unmarked = Counter(references) - Counter(marked)
         followed, external = resolver.split_by_host(unmarked)
@@ -30,11 +34,8 @@ def read_links(document: Document, resolver: Resolver) -> PageLinks:
     frames = _values(document, "src", "frame[src]", "iframe[src]")
     kinds += [("frame", url) for urls in resolver.split_by_host(filter(str.strip, frames)) for url in urls]
     kinds += [("external", url) for url in external]
-    pictures = [each for image in document.select("img")[:_MOST_IMAGES] for each in image_references(image)]
-    urls = dict.fromkeys(
-        [resolver.resolve_web(each.partition("#")[0]) for each in pictures if each[0] != "#"]
-    )
-    kinds += [("image", url) for url in urls if url][:_MOST_IMAGES]
+    images = dict.fromkeys([image_url(image, resolver) for image in document.select("img")[:_MOST_IMAGES]])
+    kinds += [("image", url.partition("#")[0]) for url in images if url]
     return PageLinks(tuple(own), tuple(kinds))
 
 

@@ -20,7 +20,7 @@ _MISSING = (
     r"(?:(?:was |is )?not found|(?:can ?not|can t|could not|couldn t) be found"
     r"|(?:does not|doesn t|no longer) exists?|(?:is )?no longer available)"
     r"|(?:we )?(?:can ?not|can t|could not|couldn t) find (?:that|this|the) page"
-    r"(?: you (?:re|are|were) looking for)?|not found|nothing found|no such page"
+    r"(?: you (?:re|are|were) looking for)?|not found|nothing (?:was )?found|no such page"
     r"|(?:die )?(?:seite )?(?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)"
     r"|p[áa]gina (?:no|não) encontrada|pagina (?:non trovata|niet gevonden)|страница не найдена"
     r"|nie znaleziono strony|sidan hittades inte|sayfa bulunamadı|페이지를 찾을 수 없습니다"
@@ -101,7 +101,7 @@ def diagnose(body: Element, title: str, source: str) -> Problem | None:
     parts = [_words(part) for part in _TITLE_PARTS.split(title)]
     if _is_challenge(names + parts, text, source):
         return "challenge"
-    if _is_missing(names, parts, text, has_heading=bool(headings)):
+    if body.has_class("error404") or _is_missing(names, parts, text, has_heading=bool(headings)):
         return "soft_404"
     if _any_is(_CONSENT, names + parts[:1]) and _has(_ABOUT_COOKIES, text) and _asks_to_accept(body, source):
         return "consent_wall"

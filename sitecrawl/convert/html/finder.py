@@ -1,0 +1,72 @@
+"""Search a page without paying for the markup that it lacks.
+
+Each selector in a list costs a walk of the page, and most pages have none of the markup that a rule is about.
+So a page's classes, roles and less common tags are noted once, and selectors that need others are skipped.
+"""
+
+import re
+from functools import lru_cache
+
+from sitecrawl.convert.html.dom import Element, attribute_values
+
+# No rule may give an element one of these tags and then search for it.
+_NOTED_TAGS = (
+    "amp-img", "audio", "button", "canvas", "datalist", "del", "dialog", "embed", "figcaption", "footer",
+    "iframe", "input", "ins", "label", "listing", "lite-vimeo", "lite-youtube", "math", "mjx-container",
+    "nav", "noembed", "noframes", "noscript", "object", "rp", "rt", "script", "select", "style", "svg",
+    "template", "textarea", "title", "video", "xmp",
+)  # fmt: skip
+_BRACKETED = re.compile(r"\([^()]*\)|\[(?!role=)[^\]]*\]")
+_NEED = re.compile(r"\.([\w-]+)|\[(role=[\w-]+)\]|(?:^|[ >+~])([a-z][\w-]*)")
+_PLAIN_NAME = re.compile(r"[\w-]{1,100}")
+_MOST_CLASSES = 20
+
+
+class Finder:
+    def __init__(self, body: Element) -> None:
+        self.body = body
+        classes = {body.attr("class") or "", *attribute_values(body, "*", "class")}
+
+        self._present = {
+            *" ".join(classes).lower().split(),
+            *[f"role={role}" for role in set(attribute_values(body, "*", "role"))],
+            *[f"<{tag}>" for tag in {element.tag for element in body.iter_elements(_NOTED_TAGS)}],
+        }
+
+    def select(self, selectors: str) -> list[Element]:
+        possible = self.possible(selectors)
+        return self.body.select(possible) if possible else []
+
+    def remove(self, selectors: str) -> None:
+        if possible := self.possible(selectors):
+            self.body.remove(possible)
+
+    def possible(self, selectors: str) -> str:
+        """Those of the selectors that may match."""
+        present = self._present
+        return ", ".join([selector for selector, needs in _needs(selectors) if needs <= present])
+
+    def classes_like(self, pattern: re.Pattern[str]) -> str:
+        """Selectors for the classes whose name, in lower case, fits. Bundlers add a hash to many names."""
+        names = sorted(filter(_PLAIN_NAME.fullmatch, filter(pattern.fullmatch, self._present)))
+        return ", ".join([f'[class~="{name}" i]' for name in names[:_MOST_CLASSES]])
+
+
+@lru_cache(maxsize=4096)
+def _needs(selectors: str) -> list[tuple[str, frozenset[str]]]:
+    """Each selector of a list, with what a page must have for it to match."""
+    found, selector = [], ""
+    for piece in selectors.split(","):
+        selector += piece
+        if selector.count("(") > selector.count(")"):
+            selector += ","
+            continue
+        outline, count = selector.strip().lower(), 1
+        while count:
+            outline, count = _BRACKETED.subn("", outline)
+        needs = [
+            name or role or f"<{tag}>" * (tag in _NOTED_TAGS) for name, role, tag in _NEED.findall(outline)
+        ]
+        found.append((selector.strip(), frozenset(filter(None, needs))))
+        selector = ""
+    return found

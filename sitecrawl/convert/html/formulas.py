@@ -1,0 +1,84 @@
+"""Write a formula as its TeX source, or else on one line, where a half must not become 12."""
+
+from sitecrawl.convert.html.dom import Element, Node, Text, text_of
+from sitecrawl.convert.html.finder import Finder
+
+_SOURCES = 'math:not(math *), script[type^="math/tex"], img.math, img.latex'
+_WRAPPERS = ".math, .arithmatex, .katex-source"
+# What MathJax 2 draws beside the script that holds the source.
+_DRAWINGS = ".MathJax_Preview, .MathJax:has(+ script), .MathJax_Display:has(+ script)"
+_OPERATORS = {"mfrac": "/", "msup": "^", "msub": "_", "msubsup": "_^", "munder": "_", "munderover": "_^"}
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2061\u2062\u2063"))
+
+
+def restate_formulas(finder: Finder) -> None:
+    """Call this while scripts are still there. TeX that stands in the text is left to the writer."""
+    finder.remove(_DRAWINGS)
+    for element in finder.select(".katex-html"):
+        has_source = element.parent and element.parent.select_one("math")
+        element.text = "" if has_source else " ".join(_katex(element).split())
+    for element in finder.select(".katex-display, mjx-container[display=true]"):
+        element.wrap(Element("div"))
+    for element in finder.select(_SOURCES):
+        if formula := _formula(element):
+            element.replace_with(formula)
+    for element in finder.select("mjx-container mjx-assistive-mml"):
+        element.unwrap()  # its style would make the formula a block
+    for element in finder.select(_WRAPPERS):
+        if (
+            len(element) == 1
+            and type(element[0]) is Text
+            and element.text.lstrip().startswith(("$", "\\begin"))
+        ):
+            element.wrap_children(Element("code"))
+
+
+def _formula(element: Element) -> Node | None:
+    source = element.select_one('annotation[encoding="application/x-tex"]')
+    stated = element.attr("alttext") or element.attr("alt") or (source and source.text)
+    if tex := element.text if element.tag == "script" else stated:
+        return Element("code", children=[Text(tex)])
+    return Text(_mathml(element)) if element.tag == "math" else None
+
+
+def _mathml(node: Node) -> str:
+    if type(node) is not Element:
+        return text_of(node).translate(_INVISIBLE)
+    parts = [part for part in map(_mathml, node.children) if part]
+    if node.tag in _OPERATORS:
+        signs = _OPERATORS[node.tag]
+        return "".join(_term(part) + signs[at : at + 1] for at, part in enumerate(parts)).removesuffix(
+            signs[-1]
+        )
+    if node.tag in ("mtable", "mtr"):
+        return ("; " if node.tag == "mtable" else ", ").join(parts)
+    text = "".join(parts[:1] if node.tag == "semantics" else parts)
+    return f"√({text})" if node.tag == "msqrt" else text
+
+
+def _katex(node: Node) -> str:
+    """KaTeX draws scripts, fractions and limits as stacks, from the bottom up."""
+    if type(node) is not Element:
+        return node.text.translate(_INVISIBLE)
+    if node.has_class("mspace"):
+        return " "
+    stack = node.select_one(":scope > .vlist-t > .vlist-r > .vlist")
+    if not stack:
+        return "".join(map(_katex, node.children))
+    parts = [part for part in (_katex(level).strip() for level in stack.children) if part]
+    hangs = bool(node.select_one(":scope > .vlist-t2"))  # below the line
+    if node.has_class("mfrac"):
+        return "/".join(map(_term, reversed(parts)))
+    if node.has_class("sqrt"):
+        return f"√({''.join(parts)})"
+    base = parts.pop(hangs) if node.has_class("op-limits") and len(parts) > hangs else ""
+    if base or node.has_class("msupsub"):
+        signs = "_^" if hangs else "^"
+        return base + "".join(sign + _term(part) for sign, part in zip(signs, parts, strict=False))
+    if node.has_class("accent") or len(parts) < 2:
+        return "".join(parts)
+    return f"({'; '.join(parts)})"  # a column of a matrix
+
+
+def _term(text: str) -> str:
+    return text if text.isdigit() or len(text) == 1 else f"({text})"

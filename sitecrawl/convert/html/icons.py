@@ -1,0 +1,89 @@
+"""Write out the icons that carry meaning: in a table of features, a cell's whole value may be a tick."""
+
+import re
+
+from sitecrawl.convert.html.dom import Element, Text, text_of
+from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.shapes import sign_drawn
+
+FOR_SCREEN_READERS = ".sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text"
+_FONTS = ".material-icons, .material-icons-outlined, .material-symbols-outlined, .material-symbols-rounded"
+_ICONS = (
+    f"svg, i:empty, span:empty[class], input[type=checkbox], [aria-label], {_FONTS}, {FOR_SCREEN_READERS}"
+)
+_SIGNS = {
+    "✓": re.compile(r"(?<![a-z])(?:check(?:mark)?|tick|yes|done)(?![a-z])"),
+    "✗": re.compile(
+        r"(?<![a-z])(?:cross|xmark|times|close|cancel|(?:lucide|bi|icon|octicon|feather|fa)-(?:x|no))(?![a-z])"
+    ),
+}
+_UNKNOWN = "•"  # for a drawing that says nothing we can read: its cell still differs from an empty one
+_MOST_ICONS = 3
+
+
+def name_icons(finder: Finder) -> None:
+    """Call this while drawings and form controls are still there."""
+    icons = finder.possible(_ICONS)
+    for table in finder.body.iter_elements("table"):
+        if table.select_one(icons) and not table.select_one("table, pre"):
+            for cell in table.select("td"):
+                if (found := cell.select(icons)) and not cell.select_one("a, button, img"):
+                    _name_cell(cell, found[:_MOST_ICONS])
+    _sign_items(finder.select("li svg:not(a *, button *, nav *), li i:empty:not(a *, button *, nav *)"))
+
+
+def _name_cell(cell: Element, icons: list[Element]) -> None:
+    text = text_of(cell)
+    unseen = [text_of(icon) for icon in icons if icon.matches(f"svg, {FOR_SCREEN_READERS}")]
+    ligatures = [text_of(icon) for icon in icons if icon.matches(_FONTS)]
+    if text and text in unseen:
+        cell.text = text
+    elif not text or text in ligatures:
+        titled = cell.select_one("[title]")
+        names = [
+            *(icon.attr("aria-label") for icon in icons),
+            titled.attr("title") if titled else "",
+            *map(_sign, icons),
+        ]
+        cell.text = next(filter(None, names), text or _UNKNOWN * (icons[0].tag == "svg"))
+    elif _leads(icons[0], cell) and (sign := _sign(icons[0])):
+        icons[0].replace_with(Text(f"{sign} "))
+
+
+def _sign_items(icons: list[Element]) -> None:
+    """Ticks alone are bullets. Beside a cross, they tell what a plan includes and what it lacks."""
+    lists: dict[object, list[tuple[Element, str]]] = {}
+    for icon in icons:
+        item = icon.closest("li")
+        if item and _leads(icon, item) and item.text.strip():
+            lists.setdefault(item.parent, []).append((icon, _sign(icon)))
+    for signed in lists.values():
+        if any(sign == "✗" for _, sign in signed):
+            for icon, sign in signed:
+                icon.replace_with(Text(f"{sign} "))
+
+
+def _leads(icon: Element, holder: Element) -> bool:
+    for node in holder.descendants:
+        if node == icon or (type(node) is Text and node.data.strip()):
+            return node == icon
+    return False
+
+
+def _sign(icon: Element) -> str:
+    if icon.tag == "input":
+        return "✗" if icon.attr("checked") is None else "✓"
+    use = icon.select_one("use")
+    reference = use and (use.attr("href") or use.attr("xlink:href") or "").rpartition("#")[2]
+    names = f"{icon.attr('class')} {icon.attr('data-icon')} {reference} {icon.text[:30]}".lower()
+    named = next((sign for sign, pattern in _SIGNS.items() if pattern.search(names)), "")
+    return named or (
+        sign_drawn(" ".join(map(_path, icon.select("path, polyline, line")))) if icon.tag == "svg" else ""
+    )
+
+
+def _path(shape: Element) -> str:
+    if shape.tag == "line":
+        return "M" + " ".join(shape.attr(name) or "0" for name in ("x1", "y1", "x2", "y2"))
+    # A path starts from the origin, not from the end of the one before it.
+    return f"M{shape.attr('points')}" if shape.tag == "polyline" else f"M0 0{shape.attr('d') or ''}"

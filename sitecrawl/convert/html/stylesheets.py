@@ -1,0 +1,138 @@
+"""Copy the simple rules of a page's <style> elements into the style attributes of what they match."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from sitecrawl.convert.html.dom import Element
+from sitecrawl.convert.html.finder import Finder
+
+# A longer sheet is a framework's: dear to read, and full of states that only scripts switch.
+_LONGEST_SHEET = 20_000
+_MOST_CHARACTERS = 50_000
+_MOST_RULES = 100  # each costs a walk of the page
+
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+_DECLARATION = re.compile(
+    r"(?:^|;)\s*(?:-webkit-)?(display|visibility|white-space|user-select|font-family|text-decoration)"
+    r"(?:-line)?\s*:([^;!]*)(!?)"
+)
+# What matters to a reader. Other values matter only where they override these.
+_TELLING = {
+    "display": re.compile("none|block"),
+    "visibility": re.compile("hidden"),
+    "white-space": re.compile("pre.*|break-spaces"),
+    "user-select": re.compile("none"),
+    "font-family": re.compile(".*(?:mono|courier|consolas|menlo).*"),
+    "text-decoration": re.compile(".*line-through.*"),
+}
+_COMPOUND = r"(?:[a-z][a-z0-9-]*+|[.#][A-Za-z_][\w-]*+)(?:[.#][A-Za-z_][\w-]*+){0,5}"
+_SIMPLE = re.compile(rf"{_COMPOUND}(?:(?: ?[>+] ?| ){_COMPOUND}){{0,3}}", re.ASCII)
+_LAST_COMPOUND = re.compile(r"[^\s>+~]*")
+_NAME = re.compile(r"[.#][\w-]+")
+_TAG = re.compile(r"(?:^|[ >+])[a-z]")
+
+
+class _Rule(NamedTuple):
+    rank: tuple[int, ...]  # importance, then specificity
+    selector: str
+    name: str
+    value: str
+
+
+class _Sheet(NamedTuple):
+    rules: list[_Rule]
+    revealed: set[str]  # classes, ids and tags that are shown in some state or on some screen
+
+
+@lru_cache(maxsize=1024)
+def declarations(style: str) -> dict[str, str]:
+    """The properties of a style attribute that bear on its text. Do not change the result."""
+    return {name: value.strip() for name, value, _ in _DECLARATION.findall(style.lower())}
+
+
+def tells(name: str, value: str | None) -> bool:
+    return bool(value and _TELLING[name].fullmatch(value))
+
+
+def read_sheets(styles: Iterable[Element]) -> list[_Sheet]:
+    sheets, allowance = [], _MOST_CHARACTERS
+    for style in styles:
+        text = style.text
+        if len(text) <= min(_LONGEST_SHEET, allowance):
+            allowance -= len(text)
+            is_conditional = (style.attr("media") or "all") not in ("all", "screen") or style.closest(
+                "noscript"
+            )
+            sheets.append(_read(f"@media{{{text}}}" if is_conditional else text))
+    return sheets
+
+
+def apply_sheets(finder: Finder, sheets: list[_Sheet]) -> None:
+    rules = [rule for sheet in sheets for rule in sheet.rules if finder.possible(rule.selector)]
+    rules = sorted(rules, key=lambda rule: rule.rank)[-_MOST_RULES:]
+    revealed = {name for sheet in sheets for name in sheet.revealed}
+    styles: dict[Element, str] = {}
+    for index, rule in enumerate(rules):
+        if not tells(rule.name, rule.value):
+            continue
+        elements = finder.body.select(_narrowed(rule))
+        stronger = ", ".join(
+            [each.selector for each in rules[index + 1 :] if each.name == rule.name] if elements else ()
+        )
+        for element in elements:
+            may_show = rule.value in ("none", "hidden") and not revealed.isdisjoint(_names(element))
+            if not may_show and not (stronger and element.matches(stronger)):
+                styles[element] = f"{styles.get(element, '')}{rule.name}:{rule.value};"
+    for element, style in styles.items():
+        element.attrs["style"] = style + (element.attr("style") or "")
+
+
+def _narrowed(rule: _Rule) -> str:
+    """Most rules that make a block do so of a block, or of a link in a menu."""
+    return (
+        f"{rule.selector}:not(div, p, li, ul, img, svg, li > a)" if rule.value == "block" else rule.selector
+    )
+
+
+def _names(element: Element) -> list[str]:
+    return [
+        element.tag,
+        f"#{element.attr('id')}",
+        *[f".{name}" for name in (element.attr("class") or "").split()],
+    ]
+
+
+@lru_cache(maxsize=64)  # the pages of a site share their sheets
+def _read(text: str) -> _Sheet:
+    sheet = _Sheet([], set())
+    for selectors, body, is_conditional in _blocks(text):
+        for name, value, important in _DECLARATION.findall(body.lower()):
+            value = value.strip()
+            shows = name in ("display", "visibility") and value not in ("none", "hidden")
+            for selector in map(" ".join, map(str.split, selectors.split(","))):
+                if not is_conditional and _SIMPLE.fullmatch(selector):
+                    rank = (
+                        len(important),
+                        selector.count("#"),
+                        selector.count("."),
+                        len(_TAG.findall(selector)),
+                    )
+                    sheet.rules.append(_Rule(rank, selector, name, value))
+                    if rank[1] + rank[2] < 2:  # with two names, one may be a state, as in ".menu.open"
+                        continue
+                if shows:
+                    last = _LAST_COMPOUND.findall(selector[::-1])[0][::-1]
+                    sheet.revealed.update(_NAME.findall(last) or [last])
+    return sheet
+
+
+def _blocks(text: str) -> Iterator[tuple[str, str, bool]]:
+    """The selectors and declarations of each rule, and whether it lies within another, such as @media."""
+    depth = 0
+    for piece in _COMMENT.sub("", text).split("}"):
+        *outer, body = piece.split("{")
+        depth = max(depth + len(outer) - 1, 0)
+        if outer:
+            yield outer[-1].rpartition(";")[2][:2000], body, depth > 0
