@@ -67,6 +67,11 @@ KINDS = {
         "Canonical links that lead in a circle",
         "Choose one page of each circle, and make all of them name it, that page too.",
     ),
+    "broken_link": Kind(
+        ERROR,
+        "Links and images that are broken",
+        "Correct or remove each link, or restore its target. One that is on every page is in a template.",
+    ),
     "canonical_suspect": Kind(
         WARNING,
         "Canonical links to a page with other content",
@@ -127,6 +132,31 @@ KINDS = {
         "Dates in lastmod that are not true",
         "Give the time at which the content last changed, not that of the build, or leave lastmod out.",
     ),
+    "googlebot_noindex": Kind(
+        WARNING,
+        "Pages that are noindex for Googlebot alone",
+        "If Google should list them, remove noindex from the googlebot meta tag or X-Robots-Tag header.",
+    ),
+    "canonical_redirected": Kind(
+        WARNING,
+        "Canonical links to a URL that redirects",
+        "Name the URL at which the redirect ends.",
+    ),
+    "redirect_chain": Kind(
+        WARNING,
+        "URLs that redirect more than once",
+        "Make the first redirect lead straight to the last URL.",
+    ),
+    "missing_title": Kind(
+        WARNING,
+        "Pages without a title",
+        "Give each a <title> that says what the page is about. An og:title does not replace it.",
+    ),
+    "duplicate_title": Kind(
+        WARNING,
+        "Pages with the same title as another",
+        "Give each a title of its own, so that people can tell them apart in search results.",
+    ),
     "unclear_robots_value": Kind(
         WARNING,
         "Declared pages that were perhaps meant to be noindex",
@@ -156,6 +186,26 @@ KINDS = {
     "unlisted": Kind(
         NOTICE,
         "Pages that are linked but not listed",
-        "List those that should be found. Links are not followed, so check first that they work.",
+        "List those that should be found. To learn whether the links work, crawl with check_links.",
+    ),
+    "orphan": Kind(
+        NOTICE,
+        "Listed pages that no page links to",
+        "Link to each from a related page or a menu. If unlisted pages do that, crawl with follow_links.",
+    ),
+    "link_redirected": Kind(
+        NOTICE,
+        "Links to a URL that redirects",
+        "Link to the URL at which the redirect ends.",
+    ),
+    "missing_description": Kind(
+        NOTICE,
+        "Pages without a description",
+        'Add a <meta name="description"> that sums the page up. An og:description does not replace it.',
+    ),
+    "duplicate_description": Kind(
+        NOTICE,
+        "Pages with the same description as another",
+        "Describe each page by itself. The usual cause is a template that falls back on the site's text.",
     ),
 }

@@ -13,9 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 from sitecrawl import __version__, outcomes
 from sitecrawl.errors import Exit
-from sitecrawl.report.ledger import clip
-from sitecrawl.report.table import Row, sample_rows
-from sitecrawl.store import SiteStore
+from sitecrawl.report.changes import changed_pages
+from sitecrawl.report.collector import IGNORED
+from sitecrawl.report.table import Row, csv_columns, sample_findings, sample_rows
+from sitecrawl.report.text import clip
+from sitecrawl.report.verdict import explain_totals, verdict_of, worst_problem
+from sitecrawl.store import RunRecord, SiteStore
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -26,25 +29,28 @@ WEB_URL = re.compile(r"https?://[^\s/?#]\S*", re.IGNORECASE | re.ASCII)
 
 
 def render(report: dict[str, Any], site: SiteStore | None) -> str:
-    rows = _rows(report, site)
+    run = site.last_run() if site else None
+    if run and run.number != report["run"]:  # a later run has replaced the listings and the findings' rows
+        run = None
+    table = _table(report, site, run) if site and run else {"rows": [], "findings": {}}
     script = _read("report.js")
-    tone, verdict = _verdict(report)
     return _template().render(
         report=report,
-        tone=tone,
-        verdict=verdict,
+        verdict=verdict_of(report),
+        worst=worst_problem(report),
+        totals=explain_totals(report),
+        changes=changed_pages(report, site, run),
+        ignored=site.note(IGNORED, {}) if site and run else {},
         settled=report["exitCode"] != Exit.FAILED and not report["interrupted"],
         started=datetime.fromisoformat(report["startedAt"]).strftime("%Y-%m-%d %H:%M UTC"),
         duration=_duration(report["durationMs"]),
         bars=[(outcomes.outcome_of(name), name, count) for name, count in report["reasons"].items()],
         meanings=outcomes.REASONS,
         tree=_tree(report["sitemaps"]),
-        row_count=len(rows),
+        table=table,
         # Without "<", nothing in the data can end its script element.
-        data=json.dumps({"columns": Row._fields, "rows": rows}, separators=(",", ":")).replace(
-            "<", "\\u003c"
-        ),
-        export_command=f"sitecrawl report {shlex.quote(report['site'])} --csv",
+        data=json.dumps(table, separators=(",", ":")).replace("<", "\\u003c"),
+        site_word=shlex.quote(report["site"]),
         style=_read("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -76,31 +82,25 @@ def _link(url: str) -> str:
     )
 
 
-def _rows(report: dict[str, Any], site: SiteStore | None) -> list[Row]:
-    run = site.last_run() if site and report["totalDiscovered"] else None
-    if not site or not run or run.number != report["run"]:  # a later run has replaced the listings
-        return []
-    rows = sample_rows(site, run, report["reasons"])
-    return [
-        row._replace(title=clip(row.title, MAX_TITLE_LENGTH)) if len(row.title) > MAX_TITLE_LENGTH else row
-        for row in rows
-    ]
-
-
-def _verdict(report: dict[str, Any]) -> tuple[str, str]:
-    """A severity, or "good", and a few words."""
-    findings = report["findings"]
-    if report["interrupted"]:
-        return "warning", "The run was stopped early"
-    if report["exitCode"] == Exit.FAILED:
-        return "error", "The run failed"
-    if report["exitCode"] == Exit.PARTIAL:
-        return "warning", "The run finished only in part"
-    if report["exitCode"] == Exit.FINDINGS:
-        return "error", "The site failed its audit"
-    if findings:
-        return findings[0]["severity"], f"Done, with {len(findings)} finding{'s' * (len(findings) > 1)}"
-    return "good", "Done, and nothing to fix"
+def _table(report: dict[str, Any], site: SiteStore, run: RunRecord) -> dict[str, Any]:
+    """What report.js shows."""
+    rows = sample_rows(site, run, report["reasons"]) if report["totalDiscovered"] else []
+    samples = sample_findings(site, report["findings"])
+    return {
+        "columns": Row._fields,
+        "exported": csv_columns(run),
+        "rows": [row._replace(title=clip(row.title, MAX_TITLE_LENGTH)) for row in rows],
+        "meanings": {reason: outcomes.REASONS[reason] for reason in report["reasons"]},
+        "findings": {
+            each["code"]: {
+                "severity": each["severity"],
+                "count": each["count"],
+                "rows": samples[each["code"]],
+            }
+            for each in report["findings"]
+            if samples[each["code"]]
+        },
+    }
 
 
 def _duration(milliseconds: int) -> str:

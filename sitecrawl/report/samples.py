@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from sitecrawl.store import Listing, Not, Range, RunRecord, SiteStore
+from sitecrawl.store import Listing, Range, RunRecord, SiteStore
 from sitecrawl.store.plan import NEVER
+from sitecrawl.store.site import DISCOVERED
 
-COLUMNS = ["position", "sitemap", "lastmod", "reason", "detail"]
+COLUMNS = ["position", "sitemap", "lastmod", "reason", "detail", "linked_from", "redirects"]
 EVERYWHERE = [Range(above="")]
 
 
@@ -28,9 +29,8 @@ def sample_listed(
 
 def first_listed(site: SiteStore, parts: list[Range], limit: int, **where: Any) -> Iterator[Listing]:
     scans = (
-        site.listings.scan(
-            COLUMNS, order="position", batch_size=limit, position=part, sitemap=Not(""), **where
-        )
+        site.listings.scan(COLUMNS, order="position", batch_size=limit, position=part, **way, **where)
+        for way in DISCOVERED
         for part in parts
     )
     return islice(chain.from_iterable(scans), limit)

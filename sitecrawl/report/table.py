@@ -1,14 +1,17 @@
-"""Each listed URL's outcome: all of them as CSV, or a sample for the page."""
+"""Each discovered URL's outcome: all of them as CSV, or a sample for the page."""
 
 import csv
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, TextIO
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from heapq import merge
+from itertools import islice
+from typing import Any, NamedTuple, TextIO
 
 from sitecrawl import outcomes
+from sitecrawl.report.rows import rows_of
 from sitecrawl.report.samples import COLUMNS, sample_listed
-from sitecrawl.report.text import printable
-from sitecrawl.store import Listing, Not, RunRecord, SiteStore, batched
+from sitecrawl.report.text import clip, describe_hops, spreadsheet_cell
+from sitecrawl.store import Listing, RunRecord, SiteStore, batched
+from sitecrawl.store.site import DISCOVERED
 
 MAX_ROWS = 5000
 ROWS_OF_EACH_REASON = 100  # however many failures come first
@@ -22,7 +25,8 @@ WORST_FIRST = [
     "interrupted",
     "cap",
 ]
-FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+MAX_FINDING_ROWS = 10_000
+MAX_DETAIL_LENGTH = 2000
 
 
 class Row(NamedTuple):
@@ -33,13 +37,30 @@ class Row(NamedTuple):
     title: str
     lastmod: str
     sitemap: str
+    linked_from: str
+    hops: str
+
+
+def csv_columns(run: RunRecord) -> Sequence[str]:
+    return Row._fields[: -1 if run.options.get("follow_links") else -2]
 
 
 def write_csv(site: SiteStore, run: RunRecord, output: TextIO) -> None:
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(Row._fields)
-    listings = site.listings.scan(COLUMNS, sitemap=Not(""))
-    writer.writerows(map(_as_text, row) for row in _rows(site, run, listings, stopped=not run.settled))
+    writer, columns = csv.writer(output, lineterminator="\n"), csv_columns(run)
+    writer.writerow(columns)
+    listings = merge(*(site.listings.scan(COLUMNS, **way) for way in DISCOVERED), key=lambda each: each.url)
+    rows = _rows(site, run, listings, stopped=not run.settled)
+    writer.writerows(map(spreadsheet_cell, row[: len(columns)]) for row in rows)
+
+
+def sample_findings(site: SiteStore, findings: Sequence[dict[str, Any]]) -> dict[str, list[list[str]]]:
+    """The URL, target and detail of each finding's rows. Only the largest findings are cut short."""
+    sample, left = {}, MAX_FINDING_ROWS
+    for number, finding in enumerate(sorted(findings, key=lambda each: each["count"])):
+        rows = islice(rows_of(site, finding["code"]), min(finding["count"], left // (len(findings) - number)))
+        sample[finding["code"]] = [[row.url, row.target, clip(row.detail, MAX_DETAIL_LENGTH)] for row in rows]
+        left -= len(sample[finding["code"]])
+    return sample
 
 
 def sample_rows(site: SiteStore, run: RunRecord, reasons: Mapping[str, int]) -> list[Row]:
@@ -63,10 +84,6 @@ def _rows(site: SiteStore, run: RunRecord, listings: Iterable[Listing], *, stopp
             reason = listing.reason or ("interrupted" if was_due else "cap")
             title = pages[listing.url].title if listing.url in pages else ""
             outcome = outcomes.outcome_of(reason)
-            yield Row(listing.url, outcome, reason, listing.detail, title, listing.lastmod, listing.sitemap)
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
-    cell = printable(cell)
-    return f"'{cell}" if FORMULA.match(cell) else cell
+            where = (listing.sitemap, listing.linked_from)
+            hops = describe_hops(listing.redirects)
+            yield Row(listing.url, outcome, reason, listing.detail, title, listing.lastmod, *where, hops)

@@ -1,10 +1,33 @@
-"""Makes a site's text safe to print."""
+"""Puts values into words, and makes a site's text safe to print."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
 # What a terminal would obey: control characters, and marks that reorder the line.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_HOP_NAMES = {200: "a refresh", 0: "a redirect"}  # 0: recorded before hops were
 
 
 def printable(text: str) -> str:
     return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def spreadsheet_cell(text: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
+    text = printable(text)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def describe_hops(hops: Sequence[Sequence[Any]]) -> str:
+    """As in "301 to https://example.com/b, then 302 to https://example.com/c"."""
+    return ", then ".join(f"{_HOP_NAMES.get(status, status)} to {url}" for status, url in hops)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

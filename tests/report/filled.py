@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict
 
 from sitecrawl.config import Options
+from sitecrawl.report.rows import rows_of
 from sitecrawl.report.totals import Ending, build_report
 from sitecrawl.store import Answer, Listing, Page, RunRecord, SitemapFile, State
 from sitecrawl.store.plan import BY_AGE, BY_SCORE, Plan
@@ -49,6 +50,7 @@ class Filled:
 
     def report(self, ending=None, **options):
         options = Options(url=SITEMAP, **options)
+        self.run.options = options.saved()
         self.run.plan = asdict(self.plan)
         report = build_report(self.site, self.run, self.plan, options, ending or Ending(), time.time())
         self.run.report = report
@@ -57,6 +59,17 @@ class Filled:
 
     def findings(self, ending=None, **options):
         return {finding["code"]: finding for finding in self.report(ending, **options)["findings"]}
+
+    def linked(self, path, reason="stored", **values):
+        """A page that only a link leads to."""
+        self.page(path, reason, {"sitemap": "", "linked_from": at("/")}, **values)
+
+    def rows(self, code, **options):
+        """Each stored row of a finding, as its path and detail."""
+        self.report(**options)
+        return [
+            (row.url.removeprefix(HOME), row.detail.replace(HOME, "")) for row in rows_of(self.site, code)
+        ]
 
     def found(self, ending=None, **options):
         """Each finding's code, with the paths of its examples."""

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from sitecrawl.cli import main
+from sitecrawl.report.rows import FindingRow
 from sitecrawl.report.totals import Ending
 from tests.report.filled import SITEMAP, at
+from tests.website import json_lines
 
 
 @pytest.fixture
@@ -76,3 +78,49 @@ def test_csv_of_a_stopped_run_tells_waiting_from_capped(local, report):
 def test_a_site_that_was_never_crawled(local, report, arguments):
     local.site.set_note("built", True)
     assert report(*arguments) == (2, "", "sitecrawl: no run of example.com has ended yet: crawl it first\n")
+
+
+def test_csv_names_the_linking_page_when_links_were_followed(local, report):
+    local.page("/")
+    local.linked("/a")
+    local.page("/b")
+    local.report(follow_links=True)
+    found_in = [(row["sitemap"], row["linked_from"]) for row in rows_of(report("--csv")[1])]
+    assert found_in == [(SITEMAP, ""), ("", at("/")), (SITEMAP, "")]
+
+
+@pytest.fixture
+def findings(tmp_path, capsys):
+    def run(*arguments):
+        code = main(["findings", "example.com", "--out", str(tmp_path), *arguments])
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def test_findings_prints_every_row(filled, store_location, findings):
+    filled.listings([f"/{number}" for number in range(34)], "not_found", detail="=HTTP 404")
+    filled.page("/a", links=f"{at('/0')}\n{at('/hidden')}")
+    filled.report(check_links=True)
+    rows = json_lines(findings("--store", store_location)[1])
+    assert [row["code"] for row in rows] == ["broken"] * 34 + ["broken_link", "unlisted"]
+    assert rows[0] == {"code": "broken", "url": at("/0"), "detail": "=HTTP 404"}
+    assert (rows[34]["url"], rows[34]["target"]) == (at("/a"), at("/0"))
+    assert json_lines(findings("--store", store_location, "--code", "Broken-Link,unlisted")[1]) == rows[34:]
+    table = rows_of(findings("--store", store_location, "--csv", "--code", "error")[1])
+    assert (len(table), table[0]) == (35, rows[0] | {"target": "", "detail": "'=HTTP 404"})
+    assert findings("--store", store_location, "--code", "orphan") == (0, "", "")
+    assert findings("--code", "brokn") == (
+        2,
+        "",
+        "sitecrawl: --code: unknown finding brokn; did you mean broken?\n",
+    )
+
+
+def test_findings_of_a_run_that_kept_no_rows_are_its_examples(local, findings):
+    local.listings([f"/{number}" for number in range(34)], "not_found")
+    local.report()
+    local.site.table(FindingRow).delete()
+    code, output, note = findings()
+    assert (code, len(json_lines(output))) == (0, 20)
+    assert "only examples of its 34 rows" in note

@@ -4,10 +4,12 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
+from sitecrawl.config import load_options
 from sitecrawl.errors import UsageError
 from sitecrawl.release import Published
 from sitecrawl.report.catalogue import KINDS, SEVERITIES
-from sitecrawl.report.findings import check_codes
+from sitecrawl.report.findings import check_codes, check_options
+from sitecrawl.report.rows import FindingRow
 from sitecrawl.report.totals import Ending
 from sitecrawl.sources.sitemaps import REPAIRS
 from sitecrawl.store import Answer, State
@@ -189,3 +191,63 @@ def test_the_manual_lists_the_findings_in_their_order():
     listed = re.findall(rf"^\| `(\w+)` \| ({'|'.join(SEVERITIES)}) \|", manual, re.MULTILINE)
     assert listed == [(code, kind.severity) for code, kind in KINDS.items()]
     assert listed == sorted(listed, key=lambda row: SEVERITIES.index(row[1]))
+
+
+def test_the_store_holds_every_row_and_follows_the_site(filled, monkeypatch):
+    paths = [f"/{number:03}" for number in range(700)]
+    filled.listings(paths, "not_found", detail="HTTP 404")
+    filled.listing("/draft", "noindex")
+    assert filled.rows("broken") == [(path, "HTTP 404") for path in paths]
+
+    table, written = type(filled.site.table(FindingRow)), []
+    put = table.put
+    monkeypatch.setattr(table, "put", lambda self, rows: (written.extend(rows), put(self, rows)))
+    filled.report()
+    assert not [row for row in written if isinstance(row, FindingRow)]
+
+    filled.site.listings.delete(url=[at(path) for path in ["/draft", *paths[5:]]])
+    assert filled.rows("broken") == [(path, "HTTP 404") for path in paths[:5]]
+    assert filled.site.table(FindingRow).tally("code") == {"broken": 5}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "[broken /old/, broken /café, Noindex]",
+        "{broken: [/old/, /café], noindex: '*'}",
+        "[broken: /old/, {code: broken, url: /café}, {code: noindex}]",
+        "broken /old/, broken /caf*, noindex",
+    ],
+)
+def test_a_site_file_ignores_findings_by_code_and_pattern(local, tmp_path, written):
+    (tmp_path / "site.yaml").write_text(f"spec:\n  crawl:\n    ignoreFindings: {written}\n", "utf-8")
+    ignored = load_options({"config": tmp_path / "site.yaml"}).ignore_findings
+    local.listings(["/old/a", "/caf%C3%A9"], "not_found")
+    local.listing("/draft", "noindex")
+    assert local.report(ignore_findings=ignored, fail_on="any")["exitCode"] == 0
+    local.listing("/new", "not_found")
+    local.listing("/old/b", "robots_txt")
+    assert local.found(ignore_findings=ignored) == {"broken": ["/new"], "forbidden": ["/old/b"]}
+    assert local.report(ignore_findings=ignored, fail_on="broken")["exitCode"] == 5
+
+
+def test_a_link_is_ignored_by_its_page_or_its_target_and_a_severity_stands_alone(local):
+    local.listings(["/x", "/y"], "not_found")
+    for path in ("/a", "/b"):
+        local.page(path, links=f"{HOME}/x\n{HOME}/y\n{HOME}/unlisted")
+    options = {"check_links": True, "ignore_findings": "broken_link /a, broken_link /x, notice"}
+    assert local.found(**options) == {"broken": ["/x", "/y"], "broken_link": ["/b"]}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"hold_on": "brokn"}, "hold_on: unknown finding brokn"),
+        ({"ignore_findings": "/old/"}, "ignore_findings: unknown finding /old/"),
+        ({"ignore_findings": "broken (old"}, "not a valid regular expression"),
+        ({"ignore_findings": {"broken": None}}, "give each code a URL pattern"),
+    ],
+)
+def test_bad_words_are_usage_errors(options, message):
+    with pytest.raises(UsageError, match=message):
+        check_options(load_options(options))

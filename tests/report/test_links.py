@@ -1,10 +1,10 @@
-"""The checks that follow links: hreflang, and pages that are linked but not listed."""
+"""The checks that follow links: hreflang, unlisted pages, broken links and orphans."""
 
 import pytest
 
-from sitecrawl.report.checks import hreflang, links
+from sitecrawl.report.checks import hreflang, unlisted
 from sitecrawl.report.checks.languages import is_valid
-from sitecrawl.store import Answer, Page, State
+from sitecrawl.store import Answer, LinkCheck, Page, State
 from tests.report.filled import HOME, SITEMAP, at
 
 PAIR = [["en", at("/en")], ["de", at("/de")]]
@@ -75,11 +75,11 @@ def test_language_codes():
 
 
 def test_linked_but_not_listed(filled):
-    unlisted = ["/hidden", "HTTPS://example.com/%68idden", "/item.php?id=1", "/os.path"]
+    missing = ["/hidden", "HTTPS://example.com/%68idden", "/item.php?id=1", "/os.path"]
     listed = ["/capped", "/docs", "/docs/index.html", "/docs/?utm_source=a", "http://example.com/docs/"]
     no_pages = ["/logo.PNG", "/a.pdf?v=1", "/feed/", "/cdn-cgi/l/email", "/gone", "https://[bad"]
     out_of_scope = ["/private/a", "/tags/a", "https://example.org/"]
-    filled.page("/docs/", links="\n".join(map(at, unlisted + listed + no_pages + out_of_scope)))
+    filled.page("/docs/", links="\n".join(map(at, missing + listed + no_pages + out_of_scope)))
     filled.listing("/capped", "")
     filled.site.pages.put([Page(at("/gone"), answer=Answer.GONE)])
     filled.site.set_robots_txt(HOME, "User-agent: *\nDisallow: /private/")
@@ -103,6 +103,62 @@ def test_a_check_that_stops_at_its_limit_says_so(local, monkeypatch):
     counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
     assert counts == {"hreflang_broken": (60, False), "unlisted": (60, False)}
     monkeypatch.setattr(hreflang, "MAX_LINKS", 10)
-    monkeypatch.setattr(links, "MAX_TARGETS", 10)
+    monkeypatch.setattr(unlisted, "MAX_TARGETS", 10)
     counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
     assert counts == {"hreflang_broken": (50, True), "unlisted": (11, True)}
+
+
+def test_a_link_that_only_rel_next_gives_is_not_unlisted(local):
+    local.page("/", links=at("/page/2"), link_kinds=f"indirect {HOME}/page/2")
+    assert local.found() == {}
+
+
+def test_broken_links_name_each_page_that_holds_them(filled):
+    links = ["/gone", "HTTPS://example.com/%67one", "/listed-gone", "/fine", "/private", "/b"]
+    filled.page(
+        "/a", links="\n".join(map(at, links)), link_kinds=f"image {HOME}/lost.png\nnofollow {HOME}/gone"
+    )
+    filled.page("/b", links=at("/gone"), hreflang=[["en", at("/b")], ["de", at("/slow")]])
+    filled.page("/draft", "noindex", answer=Answer.NOINDEX, state=State.OUT, links=at("/gone"))
+    filled.site.pages.put([Page(at("/delisted"), answer=Answer.PAGE, links=at("/gone"))])
+    filled.listing("/listed-gone", "http_error", detail="HTTP 500")
+    checks = {
+        "/gone": "not_found",
+        "/lost.png": "not_found",
+        "/slow": "timeout",
+        "/fine": "ok",
+        "/private": "robots_txt",
+    }
+    filled.site.link_checks.put([LinkCheck(at(path), reason, reason) for path, reason in checks.items()])
+    assert filled.rows("broken_link", check_links=True) == [
+        ("/a", "links to /gone: not_found"),
+        ("/a", "links to /listed-gone: HTTP 500"),
+        ("/a", "has the image /lost.png: not_found"),
+        ("/b", "links to /gone: not_found"),
+        ("/b", "has an hreflang link to /slow: timeout"),
+        ("/draft", "links to /gone: not_found"),
+    ]
+    assert "/gone" not in filled.found(check_links=True)["unlisted"]
+    assert "broken_link" not in filled.found(audit="seo")
+
+
+def test_a_followed_link_is_no_fault_of_the_sitemap(local):
+    local.page("/", links="\n".join(map(at, ["/found", "/gone", "/copy"])))
+    local.linked("/found")
+    local.linked("/gone", "not_found", answer=Answer.GONE, state=State.OUT)
+    local.linked("/copy", "duplicate", state=State.ALIAS, alias_of=at("/found"))
+    assert local.found(follow_links=True) == {"broken_link": ["/"], "unlisted": ["/found"]}
+
+
+def test_orphans(filled):
+    ways = ["/docs", "/item?id=1", "/tracked?utm_source=a", "/copy", "/moved"]
+    filled.page("/", links="\n".join(map(at, ways)), hreflang=[["en", at("/")], ["de", at("/de")]])
+    for path in ("/docs/", "/item?id=1", "/item?id=2", "/tracked", "/moved-to", "/de"):
+        filled.page(path)
+    filled.page("/original", aliases=[at("/copy")])
+    filled.page("/selfish", links=at("/selfish"))
+    filled.site.link_checks.put([LinkCheck(at("/moved"), "ok", redirects=[[301, at("/moved-to")]])])
+    assert filled.found(audit="seo", check_links=True)["orphan"] == ["/de", "/item?id=2", "/selfish"]
+    assert "orphan" not in filled.found(check_links=True)
+    filled.listing("/capped", "")  # it might hold the links
+    assert "orphan" not in filled.found(audit="seo")

@@ -7,10 +7,12 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from sitecrawl.config import Options
+from sitecrawl.report import table
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Ending, bare_report
-from sitecrawl.store import RunRecord
+from sitecrawl.store import Answer, Page, RunRecord, State, Version
 from sitecrawl.store.plan import CAPPED, Plan
+from sitecrawl.store.records import version_key
 from tests.report.filled import SITEMAP, at
 from tests.services import program
 
@@ -38,7 +40,7 @@ def show(browser, local, tmp_path):
     file, requests, errors = tmp_path / "report.html", set(), []
     with browser.new_context(offline=True) as context:
         page = context.new_page()
-        page.on("request", lambda request: requests.add(request.url))
+        page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: errors.append(message.text))
 
@@ -48,11 +50,18 @@ def show(browser, local, tmp_path):
             return page
 
         yield open_report
-    assert (requests, errors) == ({file.as_uri()}, [])
+    assert (requests - {at("/left")}, errors) == ({file.as_uri()}, [])
 
 
 def texts(page, selector):
     return page.locator(selector).all_text_contents()
+
+
+def export(page):
+    with page.expect_download() as download:
+        page.click("#export")
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def test_the_page_tells_the_whole_run(local, show):
@@ -71,7 +80,7 @@ def test_the_page_tells_the_whole_run(local, show):
     assert texts(page, "#sitemaps a") == [at("/index.xml"), SITEMAP, at("/other.xml")]
     assert texts(page, "tbody code") == ["not_found", "stored", "cap"]
     page.click("#finding-unlisted summary")
-    assert page.locator("#finding-unlisted a").is_visible()
+    assert page.locator("#finding-unlisted a.url").is_visible()
 
 
 def test_the_table_filters_and_exports_what_matches(local, show):
@@ -84,21 +93,15 @@ def test_the_table_filters_and_exports_what_matches(local, show):
     page.click("#more")
     assert (page.locator("tbody tr").count(), page.is_visible("#more")) == (253, False)
 
-    def export():
-        with page.expect_download() as download:
-            page.click("#export")
-        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.DictReader(file))
-
     page.fill("#filter", "MENU café")
     assert texts(page, "tbody .url") == [at("/caf%C3%A9")]
-    assert [row["title"] for row in export()] == ['\'=HYPERLINK("x", "Menu")']
+    assert [row["title"] for row in export(page)] == ['\'=HYPERLINK("x", "Menu")']
     page.select_option("#reason", "filtered")
     assert texts(page, "#shown") == ["No URL matches."]
     page.fill("#filter", "")
-    assert [row["url"] for row in export()] == ["'@sum"]
+    assert [row["url"] for row in export(page)] == ["'@sum"]
     page.select_option("#reason", "")
-    assert len(export()) == 253
+    assert len(export(page)) == 253
 
 
 def test_markup_stays_text_and_only_web_urls_are_links(local, show):
@@ -108,7 +111,9 @@ def test_markup_stays_text_and_only_web_urls_are_links(local, show):
     local.sitemap("javascript:alert(2)", status="failed", detail=MARKUP)
     local.sitemap("/odd.xml", entries=1, repairs={"malformed_xml": {"count": 1, "example": MARKUP}})
     page = show(local.report())
-    assert page.locator("img, u, [onmouseover], a:not([href^='https://example.com/'])").count() == 0
+    assert (
+        page.locator("img, u, [onmouseover], a:not([href^='https://example.com/'], [href^='#'])").count() == 0
+    )
     assert page.locator("script").count() == 2
     for part in ("#verdict", "#changes", "#findings", "#sitemaps", "tbody"):
         assert MARKUP in page.text_content(part)
@@ -125,8 +130,8 @@ def test_a_big_site_is_sampled_failures_first(local, show):
     local.sitemap("/last.xml", parent=at("/599.xml"), depth=2, status="failed")
     page = show(local.report())
     assert set(texts(page, "tbody code")) == {"not_found"}
-    assert "5,000 of the 8,300 URLs" in page.text_content("#urls .callout")
-    assert "sitecrawl report example.com --csv" in page.text_content("#urls .callout")
+    assert "5,000 of the 8,300 URLs" in page.text_content("#sample")
+    assert "sitecrawl report example.com --csv" in page.text_content("#sample")
     for reason, shown in (("not_found", "200 of 4,800"), ("stored", "100 of 100"), ("cap", "100 of 100")):
         page.select_option("#reason", reason)
         assert texts(page, "#shown") == [f"Showing {shown}."]
@@ -146,6 +151,7 @@ def test_long_text_fits_the_width(local, show, width):
 
 
 def test_it_follows_the_colour_scheme(local, show):
+    local.page("/")
     page, brightness = show(local.report()), {}
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
@@ -172,3 +178,93 @@ def test_runs_that_end_otherwise(local, show):
 
     local.site.runs.put([RunRecord(2)])  # its listings are not those of the report
     assert texts(show(stopped), "#urls") == []
+
+
+def test_after_back_what_is_shown_is_what_is_exported(local, show):
+    local.listings(["/left", "/right"], "stored")
+    local.listing("/left-out", "pattern")
+    page = show(local.report())
+    page.route(
+        at("/left"), lambda route: route.fulfill(body="<link rel=icon href=data:,>", content_type="text/html")
+    )
+    page.fill("#filter", "left")
+    page.select_option("#reason", "stored")
+    page.click("nav a[href='#urls']")
+    page.click("tbody a")
+    page.wait_for_url(at("/left"))
+    page.go_back()
+    assert (page.input_value("#filter"), page.input_value("#reason")) == ("left", "stored")
+    assert texts(page, "tbody a") == [row["url"] for row in export(page)] == [at("/left")]
+
+
+def test_a_finding_opens_the_table_on_exactly_its_urls(local, show, monkeypatch):
+    monkeypatch.setattr(table, "MAX_FINDING_ROWS", 100)
+    gone, hidden = (
+        [at(f"/{name}/{number:02}") for number in range(n)] for name, n in (("gone", 34), ("hidden", 90))
+    )
+    local.listings(gone, "not_found")
+    local.page("/", links="\n".join(hidden))
+    page = show(local.report())
+    page.fill("#filter", "something else")
+    page.click("#finding-broken [data-finding]")
+    assert texts(page, "tbody a") == [row["url"] for row in export(page)] == gone
+    assert page.evaluate("document.querySelector('#filter').getBoundingClientRect().top < innerHeight")
+    assert not page.is_visible("#sample-unlisted")
+
+    page.click("#finding-unlisted summary")
+    page.click("#finding-unlisted [data-finding]")
+    assert texts(page, "tbody a") == hidden[:66]
+    assert "sitecrawl findings example.com --code unlisted" in page.inner_text("#sample-unlisted:visible")
+
+
+@pytest.mark.parametrize(
+    ("reasons", "headline", "fix"),
+    [
+        ({"not_found": 450, "stored": 1}, "450 of 451 URLs failed", "Restore each page"),
+        ({"pattern": 12}, "Nothing was ingested: every URL was filtered", "Check include, exclude"),
+        ({"noindex": 3}, "Nothing was ingested: every URL was filtered", "Remove noindex"),
+    ],
+)
+def test_a_phones_first_screen_says_what_happened_and_what_to_do(local, show, reasons, headline, fix):
+    for reason, count in reasons.items():
+        local.listings([f"/{reason}/{number}" for number in range(count)], reason)
+    page = show(local.report())
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert texts(page, "header.error h1") == [headline]
+    assert fix in page.text_content("#worst")
+    assert page.evaluate("document.querySelector('nav').getBoundingClientRect().bottom") < 640
+    anchors = page.eval_on_selector_all("header a", "links => links.map(link => link.hash)")
+    assert [page.locator(anchor).count() for anchor in anchors] == [1] * len(anchors)
+
+
+def test_a_row_speaks_in_plain_words(local, show):
+    hops = [[301, at("/b")], [302, at("/a")]]
+    redirect = {"answer": Answer.REDIRECT, "state": State.ALIAS}
+    local.page("/old", "duplicate", {"detail": at("/a"), "redirects": hops}, **redirect)
+    local.listing("/tags/a", "pattern")
+    local.listing("/late", "", tier=CAPPED)
+    page = show(local.report())
+    rows = {row.locator("a").inner_text(): row.inner_text() for row in page.locator("tbody tr").all()}
+    assert f"redirects to another listed page\n301 to {at('/b')}, then 302 to {at('/a')}" in rows[at("/old")]
+    assert "left out by include, exclude" in rows[at("/tags/a")]
+    assert "beyond max_pages" in rows[at("/late")]
+    assert f"listed in {SITEMAP}" in rows[at("/late")]
+
+
+def test_history_shows_the_edit_and_why_pages_were_removed_or_are_stale(local, show):
+    local.run.number, local.run.since = 2, 1
+    edited = {"change": "changed", "changed_in": 2, "live_since": 1}
+    local.page("/prices", markdown=f"# Prices\n\n{MARKUP}\n", **edited)
+    local.page("/renamed", markdown="Same\n", **edited)
+    before = {"/prices": "# Prices\n\nTen euros.\n", "/renamed": "Same\n"}
+    local.site.versions.put(
+        [Version(version_key(at(path), 2), at(path), 1, 2, markdown=text) for path, text in before.items()]
+    )
+    local.page("/slow", "timeout", stale=True, why="timeout", changed_in=1)
+    local.site.pages.put([Page(at("/offer"), why="delisted", change="removed", changed_in=2)])
+    page = show(local.report())
+    assert texts(page, "#pages-changed del, #pages-changed ins") == ["-Ten euros.", f"+{MARKUP}"]
+    assert "its text is the same" in texts(page, "#pages-changed li")[1]
+    assert "no sitemap lists it" in page.text_content("#pages-removed li")
+    assert "took longer than" in page.text_content("#pages-stale li")
+    assert "holds 3 pages for 2 ingested URLs: the store also keeps" in page.text_content("#changes")

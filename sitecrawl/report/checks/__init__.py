@@ -1,1 +1,1 @@
-"""The checks of the audit. Each reads the store and writes to a ledger."""
+"""The checks of the audit. Each reads the store and writes to a collector."""

@@ -6,9 +6,8 @@ from itertools import chain
 
 from sitecrawl import outcomes, urls
 from sitecrawl.report.checks.languages import is_valid
-from sitecrawl.report.checks.listed import BROKEN
-from sitecrawl.report.checks.subject import Subject
-from sitecrawl.report.ledger import Ledger
+from sitecrawl.report.checks.subject import BROKEN, Subject
+from sitecrawl.report.collector import Collector
 from sitecrawl.report.samples import uncapped
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
 from sitecrawl.store.contract import to_json
@@ -35,7 +34,7 @@ class Version:
     is_live: bool
 
 
-def check_hreflang(subject: Subject, ledger: Ledger) -> None:
+def check_hreflang(subject: Subject, collector: Collector) -> None:
     site, versions, seen = subject.site, _Versions(subject), set()
     in_heads = site.pages.scan(["url"], state=State.LIVE, hreflang=Not(to_json([])))
     fetched, _ = uncapped(subject.run)
@@ -46,7 +45,7 @@ def check_hreflang(subject: Subject, ledger: Ledger) -> None:
         chain((page.url for page in in_heads), (each.url for each in in_sitemaps)), BATCH_SIZE
     ):
         if versions.links > MAX_LINKS:
-            ledger.partial.add("hreflang_broken")
+            collector.partial.add("hreflang_broken")
             return
         versions.read(batch)
         due = [url for url in dict.fromkeys(batch) if url not in seen and versions.of[url].is_live]
@@ -54,7 +53,7 @@ def check_hreflang(subject: Subject, ledger: Ledger) -> None:
         versions.read(target for url in due for target in versions.of[url].targets)
         for url in due:
             if not versions.of[url].fault and (faults := list(_faults(url, versions.of))):
-                ledger.add("hreflang_broken", url, "; ".join(faults))
+                collector.add("hreflang_broken", url, "; ".join(faults))
 
 
 def _faults(url: str, versions: dict[str, Version]) -> Iterator[str]:

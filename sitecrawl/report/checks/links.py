@@ -1,78 +1,89 @@
-"""Pages that the site links to, but that no sitemap lists."""
+"""Links that lead to an error or a redirect, and pages that no link leads to."""
 
-import re
-from collections.abc import Iterable
-from functools import cache
-from itertools import filterfalse
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from sitecrawl import urls
-from sitecrawl.fetch.robots import Robots
+from sitecrawl.report.checks.listed import listed_pages
 from sitecrawl.report.checks.subject import Subject
-from sitecrawl.report.ledger import Ledger
-from sitecrawl.store import Answer, SiteStore, State, batched
+from sitecrawl.report.checks.unlisted import INDEX_FILE
+from sitecrawl.report.collector import Collector
+from sitecrawl.report.text import describe_hops
+from sitecrawl.store import Answer, Page, SiteStore, State
+from sitecrawl.store.records import links_of
 
-MAX_CHARACTERS = 40_000_000  # of links read, repeats included
-MAX_TARGETS = 20_000
-NOT_A_PAGE = re.compile(
-    r"\.(?:png|jpe?g|gif|svg|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|webm|og[gv]|wav|flac"
-    r"|zip|[bt]?gz|bz2|xz|zst|tar|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|whl|asc|sig"
-    r"|pdf|epub|docx?|xlsx?|pptx?|od[pst]|[ct]sv|ics|vcf|txt|md|rst|ipynb|py|sh"
-    r"|css|m?js|json|ya?ml|xml|rss|atom|woff2?|[ot]tf)$"
-    r"|/(?:feed|rss|atom|log-?(?:in|out)|sign-?(?:in|out|up)|cart|checkout|wp-login\.php)/?$"
-    r"|/(?:cdn-cgi|wp-admin|wp-json)/",
-    re.IGNORECASE,
-)
-INDEX_FILE = re.compile(r"/(?:index\.(?:html?|php))?$|\.html?$")
+MAX_REMEMBERED_CHARACTERS = 15_000_000  # of links that are known to be of no interest
+COLUMNS = ["answer", "state", "alias_of", "link_kinds", "links", "hreflang"]
+VERBS = {"image": "has the image", "frame": "has a frame for", "hreflang": "has an hreflang link to"}
 
 
-def check_links(subject: Subject, ledger: Ledger) -> None:
-    site, options = subject.site, subject.options
-
-    @cache
-    def robots(origin: str) -> Robots:
-        return Robots(
-            site.robots_txt(origin) if options.respect_robots_txt else "", origin, options.user_agent
-        )
-
-    def is_wanted(url: str) -> bool:
-        path = url.removeprefix(urls.origin(url)).partition("?")[0]
-        return not (NOT_A_PAGE.search(path) or subject.scope.refusal(url)) and robots(
-            urls.origin(url)
-        ).allows(url)
-
-    referrers = _referrers(site, ledger)
-    for batch in batched(sorted(referrers)):
-        listed = _listed(site, batch)
-        missing = {url: _spellings(url) for url in batch if url not in listed and is_wanted(url)}
-        listed = _listed(site, set().union(*missing.values()))
-        pages = site.pages.get_many(missing, ["answer"])
-        for url, spellings in missing.items():
-            may_be_page = url not in pages or pages[url].answer in (Answer.NONE, Answer.PAGE)
-            if may_be_page and listed.isdisjoint(spellings):
-                ledger.add("unlisted", url, f"linked from {referrers[url]}")
+class Link(NamedTuple):
+    page: Page
+    kind: str
+    target: str
 
 
-def _referrers(site: SiteStore, ledger: Ledger) -> dict[str, str]:
-    """Map each link's target to the first page that has the link."""
-    written: dict[str, str] = {}
-    characters = 0
-    for page in site.pages.scan(["links"], batch_size=50, state=State.LIVE):
-        if characters > MAX_CHARACTERS or len(written) > MAX_TARGETS:
-            ledger.partial.add("unlisted")
+def check_links(subject: Subject, collector: Collector) -> None:
+    broken = subject.broken_targets
+    redirects = subject.redirects if subject.options.audit == "seo" else {}
+    if not broken and not redirects:
+        return
+    for page, kind, target in _links(subject.site, lambda url: url in broken or url in redirects):
+        if target in broken:
+            detail = f"{VERBS.get(kind, 'links to')} {target}: {broken[target]}"
+            collector.add("broken_link", page.url, detail, target)
+        elif kind not in VERBS:
+            detail = f"links to {target}: {describe_hops(redirects[target])}"
+            collector.add("link_redirected", page.url, detail, target)
+
+
+def check_orphans(subject: Subject, collector: Collector) -> None:
+    """Links are often not fetched, so one to another spelling of a page's URL counts for it."""
+    orphans: set[str] = set()
+    by_spelling: dict[str, list[str]] = {}
+    for page, _ in listed_pages(subject.site, ["aliases"], state=State.LIVE):
+        if _loosely(page.url) != _loosely(urls.origin(page.url) + subject.scope.folder):  # the home page
+            orphans.add(page.url)
+            for url in (page.url, *page.aliases):
+                by_spelling.setdefault(_loosely(url), []).append(page.url)
+
+    def orphans_at(url: str) -> set[str]:
+        end = subject.redirects[url][-1][1] if url in subject.redirects else url
+        spellings = (_loosely(end), _loosely(end.partition("?")[0]))
+        return orphans.intersection(page for each in spellings for page in by_spelling.get(each, ()))
+
+    for page, kind, target in _links(subject.site, lambda url: bool(orphans_at(url))):
+        if kind != "hreflang":
+            orphans -= orphans_at(target) - {page.url, page.alias_of}
+        if not orphans:
             break
-        characters += len(page.links)
-        written |= dict.fromkeys(filterfalse(written.__contains__, page.links.split("\n")), page.url)
-    return {url: page for link, page in reversed(written.items()) if (url := urls.normal_or_empty(link))}
+    for url in sorted(orphans):
+        collector.add("orphan", url, "no other crawled page links to it")
 
 
-def _listed(site: SiteStore, keys: Iterable[str]) -> set[str]:
-    return {url for url, listing in site.listings.get_many(keys, ["sitemap"]).items() if listing.sitemap}
+def _loosely(url: str) -> str:
+    address, mark, query = url.partition("://")[2].removeprefix("www.").partition("?")
+    return INDEX_FILE.sub("", address) + mark + query
 
 
-def _spellings(url: str) -> set[str]:
-    """URLs that are most likely the same page. Links are not fetched, so they get the benefit of doubt."""
-    origin = urls.origin(url)
-    path = url.removeprefix(origin).partition("?")[0]
-    stem = INDEX_FILE.sub("", path)
-    paths = {path, stem or "/", f"{stem}/", f"{stem}/index.html", f"{stem or '/index'}.html"}
-    return {origin + each for each in paths} | {each + path for each in urls.twin_origins(url)}
+def _links(site: SiteStore, is_wanted: Callable[[str], bool]) -> Iterator[Link]:
+    """Each page's links to wanted URLs, once a target. A URL that was not wanted once is not wanted later."""
+    unwanted: set[str] = set()
+    characters = 0
+    for page in site.pages.scan(COLUMNS, answer=[Answer.PAGE, Answer.NOINDEX]):
+        if page.state == State.OUT and page.answer == Answer.PAGE:
+            continue
+        if characters > MAX_REMEMBERED_CHARACTERS:
+            unwanted, characters = set(), 0
+        # Pages share most of their plain links, so a set drops those before they are looked at one by one.
+        kinds = {link: "hreflang" for _, link in page.hreflang}
+        kinds |= {link: kind for kind, link in links_of(Page(page.url, link_kinds=page.link_kinds))}
+        kinds |= dict.fromkeys(set(page.links.splitlines()) - unwanted, "link")
+        found: dict[str, str] = {}
+        for link in kinds.keys() - unwanted:
+            if (url := urls.normal_or_empty(link)) and is_wanted(url):
+                found[url] = max(kinds[link], found.get(url, ""))  # the same, whatever the set's order
+            else:
+                unwanted.add(link)
+                characters += len(link)
+        yield from (Link(page, found[url], url) for url in sorted(found))

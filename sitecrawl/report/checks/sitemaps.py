@@ -5,29 +5,26 @@ from typing import Any
 
 from sitecrawl.report.catalogue import KINDS
 from sitecrawl.report.checks.subject import Subject
-from sitecrawl.report.ledger import Ledger
+from sitecrawl.report.collector import Collector
 from sitecrawl.sources.sitemaps import REPAIRS
 from sitecrawl.store import SitemapFile
 
 
-def check_sitemaps(files: Sequence[SitemapFile], ledger: Ledger) -> None:
-    shown: set[str] = set()
+def check_sitemaps(files: Sequence[SitemapFile], collector: Collector) -> None:
     for file in files:
         if code := _fault(file):
-            ledger.add(code, file.url, file.detail or file.reason or "it lists nothing")
+            collector.add(code, file.url, file.detail or file.reason or "it lists nothing")
         repairs = dict(file.repairs)
         if repairs.pop("too_many_entries", None) and code != "sitemap_oversized":
-            ledger.add("sitemap_oversized", file.url, f"it has {file.entries:,} entries")
+            collector.add("sitemap_oversized", file.url, f"it has {file.entries:,} entries")
         if cycle := repairs.pop("sitemap_cycle", None):
-            ledger.add("sitemap_cycle", file.url, f"it lists {cycle['example']}, which leads to it")
-        ledger.counts["sitemap_malformed"] += bool(repairs)
-        for name, repair in repairs.items():
-            # A fault that a thousand files share must not hide a rarer one.
-            ledger.show("sitemap_malformed", file.url, _describe(name, repair), always=name not in shown)
-            shown.add(name)
+            collector.add("sitemap_cycle", file.url, f"it lists {cycle['example']}, which leads to it")
+        if repairs:
+            details = {name: _describe(name, repair) for name, repair in repairs.items()}
+            collector.add_causes("sitemap_malformed", file.url, details)
 
 
-def check_release(subject: Subject, warnings: Sequence[tuple[str, str, str]], ledger: Ledger) -> None:
+def check_release(subject: Subject, warnings: Sequence[tuple[str, str, str]], collector: Collector) -> None:
     pages = subject.site.pages.get_many((url for _, url, _ in warnings), ["canonical", "canonical_fault"])
     reported = {
         url
@@ -36,9 +33,9 @@ def check_release(subject: Subject, warnings: Sequence[tuple[str, str, str]], le
     }
     for code, url, message in warnings:
         if code != "canonical_other_origin":
-            ledger.add(code if code in KINDS else "release_warning", url, message)
+            collector.add(code if code in KINDS else "release_warning", url, message)
         elif url not in reported:
-            ledger.add("canonical_foreign", url, message)
+            collector.add("canonical_foreign", url, message)
 
 
 def _fault(file: SitemapFile) -> str:

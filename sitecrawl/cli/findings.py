@@ -1,0 +1,61 @@
+"""Print every row of the latest run's findings, the most harmful first: a JSON line for each, or CSV."""
+
+import argparse
+import csv
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.errors import Exit, UsageError
+from sitecrawl.report.findings import check_codes, codes_named
+from sitecrawl.report.rows import FindingRow, rows_of
+from sitecrawl.report.text import spreadsheet_cell
+from sitecrawl.report.totals import stored_report
+from sitecrawl.store import SiteStore
+
+COLUMNS = ("code", "url", "target", "detail")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_site(parser)
+    parser.add_argument(
+        "--code", action="append", default=[], help="only this finding, or this severity and the worse ones"
+    )
+    parser.add_argument("--csv", action="store_true", help="print CSV")
+
+
+def run(args: argparse.Namespace) -> int:
+    words = [word.strip() for given in args.code for word in given.split(",")] or ["any"]
+    check_codes(words, "--code")
+    with open_site(args) as (site, _):
+        report = stored_report(site)
+        if report is None:
+            raise UsageError(f"no run of {site.name} has ended yet: crawl it first")
+        if report["interrupted"] or report["exitCode"] == Exit.FAILED:
+            _warn(f"run {report['run']} did not finish, so only its sitemaps were audited")
+        chosen = codes_named(words)
+        rows = (row for each in report["findings"] if each["code"] in chosen for row in _rows(site, each))
+        if args.csv:
+            writer = csv.writer(sys.stdout, lineterminator="\n")
+            writer.writerow(COLUMNS)
+            writer.writerows([spreadsheet_cell(getattr(row, name)) for name in COLUMNS] for row in rows)
+        else:
+            for row in rows:
+                print_json({name: getattr(row, name) for name in COLUMNS if name != "target" or row.target})
+    return Exit.OK
+
+
+def _rows(site: SiteStore, finding: dict[str, Any]) -> Iterator[FindingRow]:
+    code = finding["code"]
+    if finding["partial"]:
+        _warn(f"{code}: the check stopped at its limit, so there may be more")
+    if any(rows_of(site, code)):
+        return rows_of(site, code)
+    if finding["count"] > len(finding["examples"]):
+        _warn(f"{code}: an older sitecrawl kept only examples of its {finding['count']:,} rows: crawl again")
+    return (FindingRow("", code, **example) for example in finding["examples"])
+
+
+def _warn(message: str) -> None:
+    print(f"sitecrawl: {message}", file=sys.stderr)
