@@ -54,6 +54,18 @@ def test_a_files_login_follows_an_argument_but_not_the_environments_url(site_fil
     assert load_options(config | {"url": "https://staging.example"}, environ=BOUND).http_auth == "bob:2"
 
 
+def test_allowing_another_host_does_not_give_it_the_environments_login(website, other_website, crawl):
+    website.publish(["/a"])
+    other_website.publish(["/b"])
+    website.sitemap(["/a", other_website.url("/b")])
+    env = LOGIN | {"SITECRAWL_URL": website.origin}
+
+    assert crawl(env=env, allowed_hosts=f"{website.host},{other_website.host}")["totalIngested"] == 2
+
+    assert all({"Authorization", "X-Key"} <= hit.headers.keys() for hit in website.hits)
+    assert not any({"Authorization", "X-Key"} & hit.headers.keys() for hit in other_website.hits)
+
+
 def test_only_secrets_take_variables(site_file):
     config = site_file(
         url="https://ann:${PASSWORD}@example.com",

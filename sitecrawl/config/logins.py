@@ -36,6 +36,8 @@ def bind_logins(given: Source, environment: Source, from_file: Source, preset: S
         elif source is environment or (source is from_file and "url" not in given):
             for name in LOGIN:
                 source.pop(name, None)
+    if "url" in environment and any(name in environment and name not in given for name in LOGIN):
+        environment["login_hosts"] = environment.get("allowed_hosts", Setting([], "allowed_hosts"))
 
 
 def unbound_variables(environ: Mapping[str, str] = os.environ) -> list[str]:
