@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     for name, allowed in RANGES.items():
         if getattr(args, name) not in allowed:
             raise UsageError(f"--{name.replace('_', '-')}: must be from {allowed[0]} to {allowed[-1]}")
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
+    if not all(map(find_spec, ("fastapi", "fastapi_offline", "uvicorn"))):
         raise MissingExtraError("The HTTP API", "api")
     options = load_options(arguments_from(args), defaults=DEFAULTS, unneeded=OF_ONE_SITE)
     if options.broker:

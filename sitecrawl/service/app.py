@@ -7,6 +7,7 @@ import socket
 import uvicorn
 from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import PlainTextResponse
+from fastapi_offline import FastAPIOffline
 
 from sitecrawl import __version__
 from sitecrawl.config import Options
@@ -32,7 +33,10 @@ REFUSALS = {
 
 
 def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
-    app = FastAPI(title="sitecrawl", version=__version__, summary="Ingest websites through their sitemaps.")
+    # Plain FastAPI would load the scripts of /docs from the internet.
+    app = FastAPIOffline(
+        title="sitecrawl", version=__version__, summary="Crawl websites, and read and search them."
+    )
     answer_errors(app)
     guarded = APIRouter(dependencies=[gate(options.api_key)], responses=documented(REFUSALS))
     guarded.include_router(ingestion_routes(options, jobs))
