@@ -1,5 +1,6 @@
 """Finds a site by its name or URL, and a page by any of the ways in which people write its address."""
 
+import re
 from contextlib import suppress
 
 from sitecrawl import urls
@@ -47,7 +48,7 @@ def find_page(site: SiteStore, address: str) -> Page | None:
 def _absolute(address: str, start: str) -> str:
     if "://" in address or not start:
         return urls.normalize(address)
-    has_host = address.partition("/")[0].lower().removeprefix("www.") == site_of(start)
+    has_host = re.split("[/?#]", address)[0].lower().removeprefix("www.") == site_of(start)
     return urls.resolve(start, f"//{address}" if has_host else address)
 
 
