@@ -1,16 +1,15 @@
 """One body's conversion, and the worker process that does them."""
 
 import os
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload
-from sitecrawl.convert.documents.limits import MAX_MEMORY_BYTES
 from sitecrawl.convert.media import may_be_document
 from sitecrawl.convert.registry import convert
 from sitecrawl.errors import FetchError
 from sitecrawl.system.channels import Channel
-from sitecrawl.system.tuning import memory_limit, release_memory
+from sitecrawl.system.tuning import release_memory
 
 LARGE_BYTES = 1_000_000
 
@@ -41,9 +40,7 @@ def serve(pool: Channel) -> None:
 
 
 def _answer(payload: Payload) -> Extraction | Failure:
-    is_document = may_be_document(payload.body)
-    with memory_limit(MAX_MEMORY_BYTES) if is_document else nullcontext():
-        result = attempt(payload)
-    if is_document or len(payload.body) > LARGE_BYTES:
+    result = attempt(payload)
+    if len(payload.body) > LARGE_BYTES or may_be_document(payload.body):
         release_memory()  # or each worker would keep as much as its largest job took
     return result

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload
-from sitecrawl.convert.documents.limits import markup_bytes
+from sitecrawl.convert.documents.limits import MAX_MEMORY_BYTES, markup_bytes
 from sitecrawl.convert.job import LARGE_BYTES, Failure, attempt
 from sitecrawl.convert.media import may_be_document
 from sitecrawl.errors import FetchError
@@ -29,6 +29,7 @@ class Job(NamedTuple):
     answer: asyncio.Future[Extraction | Failure]
     weight: int  # the work that it is expected to be, in bytes of HTML
     deadline: float  # in seconds, from when its turn comes
+    is_document: bool
 
 
 class WorkerLostError(Exception):
@@ -57,7 +58,7 @@ class Worker:
         if is_document:
             weight, deadline = weight * DOCUMENT_WEIGHT, deadline + weight / 1e6 * DOCUMENT_SECONDS_PER_MB
         self._child.send(payload)
-        self._jobs.append(job := Job(self._loop.create_future(), weight, deadline))
+        self._jobs.append(job := Job(self._loop.create_future(), weight, deadline, is_document))
         self.backlog += weight
         return job.answer
 
@@ -84,12 +85,20 @@ class Worker:
                 job.answer.set_exception(WorkerLostError(fate, was_its_turn=position == 0))
 
     def _tick(self) -> None:
-        """Count the seconds, which costs a page nothing, and leaves out those in which we were suspended."""
+        """Watch the first job. Counting ticks costs a page nothing, and leaves out time spent suspended."""
         self._clock = self._loop.call_later(1, self._tick)
-        if self._jobs:
-            self._seconds += 1
-            if self._seconds > self._jobs[0].deadline:
-                self._end()
+        if not self._jobs:
+            return
+        job = self._jobs[0]
+        self._seconds += 1
+        if job.is_document and self._child.resident_bytes > MAX_MEMORY_BYTES:
+            if not job.answer.done():
+                job.answer.set_result(
+                    Failure("expands_too_far", f"it takes over {MAX_MEMORY_BYTES:,} bytes of memory")
+                )
+            self._end()
+        elif self._seconds > job.deadline:
+            self._end()
 
     def _end(self) -> None:
         self.is_alive = False

@@ -4,6 +4,7 @@
 loop that Scrapy uses on Windows. So this starts a plain subprocess, and talks to it over a socket.
 """
 
+import mmap
 import os
 import signal
 import socket
@@ -12,6 +13,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 from sitecrawl.system import child_side
@@ -80,6 +82,14 @@ class BaseChild:
         """How the closed child ended, to follow its name in a message."""
         code = self.exit_code or 0
         return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+
+    @property
+    def resident_bytes(self) -> int:
+        """The memory that the child holds now. Only Linux tells; elsewhere this is 0."""
+        try:
+            return int(Path(f"/proc/{self.pid}/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+        except OSError:
+            return 0
 
     def stop(self, grace_seconds: float = 5) -> None:
         """Ask the child to wind down, and kill it if it takes too long. Its messages can still be read."""

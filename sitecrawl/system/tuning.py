@@ -2,8 +2,6 @@
 
 import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 M_ARENA_MAX = -8
 
@@ -19,22 +17,6 @@ def tune_process() -> None:
 def release_memory() -> None:
     """Give the system back what a large job has freed."""
     _call_glibc("malloc_trim", 0)
-
-
-@contextmanager
-def memory_limit(size: int) -> Iterator[None]:
-    """On Linux, an allocation that takes this process past `size` bytes fails."""
-    if sys.platform != "linux":
-        yield
-        return
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    resource.setrlimit(resource.RLIMIT_DATA, (size if soft < 0 else min(size, soft), hard))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
 def _call_glibc(name: str, *arguments: int) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import time
 
 import pytest
@@ -106,3 +107,12 @@ def test_a_document_is_never_converted_in_our_own_process(monkeypatch):
     )
     assert (page.markdown, scan.reason, crash.reason) == ("Some text.", "scanned", "damaged")
     assert "exited with 1" in str(crash)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process's memory")
+def test_a_document_that_takes_too_much_memory_fails_alone(monkeypatch):
+    monkeypatch.setattr(pool, "MAX_MEMORY_BYTES", 1)
+    greedy = Payload(files.pdf(["Some text."]), "", "https://example.com/", agent=FATES["hangs"])
+    failure, *others = extract_all([greedy, *map(job, range(6))])
+    assert failure.reason == "expands_too_far"
+    assert others == [convert(job(number)) for number in range(6)]

@@ -106,7 +106,10 @@ def test_text_stays_text():
 
 
 def test_a_heading_keeps_its_stars():
-    assert read(pdf([[Text(100, "Use a*b*c", size=22), *lines(LONG, LONG)]])).title == "Use a*b*c"
+    assert (
+        read(pdf([[Text(100, "Use a*b*c", size=22, font="bold"), *lines(LONG, LONG, "away.")]])).title
+        == "Use a*b*c"
+    )
 
 
 def ruled(rows):

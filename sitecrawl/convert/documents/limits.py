@@ -8,7 +8,7 @@ from sitecrawl.errors import FetchError
 MAX_UNPACKED_BYTES = 200_000_000  # of all that is in an Office or OpenDocument file
 MAX_ELEMENTS = 1_000_000  # of its XML: anydoc takes up to 800 bytes of memory for each
 MAX_TEXT_BYTES = 12_000_000  # with its anchors, a page must fit into MongoDB's 16 MB
-MAX_MEMORY_BYTES = 1_500_000_000  # the last resort, for what cannot be told in advance
+MAX_MEMORY_BYTES = 1_200_000_000  # the last resort, for what cannot be told in advance
 READ_BYTES = 2**20
 
 
