@@ -1,4 +1,4 @@
-"""Search a site's pages: in Azure AI Search when that is configured, else in the embedded index."""
+"""Search a site's pages: on the search server that the options name, else in the embedded index."""
 
 import argparse
 import re
@@ -6,13 +6,14 @@ import sys
 import textwrap
 from dataclasses import asdict
 
-from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.cli.shared import add_site, print_json, site_from
 from sitecrawl.errors import Exit
 from sitecrawl.report.text import printable
-from sitecrawl.search import Hit, search
+from sitecrawl.search import Hit
 
 INDEX_OPTIONS = (
     "chunk_characters",
+    "search_url",
     "azure_search_endpoint",
     "azure_search_index",
     "azure_search_key",
@@ -29,11 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print a JSON line for each hit")
     parser.add_argument("--limit", type=int, default=10, metavar="N", help="the most hits. Default: 10.")
+    parser.add_argument(
+        "--tag", action="append", default=[], help="only pages with this tag; repeat it to require several"
+    )
+    parser.add_argument("--under", default="", metavar="PATH", help="only pages at or below this path")
 
 
 def run(args: argparse.Namespace) -> int:
-    with open_site(args) as (site, options):
-        hits = search(site, options, " ".join(args.query), limit=args.limit)
+    hits = site_from(args).search(" ".join(args.query), limit=args.limit, tags=args.tag, under=args.under)
     for rank, hit in enumerate(hits, start=1):
         if args.json:
             print_json(asdict(hit))
@@ -49,5 +53,9 @@ def _describe(rank: int, hit: Hit) -> str:
     if headings and re.match(rf"{re.escape(headings[0])} \W ", hit.title):  # as in "Heading | Site"
         headings = headings[1:]
     path = " > ".join(dict.fromkeys(filter(None, [hit.title, *headings]))) or hit.url
-    lines = [f"{rank}. {path}", f"   {hit.url}", *(f"   {line}" for line in textwrap.wrap(hit.snippet, 97))]
+    lines = [
+        f"{rank}. {path}",
+        f"   {hit.link}{' (stale)' if hit.stale else ''}",
+        *(f"   {line}" for line in textwrap.wrap(hit.snippet, 97)),
+    ]
     return "".join(f"{printable(line)}\n" for line in lines)

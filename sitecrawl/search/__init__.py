@@ -1,49 +1,62 @@
 """Keeps a search index in step with a site's live pages, and queries it: embedded, or on a search server."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from urllib.parse import urlsplit
+from importlib.util import find_spec
 
 from sitecrawl.config import Options
-from sitecrawl.errors import UsageError
-from sitecrawl.search import ranking, remote, sinks, stream
+from sitecrawl.errors import MissingExtraError, SearchError, UsageError
+from sitecrawl.search import calls, embedders, ranking, remote, sinks, stream
+from sitecrawl.search.defaults import as_crawled, note_model
 from sitecrawl.search.embedded import EmbeddedIndex
-from sitecrawl.search.embedders import open_embedder
-from sitecrawl.search.query import parse
+from sitecrawl.search.query import Query, parse
 from sitecrawl.search.records import Chunk, ChunkChange, Hit, SyncResult
-from sitecrawl.search.vectors import Embedder
 from sitecrawl.store import SiteStore
 
-__all__ = ["Chunk", "ChunkChange", "Hit", "SyncResult", "check", "chunks", "search", "sync", "sync_remote"]
+__all__ = [
+    "Chunk",
+    "ChunkChange",
+    "Hit",
+    "SyncResult",
+    "as_crawled",
+    "check",
+    "chunks",
+    "search",
+    "sync",
+    "sync_remote",
+]
 
 MAX_HITS = 1000
+
+logger = logging.getLogger(__name__)
 
 
 def check(options: Options) -> None:
     """Refuse search options that cannot work. Uses no network."""
-    if options.embeddings_url or options.embeddings_model:
-        _check_embeddings(options)
+    embedders.check(options)
     remote.check(options)
+    if options.embeddings_model and not sinks.is_configured(options) and not find_spec("numpy"):
+        raise MissingExtraError("Searching the embedded index by meaning", "vectors")
 
 
 def sync_remote(
-    site: SiteStore, options: Options, *, is_stopping: Callable[[], bool] = lambda: False
+    site: SiteStore, options: Options, *, is_stopping: Callable[[], bool] = calls.never
 ) -> SyncResult | None:
-    """Send the remote index, if there is one, what it lacks. Its failures come back in the result."""
-    if not sinks.is_configured(options):
+    """The sync that ends a run. Its failures come back in the result.
+
+    An embedded index without vectors gets none, since the first search catches up within seconds.
+    """
+    if not (sinks.is_configured(options) or options.embeddings_model):
         return None
-    check(options)
-    with _embedder(options) as embedder:
-        return remote.sync(site, options, embedder, is_stopping=is_stopping)
+    try:
+        return _sync(site, options, rebuild=False, is_stopping=is_stopping)
+    except SearchError as error:
+        return SyncResult(errors=[str(error)])
 
 
 def sync(site: SiteStore, options: Options, *, rebuild: bool = False) -> SyncResult:
     """Bring the configured index in step, outside a run. The caller holds the site's lock."""
-    options = _as_crawled(site, options)
-    if sinks.is_configured(options):
-        with _embedder(options) as embedder:
-            return remote.sync(site, options, embedder, rebuild=rebuild)
-    return _embedded(site, options).sync(rebuild=rebuild)
+    return _sync(site, as_crawled(site, options), rebuild=rebuild, is_stopping=calls.never)
 
 
 def search(
@@ -58,59 +71,43 @@ def search(
     """Return the best chunks, best first. Safe from several threads, and while a crawl runs."""
     if not 1 <= limit <= MAX_HITS:
         raise UsageError(f"limit: must be from 1 to {MAX_HITS}")
-    options = _as_crawled(site, options)
     parsed = parse(query, tags, under)
-    if not parsed.terms:
-        return []
-    if sinks.is_configured(options):
-        with _embedder(options) as embedder:
-            return ranking.hits(site, parsed, remote.search(site, options, parsed, embedder, limit), limit)
-    found = _embedded(site, options).search(parsed.terms, limit)
-    matches = [
-        ranking.Match(Chunk(h.id, h.url, h.url, h.title, h.headings, 0, h.text, h.tags, h.metadata), h.score)
-        for h in found
-    ]
-    return ranking.hits(site, parsed, matches, limit)
+    completed = as_crawled(site, options)
+    try:
+        return _search(site, completed, parsed, limit)
+    except (SearchError, UsageError) as error:
+        # The crawl's model may be out of reach here. This caller did not ask for it, and words still work.
+        if options.embeddings_model or not completed.embeddings_model or sinks.is_configured(options):
+            raise
+        by_words = completed.model_copy(update={"embeddings_model": None, "embeddings_url": None})
+        hits = _search(site, by_words, parsed, limit)
+        logger.warning("This search went by words alone: %s", error)
+        return hits
 
 
 def chunks(site: SiteStore, options: Options, since: int | None = None) -> Iterator[ChunkChange]:
     """Yield every chunk or, given a run, what changed after it."""
-    return stream.changes(site, _as_crawled(site, options).chunk_characters, since)
+    limit = as_crawled(site, options).chunk_characters
+    is_given = "chunk_characters" in options.model_fields_set
+    return stream.changes(site, limit, since or 0, is_limit_given=is_given)
 
 
-def _embedded(site: SiteStore, options: Options) -> EmbeddedIndex:
-    return EmbeddedIndex(site, options.out / site.name, options.chunk_characters)
-
-
-def _embedder(options: Options) -> AbstractContextManager[Embedder | None]:
-    embedder = open_embedder(options)
-    return closing(embedder) if embedder else nullcontext()
-
-
-def _as_crawled(site: SiteStore, options: Options) -> Options:
-    """Take what was not given from the last run, or a bare command would undo that run's work."""
-    run = site.last_run()
-    saved = run.options if run else {}
-    names = {"chunk_characters"}
-    endpoint = (options.azure_search_endpoint or "").rstrip("/").lower()
-    if endpoint and endpoint == saved.get("azure_search_endpoint", "").rstrip("/").lower():
-        names |= {"azure_search_index", "embeddings_url", "embeddings_model"}
-    if options.search_url and not saved.get("azure_search_endpoint"):  # a secret, so no run keeps it
-        names |= {"embeddings_url", "embeddings_model"}
-    missing = names - options.model_fields_set
-    options = options.model_copy(update={name: saved[name] for name in missing if name in saved})
+def _search(site: SiteStore, options: Options, query: Query, limit: int) -> list[Hit]:
     check(options)
-    return options
+    if not query.terms:
+        return []
+    embedder = embedders.open_embedder(options)
+    if sinks.is_configured(options):
+        matches = remote.search(site, options, query, embedder, limit)
+    else:
+        matches = EmbeddedIndex(site, options, embedder).search(query, limit)
+    return ranking.hits(site, query, matches, limit)
 
 
-def _check_embeddings(options: Options) -> None:
-    if not sinks.is_configured(options):
-        raise UsageError(
-            "embeddings need azure_search_endpoint or search_url: the embedded index holds no vectors"
-        )
-    if not (options.embeddings_url and options.embeddings_model):
-        raise UsageError("embeddings need both embeddings_url and embeddings_model")
-    if "@" in urlsplit(options.embeddings_url).netloc:
-        raise UsageError("embeddings_url: must not hold credentials; give embeddings_key")
-    if not (options.embeddings_key or "").isascii():
-        raise UsageError("embeddings_key: must be ASCII")
+def _sync(site: SiteStore, options: Options, *, rebuild: bool, is_stopping: Callable[[], bool]) -> SyncResult:
+    check(options)
+    embedder = embedders.open_embedder(options, is_stopping)
+    note_model(site, options)
+    if sinks.is_configured(options):
+        return remote.sync(site, options, embedder, rebuild=rebuild, is_stopping=is_stopping)
+    return EmbeddedIndex(site, options, embedder, is_stopping).sync(rebuild=rebuild)

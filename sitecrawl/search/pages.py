@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from urllib.parse import quote
 
 from sitecrawl.search.records import Chunk, digest_of
-from sitecrawl.search.splitting import Chunk as Passage
+from sitecrawl.search.sections import Section, sections_of
 from sitecrawl.search.splitting import split
 from sitecrawl.store import Page, SiteStore, State
 from sitecrawl.store.records import Version
 
 CHUNKING_VERSION = 2  # raise it when the same page would give other chunks
+PAGES_PER_READ = 50
 MAX_TITLE = 500  # it is repeated in every chunk
+FRAGMENT_MARKS = "!$&'()*+,;=:@/?"  # RFC 3986 allows these as they are
 COLUMNS = (
     *("state", "stale", "digest", "title", "description"),
     *("document_id_prefix", "tags", "metadata", "anchors", "markdown"),
@@ -21,21 +24,29 @@ def chunks_of(page: Page | Version, site_name: str, limit: int) -> Iterator[Chun
     """An id names a place under a heading path, so an edit in one section moves no id in another."""
     prefix = f"{page.document_id_prefix}-" if page.document_id_prefix else ""
     title = page.title[:MAX_TITLE]
-    passages = list(split(page.markdown, limit)) or ([Passage((), "")] if title else [])
+    sections = sections_of(page.markdown, page.anchors)
+    parts = [(section, text) for section in sections for text in split(section.blocks, limit)]
+    if title and not parts:
+        parts = [(Section((), "", []), "")]
     seen: Counter[tuple[str, ...]] = Counter()
-    for position, passage in enumerate(passages):
-        seen[passage.headings] += 1
+    for position, (section, text) in enumerate(parts):
+        seen[section.headings] += 1
         yield Chunk(
-            id=prefix + digest_of(site_name, page.url, passage.headings, seen[passage.headings]),
+            id=prefix + digest_of(site_name, page.url, section.headings, seen[section.headings]),
             url=page.url,
-            link=page.url,
+            link=_link(page.url, section.fragment),
             title=title,
-            headings=list(passage.headings),
+            headings=list(section.headings),
             position=position,
-            text=passage.text,
+            text=text,
             tags=page.tags,
             metadata=page.metadata,
         )
+
+
+def _link(url: str, fragment: str) -> str:
+    """A hash route has used up the fragment."""
+    return f"{url}#{quote(fragment, safe=FRAGMENT_MARKS)}" if fragment and "#" not in url else url
 
 
 def stamp_of(page: Page, settings: str) -> str:

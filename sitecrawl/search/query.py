@@ -9,10 +9,11 @@ from itertools import accumulate
 from urllib.parse import unquote
 
 from sitecrawl.errors import UsageError
-from sitecrawl.search.splitting import plain
+from sitecrawl.search.markdown import plain
 
 MAX_CHARACTERS = 10_000
 MAX_TERMS = 64
+WORDS_OF_A_QUESTION = 3
 SNIPPET_CHARACTERS = 200
 
 # Scripts whose words are not set off by spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
@@ -27,11 +28,12 @@ _ACCENTS = re.compile("[\u0300-\u0305\u0307-\u036f]")
 _STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
 _LANGUAGE = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
 _TERM = re.compile(r'["“„]([^"“”]*)["“”]|([^\s"“”„、。，]+)')
 _BLOCK_MARKS = re.compile(r"^(?:#{1,6} |[ \t]*(?:```|~~~).*|[ |:-]+$)", re.MULTILINE)
 _FILLER = re.compile(
     "an?|and|are|as|at|be|by|can|do|does|for|from|how|i|in|is|it|my|of|on|or|should|that|the|this|to"
-    "|what|when|where|which|who|why|with|you"
+    "|what|when|where|which|who|why|with|you|am|could|did|has|have|me|our|there|was|we|were|would|your"
 )
 
 
@@ -64,8 +66,21 @@ class Query:
 
     @property
     def words(self) -> list[str]:
-        """As typed, so with punctuation, but without fillers. Without phrases, a keyword hit has one."""
-        return [term.text for term in essential(self.terms) if not term.quoted]
+        """What ranks a hit: the words as typed but for fillers, and then the pieces of the long ones."""
+        typed = [term.text for term in essential(self.terms) if not term.quoted]
+        pieces = [pair for word in typed for pair in _pairs(word)]
+        if len(typed) >= WORDS_OF_A_QUESTION:  # by itself, a name such as max_pages means that name only
+            parts = (part for word in typed for part in _PUNCTUATION.split(word))
+            pieces += [part for part in parts if len(part) > 1 and not Term(part).is_filler]
+        unique = {word.lower().strip("?!.,"): word for word in [*typed, *pieces]}
+        return [*unique.values()][:MAX_TERMS]
+
+
+def _pairs(word: str) -> list[str]:
+    """Where no spaces show the words, pairs of characters stand in for them."""
+    runs = UNSPACED.findall(word)
+    pairs = [run[at : at + 2] for run in runs for at in range(max(1, len(run) - 1))]
+    return [*filter(str.isalnum, UNSPACED.sub(" ", word).split()), *pairs] if runs else []
 
 
 def paths_of(address: str) -> list[str]:

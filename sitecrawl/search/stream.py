@@ -8,7 +8,7 @@ from sitecrawl.search.records import ChunkChange
 from sitecrawl.store import SiteStore
 
 
-def changes(site: SiteStore, limit: int, since: int | None) -> Iterator[ChunkChange]:
+def changes(site: SiteStore, limit: int, since: int, *, is_limit_given: bool) -> Iterator[ChunkChange]:
     if since:
         raise UsageError("since: only 0 is supported so far")
     for page in site.live_pages():

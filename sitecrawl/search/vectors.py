@@ -1,14 +1,15 @@
 """Vectors as the store keeps them: by their text, so that a chunk may move or be sent again for free."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from struct import Struct
 from typing import ClassVar, Protocol
 
+from sitecrawl.search import progress
+from sitecrawl.search.markdown import plain
 from sitecrawl.search.records import Chunk, digest_of
-from sitecrawl.search.splitting import plain
 from sitecrawl.store import SiteStore, batched
 
 
@@ -30,34 +31,45 @@ class Embedder(Protocol):
 
     def embed_query(self, text: str) -> bytes: ...
 
-    def close(self) -> None: ...
-
 
 class ChunkVectors:
     """Gives chunks their vectors, and embeds only the texts that the store has none for."""
 
-    def __init__(self, site: SiteStore, embedder: Embedder) -> None:
+    def __init__(self, site: SiteStore, embedder: Embedder, *, read_only: bool = False) -> None:
         self.embedder = embedder
         self._stored = site.table(Vector)
+        self._read_only = read_only
 
     def key(self, chunk: Chunk) -> str:
         return digest_of(self.embedder.identity, text_to_embed(chunk))
 
-    def of(self, chunks: Iterable[Chunk]) -> Iterator[dict[str, bytes | str]]:
-        """Yield by key, batch by batch, each vector or why it was refused. The stored ones come first."""
+    def of(
+        self, chunks: Iterable[Chunk], advance: Callable[[int], None] | None = None
+    ) -> Iterator[dict[str, bytes | str]]:
+        """Yield by key, batch by batch, each vector or why it was refused. The stored ones come first.
+
+        It shows its own progress, unless it is given that of a larger job to `advance`.
+        """
         keys = {text_to_embed(chunk): self.key(chunk) for chunk in chunks}
         stored = self._stored.get_many(keys.values())
         yield {key: vector.numbers for key, vector in stored.items()}
-        for batch in self.embedder.embed([text for text, key in keys.items() if key not in stored]):
-            found = {keys[text]: outcome for text, outcome in batch.items()}
-            self._stored.put([Vector(key, new) for key, new in found.items() if isinstance(new, bytes)])
-            yield found
+        with nullcontext(advance) if advance else progress.embedding(len(keys)) as count:
+            count(len(stored))
+            for batch in self.embedder.embed([text for text, key in keys.items() if key not in stored]):
+                found = {keys[text]: outcome for text, outcome in batch.items()}
+                if not self._read_only:
+                    self._stored.put(
+                        [Vector(key, new) for key, new in found.items() if isinstance(new, bytes)]
+                    )
+                count(len(found))
+                yield found
 
 
 def text_to_embed(chunk: Chunk) -> str:
     """The heading path says what the text is about. Link targets would only blur it."""
-    path = " > ".join(chunk.headings) or chunk.title
-    return f"{path}\n{plain(chunk.text)}".strip()
+    is_titled = chunk.headings and chunk.headings[0] in chunk.title  # as in "Heading | Site"
+    path = " > ".join(filter(None, chunk.headings if is_titled else [chunk.title, *chunk.headings]))
+    return f"{path}\n{plain(chunk.text)}".strip() or chunk.url
 
 
 def pack(numbers: Sequence[float]) -> bytes:

@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 from sitecrawl.config import Options
 from sitecrawl.search import sync_remote
-from sitecrawl.search.documents import digest_of
+from sitecrawl.search.records import digest_of
 from sitecrawl.store import Page, RunRecord, State
 
 

@@ -217,7 +217,7 @@ def test_vectors_are_asked_for_new_text_only(site, azure):
     push(site, azure, vectors=True)
     assert len(azure.embedded) == 2
 
-    put(site, "a", sections("y") + "\n\n# Top\n\nNew.", tags=["new"], title="Renamed")
+    put(site, "a", sections("y") + "\n\n# Top\n\nNew.", tags=["new"])
     put(site, "moved", sections("x"))
     assert push(site, azure, vectors=True) == SyncResult(written=3, deleted=1)
     assert ["New." in text for text in azure.embedded] == [True]

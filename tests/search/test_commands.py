@@ -10,7 +10,7 @@ from sitecrawl.cli import main
 from sitecrawl.config import Options, load_options
 from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.store import SiteLock
-from tests.search.pages import finish_run, put, sections, url
+from tests.search.pages import finish_run, push, put, sections, url
 
 AZURE = {"azure_search_endpoint": "https://name.search.example", "azure_search_key": "k"}
 EMBEDDINGS = {"embeddings_url": "https://embeddings.example/v1", "embeddings_model": "m"}
@@ -29,7 +29,7 @@ def command(local_site, options, capsys):
 
 
 def test_search_prints_ranked_snippets(command):
-    assert command("search", "text", "bee") == (
+    assert command("search", "bee") == (
         0,
         f"1. Insects > About bee\n   {url('a')}\n   About bee Text on bee.\n\n",
         "",
@@ -49,6 +49,13 @@ def test_search_prints_json_lines(command):
         *("id", "url", "title", "headings", "text", "snippet", "score", "tags", "metadata"),
         *("link", "position", "stale"),
     }
+
+
+def test_search_filters_and_cites_the_section(command, local_site):
+    put(local_site, "hive/b", sections("bee"), tags=["t", "u"], anchors=[[0, "bees", ""]], stale=True)
+    finish_run(local_site)
+    for flags in (["--tag", "t", "--tag", "u"], ["--under", "hive/"]):
+        assert command("search", "bee", *flags)[1].splitlines()[1::4] == [f"   {url('hive/b')}#bees (stale)"]
 
 
 def test_page_text_cannot_drive_the_terminal(command, local_site):
@@ -83,9 +90,9 @@ def test_sync_exits_3_until_azure_has_everything(command, azure, monkeypatch, op
     assert not options.site_folder.exists()
 
 
-def test_sync_says_when_azure_is_left_out(command, local_site):
-    finish_run(local_site, azure_search_endpoint=AZURE["azure_search_endpoint"])
-    assert "the last run used Azure" in command("sync")[2]
+def test_sync_says_when_a_server_is_left_out(command, local_site, azure):
+    push(local_site, azure)
+    assert f"this sync left out {azure.endpoint}" in command("sync")[2]
 
 
 def test_processes_share_the_index_and_load_no_azure_code(command, options):
@@ -106,8 +113,7 @@ def test_processes_share_the_index_and_load_no_azure_code(command, options):
         (AZURE | {"azure_search_endpoint": "https://name.search.example/?api-key=k"}, "must look like"),
         (AZURE | {"azure_search_key": "“k”"}, "ASCII"),
         ({"azure_search_endpoint": "http://name.search.example"}, "Entra ID needs https"),
-        (EMBEDDINGS, "need azure_search_endpoint"),
-        (AZURE | {"embeddings_model": "m"}, "need both"),
+        ({"embeddings_url": EMBEDDINGS["embeddings_url"]}, "need both"),
         (AZURE | EMBEDDINGS | {"embeddings_url": "https://u:p@embeddings.example/"}, "credentials"),
     ],
 )

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sitecrawl.errors import SearchError, StoreError, UsageError
-from sitecrawl.search import SyncResult, documents, embedded, search, sync
+from sitecrawl.search import SyncResult, embedded, pages, search, sync
 from sitecrawl.store import RunRecord, SiteStore, open_store
 from tests.search.pages import finish_run, put, remove, sections, url
 
@@ -29,8 +29,8 @@ PAGES = {
 }
 
 
-def found(site, options, query):
-    return [hit.url.removeprefix(url("")) for hit in search(site, options, query)]
+def found(site, options, query, **filters):
+    return [hit.url.removeprefix(url("")) for hit in search(site, options, query, **filters)]
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def filled(local_site):
 
 
 @pytest.mark.parametrize(
-    ("query", "pages"),
+    ("query", "names"),
     [
         ("asyncio.gather", ["gather"]),
         ("asyncio.gather()", ["gather"]),
@@ -66,16 +66,19 @@ def filled(local_site):
         ("C#", ["csharp"]),
         ("manual warning", ["link"]),
         ("hidden", []),
-        ("How do I cancel a task?", ["cancel"]),
-        ("cancel task zebra", ["cancel"]),
-        ("task zebra", []),
-        ("task NOT error", ["cancel"]),
+        ("How do I cancel a task?", ["cancel", "gather"]),
+        ("task zebra", ["cancel", "gather"]),
+        ("task NOT error", ["cancel", "gather"]),
+        ('task "raises an error"', ["cancel"]),
+        ('task "zebra"', []),
+        ("max_results", []),
+        ("How big is max_results in zebra?", ["apart", "gather"]),
         ("text:asyncio", []),
         ("*", []),
     ],
 )
-def test_what_a_query_finds(filled, options, query, pages):
-    assert found(filled, options, query) == pages
+def test_what_a_query_finds(filled, options, query, names):
+    assert found(filled, options, query) == names
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
@@ -128,6 +131,57 @@ def test_an_identifier_finds_its_definition_then_its_uses_then_its_words(filled,
     assert found(filled, options, "lru_cache") == ["definition", "use", "words"]
 
 
+def test_a_name_finds_its_entry_before_a_page_that_is_full_of_it(filled, options):
+    entry = {"anchors": [[2, "x", "tide.Port.depth"]]}
+    put(filled, "entry", "# Reference\n\n**depth()**\n\n" + "It gives the metres of water. " * 40, **entry)
+    put(filled, "guide", sections(*[f"Port.depth, part {n}" for n in range(9)]), title="Port depth")
+    finish_run(filled)
+    for query in ("Port.depth", "port.depth()", "`tide.Port.depth`"):
+        assert found(filled, options, query)[0] == "entry"
+
+
+def test_a_page_about_the_subject_beats_a_passing_mention(filled, options):
+    put(filled, "mention", "Upload it.")
+    put(filled, "topic", "\n\n".join(f"# Part {n}\n\nUpload it in some way." for n in range(4)))
+    finish_run(filled)
+    assert found(filled, options, "upload")[0] == "topic"
+
+
+def test_no_page_fills_the_list(filled, options):
+    put(filled, "big", sections(*[f"walrus {n}" for n in range(400)]))
+    for number in range(4):
+        put(filled, f"small{number}", "A long text that names a walrus in passing, and not again.")
+    finish_run(filled)
+    hits = search(filled, options, "walrus")
+    assert [hit.url == url("big") for hit in hits] == [True] * 2 + [False] * 4 + [True] * 4
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+
+
+def test_a_description_finds_its_page_until_it_changes(local_site, options):
+    for description, expected in [("About a walrus.", ["a"]), ("About seals.", [])]:
+        put(local_site, "a", sections("tusks", "ice"), description=description)
+        assert found(local_site, options, "walrus") == expected
+
+
+@pytest.mark.parametrize(
+    ("filters", "names"),
+    [
+        *(({"under": path}, ["docs", "docs/caf%C3%A9/a?b=/c"]) for path in ("/docs", "docs/", url("docs"))),
+        ({"under": "/docs/café"}, ["docs/caf%C3%A9/a?b=/c"]),
+        ({"under": "/#/guide"}, ["#/guide/a"]),
+        ({"under": "/doc"}, []),
+        ({"under": "/", "tags": ["New Things"]}, ["docs", "docs-old"]),
+        ({"tags": ["New Things", "v2"]}, ["docs-old"]),
+        ({"tags": ["New"]}, []),
+    ],
+)
+def test_filters(local_site, options, filters, names):
+    tagged = {"docs": ["New Things"], "docs-old": ["New Things", "v2"]}
+    for name in ("docs", "docs-old", "docs/caf%C3%A9/a?b=/c", "#/guide/a"):
+        put(local_site, name, "A walrus.", tags=tagged.get(name, []))
+    assert sorted(found(local_site, options, "walrus", **filters)) == names
+
+
 def test_five_chunks_become_two_and_the_rest_is_not_found(site, options):
     put(site, "a", sections("ant", "bee", "cat", "dog", "elk"))
     put(site, "b", "A fox.")
@@ -136,7 +190,7 @@ def test_five_chunks_become_two_and_the_rest_is_not_found(site, options):
     put(site, "a", sections("bee", "elk"))
     remove(site, "b")
     finish_run(site)
-    assert sync(site, options) == SyncResult(deleted=4)
+    assert sync(site, options) == SyncResult(written=2, deleted=4)  # two have moved up
     assert len(search(site, options, "text")) == 2
     assert not [word for word in ("ant", "cat", "dog", "fox") if search(site, options, word)]
 
@@ -152,7 +206,7 @@ def test_an_unchanged_site_is_not_read_again(filled, options, monkeypatch):
     sync(filled, options)
     finish_run(filled)
     assert sync(filled, options) == SyncResult()
-    monkeypatch.delattr(documents, "differing")
+    monkeypatch.delattr(pages, "differing")
     assert found(filled, options, "cafe") == ["french"]
 
 
@@ -161,6 +215,12 @@ def test_the_last_runs_chunk_size_holds_unless_another_is_given(local_site, opti
     finish_run(local_site, chunk_characters=200)
     assert len(search(local_site, options, "sentence")) == 3
     assert len(search(local_site, options.model_copy(update={"chunk_characters": 2000}), "sentence")) == 1
+
+
+def _make_older(path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE notes SET value = '2.1 14.0.0' WHERE name = 'format'")
+        db.execute("DELETE FROM chunks")
 
 
 def _drop_a_table(path):
@@ -177,6 +237,7 @@ def _drop_a_table(path):
         lambda path: path.write_bytes(path.read_bytes()[:12288].ljust(path.stat().st_size, b"\xff")),
         lambda path: [each.write_text("junk" * 500) for each in path.parent.iterdir()],
         _drop_a_table,
+        _make_older,
     ],
 )
 def test_a_lost_or_damaged_file_is_made_again(filled, options, damage):
@@ -195,7 +256,7 @@ def test_a_file_from_another_store_is_corrected(filled, options, tmp_path):
 
 
 def test_an_interrupted_catch_up_carries_on(filled, options, monkeypatch):
-    read = documents.live_among
+    read = pages.live_among
 
     def failing(site, urls):
         if url("link") in urls:
@@ -203,9 +264,9 @@ def test_an_interrupted_catch_up_carries_on(filled, options, monkeypatch):
         return read(site, urls)
 
     with monkeypatch.context() as patch:
-        patch.setattr(embedded, "PAGES_PER_READ", 5)
+        patch.setattr(pages, "PAGES_PER_READ", 5)
         patch.setattr(embedded, "CHUNKS_PER_COMMIT", 5)
-        patch.setattr(documents, "live_among", failing)
+        patch.setattr(pages, "live_among", failing)
         with pytest.raises(StoreError):
             sync(filled, options)
     assert sync(filled, options) == SyncResult(written=4)

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from sitecrawl.search.markdown import plain
 from sitecrawl.search.query import Query, paths_of, words
 from sitecrawl.search.records import Chunk
-from sitecrawl.search.splitting import plain
 
 DOCUMENT_VERSION = 1  # raise it when the same chunk would give another document
 CHUNK_FIELDS = [field.name for field in fields(Chunk)]

@@ -1,0 +1,225 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from sitecrawl.config import Options
+from sitecrawl.errors import MissingExtraError, SearchError, UsageError
+from sitecrawl.search import SyncResult, check, search, sync, sync_remote
+from sitecrawl.search.embedders import open_embedder
+from sitecrawl.search.vectors import Vector, unpack
+from tests.search.models import EmbeddingsServer, write_model
+from tests.search.pages import finish_run, put, remove, sections, url
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+
+
+@pytest.fixture
+def server():
+    with EmbeddingsServer() as started:
+        yield started
+
+
+@pytest.fixture
+def model(tmp_path):
+    return str(write_model(tmp_path / "model"))
+
+
+@pytest.fixture
+def served(options, server):
+    return options.model_copy(update=server.options)
+
+
+@pytest.fixture(params=["model", "server"])
+def embeddings(request):
+    source = request.getfixturevalue(request.param)
+    return {"embeddings_model": source} if request.param == "model" else source.options
+
+
+def fill(site, **options):
+    put(site, "garage/a", "Wash the car.", tags=["chores"])
+    put(site, "clinic", "See a doctor.")
+    put(site, "beach", "Swim in the [sea](https://example.com/car).")
+    finish_run(site, **options)
+
+
+def fill_many(site, count):
+    for number in range(count):
+        put(site, f"p{number:03}", f"Page {number}.")
+    finish_run(site)
+
+
+def found(site, options, query, **filters):
+    return [hit.url.removeprefix(url("")) for hit in search(site, options, query, **filters)]
+
+
+def test_a_run_embeds_and_later_searches_use_its_model(site, options, embeddings):
+    fill(site, **embeddings)
+    assert sync_remote(site, options.model_copy(update=embeddings)) == SyncResult(written=3)
+    for query, page in [("automobile", "garage/a"), ("physician", "clinic"), ("ocean", "beach")]:
+        assert found(site, options, query)[0] == page
+
+
+def test_filters_and_phrases_bind_the_nearest_chunks_too(local_site, options, embeddings):
+    fill(local_site, **embeddings)
+    assert found(local_site, options, "physician", tags=["chores"]) == ["garage/a"]
+    assert found(local_site, options, "physician", under="/beach") == ["beach"]
+    assert found(local_site, options, 'physician "the car"') == ["garage/a"]
+    assert found(local_site, options, "physician", tags=["none"]) == []
+
+
+def test_a_rare_word_is_not_lost_among_near_chunks(local_site, options, model):
+    for number in range(30):
+        put(local_site, f"p{number}", sections("this", "that", "more"))
+    put(local_site, "rare", "The car shows E4711.")
+    finish_run(local_site, embeddings_model=model)
+    assert found(local_site, options, "E4711")[0] == "rare"
+
+
+def test_only_new_text_is_embedded_and_unused_vectors_go(local_site, served, server):
+    put(local_site, "a", sections("ant", "bee") + " [A link](https://example.com/target)", title="Bugs")
+    put(local_site, "b", "Gone soon.")
+    sync(local_site, served)
+    assert server.embedded[1] == "Bugs > About bee\n## About bee\n\nText on bee. A link"
+    server.embedded.clear()
+    put(local_site, "a", sections("cat", "ant"), title="Bugs", tags=["new"])
+    remove(local_site, "b")
+    assert sync(local_site, served) == SyncResult(written=2, deleted=2)
+    assert sync(local_site, served, rebuild=True) == SyncResult(written=2)
+    assert sync(local_site, served) == SyncResult()
+    assert (len(server.embedded), local_site.table(Vector).count()) == (1, 2)
+
+
+def test_a_search_catches_up_without_writing_to_the_store(local_site, served, server):
+    fill(local_site)
+    assert found(local_site, served, "automobile")[0] == "garage/a"
+    put(local_site, "garage/a", "Call a physician.")
+    put(local_site, "clinic", "Park the car.")
+    finish_run(local_site)
+    assert found(local_site, served, "automobile")[0] == "clinic"
+    assert (len(server.embedded), local_site.table(Vector).count()) == (3 + 2 + 2, 0)
+
+
+def test_a_search_does_not_wait_for_another_process_to_embed(local_site, served, caplog):
+    fill(local_site)
+    with FileLock(served.site_folder / ".vectors.lock"):
+        assert found(local_site, served, "automobile doctor") == ["clinic"]
+    assert "still being embedded" in caplog.text
+
+
+def test_a_stopped_sync_keeps_its_vectors(local_site, served, server):
+    fill_many(local_site, 150)
+    stopped = sync_remote(local_site, served, is_stopping=lambda: bool(local_site.table(Vector).count()))
+    assert (stopped.written, stopped.failed) == (60, 90)
+    assert "stopped" in stopped.errors[0]
+    (served.site_folder / "search.db").unlink()
+    assert sync(local_site, served) == SyncResult(written=150)
+    assert len(server.embedded) == 150
+
+
+@pytest.mark.parametrize("status", [400, 413, 422, 500])
+def test_a_server_that_takes_few_inputs_gets_batches_of_that_size(local_site, served, server, status):
+    server.refuse = lambda texts: len(texts) > 32 and status
+    fill_many(local_site, 300)
+    assert sync(local_site, served) == SyncResult(written=300)
+    assert len(server.hits) <= 10 + 3
+
+
+@pytest.mark.parametrize("status", [413, 500])
+def test_a_text_that_is_too_long_fails_alone(local_site, served, server, status):
+    server.refuse = lambda texts: any(len(text.split()) > 100 for text in texts) and status
+    fill_many(local_site, 179)
+    put(local_site, "long", "word " * 200)
+    result = sync(local_site, served)
+    assert (result.written, result.failed) == (179, 1)
+    assert result.errors == [
+        f"{url('long')}: the embeddings endpoint at {server.host} answered {status}: too much"
+    ]
+    assert len(server.hits) <= 3 + 2 + 2 * 6  # the later batches keep their size
+    assert found(local_site, served, "word")[0] == "long"
+    server.refuse = lambda texts: None
+    assert sync(local_site, served) == SyncResult(written=1)
+
+
+def test_a_passing_fault_shrinks_no_batch(local_site, served, server):
+    server.refuse = lambda texts: len(server.hits) <= 2 and 500
+    fill_many(local_site, 120)
+    assert sync(local_site, served) == SyncResult(written=120)
+    assert len(server.hits) == 2 + 1 + 2
+
+
+def test_a_server_that_is_down_fails_the_sync_but_not_a_plain_search(
+    local_site, options, served, server, caplog
+):
+    server.refuse = lambda texts: 500
+    fill(local_site, **server.options)
+    result = sync_remote(local_site, served)
+    assert (result.written, result.failed, len(result.errors)) == (0, 3, 1)
+    assert found(local_site, options, "car") == ["garage/a"]
+    assert "by words alone: the embeddings endpoint" in caplog.text
+    with pytest.raises(SearchError, match="answered 500"):
+        search(local_site, served, "car")
+
+
+def test_a_sync_sets_the_model_until_the_next_run(local_site, options, model, server, monkeypatch):
+    fill(local_site, **server.options)
+    sync(local_site, options)
+    monkeypatch.chdir(Path(model).parent)
+    assert sync(local_site, options.model_copy(update={"embeddings_model": "model"})).written == 3
+    monkeypatch.undo()
+    assert found(local_site, options, "ocean")[0] == "beach"
+    assert len(server.hits) == 1
+    finish_run(local_site)
+    assert found(local_site, options, "ocean") == []
+
+
+def test_a_models_own_pooling_length_and_prompts_are_used(tmp_path):
+    def vector(file, settings):
+        folder = write_model(tmp_path / Path(file).stem)
+        (folder / file).parent.mkdir(exist_ok=True)
+        (folder / file).write_text(json.dumps(settings))
+        embedder = open_embedder(Options(embeddings_model=str(folder)))
+        return [bool(number) for number in unpack(embedder.embed_query("car doctor"))[:3]]
+
+    assert vector("other.json", {}) == [True, True, False]
+    assert vector("1_Pooling/config.json", {"pooling_mode_cls_token": True}) == [True, False, False]
+    assert vector("sentence_bert_config.json", {"max_seq_length": 1}) == [True, False, False]
+    assert vector("config_sentence_transformers.json", {"prompts": {"query": "sea "}}) == [True, True, True]
+
+
+def test_a_model_that_cannot_work_is_named(local_site, options, model, monkeypatch):
+    with pytest.raises(UsageError, match="neither a folder nor a Hugging Face name"):
+        check(Options(embeddings_model="nomic-embed-text"))
+    with pytest.raises(UsageError, match=r"must hold tokenizer\.json"):
+        check(Options(embeddings_model=f"{model}/onnx"))
+    Path(model, "onnx", "model.onnx").write_text("no model")
+    (error,) = sync_remote(local_site, options.model_copy(update={"embeddings_model": model})).errors
+    assert error.startswith(f"the model {model} cannot be loaded")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(MissingExtraError, match="vectors"):
+        check(Options(embeddings_model=model))
+
+
+def test_a_terminal_gets_a_progress_bar(local_site, served, capsys, monkeypatch):
+    fill(local_site)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    sync(local_site, served)
+    assert "Embedding chunks" in (shown := capsys.readouterr().err)
+    assert "3/3" in shown
+
+
+def test_minilm_finds_a_page_by_its_meaning(local_site, options):
+    options = options.model_copy(update={"embeddings_model": MINILM})
+    try:
+        open_embedder(options)
+    except SearchError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    put(local_site, "refunds", "Send the parcel back within 30 days, and we repay you.")
+    put(local_site, "shipping", "Orders leave our warehouse on the next working day.")
+    put(local_site, "jobs", "We are hiring engineers in Lisbon.")
+    assert found(local_site, options, "career opportunities")[0] == "jobs"
+    assert found(local_site, options, "refund policy")[0] == "refunds"
