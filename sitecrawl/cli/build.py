@@ -6,6 +6,7 @@ from sitecrawl import release
 from sitecrawl.cli.export import print_active
 from sitecrawl.cli.shared import LOCATION, add_options, arguments_from, open_site
 from sitecrawl.config import Options, load_options
+from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.release.generate import NO_BASE
 from sitecrawl.store import SiteLock, SiteStore, open_store
@@ -19,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.file:
         args.config = args.file
-    options = load_options(arguments_from(args))
+    options = load_options(arguments_from(args), unneeded=OF_A_CRAWL)
     if options.publication is None:
         if not options.site and options.config:
             raise UsageError(f"{options.config}: describes no site: it needs metadata.name or spec.seo")

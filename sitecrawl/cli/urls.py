@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.config import load_options
+from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.errors import Exit, SitecrawlError, SitemapError, UsageError
 from sitecrawl.sources.sitemaps import REPAIRS, SitemapReader
 from sitecrawl.sources.sitemaps.lines import print_entries
@@ -52,7 +53,7 @@ def _is_a_file_name(source: str) -> bool:
 
 def _list_file(path: Path, args: argparse.Namespace) -> int:
     logging.basicConfig(format="%(message)s")
-    options = load_options(arguments_from(args))
+    options = load_options(arguments_from(args), unneeded=OF_A_CRAWL)
     try:
         with path.open("rb") as file:
             body = file.read(options.max_sitemap_bytes + 1)
