@@ -10,7 +10,6 @@ import gzip
 import json
 import re
 import sys
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -85,13 +84,15 @@ def check_entries(body: bytes, url: str) -> None:
 
 def check_links(text: str) -> None:
     page = extract(text, URL)
-    found = [*page.links, *(url for _, url in page.link_kinds)]
-    with suppress(ValueError):
-        found.append(resolve(URL, text))
-    for url in found:
-        assert normalize(url) == url
+    links = [*page.links, *(url for _, url in page.link_kinds)]
+    assert all(link.splitlines() == [link] for link in links)  # they are stored one a line
+    for reference in [*links, text]:
+        try:
+            url = resolve(URL, reference)
+        except ValueError:
+            continue
         assert url.isascii()
-        assert url.split() == [url]  # they are stored one a line
+        assert normalize(url) == url
 
 
 def check(body: bytes) -> None:

@@ -73,13 +73,16 @@ def main() -> int:
     parser.add_argument("schemas", type=Path)
     parser.add_argument("--pages", type=int, default=1_000_000)
     parser.add_argument("--store", help="the URI of a scratch MongoDB database; without it, SQLite")
-    parser.add_argument("--rich", action="store_true", help="with lastmod, hreflang, images and gzip")
+    parser.add_argument(
+        "--rich", action="store_true", help="with lastmod, hreflang, images, gzip and llms.txt"
+    )
     args = parser.parse_args()
 
     name = f"benchmark-{secrets.token_hex(4)}"
     seo = {
         "publicBaseURL": BASE,
         "sitemap": dict.fromkeys(["lastmod", "hreflang", "images", "gzip"], args.rich),
+        "llms": {"enabled": args.rich},
     }
     with TemporaryDirectory() as folder:
         out = Path(folder)

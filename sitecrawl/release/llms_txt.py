@@ -18,16 +18,18 @@ from sitecrawl.store import Page, SiteStore, State, batched
 LLMS, LLMS_FULL = "llms.txt", "llms-full.txt"
 TOP_SECTION = "Pages"
 PAGES_IN_MEMORY = 10
+NO_ITEM = Item("", "", "", "", "")
 
+_WITH_SITE_NAME = re.compile(r"(?P<own>.+) [-–—|·] (?P<site>.+)")
 _LINK_TARGET = re.compile(r"(?<=\]\()https?://[^\s()]++")
 
 
 def write_llms(site: SiteStore, entries: Entries, addresses: Addresses, folder: Path) -> None:
     with closing(Outline(_items(site, entries, addresses.base))) as outline:
-        head = _head(outline, addresses.base)
-        for name, parts in ((LLMS, _links(outline)), (LLMS_FULL, _texts(outline, site, addresses))):
+        home = _home(outline)
+        for name, parts in ((LLMS, _links(outline, home)), (LLMS_FULL, _texts(outline, site, addresses))):
             with (folder / name).open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-                file.write(head)
+                file.write(_head(home, addresses.base))
                 file.writelines(parts)
 
 
@@ -43,31 +45,37 @@ def _items(site: SiteStore, entries: Entries, base: str) -> Iterator[Item]:
                 yield Item(path, loc, url, markdown.text(page.title), markdown.text(page.description))
 
 
-def _head(outline: Outline, base: str) -> str:
-    """The site's name and summary are those of the page at its top."""
-    home = next((item for section, item in outline.items() if item.path == section), None)
-    if home and all(item.path.startswith(home.path) for _, item in outline.items()):
-        title, description = home.title, home.description
-    else:
-        title = description = ""
-    heading = f"# {title or markdown.text(urls.host(base))}\n"
-    return f"{heading}\n{markdown.block_quote(description)}\n" if description else heading
+def _home(outline: Outline) -> Item:
+    """The page above all others, whose title and description are the site's. Empty if there is none."""
+    section, first = next(outline.items(), ("", NO_ITEM))
+    return (
+        first
+        if first.path == section and all(item.path.startswith(first.path) for _, item in outline.items())
+        else NO_ITEM
+    )
 
 
-def _links(outline: Outline) -> Iterator[str]:
+def _head(home: Item, base: str) -> str:
+    heading = f"# {home.title or markdown.text(urls.host(base))}\n"
+    return f"{heading}\n{markdown.block_quote(home.description)}\n" if home.description else heading
+
+
+def _links(outline: Outline, home: Item) -> Iterator[str]:
     for section, items in groupby(outline.items(), itemgetter(0)):
         for number, (_, item) in enumerate(items):
             if not number:
-                yield f"\n## {_heading(section, item)}\n\n"
+                yield f"\n## {_heading(section, item, home)}\n\n"
             notes = f": {item.description}" if item.description else ""
             yield f"- [{_title(item)}]({markdown.target(item.loc)}){notes}\n"
 
 
-def _heading(section: str, first: Item) -> str:
-    if not section:
+def _heading(section: str, first: Item, home: Item) -> str:
+    if section in ("", home.path):
         return TOP_SECTION
     heading = first.title if first.title and first.path == section else _name(section)
-    # A section with this very name tells a reader that it may skip it.
+    if (parts := _WITH_SITE_NAME.fullmatch(heading)) and parts["site"] in home.title:
+        heading = parts["own"]
+    # To some readers, this very name means that the section may be skipped.
     return f"{heading} pages" if heading.lower() == "optional" else heading
 
 

@@ -26,7 +26,7 @@ def test_pages_are_grouped_by_section_with_titles_and_descriptions(stored):
     published = stored.publish(
         page("/", "Widgets", description="A toolkit.", markdown="Welcome."),
         page("/pricing/", "Pricing", description="What it\ncosts."),
-        page("/guide/index.html", "User guide"),
+        page("/guide/index.html", "User guide | Widgets"),
         page("/guide/install.html", "Install", markdown="# Install\n\nRun it.\n"),
         page("/api-reference/a"),
         page("/api-reference/b", "B"),
@@ -46,7 +46,7 @@ def test_pages_are_grouped_by_section_with_titles_and_descriptions(stored):
         "## Api reference",
         f"- [A]({BASE}/api-reference/a)\n- [B]({BASE}/api-reference/b)",
         "## User guide",
-        f"- [User guide]({BASE}/guide/index.html)\n- [Install]({BASE}/guide/install.html)\n",
+        f"- [User guide | Widgets]({BASE}/guide/index.html)\n- [Install]({BASE}/guide/install.html)\n",
     ]
     full = stored.text("llms-full.txt")
     assert full.endswith(f"\n---\n\n# Install\n\nSource: <{BASE}/guide/install.html>\n\nRun it.\n")
@@ -58,7 +58,7 @@ def test_a_folder_that_holds_the_whole_site_is_divided(local, top):
     routes = ["intro", "howto/a", "howto/b", "optional/a", "optional/b"]
     local.publish(page(top, "Manual"), *(page(top + route) for route in routes), seo=LLMS)
     assert local.text("llms.txt").startswith("# Manual\n")
-    assert list(sections(local).items())[1:] == [("Howto", 2), ("Optional pages", 2)]
+    assert list(sections(local).items()) == [("Pages", 2), ("Howto", 2), ("Optional pages", 2)]
 
 
 def test_a_crawl_of_staging_names_public_urls_even_in_the_text(local):

@@ -45,12 +45,15 @@ def test_links_are_pages_and_a_relative_one_is_no_fault(body, location):
     [
         (f"- {A}: notes", [A]),
         (f"- Pricing: {A}", [A]),
+        (f"**Pricing:** {A}.", [A]),
+        (f"Send requests to {A} only.", []),
         (f"See <{A}>.", [A]),
         (f"[1]: {A}", [A]),
         (f"1. **[A]({A}?x=1&amp;y=\\_)**", [f"{A}?x=1&y=_"]),
         (f"- [![logo](/logo.png)]({A})", [A]),
         (f"- [C:\\\\]({A})", [A]),
         ("- [A](example.com/a)", [A]),
+        (f"Base URL: {A}\n## Pages\n- [C](c)", [f"{A}/c"]),
         (f"```md\n- [A]({A})\n```\n- [B]({B})", [B]),
         (f"Write `[A]({A})` or \\[B\\]({B}).", []),
         ("[Mail](mailto:a@example.com), [top](#widgets), []()", []),
@@ -70,6 +73,10 @@ def test_links_that_may_be_hidden_or_wrong_are_reported():
     unclosed = Read(f"# Widgets\n- [A]({A})\n```\n- [B]({B})", LLMS)
     assert (unclosed.locs, unclosed.complete) == ([A], False)
     assert Read("# Widgets\n- [A](https://a b/)", LLMS).codes == {"invalid_location"}
+
+
+def test_front_matter_may_come_first():
+    assert Read(f"---\nversion: 2\n---\n# Widgets\nSome prose.\n- Home: {A}", LLMS).locs == [A]
 
 
 def test_other_formats_keep_their_kind_under_its_name():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from sitecrawl import urls
 from sitecrawl.sources.sitemaps.entry import MAX_VALUE_LENGTH, Entry, EntryMaker
@@ -13,8 +13,7 @@ from sitecrawl.sources.sitemaps.text_entries import SAMPLE_LINES, split_lines
 
 _OWN_NAME = re.compile(r"[/._-]llms?\.txt(?:\.gz)?(?:\?|$)", re.IGNORECASE).search
 _SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?(?:\?|$)", re.IGNORECASE).search
-_BULLET = r"(?:[-*+]|\d{1,6}[.)])\s++"
-_LINK_ITEM = re.compile(rf"(?:{_BULLET})?[*_]*+\[.*\]\(").match
+_LINK_ITEM = re.compile(r"(?:(?:[-*+]|\d{1,6}[.)])\s++)?[*_]*+\[.*\]\(").match
 _FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}+").match
 _TARGET = r"(?:\\.|[^()]|\([^()]*+\))*+"
 _LINK = re.compile(
@@ -22,9 +21,10 @@ _LINK = re.compile(
     | \]\((?P<inline>{_TARGET})\)
     | <(?P<automatic>https?://[^<>\s]++)>
     | ^\[[^\[\]^]++\]:\s*+(?P<defined>(?:https?:|[./<])\S++)
-    | ^(?:{_BULLET}(?:[^\[\]:]{{1,200}}+:\s++)?)?(?P<bare>https?://\S*[^\s:,])""",
+    | ^(?!Base\ URL:)(?:[^\[\]`<]{{0,200}}?[:.*+–—-]\s++)??(?P<bare>https?://\S*[^\s:,.*])  # after any label""",
     re.VERBOSE | re.IGNORECASE,
 ).finditer
+_BASE = re.compile(r"Base URL:\s*+<?(https?://[^\s<>]++)>?", re.IGNORECASE).fullmatch
 _TITLE = re.compile(r"""\s(?:"[^"]*+"|'[^']*+')$""")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 # Prose may hold a mail address or a link to one of the file's own headings. Neither is a fault.
@@ -38,6 +38,8 @@ class LlmsEntries:
         self._maker = EntryMaker(url, log)
         self._lines = split_lines(chunks, log, cut_off=cut_off)
         self._head = list(islice(self._lines, SAMPLE_LINES))
+        top = takewhile(lambda line: not line.startswith("## "), self._head)
+        self._base = next((found[1].removesuffix("/") + "/" for found in map(_BASE, top) if found), url)
 
     def is_llms_txt(self) -> bool:
         """Any Markdown page has a heading and links, so under another name it takes a list of links."""
@@ -47,7 +49,8 @@ class LlmsEntries:
         links = sum(bool(_LINK_ITEM(line)) for line in body)
         if _OWN_NAME(self._url):
             is_plain_list = bool(body) and all(line.startswith("http") for line in body)
-            return links > 0 or (self._head[0].startswith("#") and not is_plain_list)
+            has_heading = any(line.startswith("#") for line in self._head)
+            return links > 0 or (has_heading and not is_plain_list)
         return self._head[0].startswith("# ") and links > len(body) / 2
 
     def __iter__(self) -> Iterator[Entry]:
@@ -71,7 +74,7 @@ class LlmsEntries:
     def _entry(self, target: str) -> Entry:
         if not self._maker.names_host(target):
             with suppress(ValueError):  # the maker reports it
-                target = urls.resolve(self._url, target[:MAX_VALUE_LENGTH])
+                target = urls.resolve(self._base, target[:MAX_VALUE_LENGTH])
         return self._maker.make(target, is_sitemap=bool(_OWN_NAME(target) or _SITEMAP_NAME(target)))
 
 
