@@ -26,9 +26,10 @@ def note_anchors(finder: Finder) -> None:
         entry.tag = "dt"
         entry.attrs["id"] = entry.attr("id") or _name_inside(entry) or _section_id(entry)
     for element in list(finder.body.iter_elements((*HEADING_TAGS, "dt"))):
-        links = element.select('a[href*="#"]')
+        has_markup = element.select_one("a, span[id]")
+        links = has_markup and element.select('a[href*="#"]')
         permalink = _remove_permalinks(element, links) if links else ""
-        fragment = element.attr("id") or permalink or _name_inside(element)
+        fragment = element.attr("id") or permalink or (_name_inside(element) if has_markup else "")
         if element.tag != "dt":
             fragment = fragment or _section_id(element) or _name_before(element)
         elif fragment and not element.has_class("label"):  # that of a footnote
@@ -63,7 +64,7 @@ def _name_inside(heading: Element) -> str:
 def _name_before(heading: Element) -> str:
     """The name of an empty anchor just above the heading."""
     for node in islice(heading.previous_siblings, 2):
-        if node.text.strip():
+        if next(node.stripped_strings, ""):
             break
         if type(node) is Element:
             target = node.select_one("a") or node
@@ -86,10 +87,10 @@ def _section_id(heading: Element) -> str:
 
 
 def _comes_first(node: Node) -> bool:
-    before = list(islice(node.previous_siblings, 20))
-    return len(before) < 20 and not any(
-        type(each) in (Text, Element) and each.text.strip() for each in before
-    )
+    for count, before in enumerate(node.previous_siblings):
+        if count > 20 or (type(before) in (Text, Element) and next(before.stripped_strings, "")):
+            return False
+    return True
 
 
 def _name(element: Element) -> str:

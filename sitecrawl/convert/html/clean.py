@@ -15,8 +15,10 @@ from sitecrawl.convert.html.media import restate_media
 from sitecrawl.convert.html.roles import restate_roles
 from sitecrawl.convert.html.styles import restate_styles
 
+# A drawing in a cell or an item may be a tick.
+BULK = 'script:not([type^="math/tex"]), style, svg:not(td *, li *)'
 _NEVER_TEXT = (
-    "script, style, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, "
+    "script, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, "
     "rp, rt, input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *))"
 )
 _MARKS = (
@@ -24,12 +26,14 @@ _MARKS = (
     f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {FOR_SCREEN_READERS}"
 )
 _FURNITURE = (
-    "nav, dialog, footer, [role=navigation], [role=dialog], [role=alertdialog], [role=search], [role=menu], "
-    "[role=contentinfo], [role=tooltip]"
+    "nav, dialog, footer, [role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], "
+    "[role=menu], [role=contentinfo], [role=tooltip])"
 )
-_MAYBE_CONSENT = ", ".join(
-    f"[{name}]:is([{name}*=cookie i], [{name}*=consent i], [{name}*=gdpr i])" for name in ("id", "class")
+_CONSENT_WORDS = ("cookie", "consent", "gdpr")
+_CONSENT_BY_ID, _CONSENT_BY_CLASS = (
+    f"[{name}]:is({', '.join(f'[{name}*={word} i]' for word in _CONSENT_WORDS)})" for name in ("id", "class")
 )
+_ROW_OF_TABS = "[role=tablist], :has(> [role=tablist], > .nav-tabs)"
 _BANNER = re.compile(r"banner|notice|bar\b|pop-?up|modal|dialog|overlay|sdk|law", re.IGNORECASE)
 _ADMONITIONS = (
     "div.admonition, aside.admonition, .theme-admonition, .markdown-alert, div.callout, .admonitionblock, "
@@ -67,21 +71,25 @@ def tidy(finder: Finder, trusted: str = "") -> None:
     _quote_admonitions(finder)
     _space_pieces(body)
     body.strip_tags("span, font")
+    body.normalize()
 
 
-def remove_furniture(finder: Finder) -> None:
+def remove_furniture(body: Element) -> None:
     """Remove navigation, dialogs and the page's footer."""
-    for element in finder.select(_FURNITURE):
+    for element in body.select(_FURNITURE):
         # An unclosed <nav> swallows the page, and a quotation or an article has a footer of its own.
         is_own_footer = element.tag == "footer" and element.closest("blockquote, figure, article")
         if element.matches("footer:is(.footnotes, [role=doc-endnotes])"):
             element.tag = "section"
+        elif element.tag == "nav" and element.matches(_ROW_OF_TABS):
+            element.add_class("nav").tag = "div"  # its labels are still needed
         elif not is_own_footer and not _holds_the_page(element):
             element.decompose()
 
 
-def remove_consent_banners(body: Element) -> None:
-    for element in body.select(_MAYBE_CONSENT):
+def remove_consent_banners(finder: Finder) -> None:
+    selectors = _CONSENT_BY_ID + f", {_CONSENT_BY_CLASS}" * bool(finder.classes_with(*_CONSENT_WORDS))
+    for element in finder.body.select(selectors):
         names = f"{element.attr('id')} {element.attr('class')}"
         is_banner = _BANNER.search(names) or element.select_one("button")
         if (

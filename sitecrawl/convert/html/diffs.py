@@ -3,7 +3,7 @@
 import re
 
 from sitecrawl.convert.html.dom import Element, Text
-from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.finder import Finder, any_class
 
 _ADDED = re.compile(
     r"(?:[\w-]*(?:diff|line|code)[-_]*)?(?:add|added|addition|ins|insert|inserted)(?:-line)?(?:_\w+)?"
@@ -20,9 +20,10 @@ class Diffs:
     """Knows how one page marks its changes."""
 
     def __init__(self, finder: Finder) -> None:
-        self._added = _joined(finder.possible("ins, [data-diff^=add]"), finder.classes_like(_ADDED))
-        removed = finder.possible("del, [data-diff^=remove], [data-diff^=del]"), finder.classes_like(_REMOVED)
-        self._changed = _joined(self._added, *removed)
+        names = finder.classes_with("add", "ins", "remove", "del")
+        added, removed = (any_class(filter(kind.fullmatch, names)) for kind in (_ADDED, _REMOVED))
+        self._added = _joined(finder.possible("ins, [data-diff^=add]"), added)
+        self._changed = _joined(self._added, finder.possible("del, [data-diff^=remove]"), removed)
 
     def text(self, pre: Element, language: str) -> str:
         """The block as a diff, or "" if it is none or has its signs already. Its lines must end as text."""

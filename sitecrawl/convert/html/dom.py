@@ -29,7 +29,7 @@ HTML_TAGS = BLOCK_TAGS | {
 }  # fmt: skip
 
 _TOO_DEEP = turbohtml.XPath("/*" * (MAX_DEPTH + 1))
-_RAW_TEXT = "iframe, textarea, title, script[src]"
+_RAW_TEXT = ("iframe", "textarea", "title", "script[src]")
 _LEFT_OPEN = re.compile(
     r"<(iframe|textarea|title|script(?=[^<>]*src))(?:\s[^<>]*+)?/?(?:(?<=/)>|>(?=\s*+</noscript))",
     re.IGNORECASE,
@@ -39,7 +39,7 @@ _LEFT_OPEN = re.compile(
 def parse(html: str) -> Document:
     document = _parse(html)
     # Left open, these swallow the rest of the page. A browser is spared that in XHTML, and in <noscript>.
-    if any("<" in element.text for element in document.select(_RAW_TEXT)):
+    if any("<" in element.text for element in select_each(document, *_RAW_TEXT)):
         html, closed = _LEFT_OPEN.subn(r"\g<0></\1>", html)
         if closed:
             return _parse(html)
@@ -66,9 +66,14 @@ def body_of(document: Document) -> Element:
     return document.find("body") or Element("body")  # a frameset has none
 
 
-def attribute_values(node: Node, tag: str, name: str) -> list[str]:
-    """The values of one attribute on all the elements with a tag, without building those elements."""
-    return cast(list[str], node.xpath(f".//{tag}/@{name}"))
+def select_each(document: Document, *selectors: str) -> list[Element]:
+    """The matches of each selector in turn. A document indexes its tags, but not for a list of selectors."""
+    return [element for selector in selectors for element in document.select(selector)]
+
+
+def attribute_values(node: Node, name: str) -> list[str]:
+    """The values of one attribute on all the elements within a node, without building those elements."""
+    return cast(list[str], node.xpath(f"descendant::*/@{name}"))
 
 
 def adjacent_element(siblings: Iterator[Node]) -> Element | None:
@@ -87,12 +92,12 @@ def text_of(node: Node) -> str:
 
 def collapse(text: str) -> str:
     """Trim the text and turn each run of white space into one space."""
-    text = text.strip()
+    text = text.strip().replace("\n", " ")
     if text.isprintable() and "  " not in text:  # the space is the only printable white space
         return text
     if len(text) < 100_000:
         return " ".join(text.split())
-    for space in "\t\n\f\r\xa0":  # a list of this many words would take far more memory than the text
+    for space in "\t\f\r\xa0":  # a list of this many words would take far more memory than the text
         text = text.replace(space, " ")
     while "  " in text:
         text = text.replace("  ", " ")

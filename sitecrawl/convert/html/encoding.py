@@ -27,7 +27,7 @@ def decode(body: bytes, content_type: str = "") -> str:
 def storable(text: str) -> str:
     """Replace lone surrogates, which no database or file accepts."""
     try:
-        text.isascii() or text.encode("utf-16")  # the quickest codec to meet a surrogate
+        text.isascii() or text.encode("utf-16-le")  # the quickest codec to meet a surrogate
     except UnicodeEncodeError:
         return _SURROGATE.sub("\ufffd", text)
     return text

@@ -35,19 +35,23 @@ def extract(
     If any CSS selector in `keep` matches, the matches are the content. Matches of `remove` never are.
     Robots meta tags addressed to `agent` count beside the general ones.
     """
+    source = decode(html) if isinstance(html, bytes) else storable(html).removeprefix("\ufeff")
     keep, remove = ([value] if isinstance(value, str) else value for value in (keep, remove))
+    return _extract(source, url, keep, remove, agent)
+
+
+def convert_html(payload: Payload) -> Extraction:
+    source = decode(payload.body, payload.content_type)
+    return _extract(source, payload.url, payload.keep, payload.remove, payload.agent)
+
+
+def _extract(source: str, url: str, keep: Sequence[str], remove: Sequence[str], agent: str) -> Extraction:
     for selector in (*keep, *remove):
         check_selector(selector)
-    source = decode(html) if isinstance(html, bytes) else storable(html).removeprefix("\ufeff")
     try:
         return extract_with(None, source, storable(url), keep, remove, agent)
     except RecursionError:  # the caller's own stack was already deep
         return Extraction(problem="too_deep")
-
-
-def convert_html(payload: Payload) -> Extraction:
-    text = decode(payload.body, payload.content_type)
-    return extract(text, payload.url, keep=payload.keep, remove=payload.remove, agent=payload.agent)
 
 
 def extract_with(

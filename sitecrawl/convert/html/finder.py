@@ -5,16 +5,18 @@ So a page's classes, roles and less common tags are noted once, and selectors th
 """
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 
 from sitecrawl.convert.html.dom import Element, attribute_values
 
 # No rule may give an element one of these tags and then search for it.
 _NOTED_TAGS = (
-    "amp-img", "audio", "button", "canvas", "datalist", "del", "dialog", "embed", "figcaption", "footer",
-    "iframe", "input", "ins", "label", "listing", "lite-vimeo", "lite-youtube", "math", "mjx-container",
-    "nav", "noembed", "noframes", "noscript", "object", "rp", "rt", "script", "select", "style", "svg",
-    "template", "textarea", "title", "video", "xmp",
+    "amp-img", "audio", "button", "canvas", "datalist", "del", "embed", "figcaption", "iframe", "input",
+    "ins", "label", "listing", "lite-vimeo", "lite-youtube", "math", "mjx-container", "noembed", "noframes",
+    "noscript", "object", "rp", "rt", "script", "select", "svg", "template", "textarea", "title", "video",
+    "xmp",
 )  # fmt: skip
 _BRACKETED = re.compile(r"\([^()]*\)|\[(?!role=)[^\]]*\]")
 _NEED = re.compile(r"\.([\w-]+)|\[(role=[\w-]+)\]|(?:^|[ >+~])([a-z][\w-]*)")
@@ -25,11 +27,10 @@ _MOST_CLASSES = 20
 class Finder:
     def __init__(self, body: Element) -> None:
         self.body = body
-        classes = {body.attr("class") or "", *attribute_values(body, "*", "class")}
-
+        self._classes = " ".join({body.attr("class") or "", *attribute_values(body, "class")}).lower()
         self._present = {
-            *" ".join(classes).lower().split(),
-            *[f"role={role}" for role in set(attribute_values(body, "*", "role"))],
+            *self._classes.split(),
+            *[f"role={role}" for role in set(attribute_values(body, "role"))],
             *[f"<{tag}>" for tag in {element.tag for element in body.iter_elements(_NOTED_TAGS)}],
         }
 
@@ -43,18 +44,28 @@ class Finder:
 
     def possible(self, selectors: str) -> str:
         """Those of the selectors that may match."""
+        needs_nothing, needed, each = _needs(selectors)
         present = self._present
-        return ", ".join([selector for selector, needs in _needs(selectors) if needs <= present])
+        if present.isdisjoint(needed):
+            return needs_nothing
+        return ", ".join([selector for selector, needs in each if needs <= present])
 
-    def classes_like(self, pattern: re.Pattern[str]) -> str:
-        """Selectors for the classes whose name, in lower case, fits. Bundlers add a hash to many names."""
-        names = sorted(filter(_PLAIN_NAME.fullmatch, filter(pattern.fullmatch, self._present)))
-        return ", ".join([f'[class~="{name}" i]' for name in names[:_MOST_CLASSES]])
+    def classes_with(self, *words: str) -> list[str]:
+        """The classes, in lower case, that hold one of the words. Bundlers add a hash to many names."""
+        found = {
+            name for word in words if word in self._classes for name in self._classes.split() if word in name
+        }
+        return sorted(filter(_PLAIN_NAME.fullmatch, found))
+
+
+def any_class(names: Iterable[str]) -> str:
+    """Selectors for classes that a Finder has named."""
+    return ", ".join([f'[class~="{name}" i]' for name in islice(names, _MOST_CLASSES)])
 
 
 @lru_cache(maxsize=4096)
-def _needs(selectors: str) -> list[tuple[str, frozenset[str]]]:
-    """Each selector of a list, with what a page must have for it to match."""
+def _needs(selectors: str) -> tuple[str, frozenset[str], list[tuple[str, frozenset[str]]]]:
+    """The selectors that may match any page, all that the others need, and each one with its needs."""
     found, selector = [], ""
     for piece in selectors.split(","):
         selector += piece
@@ -69,4 +80,5 @@ def _needs(selectors: str) -> list[tuple[str, frozenset[str]]]:
         ]
         found.append((selector.strip(), frozenset(filter(None, needs))))
         selector = ""
-    return found
+    needed = frozenset(need for _, needs in found for need in needs)
+    return ", ".join([selector for selector, needs in found if not needs]), needed, found

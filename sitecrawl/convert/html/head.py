@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import islice
 
 from sitecrawl.convert.html.dates import iso_date
-from sitecrawl.convert.html.dom import Document, Element, text_of
+from sitecrawl.convert.html.dom import Document, Element, select_each, text_of
 from sitecrawl.convert.html.encoding import storable
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.structured import StructuredData, type_of
@@ -21,7 +21,10 @@ _STUB_SECONDS = 10
 _STUB_LENGTH = 500
 _VARIANT = "[media], [hreflang], [lang], [type]"
 _OF_THE_HEAD = ("base", "iframe", "img", "link", "meta", "noscript", "script", "style", "title")
-_SPHINX_SCRIPT = re.compile(r"_static/(?:documentation_options|doctools)\.js")
+_GENERATOR_SIGNS = {  # of those that have no meta tag
+    "sphinx": 'script:is([src*="_static/documentation_options.js"], [src*="_static/doctools.js"])',
+    "swagger": "div.swagger-ui",
+}
 _PUBLISHED = (
     "article:published_time", "og:published_time", "datepublished", "dcterms.issued", "dcterms.created",
     "dc.date.issued", "dc.date", "citation_publication_date", "pubdate", "publish-date", "date",
@@ -36,36 +39,23 @@ class Head:
         self._metas: defaultdict[str, list[str]] = defaultdict(list)
         self._canonicals: list[str] = []
         self._alternates: list[tuple[str, str]] = []
-        self._json: list[str] = []
-        self._first: dict[str, str] = {}
         self._url = url
-        for element in document.iter_elements(("html", "title", "base", "meta", "link", "script", "h1")):
-            if not element.closest("svg"):
-                self._read(element)
-        self.structured = StructuredData(self._json)
-        if document.select_one("div.swagger-ui"):
-            self._metas["generator"].append("swagger")
-        self.sheets = read_sheets(document.select("style"))
-        self.resolver = Resolver(url, self._first.get("base", ""))
-
-    def _read(self, element: Element) -> None:
-        tag, attr = element.tag, element.attr
-        if tag == "meta":
+        for element in document.select("meta[content]"):
             self._read_meta(element)
-        elif tag == "link":
+        for element in select_each(
+            document, "link[rel~=canonical i]", "link[hreflang]:not([rel~=canonical i])"
+        ):
             self._read_link(element)
-        elif tag == "script":
-            if "ld+json" in (attr("type") or "").lower():
-                self._json.append(element.text)
-            elif _SPHINX_SCRIPT.search(attr("src") or ""):
-                self._metas["generator"].append("sphinx")
-        elif tag == "html":
-            self._first[tag] = attr("lang") or attr("xml:lang") or ""
-        elif tag == "base":
-            if (base := attr("href")) is not None:
-                self._first.setdefault(tag, base)
-        elif not self._first.get(tag):
-            self._first[tag] = text_of(element).rstrip("¶ ")
+        for generator, sign in _GENERATOR_SIGNS.items():
+            if document.select_one(sign):
+                self._metas["generator"].append(generator)
+        root, base = document.root, document.select_one("base[href]")
+        self._language = (root and (root.attr("lang") or root.attr("xml:lang"))) or ""
+        self._title = _first_text(document, "title:not(svg *)")
+        self._heading = "" if self._title else _first_text(document, "h1")
+        self.structured = StructuredData([each.text for each in document.select('script[type*="ld+json" i]')])
+        self.sheets = read_sheets(document.select("style"))
+        self.resolver = Resolver(url, (base and base.attr("href")) or "")
 
     def _read_link(self, link: Element) -> None:
         rel, href = (link.attr("rel") or "").lower().split(), (link.attr("href") or "").strip()
@@ -76,27 +66,24 @@ class Head:
             self._alternates.append((language.strip(), href))
 
     def _read_meta(self, element: Element) -> None:
-        if content := (element.attr("content") or "").strip():
+        attr = element.attr
+        if content := (attr("content") or "").strip():
             for attribute in "name", "property", "itemprop", "http-equiv":
-                name = (element.attr(attribute) or "").strip().lower()
-                if name and not (
-                    name == "refresh" and (attribute != "http-equiv" or element.closest("noscript"))
-                ):
-                    self._metas[name].append(content)
+                if name := attr(attribute):
+                    name = name.strip().lower()
+                    if name != "refresh" or (attribute == "http-equiv" and not element.closest("noscript")):
+                        self._metas[name].append(content)
 
     @property
     def title(self) -> str:
-        stated = self._first.get("title") or self._meta("og:title", "twitter:title")
+        stated = self._title or self._meta("og:title", "twitter:title")
         return _tidy(
-            stated
-            or self.structured.stated("headline")
-            or self.structured.stated("name")
-            or self._first.get("h1", "")
+            stated or self.structured.stated("headline") or self.structured.stated("name") or self._heading
         )
 
     @property
     def title_tag(self) -> str:
-        return _tidy(self._first.get("title", ""))
+        return _tidy(self._title)
 
     @property
     def meta_description(self) -> str:
@@ -109,7 +96,7 @@ class Head:
 
     @property
     def language(self) -> str:
-        stated = self._first.get("html", "").strip() or self._meta("content-language", "og:locale")
+        stated = self._language.strip() or self._meta("content-language", "og:locale")
         return _tidy((stated or self.structured.stated("inLanguage")).partition(",")[0].replace("_", "-"))
 
     @property
@@ -177,6 +164,10 @@ class Head:
             *(self._meta(name) for name in names if name in self._metas),
         ]
         return next(filter(None, map(iso_date, values)), "")
+
+
+def _first_text(document: Document, selector: str) -> str:
+    return next(filter(None, (text_of(element).rstrip("¶ ") for element in document.select(selector))), "")
 
 
 def _is_in_head(link: Element) -> bool:

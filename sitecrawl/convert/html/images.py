@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from sitecrawl.convert.html.dom import Element
 from sitecrawl.convert.html.links import Resolver
@@ -11,25 +12,34 @@ _SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _FIRST_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])")
 _PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg)(?![a-z])", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
-    r"(?:^|/)(?:blank|spacer|pixel|transparent|grey|loading|1x1|[\w-]{0,30}(?:placeholder|lazy)[\w-]{0,30})\.\w+$"
+    r"(?:blank|spacer|pixel|transparent|grey|loading|1x1|(?:[a-z]++[-_])?(?:placeholder|lazy)[\w-]*+)\.\w+"
 )
 
 
 def image_url(image: Element, resolver: Resolver) -> str:
     """The absolute URL, or "" for an inline data URI, a spacer or a tracking pixel."""
-    if image.attr("width") in ("0", "1") or image.attr("height") in ("0", "1"):
+    attr = image.attr
+    if attr("width") in ("0", "1") or attr("height") in ("0", "1"):
         return ""
-    return next(filter(None, map(resolver.resolve_web, filter(None, _references(image)))), "")
+    placeholders = []
+    for reference in filter(None, map(attr, _SOURCES)):
+        if _PLACEHOLDER.fullmatch(reference.rpartition("/")[2]):
+            placeholders.append(reference)
+        elif (
+            not reference.isspace()
+            and not reference.startswith("data:")
+            and (url := resolver.resolve_web(reference))
+        ):
+            return url
+    return next(filter(None, map(resolver.resolve_web, chain(_other_references(image), placeholders))), "")
 
 
 def looks_like_picture(reference: str) -> bool:
     return bool(_PICTURE.search(reference))
 
 
-def _references(image: Element) -> Iterator[str]:
-    """Where the picture may come from, best first."""
-    stated = [reference for name in _SOURCES if (reference := (image.attr(name) or "").strip())]
-    yield from (reference for reference in stated if not _PLACEHOLDER.search(reference[-100:]))
+def _other_references(image: Element) -> Iterator[str]:
+    """Sets of sources, and the attributes of less common lazy loaders."""
     parent = image.parent
     sources = parent.select("source")[:10] if type(parent) is Element and parent.tag == "picture" else []
     for holder in image, *sources:
@@ -39,7 +49,6 @@ def _references(image: Element) -> Iterator[str]:
                 name.endswith("srcset") or (name.startswith("data-") and _is_source(name, found[1]))
             ):
                 yield found[1]
-    yield from stated
 
 
 def _is_source(name: str, value: str) -> bool:

@@ -41,7 +41,7 @@ _BALANCED = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 def escape(text: str) -> str:
     if len(text) > 100_000:  # in halves, to bound the memory that the matches take
         return escape(text[: len(text) // 2]) + escape(text[len(text) // 2 :])
-    return _SPECIAL.sub(with_backslash, _CONTROL.sub("", text))
+    return _SPECIAL.sub(with_backslash, text if text.isprintable() else _CONTROL.sub("", text))
 
 
 def prose(text: str) -> str:
@@ -53,7 +53,9 @@ def prose(text: str) -> str:
 
 
 def code(text: str) -> str:
-    return wrap(text if text.isprintable() else _CONTROL.sub("", text), "\16", "\17")
+    if text.isprintable() and text and text[0] != " " != text[-1]:  # the usual case, made quick
+        return f"\16{text}\17"
+    return wrap(_CONTROL.sub("", text), "\16", "\17")
 
 
 def wrap(text: str, opener: str, closer: str) -> str:

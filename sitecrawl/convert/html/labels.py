@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Node, Text, adjacent_element, collapse
-from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.finder import Finder, any_class
 
 LABEL = "data-sitecrawl-label"
 
@@ -26,8 +26,8 @@ def label_tabs(finder: Finder) -> None:
     """Call this while form controls and hidden elements are still there."""
     if tabs := finder.select(_TABS):
         _pair_by_role(finder.body, tabs)
-    if finder.select("input[type=radio]"):
-        radios = {radio.attr("id") for radio in finder.select("input[type=radio][id]")}
+    if finder.possible("label") and (inputs := finder.select("input[type=radio]")):
+        radios = {radio.attr("id") or "" for radio in inputs}
         labels = [
             each
             for each in finder.select("label")
@@ -47,7 +47,8 @@ def label_code(finder: Finder) -> None:
         holder = pre.closest("[data-filename], [data-file], pre[data-title], pre[title]")
         if holder and holder.select_one("pre") in (None, pre):
             _label(pre, next(filter(None, map(holder.attr, _CODE_TITLES)), ""))
-    titles = ", ".join(filter(None, [finder.classes_like(_CODE_TITLE), finder.possible("figcaption")]))
+    classes = any_class(filter(_CODE_TITLE.fullmatch, finder.classes_with("name", "title", "caption")))
+    titles = ", ".join(filter(None, [classes, finder.possible("figcaption")]))
     for title in finder.body.select(f":is(div, p, span, th, figcaption):is({titles})") if titles else ():
         after = _next_element((title.closest("tr") or title) if title.tag == "th" else title)
         code = after and (after if after.tag == "pre" else after.select_one("pre"))

@@ -1,15 +1,16 @@
 """Make a page's references absolute."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
-from urllib.parse import urljoin, urlsplit
+from collections.abc import Collection, Iterable
+from urllib.parse import urljoin
 
 _LONGEST_URL = 8192
+_LONGEST_ORIGIN = 300
 _TOTAL_LENGTH = 30_000_000  # a long base URL times many short references must not fill the memory
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 # References that need no more than joining. urljoin would be the dearest step of extraction.
 _SIMPLE = re.compile(r"((?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
+_IS_PLAIN = re.compile(rf'(?:https?://|/(?!/))[!-"$-\[\]-~]{{0,{_LONGEST_URL - 8}}}+').fullmatch
 _LINE_BREAKS = str.maketrans("", "", "\t\r\n")
 
 
@@ -18,24 +19,28 @@ class Resolver:
 
     def __init__(self, url: str, base: str = "") -> None:
         self._url = url
-        base = _join(url, base.strip())
+        base = _join(url, base.strip()) if base else url
         self._base = (base if _ORIGIN.match(base) else url).partition("#")[0]
         origin = _ORIGIN.match(self._base)
         self._origin = origin[0] if origin and "/." not in self._base else ""
         self._folders = self._base[len(self._origin) :].partition("?")[0].split("/")[1:-1]
+        self._folder = "/".join([self._origin, *self._folders, ""])
         self._known = {"": self._base}
         self._allowance = _TOTAL_LENGTH
 
     def resolve(self, reference: str) -> str:
         """The absolute URL, or "" if there is none."""
-        target, mark, fragment = reference.strip().partition("#")
-        url = self._known.get(target)
         if self._allowance < 0:
             return ""
+        url = self._known.get(reference)
         if url is None:
-            url = self._known[target] = self._absolute(target)
+            target, mark, fragment = reference.strip().partition("#")
+            url = self._known.get(target)
+            if url is None:
+                url = self._known[target] = self._absolute(target)
+            url = url and url + mark + fragment
         self._allowance -= len(url)
-        return url + mark + fragment if url else ""
+        return url
 
     def spend(self, length: int) -> bool:
         """Count a use of a URL, and tell whether the page's allowance covers it."""
@@ -50,17 +55,25 @@ class Resolver:
     def split_by_host(self, references: Iterable[str]) -> tuple[dict[str, None], dict[str, None]]:
         """The distinct web pages that the references name: those on the page's own host, and the others."""
         targets = dict.fromkeys([_without_place(each) if "#" in each else each for each in references])
-        own = dict.fromkeys(map(self.resolve, targets))
-        others: dict[str, None] = {}
         origin = _ORIGIN.match(self._url)
         prefix, host = (origin[0] + "/", _host(origin[0])) if origin else ("/", None)
-        for url in [url for url in own if not url.startswith(prefix)]:
-            origin = _ORIGIN.match(url)
-            if not origin or _host(origin[0]) != host:
-                del own[url]
-                if origin:
-                    others[url] = None
+        own: dict[str, None] = {}
+        others: dict[str, None] = {}
+        for url in self._resolve_all(targets):
+            if url.startswith(prefix):
+                own[url] = None
+            elif origin := _ORIGIN.match(url):
+                (own if _host(origin[0]) == host else others)[url] = None
         return own, others
+
+    def _resolve_all(self, references: Collection[str]) -> list[str]:
+        """Like `resolve`, but quick for a page's many links that are absolute or start from the root."""
+        origin, known = self._origin, self._known
+        if 0 < len(origin) < _LONGEST_ORIGIN:
+            for each in filter(_IS_PLAIN, references):
+                if "/." not in each:
+                    known[each] = origin + each if each[0] == "/" else each
+        return [known.get(each) or self.resolve(each) for each in references]
 
     def _absolute(self, target: str) -> str:
         if len(target) > _LONGEST_URL:
@@ -74,6 +87,8 @@ class Resolver:
         if not simple or target[0] == "?":
             return _join(self._base, target)
         steps, rest = simple.groups()
+        if not steps:
+            return self._folder + rest
         kept = max(0, len(self._folders) - len(steps) // 3)
         return "/".join([self._origin, *self._folders[:kept], rest])
 
@@ -93,10 +108,6 @@ def _join(base: str, reference: str) -> str:
         return ""
 
 
-@lru_cache(maxsize=256)
-def _host(origin: str) -> tuple[str | None, int | None]:
-    try:
-        parts = urlsplit(origin)
-        return parts.hostname, None if parts.port in (80, 443) else parts.port
-    except ValueError:
-        return origin, None
+def _host(origin: str) -> str:
+    """The host and any unusual port."""
+    return origin.partition("://")[2].rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sitecrawl.convert.html.clean import remove_consent_banners, remove_furniture, tidy
+from sitecrawl.convert.html.clean import BULK, remove_consent_banners, remove_furniture, tidy
 from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, count_elements
 from sitecrawl.convert.html.finder import Finder
 from sitecrawl.convert.html.generators import mark_content
@@ -20,13 +20,14 @@ def prepare(body: Element, head: Head, keep: Sequence[str] = (), remove: Sequenc
         body.remove(selector)
     is_kept = bool(keep) and _narrow(body, ", ".join(keep))
     is_settled = is_kept or (bool(content := mark_content(body, head.generator)) and _narrow(body, content))
+    body.remove(BULK)  # this and the furniture go first, which makes each later search quicker
+    if not is_kept:
+        remove_furniture(body)
     finder = Finder(body)
     apply_sheets(finder, head.sheets)
     tidy(finder, trusted=", ".join(keep) if is_kept else "")
-    if not is_kept:
-        remove_furniture(finder)
     if not is_settled:
-        remove_consent_banners(body)
+        remove_consent_banners(finder)
     return is_settled
 
 

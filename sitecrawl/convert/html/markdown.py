@@ -138,7 +138,7 @@ class _Writer:
     def link(self, element: Element) -> None:
         href = element.attr("href")
         url = "" if href is None else self.resolver.resolve(href)
-        if url[:7].lower().startswith(_LINK_SCHEMES):
+        if url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES):
             self.marked(element, LINK, f"]({inline.destination(url)})")
         else:
             self.walk(element.children)
@@ -155,8 +155,8 @@ class _Writer:
 
     def code(self, element: Element) -> None:
         children = element.children
-        if len(children) == 1 and type(children[0]) is Text:
-            self.line.append(inline.code(element.text))
+        if len(children) == 1 and type(only := children[0]) is Text:
+            self.line.append(inline.code(only.data))
         elif element.select_one("pre, p, div"):
             self.walk(children)
         elif len(children) == 1 and type(children[0]) is Element and children[0].tag == "a":

@@ -19,7 +19,9 @@ _SOURCES = ("data-src", "data-lazy-src", "src", "data")
 _BY_ID = {"lite-youtube": "https://www.youtube.com/watch?v=", "lite-vimeo": "https://vimeo.com/"}
 _DRAWN_BY_SCRIPT = "amp-img, [role=img]:is(div, span)"
 _BACKGROUND = re.compile(r"""url\(\s*["']?([^"')]+)""")
-_FOR_DARK_PAGES = re.compile(r"(?:only-dark|dark-mode-only|dark-only|themed\w+--dark)(?![a-z])")
+_FOR_DARK_PAGES = (
+    '[src$="#only-dark"], [src$="-dark-mode-only"], .only-dark, [class*=themed][class*="--dark"]'
+)
 
 
 def restate_media(finder: Finder) -> None:
@@ -29,11 +31,9 @@ def restate_media(finder: Finder) -> None:
         _use_fallback(fallback)
     for image in list(finder.body.iter_elements("img")):
         alt = image.attr("alt") or ""
-        if alt and (_is_emoji(alt) or (alt[0] == ":" and image.has_class("emoji"))):
+        if 0 < len(alt) < 40 and (_is_emoji(alt) or (alt[0] == ":" and image.has_class("emoji"))):
             image.replace_with(Text(alt))
-        elif "dark" in (names := f"{image.attr('class')} {image.attr('src')}") and _FOR_DARK_PAGES.search(
-            names
-        ):
+        elif image.matches(_FOR_DARK_PAGES):
             image.extract()  # its twin for light pages stays
     for player in finder.select(_PLAYERS):
         if url := _played(player):

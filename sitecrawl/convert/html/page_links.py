@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from sitecrawl.convert.html.dom import Document, attribute_values
+from sitecrawl.convert.html.dom import Document, select_each
 from sitecrawl.convert.html.images import image_url
 from sitecrawl.convert.html.links import Resolver
 
@@ -19,7 +19,7 @@ class PageLinks(NamedTuple):
 
 def read_links(document: Document, resolver: Resolver) -> PageLinks:
     """Call this before cleaning, which removes menus and frames."""
-    references = attribute_values(document, "a", "href")
+    references = _values(document, "href", "a[href]")
     own, external = resolver.split_by_host(references)
     kinds = []
     if indirect := _values(document, "href", "area[href]", "link:is([rel~=next i], [rel~=prev i])[href]"):
@@ -40,5 +40,4 @@ def read_links(document: Document, resolver: Resolver) -> PageLinks:
 
 
 def _values(document: Document, name: str, *selectors: str) -> list[str]:
-    # The parser indexes tags, which makes several simple selectors far quicker than one list of them.
-    return [element.attr(name) or "" for selector in selectors for element in document.select(selector)]
+    return [element.attr(name) or "" for element in select_each(document, *selectors)]

@@ -6,7 +6,7 @@ A flagged page is not stored, so each test asks for little text and for a sign t
 import re
 
 from sitecrawl.convert.contract import Problem
-from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, text_of
+from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, collapse, text_of
 
 _MOST_TEXT = 1500
 _MOST_NOTICE = 300
@@ -59,6 +59,8 @@ _CHALLENGE_PAGE = (
     r"window\._cf_chl_opt|id=.?(?:challenge-form|px-captcha|anubis_challenge|cf-browser-verification)"
     r"|geo\.captcha-delivery\.com|<iframe[^<>]{0,200}_Incapsula_Resource|window\.gokuProps"
 )
+# A part of each of those, which is far quicker to look for in a long source.
+_CHALLENGE_SIGNS = ("_cf_chl", "challenge", "captcha", "cf-browser", "_Incapsula", "gokuProps")
 _ACCEPT = r"accept|agree|allow all|akzeptieren|zustimmen|aceptar|accetta"
 _ABOUT_COOKIES = r"\bcookies\b|\bconsent"
 _PLACEHOLDER = (
@@ -84,15 +86,12 @@ _BUILDS_PAGE = (
 
 def diagnose(body: Element, title: str, source: str) -> Problem | None:
     """Judge a body from which scripts and furniture are gone. `source` is the page's HTML."""
-    raw = body.text
-    if len(raw) > 50 * _MOST_TEXT or body.select_one("pre"):
+    if body.select_one("pre") or len(raw := body.text) > 50 * _MOST_TEXT:
         return None
-    words = raw.split(None, _MOST_TEXT)
-    if len(words) > _MOST_TEXT:
-        return None
-    most = _MOST_TEXT + sum([len(text_of(link)) for link in body.select("a")])
-    if sum(map(len, words)) > most:  # settles most pages before their text is put together
-        return None
+    links = [link.text for link in body.select("a")]
+    if _visible_length(raw) - _visible_length("".join(links)) > _MOST_TEXT:
+        return None  # this settles most pages before their text is put together
+    most = _MOST_TEXT + sum(map(len, map(collapse, links)))
     text = " ".join(" ".join(body.strings).split()).replace("’", "'")
     if len(text) > most:
         return None
@@ -114,8 +113,12 @@ def diagnose(body: Element, title: str, source: str) -> Problem | None:
     return None
 
 
+def _visible_length(text: str) -> int:
+    return len(text) - sum(map(text.count, " \n\t\xa0"))
+
+
 def _is_challenge(names: list[str], text: str, source: str) -> bool:
-    if len(text) < 600 and _has(_CHALLENGE_PAGE, source):
+    if len(text) < 600 and any(sign in source for sign in _CHALLENGE_SIGNS) and _has(_CHALLENGE_PAGE, source):
         return True
     if not _any_is(_CHALLENGE, names) or _has(_EXPLAINS, text):
         return False

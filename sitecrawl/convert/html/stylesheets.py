@@ -10,12 +10,12 @@ from sitecrawl.convert.html.finder import Finder
 
 # A longer sheet is a framework's: dear to read, and full of states that only scripts switch.
 _LONGEST_SHEET = 20_000
-_MOST_CHARACTERS = 50_000
+_MOST_CHARACTERS = 30_000
 _MOST_RULES = 100  # each costs a walk of the page
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _DECLARATION = re.compile(
-    r"(?:^|;)\s*(?:-webkit-)?(display|visibility|white-space|user-select|font-family|text-decoration)"
+    r";\s*+(?:-webkit-)?(display|visibility|white-space|user-select|font-family|text-decoration)"
     r"(?:-line)?\s*:([^;!]*)(!?)"
 )
 # What matters to a reader. Other values matter only where they override these.
@@ -49,7 +49,12 @@ class _Sheet(NamedTuple):
 @lru_cache(maxsize=1024)
 def declarations(style: str) -> dict[str, str]:
     """The properties of a style attribute that bear on its text. Do not change the result."""
-    return {name: value.strip() for name, value, _ in _DECLARATION.findall(style.lower())}
+    return {name: value.strip() for name, value, _ in _declared(style)}
+
+
+def _declared(style: str) -> list[tuple[str, str, str]]:
+    """The name, the value and any "!" of each property."""
+    return _DECLARATION.findall(";" + style.lower())
 
 
 def tells(name: str, value: str | None) -> bool:
@@ -108,9 +113,13 @@ def _names(element: Element) -> list[str]:
 def _read(text: str) -> _Sheet:
     sheet = _Sheet([], set())
     for selectors, body, is_conditional in _blocks(text):
-        for name, value, important in _DECLARATION.findall(body.lower()):
+        for name, value, important in _declared(body):
             value = value.strip()
             shows = name in ("display", "visibility") and value not in ("none", "hidden")
+            if name == "font-family" and not tells(
+                name, value
+            ):  # common, and seldom overrides one that tells
+                continue
             for selector in map(" ".join, map(str.split, selectors.split(","))):
                 if not is_conditional and _SIMPLE.fullmatch(selector):
                     rank = (
