@@ -51,7 +51,7 @@ function outcomeRow({ url, outcome, reason, detail, title, sitemap, linked_from,
   return tableRow(
     outcome,
     [link(url), element("div", "muted", title), element("div", "muted source", source)],
-    [element("code", "", reason), ` ${meaning}`, ...notes.map((note) => element("div", "muted", note))],
+    [element("code", "", reason), `: ${meaning}`, ...notes.map((note) => element("div", "muted", note))],
   );
 }
 

@@ -68,17 +68,15 @@ def explain_totals(report: dict[str, Any]) -> dict[str, str]:
     pages = sum(count for change, count in changes.items() if change != "removed")
     notes = {}
     if filtered := report["totalFiltered"]:
-        notes["tried"] = f"That leaves out the {filtered:,} filtered."
+        notes["tried"] = f"Of the {report['totalDiscovered']:,} discovered, filters left out {filtered:,}."
     if pages != ingested:
         cause = (
             "the store also keeps pages that this run did not confirm, such as stale ones"
             if pages > ingested
             else "some of those were held back, or their pages were removed"
         )
-        verb = "would hold" if report["dryRun"] else "holds"
-        notes["pages"] = (
-            f"The site {verb} {counted(pages, 'page')} for {counted(ingested, 'ingested URL')}: {cause}."
-        )
+        holds = f"{'would hold' if report['dryRun'] else 'holds'} {counted(pages, 'page')}"
+        notes["pages"] = f"The site {holds} for {counted(ingested, 'ingested URL')}: {cause}."
     if release and release["urls"] != pages:
         if release.get("held"):
             notes["release"] = "This run's release was held back by hold_on."
