@@ -63,7 +63,7 @@ def worst_problem(report: dict[str, Any]) -> Problem | None:
 
 
 def explain_totals(report: dict[str, Any]) -> dict[str, str]:
-    """Why a total differs from the one that a reader compares it with: "tried", "pages" or "release"."""
+    """Why a total differs from the one beside it, under the keys "tried", "pages" and "release"."""
     ingested, changes, release = report["totalIngested"], report["changes"], report["release"]
     pages = sum(count for change, count in changes.items() if change != "removed")
     notes = {}
