@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from urllib.parse import unquote
 
 from sitecrawl.errors import UsageError
@@ -29,6 +30,7 @@ _STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
 _LANGUAGE = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _TERM = re.compile(r'["“„]([^"“”]*)["“”]|([^\s"“”„、。，]+)')
 _BLOCK_MARKS = re.compile(r"^(?:#{1,6} |[ \t]*(?:```|~~~).*|[ |:-]+$)", re.MULTILINE)
 _FILLER = re.compile(
@@ -123,12 +125,13 @@ def snippet(markdown: str, terms: list[Term]) -> str:
     places = sorted(
         (found.start(), number)
         for number, term in enumerate(essential(terms))
-        for found in list(_pattern(term).finditer(folded))[:20]
+        for found in islice(_pattern(term).finditer(folded), 20)
     )
     lead = SNIPPET_CHARACTERS // 4
 
     def terms_after(start: int) -> int:
-        return len({number for at, number in places if start <= at < start + SNIPPET_CHARACTERS - 2 * lead})
+        first, last = (bisect_left(places, (at,)) for at in (start, start + SNIPPET_CHARACTERS - 2 * lead))
+        return len({number for _, number in places[first:last]})
 
     best = max((at for at, _ in places), key=terms_after, default=0)
     start = max(0, min(best - lead, len(text) - SNIPPET_CHARACTERS))
@@ -140,17 +143,19 @@ def snippet(markdown: str, terms: list[Term]) -> str:
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
+@lru_cache(256)
 def _pattern(term: Term) -> re.Pattern[str]:
     """Endings are left open, since the index matches other forms of a word."""
     parts = re.findall(r"[^\W_]+", _fold(term.text)) or [re.escape(term.text)]
     stems = [re.sub(r"(?<=...)(?:ing|ed|ies|es|s|e|y)$", "", part) for part in parts]
-    edge = "(?<![a-z0-9])" if stems[0].isascii() else ""
-    return re.compile(edge + r"[a-z]{0,5}[\W_]{0,5}".join(stems))
+    if stems[0].isascii():  # it starts a word; to ask that afterwards is many times faster
+        stems[0] += f"(?<![a-z0-9]{stems[0]})"
+    return re.compile(r"[a-z]{0,5}[\W_]{0,5}".join(stems))
 
 
 def _fold(text: str) -> str:
     """Drop case and accents, keeping every character's place."""
-    return text.lower() if text.isascii() else "".join(map(_base, text))
+    return _NOT_ASCII.sub(lambda found: _base(found[0]), text).lower()
 
 
 @lru_cache(4096)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from sitecrawl.errors import SearchError, StoreError, UsageError
 from sitecrawl.search import SyncResult, embedded, pages, search, sync
+from sitecrawl.search.embedded import keywords
 from sitecrawl.store import RunRecord, SiteStore, open_store
 from tests.search.pages import finish_run, put, remove, sections, url
 
@@ -155,6 +156,20 @@ def test_no_page_fills_the_list(filled, options):
     hits = search(filled, options, "walrus")
     assert [hit.url == url("big") for hit in hits] == [True] * 2 + [False] * 4 + [True] * 4
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+
+
+def test_the_best_of_very_many_matches_are_found(local_site, options, monkeypatch):
+    for number in range(400):
+        put(local_site, f"p{number}", f"Some {'seal' if number % 2 else 'ice'} here.", tags=[str(number)])
+    put(local_site, "both", "A walrus on ice.")
+    put(local_site, "rare", "A walrus by itself.")
+    put(local_site, "heading", "# Ice")
+    put(local_site, "other", "Nothing here.")
+    queries = [("walrus seal ice", []), ("ice", []), ("walrus seal ice", ["2"])]
+    scoring_all = [found(local_site, options, query, tags=tags) for query, tags in queries]
+    monkeypatch.setattr(keywords, "MOST_SCORED", 202)
+    assert [found(local_site, options, query, tags=tags) for query, tags in queries] == scoring_all
+    assert [names[0] for names in scoring_all] == ["both", "heading", "p2"]
 
 
 def test_a_description_finds_its_page_until_it_changes(local_site, options):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sitecrawl.config import Options
 from sitecrawl.search import calls, pages, ranking
-from sitecrawl.search.embedded import keywords
+from sitecrawl.search.embedded import keywords, rows
 from sitecrawl.search.embedded.file import IndexFile, note, set_note
 from sitecrawl.search.embedded.vector_sync import VectorSync, is_embedded_by
 from sitecrawl.search.query import Query
@@ -78,7 +78,7 @@ class EmbeddedIndex:
             allowed = keywords.allowed(db, query)
             by_meaning = nearest(db, self._file.path, vector, allowed, ranking.candidates(limit))
             scores = ranking.fuse(list(scores), by_meaning)
-        return [Match(keywords.chunk_at(db, number), score) for number, score in scores.items()]
+        return [Match(rows.chunk_at(db, number), score) for number, score in scores.items()]
 
     def _revision(self) -> str:
         """Empty when only a comparison of the pages can tell whether the index is in step."""
@@ -109,10 +109,10 @@ class EmbeddedIndex:
             if page := live.get(url):
                 chunks = list(pages.chunks_of(page, self._site.name, self._limit))
                 db.execute("REPLACE INTO pages VALUES (?, ?)", (url, pages.stamp_of(page, self._settings)))
-                added, dropped = keywords.replace(db, url, chunks, page.description)
+                added, dropped = rows.replace(db, url, chunks, page.description)
             else:
                 db.execute("DELETE FROM pages WHERE url = ?", (url,))
-                added, dropped = keywords.replace(db, url, [], "")
+                added, dropped = rows.replace(db, url, [], "")
             written, deleted = written + added, deleted + dropped
         set_note(db, "embedded by", "")
         return written, deleted
@@ -121,6 +121,8 @@ class EmbeddedIndex:
 def _stamps(db: sqlite3.Connection) -> Iterator[tuple[str, str]]:
     """Read in batches, because the table is written meanwhile."""
     last = ""
-    while rows := db.execute("SELECT * FROM pages WHERE url > ? ORDER BY url LIMIT 1000", (last,)).fetchall():
-        yield from rows
-        last = rows[-1][0]
+    while found := db.execute(
+        "SELECT * FROM pages WHERE url > ? ORDER BY url LIMIT 1000", (last,)
+    ).fetchall():
+        yield from found
+        last = found[-1][0]

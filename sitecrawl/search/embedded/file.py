@@ -77,9 +77,12 @@ class IndexFile:
     def _locked(self, *, exclusive: bool) -> Iterator[None]:
         path = self.path.with_name(".search.lock")
         try:
-            if path.exists() and path.stat().st_size:  # it is a database too, and would be refused as damaged
+            is_new = not path.exists()
+            if not is_new and path.stat().st_size:  # it is a database too, and would be refused as damaged
                 os.truncate(path, 0)
             lock = self._wait_for(lambda: ReadWriteLock(path, LOCK_WAIT_SECONDS, is_singleton=False))
+            if is_new:  # it was made for this user alone, and a server may run as another
+                path.chmod(path.parent.stat().st_mode & 0o666)
             with closing(lock), self._wait_for(lock.acquire_write if exclusive else lock.acquire_read):
                 yield
         except (OSError, sqlite3.Error) as error:

@@ -1,18 +1,21 @@
-"""The chunks and their words, in FTS5. Terms reach SQLite as quoted phrases, so none is ever syntax."""
+"""Matching and ranking in FTS5. A term reaches SQLite only as a quoted phrase, so none is ever syntax."""
 
 import json
 import sqlite3
-from collections.abc import Iterable
-from itertools import chain
+from itertools import accumulate
 
 from sitecrawl.search import ranking
-from sitecrawl.search.markdown import labels, plain
-from sitecrawl.search.query import Query, paths_of, words
-from sitecrawl.search.records import Chunk, digest_of
+from sitecrawl.search.embedded.rows import filter_words
+from sitecrawl.search.query import Query, words
 
+MOST_SCORED = 4000  # chunks: scoring is what a search spends its time on
 WEIGHTS = "2, 1, 3, 1, 0"  # title, outer headings, heading, text, filters
 SCORED = f"SELECT rowid AS number, -bm25(words, {WEIGHTS}) AS score FROM words WHERE words MATCH :match"
 BEST = f"{SCORED} ORDER BY score DESC, number LIMIT :wanted"
+BEST_OF_LIKELY = f"""
+    {SCORED} AND +rowid IN (SELECT rowid FROM words WHERE words MATCH :likely)
+    ORDER BY score DESC, number LIMIT :wanted
+"""
 # The inner LIMIT keeps SQLite from moving bm25 out to the join, where it cannot be called.
 BEST_OF_EACH_PAGE = f"""
     WITH scored AS ({SCORED} LIMIT -1), placed AS (
@@ -23,50 +26,23 @@ BEST_OF_EACH_PAGE = f"""
     ORDER BY score DESC, number LIMIT :wanted
 """
 COUNT_PAGES = "SELECT count(DISTINCT url) FROM chunks WHERE number IN (SELECT value FROM json_each(?))"
-
-
-def chunk_of(record: str) -> Chunk:
-    return Chunk(**json.loads(record))
-
-
-def chunk_at(db: sqlite3.Connection, number: int) -> Chunk:
-    return chunk_of(db.execute("SELECT record FROM chunks WHERE number = ?", (number,)).fetchone()[0])
-
-
-def replace(db: sqlite3.Connection, url: str, chunks: list[Chunk], description: str) -> tuple[int, int]:
-    """Write a page's chunks where they differ. Return how many were written, and how many ids are gone."""
-    # The page's description counts as text of its first chunk.
-    new = {
-        ("" if each.position else description, json.dumps(vars(each), ensure_ascii=False)): each
-        for each in chunks
-    }
-    gone = set()
-    rows = db.execute("SELECT number, description, record FROM chunks WHERE url = ?", (url,)).fetchall()
-    for number, described, record in rows:
-        if not new.pop((described, record), None):
-            old = chunk_of(record)
-            gone.add(old.id)
-            db.execute("DELETE FROM chunks WHERE number = ?", (number,))
-            db.execute("DELETE FROM vectors WHERE number = ?", (number,))
-            _change_words(db, "delete", number, old, described)
-    for (described, record), chunk in new.items():
-        number = db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?)", (url, described, record)).lastrowid
-        _change_words(db, None, number, chunk, described)
-    return len(new), len(gone - {chunk.id for chunk in chunks})
+COUNT_MATCHES = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
 
 
 def best(db: sqlite3.Connection, query: Query, limit: int) -> dict[int, float]:
     """The candidates for `limit` hits, best first: the numbers of chunks, with their BM25 scores."""
-    if not (ranked := [*query.phrases, *query.words]):
-        return {}
-    if len(query.terms) > 1:  # matches no more chunks, but counts the words again where they stand together
-        ranked.append(query.text)
-    match = " AND ".join([*_required(query), f"({' OR '.join(map(_phrase, ranked))})"])
+    terms = [_phrase(text) for text in (*query.phrases, *query.words)]
+    # This matches no more chunks, but counts the words again where they stand together.
+    together = [_phrase(query.text)] if len(query.terms) > 1 else []
+    match = " AND ".join([*_required(query), f"({' OR '.join(terms + together)})"])
     wanted = ranking.candidates(limit)
-    scores = dict(db.execute(BEST, {"match": match, "wanted": wanted}))
+    values = {"match": match, "wanted": wanted, "likely": _likely(db, terms)}
+    scores = dict(db.execute(BEST_OF_LIKELY, values)) if values["likely"] else {}
+    if len(scores) < wanted:
+        scores = dict(db.execute(BEST, values))
     (pages,) = db.execute(COUNT_PAGES, (json.dumps([*scores]),)).fetchone()
     if len(scores) == wanted and pages * ranking.HITS_PER_PAGE < limit:  # long pages crowd the others out
-        scores.update(db.execute(BEST_OF_EACH_PAGE, {"match": match, "wanted": wanted}))
+        scores.update(db.execute(BEST_OF_EACH_PAGE, values))
     return scores
 
 
@@ -77,31 +53,22 @@ def allowed(db: sqlite3.Connection, query: Query) -> list[int] | None:
     return None
 
 
-def _change_words(
-    db: sqlite3.Connection, command: str | None, number: int | None, chunk: Chunk, description: str
-) -> None:
-    texts = (
-        chunk.title,
-        "\n".join(chunk.headings[:-1]),
-        "\n".join([*chunk.headings[-1:], *labels(chunk.text)]),
-        f"{description}\n{plain(chunk.text)}",
-    )
-    db.execute(
-        "INSERT INTO words (words, rowid, title, outer_headings, heading, text, filters) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (command, number, *map(words, texts), " ".join(_filter_words(chunk.tags, paths_of(chunk.url)))),
-    )
+def _likely(db: sqlite3.Connection, terms: list[str]) -> str:
+    """Where too many chunks match, the best have one of the rarer terms, or the next one in their heading.
+
+    Empty if all can be scored.
+    """
+    counts = {term: db.execute(COUNT_MATCHES, (term, MOST_SCORED + 1)).fetchone()[0] for term in terms}
+    rarest_first = sorted(counts, key=counts.__getitem__)
+    for taken, total in enumerate(accumulate(map(counts.__getitem__, rarest_first))):
+        if total > MOST_SCORED:
+            return " OR ".join([*rarest_first[:taken], f"heading:{rarest_first[taken]}"])
+    return ""
 
 
 def _required(query: Query) -> list[str]:
-    filters = _filter_words(query.tags, [query.under] if query.under else [])
+    filters = filter_words(query.tags, [query.under] if query.under else [])
     return [*map(_phrase, query.phrases), *(f"filters:{word}" for word in filters)]
-
-
-def _filter_words(tags: Iterable[str], paths: Iterable[str]) -> list[str]:
-    """A long number for each, which the tokenizer leaves as it is and which no text has."""
-    digests = chain((digest_of("tag", tag) for tag in tags), (digest_of("path", path) for path in paths))
-    return [str(int(digest[:16], 16)) for digest in digests]
 
 
 def _phrase(text: str) -> str:

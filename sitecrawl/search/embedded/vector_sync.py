@@ -14,7 +14,7 @@ from sitecrawl.errors import SearchError
 from sitecrawl.search import ledger, progress, vectors
 from sitecrawl.search.calls import StoppedError
 from sitecrawl.search.embedded.file import IndexFile, note, set_note
-from sitecrawl.search.embedded.keywords import chunk_of
+from sitecrawl.search.embedded.rows import chunk_of
 from sitecrawl.search.records import MAX_ERRORS, SyncResult
 from sitecrawl.search.vectors import ChunkVectors, Embedder
 from sitecrawl.store import SiteStore
