@@ -15,7 +15,7 @@ from sitecrawl.search.records import Chunk
 
 DOCUMENT_VERSION = 1  # raise it when the same chunk would give another document
 CHUNK_FIELDS = [field.name for field in fields(Chunk)]
-HEADING_WEIGHT = 0.5  # of a match in `heading_words`, which adds to that in `words`
+HEADING_WEIGHT = 0.25  # of a match in `heading_words`, which adds to that in `words`
 
 Document = dict[str, Any]  # a chunk's fields, those of `document_of`, and with embeddings `vector`
 
