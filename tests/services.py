@@ -132,6 +132,7 @@ def opensearch():
             "network.host": "127.0.0.1",
             "http.port": port,
             "transport.port": free_port(),
+            "http.max_content_length": "1mb",  # as behind nginx with its defaults
             "path.data": folder / "data",
             "path.logs": folder / "logs",
             "cluster.routing.allocation.disk.threshold_enabled": "false",

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 
+from sitecrawl.errors import SearchError
 from sitecrawl.search import calls
-from sitecrawl.search.calls import Caller
+from sitecrawl.search.calls import Caller, StatusError
 from sitecrawl.search.sinks.contract import Refusal, Sink
 from sitecrawl.search.sinks.documents import Document
 from sitecrawl.store import batched
@@ -14,7 +15,11 @@ MAX_ITEMS = 1000  # Azure's limit
 MAX_BYTES = 9_000_000  # Amazon's smaller OpenSearch instances take 10 MB, and Azure "about 16"
 BYTES_PER_NUMBER = 26  # at most, in JSON
 CONFLICTS = (409, 412)  # another site's run is defining the index too
+TOO_LARGE = 413
+OVERLOAD_ITEMS = 100  # if so many are still turned away after every try, the next batch would be too
 UNACKNOWLEDGED = Refusal("did not acknowledge a chunk")
+
+Request = Callable[[list[T]], dict[str, Refusal | None]]
 
 
 class Sender:
@@ -48,17 +53,29 @@ class Sender:
         for batch in batched(chunk_ids, MAX_ITEMS):
             yield from self._send(self._sink.delete, {chunk_id: chunk_id for chunk_id in batch})
 
-    def _send(
-        self, request: Callable[[list[T]], dict[str, Refusal | None]], waiting: dict[str, T]
-    ) -> Iterator[tuple[str, str]]:
+    def _send(self, request: Request[T], waiting: dict[str, T]) -> Iterator[tuple[str, str]]:
         for attempt in range(1, calls.ATTEMPTS + 1):
             if not waiting:
                 return
             if attempt > 1:
                 self._call.pause(attempt - 1)
-            outcomes = self._call(lambda: request(list(waiting.values())))
+            outcomes = self._ask(request, list(waiting.values()))
             for chunk_id in list(waiting):
                 refusal = outcomes.get(chunk_id, UNACKNOWLEDGED)
-                if not (refusal and refusal.may_pass and attempt < calls.ATTEMPTS):
-                    del waiting[chunk_id]
-                    yield chunk_id, self._call.describe(refusal.cause) if refusal else ""
+                if refusal and refusal.may_pass:
+                    if attempt < calls.ATTEMPTS:
+                        continue
+                    if len(waiting) >= OVERLOAD_ITEMS:
+                        raise SearchError(self._call.describe(refusal.cause))
+                del waiting[chunk_id]
+                yield chunk_id, self._call.describe(refusal.cause) if refusal else ""
+
+    def _ask(self, request: Request[T], items: list[T]) -> dict[str, Refusal | None]:
+        """A proxy before the server may take less than the server would."""
+        try:
+            return self._call(lambda: request(items))
+        except StatusError as error:
+            if error.status != TOO_LARGE or len(items) == 1:
+                raise
+        half = len(items) // 2
+        return self._ask(request, items[:half]) | self._ask(request, items[half:])

@@ -4,10 +4,11 @@ import os
 from codecs import BOM_UTF8
 from functools import cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO
+from tempfile import TemporaryDirectory
 
 from sitecrawl.errors import SearchError
+
+FILE = "authorities.pem"
 
 
 def authorities() -> str:
@@ -19,15 +20,14 @@ def authorities() -> str:
     if not private or private == usual or Path(usual).is_dir():
         return usual
     try:
-        return _file_of(Path(usual).read_bytes(), Path(private).read_bytes()).name
+        return str(Path(_folder_with(Path(usual).read_bytes(), Path(private).read_bytes()).name, FILE))
     except OSError as error:
         raise SearchError(f"cannot be verified, as a file of certificates cannot be read: {error}") from None
 
 
 @cache
-def _file_of(*bundles: bytes) -> IO[bytes]:
-    """The clients take one file only. This one lasts as long as the process."""
-    file = NamedTemporaryFile(prefix="sitecrawl-", suffix=".pem")  # noqa: SIM115
-    file.write(b"\n".join(bundle.removeprefix(BOM_UTF8) for bundle in bundles))
-    file.flush()
-    return file
+def _folder_with(*bundles: bytes) -> TemporaryDirectory[str]:
+    """The clients take one file only. The cache keeps this one for as long as the process runs."""
+    folder = TemporaryDirectory(prefix="sitecrawl-")
+    Path(folder.name, FILE).write_bytes(b"\n".join(bundle.removeprefix(BOM_UTF8) for bundle in bundles))
+    return folder

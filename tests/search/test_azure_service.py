@@ -82,6 +82,14 @@ def test_a_lasting_outage_ends_the_sync_and_counts_all_that_is_lacking(site, azu
     assert azure.requests.count("write") == calls.ATTEMPTS
 
 
+def test_a_service_that_turns_every_item_away_gets_no_further_batch(site, azure):
+    put(site, "a", sections(*range(1500)))
+    azure.fail_items(503)
+    result = push(site, azure)
+    assert (result.written, result.failed, len(result.errors)) == (0, 1500, 1)
+    assert azure.requests.count("write") == calls.ATTEMPTS
+
+
 def test_errors_are_capped(site, azure):
     for number in range(30):
         put(site, f"p{number}", "Text.")

@@ -137,6 +137,13 @@ def test_an_opensearch_index_made_elsewhere_gets_the_fields_it_lacks_or_is_left_
 
 
 @needs_opensearch
+def test_a_batch_that_is_too_large_for_the_server_is_halved(opensearch, site):
+    put(site, "a", "word " * 400_000)
+    assert not sync_remote(site, opensearch.options(chunk_characters=30_000)).errors
+    assert sum(len(row["text"]) for row in opensearch.rows()) > 1_500_000
+
+
+@needs_opensearch
 def test_vectors_on_an_opensearch_without_the_plugin_get_a_plain_error(opensearch, site, embeddings):
     assert "has no k-NN plugin" in sync_remote(site, opensearch.options(**embeddings)).errors[0]
 

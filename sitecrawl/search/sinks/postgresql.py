@@ -44,6 +44,7 @@ class PostgreSQLSink:
         }
         settings: dict[str, Any] = {"connect_timeout": calls.CONNECT_SECONDS, "application_name": "sitecrawl"}
         settings |= {name: value for name, value in parts.items() if value} | url.parameters
+        settings["client_encoding"] = "UTF8"  # whatever the database's is
         if "dbname" not in settings:
             raise UsageError("search_url: must name a database, as in postgresql://HOST/DATABASE")
         try:
