@@ -182,16 +182,4 @@ def _without_root(name):
             nobody = pwd.getpwnam("nobody")
             popen |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            if subprocess.run(["/usr/bin/test", "-r", installation], **popen).returncode:
-                # The checkout lies in a private folder, such as /root.
-                installation = shutil.copytree(
-                    installation, folder / name, symlinks=True, copy_function=_link_or_copy
-                )
         yield installation, folder, popen
-
-
-def _link_or_copy(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
