@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SearchError
@@ -12,7 +13,7 @@ from sitecrawl.search.ranking import Match
 from sitecrawl.search.records import SyncResult
 from sitecrawl.search.remote_sync import RemoteSync
 from sitecrawl.search.sinks.contract import Sink
-from sitecrawl.search.sinks.documents import criteria_of
+from sitecrawl.search.sinks.documents import Criteria, criteria_of
 from sitecrawl.search.vectors import Embedder, unpack
 from sitecrawl.store import SiteStore
 
@@ -49,9 +50,7 @@ def search(
     """The candidates for `limit` hits, best first."""
     criteria, wanted = criteria_of(query), ranking.candidates(limit)
     with _reaching(site, options) as (sink, call):
-        by_words = (
-            call(lambda: sink.match(criteria, wanted), seconds=SEARCH_SECONDS) if criteria.terms else []
-        )
+        by_words = _match(sink, call, criteria, limit) if criteria.terms else []
         if embedder is None:
             return by_words
         vector = unpack(embedder.embed_query(query.text))
@@ -83,6 +82,17 @@ def out_of_reach(site: SiteStore, options: Options) -> list[str]:
         for address in ledger.addresses(site)
         if address != named
     ]
+
+
+def _match(sink: Sink, call: Caller, criteria: Criteria, limit: int) -> list[Match]:
+    """If a few long pages take every place among the candidates, ask once more, for the other pages."""
+    wanted = ranking.candidates(limit)
+    matches = call(lambda: sink.match(criteria, wanted), seconds=SEARCH_SECONDS)
+    urls = {chunk.url for chunk, _ in matches}
+    if len(matches) == wanted and len(urls) * ranking.HITS_PER_PAGE < limit:
+        others = replace(criteria, except_urls=tuple(urls))
+        matches += call(lambda: sink.match(others, wanted), seconds=SEARCH_SECONDS)
+    return matches
 
 
 @contextmanager

@@ -15,7 +15,7 @@ GROUP = rf"\+?\((?:{PHRASE} ?)+\)"
 LITERAL = r"'((?:[^']|'')*)'"
 CONDITION = (
     rf"(\w+) eq {LITERAL}|(\w+)/any\(each: each eq {LITERAL}\)"
-    rf"|search\.ismatch\({LITERAL}, {LITERAL}, 'full', 'any'\)"
+    rf"|search\.ismatch\({LITERAL}, {LITERAL}, 'full', 'any'\)|not search\.in\(url, {LITERAL}, ' '\)"
 )
 
 
@@ -142,10 +142,12 @@ class Index:
         require(re.fullmatch(rf"(?:{CONDITION})(?: and (?:{CONDITION}))*", expression), "Invalid filter")
         documents = self.documents
         for found in re.finditer(CONDITION, expression):
-            name, value, collection, member, query, fields = (
+            name, value, collection, member, query, fields, urls = (
                 part and part.replace("''", "'") for part in found.groups()
             )
-            if query:
+            if urls:
+                keys = [key for key, each in documents.items() if each["url"] not in urls.split(" ")]
+            elif query:
                 keys = self._scores(query, fields, documents)
             else:
                 name, value = (name, value) if name else (collection, member)

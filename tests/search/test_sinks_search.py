@@ -73,6 +73,13 @@ def test_nothing_typed_is_syntax(find):
     assert "zoo" in find(" ".join(["naps", *(f"w{number}.x" for number in range(99))]), limit=1000)
 
 
+def test_a_long_page_hides_no_other(engine, local_site):
+    put(local_site, "long", sections(*(f"fox {number}" for number in range(200))))
+    put(local_site, "short", "A fox is named once here, among a good many other words.")
+    sync_remote(local_site, engine.options())
+    assert url("short") in [hit.url for hit in search(local_site, engine.options(), "fox")]
+
+
 def test_a_hit_carries_its_chunk(engine, local_site):
     put(local_site, "b", sections("ant", "bee"), title="Insects", tags=["t"], metadata={"n": 1})
     sync_remote(local_site, engine.options())

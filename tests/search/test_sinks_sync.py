@@ -18,7 +18,7 @@ from sitecrawl.search.ledger import LedgerEntry
 from sitecrawl.search.sinks.documents import CHUNK_FIELDS
 from sitecrawl.store import SiteStore
 from tests.search.pages import finish_run, put, remove, sections, url
-from tests.website import ROOT, run, sitecrawl
+from tests.website import ROOT, json_lines, run, sitecrawl
 
 # The command, with batches of two. It is killed when the server has taken one, before the ledger knows.
 KILLED_AFTER_A_BATCH = """
@@ -50,7 +50,7 @@ def site(local_site):
 @pytest.fixture
 def assert_in_step(engine, site, options):
     def check():
-        lines = list(map(vars, search.chunks(site, options)))
+        lines = json_lines(run(sitecrawl("chunks", site.name, "--out", options.out)).stdout)
         assert lines
         assert engine.chunks() == {line["id"]: {name: line[name] for name in CHUNK_FIELDS} for line in lines}
         assert sync_remote(site, engine.options()) == SyncResult()
@@ -78,7 +78,7 @@ def test_a_kill_in_mid_sync(engine, site, options, assert_in_step, step, held):
     assert len(engine.chunks()) == held
 
     put(site, "a", sections("bee", "cat"))  # chunks in doubt go, and others come back
-    run(sitecrawl(*arguments), env=variables)
+    assert run(sitecrawl(*arguments), env=variables).stdout.startswith(f"{engine.name}: ")
     assert_in_step()
 
 
@@ -196,7 +196,7 @@ def test_the_ready_site_file_fills_the_index(engine, site):
     assert sync_remote(site, load_options({"config": path, **engine.settings})) == SyncResult(written=5)
 
 
-@pytest.fixture(params=["azure", "opensearch", "postgresql"])
+@pytest.fixture(params=["azure", "opensearch", "postgresql", "embeddings"])
 def hanging(request, azure):
     """Options for a service that takes connections and never answers, and a test for whether one came."""
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -22,6 +22,8 @@ def request(site_name: str, criteria: Criteria, vector: object | None, *, has_wo
     filters = [f"site eq {_literal(site_name)}"]
     filters += [f"tags/any(each: each eq {_literal(tag)})" for tag in criteria.tags]
     filters += [f"paths/any(each: each eq {_literal(criteria.under)})"] if criteria.under else []
+    if criteria.except_urls:  # a stored URL holds no space
+        filters.append(f"not search.in(url, {_literal(' '.join(criteria.except_urls))}, ' ')")
     arguments: dict[str, Any] = {
         "select": [name for name in CHUNK_FIELDS if has_words or name not in ("link", "position")]
     }

@@ -34,6 +34,7 @@ class Criteria:
     terms: list[Term]
     tags: tuple[str, ...]  # a match has them all
     under: str  # one of a match's `paths`, or empty
+    except_urls: tuple[str, ...] = ()
 
     @property
     def required(self) -> list[Term]:

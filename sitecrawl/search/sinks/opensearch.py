@@ -127,6 +127,7 @@ class OpenSearchSink:
         values = [("site", self._site_name), *(("tags", tag) for tag in criteria.tags)]
         values += [("paths", criteria.under)] if criteria.under else []
         filters: list[dict[str, Any]] = [{"term": {name: value}} for name, value in values]
+        filters.append({"bool": {"must_not": {"terms": {"url": list(criteria.except_urls)}}}})
         return filters + [_phrase("words", term) for term in criteria.required]
 
     def _search(self, query: dict[str, Any], limit: int) -> list[Match]:

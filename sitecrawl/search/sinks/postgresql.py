@@ -101,7 +101,7 @@ class PostgreSQLSink:
 
     def _search(self, statements: list[str], criteria: Criteria, limit: int, **values: Any) -> list[Match]:
         values |= {"site": self._site_name, "tags": list(criteria.tags), "limit": limit}
-        values |= {"paths": [criteria.under] if criteria.under else []}
+        values |= {"paths": [criteria.under] if criteria.under else [], "urls": list(criteria.except_urls)}
         values |= {"phrases": [term.words for term in criteria.required]}
         with self._connect() as db:
             present = {row["name"] for row in db.execute(sql.COLUMNS_PRESENT)}

@@ -46,6 +46,7 @@ DELETE = f"DELETE FROM {TABLE} WHERE id = ANY(%s)"
 _SELECTED = ", ".join(CHUNK_FIELDS)
 _FILTERS = """
     site = %(site)s AND tags @> %(tags)s::text[] AND paths @> %(paths)s::text[]
+    AND url <> ALL(%(urls)s::text[])
     AND words @@ ALL(ARRAY(SELECT phraseto_tsquery('sitecrawl', unnest(%(phrases)s::text[]))))
 """
 # BM25 with Lucene's constants. PostgreSQL's own ranks would count a common word as much as a rare one.
