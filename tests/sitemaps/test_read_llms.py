@@ -88,6 +88,7 @@ def test_other_formats_keep_their_kind_under_its_name():
     ("body", "location"),
     [
         (f"<!doctype html><html><body>\n- [A]({A})", LLMS),
+        ("<!-- app --><html><style>\n#app { margin: 0 }\n</style>", LLMS),
         ("Not found", LLMS),
         (f"# Read me\n\nSome prose.\n\nMore of it.\n\n- [A]({A})", "https://example.com/README.md"),
     ],

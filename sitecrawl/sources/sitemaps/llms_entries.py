@@ -11,6 +11,8 @@ from sitecrawl.sources.sitemaps.markup import MAX_IDLE_STEPS
 from sitecrawl.sources.sitemaps.repairs import RepairLog
 from sitecrawl.sources.sitemaps.text_entries import SAMPLE_LINES, split_lines
 
+_STARTS_WITH_A_TAG = re.compile(r"\s*+<(?!!--)").match
+_HEADING_OR_LINK = re.compile(r"(?<![^\r\n])#{1,6} |\]\(").search
 _OWN_NAME = re.compile(r"[/._-]llms?\.txt(?:\.gz)?(?:\?|$)", re.IGNORECASE).search
 _SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?(?:\?|$)", re.IGNORECASE).search
 _LINK_ITEM = re.compile(r"(?:(?:[-*+]|\d{1,6}[.)])\s++)?[*_]*+\[.*\]\(").match
@@ -21,7 +23,7 @@ _LINK = re.compile(
     | \]\((?P<inline>{_TARGET})\)
     | <(?P<automatic>https?://[^<>\s]++)>
     | ^\[[^\[\]^]++\]:\s*+(?P<defined>(?:https?:|[./<])\S++)
-    | ^(?!Base\ URL:)(?:[^\[\]`<]{{0,200}}?[:.*+–—-]\s++)??(?P<bare>https?://\S*[^\s:,.*])  # after any label""",
+    | ^(?!Base\ URL:)(?:[^\[\]`<]{{0,200}}?[:.*+–—-]\s++)??(?P<bare>https?://\S*[^\s:,.*])""",
     re.VERBOSE | re.IGNORECASE,
 ).finditer
 _BASE = re.compile(r"Base URL:\s*+<?(https?://[^\s<>]++)>?", re.IGNORECASE).fullmatch
@@ -29,6 +31,10 @@ _TITLE = re.compile(r"""\s(?:"[^"]*+"|'[^']*+')$""")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 # Prose may hold a mail address or a link to one of the file's own headings. Neither is a fault.
 _NO_PAGE = re.compile(r"$|#(?![/!])|(?!https?:)[a-z][a-z0-9+-]*+:", re.IGNORECASE).match
+
+
+def looks_like_markdown(start: str) -> bool:
+    return not _STARTS_WITH_A_TAG(start) and bool(_HEADING_OR_LINK(start))
 
 
 class LlmsEntries:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sitecrawl.sources.sitemaps.entry import Entry
-from sitecrawl.sources.sitemaps.llms_entries import LlmsEntries
+from sitecrawl.sources.sitemaps.llms_entries import LlmsEntries, looks_like_markdown
 from sitecrawl.sources.sitemaps.markup import Scanner
 from sitecrawl.sources.sitemaps.prolog import Format, Prolog, not_a_sitemap
 from sitecrawl.sources.sitemaps.repairs import Repair, RepairLog
@@ -16,7 +16,6 @@ MAX_BYTES = 52_428_800
 MAX_ENTRIES = 50_000  # the protocol's limit; more are read, and reported
 
 _SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?$").search
-_MARKUP = re.compile(r"\s*+<(?!!--)").match
 _BINARY_FORMATS = {
     b"PK\x03\x04": "a ZIP archive, and only gzip is allowed",
     b"BZh": "compressed with bzip2, and only gzip is allowed",
@@ -86,9 +85,8 @@ class SitemapReader:
 
     def _open(self) -> tuple[Format, Iterable[Entry]]:
         cut_off = bool(self._source.damage)
-        if not _MARKUP(
-            next(self._source.text(), "")
-        ):  # before the search for XML, as its prose may quote some
+        # This comes before the search for XML, because the prose of an llms.txt may quote some.
+        if looks_like_markdown(next(self._source.text(), "")):
             log = self._log = RepairLog()
             links = LlmsEntries(self._source.text(), self._url, log, cut_off=cut_off)
             if links.is_llms_txt():

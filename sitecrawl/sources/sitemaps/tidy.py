@@ -25,19 +25,21 @@ _IMAGE_TEXT = "|".join(
 _IMAGE = rf"""<image:image>\s*+
     <image:loc> {_NOT_BLANK} {_VALUE} </image:loc>\s*+ (?: (?:{_IMAGE_TEXT}) \s*+ ){{0,4}}?
     </image:image>"""
+# An address that ends in "=" could pass for the start of another attribute.
 _ATTRIBUTES = ('rel="alternate"', 'hreflang="[A-Za-z0-9_-]{1,40}+"', 'href="[h/][^"<]{0,4096}+(?<!=)"')
 _IN_ANY_ORDER = "|".join(map(r"\s++".join, permutations(_ATTRIBUTES)))
 _LINK = rf"<xhtml:link\s++ (?:{_IN_ANY_ORDER}) \s*+ (?: /> | ></xhtml:link> )"
 
-# "(?(3)(?!))" fails if group 3 has matched already, so that no part can occur twice.
+# The groups: two each for loc, lastmod, changefreq and priority; the links; a mark if they precede the
+# images; and the images. "(?(3)(?!))" fails if group 3 has matched already, so no part can occur twice.
 TIDY_ENTRY = re.compile(
     rf"""\s*+ <url>\s*+
-    <loc> {_NOT_BLANK} {_CAPTURED} </loc>\s*+                                      # groups 1 and 2
+    <loc> {_NOT_BLANK} {_CAPTURED} </loc>\s*+
     (?: <lastmod>    (?(3)(?!)) (?(4)(?!)) {_FIELD} </lastmod>\s*+
       | <changefreq> (?(5)(?!)) (?(6)(?!)) {_FIELD} </changefreq>\s*+
       | <priority>   (?(7)(?!)) (?(8)(?!)) {_FIELD} </priority>\s*+
       | (?(9)(?!)) ( (?: {_LINK} \s*+ ){{1,1000}}+ )
-      | (?(11)(?!)) (?(9)(?=(<))) ( (?: {_IMAGE} \s*+ ){{1,1000}}+ )               # 10: links came first
+      | (?(11)(?!)) (?(9)(?=(<))) ( (?: {_IMAGE} \s*+ ){{1,1000}}+ )
     )*?
     </url>""",
     re.VERBOSE,
