@@ -6,7 +6,7 @@ from sitecrawl.config import Options
 from sitecrawl.search.embedders.files import local_folder
 from sitecrawl.store import SiteStore
 
-EMBEDDINGS = "search embeddings"  # note: the model of the latest sync, and the run that it followed
+EMBEDDINGS = "embeddings"  # note: the model of the latest sync, and the run that it followed
 
 
 def as_crawled(site: SiteStore, options: Options) -> Options:

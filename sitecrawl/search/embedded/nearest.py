@@ -32,7 +32,8 @@ def nearest(
     generation = f"{note(db, 'generation')} {len(vector)}"
     if not matrix or matrix.generation != generation:
         matrix = _loaded[path] = _Matrix(generation, *_read(db, vector))
-    numbers, nearness = matrix.numbers, matrix.vectors @ np.frombuffer(vector, FLOAT)
+    # Not with @, whose threads would compete with the other searches of a server.
+    numbers, nearness = matrix.numbers, np.einsum("ij,j->i", matrix.vectors, np.frombuffer(vector, FLOAT))
     if allowed is not None:
         kept = np.isin(numbers, np.fromiter(allowed, np.int64))
         numbers, nearness = numbers[kept], nearness[kept]
