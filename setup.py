@@ -24,7 +24,7 @@ def build_egg() -> None:
         setup(
             distclass=Egg,
             name="sitecrawl",
-            version=runpy.run_path("sitecrawl/__init__.py")["__version__"],
+            version=runpy.run_path("sitecrawl/version.py")["__version__"],
             packages=find_packages(include=["sitecrawl*"]),
             package_data={"": package_data["*"]},
             package_dir={"": "deploy", "sitecrawl": "sitecrawl"},

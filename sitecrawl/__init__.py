@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sitecrawl.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from sitecrawl.convert.html import Extraction, extract
     from sitecrawl.errors import SitecrawlError, UsageError
@@ -10,7 +12,6 @@ if TYPE_CHECKING:
     from sitecrawl.search import ChunkChange, Hit
     from sitecrawl.site import Site
 
-__version__ = "0.1.0"
 __all__ = [
     "Change",
     "ChunkChange",

@@ -49,6 +49,13 @@ class FetchError(SitecrawlError):
         self.reason = reason
 
 
+class StoppedError(FetchError):
+    """The run is stopping, so the work at hand is left for the run that resumes it."""
+
+    def __init__(self, message: str = "the run was stopped") -> None:
+        super().__init__("interrupted", message)
+
+
 class SitemapError(FetchError):
     """A file cannot be read as a sitemap."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass
 class PageItem:
-    """A fetched page. Its three groups of fields come from the spider, content and dedupe."""
+    """A fetched page. The spider fills the first group of fields, dedupe the hashes, and content the rest."""
 
     url: str  # after redirects
     listed_url: str

@@ -23,6 +23,8 @@ FILTERED = {
     "encrypted": "a document that needs a password: in the generated sitemap, but not read",
     "oversized": "a document past max_document_bytes: in the generated sitemap, but not read",
     "expands_too_far": "a document that unpacks past the limit: in the generated sitemap, but not read",
+    "frameset": "holds only frames, which follow_links crawls as pages of their own",
+    "not_stored": "fetched, but StorePipeline is switched off",
     "link_depth": "linked only beyond max_link_depth",
     "trap": "in a part of the site whose links never end",
 }
@@ -53,6 +55,7 @@ FAILED = {
     "interrupted": "the run stopped before its turn",
 }
 REASONS = INGESTED | FILTERED | GONE | FAILED
+SOFT_404_RUNS = 3  # in a row, before a soft 404 removes a page
 UNREAD_DOCUMENTS = ("scanned", "encrypted", "oversized", "expands_too_far", "damaged")
 
 # Why a page was removed or is stale, where that is not the reason of its URL.

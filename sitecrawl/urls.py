@@ -21,6 +21,15 @@ _PLAIN_URL = re.compile(
     rf"/[{_VERBATIM}]*+(?:{_NORMAL_ESCAPE}[{_VERBATIM}]*+){{0,2048}}"
 ).fullmatch
 
+# A long random value under a name that servers use for sessions. `sid=12` names a page.
+_SESSION = (
+    r"(?i:jsessionid|phpsessid|aspsessionid[a-z]*|asp\.net_sessionid|cftoken|oscsid|zenid|sess(?:ion)?_?id|sid)"
+    r"=(?=[\w,.!-]*[0-9])(?=[\w,.!-]*[A-Za-z])[A-Za-z0-9,]{16}[\w,.!-]*+|(?i:aspsessionid[a-z]*)=[A-Z]{24}"
+)
+_HAS_SESSION = re.compile(rf"[;?&](?:{_SESSION})").search
+_SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|[;?&](?:{_SESSION})")
+_ROUTE = re.compile(r"#(?:!/?|/)[^/]")
+
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:").match
 _PARTS = re.compile(r"(https?):[/\\]{2}([^/\\?]*)([^?]*)(.*)", re.IGNORECASE | re.DOTALL | re.ASCII).match
 _HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(.*))?", re.DOTALL).fullmatch
@@ -28,19 +37,29 @@ _HOST_NAME = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*\.?").fullmatch
 
 
 def normalize(url: str) -> str:
-    """The normal, ASCII spelling of an absolute http(s) URL. Raises ValueError for anything else."""
-    if _PLAIN_URL(url) and "/." not in url:
+    """The normal, ASCII spelling of an absolute http(s) URL. Raises ValueError for anything else.
+
+    Session ids and the fragment go. A hash route, such as #/guide or #!guide, names a page and stays.
+    """
+    if is_normal(url):
         return url
-    url = _trim(url)
+    url, route = _split_route(url)
+    url = without_sessions(url)
     parts = _PARTS(url)
     if not parts:
         scheme = _SCHEME(url)
         if scheme and scheme[0][:-1].lower() not in _DEFAULT_PORTS:
             raise ValueError(f"the scheme {scheme[0][:-1][:40]!r} is not http or https")
         raise ValueError("the URL does not start with http:// or https:// and a host")
-    name, authority, path, query = parts.groups()
-    path = _remove_dot_segments(normalize_escapes(path.replace("\\", "/")))
-    return f"{_origin(name.lower(), authority.rpartition('@')[2])}{path or '/'}{normalize_escapes(query)}"
+    name, authority, written_path, query = parts.groups()
+    segments = _remove_dot_segments(normalize_escapes(written_path.replace("\\", "/")))
+    site = _origin(name.lower(), authority.rpartition("@")[2])
+    return f"{site}{segments or '/'}{normalize_escapes(query)}{route}"
+
+
+def without_sessions(text: str) -> str:
+    """A URL, or a text with URLs in it, less their session ids."""
+    return _SESSION_PARAMETER.sub("", text) if "=" in text and _HAS_SESSION(text) else text
 
 
 def normal_or_empty(url: str) -> str:
@@ -58,13 +77,17 @@ def with_scheme(address: str) -> str:
 
 def is_normal(url: str) -> bool:
     """A quick test that `normalize` would change nothing. It misses a few rare forms, such as IPv6 hosts."""
-    return _PLAIN_URL(url) is not None and "/." not in url
+    return _PLAIN_URL(url) is not None and "/." not in url and not ("=" in url and _HAS_SESSION(url))
 
 
 def resolve(base: str, reference: str) -> str:
     """The normal URL that `reference` names in a document found at `base`."""
+    reference, route = _split_route(reference)
+    return _join(base.partition("#")[0], reference) + route
+
+
+def _join(base: str, reference: str) -> str:
     # urljoin would drop empty path segments and an empty query, and both can name another page.
-    reference = _trim(reference)
     if scheme := _SCHEME(reference):
         rest = reference[scheme.end() :]
         if rest.startswith(("/", "\\")) or not rest or not base.lower().startswith(scheme[0].lower()):
@@ -86,6 +109,11 @@ def origin(url: str) -> str:
     """The scheme, host and any port of a normalised URL: "https://example.com:8443"."""
     end = url.find("/", 8)
     return url if end < 0 else url[:end]
+
+
+def path(url: str) -> str:
+    """All of a normalised URL that follows its origin: "/docs/?page=2"."""
+    return url.removeprefix(origin(url))
 
 
 def host(url: str) -> str:
@@ -123,9 +151,12 @@ def _respell(match: re.Match[str]) -> str:
     return character if _UNRESERVED.match(character) else match[0].upper()
 
 
-def _trim(url: str) -> str:
-    """Drop what a browser drops: padding, line breaks, tabs and the fragment."""
-    return url.strip(_PADDING).partition("#")[0].replace("\n", "").replace("\r", "").replace("\t", "")
+def _split_route(url: str) -> tuple[str, str]:
+    """The URL without what a browser drops (padding, line breaks, tabs, the fragment), and its hash route."""
+    url = url.strip(_PADDING).replace("\n", "").replace("\r", "").replace("\t", "")
+    address, _, fragment = url.partition("#")
+    route = fragment.partition("#")[0]
+    return address, f"#{normalize_escapes(route)}" if _ROUTE.match(f"#{route}") else ""
 
 
 def _remove_dot_segments(path: str) -> str:

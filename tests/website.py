@@ -189,7 +189,7 @@ class Crawler:
     def reasons(self):
         with open_store(self.store) as store:
             listings = SiteStore(store, self.name).listings.scan()
-            return {self.website.path(each.url): each.reason or "cap" for each in listings if each.sitemap}
+            return {self.website.path(each.url): each.reason or "cap" for each in listings if each.found_in}
 
     def sitemap(self):
         return (self.out / self.name / "current" / "sitemap.xml").read_text()

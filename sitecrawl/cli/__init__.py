@@ -11,10 +11,10 @@ from itertools import takewhile
 from types import ModuleType
 from typing import NoReturn
 
-from sitecrawl import __version__
 from sitecrawl.cli import streams
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.system.tuning import tune_process
+from sitecrawl.version import __version__
 
 # A module is imported only when its command is chosen, which keeps the start quick.
 COMMANDS_BY_TASK = {

@@ -10,7 +10,7 @@ from typing import TypeVar
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
-from sitecrawl import addon
+from sitecrawl.addon import components
 from sitecrawl.convert.html import extract
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.run.finish import describe
@@ -26,6 +26,7 @@ COMPONENTS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "ITE
 IMPORTED_LATE = (
     "sitecrawl.release.generate",
     "sitecrawl.store.mongo",
+    "sitecrawl.middlewares.handler",
     "scrapy.core.scheduler",
     "scrapy.pqueues",
     "scrapy.resolver",
@@ -38,8 +39,8 @@ IMPORTED_LATE = (
 def warm_up() -> None:
     """Import what a crawl needs, without starting a reactor, a thread or a connection."""
     settings = Settings()
-    addon.install(settings, addon.DOWNLOADING)
-    addon.install(settings, addon.CRAWLING)
+    components.install(settings, components.DOWNLOADING)
+    components.install(settings, components.CRAWLING)
     for name in COMPONENTS:
         _load(path for path, order in settings.getwithbase(name).items() if order is not None)
     _load(settings.getlist("RETRY_EXCEPTIONS"))

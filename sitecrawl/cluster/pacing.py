@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from typing import Any
 
 from redis import RedisError
@@ -13,8 +14,8 @@ from redis.asyncio import Redis
 
 from sitecrawl.cluster.broker import TIMEOUTS, BrokerError
 from sitecrawl.config import Options
-from sitecrawl.errors import FetchError
-from sitecrawl.fetch.pacing import Pacer
+from sitecrawl.errors import StoppedError
+from sitecrawl.fetch.pacing import Health, Pacer
 
 SLOT_SECONDS = 5  # unless it is renewed, which frees those of a worker that died
 
@@ -103,16 +104,17 @@ class SharedPacer(Pacer):
         return max(max(self._due.values(), default=0) - time.monotonic(), 0)
 
     def remember(self) -> dict[str, Any]:
-        """What the hosts have said of their load, for the next turn."""
+        """What the hosts have said of their load, and shown of their health, for the next turn."""
         return {
-            host: [pace.penalty, pace.asked_too_much, sorted(pace.given_up)]
+            host: [pace.penalty, pace.asked_too_much, sorted(pace.given_up), asdict(pace.health["page"])]
             for host, pace in self.hosts.items()
         }
 
     def recall(self, memory: dict[str, Any]) -> None:
-        for host, (penalty, asked_too_much, given_up) in memory.items():
+        for host, (penalty, asked_too_much, given_up, health) in memory.items():
             pace = self.hosts[host]
             pace.penalty, pace.asked_too_much, pace.given_up = penalty, asked_too_much, set(given_up)
+            pace.health["page"] = Health(**health)
 
     async def _run(self, script: str, host: str, *arguments: str | float) -> float:
         keys = [f"sitecrawl:host:{host}:{part}" for part in ("pace", "slots", "takers")]
@@ -120,4 +122,4 @@ class SharedPacer(Pacer):
             return float(await self._scripts[script](keys, arguments) or 0)
         except RedisError as error:  # no fault of the page, which stays in the frontier
             self._on_error(BrokerError(f"cannot use the broker: {error}"))
-            raise FetchError("interrupted", "the broker is away") from error
+            raise StoppedError("the broker is away") from error

@@ -6,14 +6,15 @@ from typing import Any
 
 from sitecrawl import release
 from sitecrawl.cluster.broker import TASK, connect
-from sitecrawl.cluster.job import LEAD, Job, Step
-from sitecrawl.cluster.session import QUEUE_SECONDS, abandon
+from sitecrawl.cluster.session import abandon
+from sitecrawl.cluster.ticket import LEAD, Step, Ticket
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, MissingExtraError, StoreError, UsageError
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import bare_report
 from sitecrawl.run.session import Session, check_options
 from sitecrawl.store import SiteLock, SiteStore, open_store
+from sitecrawl.store.lease import HAND_OVER_SECONDS
 
 CANCEL_SECONDS = 20  # outlasts the lock of a worker that was killed
 
@@ -21,24 +22,24 @@ CANCEL_SECONDS = 20  # outlasts the lock of a worker that was killed
 class Submission:
     """A run on the cluster. Its methods block briefly, and raise a SitecrawlError while Redis is away."""
 
-    def __init__(self, options: Options, job: Job, started_at: float) -> None:
+    def __init__(self, options: Options, ticket: Ticket, started_at: float) -> None:
         self.options = options
-        self._job = job
+        self._ticket = ticket
         self._started_at = started_at
         self._report: dict[str, Any] | None = None
 
     def progress(self) -> tuple[int, int]:
         """How many pages are checked, and how many are planned: 0 until the sitemaps are read."""
-        with self._job.broker.reaching():
-            checked, planned = (count or 0 for count in self._job.get("checked", "planned"))
+        with self._ticket.broker.reaching():
+            checked, planned = (count or 0 for count in self._ticket.get("checked", "planned"))
         # A page that was under way in a worker that died is counted twice.
         return planned if self._report and self._report["release"] else min(checked, planned), planned
 
     def report(self) -> dict[str, Any] | None:
         """None until the run has ended in any way."""
         if self._report is None:
-            with self._job.broker.reaching():
-                run, outcome = self._job.get("run", "outcome")
+            with self._ticket.broker.reaching():
+                run, outcome = self._ticket.get("run", "outcome")
             if not (run or outcome):
                 outcome = "the broker has lost this run: submit it again to resume it"
             if isinstance(outcome, str):
@@ -50,17 +51,17 @@ class Submission:
 
     def cancel(self) -> None:
         """Stop the run, which the next one of the site resumes. Needs no worker."""
-        job = self._job
-        with job.broker.reaching():
-            if not job.is_wanted():
+        ticket = self._ticket
+        with ticket.broker.reaching():
+            if not ticket.is_wanted():
                 return
-            job.set(cancelled=True)
+            ticket.set(cancelled=True)
             # The store rejects a batch's late writes, but the lead must be gone before the site is freed.
-            job.lock(LEAD, CANCEL_SECONDS).acquire(blocking_timeout=CANCEL_SECONDS)
+            ticket.lock(LEAD, CANCEL_SECONDS).acquire(blocking_timeout=CANCEL_SECONDS)
             try:
-                job.end(abandon(self.options, job))
+                ticket.end(abandon(self.options, ticket))
             except StoreError as error:
-                job.end(str(error))
+                ticket.end(str(error))
 
     def export(self) -> None:
         """Write the ended run's release and report to `out`, as a crawl on this machine would."""
@@ -79,7 +80,7 @@ class Submission:
     def _free_site(self) -> None:
         """The workers may have been unable to."""
         with suppress(StoreError), open_store(self.options.store_location) as store:
-            SiteLock(SiteStore(store, self.options.site_name), self._job.token).release()
+            SiteLock(SiteStore(store, self.options.site_name), self._ticket.token).release()
 
 
 def check_crawl(options: Options) -> None:
@@ -97,16 +98,16 @@ def enqueue(options: Options, trace: dict[str, str]) -> Submission:
     with broker.reaching():
         broker.redis.ping()  # before the store is touched
         with closing(Session(options)) as session:
-            session.run.finished_at = 0  # a resumed run has that of its interruption
+            session.record.finished_at = 0  # a resumed run has that of its interruption
             session.save()
-            job = Job(broker, session.lock.token)
-            job.create(
+            ticket = Ticket(broker, session.lock.token)
+            ticket.create(
                 options,
-                run=session.run.number,
+                run=session.record.number,
                 started_at=session.started_at,
                 is_resumed=session.is_resumed,
                 trace=trace,
             )
-            broker.celery.send_task(TASK, [asdict(Step(job.token))], ignore_result=True)
-            session.lock.hand_over(QUEUE_SECONDS)
-    return Submission(options, job, session.started_at)
+            broker.celery.send_task(TASK, [asdict(Step(ticket.token))], ignore_result=True)
+            session.lock.hand_over(HAND_OVER_SECONDS)
+    return Submission(options, ticket, session.started_at)

@@ -14,10 +14,11 @@ from redis.lock import Lock
 
 from sitecrawl.cluster.broker import OUTAGES, TASK, Broker
 from sitecrawl.cluster.forking import in_child
-from sitecrawl.cluster.job import LEAD, Job, Step
 from sitecrawl.cluster.keyring import Keyring
 from sitecrawl.cluster.session import abandon
-from sitecrawl.cluster.spider import Assignment, Result, take_turn
+from sitecrawl.cluster.spider import take_turn
+from sitecrawl.cluster.step_run import Assignment, Result
+from sitecrawl.cluster.ticket import LEAD, Step, Ticket
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.report.webhook import notify
@@ -36,7 +37,7 @@ class UnwantedError(Exception):
 def register(broker: Broker, keyring: Keyring, redelivery: float) -> None:
     @broker.celery.task(name=TASK, bind=True, shared=False)  # type: ignore[untyped-decorator]
     def step(task: Task, message: dict[str, Any]) -> None:
-        delivery = Delivery(task, Job(broker, message["token"]), Step(**message), keyring, redelivery)
+        delivery = Delivery(task, Ticket(broker, message["token"]), Step(**message), keyring, redelivery)
         for _ in range(OUTAGE_TRIES):
             try:
                 return delivery.handle()
@@ -53,18 +54,18 @@ class Delivery:
     Returning counts towards the step's chord; raising Ignore does not.
     """
 
-    def __init__(self, task: Task, job: Job, step: Step, keyring: Keyring, redelivery: float) -> None:
-        self._task, self._job, self._step, self._keyring = task, job, step, keyring
+    def __init__(self, task: Task, ticket: Ticket, step: Step, keyring: Keyring, redelivery: float) -> None:
+        self._task, self._ticket, self._step, self._keyring = task, ticket, step, keyring
         self._redelivery = redelivery
         self._name = f"{task.request.id}:{step.turn}"
 
     def handle(self) -> None:
-        job, step = self._job, self._step
-        if not job.is_wanted():
+        ticket, step = self._ticket, self._step
+        if not ticket.is_wanted():
             return
-        if job.recall(self._name) == "passed on":
+        if ticket.recall(self._name) == "passed on":
             raise Ignore
-        lock = job.lock(LEAD if step.is_lead else self._task.request.id, self._redelivery / 3)
+        lock = ticket.lock(LEAD if step.is_lead else self._task.request.id, self._redelivery / 3)
         try:
             if not lock.acquire(blocking=False):
                 raise LockError
@@ -79,27 +80,29 @@ class Delivery:
                 lock.release()
         if result.next:
             self._pass_on(result.next, result)
-            job.keep_for_a_day(self._name, "passed on")
+            ticket.keep_for_a_day(self._name, "passed on")
             raise Ignore
 
     def _attempt(self, lock: Lock) -> Result:
-        job, step, began = self._job, self._step, time.monotonic()
+        ticket, step, began = self._ticket, self._step, time.monotonic()
         try:
-            options = self._keyring.complete(job.get("options")[0])
+            options = self._keyring.complete(ticket.get("options")[0])
         except ValueError:
-            job.end("a worker cannot read the run's options: run the same version of sitecrawl everywhere")
+            ticket.end("a worker cannot read the run's options: run the same version of sitecrawl everywhere")
             return Result()
-        is_repeat = bool(step.failures or job.recall(self._name))
+        is_repeat = bool(step.failures or ticket.recall(self._name))
         is_last_try = step.failures + 1 == TRIES
-        job.keep_for_a_day(self._name, "begun")
-        (trace,) = job.get("trace")
-        assignment = Assignment(job, step, options, self._redelivery / 2, is_repeat, is_last_try, trace or {})
+        ticket.keep_for_a_day(self._name, "begun")
+        (trace,) = ticket.get("trace")
+        assignment = Assignment(
+            ticket, step, options, self._redelivery / 2, is_repeat, is_last_try, trace or {}
+        )
         try:
             result = in_child(partial(take_turn, assignment), partial(self._hold, lock))
         except SitecrawlError as error:
             logger.warning("%s: %s", options.site_name, error)
             if is_last_try:
-                job.end(self._abandon(options, error, lock))
+                ticket.end(self._abandon(options, error, lock))
                 return Result()
             again = replace(step, turn=step.turn + 1, failures=step.failures + 1)
             return Result(next=again, delay=RETRY_SECONDS)
@@ -107,12 +110,12 @@ class Delivery:
         seconds = time.monotonic() - began
         logger.info("%s: checked %d pages in %.1f s%s", options.site_name, result.pages, seconds, ending)
         if result.report:
-            job.end(result.report)
+            ticket.end(result.report)
         return result
 
     def _abandon(self, options: Options, error: SitecrawlError, lock: Lock) -> dict[str, Any] | str:
         def end() -> dict[str, Any] | str:
-            if not isinstance(outcome := abandon(options, self._job, error), str):
+            if not isinstance(outcome := abandon(options, self._ticket, error), str):
                 notify(options, outcome)
             return outcome
 
@@ -123,7 +126,7 @@ class Delivery:
 
     def _hold(self, lock: Lock) -> None:
         lock.reacquire()
-        if not self._job.is_wanted():
+        if not self._ticket.is_wanted():
             raise UnwantedError
 
     def _pass_on(self, step: Step, result: Result) -> None:

@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from sitecrawl import __version__, urls
+from sitecrawl import urls
 from sitecrawl.config import values
 from sitecrawl.config.ignoring import IgnoredFindings
 from sitecrawl.config.publication import Publication
 from sitecrawl.config.values import AnyCase, HttpUrl, LocalPath, Text, Texts
 from sitecrawl.errors import UsageError
+from sitecrawl.version import __version__
 
 DATABASE = "sitecrawl.db"
 MOST = 10**12  # past any real need, and within what both stores can hold

@@ -8,22 +8,24 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from itertools import chain
+from typing import Any
 
 from scrapy import Spider
+from scrapy.crawler import Crawler
 from scrapy.exporters import XmlItemExporter
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, StdoutFeedStorage
 from scrapy.utils.misc import load_object
 
-from sitecrawl import outcomes
+from sitecrawl import outcomes, signals
+from sitecrawl.addon import Addon
 from sitecrawl.errors import Exit
+from sitecrawl.extensions.feed_uris import option_placeholders
 from sitecrawl.items import PageItem
-from sitecrawl.spiders.feeds import option_placeholders
-from sitecrawl.store import Not, Page, SiteStore, State, batched
+from sitecrawl.report.totals import Report
+from sitecrawl.store import Page, SiteStore, State, batched
 from sitecrawl.store.exports import export_page
-
-if TYPE_CHECKING:
-    from sitecrawl.spiders.sitemap import SitemapSpider
+from sitecrawl.store.site import DISCOVERED
 
 logger = logging.getLogger(__name__)
 
@@ -33,33 +35,42 @@ NOT_IN_A_NAME = re.compile(r"^(?=[\d.-]|$)|[^\w.-]|[\xaa-\xbe]")
 
 
 class PageFeedExporter(FeedExporter):
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._addon = Addon.of(crawler)
+        self._is_filled = False
+        crawler.signals.connect(self.run_finished, signals.run_finished)
+
     def item_scraped(self, item: Any, spider: Spider) -> None:
         if not isinstance(item, PageItem):
             super().item_scraped(item, spider)
+        elif not self._addon.stores_pages:
+            super().item_scraped(
+                {name: value for name, value in vars(item).items() if name != "body"}, spider
+            )
+
+    def run_finished(self, report: Report) -> None:
+        if report["exitCode"] != Exit.FAILED and (spider := self.crawler.spider):
+            self.slots = [left for slot in self.slots for left in self._fill(slot, spider)]
+            self._is_filled = True
 
     async def close_spider(self, spider: Spider) -> None:
-        ours = cast("SitemapSpider", spider)
-        try:
-            if ours.report and ours.report["exitCode"] != Exit.FAILED:
-                self.slots = [left for slot in self.slots for left in self._fill(slot, ours)]
-            else:  # closing a feed that has not begun would replace the last good file with an empty one
-                self.slots = [slot for slot in self.slots if slot.itemcount]
-        finally:
-            await super().close_spider(spider)
+        if not self._is_filled:  # closing a feed that has not begun would replace the last good file
+            self.slots = [slot for slot in self.slots if slot.itemcount]
+        await super().close_spider(spider)
 
     def _get_uri_params(
         self, spider: Spider, uri_params_function: Any, slot: FeedSlot | None = None
     ) -> dict[str, Any]:
         """Scrapy offers the spider's attributes, which our options are not."""
-        options = cast("SitemapSpider", spider).options
-        params = super()._get_uri_params(spider, None, slot) | option_placeholders(options)
+        params = super()._get_uri_params(spider, None, slot) | option_placeholders(self._addon.options)
         return (uri_params_function and load_object(uri_params_function)(params, spider)) or params
 
-    def _fill(self, slot: FeedSlot, spider: "SitemapSpider") -> list[FeedSlot]:
+    def _fill(self, slot: FeedSlot, spider: Spider) -> list[FeedSlot]:
         """Write one feed, so that its failure spares the others. Returns what is left to close."""
         self.slots = [slot]
         try:
-            for page in ingested_pages(spider.session.site):
+            for page in ingested_pages(self._addon.run.session.site):
                 super().item_scraped(export_page(page), spider)
             if file := self.slots[0].file:
                 file.flush()
@@ -90,7 +101,8 @@ def has_failed_feed(spider: Spider) -> bool:
 
 
 def ingested_pages(site: SiteStore) -> Iterator[Page]:
-    listings = site.listings.scan(["reason"], reason=list(outcomes.INGESTED), sitemap=Not(""))
+    reasons = list(outcomes.INGESTED)
+    listings = chain(*(site.listings.scan(["reason"], reason=reasons, **found) for found in DISCOVERED))
     for batch in batched(listings, 50):
         pages = site.pages.get_many(listing.url for listing in batch)
         winners = site.pages.get_many(page.alias_of for page in pages.values() if page.alias_of)

@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import sys
-from typing import Self, cast
+from typing import Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from sitecrawl.spiders.sitemap import SitemapSpider
+from sitecrawl.addon import Addon
+from sitecrawl.run.visits import Visits
+from sitecrawl.signals import run_settled
 
 logger = logging.getLogger(__name__)
 
@@ -21,31 +23,36 @@ def has_bar(crawler: Crawler) -> bool:
 
 
 class Progress:
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._spider = cast("SitemapSpider", crawler.spider)
+    def __init__(self, visits: Visits, gap_seconds: float, *, draws: bool) -> None:
+        self._visits = visits
+        self._gap_seconds = gap_seconds
+        self._draws = draws
         self._has_advised = False
+        self._task: asyncio.Task[None] | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        extension = cls(crawler)
+        addon = Addon.of(crawler)
+        extension = cls(addon.run.visits, addon.options.throttle_milliseconds / 1000, draws=has_bar(crawler))
         crawler.signals.connect(extension.start, signals.spider_opened)
+        crawler.signals.connect(extension.stop, run_settled)  # a search sync draws a bar of its own
         crawler.signals.connect(extension.stop, signals.spider_closed)
         return extension
 
     def start(self) -> None:
-        self._task = asyncio.create_task(self._draw() if has_bar(self._crawler) else self._log())
+        self._task = asyncio.create_task(self._draw() if self._draws else self._log())
 
     async def stop(self) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
 
     async def _log(self) -> None:
-        fetcher = self._spider.fetcher
+        visits = self._visits
         while True:
             await asyncio.sleep(LOG_SECONDS)
-            if fetcher.planned:
-                logger.info("Checked %d of %d pages", fetcher.visited, fetcher.planned)
+            if visits.planned:
+                logger.info("Checked %d of %d pages", visits.visited, visits.planned)
                 self._advise()
 
     async def _draw(self) -> None:
@@ -59,23 +66,22 @@ class Progress:
             progress.TimeRemainingColumn(),
             progress.TextColumn("left"),
         )
-        fetcher = self._spider.fetcher
+        visits = self._visits
         with progress.Progress(
             *columns, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
         ) as bar:
             task = bar.add_task("Reading sitemaps", total=None)
             while True:
-                if fetcher.planned:
-                    stage = "Fetching pages" if fetcher.visited < fetcher.planned else "Finishing"
-                    bar.update(task, description=stage, total=fetcher.planned, completed=fetcher.visited)
+                if visits.planned:
+                    stage = "Fetching pages" if visits.visited < visits.planned else "Finishing"
+                    bar.update(task, description=stage, total=visits.planned, completed=visits.visited)
                     self._advise()
                 bar.refresh()
                 await asyncio.sleep(0.25)
 
     def _advise(self) -> None:
         """Say once how to go faster, if it is our own throttle that makes the run long."""
-        fetcher, options = self._spider.fetcher, self._spider.options
-        seconds = (fetcher.planned - fetcher.visited) * options.throttle_milliseconds / 1000
+        seconds = (self._visits.planned - self._visits.visited) * self._gap_seconds
         if seconds > LONG_RUN_SECONDS and not self._has_advised:
             self._has_advised = True
             logger.warning(

@@ -5,39 +5,42 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from typing import Any, Self, cast
+from typing import Any, Self
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from sitecrawl import outcomes, signals, urls
+from sitecrawl.addon import Addon
 from sitecrawl.errors import MissingExtraError
-from sitecrawl.report.telemetry import FETCH, PAGE, TRACE_HEADERS, Step, is_exported
-from sitecrawl.run.recorder import Visit
-from sitecrawl.spiders.sitemap import SitemapSpider
+from sitecrawl.report.telemetry import FETCH, PAGE, TRACE_HEADERS, Timing, is_exported
+from sitecrawl.run.tasks import Visit
 from sitecrawl.store import SitemapFile
 
 logger = logging.getLogger(__name__)
 
 
 class Stopwatch:
-    """Makes a Step of each sitemap and page. The clock starts after the wait for the host's turn."""
+    """Makes a Timing of each sitemap and page. The clock starts after the wait for the host's turn."""
 
-    def __init__(self, crawler: Crawler, on_step: Callable[[Step], None]) -> None:
-        self._on_step = on_step
+    def __init__(self, crawler: Crawler, on_timing: Callable[[Timing], None]) -> None:
+        self._on_timing = on_timing
         self._downloads: dict[str, tuple[int, int]] = {}
         self._page_starts: dict[str, int] = {}
         crawler.signals.connect(self._downloaded, scrapy_signals.request_left_downloader)
         crawler.signals.connect(self._sitemap_read, signals.sitemap_read)
-        crawler.signals.connect(self._url_visited, signals.url_visited)
+        crawler.signals.connect(self._listen, scrapy_signals.spider_opened)
+
+    def _listen(self, spider: Spider) -> None:
+        Addon.of(spider.crawler).run.visits.listeners.append(self._url_visited)
 
     def _downloaded(self, request: Request) -> None:
         meta = request.meta
         if "sent_at" not in meta:
             return
-        if "listed_url" in meta:
+        if meta.get("kind") == "page" and "listed_url" in meta:
             self._page_starts[meta["listed_url"]] = meta["sent_at"]
         elif meta.get("kind") == "sitemap":
             first = meta.get("redirect_urls", [request.url])[0]
@@ -51,27 +54,29 @@ class Stopwatch:
                 "sitecrawl.entries": file.entries,
             }
             error = f"{file.reason}: {file.detail}" if file.status in ("failed", "partial") else ""
-            self._on_step(Step("Sitemap.Fetch", FETCH, *times, facts, error))
+            self._on_timing(Timing("Sitemap.Fetch", FETCH, *times, facts, error))
 
     def _url_visited(self, visit: Visit) -> None:
-        url, now = visit.listing.url, time.time_ns()
+        url, now = visit.task.url, time.time_ns()
         facts: dict[str, str | int] = {"url.full": url, "sitecrawl.reason": visit.reason}
         error = f"{visit.reason}: {visit.detail}" if outcomes.outcome_of(visit.reason) == "failed" else ""
-        self._on_step(Step("Sitemap.ProcessUrl", PAGE, self._page_starts.pop(url, now), now, facts, error))
+        self._on_timing(
+            Timing("Sitemap.ProcessUrl", PAGE, self._page_starts.pop(url, now), now, facts, error)
+        )
 
 
 class Telemetry:
     def __init__(self, crawler: Crawler) -> None:
         from sitecrawl.report.telemetry.otlp import RunExporter
 
-        options = cast("SitemapSpider", crawler.spider).options
+        options = Addon.of(crawler).options
         carrier = {
             name: crawler.settings.get(name.upper()) or os.getenv(name.upper(), "") for name in TRACE_HEADERS
         }
         self._exporter = RunExporter(options.site_name, options.url or "", carrier)
-        self._stopwatch = Stopwatch(crawler, self._exporter.add_step)
+        self._stopwatch = Stopwatch(crawler, self._exporter.add_timing)
         crawler.signals.connect(self._run_finished, signals.run_finished)
-        crawler.signals.connect(self._flush, scrapy_signals.engine_stopped)
+        crawler.signals.connect(self._flush, scrapy_signals.spider_closed)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

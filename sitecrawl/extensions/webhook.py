@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from sitecrawl import signals
+from sitecrawl.addon import Addon
 from sitecrawl.config import Options
 from sitecrawl.report.webhook import notify
 
@@ -20,13 +21,13 @@ class Webhook:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        options = cast("Any", crawler.spider).options
+        options = Addon.of(crawler).options
         if not options.webhook_url:
             raise NotConfigured
         extension = cls(options)
         crawler.signals.connect(extension._keep, signals.run_finished)
         # By then the site is free, so the receiver may promote the release or start another run.
-        crawler.signals.connect(extension._send, scrapy_signals.engine_stopped)
+        crawler.signals.connect(extension._send, scrapy_signals.spider_closed)
         return extension
 
     def _keep(self, report: Mapping[str, Any]) -> None:

@@ -38,6 +38,11 @@ class AddressGuard:
                 addresses = await addresses_of(self._start_hostname)
                 self.allow_private = bool(addresses) and all(map(is_private, addresses))
 
+    async def check_name(self, hostname: str) -> None:
+        """For when something else connects, such as a proxy, and all that can be checked is the name."""
+        for address in await addresses_of(hostname):
+            self.check(address)
+
     def check(self, address: str) -> None:
         """Call this with the very address that is about to be connected to: a name may resolve anew."""
         if not self.allow_private and is_private(address):

@@ -1,11 +1,13 @@
-"""Scrapy's aiohttp handler, with pacing, the address guard, credentials, early stops and decompression."""
+"""Downloads over HTTP, with the address rule, early stops and decompression.
+
+This is the one module that builds on private parts of Scrapy and aiohttp, so both are pinned to match.
+"""
 
 import re
 import socket
-import time
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import aiohttp
 from scrapy import Request
@@ -16,16 +18,13 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
 from sitecrawl import urls
-from sitecrawl.convert.media import media_kind
-from sitecrawl.fetch.addresses import addresses_of
+from sitecrawl.convert.media import may_be_document, media_kind
 from sitecrawl.fetch.compression import decompress
 from sitecrawl.fetch.credentials import join_cookies
-
-if TYPE_CHECKING:
-    from sitecrawl.fetch.browser.renderer import Renderer
-    from sitecrawl.spiders.discovery import DiscoverySpider
+from sitecrawl.fetch.policy import Policy
 
 MAX_HEADER_BYTES = 128 * 1024  # aiohttp's 8 KB is too little for real Content-Security-Policy headers
+PEEK_BYTES = 4096
 _through_proxy = ContextVar("through_proxy", default=False)
 
 
@@ -39,23 +38,22 @@ class _ClientRequest(aiohttp.ClientRequest):
         super().update_proxy(proxy, proxy_auth, proxy_headers)
 
 
-class HttpHandler(AiohttpDownloadHandler):
+class _Response(_ClientResponse):
+    peeked = b""  # the start of the body, if that has been read to tell what it is
+
+
+class HttpClient(AiohttpDownloadHandler):
     """Reads these keys of a request's meta.
 
-    kind: "page", "sitemap" or "robots".
-    validators: a URL and the conditional headers for it, which a redirect may take a hop or two to reach.
-    text_only: leave the body unread unless it may be text.
+    text_only: leave the body unread unless it may be text or, with `documents`, a document.
     stop_after: a number of bytes that is enough.
-    playwright: render the page.
     """
 
     experimental = False
-    lazy = True
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, policy: Policy) -> None:
         super().__init__(crawler)
-        self._spider = cast("DiscoverySpider", crawler.spider)
-        self._renderer: Renderer | None = None
+        self._policy = policy
         self._session.detach()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
@@ -64,50 +62,22 @@ class HttpHandler(AiohttpDownloadHandler):
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             request_class=_ClientRequest,
-            response_class=_ClientResponse,
+            response_class=_Response,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             max_field_size=MAX_HEADER_BYTES,
             max_headers=1000,
         )
 
     async def download_request(self, request: Request) -> Response:
-        if self._spider.guard.allow_private is None:  # a subclass's own request may come before discovery
-            await self._spider.guard.decide()
-        if request.meta.get("playwright"):
-            return await self._render(request)
-        host, kind = urls.host(urls.normalize(request.url)), request.meta.get("kind", "page")
-        if self._renderer and kind == "robots":  # the renders that hold the host's turns may wait for it
-            return await self._fetch(request)
-        pacer = self._spider.pacer
-        async with pacer.turn(host, kind):
-            request.meta.setdefault("sent_at", time.time_ns())  # for telemetry; a retry or redirect keeps it
-            response = await self._fetch(request)
-            await pacer.observe(host, kind, response.status, response.headers.get("Retry-After"))
-            return response
-
-    async def close(self) -> None:
-        await super().close()
-        if self._renderer:
-            await self._renderer.close()
-
-    async def _fetch(self, request: Request) -> Response:
         if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
             _through_proxy.set(True)
-            for address in await addresses_of(urls.hostname(urls.normalize(request.url))):
-                self._spider.guard.check(address)
+            await self._policy.addresses.check_name(urls.hostname(urls.normalize(request.url)))
         return await super().download_request(request)
-
-    async def _render(self, request: Request) -> Response:
-        if self._renderer is None:
-            from sitecrawl.fetch.browser.renderer import Renderer
-
-            self._renderer = Renderer(self.crawler)
-        return await self._renderer.render(request)
 
     def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
         family, kind, protocol, _, target = address
         if not _through_proxy.get():
-            self._spider.guard.check(str(target[0]))
+            self._policy.addresses.check(str(target[0]))
         return socket.socket(family, kind, protocol)
 
     def _extract_proxy_url_with_creds(self, request: Request) -> str | None:
@@ -115,26 +85,25 @@ class HttpHandler(AiohttpDownloadHandler):
         return self._extract_proxy(request)[0]
 
     def _request_headers(self, request: Request) -> Headers:  # type: ignore[override]
-        # Added only now, so that neither a redirect nor a log can carry them elsewhere.
-        headers, url = Headers(), urls.normalize(request.url)
-        dict.update(headers, dict.items(request.headers))  # Headers.copy() would normalise each one again
+        headers = headers_to_send(request, self._policy)
         if not request.meta.get("proxy"):
             headers.pop(b"Proxy-Authorization", None)
-        validated_url, conditions = request.meta.get("validators", ("", {}))
-        if extra := self._spider.credentials.headers_for(url) | (conditions if url == validated_url else {}):
-            if "Cookie" in extra:
-                extra["Cookie"] = join_cookies(
-                    extra["Cookie"], (headers.get("Cookie") or b"").decode(errors="replace")
-                )
-            headers.update(extra)
         return headers
 
     @staticmethod
     def _extract_headers(response: _ClientResponse) -> Headers:
         return Headers(response.raw_headers)  # as bytes: they need not be valid UTF-8
 
-    async def _read_response(self, response: _ClientResponse, request: Request) -> Response:
+    @staticmethod
+    def _iter_body_chunks(response: _Response) -> AsyncIterator[bytes]:  # type: ignore[override]
+        return _whole_body(response) if response.peeked else response.content.iter_any()
+
+    async def _read_response(self, response: _Response, request: Request) -> Response:  # type: ignore[override]
         wanted = _bytes_wanted(response, request)
+        options = self._policy.options
+        if options.documents and await _is_document_download(response, request, options.max_document_bytes):
+            wanted = None
+            request.meta.update(is_document=True, download_maxsize=options.max_document_bytes)
         if wanted is None:
             answer = await super()._read_response(response, request)
         else:
@@ -161,6 +130,19 @@ class HttpHandler(AiohttpDownloadHandler):
         return answer
 
 
+def headers_to_send(request: Request, policy: Policy) -> Headers:
+    """Credentials and validators are added only now, so that no redirect or log can carry them elsewhere."""
+    headers, url = Headers(), urls.normalize(request.url)
+    dict.update(headers, dict.items(request.headers))  # Headers.copy() would normalise each one again
+    validated_url, conditions = request.meta.get("validators", ("", {}))
+    if extra := policy.credentials.headers_for(url) | (conditions if url == validated_url else {}):
+        if "Cookie" in extra:
+            from_site = (headers.get("Cookie") or b"").decode(errors="replace")
+            extra["Cookie"] = join_cookies(extra["Cookie"], from_site)
+        headers.update(extra)
+    return headers
+
+
 def _bytes_wanted(response: _ClientResponse, request: Request) -> int | None:
     """How much of the body to read; None for all of it."""
     if not request.meta.get("text_only"):
@@ -169,6 +151,20 @@ def _bytes_wanted(response: _ClientResponse, request: Request) -> int | None:
         return 0 if media_kind(response.headers.get("Content-Type", ""), request.url) == "file" else None
     is_short = 0 < (response.content_length or 0) < 16_384
     return None if is_short else 0  # reading a short error page keeps the connection
+
+
+async def _is_document_download(response: _Response, request: Request, max_bytes: int) -> bool:
+    if request.meta.get("kind") != "page" or "stop_after" in request.meta or response.status != 200:
+        return False
+    head = response.peeked = b"".join([each async for each in _first_bytes(response, PEEK_BYTES)])
+    encodings = ",".join(response.headers.getall("Content-Encoding", ()))
+    return may_be_document(decompress(head, encodings, max_bytes)[0][:1024])
+
+
+async def _whole_body(response: _Response) -> AsyncIterator[bytes]:
+    yield response.peeked
+    async for chunk in response.content.iter_any():
+        yield chunk
 
 
 async def _first_bytes(response: _ClientResponse, count: int) -> AsyncIterator[bytes]:

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 
-from sitecrawl.errors import FetchError
+from sitecrawl.errors import FetchError, StoppedError
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +19,12 @@ MAX_PENALTIES = {429: 8.0, 503: 1.0}  # seconds that these statuses can add to t
 FIRST_PENALTY = 0.125
 RECOVERY = 0.8  # what each good answer leaves of a penalty
 POLL_SECONDS = 0.2
+
+
+@dataclass
+class Health:
+    failures: int = 0  # of different URLs, since the last answer
+    last_good: str = ""
 
 
 @dataclass
@@ -32,6 +38,7 @@ class HostPace:
     paused_until: float = 0.0
     asked_too_much: bool = False  # its last Retry-After was past the ceiling
     given_up: set[str] = field(default_factory=set)  # kinds of request
+    health: dict[str, Health] = field(default_factory=lambda: defaultdict(Health))  # by kind of request
 
 
 class Pacer:
@@ -67,7 +74,7 @@ class Pacer:
 
     def check(self, host: str, kind: str) -> None:
         if self.is_stopping():
-            raise FetchError("interrupted", "the run was stopped")
+            raise StoppedError
         if kind in self.hosts[host].given_up:
             raise FetchError("host_down", f"{host} kept failing")
 

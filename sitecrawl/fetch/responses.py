@@ -1,11 +1,18 @@
 """Scrapy's responses and exceptions, in our own terms."""
 
 import re
+from typing import Any
 
+from scrapy import Request
 from scrapy.exceptions import DownloadCancelledError, DownloadTimeoutError, IgnoreRequest
 from scrapy.http import Response
 
+from sitecrawl import urls
 from sitecrawl.errors import FetchError
+
+
+class RefusedError(FetchError, IgnoreRequest):
+    """A request that we choose not to send. Scrapy logs no error for it."""
 
 
 def fetch_error(exception: BaseException) -> FetchError:
@@ -27,6 +34,15 @@ def fetch_error(exception: BaseException) -> FetchError:
     return FetchError(
         "connection", re.sub(r" ssl:\S+( object at \w+>)?", "", text) or type(exception).__name__
     )
+
+
+def redirects_of(request: Request) -> list[list[Any]]:
+    """The hops that led to a request, as [status, URL led to]."""
+    if not (earlier := request.meta.get("redirect_urls")):
+        return []
+    targets = [urls.normal_or_empty(url) or url for url in (*earlier[1:], request.url)]
+    statuses = [each if isinstance(each, int) else 200 for each in request.meta["redirect_reasons"]]
+    return [[status, url[: urls.MAX_URL_LENGTH]] for status, url in zip(statuses, targets, strict=False)]
 
 
 def status_error(response: Response) -> FetchError:

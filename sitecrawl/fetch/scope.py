@@ -63,7 +63,7 @@ class Scope:
         """Why a page is out of scope: "host", "pattern", or "" if it is in."""
         if not self.allows_host(url):
             return "host"
-        if self.folder and not f"{url.removeprefix(urls.origin(url))}/".startswith(self.folder):
+        if self.folder and not f"{urls.path(url)}/".startswith(self.folder):
             return "pattern"
         if self._include and not _matches(self._include, url):
             return "pattern"

@@ -74,6 +74,6 @@ def failure_report(options: Options, error: SitecrawlError, started_at: float) -
 
 
 def run_in_child(parent: Channel, arguments: Json, settings: Json) -> int:
-    from sitecrawl.service.reporter import crawl
+    from sitecrawl.spiders.child import crawl
 
     return crawl(arguments, parent.send, settings)

@@ -1,1 +1,1 @@
-"""Scrapy downloader middlewares."""
+"""Scrapy downloader middlewares, and the download handler behind them."""

@@ -1,5 +1,6 @@
 """Scrapy's cookie handling, loaded at the first cookie and without its download of the Public Suffix List."""
 
+from http.cookiejar import Cookie
 from typing import TYPE_CHECKING, Self
 
 from scrapy import Request
@@ -30,6 +31,9 @@ class CookiesMiddleware:
         if b"Set-Cookie" in response.headers:
             self._load().process_response(request, response)
         return response
+
+    def cookies_for(self, request: Request) -> list[Cookie]:
+        return list(self.stock.jars[request.meta.get("cookiejar")].jar) if self.stock else []
 
     def _load(self) -> "cookies.CookiesMiddleware":
         if self.stock is None:

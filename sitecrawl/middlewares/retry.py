@@ -1,37 +1,38 @@
 """Retries that back off, and stop when a host is dead."""
 
 import asyncio
-from collections import defaultdict
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from collections.abc import Awaitable, Callable
+from typing import Any, Self
 
 from scrapy import Request
-from scrapy.downloadermiddlewares.retry import RetryMiddleware
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.retry import RetryMiddleware, get_retry_request
 from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
-from scrapy.settings import BaseSettings
 
 from sitecrawl import urls
-from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, seconds_until
-
-if TYPE_CHECKING:
-    from sitecrawl.spiders.discovery import DiscoverySpider
+from sitecrawl.addon import FetchAddon
+from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, Health, Pacer, seconds_until
+from sitecrawl.fetch.probes import download
 
 FIRST_BACKOFF, MAX_BACKOFF = 0.5, 30.0
 OUTAGE_STATUSES = {429, 502, 503, 504, 521, 522, 523, 524}  # a 500 shows that the host is alive
 FAILURES_BEFORE_VERDICT = 15
 
 
-@dataclass
-class Health:
-    failures: int = 0  # of different URLs, since the last answer
-    last_good: str = ""
-
-
 class BackoffMiddleware(RetryMiddleware):
-    def __init__(self, settings: BaseSettings) -> None:
-        super().__init__(settings)
-        self._health: dict[tuple[str, str], Health] = defaultdict(Health)
+    def __init__(
+        self, crawler: Crawler, pacer: Pacer, far_ahead: Callable[[str], Awaitable[list[str]]]
+    ) -> None:
+        """`far_ahead` gives a host's waiting URLs from well beyond those that are being fetched."""
+        super().__init__(crawler.settings)
+        self.crawler = crawler
+        self._pacer = pacer
+        self._far_ahead = far_ahead
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        addon = FetchAddon.of(crawler)
+        return cls(crawler, addon.policy.pacer, addon.far_ahead)
 
     async def process_request(self, request: Request) -> None:
         if backoff := request.meta.pop("backoff", 0):
@@ -41,7 +42,7 @@ class BackoffMiddleware(RetryMiddleware):
         if response.status in OUTAGE_STATUSES:
             await self._count_failure(request)
         else:
-            health = self._health[_key(request)]
+            health = self._health(request)
             health.failures = 0
             health.last_good = request.url if response.status < 400 else health.last_good
         is_due = response.status in self.retry_http_codes or "dataloss" in response.flags
@@ -56,7 +57,10 @@ class BackoffMiddleware(RetryMiddleware):
         return None if "CERTIFICATE_VERIFY_FAILED" in str(exception) else self._again(request, exception)
 
     def _again(self, request: Request, reason: str | Exception) -> Request | None:
-        if request.meta.get("dont_retry") or not (retry := self._retry(request, reason)):
+        assert self.crawler.spider
+        if request.meta.get("dont_retry") or not (
+            retry := get_retry_request(request, spider=self.crawler.spider, reason=reason)
+        ):
             return None
         retry.meta["backoff"] = min(FIRST_BACKOFF * 2 ** (retry.meta["retry_times"] - 1), MAX_BACKOFF)
         return retry
@@ -65,28 +69,29 @@ class BackoffMiddleware(RetryMiddleware):
         """After a row of failures, a URL from elsewhere tells a dead host from a broken section."""
         if request.meta.get("retry_times") or request.meta.get("dont_retry"):
             return
-        key = _key(request)
-        health = self._health[key]
+        host, kind = _key(request)
+        health = self._health(request)
         health.failures += 1
         if health.failures != FAILURES_BEFORE_VERDICT:
             return
-        spider = cast("DiscoverySpider", self.crawler.spider)
-        meta = {
-            "kind": key[1],
+        witnesses = [health.last_good] if health.last_good else []
+        if not witnesses and kind == "page":
+            witnesses = await self._far_ahead(host)
+        witnesses.append(request.url)  # retries wait at the back of the queue, and they may all succeed
+        once: dict[str, Any] = {
             "dont_retry": True,
             "dont_cache": True,
             "dont_redirect": True,
             "stop_after": 0,
-            "verbatim_url": True,
         }
-        witnesses = [health.last_good] if health.last_good else await spider.far_ahead(*key)
-        witnesses.append(request.url)  # retries wait at the back of the queue, and they may all succeed
-        probes = (
-            self.crawler.engine.download_async(Request(url, NO_CALLBACK, meta=meta)) for url in witnesses
-        )
+        probes = (download(self.crawler, url, kind=kind, **once) for url in witnesses)
         await asyncio.gather(*probes, return_exceptions=True)  # an answer resets the count on its way here
         if health.failures >= FAILURES_BEFORE_VERDICT:
-            spider.pacer.give_up(*key)
+            self._pacer.give_up(host, kind)
+
+    def _health(self, request: Request) -> Health:
+        host, kind = _key(request)
+        return self._pacer.hosts[host].health[kind]
 
 
 def _key(request: Request) -> tuple[str, str]:

@@ -1,24 +1,20 @@
-"""Body in; Markdown and metadata out. Renders a page first if it needs that."""
+"""Body in; Markdown and metadata out. A response that is not the page ends here, with its reason."""
 
-from dataclasses import replace
+from typing import Any, Self
 
-from itemadapter import ItemAdapter
-from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
-from scrapy.http.request import NO_CALLBACK
 
-from sitecrawl import urls
-from sitecrawl.convert import Payload
-from sitecrawl.convert.html import Extraction
-from sitecrawl.convert.media import media_type, sniffed_kind
-from sitecrawl.convert.pool import ConverterPool
+from sitecrawl import outcomes, urls
+from sitecrawl.addon import Addon
+from sitecrawl.convert import Extraction
+from sitecrawl.convert.media import document_type, media_type
 from sitecrawl.errors import FetchError
-from sitecrawl.fetch.responses import fetch_error, header, status_error
-from sitecrawl.fetch.robots import is_noindex, product_token
-from sitecrawl.outcomes import REASONS
-from sitecrawl.pipelines.base import PagePipeline
-from sitecrawl.run.recorder import Visit
-from sitecrawl.spiders.sitemap import SitemapSpider
+from sitecrawl.fetch.reading import PageReader
+from sitecrawl.fetch.robots import is_noindex
+from sitecrawl.items import PageItem
+from sitecrawl.run.run import Run
+from sitecrawl.run.tasks import Task, Visit, links_of_item, unsuccessful
 from sitecrawl.store import Answer, Page
 
 COPIED = (
@@ -28,120 +24,139 @@ COPIED = (
     "author",
     "published",
     "modified",
-    "markdown",
     "title_tag",
     "meta_description",
-    "googlebot",
 )
-STAND_INS = ("challenge", "consent_wall", "unavailable")
+STAND_INS = (
+    "challenge",
+    "consent_wall",
+    "unavailable",
+)  # their noindex, refresh and links are not the page's
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
-LONGEST_APOLOGY = 500  # characters of Markdown in what an app shows when its data does not come
+MAX_IMAGES = 1000
 
 
-class ContentPipeline(PagePipeline):
-    def __init__(self, spider: SitemapSpider) -> None:
-        super().__init__(spider)
-        self._options = spider.options
-        self._agent = product_token(spider.options.user_agent)
-        self._pool = ConverterPool()
+class ContentPipeline:
+    def __init__(self, run: Run, reader: PageReader) -> None:
+        self._run = run
+        self._reader = reader
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        run = Addon.of(crawler).run
+        return cls(run, PageReader(crawler, run.options))
 
     async def close_spider(self) -> None:
-        await self._pool.close()
+        await self._reader.close()
 
-    async def process_page(self, page: ItemAdapter) -> None:
-        try:
-            extraction = await self._extract(page, page["body"], page["content_type"])
-            if page["refresh"]:
-                extraction = replace(extraction, refresh=page["refresh"])
-            if self._needs_browser(page, extraction):
-                extraction = await self._render(page)
-            self._accept(page, extraction)
-        except FetchError as error:
-            detour = f"redirects to {page['url']}: " if page["url"] != page["listed_url"] else ""
-            self.spider.fetcher.give_up(page["listed_url"], FetchError(error.reason, f"{detour}{error}"))
-            raise DropItem(error.reason, log_level="DEBUG") from None
+    async def process_item(self, item: Any) -> Any:
+        if isinstance(item, PageItem) and (task := self._run.visits.task_of(item.listed_url)):
+            try:
+                ending = await self._read(item, task)
+            except FetchError as error:
+                ending = _refused(item, task, error)
+            if ending:
+                self._run.visits.end(ending)
+                raise DropItem(ending.reason, log_level="DEBUG")
+        return item
 
-    async def _extract(self, page: ItemAdapter, body: bytes, content_type: str) -> Extraction:
-        selectors = self._options.keep_selectors, self._options.remove_selectors
-        return await self._pool.convert(Payload(body, content_type, page["url"], *selectors, self._agent))
+    async def _read(self, page: PageItem, task: Task) -> Visit | None:
+        """Fill in the page. Return or raise how its visit ends, if it is no page to store."""
+        extraction = await self._reader.convert(page)
+        _fill_links(page, extraction)
+        if self._run.options.follow_links and _is_frameset(page, extraction):
+            return Visit(task, "frameset", answer=Page(page.url, answer=Answer.OTHER, **links_of_item(page)))
+        if self._reader.needs_browser(page, extraction):
+            task.body_hash = ""  # the shell's says nothing about the content
+            extraction = await self._reader.render(page, self._stored_length)
+            _fill_links(page, extraction)
+        if extraction.problem in STAND_INS:
+            raise FetchError(extraction.problem, outcomes.REASONS[extraction.problem])
+        if (target := _normal(extraction.refresh)) and target != page.url:
+            return self._refresh(page, task, target)
+        is_header_noindex = is_noindex(page.robots)
+        is_hidden = self._reader.is_noindex(page, extraction)
+        page.robots = ", ".join(filter(None, [extraction.robots, page.robots]))
+        if is_hidden:
+            return _noindex(page, task, "X-Robots-Tag" if is_header_noindex else "meta robots")
+        if problem := extraction.problem or ("" if extraction.markdown.strip() else "empty_shell"):
+            raise FetchError(problem, outcomes.REASONS[problem])
+        _fill_content(page, extraction)
+        return None
 
-    def _needs_browser(self, page: ItemAdapter, extraction: Extraction) -> bool:
-        if self._options.render == "never" or self._is_noindex(page, extraction) or extraction.refresh:
-            return False
-        if self._options.render == "always":
-            return sniffed_kind(page["content_type"], page["url"], page["body"]) == "html"
-        return extraction.problem == "empty_shell"
-
-    async def _render(self, page: ItemAdapter) -> Extraction:
-        # Scrapy has followed the redirects already, so the browser starts at a URL that was checked.
-        meta = {"kind": "page", "playwright": True, "verbatim_url": True, "dont_cache": True}
-        try:
-            response = await self.spider.crawler.engine.download_async(
-                Request(page["url"], NO_CALLBACK, meta=meta)
-            )
-        except Exception as exception:
-            raise fetch_error(exception) from exception
-        if not 200 <= response.status < 300:
-            raise status_error(response)
-        shell_url, page["url"] = page["url"], urls.normalize(response.url)
-        page["etag"] = page["last_modified"] = ""  # an unchanged shell says nothing about its content
-        extraction = await self._extract(page, response.body, header(response, "Content-Type"))
-        if extraction.problem == "empty_shell" and not (
-            extraction.refresh or self._is_noindex(page, extraction)
-        ):
-            causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
-            raise FetchError("empty_shell", "; ".join(filter(None, causes)))
-        if (outage := response.meta.get("render_outage")) and await self._has_shrunk(shell_url, extraction):
-            raise FetchError("render_failed", f"most of its text is missing, and {outage}")
-        return extraction
-
-    async def _has_shrunk(self, url: str, extraction: Extraction) -> bool:
-        """A failed request alone proves nothing: it may be a tracker's, on a page that was always short."""
-        if len(extraction.markdown) > LONGEST_APOLOGY:
-            return False
-        session = self.spider.session
-        stored = await session.call(session.site.pages.get, url)
-        return stored is not None and len(stored.markdown) > 2 * len(extraction.markdown)
-
-    def _accept(self, page: ItemAdapter, extraction: Extraction) -> None:
-        if extraction.problem in STAND_INS:  # their noindex or refresh is not the page's
-            raise FetchError(extraction.problem, REASONS[extraction.problem])
-        if (target := _normal(extraction.refresh)) and target != page["url"]:
-            self._follow_refresh(page, target)
-        if self._is_noindex(page, extraction):
-            raise FetchError("noindex", "X-Robots-Tag" if is_noindex(page["robots"]) else "meta robots")
-        if extraction.problem:
-            raise FetchError(extraction.problem, REASONS[extraction.problem])
-        page.update({name: getattr(extraction, name) for name in COPIED})
-        declared = filter(None, map(_normal, extraction.canonicals))
-        page.update(
-            body=b"",
-            content_type=media_type(page["content_type"]),
-            canonicals=sorted({*page["canonicals"], *declared}),
-            robots=", ".join(filter(None, [extraction.robots, page["robots"]])),
-            hreflang=[list(pair) for pair in extraction.hreflang],
-            images=list(extraction.images[:1000]),
-            structured_data=list(extraction.structured_data),
-            anchors=[list(anchor) for anchor in extraction.anchors],
-            link_kinds="\n".join(map(" ".join, extraction.link_kinds[:5000])),
-            links="\n".join(extraction.links[:5000]),
-        )
-        texts = [*(page[name] for name in COPIED), page["links"], *page["images"]]
-        if sum(map(len, texts)) > MAX_STORED_BYTES // 4 and len("".join(texts).encode()) > MAX_STORED_BYTES:
-            raise FetchError("too_large", f"its Markdown is over {MAX_STORED_BYTES:,} bytes")
-
-    def _follow_refresh(self, page: ItemAdapter, target: str) -> None:
-        if reason := self.spider.scope.refusal(target):
+    def _refresh(self, page: PageItem, task: Task, target: str) -> Visit:
+        task.redirects = [*task.redirects, [200, target]]
+        if reason := self._run.policy.scope.refusal(target):
             raise FetchError(reason, f"refreshes to {target}")
-        fetcher = self.spider.fetcher
-        answer = Page(page["url"], answer=Answer.REDIRECT, target=target)
-        fetcher.conclude(Visit(fetcher.listing_of(page.item), "redirected", target, answer))
-        raise DropItem("meta refresh", log_level="DEBUG")
+        return Visit(task, "redirected", target, Page(page.url, answer=Answer.REDIRECT, target=target))
 
-    def _is_noindex(self, page: ItemAdapter, extraction: Extraction) -> bool:
-        return self._options.respect_noindex and is_noindex(f"{extraction.robots},{page['robots']}")
+    async def _stored_length(self, url: str) -> int:
+        stored = await self._run.call(self._run.session.site.pages.get, url)
+        return len(stored.markdown) if stored else 0
+
+
+def _refused(page: PageItem, task: Task, error: FetchError) -> Visit:
+    detour = f"redirects to {page.url}: " if page.url != task.url else ""
+    visit = unsuccessful(task, FetchError(error.reason, f"{detour}{error}"))
+    if visit.answer and visit.reason in outcomes.UNREAD_DOCUMENTS:  # spares the next run the download
+        visit.answer.etag, visit.answer.last_modified = page.etag, page.last_modified
+    has_text = task.known and task.known.answer == Answer.PAGE
+    if error.reason in ("empty_shell", "no_browser") and not has_text:  # a menu alone still leads on
+        visit.links = links_of_item(page)
+    return visit
+
+
+def _noindex(page: PageItem, task: Task, cause: str) -> Visit:
+    visit = _refused(page, task, FetchError("noindex", cause))
+    if answer := visit.answer:
+        answer.links, answer.link_kinds, answer.robots = page.links, page.link_kinds, page.robots
+        if cause == "meta robots" and page.url == task.url:  # a 304 does not show that a header has gone
+            answer.etag, answer.last_modified = page.etag, page.last_modified
+    return visit
+
+
+def _is_frameset(page: PageItem, extraction: Extraction) -> bool:
+    if extraction.problem != "empty_shell":
+        return False
+    own, source = urls.origin(page.url) + "/", page.body.lower()
+    has_frames = any(kind == "frame" and url.startswith(own) for kind, url in extraction.link_kinds)
+    return has_frames and (b"<frameset" in source or b"<script" not in source)
+
+
+def _fill_links(page: PageItem, extraction: Extraction) -> None:
+    page.links = urls.without_sessions("\n".join(extraction.links))
+    page.link_kinds = urls.without_sessions("\n".join(map(" ".join, extraction.link_kinds)))
+    if len(page.links) + len(page.link_kinds) > MAX_STORED_BYTES // 2:
+        page.links = page.link_kinds = ""
+        raise FetchError("too_large", f"its links have over {MAX_STORED_BYTES // 2:,} characters")
+
+
+def _fill_content(page: PageItem, extraction: Extraction) -> None:
+    for name in COPIED:
+        setattr(page, name, getattr(extraction, name))
+    page.markdown = urls.without_sessions(extraction.markdown)
+    page.content_type = document_type(page.body) or media_type(page.content_type)
+    page.body = b""
+    page.canonicals = sorted({*page.canonicals, *filter(None, map(_normal, extraction.canonicals))})
+    page.hreflang = [[language, urls.without_sessions(url)] for language, url in extraction.hreflang]
+    page.images = [urls.without_sessions(url) for url in extraction.images[:MAX_IMAGES]]
+    page.structured_data = list(extraction.structured_data)
+    page.anchors = [list(anchor) for anchor in extraction.anchors]
+    page.googlebot = ", ".join(filter(None, [extraction.googlebot, page.googlebot]))
+    texts = [
+        page.markdown,
+        page.links,
+        page.link_kinds,
+        *page.images,
+        *(getattr(page, name) for name in COPIED),
+    ]
+    if (
+        sum(map(len, texts)) > MAX_STORED_BYTES // 8
+        and len("".join([*texts, repr(page.anchors)]).encode()) > MAX_STORED_BYTES
+    ):
+        raise FetchError("too_large", f"its Markdown is over {MAX_STORED_BYTES:,} bytes")
 
 
 def _normal(url: str) -> str:
-    normal = urls.normal_or_empty(url)
+    normal = urls.normal_or_empty(url) if url else ""
     return normal if len(normal) <= urls.MAX_URL_LENGTH else ""

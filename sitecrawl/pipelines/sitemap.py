@@ -1,23 +1,27 @@
-"""Ends the run when the last page is stored: merges, removals, search, the sitemap and the report."""
+"""Releases the site's sitemap, once the run has settled which pages are live."""
 
-import re
+from functools import partial
+from typing import Self
+
+from scrapy.crawler import Crawler
 
 from sitecrawl import signals
-from sitecrawl.pipelines.base import Pipeline
-from sitecrawl.report import telemetry
+from sitecrawl.addon import Addon
+from sitecrawl.run import finish
+from sitecrawl.run.run import Run
 
 
-class SitemapPipeline(Pipeline):
-    async def close_spider(self) -> None:
-        spider, crawler = self.spider, self.spider.crawler
-        await spider.fetcher.flush()
-        report = spider.report = await spider.session.call(spider.conclude)
-        if report is None:
-            return
-        for key in ("totalDiscovered", "totalFiltered", "totalIngested", "totalFailed", "exitCode"):
-            crawler.stats.set_value("sitecrawl/" + re.sub("([A-Z])", r"_\1", key).lower(), report[key])
-        for reason, count in report["reasons"].items():
-            crawler.stats.set_value(f"sitecrawl/reason/{reason}", count)
-        for name, count in telemetry.counts(report).items():
-            crawler.stats.set_value(name, count)
-        await crawler.signals.send_catch_log_async(signals.run_finished, report=report)
+class SitemapPipeline:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        pipeline = cls(Addon.of(crawler).run)
+        crawler.signals.connect(pipeline.release, signals.run_settled)
+        return pipeline
+
+    async def release(self) -> None:
+        run = self._run
+        with run.watching():
+            await run.call(partial(finish.publish, run.session, run.ending, export=run.exports))

@@ -1,20 +1,35 @@
-"""Hands each page to the batched writer."""
+"""Makes a record of each page, and hands it to the run's batched writer."""
 
-from itemadapter import ItemAdapter
+from typing import Any, Self
 
-from sitecrawl.pipelines.base import PagePipeline
-from sitecrawl.run.recorder import Visit
+from scrapy.crawler import Crawler
+
+from sitecrawl.addon import Addon
+from sitecrawl.items import PageItem
+from sitecrawl.run.recipe import digest_of, wording_of
+from sitecrawl.run.tasks import Visit
+from sitecrawl.run.visits import Visits
 from sitecrawl.sources.sitemaps.dates import read_date
 from sitecrawl.store import Answer, Page
 from sitecrawl.store.records import PAGE_CONTENT, PAGE_MARKUP
 
-STORED = [*PAGE_CONTENT, *PAGE_MARKUP, "url", "canonicals", "etag", "last_modified", "fingerprint", "digest"]
+STORED = [*PAGE_CONTENT, *PAGE_MARKUP, "url", "canonicals", "etag", "last_modified", "fingerprint"]
 
 
-class StorePipeline(PagePipeline):
-    async def process_page(self, page: ItemAdapter) -> None:
-        fetcher = self.spider.fetcher
-        record = Page(**{name: page[name] for name in STORED}, answer=Answer.PAGE, recipe=fetcher.recipe)
-        if date := record.modified or record.last_modified:
-            record.changed_at = read_date(date)[0] or ""
-        fetcher.conclude(Visit(fetcher.listing_of(page.item), "stored", answer=record))
+class StorePipeline:
+    def __init__(self, visits: Visits) -> None:
+        self._visits = visits
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(Addon.of(crawler).run.visits)
+
+    def process_item(self, item: Any) -> Any:
+        if isinstance(item, PageItem) and (task := self._visits.task_of(item.listed_url)):
+            page = Page(**{name: getattr(item, name) for name in STORED}, answer=Answer.PAGE)
+            page.digest = item.digest or digest_of(item)
+            page.wording = wording_of(page.markdown, page.url)
+            if date := page.modified or page.last_modified:
+                page.changed_at = read_date(date)[0] or ""
+            self._visits.end(Visit(task, "stored", answer=page))
+        return item

@@ -11,7 +11,7 @@ from functools import cache
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
-from sitecrawl import __version__, outcomes
+from sitecrawl import outcomes
 from sitecrawl.errors import Exit
 from sitecrawl.report.changes import changed_pages
 from sitecrawl.report.collector import IGNORED
@@ -19,6 +19,7 @@ from sitecrawl.report.table import Row, csv_columns, sample_findings, sample_row
 from sitecrawl.report.text import clip
 from sitecrawl.report.verdict import explain_totals, verdict_of, worst_problem
 from sitecrawl.store import RunRecord, SiteStore
+from sitecrawl.version import __version__
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -1,5 +1,6 @@
 """A run's report in a few lines, for a terminal or a log."""
 
+import shlex
 from typing import Any
 
 from sitecrawl import outcomes
@@ -8,7 +9,6 @@ from sitecrawl.errors import Exit
 from sitecrawl.report.text import printable
 
 SHOWN = 3
-OTHER_HOSTS = "the sitemaps list pages on other hosts; name those in allowed_hosts to crawl them"
 
 
 def summarize(report: dict[str, Any], options: Options) -> str:
@@ -23,11 +23,12 @@ def summarize(report: dict[str, Any], options: Options) -> str:
             )
             for outcome in ("filtered", "failed")
         ),
-        ("hint", OTHER_HOSTS if report["reasons"].get("host") and not report["totalIngested"] else ""),
         ("would be" if report["dryRun"] else "pages", _counts(report["changes"])),
         *(_planned_changes(report) if report["dryRun"] else ()),
         *(("problem", error) for error in errors[:SHOWN]),
         ("", "and more, in the report" if len(errors) > SHOWN else ""),
+        *(("waiting", line) for line in report.get("waiting", ())),
+        *(("hint", line) for line in report.get("hints", ())),
         ("findings", _counts({finding["code"]: finding["count"] for finding in report["findings"]})),
     ]
     if search := report["search"]:
@@ -38,8 +39,12 @@ def summarize(report: dict[str, Any], options: Options) -> str:
         rows.append(
             ("sitemap", f"{sitemap} ({release['urls']:,} URLs{'' if release['changed'] else ', as before'})")
         )
+    if release and release.get("held"):
+        command = f"sitecrawl build --site {shlex.quote(report['site'])}"
+        rows.append(("held", f"{options.env} keeps its release; to release all the same: {command}"))
     rows.append(("report", str(options.site_folder / "report.html")))
-    verdict = {Exit.PARTIAL: " The run is partial.", Exit.FINDINGS: " It has findings named in fail_on."}
+    gate = "hold_on" if release and release.get("held") else "fail_on"
+    verdict = {Exit.PARTIAL: " The run is partial.", Exit.FINDINGS: f" It has findings named in {gate}."}
     head = f"{report['site']}: {report['message']}{verdict.get(report['exitCode'], '')}"
     lines = [
         f"{head} ({report['durationMs'] / 1000:.1f} s)",

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from itertools import chain, islice
@@ -12,12 +13,14 @@ from sitecrawl.config import Options
 from sitecrawl.errors import Exit
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.release import Published
-from sitecrawl.report.findings import audit, failing
-from sitecrawl.report.samples import COLUMNS, uncapped
+from sitecrawl.report.advice import hints, waiting
+from sitecrawl.report.findings import Finding, audit, failing
+from sitecrawl.report.samples import uncapped
 from sitecrawl.search import SyncResult
 from sitecrawl.sources.discovery import why_none_was_read
 from sitecrawl.store import Listing, Not, Range, RunRecord, SitemapFile, SiteStore, State, batched
 from sitecrawl.store.plan import NEVER, Plan
+from sitecrawl.store.site import DISCOVERED
 
 Report = dict[str, Any]
 
@@ -37,6 +40,7 @@ class Ending:
     held_back: int = 0
     synced: SyncResult | None = None
     published: Published | None = None
+    findings: list[Finding] | None = None  # if the release has had the site audited already
 
 
 def bare_report(options: Options, failure: str, started_at: float) -> Report:
@@ -60,6 +64,8 @@ def bare_report(options: Options, failure: str, started_at: float) -> Report:
         "changes": dict.fromkeys((*CHANGES, "unchanged", "stale"), 0),
         "changedUrls": {change: [] for change in CHANGES},
         "removalsHeldBack": 0,
+        "waiting": [],
+        "hints": [],
         "search": None,
         "release": None,
         "findings": [],
@@ -71,7 +77,7 @@ def build_report(
     site: SiteStore, run: RunRecord, plan: Plan, options: Options, ending: Ending, started_at: float
 ) -> Report:
     files = sitemaps_of(site, run.number)
-    reasons = _reasons(site, run) if plan.cutoff else {}
+    reasons = _reasons(site, run, plan, options) if plan.cutoff else {}
     totals = _totals(reasons)
     failure = ending.failure or (
         "" if plan.found or ending.interrupted else why_none_was_read(plan.start, files)
@@ -87,14 +93,13 @@ def build_report(
         *(_failed_urls(site, run, outcomes.FAILED) if plan.cutoff else ()),
     ]
     gone = _failed_urls(site, run, outcomes.GONE) if plan.cutoff else []
-    warnings = ending.published.warnings if ending.published else []
-    findings = audit(site, run, options, Scope.of(options, plan), files, warnings, exhaustive=plan.exhaustive)
+    findings = audit_run(site, run, plan, options) if ending.findings is None else ending.findings
     if failure:
         code = Exit.FAILED
     elif faults:
         code = Exit.PARTIAL
     else:
-        code = Exit.FINDINGS if failing(findings, options.fail_on) else Exit.OK
+        code = Exit.FINDINGS if failing(findings, [*options.fail_on, *options.hold_on]) else Exit.OK
 
     ingested, tried = totals["totalIngested"], totals["totalIngested"] + totals["totalFailed"]
     changes = _changes(site, run) if run.settled else {}
@@ -102,22 +107,35 @@ def build_report(
         "success": code == Exit.OK,
         "sitemapUrl": plan.start or options.url,
         **totals,
-        "message": f"Ingested {ingested} of {tried} sitemap URLs.",
+        "message": f"Ingested {ingested} of {tried} {'' if options.follow_links else 'sitemap '}URLs.",
         "errors": list(islice(chain(faults, gone), MAX_ERRORS)) or None,
         "complete": plan.exhaustive
         and not ending.interrupted
-        and not {"cap", *outcomes.FAILED} & reasons.keys(),
+        and not {"cap", "trap", "link_depth", *outcomes.FAILED} & reasons.keys(),
         "exitCode": int(code),
         "run": run.number,
         "interrupted": ending.interrupted and not failure,
         "reasons": reasons,
         **changes,
         "removalsHeldBack": ending.held_back,
+        "waiting": waiting(site, run, plan) if run.settled else [],
+        "hints": hints(site, plan, options, reasons, findings) if run.settled else [],
         "search": asdict(ending.synced) if ending.synced else None,
         "release": _release(ending.published, options.env) if ending.published else None,
         "findings": [asdict(finding) for finding in findings],
         "sitemaps": [describe_sitemap(file) for file in files],
     }
+
+
+def audit_run(
+    site: SiteStore,
+    run: RunRecord,
+    plan: Plan,
+    options: Options,
+    release_warnings: Sequence[tuple[str, str, str]] = (),
+) -> list[Finding]:
+    files, scope = sitemaps_of(site, run.number), Scope.of(options, plan)
+    return audit(site, run, options, scope, files, release_warnings, exhaustive=plan.exhaustive)
 
 
 def sitemaps_of(site: SiteStore, run: int) -> list[SitemapFile]:
@@ -140,20 +158,21 @@ def stored_report(site: SiteStore) -> Report | None:
 def never_fetched(site: SiteStore) -> int:
     """Count the listed pages that a release lacks because no run has had an answer from them."""
     unanswered = ["", *(reason for reason in outcomes.FAILED if reason != "url_too_long")]
-    count = site.listings.count(sitemap=Not(""), reason=unanswered)
+    count = sum(site.listings.count(reason=unanswered, **found) for found in DISCOVERED)
     if count:  # there may be a million of them, but then few pages
         for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
-            listings = site.listings.get_many(batch, ["sitemap", "reason"]).values()
-            count -= sum(bool(each.sitemap) and each.reason in unanswered for each in listings)
+            listings = site.listings.get_many(batch, ["sitemap", "linked_from", "reason"]).values()
+            count -= sum(bool(each.found_in) and each.reason in unanswered for each in listings)
     return count
 
 
-def _reasons(site: SiteStore, run: RunRecord) -> dict[str, int]:
+def _reasons(site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for part in uncapped(run):
-        counts.update(site.listings.tally("reason", position=part, sitemap=Not("")))
+    for found in DISCOVERED if options.follow_links else DISCOVERED[:1]:
+        for part in uncapped(run):
+            counts.update(site.listings.tally("reason", position=part, **found))
+        counts["cap"] += site.listings.count(position=Range(plan.cutoff, NEVER), **found)
     counts["interrupted"] = counts.pop("", 0)
-    counts["cap"] += site.listings.count(position=Range(run.plan["cutoff"], NEVER), sitemap=Not(""))
     return {reason: counts[reason] for reason in outcomes.REASONS if counts[reason]}
 
 
@@ -171,10 +190,15 @@ def _totals(reasons: dict[str, int]) -> dict[str, int]:
 
 def _failed_urls(site: SiteStore, run: RunRecord, reasons: dict[str, str]) -> list[str]:
     listings = chain.from_iterable(
-        site.listings.scan(COLUMNS, order="position", position=part, reason=list(reasons))
+        site.listings.scan(
+            ["sitemap", "linked_from", "reason", "detail"],
+            order="position",
+            position=part,
+            reason=list(reasons),
+        )
         for part in uncapped(run)
     )
-    ours = (each for each in listings if each.sitemap or _is_kept(site, each))
+    ours = (each for each in listings if each.found_in or _is_kept(site, each))
     return sorted(
         f"{each.url}: {each.reason} ({each.detail or reasons[each.reason]})"
         for each in islice(ours, MAX_ERRORS)
@@ -192,8 +216,8 @@ def _run_faults(ending: Ending) -> list[str]:
         faults.append("the run was stopped early: the same command resumes it")
     if ending.held_back:
         faults.append(
-            f"held back the removal of {ending.held_back:,} pages, over 10% of the site: "
-            "rerun with allow_mass_removal if they are really gone"
+            f"held back the removal or overwriting of {ending.held_back:,} pages, too many at once: "
+            "rerun with allow_mass_removal if the site has really changed so"
         )
     if ending.synced and (ending.synced.failed or ending.synced.errors):
         faults += [f"search index: {error}" for error in ending.synced.errors or ["some writes failed"]]
@@ -216,4 +240,5 @@ def _changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
 
 
 def _release(published: Published, env: str) -> dict[str, Any]:
-    return {"id": published.release, "env": env, "changed": published.changed, "urls": published.urls}
+    facts = {"id": published.release, "env": env, "changed": published.changed, "urls": published.urls}
+    return facts | {"held": True} if published.held else facts

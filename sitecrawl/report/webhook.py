@@ -9,9 +9,10 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from sitecrawl import __version__, urls
+from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.fetch.credentials import basic_auth_of
+from sitecrawl.version import __version__
 
 logger = logging.getLogger(__name__)
 

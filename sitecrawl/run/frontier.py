@@ -1,143 +1,110 @@
-"""The URLs of a run, kept in the store in the order in which they are crawled."""
+"""The URLs of a run, kept in the store in the order in which they are crawled. It can grow meanwhile."""
 
-import heapq
 import itertools
-import math
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
-from sitecrawl import outcomes, urls
-from sitecrawl.config import Options
-from sitecrawl.run.recipe import recipe_of
-from sitecrawl.store import Answer, Listing, Not, Page, Range, RunRecord, SiteStore, batched
-from sitecrawl.store.plan import FIRST, NEVER, Plan
-from sitecrawl.store.records import PAGE_ANSWER
+from sitecrawl import urls
+from sitecrawl.run.tasks import Task
+from sitecrawl.store import Listing, Page, Range, SiteStore, batched
+from sitecrawl.store.answers import latest_answers
+from sitecrawl.store.plan import CAPPED, FIRST, NEVER, Plan, position_in_reach
 
-SPOT_CHECK_SHARE, SPOT_CHECK_LEAST, SPOT_CHECK_MOST = 0.02, 3, 200
-CONFIRMED = ("stored", "unchanged")
-SKIPPABLE = {*outcomes.INGESTED, "noindex", "not_text"}
-
-
-class Task(NamedTuple):
-    """A URL to fetch, and what the store knows of it."""
-
-    listing: Listing
-    known: Page | None = None  # the URL's own record or, if it redirects, its target's
-    is_diverted: bool = False  # it answered with a temporary redirect
-
-
-def latest_answers(site: SiteStore, keys: Sequence[str]) -> dict[str, Page]:
-    return site.pages.get_many(keys, PAGE_ANSWER) | site.drafts.get_many(keys, PAGE_ANSWER)
+Queue = Callable[[int], Iterator[Task]]  # one host's tasks, read from the store that many at a time
 
 
 class Frontier:
-    def __init__(self, site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> None:
+    def __init__(self, site: SiteStore, plan: Plan, max_pages: int | None) -> None:
         self._site = site
-        self._run = run
         self._plan = plan
-        self._options = options
-        self._recipe = recipe_of(options)
+        self._max_pages = max_pages
 
-    def add_targets(self, refusal: Callable[[str], str]) -> int:
-        """Add the unlisted URLs that this run's pages name as canonical or refresh to; return how many."""
-        added = 0
-        for table in (self._site.pages, self._site.drafts):
-            for batch in batched(table.scan(["target", "canonicals"], run=self._run.number)):
-                named = {url for page in batch for url in targets_of(page) if not refusal(url)}
-                known = latest_answers(self._site, list(named))
-                due = [url for url in named if url not in known or not self._is_done(known[url])]
-                added += self._site.listings.add([Listing(url, f"{FIRST} {url}") for url in due])
-        return added
+    @property
+    def in_reach(self) -> Range:
+        return Range(up_to=self._plan.cutoff)
 
-    def keep_marks(self) -> None:
-        """Before a resumed run's listings are replaced, move to the pages what only the listings say."""
-        if self._run.plan.get("cutoff"):  # or else they are an earlier run's
-            for batch in batched(self._site.listings.scan(["url"], reason="unchanged")):
-                checked = {"run": self._run.number, "reason": "unchanged"}
-                self._site.pages.update(checked, url=[each.url for each in batch], run=Not(self._run.number))
+    def add(self, leads: Iterable[Listing]) -> Iterator[list[Listing]]:
+        """Give each new URL its position, and yield those that were added, a batch at a time."""
+        listings = self._site.listings
+        room = self._max_pages - listings.count(position=self.in_reach) if self._max_pages else float("inf")
+        for batch in batched(leads):
+            known = listings.get_many((lead.url for lead in batch), ["url"])
+            added = []
+            for url, lead in {lead.url: lead for lead in batch if lead.url not in known}.items():
+                if lead.reason:
+                    position = f"{NEVER} {lead.position}"
+                elif room > 0 or lead.position.startswith(FIRST):
+                    position = position_in_reach(urls.host(url), lead.position)
+                    room -= 1
+                else:
+                    position = f"{CAPPED} {lead.position}"
+                added.append(replace(lead, position=position))
+            if added:
+                listings.add(added)
+                yield added
 
-    def carry_over(self, needs_body: Callable[[str], bool], within: Range | None = None) -> None:
-        """Give their outcomes back to the URLs that this run checked before it was interrupted."""
-        self._conclude(
-            (task.listing.url, page.reason)
-            for task, page in self._tasks(within)
-            if page and self._is_done(page) and not needs_body(task.listing.url)
-            if page.lastmod == task.listing.lastmod or page.answer == Answer.GONE
-        )
+    def waiting(self) -> int:
+        return self._site.listings.count(position=self.in_reach, reason="")
 
-    def spot_check(self, needs_body: Callable[[str], bool]) -> list[Task]:
-        """Pick a sample, different in each run, of the pages that their dates would let us skip."""
-        size = math.ceil(self.waiting() * SPOT_CHECK_SHARE)
-        return heapq.nsmallest(
-            min(max(size, SPOT_CHECK_LEAST), SPOT_CHECK_MOST),
-            (task for task, _ in self._undated(needs_body)),
-            key=lambda task: zlib.crc32(task.listing.url.encode()) * (2 * self._run.number + 1) ** 7 % 2**32,
-        )
+    def positions(self, within: Range) -> Iterator[str]:
+        """Those of the URLs that wait."""
+        listings = self._site.listings.scan(["url"], order="position", position=within, reason="")
+        return (listing.position for listing in listings)
 
-    def dates_hold(self, sample: list[Task]) -> bool:
-        before = {task.listing.url: task.known for task in sample if task.known}
-        after = latest_answers(self._site, list(before))
-        is_tested = not sample or any(page.reason in SKIPPABLE for page in after.values())
-        return is_tested and all(
-            (page.answer, page.digest) == (after[url].answer, after[url].digest)
-            for url, page in before.items()
-        )
+    def queues(self, within: Range | None = None) -> list[Queue]:
+        """A queue for each host that has waiting URLs."""
+        within = within or self.in_reach
+        queues, above, last = [], within.above, str(within.up_to)
+        while first := self._first_waiting(Range(above, last)):
+            end = min(position_in_reach(urls.host(first.url), "~"), last)
+            queues.append(self._queue(Range(above, end)))
+            above = end
+        return queues
 
-    def skip_undated(self, needs_body: Callable[[str], bool]) -> None:
-        for batch in batched(page for _, page in self._undated(needs_body)):
-            seen = [page.url for page in batch if needs_its_run(page, self._plan)]
-            self._site.pages.patch({url: {"run": self._run.number} for url in seen})
-            self._conclude(
-                (page.url, "unchanged" if page.answer == Answer.PAGE else page.reason) for page in batch
-            )
+    def link_check_queues(self) -> list[Queue]:
+        checks, queues, above = self._site.link_checks, [], ""
+        while first := next(checks.scan(["url"], batch_size=1, url=Range(above), reason=""), None):
+            queues.append(self._link_check_queue(Range(above, above := f"{urls.origin(first.url)}/\x7f")))
+        return queues
 
     def far_ahead(self, host: str) -> list[str]:
         """Two waiting URLs of a host, from well beyond those that are being fetched."""
-        waiting = self._site.listings.scan(
-            ["url"], order="position", position=Range(up_to=self._plan.cutoff), reason=""
-        )
-        found = [each.url for each in itertools.islice(waiting, 100_000) if urls.host(each.url) == host]
+        own = Range(position_in_reach(host, ""), position_in_reach(host, "~"))
+        waiting = self._site.listings.scan(["url"], order="position", position=own, reason="")
+        found = [each.url for each in itertools.islice(waiting, 100_000)]
         return list(dict.fromkeys(found[-1:] + found[len(found) // 2 :][:1]))
 
-    def waiting(self) -> int:
-        return self._site.listings.count(position=Range(up_to=self._plan.cutoff), reason="")
+    def with_answers(
+        self, within: Range | None = None, size: int = 500
+    ) -> Iterator[tuple[Listing, Page | None]]:
+        """The waiting URLs, each with what it answered last."""
+        waiting = self._site.listings.scan(
+            order="position", batch_size=size, position=within or self.in_reach, reason=""
+        )
+        for batch in batched(waiting, size):
+            pages = latest_answers(self._site, (listing.url for listing in batch))
+            yield from ((listing, pages.get(listing.url)) for listing in batch)
 
-    def tasks(self, within: Range | None = None) -> Iterator[Task]:
-        return (task for task, _ in self._tasks(within))
+    def _first_waiting(self, within: Range) -> Listing | None:
+        waiting = self._site.listings.scan(
+            ["url"], order="position", batch_size=1, position=within, reason=""
+        )
+        return next(waiting, None)
 
-    def _tasks(self, within: Range | None = None) -> Iterator[tuple[Task, Page | None]]:
-        within = within or Range(up_to=self._plan.cutoff)
-        for batch in batched(self._site.listings.scan(order="position", position=within, reason="")):
-            pages = latest_answers(self._site, [listing.url for listing in batch])
-            targets = latest_answers(self._site, [page.target for page in pages.values() if page.target])
-            for listing in batch:
-                page = pages.get(listing.url)
-                yield Task(listing, targets.get(page.target) if page and page.target else page), page
+    def _queue(self, within: Range) -> Queue:
+        def tasks(size: int) -> Iterator[Task]:
+            for batch in batched(self.with_answers(within, size), size):
+                targets = latest_answers(
+                    self._site, (page.target for _, page in batch if page and page.target)
+                )
+                for listing, page in batch:
+                    yield Task(listing, targets.get(page.target) if page and page.target else page)
 
-    def _undated(self, needs_body: Callable[[str], bool]) -> Iterator[tuple[Task, Page]]:
-        """The waiting pages whose sitemap date has not moved since a good check."""
-        for task, page in self._tasks():
-            if not page or page.target or not page.lastmod or page.lastmod != task.listing.lastmod:
-                continue
-            if page.reason in SKIPPABLE and page.recipe == self._recipe and not needs_body(page.url):
-                yield task, page
+        return tasks
 
-    def _conclude(self, reasons: Iterable[tuple[str, str]]) -> None:
-        for batch in batched(reasons):
-            self._site.listings.patch({url: {"reason": reason} for url, reason in batch})
+    def _link_check_queue(self, within: Range) -> Queue:
+        def tasks(size: int) -> Iterator[Task]:
+            checks = self._site.link_checks.scan(["url"], batch_size=size, url=within, reason="")
+            return (Task(Listing(check.url), is_link_check=True) for check in checks)
 
-    def _is_done(self, page: Page) -> bool:
-        return page.run == self._run.number and bool(page.reason) and page.reason not in outcomes.FAILED
-
-
-def needs_its_run(page: Page, plan: Plan) -> bool:
-    """Whether `Page.run` must move for an unchanged page: a cap ranks by it, and add_targets looks for it."""
-    return plan.cutoff != NEVER or bool(targets_of(page))
-
-
-def targets_of(page: Page) -> list[str]:
-    """The other URL that a page defers to, if any."""
-    if page.target:
-        return [page.target]
-    return page.canonicals if len(page.canonicals) == 1 and page.canonicals != [page.url] else []
+        return tasks

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from sitecrawl import urls
-from sitecrawl.run.frontier import targets_of
+from sitecrawl.run.recipe import LINK_TARGET
+from sitecrawl.sources.targets import targets_of
 from sitecrawl.store import Answer, Page, State
 
 STATES = {Answer.PAGE: State.LIVE, Answer.FILE: State.FILE}
-LINK_TARGET = re.compile(r"\]\([^\s)]*\)")
 # Scripts that are written without spaces count a character as a word.
 WORD = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff]|[^\W\u0e00-\u0e7f\u2e80-\u9fff]+")
 
@@ -37,8 +37,13 @@ def shares_content(page: Page, target: Page) -> bool:
     is_other = is_home and page.markdown.partition("\n")[0] != target.markdown.partition("\n")[0]
     if page.title and page.title.casefold() == target.title.casefold() and not is_other:
         return True
-    own = _phrases(page.markdown)
-    return len(own & _phrases(target.markdown)) * 2 > len(own)
+    return share_found(page.markdown, target.markdown) > 0.5
+
+
+def share_found(text: str, other: str) -> float:
+    """How much of a text's wording the other has too, from 0 to 1."""
+    own = _phrases(text)
+    return len(own & _phrases(other)) / max(len(own), 1)
 
 
 def _phrases(markdown: str) -> set[int]:
@@ -49,7 +54,8 @@ def _phrases(markdown: str) -> set[int]:
 class Identities:
     """Judges pages that redirect, name a canonical or have equal content, and all that they name.
 
-    A page counts as listed when it has sources. Pinned pages stay live whatever they name.
+    A page counts as listed when it has sources. Pinned pages are those whose removal is held back: they
+    stay live whatever they name, and take no new aliases. `alternates_of` gives a page's hreflang URLs.
     """
 
     def __init__(
@@ -58,9 +64,11 @@ class Identities:
         is_alike: Callable[[str, str], bool],
         is_own_host: Callable[[str], bool],
         pinned: Collection[str] = (),
+        alternates_of: Callable[[str], Collection[str]] = lambda _: (),
     ) -> None:
         self._pages = pages
         self._pinned = pinned
+        self._alternates_of = alternates_of
         self.verdicts = {
             url: Verdict(canonical_fault=judge_alone(page).canonical_fault) for url, page in pages.items()
         }
@@ -85,7 +93,7 @@ class Identities:
         """Map each page to the other fetched page that it names, and judge the rest."""
         named = {}
         for url, page in self._pages.items():
-            if page.answer != Answer.PAGE or not (targets := targets_of(page)):
+            if page.answer not in STATES or not (targets := targets_of(page)):
                 continue
             verdict, target = self.verdicts[url], self.destination(targets[0])
             if targets[0] not in self._pages:  # never fetched: on our own host it counts for nothing yet
@@ -93,7 +101,7 @@ class Identities:
                     verdict.canonical, verdict.canonical_fault = targets[0], "foreign"
             elif target is None or target.answer not in STATES:
                 verdict.canonical_fault = "broken"
-            elif target.answer == Answer.FILE:
+            elif target.answer == Answer.FILE and page.answer == Answer.PAGE:
                 verdict.canonical = target.url
             elif target.url != url:
                 named[url] = target.url
@@ -110,8 +118,11 @@ class Identities:
             verdict.canonical_fault = "loop"
         elif url not in self._pinned:
             verdict.canonical = target
-            fingerprint = self._pages[url].fingerprint
-            if (fingerprint and fingerprint == self._pages[target].fingerprint) or is_alike(url, target):
+            page = self._pages[url]
+            is_copy = page.fingerprint and page.fingerprint == self._pages[target].fingerprint
+            if (
+                is_copy or page.answer == Answer.FILE or is_alike(url, target)
+            ):  # a file has no text to compare
                 self._defers_to[url] = target
             else:
                 verdict.canonical_fault = "suspect"
@@ -138,15 +149,17 @@ class Identities:
     def _winners(self, roots: dict[str, str]) -> dict[str, str]:
         """Merge equal content. A copy may follow its twin to a canonical page, unless it is one itself."""
         declared = {self._defers_to[url] for url in roots if url in self._defers_to}
+        settled = {url: url for url in self._pinned} | {
+            url: original for url in roots if (original := self._pinned_original(url))
+        }
         twins = defaultdict(list)
         for url in roots:
-            if (page := self._pages[url]).answer == Answer.PAGE and page.fingerprint:
+            if (page := self._pages[url]).answer == Answer.PAGE and page.fingerprint and url not in settled:
                 twins[page.fingerprint].append(url)
 
         def preference(url: str) -> tuple[object, ...]:
             page = self._pages[url]
             return (
-                url not in self._pinned,
                 url not in declared,
                 bool(self.verdicts[url].canonical),
                 page.canonicals != [url],
@@ -165,5 +178,23 @@ class Identities:
                     min((roots[url] for url in group), key=preference),
                 )
                 winners |= {url: among_own if url in declared else among_all for url in own}
-        winners |= {url: url for url in self._pinned}
+                winners |= {url: url for url in self._regional_editions(own)}
+        winners |= settled
         return {url: winners.get(winner, winner) for url, winner in winners.items()}
+
+    def _pinned_original(self, url: str) -> str:
+        """The pinned page that this one already was a copy of, and still is."""
+        page = self._pages[url]
+        original = self._pages.get(page.alias_of) if page.alias_of in self._pinned else None
+        return original.url if original and page.fingerprint == original.fingerprint != "" else ""
+
+    def _regional_editions(self, copies: list[str]) -> list[str]:
+        """Self-canonical pages that name each other by hreflang are separate pages, whatever their text."""
+        if len(copies) < 2:
+            return []
+        named = {url: self._alternates_of(url) for url in copies if self._pages[url].canonicals == [url]}
+        return [
+            url
+            for url, others in named.items()
+            if any(url in named.get(other, ()) for other in others if other != url)
+        ]

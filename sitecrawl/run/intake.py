@@ -6,115 +6,160 @@ gets them in the order of its keys, which for a million is several times as fast
 
 import itertools
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any
 
-from sitecrawl.config import Options
+from sitecrawl import urls
 from sitecrawl.errors import StoreError
-from sitecrawl.run.frontier import latest_answers
+from sitecrawl.run.session import Session
 from sitecrawl.sources.sitemaps import Entry, score
-from sitecrawl.store import Listing, Page, Range, RunRecord, SitemapFile, SiteStore, State, batched
-from sitecrawl.store.plan import BY_AGE, BY_SCORE, CAPPED, FIRST, NEVER, Plan
+from sitecrawl.store import Listing, Page, SitemapFile, batched
+from sitecrawl.store.answers import latest_answers
+from sitecrawl.store.plan import (
+    BY_DEPTH,
+    BY_SCORE,
+    CAPPED,
+    NEVER,
+    UP_TO_THE_CAP,
+    position_in_reach,
+    rank_by_age,
+)
 
 FEEDS = ("rss", "atom")
+UNWANTED = "unwanted"  # by a subclass's sitemap_filter; its reason is "pattern", but it is no matter of scope
+MAX_FOREIGN_ORIGINS = 20
+UNLISTED, START_PAGE = -1, -2  # in place of a sitemap's number
 
 
 class Intake:
-    def __init__(self, site: SiteStore, run: RunRecord, options: Options) -> None:
-        self._site, self._run, self._options = site, run, options
+    def __init__(self, session: Session) -> None:
+        self.in_scope = 0
+        self.out_of_scope = 0
+        self.foreign_origins: dict[str, None] = {}  # of the entries on hosts that are not allowed
+        self._site, self._record, self._options = session.site, session.record, session.options
         self._sequence = itertools.count()
         self._sitemaps: dict[str, int] = {}
-        self._ranks_by_age = bool(options.max_pages and next(site.pages.scan(["url"], batch_size=1), None))
+        self._is_foreign: dict[str, bool] = {}
+        has_pages = next(self._site.pages.scan(["url"], batch_size=1), None) is not None
+        self._ranks_by_age = bool(self._options.max_pages) and has_pages
         self._spool = sqlite3.connect("", check_same_thread=False)  # no name: a file that SQLite deletes
         self._spool.execute(
-            "CREATE TABLE entries (url, position, sitemap, lastmod, ages_out, reason, alternates, images)"
+            "CREATE TABLE entries (url, rank, sitemap, lastmod, ages_out, reason, alternates, images)"
         )
+
+    @property
+    def foreign_sitemaps(self) -> set[str]:
+        """Those that list nothing but other hosts' pages."""
+        return {url for url, is_foreign in self._is_foreign.items() if is_foreign}
 
     def add(self, file: SitemapFile, entries: list[tuple[Entry, str]]) -> None:
         """Take entries, each with the reason why it is not to be fetched, if there is one."""
-        known = latest_answers(self._site, [entry.loc for entry, _ in entries]) if self._ranks_by_age else {}
+        known = latest_answers(self._site, (entry.loc for entry, _ in entries)) if self._ranks_by_age else {}
         sitemap = self._sitemaps.setdefault(file.url, len(self._sitemaps))
         rows = []
         for entry, refusal in entries:
-            position = self._position(NEVER if refusal else self._rank(entry, known.get(entry.loc)))
+            rank = (
+                f"{NEVER if refusal else self._rank(entry, known.get(entry.loc))} {next(self._sequence):09}"
+            )
             ages_out, alternates, images = file.kind in FEEDS, "", ""
             if entry.extras:
                 ages_out |= "news" in entry.extras
                 alternates, images = _links(entry.extras)
-            lastmod = entry.lastmod or ""
-            rows.append((entry.loc, position, sitemap, lastmod, int(ages_out), refusal, alternates, images))
-        with _temporary_file_errors():
-            self._spool.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            reason = "pattern" if refusal == UNWANTED else refusal
+            rows.append(
+                (entry.loc, rank, sitemap, entry.lastmod or "", int(ages_out), reason, alternates, images)
+            )
+        self._spool_rows(rows)
+        self._count(file.url, entries)
 
-    def commit(self, plan: Plan, refusal: Callable[[str], str]) -> None:
-        """Replace the last run's listings with this run's, and set the plan's cutoff."""
+    def add_start_page(self, url: str, refusal: str) -> None:
+        rank = f"{NEVER if refusal else BY_DEPTH} {0:05} {url}"
+        self._spool_rows([(url, rank, START_PAGE, "", 0, refusal, "", "")])
+        self._count("", [(Entry(url), refusal)])
+
+    def add_unlisted(self, leads: Iterable[Listing]) -> None:
+        """Let stored pages compete with the listed ones for a place under the cap."""
+        self._spool_rows(
+            (lead.url, lead.position, UNLISTED, "", 0, "", "", "") for lead in leads if not lead.reason
+        )
+
+    def commit(self) -> str:
+        """Replace the last run's listings with this run's, and return the cutoff."""
         self._site.listings.delete()
+        self._site.link_checks.delete()
         with _temporary_file_errors():
             for batch in batched(self._listings(), 10_000):
                 self._site.listings.add(batch)
         self.close()
-        self._add_absent(plan, refusal)
-        plan.cutoff = NEVER
-        if cap := self._options.max_pages:
-            wanted = self._site.listings.scan(["url"], order="position", position=Range(up_to=NEVER))
-            if last := next(itertools.islice(wanted, cap - 1, None), None):
-                plan.cutoff = last.position
+        return UP_TO_THE_CAP if self._options.max_pages else NEVER
 
     def close(self) -> None:
         self._spool.close()
 
+    def _spool_rows(self, rows: Iterable[tuple[Any, ...]]) -> None:
+        with _temporary_file_errors():
+            self._spool.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def _count(self, sitemap: str, entries: list[tuple[Entry, str]]) -> None:
+        refusals = Counter(map(itemgetter(1), entries))
+        out_of_scope = refusals["host"] + refusals["pattern"] + refusals["scheme"]
+        self.out_of_scope += out_of_scope
+        self.in_scope += len(entries) - out_of_scope
+        if sitemap:
+            self._is_foreign[sitemap] = self._is_foreign.get(sitemap, True) and refusals["host"] == len(
+                entries
+            )
+        for entry, refusal in entries if refusals["host"] else ():
+            if refusal == "host" and len(self.foreign_origins) < MAX_FOREIGN_ORIGINS:
+                self.foreign_origins[urls.origin(entry.loc)] = None
+
     def _listings(self) -> Iterator[Listing]:
         """One for each URL. A URL that is listed again keeps its best rank and its latest date."""
         sitemaps, last_in_reach = list(self._sitemaps), self._last_in_reach()
-        rows = self._spool.execute("SELECT * FROM entries ORDER BY url, position")
+        rows = self._spool.execute("SELECT * FROM entries ORDER BY url, sitemap < 0, rank")
         for url, (first, *repeats) in itertools.groupby(rows, itemgetter(0)):
-            _, position, sitemap, lastmod, ages_out, reason, alternates, images = first
-            for repeat in repeats:
+            _, rank, sitemap, lastmod, ages_out, reason, alternates, images = first
+            for repeat in (repeat for repeat in repeats if repeat[2] >= 0):
                 lastmod = max(lastmod, repeat[3])
                 ages_out &= repeat[4]
                 alternates, images = alternates or repeat[6], images or repeat[7]
-            if last_in_reach < position < NEVER:  # its rank no longer matters, and the index is spared it
-                position = self._position(CAPPED)
+            if reason:
+                position = rank
+            elif rank <= last_in_reach:
+                position = position_in_reach(urls.host(url), rank)
+            else:  # its rank no longer matters, and the index is spared it
+                position = f"{CAPPED} {next(self._sequence):09}"
+            listed_in, linked_from = (
+                sitemaps[sitemap] if sitemap >= 0 else "",
+                url if sitemap == START_PAGE else "",
+            )
             yield Listing(
-                url, position, sitemaps[sitemap], lastmod, bool(ages_out), reason, "", alternates, images
+                url, position, listed_in, lastmod, bool(ages_out), reason, "", alternates, images, linked_from
             )
 
     def _last_in_reach(self) -> str:
         if cap := self._options.max_pages:
             best: set[str] = set()
-            for position, url in self._spool.execute("SELECT position, url FROM entries ORDER BY position"):
+            for rank, url in self._spool.execute("SELECT rank, url FROM entries ORDER BY rank"):
                 best.add(url)
                 if len(best) == cap:
-                    return str(position)
+                    return str(rank)
         return NEVER
 
-    def _add_absent(self, plan: Plan, refusal: Callable[[str], str]) -> None:
-        """Add the stored pages that are not listed now, where that proves nothing: their answers decide."""
-        pages = self._site.pages.scan(["run", "sources"], state=[State.LIVE, State.FILE, State.ALIAS])
-        for batch in batched(page for page in pages if plan.still_listed_by(page.sources)):
-            due = [page for page in batch if not refusal(page.url)]
-            self._site.listings.add([Listing(page.url, self._position(self._age_rank(page))) for page in due])
-
     def _rank(self, entry: Entry, known: Page | None) -> str:
-        if known and (known.run == self._run.number or not _is_newly_dated(entry, known)):
-            return self._age_rank(known)
+        if known and (known.run == self._record.number or not _is_newly_dated(entry, known)):
+            return rank_by_age(known.run, self._record.number)
         best = score(
             entry,
-            now=self._run.started_at,
+            now=self._record.started_at,
             half_life_days=self._options.recency_half_life_days,
             frequency_weight=self._options.change_frequency_weight,
         )
         rank = f"{BY_SCORE} {1 - best:.16f}"
         return f"{rank}/{known.run:09}" if known else rank  # among equals, the longest unchecked
-
-    def _age_rank(self, page: Page) -> str:
-        # What a resumed run has already checked comes first, so that it counts towards the cap.
-        return FIRST if page.run == self._run.number else f"{BY_AGE} {page.run:09}"
-
-    def _position(self, rank: str) -> str:
-        return f"{rank} {next(self._sequence):09}"
 
 
 def _is_newly_dated(entry: Entry, known: Page) -> bool:

@@ -1,28 +1,33 @@
 """Writes what URLs answered into the store."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sitecrawl.run.frontier import CONFIRMED, needs_its_run
-from sitecrawl.store import Answer, Listing, Page, RunRecord, SiteStore, State
-from sitecrawl.store.plan import FEED, Plan
-from sitecrawl.store.records import PAGE_ANSWER, PAGE_STATUS
+from sitecrawl import outcomes
+from sitecrawl.run.session import Session
+from sitecrawl.run.tasks import Task, Visit
+from sitecrawl.sources.targets import targets_of
+from sitecrawl.store import Answer, Listing, Page, RunRecord, State
+from sitecrawl.store.plan import FEED, NEVER, Plan
+from sitecrawl.store.records import PAGE_MARKUP, PAGE_STANDING, PAGE_STATUS
 
-# What the end of a run decides. A new answer leaves these as they are.
-SETTLED_FIELDS = [name for name in PAGE_STATUS if name not in (*PAGE_ANSWER, "changed_at")]
-
-
-@dataclass
-class Visit:
-    """How the fetch of one listing ended."""
-
-    listing: Listing
-    reason: str
-    detail: str = ""
-    answer: Page | None = None  # of the URL where redirects ended; None if there was no usable one
-    not_modified: bool = False  # the answer is only a confirmation of the stored one
+CONFIRMED = ("stored", "unchanged")
+# What the settlement decides. A new answer leaves these as they are.
+SETTLED_FIELDS = [name for name in PAGE_STANDING if name != "changed_at"]
+# What a download brings along even when the page is as it was.
+PASSING_FIELDS = (
+    "reason",
+    "etag",
+    "last_modified",
+    "recipe",
+    "body_hash",
+    "http_status",
+    "fetched_at",
+    "redirects",
+    "soft_404s",
+)
 
 
 def is_established(page: Page, run: RunRecord) -> bool:
@@ -30,50 +35,78 @@ def is_established(page: Page, run: RunRecord) -> bool:
     return page.state in (State.LIVE, State.FILE) and page.live_since <= run.since
 
 
-def record(site: SiteStore, run: RunRecord, plan: Plan, visits: list[Visit]) -> None:
+def needs_its_run(page: Page, plan: Plan) -> bool:
+    """Whether `Page.run` must move for an unchanged page: a cap ranks by it, and `Targets` looks for it."""
+    return plan.cutoff != NEVER or bool(targets_of(page))
+
+
+def source_of(listing: Listing, plan: Plan) -> str:
+    """What stands in Page.sources for a URL that the run has found."""
+    if not listing.sitemap:
+        return plan.link_source
+    return FEED if listing.ages_out else plan.source
+
+
+def record(session: Session, recipe: str, visits: list[Visit]) -> None:
     """Store the answers, and only then mark their listings done."""
-    batch = _Batch(site, run, plan, visits)
-    marks = {
-        visit.listing.url: {"reason": batch.add(visit), "detail": visit.detail[:500]} for visit in visits
-    }
+    session.lock.renew()
+    checks = {each.task.url: _mark(each, each.reason) for each in visits if each.task.is_link_check}
+    session.site.link_checks.patch(checks)
+    visits = [each for each in visits if not each.task.is_link_check]
+    batch = _Batch(session, recipe, visits)
+    marks = {visit.task.url: _mark(visit, batch.add(visit)) for visit in visits}
     batch.write()
-    site.listings.patch(marks)
+    session.site.listings.patch(marks)
+
+
+def _mark(visit: Visit, reason: str) -> dict[str, Any]:
+    mark = {"reason": reason, "detail": visit.detail[:500]}
+    return mark | {"redirects": visit.task.redirects} if visit.task.redirects else mark
 
 
 class _Batch:
-    def __init__(self, site: SiteStore, run: RunRecord, plan: Plan, visits: list[Visit]) -> None:
-        keys = list({visit.listing.url for visit in visits} | {v.answer.url for v in visits if v.answer})
-        self._site, self._run, self._plan = site, run, plan
+    def __init__(self, session: Session, recipe: str, visits: list[Visit]) -> None:
+        site = self._site = session.site
+        self._run, self._plan, self._recipe = session.record, session.plan, recipe
+        self._now = datetime.now(UTC)
+        self._fetched_at = f"{self._now:%Y-%m-%dT%H:%M:%SZ}"
+        keys = list(
+            {visit.task.url for visit in visits} | {each.answer.url for each in visits if each.answer}
+        )
         self._stored = site.pages.get_many(keys, PAGE_STATUS)
-        drafts = site.drafts.get_many(keys, PAGE_STATUS)
+        drafts = site.drafts.get_many(self._stored, PAGE_STATUS)
         self._latest, self._drafted = self._stored | drafts, set(drafts)
-        self._listings = {visit.listing.url: visit.listing for visit in visits}
+        self._withdrawn: list[str] = []
+        self._listings = {visit.task.url: visit.task.listing for visit in visits}
         self._listings |= site.listings.get_many(url for url in keys if url not in self._listings)
         self._puts: dict[str, Page] = {}
         self._patches: dict[str, dict[str, Any]] = defaultdict(dict)
 
     def add(self, visit: Visit) -> str:
         """Note one visit and return its reason, which may turn out to be "unchanged"."""
-        listing, answer = visit.listing, visit.answer
+        task, answer = visit.task, visit.answer or self._lasting_soft_404(visit)
         if answer is None:
-            if listing.url not in self._latest:
-                self._put(Page(listing.url))
-            # The date is kept so that a failing URL is not taken for newly dated in every capped run.
-            self._confirm(listing.url, reason=visit.reason, lastmod=listing.lastmod)
+            self._note_failure(visit)
             return visit.reason
 
         answer.reason = visit.reason
-        if visit.not_modified:
-            dated = self._dated(answer.url, changed=False)
-            if answer.url != listing.url or not self._says_nothing_new(answer.url, dated):
-                self._confirm(answer.url, reason=visit.reason, **dated)
-        else:
-            self._observe(answer)
-        if answer.url != listing.url:
-            self._observe(Page(listing.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url))
+        if not visit.not_modified:
+            self._observe(self._stamped(answer, task))
+        elif answer.url != task.url or not self._says_nothing_new(answer.url):
+            self._confirm(
+                answer.url, reason=visit.reason, soft_404s=0, **self._dated(answer.url, changed=False)
+            )
+        if answer.url != task.url:
+            self._observe(
+                self._stamped(
+                    Page(task.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url), task
+                )
+            )
         return answer.reason
 
     def write(self) -> None:
+        if self._withdrawn:
+            self._site.drafts.delete(url=self._withdrawn)
         for table, drafted in ((self._site.pages, False), (self._site.drafts, True)):
             pages = [page for url, page in self._puts.items() if (url in self._drafted) == drafted]
             # Inserting is quicker than replacing, and on a first crawl it is all that is needed.
@@ -81,37 +114,96 @@ class _Batch:
             table.put(pages if table.add(fresh) < len(fresh) else [p for p in pages if p.url in self._stored])
             table.patch({url: new for url, new in self._patches.items() if (url in self._drafted) == drafted})
 
-    def _observe(self, page: Page) -> None:
-        old, listing = self._latest.get(page.url), self._listings.get(page.url)
-        if old and (old.answer, old.target, old.digest) == (page.answer, page.target, page.digest):
-            if page.answer == Answer.PAGE and (old.run != self._run.number or old.reason != "stored"):
-                page.reason = "unchanged"
-            passing = {name: getattr(page, name) for name in ("reason", "etag", "last_modified", "recipe")}
-            self._confirm(page.url, **passing, **self._dated(page.url, changed=False))
-            return
+    def _stamped(self, page: Page, task: Task) -> Page:
+        page.recipe, page.fetched_at, page.http_status = self._recipe, self._fetched_at, task.http_status
+        if page.url == task.url and task.redirects:
+            page.redirects, page.http_status = task.redirects, task.redirects[0][0]
+        if page.answer != Answer.REDIRECT:
+            page.body_hash = task.body_hash
+        return page
 
+    def _soft_404s(self, visit: Visit) -> int:
+        if visit.reason != "soft_404" or visit.task.is_diverted:
+            return 0
+        old = self._latest.get(visit.task.url)
+        return max(old.soft_404s + (old.run != self._run.number), 1) if old else 1
+
+    def _lasting_soft_404(self, visit: Visit) -> Page | None:
+        count = self._soft_404s(visit)
+        return (
+            Page(visit.task.url, answer=Answer.GONE, soft_404s=count)
+            if count >= outcomes.SOFT_404_RUNS
+            else None
+        )
+
+    def _note_failure(self, visit: Visit) -> None:
+        """The last usable answer stands."""
+        task, values = visit.task, {"soft_404s": self._soft_404s(visit), **visit.links}
+        if (old := self._latest.get(task.url)) is None:
+            self._put(Page(task.url))
+        elif old.reason in outcomes.UNREAD_DOCUMENTS:  # these are of a file whose text we do not have
+            values |= {"etag": "", "last_modified": ""}
+        elif task.url in self._drafted:  # from before an interruption, and it could not be confirmed
+            self._withdraw_draft(task.url)
+        # The date is kept so that a failing URL is not taken for newly dated in every capped run.
+        self._confirm(
+            task.url,
+            reason=visit.reason,
+            http_status=task.http_status,
+            lastmod=task.listing.lastmod,
+            **values,
+        )
+
+    def _observe(self, page: Page) -> None:
+        stored = self._stored.get(page.url)
+        if page.url in self._drafted and stored and _is_same(stored, page):
+            self._withdraw_draft(page.url)
+        old = self._latest.get(page.url)
+        keeps_text = old and old.answer == Answer.PAGE and page.reason in outcomes.UNREAD_DOCUMENTS
+        if not (old and (keeps_text or _is_same(old, page))):
+            self._replace(page)
+            return
+        if page.answer == Answer.PAGE and (old.run != self._run.number or old.reason != "stored"):
+            page.reason = "unchanged"
+        names = [*PASSING_FIELDS]
+        if not keeps_text and (old.body_hash, old.recipe) != (page.body_hash, page.recipe):
+            names += [*PAGE_MARKUP, "robots", "wording", "fingerprint"]
+        self._confirm(
+            page.url, **{name: getattr(page, name) for name in names}, **self._dated(page.url, changed=False)
+        )
+
+    def _replace(self, page: Page) -> None:
+        stored, listing = self._stored.get(page.url), self._listings.get(page.url)
+        is_draft = stored is not None and is_established(stored, self._run)
+        old = stored if is_draft else self._latest.get(page.url)
         page.lastmod = listing.lastmod if listing else ""
         if old and old.recipe == page.recipe and page.fingerprint not in ("", old.fingerprint):
             page.lastmod_fault = self._dated(page.url, changed=True).get("lastmod_fault", "")
-        page.changed_at = _changed_at(page, old)
-        stored = self._stored.get(page.url)
-        if stored and is_established(stored, self._run):
+        page.changed_at = _changed_at(page, old, self._now)
+        if is_draft:
             self._drafted.add(page.url)
         elif stored:
             page = replace(page, **{name: getattr(stored, name) for name in SETTLED_FIELDS})
             page.state = State.OUT if page.state == State.LIVE and page.answer != Answer.PAGE else page.state
-        elif page.answer == Answer.PAGE and listing and listing.sitemap:
+        elif page.answer == Answer.PAGE and listing and listing.found_in:
             # A guess that is nearly always right, which saves the end of the run a write for each page.
             page.state, page.change = State.LIVE, "new"
             page.live_since = page.changed_in = self._run.number
-            page.sources = [FEED if listing.ages_out else self._plan.start]
+            page.sources, page.found_in = [source_of(listing, self._plan)], listing.found_in
             page.listed_alternates, page.listed_images = listing.alternates, listing.images
         self._put(page)
 
-    def _says_nothing_new(self, url: str, dated: dict[str, str]) -> bool:
+    def _withdraw_draft(self, url: str) -> None:
+        self._withdrawn.append(url)
+        self._drafted.remove(url)
+        self._latest[url] = self._stored[url]
+        self._puts.pop(url, None)
+        self._patches.pop(url, None)
+
+    def _says_nothing_new(self, url: str) -> bool:
         """Whether the listing's mark is record enough of a 304, which spares rewriting the page."""
         old = self._latest[url]
-        is_same = all(getattr(old, name) == value for name, value in dated.items())
+        is_same = all(getattr(old, name) == value for name, value in self._dated(url, changed=False).items())
         return is_same and old.reason in CONFIRMED and not needs_its_run(old, self._plan)
 
     def _put(self, page: Page) -> None:
@@ -137,13 +229,21 @@ class _Batch:
         }
 
 
-def _changed_at(page: Page, old: Page | None) -> str:
+def _is_same(old: Page, new: Page) -> bool:
+    return all(
+        getattr(old, name) == getattr(new, name) for name in ("digest", "answer", "target", "canonicals")
+    )
+
+
+def _changed_at(page: Page, old: Page | None, now: datetime) -> str:
     """The date to publish for new content: one that the site gives, else the moment we saw it change."""
-    now = datetime.now(UTC)
     too_late = f"{now + timedelta(days=2):%Y-%m-%d}"  # in any time zone
     given = [date for date in (page.lastmod, page.changed_at) if "" < date < too_late]
     if old is None or old.answer != Answer.PAGE:
         return next(iter(given), "")
-    if old.recipe != page.recipe:  # we changed, not the page
-        return old.changed_at if old.fingerprint == page.fingerprint else next(iter(given), old.changed_at)
+    if old.recipe != page.recipe:  # we have changed, and the page may not have
+        evidence = ("body_hash", "etag", "last_modified", "fingerprint")
+        if any(getattr(old, name) == getattr(page, name) != "" for name in evidence):
+            return old.changed_at
+        return next((date for date in given if date > old.changed_at), old.changed_at)
     return next((date for date in given if date > old.changed_at), f"{now:%Y-%m-%dT%H:%M:%SZ}")

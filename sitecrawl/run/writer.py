@@ -1,10 +1,9 @@
 """Commits visits in batches, off the reactor."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from sitecrawl.run.recorder import Visit
-from sitecrawl.run.session import Session
+from sitecrawl.run.tasks import Visit
 
 COMMIT_SECONDS = 0.25
 MAX_WAITING_VISITS = 500
@@ -12,8 +11,10 @@ MAX_WAITING_CHARACTERS = 16_000_000
 
 
 class Writer:
-    def __init__(self, session: Session, on_error: Callable[[Exception], None]) -> None:
-        self._session = session
+    def __init__(
+        self, commit: Callable[[list[Visit]], Awaitable[None]], on_error: Callable[[Exception], None]
+    ) -> None:
+        self._commit = commit
         self._on_error = on_error
         self._visits: list[Visit] = []
         self._characters = 0
@@ -23,7 +24,7 @@ class Writer:
 
     def add(self, visit: Visit) -> None:
         self._visits.append(visit)
-        self._characters += len(visit.answer.markdown) if visit.answer else 0
+        self._characters += len(visit.answer.markdown) + len(visit.answer.links) if visit.answer else 0
         self._timer = self._timer or asyncio.create_task(self._flush_soon())
 
     async def make_room(self) -> None:
@@ -36,7 +37,7 @@ class Writer:
             visits, self._visits, self._characters = self._visits, [], 0
             if visits and not self._is_broken:
                 try:
-                    await asyncio.shield(self._session.call(self._session.record, visits))
+                    await asyncio.shield(self._commit(visits))
                 except Exception as error:
                     self._is_broken = True
                     self._on_error(error)

@@ -15,7 +15,6 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from sitecrawl import __version__
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.library.history import describe_site
@@ -23,6 +22,7 @@ from sitecrawl.library.lookup import find_site, site_names
 from sitecrawl.library.values import Page
 from sitecrawl.site import ServedSite
 from sitecrawl.store import SiteStore, Store
+from sitecrawl.version import __version__
 
 PAGE_CHARACTERS = 20_000  # about 5,000 tokens, well within what clients accept from a tool
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)

@@ -9,7 +9,6 @@ from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 
-from sitecrawl import __version__
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError, UsageError
 from sitecrawl.report.telemetry.prometheus import CONTENT_TYPE
@@ -21,6 +20,7 @@ from sitecrawl.service.records import JobRecords
 from sitecrawl.service.runners import run_in_process, run_on_cluster
 from sitecrawl.service.sites import site_routes
 from sitecrawl.store import Store, open_store
+from sitecrawl.version import __version__
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from twisted.internet.defer import Deferred
 
+from sitecrawl.addon import Addon
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.extensions.feeds import has_failed_feed
 from sitecrawl.report.summary import summarize
@@ -55,7 +56,10 @@ def speak_plainly(settings: Settings) -> None:
 
 
 def run_spider(
-    spider: type[Spider], arguments: Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+    spider: type[Spider],
+    arguments: Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    prepare: Callable[[Crawler], None] = lambda _: None,
 ) -> Spider:
     """Run a spider with the project's settings. A process can do this once."""
     settings = Settings()
@@ -63,7 +67,8 @@ def run_spider(
     settings.setdict(dict(overrides or {}), "cmdline")
     speak_plainly(settings)
     process = AsyncCrawlerProcess(settings)
-    return run_crawler(process, process.create_crawler(spider), arguments)
+    prepare(crawler := process.create_crawler(spider))
+    return run_crawler(process, crawler, arguments)
 
 
 def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mapping[str, Any]) -> Spider:
@@ -85,13 +90,14 @@ def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mappin
     return crawler.spider
 
 
-def announce(spider: Any) -> int:
+def announce(spider: Spider) -> int:
     """Print the summary of a `sitemap` spider's run, and return its exit code."""
-    if spider.report is None:
+    run = Addon.of(spider.crawler).run
+    if run.report is None:
         print("sitecrawl: the run was cut short; the same command resumes it", file=sys.stderr)
         return Exit.FAILED
-    summary = summarize(spider.report, spider.options)
-    code = spider.report["exitCode"]
+    summary = summarize(run.report, run.options)
+    code = run.report["exitCode"]
     if code in (Exit.OK, Exit.FINDINGS) and has_failed_feed(spider):
         code = Exit.PARTIAL
     if spider.settings["LOG_FILE"]:

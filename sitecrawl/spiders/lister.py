@@ -5,47 +5,52 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
+from sitecrawl.addon import FetchAddon
+from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError
-from sitecrawl.sources.discovery import Discovery, why_none_was_read
+from sitecrawl.sources.discovery import why_none_was_read
+from sitecrawl.sources.history import History
 from sitecrawl.sources.sitemaps import REPAIRS, Entry
 from sitecrawl.sources.sitemaps.lines import print_entries
-from sitecrawl.spiders.discovery import DiscoverySpider
+from sitecrawl.spiders import arguments
+from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import SitemapFile
 
 logger = logging.getLogger(__name__)
 
 
-class ListingSpider(DiscoverySpider):
+class ListingSpider(SitemapSpider):
     name = "urls"
 
-    _discovery: Discovery | None = None  # once it has ended
-    _error: Exception | None = None
+    _addon_class = FetchAddon
+    _failure: BaseException | None = KeyboardInterrupt()  # until discovery has ended
 
     async def start(self) -> AsyncIterator[Any]:
-        discovery = Discovery(self, self.scope, self.options)
         try:
-            await self.discover(discovery)
-            self._discovery = discovery
+            async for request in self._request_sitemaps(self._new_discovery(History())):
+                yield request
+            self._failure = None
         except Exception as error:
-            self._error = error
-        return
-        yield
+            self._failure = error
 
-    async def take(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
+    def _read_options(self, given: dict[str, Any]) -> Options:
+        return arguments.read_options(self, given).model_copy(update={"follow_links": False})
+
+    async def _take_pages(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
         print_entries((entry for entry, _ in pages), file.url)
         await asyncio.sleep(0)  # lets the next downloads go on
 
-    def has_read(self, file: SitemapFile) -> None:
-        super().has_read(file)
+    def _sitemap_ended(self, file: SitemapFile) -> None:
+        super()._sitemap_ended(file)
         for code, repair in file.repairs.items():
             fault = REPAIRS[code][0] if code in REPAIRS else "It lists itself or an index above it."
             logger.warning("%s: %s (%d times, as in %s)", file.url, fault, repair["count"], repair["example"])
 
     def result(self) -> int:
         """Return the exit code, or raise what went wrong."""
-        if self._discovery is None:
-            raise self._error or KeyboardInterrupt
-        files = list(self._discovery.files.values())
-        if not self._discovery.found:
-            raise SitecrawlError(why_none_was_read(self.start_addresses[0], files))
+        if self._failure:
+            raise self._failure
+        files = list(self._sitemap_tree.files.values())
+        if not self._sitemap_tree.found:
+            raise SitecrawlError(why_none_was_read(self.options.url or "", files))
         return Exit.PARTIAL if any(file.status in ("failed", "partial") for file in files) else Exit.OK

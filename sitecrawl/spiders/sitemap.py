@@ -1,209 +1,183 @@
-"""The `sitemap` spider: discover, plan, fetch. The pipelines take it from there."""
+"""The `sitemap` spider: it reads the sitemaps, and then requests each URL of the run's frontier."""
 
-import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self, cast
 
-from scrapy import signals as scrapy_signals
+from scrapy import Request, spiders
+from scrapy.crawler import Crawler
 from scrapy.http import Response
+from twisted.python.failure import Failure
 
-from sitecrawl import addon, urls
-from sitecrawl.errors import Exit, FetchError, SitecrawlError
-from sitecrawl.report import webhook
-from sitecrawl.report.files import write_report
-from sitecrawl.report.totals import Report, bare_report
-from sitecrawl.run import finish
-from sitecrawl.run.session import Session, check_options, check_writable
+from sitecrawl import signals
+from sitecrawl.addon import Addon, FetchAddon, components
+from sitecrawl.addon.rules import no_callback
+from sitecrawl.config import Options
+from sitecrawl.extensions.feed_uris import check_feeds
+from sitecrawl.run.run import Run
+from sitecrawl.run.session import check_options
+from sitecrawl.run.tasks import Task, Visit
 from sitecrawl.sources.discovery import Discovery
-from sitecrawl.sources.sitemaps import Entry
-from sitecrawl.spiders.discovery import DiscoverySpider
-from sitecrawl.spiders.feeds import check_feeds
-from sitecrawl.spiders.pages import PageFetcher
-from sitecrawl.store import SitemapFile
+from sitecrawl.sources.history import History
+from sitecrawl.sources.sitemap_tree import SitemapTree
+from sitecrawl.sources.sitemaps import Entry, SitemapReader
+from sitecrawl.spiders import answers, arguments, hooks, requests
+from sitecrawl.store import SitemapFile, batched
 
 logger = logging.getLogger(__name__)
 
-TARGET_ROUNDS = 5  # the longest chain of unlisted canonicals and meta refreshes that is followed
 
+class SitemapSpider(spiders.SitemapSpider):
+    """Names without an underscore are Scrapy's, but for `options`. All others are a subclass's to use."""
 
-class SitemapSpider(DiscoverySpider):
     name = "sitemap"
+    options: Options
 
-    session: Session
-    fetcher: PageFetcher
-    report: Report | None = None  # once the run has ended
+    _addon_class: ClassVar[type[FetchAddon]] = Addon
 
-    _target_rounds = 0
-    _error: Exception | None = None
-    _is_drained = False
-    _has_own_rules = False
-
-    def configure(self, arguments: dict[str, Any]) -> None:
-        super().configure(arguments)
-        check_options(self.options)
-        check_feeds(self, self.options)
-        addon.install(self.settings, addon.CRAWLING)
-        self._has_own_rules = [(rule.pattern, callback) for rule, callback in self._cbs] != [("", self.parse)]
-        if type(self) is SitemapSpider:
-            addon.install(self.settings, addon.IDLE_WITHOUT_CALLBACKS)
-        self.session = self.open_session()
-        self.fetcher = PageFetcher(self)
-        self.crawler.signals.connect(self._close_session, scrapy_signals.engine_stopped)
-        self.crawler.signals.connect(self._callback_failed, scrapy_signals.spider_error)
-
-    def open_session(self) -> Session:
-        try:
-            check_writable(self.options.site_folder)
-            return Session(self.options)
-        except SitecrawlError as error:
-            if error.exit_code == Exit.FAILED:  # no extension has been loaded yet
-                report = bare_report(self.options, str(error), time.time())
-                with suppress(OSError):
-                    write_report(report, self.options.site_folder)
-                webhook.notify(self.options, report)
-            raise
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        own, given = arguments.split(cls, kwargs)
+        spider = super().from_crawler(crawler, *args, **own)
+        spider.options = spider._read_options(given)
+        crawler.settings["ADDONS"].set(cls._addon_class, 10_000, "cmdline")  # last, to see what others set
+        return spider
 
     async def start(self) -> AsyncIterator[Any]:
-        # Requests go to the engine as the store hands them out, so there is nothing to yield.
-        try:
-            await self.work()
-            self._is_drained = True
-        except Exception as error:
-            self.fail(error)
-        return
-        yield
+        run = self._crawl_run
+        with run.watching():
+            if not run.is_planned:
+                discovery = self._new_discovery(await run.call(run.history))
+                async for request in self._request_sitemaps(discovery):
+                    yield request
+                await run.plan(discovery)
+            async for task in run.tasks():
+                yield self._request_page(task)
+            run.is_drained = True
 
-    async def work(self) -> None:
-        await self.plan()
-        if self.session.plan.found:
-            await self.fetcher.fetch(self.session.frontier.tasks())
-            await self.fetch_targets()
-
-    async def plan(self) -> None:
-        """Fill the frontier, and take off it what needs no request."""
-        session, frontier, plan = self.session, self.session.frontier, self.session.plan
-        if session.is_resumed:
-            logger.info("Resuming run %d", session.run.number)
-            await session.call(frontier.keep_marks)
-        had_entries = await session.call(session.sitemaps_with_entries)
-        discovery = Discovery(self, self.scope, self.options, had_entries.__contains__)
-        plan.start = await self.discover(discovery)
-        plan.start_hosts, plan.folder = self.scope.start_hosts, self.scope.folder
-        plan.allow_private = self.guard.allow_private
-        await session.call(session.record_discovery, discovery, self.robots.texts())
-        if not plan.found:  # the last good run's listings stay, for `explain`
-            return
-        await session.call(session.intake.commit, plan, self.refusal)
-        await session.call(session.save)
-        if session.is_resumed:
-            await session.call(frontier.carry_over, self.needs_body)
-        if self.options.refresh == "lastmod":
-            await self._skip_by_date()
-        self.fetcher.planned = self.fetcher.visited + await session.call(frontier.waiting)
-
-    async def fetch_targets(self) -> None:
-        """Fetch the unlisted pages that listed ones defer to."""
-        while self._target_rounds < TARGET_ROUNDS:
-            if not (added := await self.session.call(self.session.frontier.add_targets, self.scope.refusal)):
-                return
-            self._target_rounds += 1
-            self.fetcher.planned += added
-            await self.fetcher.fetch(self.session.frontier.tasks())
-
-    def conclude(self) -> Report | None:
-        """End the run. Called off the reactor, once every page has left the pipelines."""
-        if self._is_drained and not self._error:
-            try:
-                return finish.finish(self.session)
-            except Exception as error:
-                self.note_failure(error)
-        return finish.suspend(self.session, self._error)
-
+    @no_callback
     def parse(self, response: Response, **kwargs: Any) -> Any:
         """Override this, or name other callbacks in `sitemap_rules`, to get each page's response too."""
         return ()
 
-    def callback_for(self, url: str) -> Callable[..., Any]:
-        return next((callback for rule, callback in self._cbs if rule.search(url)), self.parse)
+    # Sitemaps
 
-    def needs_body(self, url: str) -> bool:
-        return getattr(self.callback_for(url), "__func__", None) is not SitemapSpider.parse
+    async def _request_sitemaps(self, discovery: Discovery) -> AsyncIterator[Request]:
+        tree = self._sitemap_tree = discovery.tree
+        async for _ in discovery.attempts(arguments.start_addresses(self)):
+            while tree.has_unread:
+                for file in tree.to_request():
+                    yield requests.for_sitemap(
+                        file.url, self.options, self._sitemap_arrived, self._sitemap_failed
+                    )
+                file, reader = await tree.open_next(as_written=hooks.filters_entries(self))
+                if reader:
+                    for pages in batched(self._pages_of(file, reader), 2000):
+                        await self._take_pages(file, pages)
+                    tree.close(file, reader)
 
-    def refusal(self, url: str) -> str:
-        """Why a URL is not to be fetched, as far as that shows without robots.txt."""
-        if len(url) > urls.MAX_URL_LENGTH:
-            return "url_too_long"
-        if self._has_own_rules and not any(rule.search(url) for rule, _ in self._cbs):
-            return "pattern"
-        return self.scope.refusal(url)
+    def _sitemap_arrived(self, response: Response) -> None:
+        self._sitemap_tree.deliver(response.meta["sitemap_url"], answers.read_sitemap_response(response))
 
-    async def take(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
-        self.raise_if_stopping()
-        checks: dict[str, Callable[[str], str]] = {}
-        entries = []
-        for entry, wanted in pages:
-            refusal = "scheme" if not entry.valid else self.refusal(entry.loc) if wanted else "pattern"
-            if not refusal:
-                if (origin := urls.origin(entry.loc)) not in checks:
-                    checks[origin] = await self._robots_check(origin)
-                refusal = checks[origin](entry.loc)
-            entries.append((entry, refusal))
-        await self.session.call(self.session.intake.add, file, entries)
+    def _sitemap_failed(self, failure: Failure) -> None:
+        request, error = requests.failed(failure)
+        if error.reason == "too_large":
+            error.args = (f"larger than max_sitemap_bytes ({self.options.max_sitemap_bytes:,})",)
+        self._sitemap_tree.deliver(request.meta["sitemap_url"], error)
 
-    async def far_ahead(self, host: str, kind: str) -> list[str]:
-        return await self.session.call(self.session.frontier.far_ahead, host) if kind == "page" else []
+    def _pages_of(self, file: SitemapFile, reader: SitemapReader) -> Iterator[tuple[Entry, bool]]:
+        """An index's entries are sitemaps, to be followed. Those of a urlset, feed or list are pages."""
+        rules = FetchAddon.of(self.crawler).rules
+        for entry, is_wanted in hooks.through_filter(self, reader):
+            file.entries += 1
+            if entry.is_sitemap:
+                self._sitemap_tree.add_child(file, entry, is_wanted=is_wanted and rules.follow(entry.loc))
+            else:
+                yield entry, is_wanted
 
-    def is_stopping(self) -> bool:
-        return self._error is not None or super().is_stopping()
+    async def _take_pages(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
+        await self._crawl_run.take(file, pages)
 
-    def raise_if_stopping(self) -> None:
-        if self.is_stopping() or self.crawler.engine.spider is None:
-            raise FetchError("interrupted", "the run was stopped")
-
-    def fail(self, error: Exception) -> None:
-        """Stop fetching. The run ends with exit code 1, unless it was merely interrupted."""
-        if not isinstance(error, FetchError | asyncio.CancelledError):
-            self.note_failure(error)
-
-    def note_failure(self, error: Exception) -> None:
-        self._error = self._error or error
-        if not isinstance(error, SitecrawlError | OSError):
-            logger.error("Internal error", exc_info=error)
-
-    async def _robots_check(self, origin: str) -> Callable[[str], str]:
-        """Return what gives each URL of an origin its refusal by robots.txt, if any."""
-        try:
-            robots = await self.robots_for(origin)  # even when it is not obeyed: the release carries it over
-        except FetchError as error:
-            self.raise_if_stopping()
-            reason = error.reason if self.options.respect_robots_txt else ""
-            if reason and str(error) not in self.session.errors:
-                self.session.errors.append(str(error))
-            return lambda _: reason
-        if not self.options.respect_robots_txt:
-            return lambda _: ""
-        return lambda url: "" if robots.allows(url) else "robots_txt"
-
-    async def _skip_by_date(self) -> None:
-        session, frontier = self.session, self.session.frontier
-        sample = await session.call(frontier.spot_check, self.needs_body)
-        await self.fetcher.fetch(sample)
-        if await session.call(frontier.dates_hold, sample):
-            await session.call(frontier.skip_undated, self.needs_body)
-        else:
-            logger.warning("A page changed though its lastmod did not, so every page is revalidated")
-
-    async def _close_session(self) -> None:
-        # After a Ctrl-C during the finishing step, Scrapy stops its engine without waiting for that step.
-        while self.crawler.engine.spider is not None:  # noqa: ASYNC110 (Scrapy has no signal for this)
-            await asyncio.sleep(0.05)
-        self.session.close()
-
-    def _callback_failed(self, failure: Any, response: Any) -> None:
-        if len(self.session.errors) < 10:
-            self.session.errors.append(
-                f"{getattr(response, 'url', self.name)}: a callback raised {failure.value!r}"
+    def _sitemap_ended(self, file: SitemapFile) -> None:
+        if file.status == "ok":
+            logger.info(
+                "Sitemap %s: %s %s", file.url, file.entries, "sitemaps" if file.kind == "index" else "URLs"
             )
+        elif file.url != self.options.url:  # the summary names that failure
+            level = logging.INFO if file.status == "skipped" else logging.WARNING
+            logger.log(level, "Sitemap %s %s: %s", file.url, file.status, file.detail)
+        self.crawler.signals.send_catch_log(signals.sitemap_read, file=file)
+
+    # Pages
+
+    def _request_page(self, task: Task) -> Request:
+        if task.is_link_check:
+            return requests.for_link_check(task.url, "HEAD", self._link_answered, self._link_failed)
+        needs_body = self._own_callback(task.url) is not None
+        validated = (
+            None if needs_body else requests.revalidatable(task.known, self.options, self._crawl_run.recipe)
+        )
+        return requests.for_page(
+            task.url, validated, self._page_arrived, self._page_failed, needs_body=needs_body
+        )
+
+    def _page_arrived(self, response: Response) -> Iterable[Any] | AsyncIterator[Any]:
+        visits = self._crawl_run.visits
+        if (task := answers.note_download(visits, cast("Request", response.request), response)) is None:
+            return []
+        result = answers.read_page_response(response, task, self.options)
+        if result is None:  # a 304 that leaves a doubt: ask again in full
+            task.known = None
+            return [self._request_page(task)]
+        items = [] if isinstance(result, Visit) else [result]
+        if isinstance(result, Visit):
+            visits.end(result)
+        if 200 <= response.status < 300 and (callback := self._own_callback(task.url)):
+            return hooks.with_own_callback(items, callback, response)
+        return items
+
+    def _page_failed(self, failure: Failure) -> None:
+        request, error = requests.failed(failure)
+        if task := answers.note_download(self._crawl_run.visits, request):
+            self._crawl_run.visits.fail(task.url, answers.page_error(request, error, self.options))
+
+    def _link_answered(self, response: Response) -> Iterator[Request]:
+        visits = self._crawl_run.visits
+        if task := answers.note_download(visits, request := cast("Request", response.request), response):
+            if request.method == "HEAD" and response.status >= 400 and response.status not in (404, 410):
+                yield requests.for_link_check(task.url, "GET", self._link_answered, self._link_failed)
+            else:
+                visits.end(answers.read_link_response(response, task))
+
+    def _link_failed(self, failure: Failure) -> Iterator[Request]:
+        request, error = requests.failed(failure)
+        if task := answers.note_download(self._crawl_run.visits, request):
+            if request.method == "HEAD" and error.reason in ("connection", "malformed"):  # some hang up on it
+                yield requests.for_link_check(task.url, "GET", self._link_answered, self._link_failed)
+            else:
+                self._crawl_run.visits.end(Visit(task, error.reason, str(error)))
+
+    # Wiring
+
+    @cached_property
+    def _crawl_run(self) -> Run:
+        return Addon.of(self.crawler).run
+
+    @cached_property
+    def _own_callback(self) -> Callable[[str], Callable[..., Any] | None]:
+        return FetchAddon.of(self.crawler).rules.callback
+
+    def _read_options(self, given: dict[str, Any]) -> Options:
+        options = arguments.read_options(self, given)
+        check_options(options)
+        check_feeds(self, options)
+        if type(self) is SitemapSpider:
+            components.install(self.settings, components.IDLE_WITHOUT_CALLBACKS)
+        return options
+
+    def _new_discovery(self, history: History) -> Discovery:
+        addon = FetchAddon.of(self.crawler)
+        tree = SitemapTree(addon.policy, history, self._sitemap_ended)
+        self.crawler.signals.connect(tree.fail_downloads, signals.requests_lost)
+        return Discovery(addon.policy, tree, partial(answers.locate, self.crawler))

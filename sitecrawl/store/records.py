@@ -11,7 +11,9 @@ class Answer:
     NONE = ""
     PAGE = "page"
     FILE = "file"  # not text: it goes into the sitemap, but has no content here
+    OTHER = "other"  # neither: a frameset, or a file that is only linked and no document
     REDIRECT = "redirect"
+    MOVED_AWAY = "moved_away"  # a permanent redirect out of scope
     GONE = "gone"
     NOINDEX = "noindex"
     FORBIDDEN = "forbidden"
@@ -68,6 +70,7 @@ class Standing:
     listed_images: str = ""
     state: str = State.OUT
     stale: bool = False  # live, but the last run could not confirm it
+    stale_changed_in: int = 0  # the run in which that last changed
     why: str = ""  # it was removed or is stale: a reason, or one of outcomes.FATES
     alias_of: str = ""
     aliases: list[str] = field(default_factory=list)
@@ -222,6 +225,7 @@ class SitemapFile:
     number: int = 0  # in reading order
     parent: str = ""
     depth: int = 0
+    redirects_to: str = ""
     kind: str = ""  # "index", "urlset", "text", "rss", "atom" or "llms"
     status: str = "ok"  # "ok", "partial", "failed" or "skipped"
     reason: str = ""

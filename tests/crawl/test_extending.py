@@ -29,7 +29,7 @@ class Shop(sitemap.SitemapSpider):
     allowed_domains = ["127.0.0.1"]
 
     async def start(self):
-        assert self.scope.allows_host("http://127.0.0.1:1/")
+        assert "*.127.0.0.1" in self.options.allowed_hosts
         login = self.options.url.replace("sitemap.xml", f"login?pages={self.max_pages}")
         await self.crawler.engine.download_async(Request(login))
         async for each in super().start():

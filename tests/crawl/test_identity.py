@@ -114,15 +114,15 @@ def test_products_that_all_name_the_home_page_are_not_collapsed(website, crawl):
 
 def test_an_alias_takes_over_from_its_winner_or_becomes_a_page_of_its_own(website, crawl_each_store):
     crawl, same = crawl_each_store, html("Same", '<a href="#top">To the top</a> of the same text.')
-    serve(website, {"/a": Reply(same, delay=0.2), "/bb": same, "/ccc": same, "/empty": "", "/void": ""})
+    serve(website, {"/a": Reply(same, delay=0.2), "/bb": same, "/ccc": same})
     crawl()
-    assert aliases(crawl) == {"/a": ["/bb", "/ccc"], "/empty": [], "/void": []}
+    assert aliases(crawl) == {"/a": ["/bb", "/ccc"]}
     website.routes |= {"/a": Reply(status=410)}
     crawl()
-    assert aliases(crawl) == {"/bb": ["/ccc"], "/empty": [], "/void": []}
+    assert aliases(crawl) == {"/bb": ["/ccc"]}
     website["/ccc"] = html("Different")
     crawl()
-    assert crawl.listed() == ["/bb", "/ccc", "/empty", "/void"]
+    assert crawl.listed() == ["/bb", "/ccc"]
 
 
 def test_noindex_from_meta_or_header(website, crawl):

@@ -34,7 +34,7 @@ def test_an_unchanged_site_costs_no_bodies_no_search_writes_and_no_release(websi
 
 def test_each_kind_of_evidence_removes_a_page_everywhere(website, crawl_each_store):
     crawl = crawl_each_store
-    paths = website.publish(pages(8))
+    paths = website.publish(pages(10))
     crawl()
     assert json_lines(crawl.cli("search", "p01", "--json").stdout)
     website.routes |= {"/p00": html("Edited"), "/p01": Reply(status=404), "/p02": Reply(status=410)}
@@ -47,12 +47,12 @@ def test_each_kind_of_evidence_removes_a_page_everywhere(website, crawl_each_sto
     assert (crawl.pages(), crawl.sitemap()) == before
     report = crawl()
 
-    assert changes(report) == changes(planned) == {"new": 1, "changed": 1, "removed": 5, "unchanged": 2}
-    assert list(crawl.pages()) == crawl.listed() == ["/new", "/p00", "/p06", "/p07"]
+    assert changes(report) == changes(planned) == {"new": 1, "changed": 1, "removed": 5, "unchanged": 4}
+    assert list(crawl.pages()) == crawl.listed() == ["/new", "/p00", *paths[6:]]
     assert crawl.cli("search", "p01", "--json").stdout == ""
     exported = {website.path(page["url"]): page["change"] for page in json_lines(crawl.cli("changes").stdout)}
     assert exported == {"/new": "new", "/p00": "changed"} | dict.fromkeys(paths[1:6], "removed")
-    assert changes(crawl()) == {"unchanged": 4}
+    assert changes(crawl()) == {"unchanged": 6}
     assert crawl.cli("changes").stdout == ""
     assert len(json_lines(crawl.cli("changes", "--since", 1).stdout)) == 7
 

@@ -9,10 +9,9 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from sitecrawl.config import Options
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch import robots_cache
 from sitecrawl.fetch.addresses import AddressGuard, is_private
-from sitecrawl.middlewares import robots
 from tests.website import Crawler, Handler, Reply, Website, html, redirect
 
 
@@ -61,14 +60,13 @@ def test_robots_txt_is_read_again_after_a_day_and_outlasts_an_outage(monkeypatch
         return answer, url
 
     async def allowed(hours):
-        monkeypatch.setattr(robots, "time", SimpleNamespace(monotonic=lambda: hours * 3600))
-        return (await middleware.rules_for("http://example.com/")).allows("http://example.com/a")
+        monkeypatch.setattr(robots_cache, "time", SimpleNamespace(monotonic=lambda: hours * 3600))
+        return (await cache.rules_for("http://example.com/")).allows("http://example.com/a")
 
     async def days():
         return [await allowed(hours) for hours in (0, 23, 25, 50)]
 
-    middleware = robots.RobotsMiddleware(SimpleNamespace(spider=SimpleNamespace(options=Options())))
-    monkeypatch.setattr(middleware, "_download", download)
+    cache = robots_cache.RobotsCache("sitecrawl", download, print)
     assert asyncio.run(days()) == [True, True, False, False]
     assert answers == []
 

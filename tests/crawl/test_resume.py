@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 
-from sitecrawl.run.settlement import KEPT_RUNS
 from sitecrawl.store import RunRecord, SiteStore, open_store
+from sitecrawl.store.site import KEPT_RUNS
 from tests import services
 from tests.services import free_port, wait_until
 from tests.website import Crawler, html, json_lines, run

@@ -1,11 +1,14 @@
-"""scrapy-playwright's handler for the life of one browser, behind the filtering proxy and the gate."""
+"""scrapy-playwright's handler for the life of one browser, behind the filtering proxy and the gate.
+
+This is the one module that builds on private parts of scrapy-playwright, which is pinned to match.
+"""
 
 import asyncio
 import logging
 import sys
 from base64 import b64decode
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from playwright.async_api import Browser, Page
 from scrapy import Request, Spider
@@ -20,9 +23,7 @@ from sitecrawl.fetch.browser.gate import Gate
 from sitecrawl.fetch.browser.launch import HOW_TO_INSTALL, Upstream, launch_options
 from sitecrawl.fetch.browser.proxy import FilteringProxy
 from sitecrawl.fetch.browser.tab import Tab
-
-if TYPE_CHECKING:
-    from sitecrawl.spiders.discovery import DiscoverySpider
+from sitecrawl.fetch.policy import Policy
 
 logger = logging.getLogger(__name__)
 
@@ -31,16 +32,15 @@ ANSWER_SECONDS = 10  # a browser that takes longer to close a page, or to list i
 
 
 class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
-    def __init__(self, crawler: Crawler, first: Request) -> None:
+    def __init__(self, crawler: Crawler, policy: Policy, first: Request) -> None:
         if sys.platform == "win32":  # Scrapy's event loop cannot start a process there
             raise FetchError("no_browser", "pages cannot be rendered on Windows: run sitecrawl in WSL")
         super().__init__(crawler)
         config, settings = self.config, crawler.settings
         if config.browser_type_name != "chromium":
             raise FetchError("no_browser", "PLAYWRIGHT_BROWSER_TYPE must be chromium")
-        spider = cast("DiscoverySpider", crawler.spider)
         self._context_defaults: dict[str, Any] = {
-            "user_agent": spider.options.user_agent,
+            "user_agent": policy.options.user_agent,
             "ignore_https_errors": not settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
             "accept_downloads": False,
             "service_workers": "block",
@@ -50,12 +50,12 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         self._gate_lock = asyncio.Lock()
         if not (config.cdp_url or config.connect_url):
             upstream = Upstream(self._own_proxy(first), settings.getbool("HTTPPROXY_ENABLED"))
-            self._proxy = FilteringProxy(spider.guard, upstream)
-            config.launch_options = launch_options(config.launch_options, spider.options.browser_path)
+            self._proxy = FilteringProxy(policy.addresses, upstream)
+            config.launch_options = launch_options(config.launch_options, policy.options.browser_path)
         if "PLAYWRIGHT_PROCESS_REQUEST_HEADERS" not in settings:
             self.process_request_headers = None
         config.target_closed_max_retries = 0  # the renderer retries, with a new browser if need be
-        self._gate = Gate(spider, self._proxy)
+        self._gate = Gate(policy, self._proxy)
 
     async def start(self) -> None:
         try:

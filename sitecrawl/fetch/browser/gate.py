@@ -8,7 +8,7 @@ import re
 from base64 import b64decode, b64encode
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from playwright.async_api import CDPSession
 from playwright.async_api import Error as PlaywrightError
@@ -16,13 +16,10 @@ from playwright.async_api import Error as PlaywrightError
 from sitecrawl import urls
 from sitecrawl.convert.html import decode
 from sitecrawl.errors import FetchError
-from sitecrawl.fetch.addresses import addresses_of
 from sitecrawl.fetch.browser.proxy import FilteringProxy
 from sitecrawl.fetch.browser.tab import Tab
 from sitecrawl.fetch.credentials import join_cookies
-
-if TYPE_CHECKING:
-    from sitecrawl.spiders.discovery import DiscoverySpider
+from sitecrawl.fetch.policy import Policy
 
 Event = dict[str, Any]
 Command = tuple[str, dict[str, Any]]
@@ -37,9 +34,9 @@ ABORT: Command = "Fetch.failRequest", {"errorReason": "Aborted"}  # any other re
 
 
 class Gate:
-    def __init__(self, spider: "DiscoverySpider", proxy: FilteringProxy | None) -> None:
+    def __init__(self, policy: Policy, proxy: FilteringProxy | None) -> None:
         self.tabs: dict[str, Tab] = {}  # by the id of the main frame
-        self._spider = spider
+        self._policy = policy
         self._proxy = proxy
 
     async def guard(self, session: CDPSession) -> None:
@@ -66,18 +63,17 @@ class Gate:
             await session.send(command[0], {"requestId": event["requestId"], **command[1]})
 
     async def _request(self, event: Event, navigating: Tab | None) -> Command:
-        spider, headers = self._spider, event["request"]["headers"]
-        url = urls.normalize(event["request"]["url"])
+        policy, headers = self._policy, event["request"]["headers"]
+        url = _url_of(event)
         if navigating:
             await self._check_navigation(navigating, url)
-        elif _is_needless(event) or (event["resourceType"] == "Document" and spider.scope.refusal(url)):
+        elif _is_needless(event) or (event["resourceType"] == "Document" and policy.scope.refusal(url)):
             return ABORT
         elif await self._is_forbidden(url):
             raise FetchError("robots_txt", f"robots.txt forbids {url.partition('?')[0][:200]}")
         if not self._proxy:  # a remote browser connects by itself, so all that can be checked is the name
-            for address in await addresses_of(urls.hostname(url)):
-                spider.guard.check(address)
-        extra = spider.credentials.headers_for(url)
+            await policy.addresses.check_name(urls.hostname(url))
+        extra = policy.credentials.headers_for(url)
         if navigating and url == navigating.start_url:
             extra = navigating.start_headers | extra
         return (PROCEED[0], {"headers": _merged(headers, extra)}) if extra else PROCEED  # for this hop only
@@ -90,18 +86,16 @@ class Gate:
             return
         if len(url) > urls.MAX_URL_LENGTH:
             raise FetchError("url_too_long", f"navigates to a URL of {len(url):,} characters")
-        if reason := self._spider.scope.refusal(url) or (
+        if reason := self._policy.scope.refusal(url) or (
             "robots_txt" if await self._is_forbidden(url) else ""
         ):
             raise FetchError(reason, f"navigates to {url}")
 
     async def _is_forbidden(self, url: str) -> bool:
-        spider = self._spider
-        is_bound = spider.options.respect_robots_txt and spider.scope.allows_host(url)
-        return is_bound and not (await spider.robots_for(url)).allows(url)
+        return self._policy.scope.allows_host(url) and await self._policy.is_forbidden(url)
 
     async def _response(self, session: CDPSession, event: Event, tab: Tab) -> Command:
-        url = urls.normalize(event["request"]["url"])
+        url = _url_of(event)
         if reason := event.get("responseErrorReason"):
             known = self._proxy.failures.get(urls.hostname(url)) if self._proxy else None
             raise known or FetchError("render_failed", f"the browser could not load {url} ({reason})")
@@ -137,6 +131,11 @@ async def _with_known_encoding(session: CDPSession, event: Event, tab: Tab, cont
         "responseHeaders": _entries([*headers, ("content-type", f"{content_type}; charset=utf-8")]),
         "body": b64encode(decode(body).encode()).decode(),
     }
+
+
+def _url_of(event: Event) -> str:
+    """With its hash route, which Chromium gives apart."""
+    return urls.normalize(event["request"]["url"] + event["request"].get("urlFragment", ""))
 
 
 def _merged(browsers: dict[str, str], extra: dict[str, str]) -> list[dict[str, str]]:

@@ -6,7 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from http.cookiejar import Cookie
+from typing import Any, cast
 
 from playwright.async_api import Page
 from playwright.async_api import TimeoutError as PlaywrightTimeoutError
@@ -17,14 +18,12 @@ from scrapy.utils.misc import load_object
 
 from sitecrawl import urls
 from sitecrawl.convert.html import extract
-from sitecrawl.errors import FetchError
+from sitecrawl.errors import FetchError, StoppedError
 from sitecrawl.fetch.browser.chromium import ANSWER_SECONDS, START_SECONDS, Chromium, first_line
 from sitecrawl.fetch.browser.tab import NAVIGATING, POLL, Tab
-from sitecrawl.middlewares.cookies import CookiesMiddleware
+from sitecrawl.fetch.policy import Policy
 
-if TYPE_CHECKING:
-    from sitecrawl.spiders.discovery import DiscoverySpider
-
+CookiesFor = Callable[[Request], list[Cookie]]
 TakeTurn = Callable[[], Awaitable[None]]
 
 logger = logging.getLogger(__name__)
@@ -36,10 +35,11 @@ SPENT_HEADERS = {"content-encoding", "content-length", "location", "set-cookie"}
 
 
 class Renderer:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, policy: Policy, cookies_for: CookiesFor) -> None:
         self._crawler = crawler
-        self._spider = cast("DiscoverySpider", crawler.spider)
-        self._options = self._spider.options
+        self._policy = policy
+        self._options = policy.options
+        self._cookies_for = cookies_for
         self._slots = asyncio.Semaphore(
             crawler.settings.getint("PLAYWRIGHT_MAX_PAGES_PER_CONTEXT") or OPEN_PAGES
         )
@@ -50,8 +50,8 @@ class Renderer:
 
     def _check(self) -> None:
         """Raise at once if there is no browser to be had."""
-        if self._spider.is_stopping():
-            raise FetchError("interrupted", "the run was stopped")
+        if self._policy.pacer.is_stopping():
+            raise StoppedError
         if self._unavailable:
             raise FetchError(self._unavailable.reason, str(self._unavailable))
 
@@ -81,7 +81,7 @@ class Renderer:
             self._check()
             while self._chromium is None:
                 try:
-                    chromium = Chromium(self._crawler, request)
+                    chromium = Chromium(self._crawler, self._policy, request)
                     await chromium.start()
                     self._chromium, self._failed_starts = chromium, 0
                 except FetchError as error:
@@ -99,14 +99,14 @@ class Renderer:
             await chromium.stop()
             if not chromium.config.restart_disconnected_browser:
                 self._unavailable = FetchError("render_failed", "the browser has stopped")
-            elif not self._spider.is_stopping():
+            elif not self._policy.pacer.is_stopping():
                 logger.warning("The browser stopped answering, so a new one is started")
 
     async def _attempt(self, chromium: Chromium, request: Request) -> Response:
         headers = cast("dict[str, str]", request.headers.to_unicode_dict())
         own_headers = {name: headers[name] for name in headers if name.lower() not in BROWSERS_OWN_HEADERS}
         tab = Tab(urls.normalize(request.url), own_headers, self._options.max_page_bytes)
-        pacer, host = self._spider.pacer, urls.host(tab.start_url)
+        pacer, host = self._policy.pacer, urls.host(tab.start_url)
         async with AsyncExitStack() as held:
             # Taken once the tab is open, or the pages that waited for the browser would start together.
             take_turn = partial(held.enter_async_context, pacer.turn(host, "page"))
@@ -183,12 +183,11 @@ class Renderer:
 
     async def _share_cookies(self, page: Page, request: Request) -> None:
         """Give the browser the cookies that it lacks, such as those set on the redirects to this page."""
-        middleware = self._crawler.get_downloader_middleware(CookiesMiddleware)
-        if not (middleware and middleware.stock) or not (sent := request.headers.get("Cookie")):
+        if not (sent := request.headers.get("Cookie")):
             return
         hostname = urls.hostname(urls.normalize(request.url))
         held = {cookie["name"] for cookie in await page.context.cookies(request.url)}
-        for cookie in list(middleware.stock.jars[request.meta.get("cookiejar")].jar):
+        for cookie in self._cookies_for(request):
             is_for_domain = cookie.domain.startswith(".") and f".{hostname}".endswith(cookie.domain)
             is_for_host = cookie.domain in (hostname, f"{hostname}.local")  # http.cookiejar's "localhost"
             is_sent = f"{cookie.name}={cookie.value}".encode() in sent.split(b"; ")

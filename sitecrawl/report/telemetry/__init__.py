@@ -32,7 +32,7 @@ HISTOGRAMS = (FETCH, PAGE, RUN)
 
 
 @dataclass(frozen=True)
-class Step:
+class Timing:
     """A timed part of a run: one span, and one value for a histogram."""
 
     span: str

@@ -18,8 +18,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from sitecrawl import __version__
-from sitecrawl.report.telemetry import COUNTERS, HISTOGRAMS, RUN, RUN_SPAN, Step, counts, is_exported
+from sitecrawl.report.telemetry import COUNTERS, HISTOGRAMS, RUN, RUN_SPAN, Timing, counts, is_exported
+from sitecrawl.version import __version__
 
 FLUSH_SECONDS = 10  # the longest that a collector which is down can hold up the exit
 SPAN_QUEUE = 16_384  # a fast crawl overruns the SDK's 2,048 while one batch is on its way
@@ -48,14 +48,14 @@ class RunExporter:
         )
         self._context = set_span_in_context(self._run, caller)
 
-    def add_step(self, step: Step) -> None:
+    def add_timing(self, timing: Timing) -> None:
         span = self._tracer.start_span(
-            step.span, self._context, attributes=step.attributes, start_time=step.started_ns
+            timing.span, self._context, attributes=timing.attributes, start_time=timing.started_ns
         )
-        if step.error:
-            span.set_status(StatusCode.ERROR, step.error)
-        span.end(step.ended_ns)
-        self._histograms[step.histogram].record(step.seconds)
+        if timing.error:
+            span.set_status(StatusCode.ERROR, timing.error)
+        span.end(timing.ended_ns)
+        self._histograms[timing.histogram].record(timing.seconds)
 
     def add_report(self, report: Mapping[str, Any]) -> None:
         for name, count in counts(report).items():

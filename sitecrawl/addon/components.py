@@ -1,40 +1,46 @@
-"""The Scrapy settings that our spiders bring with them, also into another project.
+"""The Scrapy components and settings that our spiders bring with them, also into another project.
 
 They take the priority of an add-on, so a project's settings and `-s` still win.
 """
 
 from typing import Any
 
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings import BaseSettings
 from scrapy.settings.default_settings import RETRY_EXCEPTIONS
+from scrapy.utils.misc import load_object
 
 from sitecrawl.config import Options
 
 PRIORITY = "addon"
 STOCK = "scrapy.downloadermiddlewares"
+ROBOTS_MIDDLEWARE = f"{STOCK}.robotstxt.RobotsTxtMiddleware"
+HANDLER = "sitecrawl.middlewares.handler.DownloadHandler"
 
 DOWNLOADING: dict[str, dict[str, Any]] = {
-    "DOWNLOAD_HANDLERS": {
-        **dict.fromkeys(("http", "https"), "sitecrawl.fetch.http.HttpHandler"),
-        **dict.fromkeys(("data", "file", "ftp", "s3")),  # a sitemap must not be able to read local files
-    },
+    "DOWNLOAD_HANDLERS": dict.fromkeys(("data", "file", "ftp", "s3")),  # no sitemap may read local files
     "DOWNLOADER_MIDDLEWARES": {
         "sitecrawl.middlewares.scope.ScopeMiddleware": 60,
-        f"{STOCK}.robotstxt.RobotsTxtMiddleware": None,
         "sitecrawl.middlewares.robots.RobotsMiddleware": 100,
-        f"{STOCK}.retry.RetryMiddleware": None,
         "sitecrawl.middlewares.retry.BackoffMiddleware": 550,
-        f"{STOCK}.redirect.RedirectMiddleware": None,
         "sitecrawl.middlewares.redirect.RedirectMiddleware": 600,
-        f"{STOCK}.cookies.CookiesMiddleware": None,
         "sitecrawl.middlewares.cookies.CookiesMiddleware": 700,
-        f"{STOCK}.stats.DownloaderStats": None,
         "sitecrawl.middlewares.stats.DownloaderStats": 850,
     },
-    "EXTENSIONS": {  # both would open a port that runs Python
+    "EXTENSIONS": {
+        "sitecrawl.extensions.losses.LossWatch": 0,
+        # Both would open a port that runs Python.
         "scrapy.extensions.telnet.TelnetConsole": None,
         "scrapy.extensions.remote_control.RemoteControl": None,
     },
+}
+# Each of ours stands in for one of Scrapy's, and is switched off when a project switches that one off.
+REPLACES = {
+    "sitecrawl.middlewares.robots.RobotsMiddleware": ROBOTS_MIDDLEWARE,
+    "sitecrawl.middlewares.retry.BackoffMiddleware": f"{STOCK}.retry.RetryMiddleware",
+    "sitecrawl.middlewares.redirect.RedirectMiddleware": f"{STOCK}.redirect.RedirectMiddleware",
+    "sitecrawl.middlewares.cookies.CookiesMiddleware": f"{STOCK}.cookies.CookiesMiddleware",
+    "sitecrawl.middlewares.stats.DownloaderStats": f"{STOCK}.stats.DownloaderStats",
+    "sitecrawl.extensions.feeds.PageFeedExporter": "scrapy.extensions.feedexport.FeedExporter",
 }
 CRAWLING: dict[str, dict[str, Any]] = {
     "ITEM_PIPELINES": {
@@ -42,9 +48,10 @@ CRAWLING: dict[str, dict[str, Any]] = {
         "sitecrawl.pipelines.dedupe.DedupePipeline": 700,
         "sitecrawl.pipelines.store.StorePipeline": 800,
         "sitecrawl.pipelines.sitemap.SitemapPipeline": 900,
+        "sitecrawl.pipelines.lifetime.LifetimePipeline": 100_000,
     },
     "EXTENSIONS": {
-        "scrapy.extensions.feedexport.FeedExporter": None,
+        "sitecrawl.extensions.outcomes.Outcomes": 0,
         "sitecrawl.extensions.feeds.PageFeedExporter": 0,
         "sitecrawl.extensions.progress.Progress": 0,
         "sitecrawl.extensions.telemetry.Telemetry": 0,
@@ -57,46 +64,52 @@ IDLE_WITHOUT_CALLBACKS: dict[str, dict[str, Any]] = {
     "DOWNLOADER_MIDDLEWARES": {f"{STOCK}.offsite.OffsiteMiddleware": None},
     "SPIDER_MIDDLEWARES": {
         "scrapy.spidermiddlewares.start.StartSpiderMiddleware": None,
+        "scrapy.spidermiddlewares.httperror.HttpErrorMiddleware": None,
         "scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None,
         "scrapy.spidermiddlewares.depth.DepthMiddleware": None,
         "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware": None,
     },
 }
 
-# Scrapy settings that mean the same as an option: the option's name, and the factor between their units.
-EQUIVALENTS = {
-    "USER_AGENT": ("user_agent", None),
-    "ROBOTSTXT_OBEY": ("respect_robots_txt", None),
-    "CONCURRENT_REQUESTS_PER_DOMAIN": ("max_concurrency", None),
-    "DOWNLOAD_TIMEOUT": ("fetch_timeout_seconds", None),
-    "DOWNLOAD_MAXSIZE": ("max_page_bytes", None),
-    "DOWNLOAD_DELAY": ("throttle_milliseconds", 1000),
-}
-
-
-def option_defaults(settings: BaseSettings) -> dict[str, Any]:
-    """Take the defaults of options from the Scrapy settings that a user has set."""
-    return {
-        option: settings.getfloat(name) * factor if factor else settings[name]
-        for name, (option, factor) in EQUIVALENTS.items()
-        if (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES[PRIORITY]
-        if name != "DOWNLOAD_MAXSIZE" or settings.getint(name)  # Scrapy's "no limit" keeps ours
-    }
-
 
 def install(settings: BaseSettings, components: dict[str, dict[str, Any]]) -> None:
     for name, entries in components.items():
+        chosen, base = settings[name], settings[f"{name}_BASE"]
         for key, value in entries.items():
-            if value is None:  # Scrapy would import a component even to disable it
-                settings[f"{name}_BASE"].pop(key, None)
-            elif key not in settings[name]:
-                settings[name].set(key, value, PRIORITY)
+            if stock := REPLACES.get(key):
+                base.pop(stock, None)
+                if stock in chosen:  # the project has moved it, or switched it off
+                    value = chosen.pop(stock)
+            if value is None and not stock:  # Scrapy would import a component even to disable it
+                base.pop(key, None)
+            elif key not in chosen:
+                chosen.set(key, value, PRIORITY)
+
+
+def put_handler_in_front(settings: BaseSettings, handler: str) -> list[tuple[str, Any]]:
+    """Ours keeps the pace and the address rule, so none may replace it. Return the project's own."""
+    handlers = settings["DOWNLOAD_HANDLERS"]
+    own = [(scheme, handlers[scheme]) for scheme in ("http", "https") if handlers.get(scheme)]
+    handlers.update(dict.fromkeys(("http", "https"), handler), "cmdline")
+    # Ours renders with scrapy-playwright already.
+    return [(scheme, path) for scheme, path in own if "scrapy_playwright" not in str(path)]
+
+
+def is_enabled(settings: BaseSettings, pipeline: str) -> bool:
+    """Whether that pipeline of ours, or a subclass of it, gets the pages."""
+    ours = load_object(pipeline)
+    enabled = (
+        load_object(path)
+        for path, order in settings.getwithbase("ITEM_PIPELINES").items()
+        if order is not None
+    )
+    return any(isinstance(each, type) and issubclass(each, ours) for each in enabled)
 
 
 def configure(settings: BaseSettings, options: Options) -> None:
-    install(settings, DOWNLOADING)
     defaults = {
-        "CONCURRENT_REQUESTS": max(16, 2 * options.max_concurrency),
+        # It counts the requests that wait for their host's turn, and those must not hold up other hosts.
+        "CONCURRENT_REQUESTS": max(1024, 2 * options.max_concurrency),
         "DEFAULT_REQUEST_HEADERS": {
             "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
         },

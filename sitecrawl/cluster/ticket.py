@@ -9,7 +9,7 @@ from redis.lock import Lock
 from sitecrawl.cluster.broker import DAY, Broker
 from sitecrawl.config import Options
 
-LOCAL = {"out", "config", "browser_path"}  # paths mean nothing on another machine
+LOCAL = {"out", "config", "browser_path", "sitemap_file"}  # paths mean nothing on another machine
 LEAD = "lead"
 
 
@@ -26,7 +26,6 @@ class Step:
     up_to: str = ""  # empty for the lead
     turn: int = 0
     failures: int = 0  # in a row
-    target_rounds: int = 0
     memory: dict[str, Any] = field(default_factory=dict)  # what earlier turns learnt about the hosts
 
     @property
@@ -34,11 +33,11 @@ class Step:
         return not self.up_to
 
 
-class Job:
+class Ticket:
     """A hash, named by the token of the site's lock.
 
     From the submitter: options, run, started_at, is_resumed, trace, and perhaps cancelled.
-    From the workers: planned and errors after discovery, checked, and at last ended and outcome.
+    From the workers: planned after discovery, checked, and at last ended and outcome.
     """
 
     def __init__(self, broker: Broker, token: str) -> None:

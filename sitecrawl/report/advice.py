@@ -1,0 +1,84 @@
+"""What a finished run has to say beyond its counts: what it still waits for, and what would have helped."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from sitecrawl import outcomes
+from sitecrawl.config import Options
+from sitecrawl.report.findings import Finding
+from sitecrawl.search.remote import out_of_reach
+from sitecrawl.sources.link_rules import looks_like_document
+from sitecrawl.store import RunRecord, SiteStore, State
+from sitecrawl.store.plan import Plan
+
+EXAMPLES = 3
+IN_THE_SITEMAP = [State.LIVE, State.FILE]
+
+
+def waiting(site: SiteStore, run: RunRecord, plan: Plan) -> list[str]:
+    """Each way in which the store may differ from a fresh crawl, though nothing failed."""
+    lines = []
+    if pages := _some(site, state=State.LIVE, why="removal_waits"):
+        lines.append(f"the removal of {pages} waits: no longer listed or linked, but this run is incomplete")
+    if pages := _some(site, state=[*IN_THE_SITEMAP, State.ALIAS], reason="soft_404", run=run.number):
+        lines.append(
+            f"the removal of {pages} waits: a soft 404 counts after {outcomes.SOFT_404_RUNS} runs in a row"
+        )
+    if plan.carried_over:
+        lines.append(
+            f"{_pages(plan.carried_over)} were checked before this run was interrupted, and not again: "
+            "the next run sees what has changed in them since"
+        )
+    return lines
+
+
+def hints(
+    site: SiteStore, plan: Plan, options: Options, reasons: dict[str, int], findings: Sequence[Finding]
+) -> list[str]:
+    lines = [
+        f"the links of one part of the site never end; to leave it out: --exclude '{each}'"
+        for each in plan.traps
+    ]
+    if reasons.get("link_depth") and not plan.traps:
+        lines.append(
+            f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
+        )
+    if plan.reads_own_release:
+        lines.append(
+            "the only sitemap is our own release, which can list no new page; follow_links finds those"
+        )
+    elif not options.follow_links and any(finding.code == "unlisted" for finding in findings):
+        lines.append("pages link to others that no sitemap lists; follow_links crawls those too")
+    if reasons.get("not_text") and not options.documents and _lists_documents(site):
+        lines.append(
+            "some of the files are PDF or Office documents; the option documents stores them as pages"
+        )
+    if left_out := site.pages.count(state=State.LIVE, why=["unchecked", "pattern", "host"]):
+        lines.append(
+            f"the filters now leave out {_pages(left_out, 'stored ')}, kept as stale; "
+            f"to remove them: sitecrawl forget {shlex.quote(site.name)} --matching PATTERN"
+        )
+    if not options.dry_run:
+        lines += [
+            f"this run did not update the search index {index}" for index in out_of_reach(site, options)
+        ]
+    return lines
+
+
+def _some(site: SiteStore, **where: Any) -> str:
+    """As "2 pages (URL, URL)", or empty if there is none."""
+    if not (count := site.pages.count(**where)):
+        return ""
+    examples = [page.url for page in islice(site.pages.scan(["url"], batch_size=EXAMPLES, **where), EXAMPLES)]
+    return f"{_pages(count)} ({', '.join(examples)}{', …' if count > EXAMPLES else ''})"
+
+
+def _pages(count: int, kind: str = "") -> str:
+    return f"{count:,} {kind}page{'' if count == 1 else 's'}"
+
+
+def _lists_documents(site: SiteStore) -> bool:
+    files = site.pages.scan(["content_type"], state=State.FILE)
+    return any(looks_like_document(file.url, file.content_type) for file in islice(files, 5000))

@@ -1,0 +1,69 @@
+"""Gathers, for the settlement, all that bears on each stored URL."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from sitecrawl.run.recorder import is_established, source_of
+from sitecrawl.run.session import Session
+from sitecrawl.sources.targets import targets_of
+from sitecrawl.store import Answer, Listing, Page, SiteStore, batched
+from sitecrawl.store.plan import FEED
+from sitecrawl.store.records import PAGE_STATUS
+
+LISTING_FACTS = ["sitemap", "linked_from", "ages_out", "reason", "detail", "alternates", "images"]
+
+
+@dataclass(slots=True)
+class Case:
+    stored: Page
+    now: Page  # the latest answer, with the sources that still lead to it
+    listing: Listing | None
+    has_draft: bool
+    is_established: bool  # an earlier run left it in the sitemap
+
+    @property
+    def url(self) -> str:
+        return self.stored.url
+
+
+def cases(session: Session) -> Iterator[Case]:
+    site, plan = session.site, session.plan
+    has_drafts = site.drafts.count() > 0
+    for batch in batched(site.pages.scan(PAGE_STATUS)):
+        keys = [page.url for page in batch]
+        drafts = site.drafts.get_many(keys, PAGE_STATUS) if has_drafts else {}
+        listings = site.listings.get_many(keys, LISTING_FACTS)
+        for page in batch:
+            now, listing = drafts.get(page.url, page), listings.get(page.url)
+            sources = plan.still_listed_by(page.sources)
+            if listing and listing.found_in:
+                source = source_of(listing, plan)
+                superseded = {FEED, plan.link_source} if listing.sitemap else set()
+                sources = sorted({*sources} - superseded | {source})
+            # With a detail, it is the target of a redirect that is forbidden, and the visit has judged that.
+            is_forbidden = listing and (listing.reason, listing.detail) == ("robots_txt", "")
+            if is_forbidden and now.answer != Answer.FORBIDDEN:
+                now = Page(page.url, session.record.number, "robots_txt", Answer.FORBIDDEN)
+            if sources != now.sources:
+                now = replace(now, sources=sources)
+            yield Case(page, now, listing, page.url in drafts, is_established(page, session.record))
+
+
+def related_urls(site: SiteStore) -> set[str]:
+    """The URLs that cannot be judged alone: they name another, are named by one, or have a copy."""
+    columns = ["target", "canonicals", "fingerprint"]
+    related: set[str] = set()
+    seen: set[int] = set()
+    shared: set[str] = set()
+    for page in chain(site.pages.scan(columns), site.drafts.scan(columns)):
+        if targets := targets_of(page):
+            related.update(targets, [page.url])
+        if page.fingerprint and (key := hash(page.fingerprint)) in seen:
+            shared.add(page.fingerprint)
+        elif page.fingerprint:
+            seen.add(key)
+    if shared:
+        for table in (site.pages, site.drafts):
+            related.update(page.url for page in table.scan(["fingerprint"]) if page.fingerprint in shared)
+    return related

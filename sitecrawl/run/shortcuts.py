@@ -1,0 +1,138 @@
+"""Takes off the frontier what needs no request: what this run has checked, and what its date vouches for."""
+
+import heapq
+import math
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+
+from sitecrawl import outcomes
+from sitecrawl.run.frontier import Frontier
+from sitecrawl.run.recorder import CONFIRMED, needs_its_run
+from sitecrawl.run.session import Session
+from sitecrawl.run.tasks import Task
+from sitecrawl.store import Answer, Listing, Not, Page, batched
+from sitecrawl.store.answers import latest_answers
+from sitecrawl.store.records import PAGE_ANSWER
+
+SPOT_CHECK_SHARE, SPOT_CHECK_LEAST, SPOT_CHECK_MOST = 0.02, 3, 200
+SKIPPABLE = {*outcomes.INGESTED, "noindex", "not_text", *outcomes.UNREAD_DOCUMENTS}
+
+
+class CarryOver:
+    """Reuses this run's own answers: those from before an interruption, and those that a redirect led to."""
+
+    def __init__(self, session: Session, needs_body: Callable[[str], bool]) -> None:
+        self._site, self._record, self._plan = session.site, session.record, session.plan
+        self._is_resumed = session.is_resumed
+        self._needs_body = needs_body
+
+    def keep_marks(self) -> None:
+        """Before a resumed run's listings are replaced, move to the pages what only the listings say."""
+        number = self._record.number
+        if self._record.plan.get("cutoff"):  # or else they are an earlier run's
+            for batch in batched(self._site.listings.scan(["url"], reason="unchanged")):
+                checked = {"run": number, "reason": "unchanged"}
+                self._site.pages.update(checked, url=[each.url for each in batch], run=Not(number))
+
+    def apply(self, listings: Iterable[Listing]) -> int:
+        """Give the waiting ones among these their outcomes, where this run has one. Return how many."""
+        count = 0
+        for batch in batched(
+            each for each in listings if not each.reason and each.position <= self._plan.cutoff
+        ):
+            pages = latest_answers(self._site, (each.url for each in batch))
+            marks = {
+                each.url: {"reason": page.reason}
+                for each in batch
+                if (page := pages.get(each.url)) and page.lastmod == each.lastmod and self._stands(page)
+            }
+            self._site.listings.patch(marks)
+            count += len(marks)
+        if self._is_resumed:
+            self._plan.carried_over += count
+        return count
+
+    def _stands(self, page: Page) -> bool:
+        is_content = page.answer in (Answer.PAGE, Answer.FILE) and page.reason in (*CONFIRMED, "not_text")
+        if page.run != self._record.number or not is_content or self._needs_body(page.url):
+            return False
+        return not self._is_resumed or page.url not in self._doubtful
+
+    @cached_property
+    def _doubtful(self) -> set[str]:
+        """The answers that could cost the site a page, by making it an alias or replacing it with a notice.
+
+        The site may have been mended since, so they are asked for again, as is every 404 and redirect.
+        """
+        site, doubtful = self._site, set()
+        answers = chain(site.pages.scan(["wording"], run=self._record.number), site.drafts.scan(["wording"]))
+        wordings = Counter(hash(page.wording) for page in answers)
+        fingerprints = {hash(page.fingerprint) for page in site.pages.scan(["fingerprint"])}
+        for batch in batched(site.drafts.scan(PAGE_ANSWER)):
+            stored = site.pages.get_many((draft.url for draft in batch), ["answer", "canonicals", "wording"])
+            for draft in batch:
+                old = stored[draft.url]
+                is_notice = wordings[hash(draft.wording)] > 1 and draft.wording != old.wording
+                if (
+                    is_notice
+                    or hash(draft.fingerprint) in fingerprints
+                    or (draft.answer, draft.canonicals) != (old.answer, old.canonicals)
+                ):
+                    doubtful.add(draft.url)
+        return doubtful
+
+
+class DateSkipping:
+    """`refresh=lastmod`: skip the pages whose sitemap date has not moved, if a sample bears them out."""
+
+    def __init__(
+        self, session: Session, frontier: Frontier, recipe: str, needs_body: Callable[[str], bool]
+    ) -> None:
+        self._site, self._number, self._plan = session.site, session.record.number, session.plan
+        self._frontier = frontier
+        self._recipe = recipe
+        self._needs_body = needs_body
+
+    def sample(self) -> list[Task]:
+        """Some of the pages that their dates would let us skip, and others in each run."""
+        size = math.ceil(self._frontier.waiting() * SPOT_CHECK_SHARE)
+        factor = (2 * self._number + 1) ** 7
+        chosen = heapq.nsmallest(
+            min(max(size, SPOT_CHECK_LEAST), SPOT_CHECK_MOST),
+            self._unmoved(),
+            key=lambda pair: zlib.crc32(pair[0].url.encode()) * factor % 2**32,
+        )
+        return [Task(listing, page) for listing, page in chosen]
+
+    def dates_hold(self, sample: list[Task]) -> bool:
+        before = {task.url: task.known for task in sample if task.known}
+        after = latest_answers(self._site, before)
+        is_tested = not sample or any(page.reason in SKIPPABLE for page in after.values())
+        return is_tested and all(
+            (page.answer, page.digest) == (after[url].answer, after[url].digest)
+            for url, page in before.items()
+        )
+
+    def skip(self) -> None:
+        for batch in batched(page for _, page in self._unmoved()):
+            self._site.pages.patch(
+                {page.url: {"run": self._number} for page in batch if needs_its_run(page, self._plan)}
+            )
+            self._site.listings.patch(
+                {
+                    page.url: {"reason": "unchanged" if page.reason in CONFIRMED else page.reason}
+                    for page in batch
+                }
+            )
+
+    def _unmoved(self) -> Iterator[tuple[Listing, Page]]:
+        """The waiting pages whose sitemap date has not moved since a good check in an earlier run."""
+        for listing, page in self._frontier.with_answers():
+            if not page or page.target or not page.lastmod or page.lastmod != listing.lastmod:
+                continue
+            is_current = page.recipe == self._recipe and page.run != self._number
+            if page.reason in SKIPPABLE and is_current and not self._needs_body(page.url):
+                yield listing, page

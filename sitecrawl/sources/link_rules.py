@@ -1,0 +1,50 @@
+"""Which links name a page, and under which URL."""
+
+import re
+
+from sitecrawl import urls
+
+TRACKING = re.compile(
+    r"(?:utm_\w+|mtm_\w+|pk_(?:campaign|kwd|source|medium|content|cid)|hsa_\w+|__hs\w+|_hs(?:enc|mi)|mc_[ce]id"
+    r"|[gd]clid|gclsrc|gad_\w+|[gw]braid|srsltid|_ga|_gl|fbclid|igshid|msclkid|ttclid|twclid|yclid|li_fat_id"
+    r"|mkt_tok|oly_\w+_id|vero_\w+|s_cid|ref_src)(?:=|$)",
+    re.IGNORECASE,
+)
+ASSET = re.compile(
+    r"\.(?:png|jpe?g|gif|svgz?|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|mkv|webm|og[agv]|wav|flac"
+    r"|zip|[bt]?gz|bz2|xz|zst|tar|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|whl|asc|sig"
+    r"|css|rss|atom|woff2?|[ot]tf)$|/llms(?:-full)?\.txt$|sitemap[^/]*\.xml$",
+    re.IGNORECASE,
+)
+# To request these does something, or shows a form for it.
+ACTION = re.compile(
+    r"/(?:log-?out|sign-?out|wp-login\.php|xmlrpc\.php)/?(?:\?|$)|/(?:cdn-cgi|wp-admin)/"
+    r"|[?&](?:add[-_]to[-_](?:cart|wishlist)|replytocom|_wpnonce|sectok)="
+    r"|[?&](?:action|do)=(?:edit|delete|log(?:in|out)|register|purge|watch)(?:&|$)",
+    re.IGNORECASE,
+)
+DOCUMENT_TYPE = re.compile(r"pdf|msword|ms-excel|ms-powerpoint|officedocument|opendocument")
+DOCUMENT_NAME = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|od[pst])(?:$|\?)", re.IGNORECASE)
+PLACE_IN_A_ROUTE = re.compile(r"(#[^?]*)\?id=.*")  # how docsify names a heading
+
+
+def link_target(link: str) -> str:
+    """The normal URL without tracking parameters. Empty for an action, or what is no http(s) URL."""
+    url = urls.normal_or_empty(PLACE_IN_A_ROUTE.sub(r"\1", link) if "#" in link else link)
+    if "?" in url:
+        address, mark, route = url.partition("#")
+        page, _, query = address.partition("?")
+        kept = "&".join(pair for pair in query.split("&") if pair and not TRACKING.match(pair))
+        url = f"{page}{'?' if kept else ''}{kept}{mark}{route}"
+    return "" if ACTION.search(url) else url
+
+
+def is_asset(url: str) -> bool:
+    """Whether the name shows a picture, an archive or the like, which is neither a page nor a document."""
+    page = urls.path(url).partition("?")[0]
+    return ASSET.search(page) is not None and ":" not in page  # a wiki's File:Logo.png is a page
+
+
+def looks_like_document(url: str, content_type: str) -> bool:
+    """For a file whose bytes we have not seen."""
+    return bool(DOCUMENT_TYPE.search(content_type.lower()) or DOCUMENT_NAME.search(url))

@@ -1,0 +1,74 @@
+"""From a spider's arguments, class attributes and settings to its options."""
+
+import inspect
+import logging
+from typing import Any
+
+from scrapy import Spider
+
+from sitecrawl import urls
+from sitecrawl.addon.equivalents import option_defaults
+from sitecrawl.config import OPTIONS, Options, load_options
+from sitecrawl.config.logins import login_warning
+from sitecrawl.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+# These options are younger than some subclasses, which may use such plain words for something else.
+YOUNGER = ("audit", "documents", "search_url")
+
+
+def split(spider_class: type[Spider], arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments for the spider's constructor, and those that must be options."""
+
+    def is_own(name: str) -> bool:
+        is_attribute = hasattr(spider_class, name) and not callable(getattr(spider_class, name))
+        is_declared = is_attribute or name in inspect.signature(spider_class.__init__).parameters
+        return name.startswith("_") or (is_declared and name not in OPTIONS)  # Scrapyd adds _job and _version
+
+    own = {name: value for name, value in arguments.items() if is_own(name)}
+    return own, {name: value for name, value in arguments.items() if name not in own}
+
+
+def read_options(spider: Any, given: dict[str, Any]) -> Options:
+    preset = _class_options(spider)
+    hosts = [
+        host for domain in getattr(spider, "allowed_domains", None) or () for host in (domain, f"*.{domain}")
+    ]
+    defaults = option_defaults(spider.settings) | {
+        "url": next(iter(spider.sitemap_urls), None),
+        "allowed_hosts": hosts,
+    }
+    if hasattr(spider, "download_delay"):
+        defaults["throttle_milliseconds"] = float(spider.download_delay) * 1000
+    options = load_options(given, defaults=defaults | preset)
+    if not options.url:
+        raise UsageError("url is required: a sitemap, robots.txt, home page or domain")
+    vars(spider).update({name: getattr(options, name) for name in preset})  # as -a does in Scrapy
+    if warning := login_warning(options, shared_machine=hasattr(spider, "_job")):
+        logger.warning(warning)
+    if agent := spider.settings["ROBOTSTXT_USER_AGENT"]:
+        return options.model_copy(update={"robots_user_agent": agent})
+    return options
+
+
+def start_addresses(spider: Any) -> list[str]:
+    """The start URL, and the rest of `sitemap_urls` unless an argument has replaced them."""
+    first, *others = spider.sitemap_urls or [None]
+    is_replaced = not first or spider.options.url != load_options({"url": first}).url
+    return [spider.options.url, *(() if is_replaced else map(urls.normalize, others))]
+
+
+def _class_options(spider: Spider) -> dict[str, Any]:
+    """The options that a subclass has as attributes. A method, such as `render`, is none."""
+    values = {name: getattr(spider, name) for name in OPTIONS if hasattr(type(spider), name)}
+    values = {name: value for name, value in values.items() if name not in YOUNGER or _is_valid(name, value)}
+    return {name: value for name, value in values.items() if value is not None and not callable(value)}
+
+
+def _is_valid(name: str, value: Any) -> bool:
+    try:
+        Options.model_validate({name: value})
+    except ValueError:
+        return False
+    return not str(value).startswith(("http", "/"))  # a site's own search page is no index

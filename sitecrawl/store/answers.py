@@ -1,0 +1,13 @@
+"""What URLs answered last. A run's draft, where there is one, is later than the stored page."""
+
+from collections.abc import Iterable, Sequence
+
+from sitecrawl.store.records import PAGE_ANSWER, Page
+from sitecrawl.store.site import SiteStore
+
+
+def latest_answers(
+    site: SiteStore, urls: Iterable[str], columns: Sequence[str] = PAGE_ANSWER
+) -> dict[str, Page]:
+    keys = list(urls)
+    return site.pages.get_many(keys, columns) | site.drafts.get_many(keys, columns)
