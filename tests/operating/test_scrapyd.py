@@ -18,7 +18,7 @@ def test_a_deployed_egg_crawls_into_mongodb(tmp_path, website, mongodb_uri, rece
         shutil.copytree(ROOT / folder, checkout / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "pyproject.toml", "scrapy.cfg"):
         (checkout / name).write_text((ROOT / name).read_text().replace("localhost:6800", f"127.0.0.1:{port}"))
-    with (checkout / "sitecrawl/__init__.py").open("a") as file:
+    with (checkout / "sitecrawl/version.py").open("a") as file:
         file.write('__version__ = "9.9"\n')
     sources = {
         path.relative_to(checkout).as_posix() for path in checkout.glob("sitecrawl/**/*") if path.is_file()
