@@ -1,6 +1,7 @@
 """Recover the exact text and the language of code blocks from the markup of highlighters."""
 
 import re
+from functools import lru_cache
 from itertools import islice
 
 from sitecrawl.convert.html.diffs import Diffs
@@ -15,8 +16,8 @@ _GUTTERS = (
 )
 _CONTROLS = "button, [role=button], .copybtn, .copybutton, .copy-button, .copy-code-button, .copy-btn"
 _LINES = "div, p, li, tr, .line, .code-line, .token-line"
-_SET_APART = "[style*=none i], [hidden], [aria-hidden=true], .select-none"  # as line numbers are
-_EXTRAS = f"br, {_LINES}, {_GUTTERS}, {_CONTROLS}, {_SET_APART}"
+_MAYBE_NOT_CODE = f"{_GUTTERS}, [style*=none i], [hidden], [aria-hidden=true], .select-none"
+_EXTRAS = f"br, {_LINES}, {_CONTROLS}, {_MAYBE_NOT_CODE}"
 # Highlighters that lay code out with no <pre> around all of it.
 _WITHOUT_PRE = (
     "div.syntaxhighlighter td.code, table.js-file-line-container, code:has(> br), "
@@ -48,7 +49,10 @@ _NOT_LANGUAGES = {
     "generic",
 }
 LANGUAGE = "data-language"
-_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
+_ATTRIBUTES = (
+    "class", "data-syntaxhighlighter-params", "lang",
+    LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang",
+)  # fmt: skip
 
 
 def normalise_code(finder: Finder) -> None:
@@ -69,7 +73,7 @@ def normalise_code(finder: Finder) -> None:
             continue
         language = _language(pre)
         if pre.select_one(extras):
-            _end_lines(pre)
+            _end_lines(pre, finder)
         diff = diffs.text(pre, language)
         pre.text = (diff or pre.text).replace("\r\n", "\n").replace("\r", "\n")
         pre.attrs[LANGUAGE] = "diff" if diff else language
@@ -86,7 +90,7 @@ def _remove_trimmings(pre: Element, language: str) -> None:
     cell = pre.closest("td") or pre
     for node in (*islice(cell.previous_siblings, 2), *islice(cell.next_siblings, 2)):
         if type(node) is Element and node.tag in ("div", "span", "td"):
-            is_label = language and cell is pre and node.text.strip().lower() == language
+            is_label = language and cell is pre and len(node) < 4 and node.text.strip().lower() == language
             if is_label or (node.matches(_GUTTERS) and _NUMBERS.fullmatch(node.text)):
                 node.decompose()
 
@@ -111,17 +115,17 @@ def _is_gutter(pre: Element) -> bool:
     return any(type(node) is Element and node.select_one("pre") for node in islice(cell.next_siblings, 2))
 
 
-def _end_lines(pre: Element) -> None:
+def _end_lines(pre: Element, finder: Finder) -> None:
     """Leave only the code, with each of its line ends as text."""
     pre.remove(_CONTROLS)
-    for element in pre.select(f"{_GUTTERS}, {_SET_APART}"):
+    for element in pre.select(finder.possible(_MAYBE_NOT_CODE)):
         if _is_beside_code(element, pre):
             element.decompose()
     for line in pre.select("div:has(+ br):not(:has(br))"):  # the break makes an empty line
         line.append(Text("\n"))
     for element in pre.select("br"):
         element.replace_with(Text("\n"))
-    for line in reversed(pre.select(_LINES)):
+    for line in reversed(pre.select(finder.possible(_LINES))):
         after = line.next_sibling
         is_ended = line.text.endswith("\n") or (type(after) is Text and after.data.startswith("\n"))
         if after is not None and not is_ended:
@@ -149,15 +153,23 @@ def _language(pre: Element) -> str:
     ):
         if type(element) is not Element or element.tag in ("body", "html", "main", "article"):
             continue
-        attr = element.attr
-        name = next(filter(None, map(attr, _ATTRIBUTES)), element.tag in ("pre", "code") and attr("lang"))
-        classes = attr("data-syntaxhighlighter-params") or attr("class") or ""
-        if element.tag not in ("pre", "code"):
-            classes = _HUMAN_LANGUAGE.sub("", classes)
-        if element.tag == "figure":  # Hexo
-            classes = classes.replace("highlight ", "language-")
-        if not name and (found := _CLASS.search(classes)):
-            name = (found[1] or found[2]).replace("html-basic", "html")
-        if name and _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES:
-            return name.lower()
+        if name := _language_named(element.tag, *map(element.attr, _ATTRIBUTES)):
+            return name
     return ""
+
+
+@lru_cache(maxsize=256)
+def _language_named(
+    tag: str, classes: str | None, params: str | None, lang: str | None, *names: str | None
+) -> str:
+    """The arguments after the tag are the values of _ATTRIBUTES."""
+    is_code = tag in ("pre", "code")
+    name = next(filter(None, names), lang if is_code else "")
+    classes = params or classes or ""
+    if not is_code:
+        classes = _HUMAN_LANGUAGE.sub("", classes)
+    if tag == "figure":  # Hexo
+        classes = classes.replace("highlight ", "language-")
+    if not name and (found := _CLASS.search(classes)):
+        name = (found[1] or found[2]).replace("html-basic", "html")
+    return name.lower() if name and _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES else ""

@@ -28,6 +28,7 @@ HTML_TAGS = BLOCK_TAGS | {
     "wbr",
 }  # fmt: skip
 
+_ODD_SPACES = bytes(code for code in range(128) if chr(code).isspace() and code != 32)
 _TOO_DEEP = turbohtml.XPath("/*" * (MAX_DEPTH + 1))
 _RAW_TEXT = ("iframe", "textarea", "title", "script[src]")
 _LEFT_OPEN = re.compile(
@@ -92,12 +93,17 @@ def text_of(node: Node) -> str:
 
 def collapse(text: str) -> str:
     """Trim the text and turn each run of white space into one space."""
-    text = text.strip().replace("\n", " ")
-    if text.isprintable() and "  " not in text:  # the space is the only printable white space
+    text = text.strip()
+    if "\n" in text and len(text) < 100_000:  # lines are fewer than words
+        text = " ".join(map(str.strip, text.split("\n")))
+    if "  " not in text and (
+        text.isprintable()  # the space is the only printable white space
+        or (text.isascii() and len(text.encode().translate(None, _ODD_SPACES)) == len(text))
+    ):
         return text
     if len(text) < 100_000:
         return " ".join(text.split())
-    for space in "\t\f\r\xa0":  # a list of this many words would take far more memory than the text
+    for space in "\t\n\f\r\xa0":  # a list of this many words would take far more memory than the text
         text = text.replace(space, " ")
     while "  " in text:
         text = text.replace("  ", " ")

@@ -13,7 +13,7 @@ from sitecrawl.convert.html.dom import Element, attribute_values
 
 # No rule may give an element one of these tags and then search for it.
 _NOTED_TAGS = (
-    "amp-img", "audio", "button", "canvas", "datalist", "del", "embed", "figcaption", "iframe", "input",
+    "amp-img", "audio", "button", "canvas", "datalist", "del", "embed", "figcaption", "i", "iframe", "input",
     "ins", "label", "listing", "lite-vimeo", "lite-youtube", "math", "mjx-container", "noembed", "noframes",
     "noscript", "object", "rp", "rt", "script", "select", "svg", "template", "textarea", "title", "video",
     "xmp",

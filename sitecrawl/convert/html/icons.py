@@ -29,7 +29,7 @@ def name_icons(finder: Finder) -> None:
             for cell in table.select("td"):
                 if (found := cell.select(icons)) and not cell.select_one("a, button, img"):
                     _name_cell(cell, found[:_MOST_ICONS])
-    _sign_items(finder.body.select(":is(svg, i:empty):is(li *):not(a *, button *)"))
+    _sign_items(finder.select("li svg:not(a *, button *), li i:empty:not(a *, button *)"))
 
 
 def _name_cell(cell: Element, icons: list[Element]) -> None:

@@ -105,7 +105,7 @@ def paragraph(text: str) -> str:
     """Write finished text so that none of its lines starts another kind of block."""
     if BREAK in text:
         return "  \n".join(map(paragraph, text.split(BREAK)))
-    found = _BLOCK_START.match(text)
+    found = not text[0].isalpha() and _BLOCK_START.match(text)
     return f"{found[0]}\\{text[found.end() :]}" if found else text
 
 
@@ -131,7 +131,8 @@ def _code_element(found: re.Match[str]) -> str:
 def _write_emphasis(text: str) -> str:
     """Write each pair of marks that CommonMark's flanking rules would read back, and drop the others."""
     text = text.replace("\2\1", "").replace("\4\3", "").replace("\6\5", "")
-    if not _MARK.search(_PLAIN_PAIR.sub("", text)):
+    is_all_strong = text[0] + text[-1] == STRONG and not _MARK.search(text, 1, len(text) - 1)
+    if is_all_strong or not _MARK.search(_PLAIN_PAIR.sub("", text)):
         return text.replace("\1", "**").replace("\2", "**").replace("\3", "*").replace("\4", "*")
     characters = list(text)
     opened: list[int] = []

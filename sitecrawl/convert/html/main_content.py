@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sitecrawl.convert.html.clean import BULK, remove_consent_banners, remove_furniture, tidy
 from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, count_elements
 from sitecrawl.convert.html.finder import Finder
-from sitecrawl.convert.html.generators import mark_content
+from sitecrawl.convert.html.generators import narrow_to_content
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.pruning import prune
@@ -19,7 +19,7 @@ def prepare(body: Element, head: Head, keep: Sequence[str] = (), remove: Sequenc
     for selector in remove:
         body.remove(selector)
     is_kept = bool(keep) and _narrow(body, ", ".join(keep))
-    is_settled = is_kept or (bool(content := mark_content(body, head.generator)) and _narrow(body, content))
+    is_settled = is_kept or narrow_to_content(body, head.generator)
     body.remove(BULK)  # this and the furniture go first, which makes each later search quicker
     if not is_kept:
         remove_furniture(body)

@@ -121,11 +121,14 @@ class _Writer:
 
     def marked(self, element: Element, opener: str, closer: str) -> None:
         children = element.children
+        only = children[0] if len(children) == 1 else None
         if opener in self.open:
             self.walk(children)
-        elif len(children) == 1 and type(only := children[0]) is Text:  # the usual case, made quick
+        elif type(only) is Text:  # this and the next are the usual cases, made quick
             text = only.data
             self.line.append(wrap(prose(text) if has_special(text) else text, opener, closer))
+        elif type(only) is Element and only.tag == "code" and len(only) == 1 and type(only[0]) is Text:
+            self.line.append(wrap(inline.code(only.text), opener, closer))
         else:
             self.open[opener] = (len(self.line), closer)
             self.walk(children)
@@ -184,6 +187,8 @@ class _Writer:
 
     def single_line(self, element: Element, separator: str) -> str:
         self.flush()
+        if len(element) == 1 and type(only := element[0]) is Text and not self.open:  # as most cells are
+            return inline.finish(prose(only.data) if has_special(only.data) else only.data)
         outer, self.one_line = self.one_line, True
         text = BREAK.join(self.blocks_of(element.children))
         self.one_line = outer
@@ -194,7 +199,8 @@ class _Writer:
             self.blocks += self.blocks_of(element.children)
         elif text := self.single_line(element, " "):
             if not self.one_line:
-                text = "#" * int(element.tag[1]) + " " + _CLOSING_HASHES.sub(inline.with_backslash, text)
+                text = _CLOSING_HASHES.sub(inline.with_backslash, text) if text[-1] == "#" else text
+                text = f"{'#' * int(element.tag[1])} {text}"
             self.blocks.append(text)
             self.anchor(element, len(self.blocks) - 1)
 
