@@ -56,8 +56,10 @@ class _Stream:
     def after(self, since: int, limits: set[int]) -> Iterator[ChunkChange]:
         """`limits` are the chunk sizes that the copy may have been made with."""
         later = Range(since)
-        columns = [*COLUMNS, "live_since"]
-        conditions: list[dict[str, Any]] = [{"changed_in": later}] if len(limits) == 1 else [{}]
+        columns = [*COLUMNS, "live_since", "stale_changed_in"]
+        conditions: list[dict[str, Any]] = (
+            [{"changed_in": later}, {"stale_changed_in": later}] if len(limits) == 1 else [{}]
+        )
         urls = heapq.merge(
             *((page.url for page in self._site.pages.scan(["url"], **where)) for where in conditions),
             (version.url for version in self._site.versions.scan(["url"], replaced_in=later)),
@@ -75,7 +77,7 @@ class _Stream:
         if self._counts(page):
             wanted = self._chunks(page, self._limit)
             states.append(page)
-        is_new_to_copy = page.live_since > since
+        is_new_to_copy = max(page.live_since, page.stale_changed_in) > since
         outdated = set(wanted) if is_new_to_copy else set()
         gone: dict[str, Chunk] = {}
         for held in (self._chunks(state, limit) for state in states for limit in sorted(limits)):

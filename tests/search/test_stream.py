@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import sys
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from qdrant_client import QdrantClient
 
+from sitecrawl import Site
 from sitecrawl.cli import main
 from sitecrawl.config import Options
 from sitecrawl.errors import UsageError
@@ -17,7 +19,7 @@ from sitecrawl.store import Page, RunRecord, SiteStore, State, open_store
 from sitecrawl.store.records import Version, version_key
 from tests.search.models import EmbeddingsServer, vector_of
 from tests.search.pages import sections, url
-from tests.website import ROOT, run, sitecrawl
+from tests.website import ROOT, Reply, html, redirect, run, sitecrawl
 
 OPTIONS = Options(site="example.com")
 SHARED = [each.name for each in fields(Version) if hasattr(Page(""), each.name)]
@@ -37,6 +39,8 @@ def settle(site, pages, *, stale=(), **options):
             site.versions.put([Version(version_key(address, number), replaced_in=number, **content)])
             now.change, now.changed_in = "changed" if address in new else "removed", number
         now.state, now.markdown = State.LIVE if address in new else State.OUT, new.get(address, "")
+        if now.stale != (address in map(url, stale)):
+            now.stale, now.stale_changed_in = not now.stale, number
         site.pages.put([now])
     site.runs.put([RunRecord(number, open=False, settled=True, since=number - 1, options=options)])
 
@@ -80,6 +84,32 @@ def test_any_runs_chunks_plus_since_equal_todays(tmp_path_factory, history):
             for copy in copies[since:]:  # a reader may have got further than its record says
                 assert applied(changes, copy) == copies[-1]
         assert not changes
+
+
+def test_real_runs_leave_the_records_that_the_stream_needs(website, crawl):
+    def page(*words):
+        return html(
+            "Page", "</p>".join(f"<h2 id={word}>On {word}</h2><p>All about {word}." for word in words)
+        )
+
+    website.publish([f"/{name}" for name in "abcdefghijk"])
+    site, copies = Site(crawl.name, out=crawl.out), []
+    for edits, options in [
+        ({"/a": page("ant", "bee"), "/b": page("cat")}, {}),
+        ({"/a": page("bee"), "/c": Reply(status=410), "/d": Reply(status=500), "/e": page("cat")}, {}),
+        ({"/a": redirect("/f"), "/c": page("back"), "/d": html("Page /d")}, {}),
+        ({"/a": page("ant"), "/b": page("dog")}, {"document_id_prefix": "new", "site": crawl.name}),
+    ]:
+        website.routes |= edits
+        crawl(expect=(0, 3), **options)
+        copies.append(applied(site.chunks()))
+        for since, copy in enumerate(copies, start=1):
+            assert applied(site.chunks(since), copy) == copies[-1]
+    assert [{each.url for each in copy.values() if each.stale} for copy in copies[1:3]] == [
+        {website.url("/d")},
+        set(),
+    ]
+    assert website.url("/a#bee") in {each.link for each in copies[0].values()}
 
 
 def test_only_what_changed_is_sent(site):
@@ -131,7 +161,7 @@ def test_the_command_prints_a_hits_keys_and_op(local_site, options, capsys):
     assert [set(line) for line in lines] == [keys, keys]
 
 
-def test_the_qdrant_example_keeps_a_collection_exact(local_site, options, tmp_path):
+def test_the_qdrant_example_keeps_a_collection_exact(local_site, options, tmp_path, monkeypatch):
     script = re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "search.md").read_text("utf-8"))[1]
     folder = str(tmp_path / "qdrant")
     first = {"a": sections(*map(str, range(40))), "b": sections("sea"), "c": sections("café")}
@@ -139,7 +169,9 @@ def test_the_qdrant_example_keeps_a_collection_exact(local_site, options, tmp_pa
         for since, pages in enumerate([first, {"a": sections("0", "car"), "c": sections("café")}]):
             settle(local_site, pages)
             lines = run(sitecrawl("chunks", "example.com", "--out", options.out, "--since", since)).stdout
-            run([sys.executable, "-c", script, folder, server.url("/v1/embeddings"), "tiny"], input=lines)
+            monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(lines.encode())))
+            monkeypatch.setattr(sys, "argv", ["feed.py", folder, server.url("/v1/embeddings"), "tiny"])
+            exec(script, {})
     with closing(QdrantClient(path=folder)) as qdrant:
         held = {point.payload["id"]: point.payload for point in qdrant.scroll("docs", limit=100)[0]}
         (nearest,) = qdrant.query_points("docs", vector_of("automobile"), limit=1).points

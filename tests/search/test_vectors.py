@@ -13,6 +13,7 @@ from sitecrawl.search.embedders import open_embedder
 from sitecrawl.search.vectors import Vector, unpack
 from tests.search.models import EmbeddingsServer, write_model
 from tests.search.pages import finish_run, put, remove, sections, url
+from tests.website import html, json_lines
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 
@@ -61,6 +62,14 @@ def test_a_run_embeds_and_later_searches_use_its_model(site, options, embeddings
     assert sync_remote(site, options.model_copy(update=embeddings)) == SyncResult(written=3)
     for query, page in [("automobile", "garage/a"), ("physician", "clinic"), ("ocean", "beach")]:
         assert found(site, options, query)[0] == page
+
+
+def test_a_crawl_makes_the_search_hybrid(website, crawl, model):
+    website.routes |= {"/a": html("One", "Wash the car."), "/b": html("Two", "See a doctor.")}
+    website.sitemap(["/a", "/b"])
+    assert crawl(embeddings_model=model)["search"]["written"] == 2
+    assert json_lines(crawl.cli("search", "physician", "--json").stdout)[0]["title"] == "Two"
+    assert crawl(embeddings_model=model)["search"]["written"] == 0
 
 
 def test_filters_and_phrases_bind_the_nearest_chunks_too(local_site, options, embeddings):
