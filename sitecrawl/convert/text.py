@@ -14,6 +14,7 @@ HEADING = re.compile(r"^#{1,6}[ \t]+(.{1,300})", re.MULTILINE)
 _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*\r?\n(.{0,20000}?)^(?:\1|\.\.\.)[ \t]*(?:[\r\n]+|\Z)", re.DOTALL | re.MULTILINE
 )
+_MOST_BRACKETS = 200
 # The keys of each field, as Jekyll, Hugo, Docusaurus, Astro and MkDocs name them.
 _KEYS = {
     "title": ("title",),
@@ -50,6 +51,8 @@ def convert_text(payload: Payload) -> Extraction:
 
 def _read(fence: str, source: str) -> dict[str, object]:
     """The keys are in lower case, without separators. What is not valid front matter is text."""
+    if max(source.count("["), source.count("{")) > _MOST_BRACKETS:  # deep nesting is slow to refuse
+        return {}
     try:
         # This loader gives only text, lists and mappings, so "title: No" and dates stay as written.
         values = tomllib.loads(source) if fence == "+++" else yaml.load(source, yaml.BaseLoader)

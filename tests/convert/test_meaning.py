@@ -12,6 +12,7 @@ TICK = '<svg viewBox="0 0 24 24"><path d="M3 13l6 6L21 6l-2-2L9 15l-4-4z"/></svg
 CROSS = '<svg><circle r="11"/><line x1="6" y1="6" x2="18" y2="18"/><path d="m18 6-12 12"/></svg>'
 
 
+TYPED = "font-family:Courier;white-space:pre-wrap"
 MASKED = bytes([16, *(byte ^ 16 for byte in b"tide@2.1.0")]).hex()
 
 
@@ -38,6 +39,8 @@ def in_article(html):
         '<div><ul role="tablist"><li role="tab">Free<li role="tab">Pro</ul></div>'
         '<div><x-panel role="tabpanel">Ten a day.</x-panel>'
         '<x-panel role="tabpanel" hidden>No limit.</x-panel></div>',
+        '<div class="tabs"><button>Free</button><button>Pro</button></div>'
+        '<div class="tab-content">Ten a day.</div><div class="tab-content" hidden>No limit.</div>',
         '<ul class="nav nav-tabs"><li><a href="#a">Free</a><li><a href="#b">Pro</a></ul>'
         '<div class="tab-content"><div id="a">Ten a day.</div><div id="b">No limit.</div></div>',
         '<div><input type="radio" id="a"><input type="radio" id="b"><label for="a">Free</label>'
@@ -59,6 +62,11 @@ def test_each_label_stands_before_its_panel(read, html):
 def test_a_lone_panel_is_that_of_the_selected_tab():
     tabs = '<div role="tablist"><b role="tab">Free</b><b role="tab" aria-selected="true">Pro</b></div>'
     assert convert(f'{tabs}<div role="tabpanel">No limit.</div>') == "**Pro**\n\nNo limit."
+
+
+def test_tabs_in_a_nav_element_are_no_menu():
+    tabs = '<nav><div role="tablist"><a role="tab" href="#a">Free</a></div></nav>'
+    assert in_article(f'{tabs}<div id="a">Ten a day.</div>') == "**Free**\n\nTen a day."
 
 
 def test_an_accordion_keeps_its_headings():
@@ -120,6 +128,7 @@ def test_changed_lines_start_with_their_sign(code, diff):
         ),
         ('<style>.l{white-space:pre}</style><div class="l">a:</div>\n<div class="l">  b</div>', "a:\n  b"),
         ('<div style="white-space:pre-wrap;font-family:Menlo,monospace">a  b</div>', "a  b"),
+        (f'<p><span style="{TYPED}">a:</span></p><p><span style="{TYPED}">  b</span></p>', "a:\n  b"),
         ('<div class="whitespace-pre">a\n b</div>', "a\n b"),
         (f'<pre>npm i <span data-cfemail="{MASKED}">[email protected]</span></pre>', "npm i tide@2.1.0"),
     ],
@@ -153,6 +162,7 @@ def test_exact_code(html, code):
         (".x{display:block}", '<p><span class="x">a</span><b class="x">b</b>c', "a\n\n**b**\n\nc"),
         (".x{white-space:pre-line}", '<p class="x">a\n  b\n\nc', "a  \nb\n\nc"),
         (".x{text-decoration:line-through}", '<p><span class="x">$9</span> $7', "~~$9~~ $7"),
+        ("", '<p>a<p style="position:absolute; left:-9999px">b', "a"),
         ("", '<p>a<p class="wow" style="visibility:hidden">b', "a\n\nb"),
     ],
 )
@@ -170,6 +180,8 @@ def test_simple_styles_count(css, html, markdown):
         ('<svg><path d="M2 12a9 9 0 0120 0a9 9 0 01-20 0"/></svg>', "•"),
         ('<svg><path d="m6 9 6 6 6-6"/></svg>', "•"),
         ('<svg><use href="/icons.svg#icon-check"/></svg>', "✓"),
+        ('<img src="/img/icon-check.svg" alt="">', "✓"),
+        ('<img src="/old-cross.jpg">', "![](https://example.com/old-cross.jpg)"),
         ('<span class="material-icons">close</span>', "✗"),
         ('<span class="icon icon-tick"></span>', "✓"),
         (f'<span title="Included">{TICK}</span>', "Included"),

@@ -42,12 +42,12 @@ def note_anchors(finder: Finder) -> None:
 
 def _remove_permalinks(heading: Element, links: list[Element]) -> str:
     """Return the fragment that a permalink mark names, if there was one."""
-    permalink = ""
+    permalink, whole = "", heading.text.strip()
     for link in links:
         page, _, fragment = (link.attr("href") or "").partition("#")
         text = link.text.strip()
         is_mark = _PERMALINK.fullmatch(text) or link.matches(_PERMALINK_CLASSES)
-        if is_mark and text != heading.text.strip():
+        if is_mark and text != whole:
             link.decompose()
             if not page and fragment not in _LEADS_AWAY:
                 permalink = unquote(fragment).replace("\0", "")

@@ -3,26 +3,29 @@
 import re
 from itertools import islice
 
-from sitecrawl.convert.html.dom import MAX_DEPTH, Comment, Document, Element, Node, Text
+from sitecrawl.convert.html.dom import MAX_DEPTH, Comment, Document, Element, Node, Text, select_each
 
 # React's calls that move a part: the ids of a boundary and its content, or of a segment and its placeholder.
 _MOVE = re.compile(r"""\$R[CRS]\(\s*["']([^"']{1,100})["']\s*,\s*["']([^"']{1,100})["']""")
 _SLOT_ID = re.compile(r"(.*)[BP](:[0-9a-f]+)")
 _BOUNDARY_STARTS = ("$", "$?", "$!", "$~")
-_LONGEST_FALLBACK = 1000  # nodes
+_LONGEST_FALLBACK = 200  # siblings
+_MASKED = ("a[data-cfemail]", "span[data-cfemail]", "template[data-cfemail]")
 _MASKED_LINK = "/cdn-cgi/l/email-protection"
 
 
 def assemble(document: Document) -> bool:
     """Return whether elements may have moved."""
+    if select_each(document, f'a[href*="{_MASKED_LINK}"]', *_MASKED):
+        _unmask_addresses(document)
     if templates := document.select("template"):
-        for template in reversed(templates):  # inner ones first
-            if template.matches("[shadowrootmode], [shadowroot]"):
-                _attach_shadow(template)
+        roots: dict[object, Element] = {}  # a host has only its first
+        for template in document.select("template:is([shadowrootmode], [shadowroot])"):
+            roots.setdefault(template.parent, template)
+        for template in reversed(roots.values()):  # inner ones first
+            _attach_shadow(template)
         _place_streamed_parts(document)
         document.remove("template")
-    if document.select_one(f'a[href*="{_MASKED_LINK}"]') or document.select_one("span[data-cfemail]"):
-        _unmask_addresses(document)
     return bool(templates)
 
 
@@ -84,7 +87,7 @@ def _remove_fallback(slot: Element) -> None:
 
 def _unmask_addresses(document: Document) -> None:
     """Cloudflare masks whatever looks like an e-mail address, even a package's version."""
-    for element in document.select("[data-cfemail]"):
+    for element in select_each(document, *_MASKED):
         if text := _unmasked(element.attr("data-cfemail") or ""):
             element.replace_with(Text(text))
     for link in document.select(f'a[href*="{_MASKED_LINK}"]'):

@@ -19,7 +19,8 @@ from sitecrawl.convert.html.styles import restate_styles
 BULK = 'script:not([type^="math/tex"]), style, svg:not(td *, li *)'
 _NEVER_TEXT = (
     "script, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, "
-    "rp, rt, input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *))"
+    "rp, rt, "
+    "input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *, :not([name], [id])))"
 )
 _MARKS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "

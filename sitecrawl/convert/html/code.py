@@ -118,8 +118,9 @@ def _is_gutter(pre: Element) -> bool:
 def _end_lines(pre: Element, finder: Finder) -> None:
     """Leave only the code, with each of its line ends as text."""
     pre.remove(_CONTROLS)
+    length = len(pre.text.strip())
     for element in pre.select(finder.possible(_MAYBE_NOT_CODE)):
-        if _is_beside_code(element, pre):
+        if _is_beside_code(element, length):
             element.decompose()
     for line in pre.select("div:has(+ br):not(:has(br))"):  # the break makes an empty line
         line.append(Text("\n"))
@@ -132,11 +133,11 @@ def _end_lines(pre: Element, finder: Finder) -> None:
             line.append(Text("\n"))
 
 
-def _is_beside_code(element: Element, pre: Element) -> bool:
+def _is_beside_code(element: Element, block_length: int) -> bool:
     """Whether this is a line number, or a hidden part of a block that is itself shown."""
     style = declarations(element.attr("style") or "")
     if element.attr("hidden") is not None or style.get("display") == "none":
-        return element.text.strip() != pre.text.strip()
+        return len(element.text.strip()) < block_length
     if not _NUMBERS.fullmatch(element.text):
         return False
     is_unselectable = style.get("user-select") == "none" or element.matches(

@@ -22,8 +22,12 @@ class Diffs:
     def __init__(self, finder: Finder) -> None:
         names = finder.classes_with("add", "ins", "remove", "del")
         added, removed = (any_class(filter(kind.fullmatch, names)) for kind in (_ADDED, _REMOVED))
-        self._added = _joined(finder.possible("ins, [data-diff^=add]"), added)
-        self._changed = _joined(self._added, finder.possible("del, [data-diff^=remove]"), removed)
+        self._added = _joined(finder.possible("ins, [data-diff^=add], [data-highlighted-line-id=add]"), added)
+        self._changed = _joined(
+            self._added,
+            finder.possible("del, [data-diff^=remove], [data-highlighted-line-id=remove]"),
+            removed,
+        )
 
     def text(self, pre: Element, language: str) -> str:
         """The block as a diff, or "" if it is none or has its signs already. Its lines must end as text."""

@@ -1,6 +1,6 @@
 """Write a formula as its TeX source, or else on one line, where a half must not become 12."""
 
-from sitecrawl.convert.html.dom import Element, Node, Text, text_of
+from sitecrawl.convert.html.dom import Element, Node, Text, adjacent_element, text_of
 from sitecrawl.convert.html.finder import Finder
 
 _SOURCES = 'math:not(math *), script[type^="math/tex"], img.math, img.latex'
@@ -15,7 +15,9 @@ def restate_formulas(finder: Finder) -> None:
     """Call this while scripts are still there. TeX that stands in the text is left to the writer."""
     finder.remove(_DRAWINGS)
     for element in finder.select(".katex-html"):
-        has_source = element.parent and element.parent.select_one("math")
+        has_source = (before := adjacent_element(element.previous_siblings)) and before.matches(
+            "math, :has(math)"
+        )
         element.text = "" if has_source else " ".join(_katex(element).split())
     for element in finder.select(".katex-display, mjx-container[display=true]"):
         element.wrap(Element("div"))

@@ -7,11 +7,12 @@ from sitecrawl.convert.html.dom import Element, adjacent_element, text_of
 from sitecrawl.convert.html.finder import Finder
 from sitecrawl.convert.html.stylesheets import declarations
 
-_MAYBE_HIDDEN = "[hidden], [style]:is([style*=none i], [style*=hidden i])"
+_MAYBE_HIDDEN = "[hidden], [style]:is([style*=none i], [style*=hidden i], [style*='999'])"
 # Hidden until a click, or until a script moves it into place (React streams it with an id like "S:1").
 _FOLDED = re.compile(
     r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|\bS:", re.IGNORECASE
 )
+_OFF_SCREEN = re.compile(r"(?<![\w-])(?:left|top)\s*:\s*-999")
 _FADES_IN = re.compile(r"anim|wow|fade|reveal|invisible|lazy|slide|scroll", re.IGNORECASE)
 _PANELS = "[role=region], :is(h2, h3, h4, h5, h6, dt):has([aria-expanded]) + *"
 _TOGGLES = "[aria-expanded], [onclick]:not(a)"
@@ -45,7 +46,7 @@ def _is_hidden(element: Element) -> bool:
     attr = element.attr
     style = declarations(attr("style") or "")
     is_absent = attr("hidden") is not None or style.get("display") == "none"
-    if not is_absent and style.get("visibility") != "hidden":
+    if not is_absent and style.get("visibility") != "hidden" and not _OFF_SCREEN.search(attr("style") or ""):
         return False
     names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
     # What is invisible keeps its space, so any more than a line of it is about to be shown.

@@ -8,15 +8,18 @@ from sitecrawl.convert.html.shapes import sign_drawn
 
 FOR_SCREEN_READERS = ".sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text"
 _FONTS = ".material-icons, .material-icons-outlined, .material-symbols-outlined, .material-symbols-rounded"
+_UNNAMED = ':not([alt]), [alt=""]'
 _ICONS = (
-    f"svg, i:empty, span:empty[class], input[type=checkbox], [aria-label], {_FONTS}, {FOR_SCREEN_READERS}"
+    f"svg, img:is({_UNNAMED}), i:empty, span:empty[class], input[type=checkbox], [aria-label], "
+    f"{_FONTS}, {FOR_SCREEN_READERS}"
 )
 _SIGNS = {
     "✓": re.compile(r"(?<![a-z])(?:check(?:mark)?|tick|yes|done)(?![a-z])"),
     "✗": re.compile(
-        r"(?<![a-z])(?:cross|xmark|times|close|cancel|(?:lucide|bi|icon|octicon|feather|fa)-(?:x|no))(?![a-z])"
+        r"(?<![a-z])(?:cross|xmark|times|close|cancel|(?:lucide|bi|icon|octicon|feather|fa)-(?:x|no))(?![a-z])|^no(?![\w-])"
     ),
 }
+_ICON_FILE = re.compile(r"(?:^|/)((?:icon[-_])?[a-z]+)\.(?:svg|png|gif)$")
 _UNKNOWN = "•"  # for a drawing that says nothing we can read: its cell still differs from an empty one
 _MOST_ICONS = 3
 
@@ -25,9 +28,10 @@ def name_icons(finder: Finder) -> None:
     """Call this while drawings and form controls are still there."""
     icons = finder.possible(_ICONS)
     for table in finder.body.iter_elements("table"):
-        if table.select_one(icons) and not table.select_one("table, pre"):
+        if table.select_one(f"{icons}, td:empty[class]") and not table.select_one("table, pre"):
             for cell in table.select("td"):
-                if (found := cell.select(icons)) and not cell.select_one("a, button, img"):
+                found = cell.select(icons) if len(cell) else [cell]  # a style may draw into an empty cell
+                if found and not cell.select_one(f"a, button, img:not({_UNNAMED})"):
                     _name_cell(cell, found[:_MOST_ICONS])
     _sign_items(finder.select("li svg:not(a *, button *), li i:empty:not(a *, button *)"))
 
@@ -45,7 +49,8 @@ def _name_cell(cell: Element, icons: list[Element]) -> None:
             titled.attr("title") if titled else "",
             *map(_sign, icons),
         ]
-        cell.text = next(filter(None, names), text or _UNKNOWN * (icons[0].tag == "svg"))
+        if name := next(filter(None, names), _UNKNOWN * (icons[0].tag == "svg")):
+            cell.text = name
     elif _leads(icons[0], cell) and (sign := _sign(icons[0])):
         icons[0].replace_with(Text(f"{sign} "))
 
@@ -53,8 +58,8 @@ def _name_cell(cell: Element, icons: list[Element]) -> None:
 def _sign_items(icons: list[Element]) -> None:
     """Ticks alone are bullets. Beside a cross, they tell what a plan includes and what it lacks."""
     lists: dict[object, list[tuple[Element, str]]] = {}
-    for icon in icons:
-        item = icon.closest("li")
+    firsts = {icon.closest("li"): icon for icon in reversed(icons)}
+    for item, icon in firsts.items():
         if item and _leads(icon, item) and item.text.strip():
             lists.setdefault(item.parent, []).append((icon, _sign(icon)))
     for signed in lists.values():
@@ -73,13 +78,18 @@ def _leads(icon: Element, holder: Element) -> bool:
 def _sign(icon: Element) -> str:
     if icon.tag == "input":
         return "✗" if icon.attr("checked") is None else "✓"
+    if icon.tag == "img":  # only a file such as "icon-check.svg", and not a photograph of a cross
+        return _sign_named(found[1]) if (found := _ICON_FILE.search(icon.attr("src") or "")) else ""
     use = icon.select_one("use")
     reference = use and (use.attr("href") or use.attr("xlink:href") or "").rpartition("#")[2]
     names = f"{icon.attr('class')} {icon.attr('data-icon')} {reference} {icon.text[:30]}".lower()
-    named = next((sign for sign, pattern in _SIGNS.items() if pattern.search(names)), "")
-    return named or (
+    return _sign_named(names) or (
         sign_drawn(" ".join(map(_path, icon.select("path, polyline, line")))) if icon.tag == "svg" else ""
     )
+
+
+def _sign_named(names: str) -> str:
+    return next((sign for sign, pattern in _SIGNS.items() if pattern.search(names)), "")
 
 
 def _path(shape: Element) -> str:

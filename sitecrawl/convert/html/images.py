@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from sitecrawl.convert.html.dom import Element
 from sitecrawl.convert.html.links import Resolver
@@ -41,8 +41,13 @@ def looks_like_picture(reference: str) -> bool:
 def _other_references(image: Element) -> Iterator[str]:
     """Sets of sources, and the attributes of less common lazy loaders."""
     parent = image.parent
-    sources = parent.select("source")[:10] if type(parent) is Element and parent.tag == "picture" else []
-    for holder in image, *sources:
+    sources = (
+        islice(image.previous_siblings, 20) if type(parent) is Element and parent.tag == "picture" else ()
+    )
+    for holder in (
+        image,
+        *[node for node in list(sources)[::-1] if type(node) is Element and node.tag == "source"],
+    ):
         for name, value in holder.attrs.items():
             found = _FIRST_CANDIDATE.match(value) if isinstance(value, str) else None
             if found and (

@@ -13,10 +13,16 @@ from sitecrawl.convert.html.finder import Finder, any_class
 LABEL = "data-sitecrawl-label"
 
 _LONGEST_LABEL = 200
-_TABS = "[role=tab], .nav-tabs a, .ui-tabs-nav a, .tabs li > a"
-_PANELS = "[role=tabpanel], .tab-pane"
+_TABS = (
+    "[role=tab], .nav-tabs a, .ui-tabs-nav a, .tabs li > a, .tabs > button, "
+    "button.tab, button.tab-button, button.tab-nav-button, .tab-link, .tablinks"
+)
+_PANELS = (
+    "[role=tabpanel], .tab-pane, .tab-panel, .tabcontent, "
+    ".tab-content:not(:has([role=tabpanel], .tab-pane, .tab-panel))"
+)
 _PANEL_TAGS = ("div", "section", "article", "pre")
-_TARGETS = ("aria-controls", "data-bs-target", "data-target", "href")
+_TARGETS = ("aria-controls", "data-bs-target", "data-target", "data-tab", "href")
 _PANEL_NAMES = ("aria-label", "data-label", "data-title", "title")
 _CODE_TITLE = re.compile(r"(?:.*[-_])?(?:file-?name|code-?(?:block)?[-_]*(?:title|caption))(?:_.*)?")
 _CODE_TITLES = ("data-filename", "data-file", "data-title", "title")
@@ -43,13 +49,15 @@ def label_tabs(finder: Finder) -> None:
 def label_code(finder: Finder) -> None:
     if not (blocks := finder.body.select("pre")):
         return
-    for pre in blocks:
-        holder = pre.closest("[data-filename], [data-file], pre[data-title], pre[title]")
-        if holder and holder.select_one("pre") in (None, pre):
+    holders = [pre.closest("[data-filename], [data-file], pre[data-title], pre[title]") for pre in blocks]
+    for holder in filter(None, dict.fromkeys(holders)):
+        if pre := holder if holder.tag == "pre" else holder.select_one("pre"):
             _label(pre, next(filter(None, map(holder.attr, _CODE_TITLES)), ""))
     classes = any_class(filter(_CODE_TITLE.fullmatch, finder.classes_with("name", "title", "caption")))
     titles = ", ".join(filter(None, [classes, finder.possible("figcaption")]))
-    for title in finder.body.select(f":is(div, p, span, th, figcaption):is({titles})") if titles else ():
+    for title in (
+        finder.body.select(f":is(div, p, span, th:only-child, figcaption):is({titles})") if titles else ()
+    ):
         after = _next_element((title.closest("tr") or title) if title.tag == "th" else title)
         code = after and (after if after.tag == "pre" else after.select_one("pre"))
         is_alone = (
@@ -133,7 +141,8 @@ def _pair_by_place(labels: list[Element]) -> None:
     holder = _next_element(labels[-1]) or _next_element(row)
     layouts: list[Sequence[Element | None]] = [[_next_element(label) for label in labels]]
     if holder:
-        layouts += [_elements([holder, *holder.next_siblings]), _elements(holder.children)]
+        most = 4 * len(labels) + 10  # nodes, of which some are white space and comments
+        layouts += [_elements([holder, *islice(holder.next_siblings, most)]), _elements(islice(holder, most))]
     for panels in layouts:
         if len(panels) == len(labels) and all(each and each.tag in _PANEL_TAGS for each in panels):
             _pair(labels, panels)
@@ -146,7 +155,7 @@ def _elements(nodes: Iterable[Node]) -> list[Element]:
 
 def _pair(tabs: list[Element], panels: Sequence[Element | None]) -> None:
     """Tabs without a panel go too, or they would seem to name the first one."""
-    if not any(panel and panel.text.strip() for panel in panels):
+    if not any(panel and panel.text.strip() for panel in set(panels)):
         return
     for tab, panel in zip(tabs, panels, strict=True):
         name = collapse(" ".join(tab.strings) if tab.select_one("div, p") else tab.text)

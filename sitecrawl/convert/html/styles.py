@@ -29,6 +29,8 @@ def restate_styles(finder: Finder) -> None:
         if tells("white-space", style.get("white-space")):
             if _is_code(element, style):
                 _make_code(element)
+            elif (line := element.parent) and type(line) is Element and _is_line_of_code(line, element):
+                _make_code(line)
             elif "\n" in element.text.strip() and not element.closest("code"):
                 _break_lines(element)
 
@@ -53,7 +55,7 @@ def _strike(element: Element) -> None:
 
 
 def _is_code(element: Element, style: dict[str, str]) -> bool:
-    if element.tag not in ("div", "p") or style["white-space"] == "pre-line":
+    if element.tag not in ("div", "p", "section") or style["white-space"] == "pre-line":
         return False
     if element.closest("h1, h2, h3, h4, h5, h6, a, button") or element.select_one(_NOT_IN_CODE):
         return False
@@ -64,6 +66,14 @@ def _is_code(element: Element, style: dict[str, str]) -> bool:
         return has_lines or _is_one_of_several_lines(element)
     is_indented = has_lines and _INDENTED.search(element.text.strip())
     return bool(is_indented) and element.tag == "div" and not element.select_one("a, p")
+
+
+def _is_line_of_code(line: Element, first: Element) -> bool:
+    """A word processor styles each run of a line, and not the line."""
+    if line.tag not in ("p", "div") or line[0] != first or line.closest("td, li") or first.tag != "span":
+        return False
+    styles = (_style(node) if type(node) is Element else {} for node in line.children if node.text)
+    return all(tells(name, style.get(name)) for style in styles for name in ("font-family", "white-space"))
 
 
 def _is_one_of_several_lines(element: Element) -> bool:

@@ -1,7 +1,7 @@
 """Copy the simple rules of a page's <style> elements into the style attributes of what they match."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -61,9 +61,9 @@ def tells(name: str, value: str | None) -> bool:
     return bool(value and _TELLING[name].fullmatch(value))
 
 
-def read_sheets(styles: Iterable[Element]) -> list[_Sheet]:
+def read_sheets(styles: list[Element]) -> list[_Sheet]:
     sheets, allowance = [], _MOST_CHARACTERS
-    for style in styles:
+    for style in reversed(styles):  # a site's own rules come after those of its software
         text = style.text
         if len(text) <= min(_LONGEST_SHEET, allowance):
             allowance -= len(text)
@@ -71,7 +71,7 @@ def read_sheets(styles: Iterable[Element]) -> list[_Sheet]:
                 "noscript"
             )
             sheets.append(_read(f"@media{{{text}}}" if is_conditional else text))
-    return sheets
+    return sheets[::-1]
 
 
 def apply_sheets(finder: Finder, sheets: list[_Sheet]) -> None:
