@@ -18,7 +18,9 @@ import atheris
 with atheris.instrument_imports(include=["sitecrawl"]):
     from sitecrawl import extract
     from sitecrawl.errors import SitemapError
+    from sitecrawl.sources.link_rules import link_target
     from sitecrawl.sources.sitemaps import REPAIRS, Entry, SitemapReader, score
+    from sitecrawl.sources.traps import Traps
     from sitecrawl.urls import normalize, resolve
 
 URL = "https://example.com/maps/sitemap.xml"
@@ -47,6 +49,7 @@ SEEDS = [
     """<!doctype html><base href="/b/"><link rel="next" href="?p=2"><p>Text <a href="../c#!d">e</a>
     <a rel="nofollow" href="//bücher.example:80/f;jsessionid=0123456789abcdef0">g</a><area href="h\\i">
     <iframe src="https://[::1]/j"></iframe><img src="k.png" srcset="l.png 2x"><a href="#/m">n</a>""",
+    "/docs/docs/docs/2031-01/?utm_source=a&size=9,10&year=1066",
     "../a/%2e%2E/b?PHPSESSID=0123456789abcdef0&c#/d",
 ]
 
@@ -83,16 +86,21 @@ def check_entries(body: bytes, url: str) -> None:
 
 
 def check_links(text: str) -> None:
-    page = extract(text, URL)
-    links = [*page.links, *(url for _, url in page.link_kinds)]
-    assert all(link.splitlines() == [link] for link in links)  # they are stored one a line
-    for reference in [*links, text]:
+    links = [text]
+    if "href=" in text or "src=" in text:  # extraction is by far the slowest step
+        page = extract(text, URL)
+        links += [*page.links, *(url for _, url in page.link_kinds)]
+    assert not any("\n" in link for link in links[1:])  # they are stored one a line
+    traps = Traps([])
+    for link in links:
         try:
-            url = resolve(URL, reference)
+            url = resolve(URL, link)
         except ValueError:
             continue
         assert url.isascii()
         assert normalize(url) == url
+        if target := link_target(url):
+            re.compile(traps.count(target, URL))
 
 
 def check(body: bytes) -> None:
