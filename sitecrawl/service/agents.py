@@ -1,13 +1,12 @@
 """The MCP server: tools with which an agent searches and reads the store. None of them crawls."""
 
-import heapq
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from operator import itemgetter
 from typing import Annotated, Any
 
 from mcp.server import MCPServer
@@ -123,24 +122,25 @@ def _search(sites: list[ServedSite], query: str, limit: int) -> Found:
             )
     if errors and not rankings:
         raise ToolError("; ".join(errors))
-    return Found(list(islice(_merged(rankings, query), limit)), errors)
+    return Found(_merged(rankings, query)[:limit], errors)
 
 
-def _merged(rankings: list[list[Section]], query: str) -> Iterator[Section]:
-    """Scores of two indexes do not compare. So the site goes next whose next hit has more of the query."""
+def _merged(rankings: list[list[Section]], query: str) -> list[Section]:
+    """Scores of two indexes do not compare, so hits are weighed by the words of the query that they have."""
     wanted = _words(query)
-    matched = {
-        id(hit): wanted & _words(" ".join([hit.title, *hit.headings, hit.text]))
-        for ranking in rankings
-        for hit in ranking
-    }
-    counts = Counter(word for words in matched.values() for word in words)
 
-    def worst_last(ranked: tuple[int, Section]) -> tuple[float, int]:
-        rank, hit = ranked  # a word that few hits have counts for more
-        return -math.fsum(math.log(1 + len(matched) / counts[word]) for word in matched[id(hit)]), rank
+    def matched(hit: Section) -> set[str]:
+        return wanted & _words(" ".join([hit.title, *hit.headings, hit.text]))
 
-    return (hit for _, hit in heapq.merge(*map(enumerate, rankings), key=worst_last))
+    hits_with = Counter(word for ranking in rankings for hit in ranking for word in matched(hit))
+    total = sum(map(len, rankings))
+    weighed = []
+    for ranking in rankings:
+        weight = 0.0  # a hit weighs at least as much as those that its own index puts after it
+        for rank, hit in reversed(list(enumerate(ranking))):
+            weight = max(weight, math.fsum(math.log(1 + total / hits_with[word]) for word in matched(hit)))
+            weighed.append(((-weight, rank), hit))
+    return [hit for _, hit in sorted(weighed, key=itemgetter(0))]
 
 
 def _words(text: str) -> set[str]:
