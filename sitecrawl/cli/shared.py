@@ -25,7 +25,7 @@ TASKS = {
     "max_page_bytes max_document_bytes max_sitemap_bytes",
     "access": "http_auth http_headers user_agent allow_private_hosts",
     "content": "keep_selectors remove_selectors render browser_path tags metadata",
-    "sitemap and audit": "public_base_url env check_links audit fail_on hold_on",
+    "sitemap and audit": "public_base_url env check_links audit fail_on hold_on ignore_findings",
     "search": "embeddings_model embeddings_url embeddings_key chunk_characters document_id_prefix search_url "
     "azure_search_endpoint azure_search_index azure_search_key",
     "operating": "webhook_url broker api_key",

@@ -48,6 +48,8 @@ def find_page(site: SiteStore, address: str) -> Page | None:
 def _absolute(address: str, start: str) -> str:
     if "://" in address or not start:
         return urls.normalize(address)
+    if address.startswith("#"):  # a route of the home page, not of the sitemap
+        address = f"./{address}"
     has_host = re.split("[/?#]", address)[0].lower().removeprefix("www.") == site_of(start)
     return urls.resolve(start, f"//{address}" if has_host else address)
 

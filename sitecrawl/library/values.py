@@ -119,10 +119,13 @@ class Report:
     changes: dict[str, int]
     changed_urls: dict[str, list[str]] = field(repr=False)
     removals_held_back: int
+    waiting: list[str]
+    hints: list[str]
     search: dict[str, Any] | None
     release: dict[str, Any] | None
     findings: list[dict[str, Any]] = field(repr=False)
     sitemaps: list[dict[str, Any]] = field(repr=False)
+    version: int = field(repr=False)  # of the report's format
     _json: dict[str, Any] = field(repr=False)
 
     @classmethod

@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from sitecrawl import Site
 from sitecrawl.errors import UsageError
 from sitecrawl.library.starts import from_sitemap_file
 from tests.services import wait_until
@@ -123,3 +124,19 @@ def test_a_file_that_lists_no_url_is_refused(tmp_path, text):
     (file := tmp_path / "sitemap.xml").write_text(text)
     with pytest.raises(UsageError, match=r"sitemap\.xml"):
         from_sitemap_file(file, {})
+
+
+def test_a_local_list_is_crawled_and_read_again_when_the_run_is_repeated(tmp_path, website):
+    website.publish(["/a", "/b", "/c"])
+    (file := tmp_path / "urls.txt").write_text(website.url("/a"))
+    run(sitecrawl("crawl", "urls.txt", "--throttle-milliseconds=0"), cwd=tmp_path)
+    assert website.fetched() == ["/a"]
+
+    file.write_text(website.url("/b"))
+    site = Site(website.origin, out=tmp_path / "out")
+    assert site.crawl().changes["removed"] == 1
+    assert [website.path(page.url) for page in site.pages()] == ["/b"]
+
+    file.write_text("<urlset><url><loc>/c</loc></url></urlset>")
+    assert site.crawl(file, url=website.origin).changed_urls["new"] == [website.url("/c")]
+    assert "/sitemap.xml" not in {hit.path for hit in website.hits}

@@ -8,6 +8,7 @@ import sys
 from dataclasses import asdict
 
 import pytest
+from pydantic.alias_generators import to_snake
 
 import sitecrawl
 from sitecrawl.store import SiteLock, SiteStore, open_store
@@ -49,6 +50,7 @@ def test_the_values_are_what_the_commands_print(website, crawl_each_store):
 
     assert (report.success, report.exit_code, report.run, report.total_ingested) == (True, 0, 2, 2)
     assert report.as_dict() == crawl.report()
+    assert all(getattr(report, to_snake(key)) == value for key, value in crawl.report().items())
     assert [asdict(page) for page in site.pages()] == list(crawl.pages().values())
     assert [(website.path(each.url), each.change) for each in site.changes()] == [
         ("/b", "changed"),
