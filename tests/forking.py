@@ -15,19 +15,29 @@ PRELOADED = [
     "sitecrawl.spiders.sitemap",
     "sitecrawl.middlewares.handler",
     "sitecrawl.pipelines.content",
+    "sitecrawl.pipelines.lifetime",
     "sitecrawl.extensions.feeds",
+    "sitecrawl.extensions.telemetry",
+    "sitecrawl.release.generate",
+    "scrapy.core.scheduler",
+    "scrapy.spidermiddlewares.referer",
+    "twisted.internet.asyncioreactor",
     "scrapy.downloadermiddlewares.cookies",
     __name__,
 ]
 
 
-def run_forked(arguments, cwd):
+def run_forked(arguments, cwd, meanwhile=lambda process: None):
+    """`meanwhile` gets the running process, and may stop it."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdout", "stderr")]
+        for path in streams:
+            path.touch()
         process = context.Process(target=_main, args=(arguments, cwd, dict(os.environ), streams))
         process.start()
+        meanwhile(process)
         process.join(240)
         process.kill()
         return subprocess.CompletedProcess(

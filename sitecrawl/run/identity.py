@@ -172,13 +172,12 @@ class Identities:
         winners: dict[str, str] = {}
         for group in twins.values():
             own = [url for url in group if roots[url] == url]
-            if own:
-                among_own, among_all = (
-                    min(own, key=preference),
-                    min((roots[url] for url in group), key=preference),
-                )
+            if len(group) > 1 and own:
+                editions = self._regional_editions(own)
+                among_own = min(editions or own, key=preference)
+                among_all = min(editions or (roots[url] for url in group), key=preference)
                 winners |= {url: among_own if url in declared else among_all for url in own}
-                winners |= {url: url for url in self._regional_editions(own)}
+                winners |= {url: url for url in editions}
         winners |= settled
         return {url: winners.get(winner, winner) for url, winner in winners.items()}
 
