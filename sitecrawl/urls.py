@@ -22,12 +22,14 @@ _PLAIN_URL = re.compile(
 ).fullmatch
 
 # A long random value under a name that servers use for sessions. `sid=12` names a page.
+_RANDOM = r"(?=[\w,.!-]*[0-9])(?=[\w,.!-]*[A-Za-z])[A-Za-z0-9,]"
 _SESSION = (
-    r"(?i:jsessionid|phpsessid|aspsessionid[a-z]*|asp\.net_sessionid|cftoken|oscsid|zenid|sess(?:ion)?_?id|sid)"
-    r"=(?=[\w,.!-]*[0-9])(?=[\w,.!-]*[A-Za-z])[A-Za-z0-9,]{16}[\w,.!-]*+|(?i:aspsessionid[a-z]*)=[A-Z]{24}"
+    rf"(?i:jsessionid|phpsessid|asp\.net_sessionid|cftoken|oscsid|zenid)={_RANDOM}{{16}}[\w,.!-]*+"
+    r"|(?i:aspsessionid[a-z]*)=[A-Za-z0-9]{24}[A-Za-z0-9]*+"
+    rf"|(?i:sess(?:ion)?_?id|sid)={_RANDOM}{{26}}[\w,.!-]*+"  # these may also name a talk or a story by its id
 )
 _HAS_SESSION = re.compile(rf"[;?&](?:{_SESSION})").search
-_SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|[;?&](?:{_SESSION})")
+_SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|;(?:{_SESSION})|[?&](?:{_SESSION})(?!&)")
 _ROUTE = re.compile(r"#(?:!/?|/)[^/]")
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:").match

@@ -16,7 +16,7 @@ from sitecrawl.store.answers import latest_answers
 from sitecrawl.store.plan import BY_DEPTH, CAPPED, NEVER
 from sitecrawl.store.site import DISCOVERED
 
-COLUMNS = ["run", "target", "wording", "robots", "links", "link_kinds"]
+COLUMNS = ["target", "wording", "body_hash", "robots", "links", "link_kinds"]
 MAX_REMEMBERED = 250_000  # links that are known without asking the store
 MAX_HOPS = 5
 NOFOLLOW = re.compile(r"(?:^|,)\s*(?:nofollow|none)\s*(?:,|$)", re.IGNORECASE)
@@ -38,7 +38,7 @@ class Links:
         for depth in range(self._depths_noted, plan.link_depth):  # another process crawled these
             for listing, page in self._pages_at(depth):
                 self._traps.count(listing.url, listing.linked_from)
-                self._traps.note_page(listing, page.wording)
+                self._traps.note_page(listing, page)
         has_more = False
         for batch in batched(self._links_at(plan.link_depth)):
             known = self._context.site.listings.get_many((url for url, _ in batch), ["url"])
@@ -65,7 +65,7 @@ class Links:
     def _links_at(self, depth: int) -> Iterator[tuple[str, str]]:
         """Each target that has not been met yet, with the URL that leads to it."""
         for listing, page in self._pages_at(depth):
-            self._traps.note_page(listing, page.wording)
+            self._traps.note_page(listing, page)
             if len(self._seen) > MAX_REMEMBERED:
                 self._seen.clear()
             written = followable(page) - self._seen

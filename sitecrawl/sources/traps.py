@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from sitecrawl import urls
-from sitecrawl.store import Listing
+from sitecrawl.store import Listing, Page
 
 T = TypeVar("T")
 
@@ -25,12 +25,13 @@ YEAR = re.compile(
 )
 FILTER_SEGMENT = re.compile(r"([a-z]+)[-_=:~].+", re.IGNORECASE)  # as in /shoes/color-red/size-9
 REPEATED_FOLDERS = re.compile(r"((?:/[^/\d?#][^/?#]*){1,3})\1\1(?=/)")
+FOLDER_NAME = re.compile(r"/([^/?#]+)(?=/)")
 
 EARLIEST_YEAR, YEARS_AHEAD = 1990, 1
 CALENDAR_PAGES = 3  # that lead to one another, before a date out of range counts
 FREE_COMBINATIONS, COMBINATIONS_PER_VALUE = 300, 30
 BARREN_DEPTHS, BARREN_PAGES, PAGES_PER_WORDING = 12, 500, 25
-MAX_TRACKED = 20_000
+MAX_TRACKED, MAX_ECHOES = 20_000, 100
 
 
 @dataclass(slots=True)
@@ -69,26 +70,46 @@ class Traps:
         self._patterns = patterns
         self._series: dict[str, Series] = defaultdict(Series)
         self._facets: dict[str, Facets] = defaultdict(Facets)
+        self._bodies: dict[str, None] = {}  # their hashes
+        self._echoes: set[str] = set()  # names of folders in which a page came again, byte for byte
 
     def count(self, url: str, parent: str) -> str:
         """Count a new link. Return the pattern of the trap that it lies in, if any."""
         known = next((pattern for pattern in self._patterns if re.search(pattern, url)), "")
         return known or self._name(
-            _looping(url) or self._endless_series(url, parent) or self._endless_facets(url)
+            self._endless_folders(url) or self._endless_series(url, parent) or self._endless_facets(url)
         )
 
-    def note_page(self, listing: Listing, wording: str) -> None:
-        if listing.linked_from and (shape := _shape(listing.url)) == _shape(listing.linked_from):
+    def note_page(self, listing: Listing, page: Page) -> None:
+        parent = listing.linked_from
+        if (
+            page.body_hash in self._bodies
+            and parent
+            and listing.url.startswith(folder := parent[: parent.rindex("/") + 1])
+        ):
+            self._echoes.update(FOLDER_NAME.findall(listing.url, len(folder) - 1))
+        elif page.body_hash:
+            self._tracked(self._bodies)[page.body_hash] = None
+        if parent and (shape := _shape(listing.url)) == _shape(parent):
             series = self._tracked(self._series)[shape]
             series.pages += 1
             series.depths.add(listing.depth)
             if len(series.wordings) < MAX_TRACKED:
-                series.wordings.add(wording)
+                series.wordings.add(page.wording)
 
     def name_if_long(self, url: str) -> str:
         """The pattern for a URL at max_link_depth, if a series of its like has led that far."""
         series = self._series.get(shape := _shape(url))
         return self._name(shape) if series and len(series.depths) >= BARREN_DEPTHS else ""
+
+    def _endless_folders(self, url: str) -> str:
+        """Relative links, on a page that the server gives at any path: /docs/api/docs/api/."""
+        if found := REPEATED_FOLDERS.search(path := urls.path(url)):
+            return f"({_literal(found[1])}){{3}}/"
+        names = [name for name in FOLDER_NAME.findall(path) if name in self._echoes] if self._echoes else []
+        if len(names) >= 3 and len(set(names)) < len(names):
+            return f"(/({'|'.join(map(_literal, sorted(self._echoes)[:MAX_ECHOES]))})){{3}}/"
+        return ""
 
     def _endless_series(self, url: str, parent: str) -> str:
         shape = _shape(url)
@@ -145,9 +166,3 @@ def _has_unlikely_date(url: str) -> bool:
     latest = datetime.now(UTC).year + YEARS_AHEAD
     years = (int(found[1] or found[2]) for found in YEAR.finditer(urls.path(url)))
     return any(not EARLIEST_YEAR <= year <= latest for year in years)
-
-
-def _looping(url: str) -> str:
-    """A relative link on a page that the server gives at any path: /docs/docs/docs/."""
-    found = REPEATED_FOLDERS.search(urls.path(url))
-    return f"({_literal(found[1])}){{3}}/" if found else ""

@@ -1,4 +1,4 @@
-"""Whatever happened to a site and its crawls, one healthy run ends where a fresh crawl would, or says why not.
+"""After any history of edits and faults, one healthy run ends where a fresh crawl would, or says why not.
 
 `test_model.py` plays a few histories. For a long run over both stores and all refresh modes:
 
@@ -19,10 +19,10 @@ from tests import forking, services
 from tests.website import ROOT, Crawler, Reply, Website, canonical, html, redirect
 
 CHILDREN = ["/a.xml", "/b.xml"]
-WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heath", "islet", "jetty", "knoll", "larch", "marsh", "north", "oasis"]
-CHANGES = (
-    ["edit", "edit", "add", "delete", "move", "redirect", "away", "canonical", "noindex", "duplicate", "file", "robots", "list", "link", "unlink"]
-)
+WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heath"]
+WORDS += ["islet", "jetty", "knoll", "larch", "marsh", "north", "oasis"]
+CHANGES = ["edit", "edit", "add", "delete", "move", "redirect", "away", "canonical", "noindex"]
+CHANGES += ["duplicate", "file", "robots", "list", "link", "unlink"]
 FAULTS = ["kill", "kill", "late kill", "stop", "cap", "outage", "outage", "notice"]
 REFRESH_MODES = ["conditional", "lastmod", "all"]
 
@@ -55,7 +55,7 @@ class ChangingSite:
         words = self.chance.choices(WORDS, k=30)
         return Resource(title=" ".join(words[:4]), text=" ".join(words[4:]), head=head)
 
-    def change(self):
+    def change(self):  # noqa: C901 (a case for each kind of change)
         path, other = self.chance.sample(sorted(self.resources), 2)
         old, new = self.resources[path], None
         match self.chance.choice(CHANGES):
@@ -77,7 +77,7 @@ class ChangingSite:
             case "redirect" if not self.leads_to(other, path):
                 new = Resource("redirect", target=other)
             case "away":
-                new = Resource("redirect", target="http://127.0.0.2:1/elsewhere")
+                new = Resource("redirect", target=f"http://localhost:{self.website.server_port}/elsewhere")
             case "canonical":
                 new = Resource(
                     title=self.resources[other].title, text=old.text or "more", head=canonical(other)

@@ -174,15 +174,17 @@ def test_a_page_without_text_is_no_success(website, crawl):
 
 
 @pytest.mark.parametrize("children", [1, 2])
-def test_a_sitemap_that_names_the_origin_behind_a_proxy_removes_nothing(website, crawl, children):
+def test_a_sitemap_that_names_the_origin_behind_a_proxy_removes_nothing(
+    website, other_website, crawl, children
+):
     paths = articles(website, 30)
     website.sitemap(paths[:2], at="/a.xml")
     website.sitemap(paths[2:], at="/b.xml")
     website.index(["/a.xml", "/b.xml"])
     crawl()
     for child, own in [("/a.xml", paths[:2]), ("/b.xml", paths[2:])][:children]:
-        website.sitemap([f"http://127.0.0.2:8080{path}" for path in own], at=child)
-    assert "http://127.0.0.2:8080" in crawl(expect=3)["errors"][0]
+        website.sitemap([other_website.url(path) for path in own], at=child)
+    assert other_website.origin in crawl(expect=3)["errors"][0]
     assert crawl.listed() == paths
 
 
