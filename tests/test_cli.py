@@ -21,6 +21,13 @@ def test_each_command_has_help(command, capsys):
     assert f"usage: sitecrawl {command}" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("command", "module", "extra"), [("mcp", "mcp", "mcp"), ("serve", "fastapi", "api")])
+def test_a_missing_extra_is_named(command, module, extra, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert main([command]) == 2
+    assert f'pip install ".[{extra}]"' in capsys.readouterr().err
+
+
 def test_each_option_has_one_place_in_the_help():
     assert sorted(" ".join(TASKS.values()).split()) == sorted(OPTIONS.keys() - {"url"})
 

@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_snake
 import sitecrawl
 from sitecrawl.store import SiteLock, SiteStore, open_store
 from tests.services import wait_until
+from tests.store import format_1
 from tests.website import Reply, html, json_lines, redirect, run
 
 
@@ -126,3 +127,17 @@ def test_ctrl_c_stops_the_run_and_reaches_the_script(website, crawl):
         assert process.stderr.read().endswith("KeyboardInterrupt\n")
     assert len(website.fetched()) < 99
     assert json.loads(crawl.cli("runs", "--json").stdout)["resumable"]
+
+
+def test_a_store_of_the_last_release_is_read_and_left_as_it_is(store_location, tmp_path):
+    format_1.load(store_location)
+    before = format_1.contents(store_location)
+    site = sitecrawl.Site(format_1.SITE, store=store_location, out=tmp_path)
+
+    assert site.page("/old").title == "News"
+    assert site.explain("/old").alias_of == f"{format_1.ORIGIN}/news"
+    assert {change.diff for change in site.changes(diff=True) if change.change != "new"} == {None}
+    assert {chunk.url for chunk in site.chunks(since=0) if chunk.op == "upsert"} == {
+        p.url for p in site.pages()
+    }
+    assert format_1.contents(store_location) == before
