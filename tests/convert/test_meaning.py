@@ -69,6 +69,11 @@ def test_tabs_in_a_nav_element_are_no_menu():
     assert in_article(f'{tabs}<div id="a">Ten a day.</div>') == "**Free**\n\nTen a day."
 
 
+def test_sets_of_tabs_may_repeat_their_ids():
+    tabs = '<div role="tablist"><a role="tab" href="#a">{}</a></div><p role="tabpanel" id="a">{}</p>'
+    assert convert(tabs.format("A", "a") + tabs.format("B", "b")) == "**A**\n\na\n\n**B**\n\nb"
+
+
 def test_an_accordion_keeps_its_headings():
     html = """<div role="tablist"><div role="tab" id="q"><h3>Why?</h3></div>
         <div role="tabpanel" aria-labelledby="q" hidden>Because.</div></div>"""

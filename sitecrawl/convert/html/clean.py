@@ -9,11 +9,12 @@ from sitecrawl.convert.html.finder import Finder
 from sitecrawl.convert.html.formulas import restate_formulas
 from sitecrawl.convert.html.hidden import unseen
 from sitecrawl.convert.html.icons import FOR_SCREEN_READERS, name_icons
-from sitecrawl.convert.html.labels import label_code, label_tabs
+from sitecrawl.convert.html.labels import label_code
 from sitecrawl.convert.html.manuals import restate_endpoints, restate_idioms
 from sitecrawl.convert.html.media import restate_media
 from sitecrawl.convert.html.roles import restate_roles
 from sitecrawl.convert.html.styles import restate_styles
+from sitecrawl.convert.html.tabs import label_tabs
 
 # A drawing in a cell or an item may be a tick.
 BULK = 'script:not([type^="math/tex"]), style, svg:not(td *, li *)'

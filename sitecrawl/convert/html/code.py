@@ -159,7 +159,7 @@ def _language(pre: Element) -> str:
     return ""
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def _language_named(
     tag: str, classes: str | None, params: str | None, lang: str | None, *names: str | None
 ) -> str:

@@ -13,15 +13,15 @@ _ICONS = (
     f"svg, img:is({_UNNAMED}), i:empty, span:empty[class], input[type=checkbox], [aria-label], "
     f"{_FONTS}, {FOR_SCREEN_READERS}"
 )
+_ICON_SETS = "(?:lucide|bi|icon|octicon|feather|fa)"
 _SIGNS = {
     "✓": re.compile(r"(?<![a-z])(?:check(?:mark)?|tick|yes|done)(?![a-z])"),
-    "✗": re.compile(
-        r"(?<![a-z])(?:cross|xmark|times|close|cancel|(?:lucide|bi|icon|octicon|feather|fa)-(?:x|no))(?![a-z])|^no(?![\w-])"
-    ),
+    "✗": re.compile(rf"(?<![a-z])(?:cross|xmark|times|close|cancel|{_ICON_SETS}-(?:x|no))(?![a-z])"),
 }
 _ICON_FILE = re.compile(r"(?:^|/)((?:icon[-_])?[a-z]+)\.(?:svg|png|gif)$")
 _UNKNOWN = "•"  # for a drawing that says nothing we can read: its cell still differs from an empty one
 _MOST_ICONS = 3
+_LONGEST_PATH = 3000
 
 
 def name_icons(finder: Finder) -> None:
@@ -77,15 +77,18 @@ def _leads(icon: Element, holder: Element) -> bool:
 
 def _sign(icon: Element) -> str:
     if icon.tag == "input":
-        return "✗" if icon.attr("checked") is None else "✓"
+        return "✓" if icon.matches("[checked]") else "✗" * icon.matches("[disabled]")
+    if icon.tag == "td":  # most classes of cells name their column, such as "close"
+        return "✓" if icon.matches(".yes, .tick, .checked") else "✗" * icon.matches(".no, .cross")
     if icon.tag == "img":  # only a file such as "icon-check.svg", and not a photograph of a cross
-        return _sign_named(found[1]) if (found := _ICON_FILE.search(icon.attr("src") or "")) else ""
+        return _sign_named(f"icon-{found[1]}") if (found := _ICON_FILE.search(icon.attr("src") or "")) else ""
     use = icon.select_one("use")
     reference = use and (use.attr("href") or use.attr("xlink:href") or "").rpartition("#")[2]
     names = f"{icon.attr('class')} {icon.attr('data-icon')} {reference} {icon.text[:30]}".lower()
-    return _sign_named(names) or (
-        sign_drawn(" ".join(map(_path, icon.select("path, polyline, line")))) if icon.tag == "svg" else ""
-    )
+    if (sign := _sign_named(names)) or icon.tag != "svg":
+        return sign
+    path = " ".join(map(_path, icon.select("path, polyline, line")))
+    return sign_drawn(path) if len(path) <= _LONGEST_PATH else ""
 
 
 def _sign_named(names: str) -> str:

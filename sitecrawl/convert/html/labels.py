@@ -1,71 +1,53 @@
-"""Put each tab's label before its panel, and a file's name before its code.
+"""Put a label before what it names: a tab's before its panel, and a file's name before its code.
 
 A label waits in an attribute while the main content is chosen, so that it stays or goes with what it names.
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice
 
-from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Node, Text, adjacent_element, collapse
+from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Text, adjacent_element, collapse
 from sitecrawl.convert.html.finder import Finder, any_class
 
 LABEL = "data-sitecrawl-label"
+LONGEST_LABEL = 200
 
-_LONGEST_LABEL = 200
-_TABS = (
-    "[role=tab], .nav-tabs a, .ui-tabs-nav a, .tabs li > a, .tabs > button, "
-    "button.tab, button.tab-button, button.tab-nav-button, .tab-link, .tablinks"
-)
-_PANELS = (
-    "[role=tabpanel], .tab-pane, .tab-panel, .tabcontent, "
-    ".tab-content:not(:has([role=tabpanel], .tab-pane, .tab-panel))"
-)
-_PANEL_TAGS = ("div", "section", "article", "pre")
-_TARGETS = ("aria-controls", "data-bs-target", "data-target", "data-tab", "href")
-_PANEL_NAMES = ("aria-label", "data-label", "data-title", "title")
-_CODE_TITLE = re.compile(r"(?:.*[-_])?(?:file-?name|code-?(?:block)?[-_]*(?:title|caption))(?:_.*)?")
-_CODE_TITLES = ("data-filename", "data-file", "data-title", "title")
+_TITLE_CLASS = re.compile(r"(?:.*[-_])?(?:file-?name|code-?(?:block)?[-_]*(?:title|caption))(?:_.*)?")
+_TITLE_ATTRIBUTES = ("data-filename", "data-file", "data-title", "title")
+_TITLED = "[data-filename], [data-file], pre[data-title], pre[title]"
 
 
-def label_tabs(finder: Finder) -> None:
-    """Call this while form controls and hidden elements are still there."""
-    if tabs := finder.select(_TABS):
-        _pair_by_role(finder.body, tabs)
-    if finder.possible("label") and (inputs := finder.select("input[type=radio]")):
-        radios = {radio.attr("id") or "" for radio in inputs}
-        labels = [
-            each
-            for each in finder.select("label")
-            if each.attr("for") in radios or each.select_one("[type=radio]")
-        ]
-        for group in _grouped(labels, "*"):
-            _pair_by_place(group)
-    for panel in finder.select(_PANELS):
-        if name := next(filter(None, map(panel.attr, (LABEL, *_PANEL_NAMES))), ""):
-            _label(panel, name)
+def set_label(element: Element, name: str) -> None:
+    if name := collapse(name)[:LONGEST_LABEL]:
+        element.attrs[LABEL] = name
+        if element.tag not in BLOCK_TAGS:
+            element.tag = "div"
 
 
 def label_code(finder: Finder) -> None:
     if not (blocks := finder.body.select("pre")):
         return
-    holders = [pre.closest("[data-filename], [data-file], pre[data-title], pre[title]") for pre in blocks]
-    for holder in filter(None, dict.fromkeys(holders)):
-        if pre := holder if holder.tag == "pre" else holder.select_one("pre"):
-            _label(pre, next(filter(None, map(holder.attr, _CODE_TITLES)), ""))
-    classes = any_class(filter(_CODE_TITLE.fullmatch, finder.classes_with("name", "title", "caption")))
-    titles = ", ".join(filter(None, [classes, finder.possible("figcaption")]))
-    for title in (
-        finder.body.select(f":is(div, p, span, th:only-child, figcaption):is({titles})") if titles else ()
-    ):
-        after = _next_element((title.closest("tr") or title) if title.tag == "th" else title)
-        code = after and (after if after.tag == "pre" else after.select_one("pre"))
-        is_alone = (
-            after and code and after.text.strip() == code.text.strip() and not title.select_one("a, img")
-        )
-        if code and is_alone and len(title.text) <= _LONGEST_LABEL:
-            _label(code, " ".join(title.strings) if title.select_one("div, p") else title.text)
-            title.extract()
+    for holder in filter(None, dict.fromkeys([pre.closest(_TITLED) for pre in blocks])):
+        if pre := _code_in(holder):
+            set_label(pre, next(filter(None, map(holder.attr, _TITLE_ATTRIBUTES)), ""))
+    classes = any_class(filter(_TITLE_CLASS.fullmatch, finder.classes_with("name", "title", "caption")))
+    if titles := ", ".join(filter(None, [classes, finder.possible("figcaption")])):
+        for title in finder.body.select(f":is(div, p, span, th:only-child, figcaption):is({titles})"):
+            _move_title(title)
+
+
+def _move_title(title: Element) -> None:
+    """Make it the label of the code block that follows, if that is all that follows."""
+    row = title.closest("tr") if title.tag == "th" else None
+    after = adjacent_element((row or title).next_siblings)
+    if not after or title.select_one("a, img") or len(title.text) > LONGEST_LABEL:
+        return
+    if (pre := _code_in(after)) and after.text.strip() == pre.text.strip():
+        set_label(pre, " ".join(title.strings) if title.select_one("div, p") else title.text)
+        title.extract()
+
+
+def _code_in(element: Element) -> Element | None:
+    return element if element.tag == "pre" else element.select_one("pre")
 
 
 def place_labels(body: Element) -> None:
@@ -78,118 +60,3 @@ def place_labels(body: Element) -> None:
             first = next(element.stripped_strings, "")
             if first != label.text:  # a panel may repeat its label, for small screens or as a heading
                 element.insert(0, label)
-
-
-def _pair_by_role(body: Element, tabs: list[Element]) -> None:
-    by_id = {element.attr("id"): element for element in reversed(body.select("[id]"))}
-    by_tab = {
-        panel.attr("aria-labelledby"): panel for panel in body.select("[role=tabpanel][aria-labelledby]")
-    }
-    for group in _grouped(tabs, "[role=tablist], ul, ol"):
-        panels = [_panel_of(tab, by_id) or by_tab.get(tab.attr("id") or "") for tab in group]
-        _pair(group, panels if any(panels) else _panels_in_order(group))
-
-
-def _grouped(tabs: list[Element], holder: str) -> list[list[Element]]:
-    groups: dict[object, list[Element]] = {}
-    for tab in tabs:
-        parent = tab.parent
-        groups.setdefault(parent and (parent.closest(holder) or parent), []).append(tab)
-    return list(groups.values())
-
-
-def _panel_of(tab: Element, by_id: dict[str | None, Element]) -> Element | None:
-    for attribute in _TARGETS:
-        value = tab.attr(attribute) or ""
-        name = value.removeprefix("#")
-        if name and (name != value or attribute != "href") and (panel := by_id.get(name)):
-            return panel if panel.tag not in ("a", "h1", "h2", "h3", "h4") else None
-    return None
-
-
-def _panels_in_order(tabs: list[Element]) -> list[Element | None]:
-    """The panels that follow tabs which name none. A lone panel is that of the selected tab."""
-    panels = [_next_element(tab) for tab in tabs]
-    if all(panel and panel.matches(_PANELS) for panel in panels):
-        return panels
-    panels = []
-    for holder in islice(tabs[0].ancestors, 4):
-        node = holder if type(holder) is Element else None
-        while node and (node := _next_element(node)) and len(panels) < len(tabs):
-            if not (found := _outermost_panels(node, 3)):
-                break
-            panels += found
-        if panels:
-            break
-    if len(panels) == 1 < len(tabs):
-        return [panels[0] if tab.attr("aria-selected") == "true" else None for tab in tabs]
-    return panels if len(panels) == len(tabs) else []
-
-
-def _outermost_panels(element: Element, depth: int) -> list[Element]:
-    if element.matches(_PANELS):
-        return [element]
-    children = _elements(element.children) if depth else []
-    return [panel for child in children for panel in _outermost_panels(child, depth - 1)]
-
-
-def _pair_by_place(labels: list[Element]) -> None:
-    """Tabs made of radio buttons: each label is followed by its panel, or their row by as many panels."""
-    row = labels[0].parent
-    if type(row) is not Element or row.closest("form, fieldset, [role=radiogroup]"):
-        return
-    holder = _next_element(labels[-1]) or _next_element(row)
-    layouts: list[Sequence[Element | None]] = [[_next_element(label) for label in labels]]
-    if holder:
-        most = 4 * len(labels) + 10  # nodes, of which some are white space and comments
-        layouts += [_elements([holder, *islice(holder.next_siblings, most)]), _elements(islice(holder, most))]
-    for panels in layouts:
-        if len(panels) == len(labels) and all(each and each.tag in _PANEL_TAGS for each in panels):
-            _pair(labels, panels)
-            return
-
-
-def _elements(nodes: Iterable[Node]) -> list[Element]:
-    return [node for node in nodes if type(node) is Element]
-
-
-def _pair(tabs: list[Element], panels: Sequence[Element | None]) -> None:
-    """Tabs without a panel go too, or they would seem to name the first one."""
-    if not any(panel and panel.text.strip() for panel in set(panels)):
-        return
-    for tab, panel in zip(tabs, panels, strict=True):
-        name = collapse(" ".join(tab.strings) if tab.select_one("div, p") else tab.text)
-        if panel:
-            _reveal(panel)
-        # A heading, as in an accordion, or a long text is content where it stands.
-        is_content = tab.select_one("h2, h3, h4, h5, h6, [role=tabpanel]") and panel == _next_element(tab)
-        if (
-            not is_content
-            and len(name) <= _LONGEST_LABEL
-            and not (panel and tab in (panel, *panel.ancestors))
-        ):
-            if panel:
-                _label(panel, name if any(map(str.isalnum, name)) else _name_of_icon(tab) or name)
-            tab.extract()
-
-
-def _name_of_icon(tab: Element) -> str:
-    image = tab.select_one("img")
-    return tab.attr("aria-label") or tab.attr("title") or (image and image.attr("alt")) or ""
-
-
-def _reveal(panel: Element) -> None:
-    panel.remove_class("hidden")
-    for name in "hidden", "style":
-        panel.attrs.pop(name, None)
-
-
-def _label(element: Element, name: str) -> None:
-    if name := collapse(name)[:_LONGEST_LABEL]:
-        element.attrs[LABEL] = name
-        if element.tag not in BLOCK_TAGS:
-            element.tag = "div"
-
-
-def _next_element(element: Element) -> Element | None:
-    return adjacent_element(element.next_siblings)

@@ -9,21 +9,17 @@ from sitecrawl.convert.html import inline
 from sitecrawl.convert.html.anchors import ENTRY_NAME, FRAGMENT
 from sitecrawl.convert.html.code import LANGUAGE
 from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Node, Text
-from sitecrawl.convert.html.images import image_url
 from sitecrawl.convert.html.inline import (
     BREAK,
     EMPHASIS,
-    LINK,
     STRIKE,
     STRONG,
-    escape,
     has_special,
     prose,
-    wrap,
 )
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.lists import list_items, list_markdown
-from sitecrawl.convert.html.media import PLAYS
+from sitecrawl.convert.html.paragraphs import ParagraphWriter
 from sitecrawl.convert.html.tables import holds_data, table_markdown
 
 # Past these limits, lists and quotes are written without indentation, which would multiply their size.
@@ -31,7 +27,6 @@ _MAX_NESTING = 12
 _MAX_NESTED_LINES = 100_000
 _RULE = "---"
 _ANCHOR = "\0"  # marks the line of an anchor until lists and quotes are laid out; no page's text holds it
-_LINK_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:", "file:")
 _CLOSING_HASHES = re.compile(r"(?<![^ ])#+$")
 _MARKS = {
     **dict.fromkeys(("b", "strong"), STRONG),
@@ -62,16 +57,11 @@ def to_markdown(root: Element, resolver: Resolver) -> Written:
     return Written("".join(pieces), tuple(writer.images), tuple(anchors.values()))
 
 
-class _Writer:
+class _Writer(ParagraphWriter):
     def __init__(self, resolver: Resolver) -> None:
-        self.resolver = resolver
-        self.images: dict[str, None] = {}
+        super().__init__(resolver)
         self.anchors: list[tuple[str, str]] = []  # fragment and name
-        self.blocks: list[str] = []
-        self.line: list[str] = []  # the pieces of the paragraph being written
-        self.open: dict[str, tuple[int, str]] = {}  # opening mark: where it starts in `line`, and its closer
         self.nesting = 0
-        self.one_line = False  # inside a table cell or a heading
         self.displaced: list[str] = []  # code blocks from cells, to follow their table
 
     def blocks_of(self, nodes: Iterable[Node]) -> list[str]:
@@ -105,80 +95,6 @@ class _Writer:
                     self.marked(node, *_MARKS[tag])
                 else:
                     self.walk(node.children)
-
-    def flush(self) -> None:
-        """End the paragraph. Marks that are still open close here and open again in the next one."""
-        if not self.line:
-            return
-        if self.open:
-            for opener, (start, closer) in reversed(self.open.items()):
-                if self.resolver.spend(len(closer)):
-                    self.close(opener, start, closer)
-                self.open[opener] = (0, closer)
-        if text := inline.finish("".join(self.line)):
-            self.blocks.append(text if self.one_line else inline.paragraph(text))
-        self.line.clear()
-
-    def marked(self, element: Element, opener: str, closer: str) -> None:
-        children = element.children
-        only = children[0] if len(children) == 1 else None
-        if opener in self.open:
-            self.walk(children)
-        elif type(only) is Text:  # this and the next are the usual cases, made quick
-            text = only.data
-            self.line.append(wrap(prose(text) if has_special(text) else text, opener, closer))
-        elif type(only) is Element and only.tag == "code" and len(only) == 1 and type(only[0]) is Text:
-            self.line.append(wrap(inline.code(only.text), opener, closer))
-        else:
-            self.open[opener] = (len(self.line), closer)
-            self.walk(children)
-            self.close(opener, *self.open.pop(opener))
-
-    def close(self, opener: str, start: int, closer: str) -> None:
-        if start < len(self.line):
-            self.line[start:] = [wrap("".join(self.line[start:]), opener, closer)]
-
-    def link(self, element: Element) -> None:
-        href = element.attr("href")
-        url = "" if href is None else self.resolver.resolve(href)
-        if url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES):
-            self.marked(element, LINK, f"]({inline.destination(url)})")
-        else:
-            self.walk(element.children)
-
-    def image(self, element: Element) -> None:
-        if not (url := image_url(element, self.resolver)):
-            return
-        text, target = escape(element.attr("alt") or "").strip(), inline.destination(url)
-        if element.attr(PLAYS) is None:
-            self.images[url] = None
-            self.line.append(f"![{text}]({target})")
-        else:
-            self.line.append(f" {text} " if LINK in self.open else f" {LINK}{text}]({target}) ")
-
-    def code(self, element: Element) -> None:
-        children = element.children
-        if len(children) == 1 and type(only := children[0]) is Text:
-            self.line.append(inline.code(only.data))
-        elif element.select_one("pre, p, div"):
-            self.walk(children)
-        elif len(children) == 1 and type(children[0]) is Element and children[0].tag == "a":
-            children[0].wrap_children(Element("code"))
-            self.walk(children)
-        else:
-            for line_break in element.select("br"):
-                line_break.replace_with(Text(" "))
-            self.line.append(inline.code(element.text))
-
-    def task(self, checkbox: Element) -> None:
-        if not self.line and not self.one_line:
-            self.line.append("[ ] " if checkbox.attr("checked") is None else "[x] ")
-
-    def line_break(self, _: Element) -> None:
-        if BREAK in self.line[-1:] or (BREAK in self.line[-2:] and self.line[-1].isspace()):
-            self.flush()
-        elif self.line:
-            self.line.append(BREAK)
 
     def rule(self, _: Element) -> None:
         self.flush()

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 Point = tuple[float, float]
 
-_LONGEST_PATH = 3000
 _COMMAND = re.compile(r"([MLHVCSQTAZ])([^MLHVCSQTAZ]*)", re.IGNORECASE)
 _STRAIGHT = re.compile("[HhLl]|^[^AaCc]*$")  # the two corners of a circle also lie on a line
 _NUMBER = r"[\s,]*+([-+]?(?:\d{1,9}(?:\.\d*+)?+|\.\d++)(?:e-?\d)?+)"
@@ -31,7 +30,7 @@ _TOLERANCE = 0.22
 @lru_cache(maxsize=256)
 def sign_drawn(path: str) -> str:
     """✓, ✗, a dash or "" for the data of an SVG path. A frame around the sign does not matter."""
-    outlines = sorted(_outlines(path), key=_extent) if len(path) <= _LONGEST_PATH else []
+    outlines = sorted(_outlines(path), key=_extent)
     if not 0 < len(outlines) <= 5:
         return ""
     xs, ys = zip(*[point for outline in outlines for point in outline], strict=True)

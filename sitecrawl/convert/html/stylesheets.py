@@ -11,6 +11,7 @@ from sitecrawl.convert.html.finder import Finder
 # A longer sheet is a framework's: dear to read, and full of states that only scripts switch.
 _LONGEST_SHEET = 20_000
 _MOST_CHARACTERS = 30_000
+_LONGEST_VALUE = 300
 _MOST_RULES = 100  # each costs a walk of the page
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
@@ -29,7 +30,7 @@ _TELLING = {
 }
 _COMPOUND = r"(?:[a-z][a-z0-9-]*+|[.#][A-Za-z_][\w-]*+)(?:[.#][A-Za-z_][\w-]*+){0,5}"
 _SIMPLE = re.compile(rf"{_COMPOUND}(?:(?: ?[>+] ?| ){_COMPOUND}){{0,3}}", re.ASCII)
-_LAST_COMPOUND = re.compile(r"[^\s>+~]*")
+_COMBINATOR = re.compile(r"[ >+~]")
 _NAME = re.compile(r"[.#][\w-]+")
 _TAG = re.compile(r"(?:^|[ >+])[a-z]")
 
@@ -46,9 +47,8 @@ class _Sheet(NamedTuple):
     revealed: set[str]  # classes, ids and tags that are shown in some state or on some screen
 
 
-@lru_cache(maxsize=1024)
 def declarations(style: str) -> dict[str, str]:
-    """The properties of a style attribute that bear on its text. Do not change the result."""
+    """The properties of a style attribute that bear on its text."""
     return {name: value.strip() for name, value, _ in _declared(style)}
 
 
@@ -67,8 +67,8 @@ def read_sheets(styles: list[Element]) -> list[_Sheet]:
         text = style.text
         if len(text) <= min(_LONGEST_SHEET, allowance):
             allowance -= len(text)
-            is_conditional = (style.attr("media") or "all") not in ("all", "screen") or style.closest(
-                "noscript"
+            is_conditional = style.closest(
+                'noscript, style[media]:not([media=all], [media=screen], [media=""])'
             )
             sheets.append(_read(f"@media{{{text}}}" if is_conditional else text))
     return sheets[::-1]
@@ -80,12 +80,9 @@ def apply_sheets(finder: Finder, sheets: list[_Sheet]) -> None:
     revealed = {name for sheet in sheets for name in sheet.revealed}
     styles: dict[Element, str] = {}
     for index, rule in enumerate(rules):
-        if not tells(rule.name, rule.value):
+        if not tells(rule.name, rule.value) or not (elements := finder.body.select(_narrowed(rule))):
             continue
-        elements = finder.body.select(_narrowed(rule))
-        stronger = ", ".join(
-            [each.selector for each in rules[index + 1 :] if each.name == rule.name] if elements else ()
-        )
+        stronger = ", ".join([each.selector for each in rules[index + 1 :] if each.name == rule.name])
         for element in elements:
             may_show = rule.value in ("none", "hidden") and not revealed.isdisjoint(_names(element))
             if not may_show and not (stronger and element.matches(stronger)):
@@ -96,44 +93,33 @@ def apply_sheets(finder: Finder, sheets: list[_Sheet]) -> None:
 
 def _narrowed(rule: _Rule) -> str:
     """Most rules that make a block do so of a block, or of a link in a menu."""
-    return (
-        f"{rule.selector}:not(div, p, li, ul, img, svg, li > a)" if rule.value == "block" else rule.selector
-    )
+    return rule.selector + ":not(div, p, li, ul, img, svg, li > a)" * (rule.value == "block")
 
 
 def _names(element: Element) -> list[str]:
-    return [
-        element.tag,
-        f"#{element.attr('id')}",
-        *[f".{name}" for name in (element.attr("class") or "").split()],
-    ]
+    classes = (element.attr("class") or "").split()
+    return [element.tag, f"#{element.attr('id')}", *[f".{name}" for name in classes]]
 
 
 @lru_cache(maxsize=64)  # the pages of a site share their sheets
 def _read(text: str) -> _Sheet:
     sheet = _Sheet([], set())
     for selectors, body, is_conditional in _blocks(text):
-        for name, value, important in _declared(body):
-            value = value.strip()
+        last = {name: (value.strip()[:_LONGEST_VALUE], mark) for name, value, mark in _declared(body)}
+        for name, (value, important) in last.items():
+            if name == "font-family" and not tells(name, value):
+                continue  # these are many, and seldom override one that tells
             shows = name in ("display", "visibility") and value not in ("none", "hidden")
-            if name == "font-family" and not tells(
-                name, value
-            ):  # common, and seldom overrides one that tells
-                continue
             for selector in map(" ".join, map(str.split, selectors.split(","))):
-                if not is_conditional and _SIMPLE.fullmatch(selector):
-                    rank = (
-                        len(important),
-                        selector.count("#"),
-                        selector.count("."),
-                        len(_TAG.findall(selector)),
-                    )
+                ids, classes = selector.count("#"), selector.count(".")
+                is_simple = not is_conditional and _SIMPLE.fullmatch(selector)
+                if is_simple:
+                    rank = len(important), ids, classes, len(_TAG.findall(selector))
                     sheet.rules.append(_Rule(rank, selector, name, value))
-                    if rank[1] + rank[2] < 2:  # with two names, one may be a state, as in ".menu.open"
-                        continue
-                if shows:
-                    last = _LAST_COMPOUND.findall(selector[::-1])[0][::-1]
-                    sheet.revealed.update(_NAME.findall(last) or [last])
+                # Of two names, one may be a state, as in ".menu.open".
+                if shows and (not is_simple or ids + classes > 1):
+                    subject = _COMBINATOR.split(selector)[-1]
+                    sheet.revealed.update(_NAME.findall(subject) or [subject])
     return sheet
 
 

@@ -1,0 +1,144 @@
+"""Find the panel of each tab, by its role or its place, and give it the tab's label."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from sitecrawl.convert.html.dom import Element, Node, adjacent_element, collapse
+from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.labels import LABEL, LONGEST_LABEL, set_label
+
+_TABS = (
+    "[role=tab], .nav-tabs a, .ui-tabs-nav a, .tabs li > a, .tabs > button, "
+    "button.tab, button.tab-button, button.tab-nav-button, .tab-link, .tablinks"
+)
+_PANELS = (
+    "[role=tabpanel], .tab-pane, .tab-panel, .tabcontent, "
+    ".tab-content:not(:has([role=tabpanel], .tab-pane, .tab-panel))"
+)
+_PANEL_TAGS = ("div", "section", "article", "pre")
+_TARGETS = ("aria-controls", "data-bs-target", "data-target", "data-tab", "href")
+_PANEL_NAMES = ("aria-label", "data-label", "data-title", "title")
+
+
+def label_tabs(finder: Finder) -> None:
+    """Call this while form controls and hidden elements are still there."""
+    if tabs := finder.select(_TABS):
+        _pair_by_role(finder.body, tabs)
+    if finder.possible("label") and (inputs := finder.select("input[type=radio]")):
+        radios = {radio.attr("id") or "" for radio in inputs}
+        labels = finder.select("label")
+        labels = [each for each in labels if each.attr("for") in radios or each.select_one("[type=radio]")]
+        for group in _grouped(labels, "*"):
+            _pair_by_place(group)
+    for panel in finder.select(_PANELS):
+        if name := next(filter(None, map(panel.attr, (LABEL, *_PANEL_NAMES))), ""):
+            set_label(panel, name)
+
+
+def _pair_by_role(body: Element, tabs: list[Element]) -> None:
+    by_id = {element.attr("id"): element for element in reversed(body.select("[id]"))}
+    labelled = body.select("[role=tabpanel][aria-labelledby]")
+    by_tab = {panel.attr("aria-labelledby"): panel for panel in labelled}
+    for group in _grouped(tabs, "[role=tablist], ul, ol"):
+        panels = [_panel_of(tab, by_id) or by_tab.get(tab.attr("id") or "") for tab in group]
+        is_named = any(panel and not panel.attr(LABEL) for panel in panels)  # some pages repeat their ids
+        _pair(group, panels if is_named else _panels_in_order(group))
+
+
+def _grouped(tabs: list[Element], holder: str) -> list[list[Element]]:
+    groups: dict[object, list[Element]] = {}
+    for tab in tabs:
+        parent = tab.parent
+        groups.setdefault(parent and (parent.closest(holder) or parent), []).append(tab)
+    return list(groups.values())
+
+
+def _panel_of(tab: Element, by_id: dict[str | None, Element]) -> Element | None:
+    for attribute in _TARGETS:
+        value = tab.attr(attribute) or ""
+        name = value.removeprefix("#")
+        if name and (name != value or attribute != "href") and (panel := by_id.get(name)):
+            return panel if panel.tag not in ("a", "h1", "h2", "h3", "h4") else None
+    return None
+
+
+def _panels_in_order(tabs: list[Element]) -> list[Element | None]:
+    """The panels that follow tabs which name none. A lone panel is that of the selected tab."""
+    panels = [_next_element(tab) for tab in tabs]
+    if all(panel and panel.matches(_PANELS) for panel in panels):
+        return panels
+    panels = []
+    for holder in islice(tabs[0].ancestors, 4):
+        node = holder if type(holder) is Element else None
+        while node and (node := _next_element(node)) and len(panels) < len(tabs):
+            if not (found := _outermost_panels(node, 3)):
+                break
+            panels += found
+        if panels:
+            break
+    if len(panels) == 1 < len(tabs):
+        return [panels[0] if tab.attr("aria-selected") == "true" else None for tab in tabs]
+    return panels if len(panels) == len(tabs) else []
+
+
+def _outermost_panels(element: Element, depth: int) -> list[Element]:
+    if element.matches(_PANELS):
+        return [element]
+    children = _elements(element.children) if depth else []
+    return [panel for child in children for panel in _outermost_panels(child, depth - 1)]
+
+
+def _pair_by_place(labels: list[Element]) -> None:
+    """Tabs made of radio buttons: each label is followed by its panel, or their row by as many panels."""
+    row = labels[0].parent
+    if type(row) is not Element or row.closest("form, fieldset, [role=radiogroup]"):
+        return
+    holder = _next_element(labels[-1]) or _next_element(row)
+    layouts: list[Sequence[Element | None]] = [[_next_element(label) for label in labels]]
+    if holder:
+        most = 4 * len(labels) + 10  # nodes, of which some are white space and comments
+        layouts += [_elements([holder, *islice(holder.next_siblings, most)]), _elements(islice(holder, most))]
+    for panels in layouts:
+        if len(panels) == len(labels) and all(each and each.tag in _PANEL_TAGS for each in panels):
+            _pair(labels, panels)
+            return
+
+
+def _elements(nodes: Iterable[Node]) -> list[Element]:
+    return [node for node in nodes if type(node) is Element]
+
+
+def _pair(tabs: list[Element], panels: Sequence[Element | None]) -> None:
+    """Tabs without a panel go too, or they would seem to name the first one."""
+    if not any(panel and panel.text.strip() for panel in set(panels)):
+        return
+    for tab, panel in zip(tabs, panels, strict=True):
+        name = collapse(" ".join(tab.strings) if tab.select_one("div, p") else tab.text)
+        if panel:
+            _reveal(panel)
+        if len(name) <= LONGEST_LABEL and not _stands_before(tab, panel):
+            if panel:
+                set_label(panel, name if any(map(str.isalnum, name)) else _name_of_icon(tab) or name)
+            tab.extract()
+
+
+def _stands_before(tab: Element, panel: Element | None) -> bool:
+    """Whether the tab is in its right place already: it is an accordion's heading, or it holds its panel."""
+    if panel and tab in (panel, *panel.ancestors):
+        return True
+    return bool(tab.select_one("h2, h3, h4, h5, h6")) and panel == _next_element(tab)
+
+
+def _name_of_icon(tab: Element) -> str:
+    image = tab.select_one("img")
+    return tab.attr("aria-label") or tab.attr("title") or (image and image.attr("alt")) or ""
+
+
+def _reveal(panel: Element) -> None:
+    panel.remove_class("hidden")
+    for name in "hidden", "style":
+        panel.attrs.pop(name, None)
+
+
+def _next_element(element: Element) -> Element | None:
+    return adjacent_element(element.next_siblings)
