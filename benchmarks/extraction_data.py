@@ -1,12 +1,13 @@
 """Labelled pages and their scorer, shared by the extraction benchmarks and the training command.
 
-A data file is gzipped JSON lines with `url`, `html`, `text` (the labelled content) and an optional `type`.
-The figures in docs/markdown.md come from two public sets, repacked in that form:
+The pages come from two public sets, each read from a checkout of its repository:
 
 - WCXB 1.0, development split. Copyright 2026 Murrough Foley, CC BY 4.0.
   https://github.com/Murrough-Foley/web-content-extraction-benchmark
 - The article extraction benchmark. Copyright 2020 Scrapinghub, MIT licence.
   https://github.com/scrapinghub/article-extraction-benchmark
+
+A file of gzipped JSON lines with `id`, `url`, `html`, `text` (the labelled content) and `type` works too.
 """
 
 import gzip
@@ -21,11 +22,13 @@ from statistics import fmean
 from markdown_it import MarkdownIt
 
 RENDERER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+WCXB_PAGES = Path(__file__).with_name("wcxb_pages.txt")
 
 
 @dataclass(frozen=True)
 class Sample:
     source: str
+    id: str
     url: str
     html: str
     text: str
@@ -33,11 +36,36 @@ class Sample:
 
 
 def read_samples(path: Path) -> list[Sample]:
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
-        rows = map(json.loads, lines)
-        return [
-            Sample(path.name, row["url"], row["html"], row["text"], row.get("type", "page")) for row in rows
-        ]
+    if (path / "dev/ground-truth").is_dir():
+        return list(_wcxb(path / "dev"))
+    if (path / "ground-truth.json").is_file():
+        return list(_articles(path))
+    if not path.is_file():
+        raise SystemExit(f"{path} is neither a checkout of a known data set nor a file of labelled pages.")
+    rows = map(json.loads, _unzipped(path).strip().split("\n"))
+    name = path.name.partition(".")[0]
+    return [Sample(name, row["id"], row["url"], row["html"], row["text"], row["type"]) for row in rows]
+
+
+def _wcxb(folder: Path) -> Iterator[Sample]:
+    lines = [line.split() for line in WCXB_PAGES.read_text().splitlines() if not line.startswith("#")]
+    for part, *pages in lines:
+        for page in pages:
+            label = json.loads((folder / f"ground-truth/{page}.json").read_bytes())
+            html, text = _unzipped(folder / f"html/{page}.html.gz"), label["ground_truth"]["main_content"]
+            yield Sample(
+                part, page, label["url"], html, text or "", label["_internal"]["page_type"]["primary"]
+            )
+
+
+def _articles(folder: Path) -> Iterator[Sample]:
+    for page, label in json.loads((folder / "ground-truth.json").read_bytes()).items():
+        html = _unzipped(folder / f"html/{page}.html.gz")
+        yield Sample("articles", page, label["url"], html, label["articleBody"], "article")
+
+
+def _unzipped(path: Path) -> str:
+    return gzip.decompress(path.read_bytes()).decode("utf-8", "replace")
 
 
 def html_files(folders: Sequence[Path]) -> Iterator[tuple[str, str]]:
@@ -70,13 +98,13 @@ def score(truth: str, markdown: str) -> tuple[float, float, float]:
 
 
 def print_scores(samples: Sequence[Sample], outputs: Sequence[str]) -> None:
-    """Print the mean scores of each file, by type of page and overall."""
+    """Print the mean scores of each source, by type of page and overall."""
     groups = defaultdict(list)
     for sample, markdown in zip(samples, outputs, strict=True):
         scores = score(sample.text, markdown)
         groups[sample.source, sample.type].append(scores)
         groups[sample.source, "(all)"].append(scores)
-    print(f"{'file':<20}{'type':<15}{'pages':>6}{'F1':>8}{'prec.':>8}{'recall':>8}")
+    print(f"{'pages of':<20}{'type':<15}{'pages':>6}{'F1':>8}{'prec.':>8}{'recall':>8}")
     for (source, kind), rows in sorted(groups.items()):
         means = "".join(f"{fmean(column):>8.4f}" for column in zip(*rows, strict=True))
         print(f"{source:<20}{kind:<15}{len(rows):>6}{means}")

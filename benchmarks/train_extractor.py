@@ -1,41 +1,37 @@
 """Train the model that tells content from boilerplate, or cross-validate it by site.
 
-    pip install catboost scikit-learn markdown-it-py
-    python benchmarks/train_extractor.py dev.jsonl.gz articles.jsonl.gz [--cross-validate]
+    python benchmarks/train_extractor.py WCXB ARTICLES [--cross-validate]
 
-extraction_data.py describes and credits the data. Training rewrites sitecrawl/convert/html/model.json.
+WCXB and ARTICLES are checkouts of the two data sets; docs/extraction-model.md has the steps.
+Training rewrites sitecrawl/convert/html/model.json.
 """
 
 import argparse
 import json
 import tempfile
-import zlib
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import asdict, replace
+from itertools import compress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import numpy as np
-from catboost import CatBoostClassifier
-from extraction_data import Sample, print_scores, read_samples, words
+from catboost import CatBoostClassifier, Pool
+from extraction_data import print_scores, read_samples
+from extraction_labels import Example, example_of, site_of
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from sitecrawl.convert.html import model
-from sitecrawl.convert.html.dom import body_of, parse
 from sitecrawl.convert.html.extraction import extract_with
-from sitecrawl.convert.html.features import describe, text_tokens
-from sitecrawl.convert.html.head import Head
-from sitecrawl.convert.html.main_content import prepare
-from sitecrawl.convert.html.page import Page
-from sitecrawl.convert.html.pruning import read_page
+from sitecrawl.convert.html.features import describe
+from sitecrawl.convert.html.lexicon import PAGE_TYPES, UNIT, Lexicon, clues_of, telling_boxes, words_of
 
 FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees
-SHINGLE = 4
+PARTS = 4  # of the sites, each described with a lexicon that was fitted to the others
 TREES = {
-    "iterations": 300, "depth": model.DEPTH, "learning_rate": 0.1, "l2_leaf_reg": 5, "rsm": 0.2,
-    "random_strength": 3, "border_count": 16, "leaf_estimation_iterations": 1, "random_seed": 0,
+    "iterations": 260, "depth": model.DEPTH, "learning_rate": 0.1, "l2_leaf_reg": 5, "rsm": 0.2,
+    "random_strength": 3, "border_count": 8, "leaf_estimation_iterations": 1, "random_seed": 0,
     "loss_function": "CrossEntropy", "thread_count": 1, "verbose": False, "allow_writing_files": False,
 }  # fmt: skip
 CREDIT = (
@@ -44,118 +40,78 @@ CREDIT = (
 )
 
 
-@dataclass
-class Example:
-    site: int
-    page: Page
-    labels: np.ndarray
-    weights: np.ndarray
+class Bags:
+    """Rows of words, counted. Only words that several sites use can say something about another site."""
+
+    def __init__(self, rows: list[list[str]], sites: np.ndarray, least_sites: int) -> None:
+        used = {(site, word) for site, row in zip(sites.tolist(), rows, strict=True) for word in row}
+        counts = Counter(word for _, word in used)
+        self.words = sorted(word for word, count in counts.items() if count >= least_sites)
+        self.counts = CountVectorizer(analyzer=list, vocabulary=self.words).transform(rows)
+
+    def fit(self, labels: np.ndarray, weights: np.ndarray, trust: float) -> dict[str, list[int]]:
+        """The weights of each word: one for two classes, or else one for each class."""
+        used = weights > 0
+        fitted = LogisticRegression(C=trust, tol=1e-3, fit_intercept="" not in self.words)
+        fitted.fit(self.counts[used], labels[used], sample_weight=weights[used])
+        rounded = np.round(fitted.coef_.T * UNIT).astype(int).tolist()
+        return {word: row for word, row in zip(self.words, rounded, strict=True) if any(row)}
 
 
-def site_of(url: str) -> int:
-    """A number for the registered domain, so that a site never lies on both sides of a split."""
-    labels = (urlsplit(url).hostname or "").split(".")
-    has_long_suffix = len(labels) > 2 and labels[-2] in ("ac", "co", "com", "gov", "org")
-    return zlib.crc32(".".join(labels[-3 if has_long_suffix else -2 :]).encode())
+def names_around(example: Example) -> list[list[str]]:
+    names = {}
+    for box in telling_boxes(example.page):
+        names[box] = [*names.get(box.parent, ()), *box.words]
+    return [names.get(block.box, []) for block in example.page.blocks]
 
 
-class Truth:
-    """The labelled text. Each of its words can be claimed by one block."""
-
-    def __init__(self, text: str) -> None:
-        self.words: list[str | None] = list(words(text))
-        self.lines = {tuple(words(line)) for line in text.splitlines()}
-        self.places = defaultdict(list)
-        for length in range(1, SHINGLE + 1):
-            for start in range(len(self.words) - length + 1):
-                self.places[tuple(self.words[start : start + length])].append(start)
-
-    def claim(self, block: list[str]) -> float:
-        """Claim the runs of words in common with the block, and return their share of it."""
-        least, at, claimed = min(SHINGLE, len(block)), 0, {}
-        while at + least <= len(block):
-            starts = self.places.get(tuple(block[at : at + least]), [])[:50]
-            runs = [(self._run(start, block, at), start) for start in starts]
-            length, start = max(runs, key=lambda run: run[0], default=(0, 0))
-            if length >= least:
-                for place in range(start, start + length):
-                    claimed[place], self.words[place] = self.words[place], None
-            at += length if length >= least else 1
-        if len(claimed) < 0.3 * len(block):  # a chance overlap
-            for place, word in claimed.items():
-                self.words[place] = word
-        return len(claimed) / len(block)
-
-    def _run(self, start: int, block: list[str], at: int) -> int:
-        length, most = 0, min(len(block) - at, len(self.words) - start)
-        while length < most and self.words[start + length] == block[at + length]:
-            length += 1
-        return length
+def fit_lexicons(examples: list[Example], drawn: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> list:
+    """A lexicon that has not seen each part of the sites, and then one that has seen them all."""
+    page_sites = np.array([each.site for each in examples])
+    sites = np.repeat(page_sites, [len(each.labels) for each in examples])[drawn]
+    texts = compress((text for each in examples for text in each.page.texts), drawn)
+    words = Bags(list(map(words_of, texts)), sites, 12)
+    names = Bags(list(compress((row for each in examples for row in names_around(each)), drawn)), sites, 12)
+    clues = Bags([list(clues_of(each.page)) for each in examples], page_sites, 12)
+    types = np.array([PAGE_TYPES.index(each.type) for each in examples])
+    lexicons = []
+    for part in range(PARTS + 1):
+        seen = weights * (part_of(sites) != part)
+        lexicons.append(
+            Lexicon(
+                {word: weight for word, (weight,) in words.fit(labels > 0.5, seen, 3).items()},
+                {name: weight for name, (weight,) in names.fit(labels > 0.5, seen, 1).items()},
+                clues.fit(types, 1.0 * (part_of(page_sites) != part), 0.1),
+            )
+        )
+    return lexicons
 
 
-def label(blocks: list[list[str]], truth: Truth) -> np.ndarray:
-    """Long blocks claim first. Of short ones with the same words, the one nearest to content wins."""
-    labels, sizes = np.zeros(len(blocks)), np.array([len(block) for block in blocks])
-    copies = Counter(map(tuple, blocks))
-    is_long = [len(block) >= (8 if copies[tuple(block)] == 1 else 20) for block in blocks]
-    for index in sorted(np.flatnonzero(is_long), key=lambda index: -sizes[index]):
-        labels[index] = truth.claim(blocks[index])
-    near = np.convolve(labels * np.minimum(sizes, 30), 1 / (1 + np.abs(np.arange(-15, 16))))[15:-15]
-    for index in np.lexsort((-near, -sizes)):
-        block = blocks[index]
-        if block and not is_long[index] and (len(block) > 2 or near[index] or tuple(block) in truth.lines):
-            labels[index] = truth.claim(block)
-    return labels
+def part_of(site):
+    return site // FOLDS % PARTS
 
 
-def example_of(sample: Sample) -> Example | None:
-    document = parse(sample.html)
-    head, body = Head(document, sample.url), body_of(document)
-    prepare(body, head)
-    page = read_page(body, head)
-    blocks = [words(text) for text in page.texts] if page else []
-    if not page or not any(blocks) or not sample.text.strip():
-        return None
-    sizes = np.array([len(block) for block in blocks])
-    # A block weighs about what it can change in its page's F1, flattened so that short ones count too.
-    stakes = np.minimum(sizes / (len(words(sample.text)) + sizes.sum() / 10 + 100), 0.15)
-    weights = stakes**0.7 / (stakes**0.7).sum() * min(stakes.sum(), 1.5) ** 0.5
-    return Example(site_of(sample.url), page, label(blocks, Truth(sample.text)), weights)
-
-
-def fit_words(examples: list[Example]) -> dict[str, int]:
-    """Weigh the words that many sites use by how much they speak for content."""
-    used = {
-        (each.site, token) for each in examples for text in each.page.texts for token in text_tokens(text)
-    }
-    common = sorted(token for token, sites in Counter(token for _, token in used).items() if sites >= 12)
-    texts = [text for each in examples for text in each.page.texts]
-    counts = CountVectorizer(analyzer=text_tokens, vocabulary=common).transform(texts)
-    labels, weights = _targets(examples)
-    fitted = LogisticRegression(C=3, tol=1e-3).fit(counts, labels > 0.5, sample_weight=weights)
-    rounded = {token: round(16 * weight) for token, weight in zip(common, fitted.coef_[0], strict=True)}
-    return {token: weight for token, weight in rounded.items() if weight}
+def tabulate(examples: list[Example]) -> tuple[Lexicon, list[str], Pool]:
+    """The lexicon, the names of the features, and the rows to fit the trees to."""
+    labels = np.concatenate([each.labels for each in examples])
+    weights = np.concatenate([each.weights for each in examples])
+    odds = np.minimum(1, weights / weights.sum() * ROWS)
+    drawn = np.random.default_rng(0).random(len(odds)) < odds
+    labels, weights = labels[drawn], weights[drawn] / odds[drawn]
+    # The trees must see a lexicon as it works on unseen sites, and as its words fail in an unseen language.
+    *unseen, lexicon = fit_lexicons(examples, drawn, labels, weights)
+    pages = [
+        describe(each.page, replace(unseen[part_of(each.site)], **{} if index % 8 else {"words": {}}))
+        for index, each in enumerate(examples)
+    ]
+    columns = [np.frombuffer(b"".join(page[name] for page in pages), np.uint8)[drawn] for name in pages[0]]
+    return lexicon, list(pages[0]), Pool(np.array(columns).T, labels, weight=weights / weights.mean())
 
 
 def train(examples: list[Example]) -> dict:
-    # The trees must see word weights as they work on unseen sites, and as they fail in an unseen language.
-    parts = [fit_words([each for each in examples if each.site // FOLDS % 4 != part]) for part in range(4)]
-    described = [
-        describe(each.page, parts[each.site // FOLDS % 4] if index % 8 else {})
-        for index, each in enumerate(examples)
-    ]
-    names = list(described[0])
-    table = np.array(
-        [np.frombuffer(b"".join(page[name] for page in described), np.uint8) for name in names]
-    ).T
-    labels, weights = _targets(examples)
-    odds = np.minimum(1, weights / weights.sum() * ROWS)
-    drawn = np.random.default_rng(0).random(len(odds)) < odds
-    weights = weights[drawn] / odds[drawn]
-    fitted = CatBoostClassifier(**TREES).fit(
-        table[drawn], labels[drawn], sample_weight=weights / weights.mean()
-    )
-    return {"credit": CREDIT, **export(fitted, names), "words": fit_words(examples)}
+    lexicon, names, rows = tabulate(examples)
+    fitted = CatBoostClassifier(**TREES).fit(rows)
+    return {"credit": CREDIT, **export(fitted, names), "lexicon": asdict(lexicon)}
 
 
 def export(fitted: CatBoostClassifier, names: list[str]) -> dict:
@@ -165,23 +121,21 @@ def export(fitted: CatBoostClassifier, names: list[str]) -> dict:
         trees = json.loads(Path(folder, "trees.json").read_text())["oblivious_trees"]
     ranges = [np.ptp(tree["leaf_values"]) for tree in trees]
     scale = max(max(ranges) / 255, sum(ranges) / (model.MAX_SUM - len(trees)))
-    questions: dict[tuple[str, int], int] = {}
+    asked = [
+        [(split["float_feature_index"], int(split["border"])) for split in tree["splits"]] for tree in trees
+    ]
+    asked = [levels + [(0, 255)] * (model.DEPTH - len(levels)) for levels in asked]  # which is never true
+    questions = sorted({question for levels in asked for question in levels})
     written = []
-    for tree in trees:
-        asked = [(names[split["float_feature_index"]], int(split["border"])) for split in tree["splits"]]
-        asked += [(names[0], 255)] * (model.DEPTH - len(asked))  # never true
+    for levels, tree in zip(asked, trees, strict=True):
         leaves = np.round((np.array(tree["leaf_values"]) - min(tree["leaf_values"])) / scale).astype(np.uint8)
-        written.append(
-            [*(questions.setdefault(each, len(questions)) for each in asked), leaves.tobytes().hex()]
-        )
-    offset = fitted.get_scale_and_bias()[1] + sum(min(tree["leaf_values"]) for tree in trees)
-    return {"scale": scale, "offset": offset, "questions": list(questions), "trees": written}
-
-
-def _targets(examples: list[Example]) -> tuple[np.ndarray, np.ndarray]:
-    return np.concatenate([each.labels for each in examples]), np.concatenate(
-        [each.weights for each in examples]
-    )
+        written.append([*map(questions.index, levels), leaves.tobytes().hex()])
+    return {
+        "scale": scale,
+        "offset": fitted.get_scale_and_bias()[1] + sum(min(tree["leaf_values"]) for tree in trees),
+        "features": {name: [limit for at, limit in questions if names[at] == name] for name in names},
+        "trees": written,
+    }
 
 
 def main() -> None:
@@ -192,6 +146,7 @@ def main() -> None:
     parser.add_argument("--cross-validate", action="store_true", help="print scores and write no model")
     options = parser.parse_args()
     samples = [sample for path in options.data for sample in read_samples(path)]
+    samples.sort(key=lambda sample: sample.id)  # the same model, however the pages were packed
     examples = list(filter(None, map(example_of, samples)))
     if not options.cross_validate:
         text = json.dumps(train(examples), separators=(",", ":"))

@@ -162,3 +162,63 @@ def test_an_element_left_open_does_not_swallow_the_page(left_open):
     found, clean = (extract(page.replace("{}", start + prose), URL).markdown for start in (left_open, ""))
     assert found == clean
     assert found.count("harbour") == 12
+
+
+def widgets(posts):
+    items = "".join(
+        f'<li><a href="/{n}">What the harbour master saw on day {n}</a></li>' for n in range(posts)
+    )
+    return f"""<section class="widget"><h2>Recent Posts</h2><ul>{items}</ul></section>
+        <section class="widget"><h2>Archives</h2><ul><li><a href="/2024">2024</a></li></ul></section>"""
+
+
+@pytest.mark.parametrize("posts", [1, 5, 40])
+@pytest.mark.parametrize("line", ["", "Open daily from nine."])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        '<main><article>{}</article></main><aside class="widget-area">{}</aside>',
+        '<div id="primary"><article>{}</article></div><div id="secondary" role="complementary">{}</div>',
+        '<div id="content">{}</div><div id="sidebar">{}</div>',
+        "<main><div>{}</div><aside>{}</aside></main>",
+    ],
+)
+def test_a_sidebar_is_not_the_content_of_a_short_page(layout, line, posts):
+    content = f'<h1 class="entry-title">Hours</h1><div class="entry-content"><p>{line}</p></div>'
+    page = extract(f"<title>Hours</title><div id='page'>{layout.format(content, widgets(posts))}</div>", URL)
+    assert page.markdown == f"# Hours\n\n{line}".strip()
+
+
+@pytest.mark.parametrize(("stated", "shown"), [("1299.5", "€1.299,50"), ('"19.00"', "$19"), ("20", "£20.00")])
+def test_the_price_in_the_structured_data_is_kept(stated, shown):
+    product = f'{{"@type": "Product", "offers": [{{"price": {stated}}}]}}'
+    data = f'<script type="application/ld+json">{product}</script>'
+    form = f'<form class="cart"><div class="promo">{shown}</div><h3>Delivery</h3></form>'
+    content = f'<h1>Lamp</h1>{form}<div class="description">{article("en", 12).replace("h1", "h2")}</div>'
+    assert shown not in extract(LAYOUTS["classes"].format(content), URL).markdown
+    assert shown in extract(data + LAYOUTS["classes"].format(content), URL).markdown
+
+
+@pytest.mark.parametrize("name", ["recent-posts", "toc", "menu"])
+def test_a_list_of_links_can_be_the_content(name):
+    items = "".join(f'<li><a href="/{n}">What the master saw on day {n}</a></li>' for n in range(30))
+    content = f'<h1>Days</h1><ul class="{name}">{items}</ul>'
+    assert extract(LAYOUTS["semantic"].format(content), URL).markdown.count("master saw") == 30
+
+
+def test_a_card_gives_its_title_once():
+    cards = "".join(
+        f"""<div class="card"><div class="media"><a href="/{n}">Brass harbour lamp, size {n}.</a></div>
+        <h3><a href="/{n}">Brass harbour lamp, size {n}.</a></h3><p class="price">${n}9</p></div>"""
+        for n in range(12)
+    )
+    markdown = extract(LAYOUTS["semantic"].format(f"<h1>Lamps</h1><div>{cards}</div>"), URL).markdown
+    assert markdown.count("Brass") == markdown.count("### [Brass") == 12
+
+
+def test_every_panel_of_a_set_of_tabs_is_kept():
+    tabs = "".join(f'<button role="tab" aria-controls="{name}">{name}</button>' for name in ("Free", "Pro"))
+    panels = '<div role="tabpanel" id="Free">10 ports.</div><div role="tabpanel" id="Pro"><a href="/">Ask</a></div>'
+    content = article("en", 30).replace("<p>Yes.</p>", f'<div><div role="tablist">{tabs}</div>{panels}</div>')
+    markdown = extract(LAYOUTS["semantic"].format(content), URL).markdown
+    assert "**Free**\n\n10 ports.\n\n**Pro**\n\n[Ask]" in markdown

@@ -1,10 +1,41 @@
-"""Who wrote a page and when, from its microdata and bylines where its head does not say."""
+"""Who wrote a page and when, from its microdata and its byline where its head does not say."""
 
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from sitecrawl.convert.html.dates import iso_date
-from sitecrawl.convert.html.dom import Element, text_of
+from sitecrawl.convert.html.dom import Element, Text, collapse, text_of
 from sitecrawl.convert.html.head import Head
+
+_MARKED = "time, [itemprop~=author], [itemprop^=date], a[rel~=author], [class*=uthor], [class*=yline]"
+_AUTHOR = re.compile(r"author(?!i[sz]|ity|ing)|byline", re.IGNORECASE)
+_DATE = re.compile(r"(?<!up)date|publish|posted|byline|meta|updated|modified|created", re.IGNORECASE)
+_NAMES = "[itemprop~=name], [rel~=author], .fn, [class*=name i], a[href*=author]"
+# Where other people and other pages are named.
+_ELSEWHERE = re.compile(
+    r"comment|review|related|sidebar|widget-area|latest|recent|testimonial|quote|caption|credit",
+    re.IGNORECASE,
+)
+_LINKED_HEADINGS = ":is(h2, h3, h4) a[href]:not([href^='#']), a[href] :is(h2, h3, h4)"
+_BY = r"(?:(?:written|posted|published|words|text) )?(?:by|von|par|por|door)\b:?|(?:authors?|autor|auteur):"
+_LEAD_IN = re.compile(rf"^(?:{_BY})\s*|^.*?\b(?:by|von|par|por)\b:?\s+(?=\w)", re.IGNORECASE)
+_PLAIN_BYLINE = re.compile(rf"(?i:{_BY})(?: [A-ZÀ-Þ][\w.'’-]*(?:,| and| &)?){{2,6}}(?= *(?:$|[|·•,–—]|on ))")
+_AFTER_NAME = re.compile(
+    r"[|·•/–—(@»]| - | (?:on|in|at|is|am|le) |(?<!\w)\d|\b(?:Published|Posted|Updated|Last |Follow)"
+    r"|\b(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?(?:,| [A-Z][a-z]+ \d)"
+    r"|\b(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.? \d"
+)
+_NOT_A_NAME = re.compile(
+    rf"(?:{_BY})$|.*\b(?:authors?|posts?|articles?|bio|profile|share|more|about|reviewed|edited)\b|https?:|.*(?:[$€£©]|\.txt)|\W*$",
+    re.IGNORECASE,
+)
+_PUBLISHED = re.compile(r"publish|posted|created|pubdate", re.IGNORECASE)
+_MODIFIED = re.compile(r"(?<![a-z])update|modified|revised", re.IGNORECASE)
+_MOST_CANDIDATES = 20
+_NEARBY_NODES = 60
 
 
 class Byline(NamedTuple):
@@ -15,16 +46,125 @@ class Byline(NamedTuple):
 
 def read_byline(body: Element, head: Head) -> Byline:
     """Call it before the body is cleaned, which removes much of the markup that it reads."""
-    return Byline(
-        head.author or _microdata(body, "author"),
-        head.published or iso_date(_microdata(body, "datePublished")),
-        head.modified or iso_date(_microdata(body, "dateModified")),
-    )
+    if "product" in head.genre and "article" not in head.genre:  # the names and dates are those of reviews
+        return Byline(head.author, head.published, head.modified)
+    reader = _Reader(body, head)
+    author, published, modified = head.author or reader.author(), head.published, head.modified
+    if not published:
+        dates = reader.dates()
+        published, modified = dates.get("published", ""), modified or dates.get("modified", "")
+    return Byline(author, published, modified)
 
 
-def _microdata(body: Element, name: str) -> str:
-    found = body.select(f"[itemprop~={name}]")
-    if len(found) != 1:
-        return ""
-    element = found[0].select_one("[itemprop~=name]") or found[0]
-    return (element.attr("content") or element.attr("datetime") or text_of(element))[:100]
+class _Reader:
+    def __init__(self, body: Element, head: Head) -> None:
+        self._body, self._head = body, head
+
+    def author(self) -> str:
+        marked = [element for element in self._marked if _AUTHOR.search(_names_of(element))]
+        marked.sort(key=lambda element: not (element.attr("itemprop") or element.attr("rel")))
+        for element in marked:
+            is_inner = element not in self._around_heading
+            if is_inner and self._is_of_the_page(element) and (names := _people_in(element)):
+                return names
+        lines = filter(None, map(_PLAIN_BYLINE.match, [text_of(each) for each in self._after_heading]))
+        return next((_person(line[0]) for line in lines), "")
+
+    def dates(self) -> dict[str, str]:
+        """The first date that is given as "published", and the first as "modified"."""
+        found: dict[str, str] = {}
+        for label, text in self._dated():
+            if date := iso_date(text):
+                is_modified = _MODIFIED.search(label) and not _PUBLISHED.search(label)
+                found.setdefault("modified" if is_modified else "published", date)
+        return found
+
+    def _dated(self) -> Iterator[tuple[str, str]]:
+        """Texts that may hold the page's own date, each after what labels it."""
+        for element in *self._marked, *self._after_heading:
+            parent, names = element.parent, _names_of(element)
+            if type(parent) is not Element or element.select_one("time") or len(text := element.text) > 300:
+                continue
+            line = collapse(text)
+            if element.tag == "time":
+                is_dated: object = _DATE.search(f"{names} {_names_of(parent)}") or self._is_by_heading(
+                    element
+                )
+            else:
+                is_dated = _DATE.search(names) or _PUBLISHED.match(line) or _MODIFIED.search(line[:15])
+            if (
+                (is_dated or _PLAIN_BYLINE.match(line))
+                and "event" not in names
+                and self._is_of_the_page(element)
+            ):
+                before = element.previous_sibling
+                label = f"{names} {before.text[-20:] if before else ''} {line}"
+                yield label, element.attr("datetime") or element.attr("content") or line
+
+    def _is_by_heading(self, element: Element) -> bool:
+        """Whether the element is on a short line under the heading, and so not part of a sentence."""
+        line = element.closest("p, li, td")
+        return element in self._after_heading and (line is None or len(text_of(line)) < 60)
+
+    def _is_of_the_page(self, element: Element) -> bool:
+        """Whether the element is not part of a comment, a sidebar or a teaser for another page."""
+        holder = element
+        for each in element, *element.ancestors:
+            if type(each) is not Element or each in self._around_heading or each.tag == "body":
+                break
+            holder = each
+            if each.tag in ("aside", "nav", "blockquote", "figure") or _ELSEWHERE.search(_names_of(each)):
+                return False
+        return not holder.select_one(_LINKED_HEADINGS) or holder == element
+
+    @cached_property
+    def _heading(self) -> Element | None:
+        """The longest heading that the title repeats, or else the first <h1>."""
+        title = self._head.title.lower()
+        headings = list(islice(self._body.iter_elements(("h1", "h2")), _MOST_CANDIDATES))
+        ranks = [
+            (len(text) if (text := text_of(each).lower()) in title else 0, each.tag == "h1")
+            for each in headings
+        ]
+        return headings[ranks.index(max(ranks))] if headings else None
+
+    @cached_property
+    def _around_heading(self) -> set[object]:
+        return set(self._heading.ancestors) if self._heading else set()
+
+    @cached_property
+    def _marked(self) -> list[Element]:
+        main = self._heading and self._heading.closest("main")
+        return (main or self._body).select(_MARKED)[:_MOST_CANDIDATES]
+
+    @cached_property
+    def _after_heading(self) -> list[Element]:
+        """The elements of the first few short texts after the heading."""
+        nodes = islice(self._heading.following, _NEARBY_NODES) if self._heading else ()
+        texts = (node for node in nodes if type(node) is Text and not node.data.isspace())
+        parents = dict.fromkeys(text.parent for text in islice(texts, 8) if len(text.data) < 100)
+        return [each for each in parents if type(each) is Element and each not in self._around_heading]
+
+
+def _names_of(element: Element) -> str:
+    return " ".join(filter(None, map(element.attr, ("class", "id", "itemprop", "rel"))))
+
+
+def _people_in(element: Element) -> str:
+    named = [each for each in element.select(_NAMES)[:10] if not each.select_one(_NAMES)] or [element]
+    texts = [each.attr("content") or _text_in(each) for each in named]
+    return ", ".join(dict.fromkeys(filter(None, map(_person, texts))))
+
+
+def _text_in(element: Element) -> str:
+    """Without the initials that stand in for a portrait, and without repeats."""
+    strings = dict.fromkeys(islice(element.stripped_strings, 12))
+    return " ".join(each for each in strings if len(each) > 2 or not each.isupper() or each == "BY")
+
+
+def _person(text: str) -> str:
+    """The name in a text such as "By Name | 5 March", or "" if it holds none."""
+    name = _AFTER_NAME.split(_LEAD_IN.sub("", collapse(text[:1000])[:200], 1))[0].strip(" ,:")
+    words = len(name.split())
+    is_phrase = words > 7 or (words > 1 and name.islower()) or _NOT_A_NAME.match(name)
+    return "" if is_phrase or not 1 < len(name) <= 80 else name

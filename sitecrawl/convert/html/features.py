@@ -1,149 +1,166 @@
-"""What the model sees of each block. A feature is a column with one byte for each block."""
+"""What the model sees of each block. A feature is a named column with one byte for each block.
+
+A share runs from 0 to 255, a count or size is on a square-root scale, and a learned weight is centred on 128.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, compress, repeat
-from operator import floordiv, itemgetter, mul
+from itertools import accumulate
+from operator import floordiv, itemgetter, mul, sub
 
 from sitecrawl.convert.html.hints import HINTS
-from sitecrawl.convert.html.page import Page
+from sitecrawl.convert.html.lexicon import Lexicon, words_of
+from sitecrawl.convert.html.outline import Outline
 
 Columns = dict[str, bytes]
 
-_KINDS = {
+_TAGS = {
     "p": 1, "pre": 2, "table": 3, "h1": 4, "h2": 5, "h3": 6, "h4": 7, "h5": 7, "h6": 7,
-    "li": 8, "dd": 9, "dt": 9, "td": 10, "figcaption": 11,
+    "ul": 8, "ol": 8, "li": 9, "dd": 9, "dt": 9, "td": 10, "figcaption": 11,
 }  # fmt: skip
-_HEADING_KINDS = range(4, 8)
+_IS_HEADING = bytes(code in range(4, 8) for code in range(256))
 _ENDINGS = {**dict.fromkeys(".。!！।", 4), **dict.fromkeys("?？؟", 3), **dict.fromkeys(':”"', 2), "…": 1}
 GENRES = {
     "article": re.compile("article|posting"),
     "product": re.compile("product(?!.group)"),
-    "forum": re.compile("forum|qapage|discourse|thread|topic"),
-    "listing": re.compile("collection|itemlist|categor|product.group"),
+    "forum": re.compile("forum|qapage|discourse"),
+    "listing": re.compile("collection|itemlist|product.group"),
 }
 _HAS_BIT = [bytes(code >> bit & 1 for code in range(256)) for bit in range(8)]
 _BIT_COUNT = bytes(code.bit_count() for code in range(256))
 _ROOTS = bytes(round(4 * size**0.5) for size in range(4000))
 
 
-def text_tokens(text: str) -> list[str]:
-    return text[:100].lower().split()
-
-
-def describe(page: Page, words: Mapping[str, int]) -> Columns:
-    """All the features. `words` holds the learned weight of each common word."""
-    columns = _own(page, words) | _hinted(page)
+def describe(page: Outline, lexicon: Lexicon) -> Columns:
+    columns = _text(page, lexicon) | _markup(page, lexicon)
     # Prose is a first guess at the content, against which each block's place is measured.
     rows = zip(page.sizes, columns["linked"], columns["clutter"], columns["repeat"], strict=True)
     columns["prose"] = bytes(
         [size > 80 and linked < 100 and not (clutter or copy) for size, linked, clutter, copy in rows]
     )
     prose = page.running(columns["prose"])
-    columns |= _groups(page, columns, prose) | _kin(page, columns) | _place(page, columns, prose)
-    for name in "size", "linked", "kind", "words":
+    columns |= _groups(page, columns, prose) | _records(page) | _peers(page, columns)
+    columns |= _place(page, columns, prose)
+    for name in "linked", "tag", "words":
         columns[f"previous_{name}"] = b"\0" + columns[name][:-1]
         columns[f"next_{name}"] = columns[name][1:] + b"\0"
-    for name, value in _whole(page, columns, prose).items():
-        columns[f"page_{name}"] = min(value, 255).to_bytes() * len(page.blocks)
+    for name, pattern in GENRES.items():
+        columns[f"page_claims_{name}"] = bytes([bool(pattern.search(page.claims.genre))]) * len(page.blocks)
+    for name, chance in lexicon.type_chances(page).items():
+        columns[f"page_is_{name}"] = bytes([int(chance * 255)]) * len(page.blocks)
     return columns
 
 
-def _own(page: Page, words: Mapping[str, int]) -> Columns:
-    blocks, texts = page.blocks, page.texts
-    counts = Counter(texts)
-    first = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
-    zeros = repeat(0)
-    weights = {text: 128 + sum(map(words.get, text_tokens(text), zeros)) for text in counts}
+def _text(page: Outline, lexicon: Lexicon) -> Columns:
+    texts, description = page.texts, page.claims.description
+    topic = {word for word in words_of(page.claims.title) + words_of(texts[page.heading]) if len(word) > 3}
+    words = list(map(words_of, texts))
     return {
         "size": _roots(page.sizes),
-        "kind": bytes([_KINDS.get(block.box.tag, 0) for block in blocks]),
-        "depth": _clamped(page.depths),
-        "unnamed": bytes([block.box.names.isspace() for block in blocks]),
-        "linked": _clamped([block.linked * 255 // len(block.text) for block in blocks]),
-        "controls": bytes([block.controls * 2 > len(block.text) for block in blocks]),
+        "linked": _clamped([block.linked * 255 // len(block.text) for block in page.blocks]),
         "ending": bytes([1 if text[-3:] == "..." else _ENDINGS.get(text[-1], 0) for text in texts]),
-        "price": bytes([len(text) < 60 and ("$" in text or "€" in text or "£" in text) for text in texts]),
-        "copies": _roots(map(counts.__getitem__, texts)),
-        "repeat": bytes([first[text] != index for index, text in enumerate(texts)]),
-        "words": _clamped([weights[text] for text in texts]),
+        "repeat": bytes(page.repeats).replace(b"\1", b"\xff"),
+        "words": _clamped([128 + weight for weight in map(lexicon.weigh_words, words)]),
+        "title_words": _clamped([32 * len(found) for found in map(topic.intersection, words)]),
+        "described": bytes([len(text) > 25 and text[:40] in description for text in texts]),
     }
 
 
-def _hinted(page: Page) -> Columns:
-    halves = bytes([hints & 255 for hints in page.hints]), bytes([hints >> 8 for hints in page.hints])
-    columns = {f"in_{name}": halves[bit // 8].translate(_HAS_BIT[bit % 8]) for bit, name in enumerate(HINTS)}
-    return columns | {"clutter": halves[1].translate(_BIT_COUNT)}
+def _markup(page: Outline, lexicon: Lexicon) -> Columns:
+    parts, clutter = (bytes([hints >> shift & 255 for hints in page.hints]) for shift in (0, 8))
+    weights = lexicon.weigh_names(page)
+    mean = sum(map(mul, weights, page.sizes)) // page.total
+    return {
+        "tag": bytes([_TAGS.get(block.box.tag, 0) for block in page.blocks]),
+        "names": _clamped([128 + weight for weight in weights]),
+        "names_above_mean": _clamped([128 + weight - mean for weight in weights]),
+        "clutter": clutter.translate(_BIT_COUNT),
+        **{f"in_{name}": parts.translate(table) for name, table in zip(HINTS, _HAS_BIT, strict=False)},
+    }
 
 
-def _groups(page: Page, columns: Columns, prose: list[int]) -> Columns:
+def _groups(page: Outline, columns: Columns, prose: list[int]) -> Columns:
     """Measures of the three smallest groups around each block."""
-    groups, before = page.groups, page.size_before
 
     def totals(running: list[int]) -> list[int]:
-        return [running[end] - running[start] for start, end in groups]
+        return [running[end] - running[start] for start, end in page.groups]
 
-    def ratios(tops: list[int], bottoms: list[int]) -> list[int]:
-        return list(map(floordiv, tops, bottoms))
-
-    sizes, counts = totals(before), [end - start for start, end in groups]
-    images = [0] * (len(before) + 1)
+    sizes, counts = totals(page.size_before), [end - start for start, end in page.groups]
+    images = [0] * (len(page.blocks) + 2)
     for _, _, index in page.images:
         images[index + 1] += 64
     measures: dict[str, Sequence[int]] = {
-        "share": [size * 255 // page.total for size in sizes],
-        "count": _roots(counts),
-        "size": _roots(ratios(sizes, counts)),
-        "linked": ratios(totals(page.running(columns["linked"])), sizes),
-        "words": ratios(totals(page.running(columns["words"])), sizes),
-        "prose": [size * 255 // (prose[-1] + 1) for size in totals(prose)],
-        "images": _clamped(ratios(totals(list(accumulate(images))), counts)),
+        "share": bytes([size * 255 // page.total for size in sizes]),
+        "size": _roots(map(floordiv, sizes, counts)),
+        "prose": bytes([size * 255 // (prose[-1] + 1) for size in totals(prose)]),
+        "images": _clamped(list(map(floordiv, totals(list(accumulate(images))), counts))),
     }
-    # The share of the page in the smallest group that also holds the page's heading.
-    shared: list[int] = []
-    for (start, end), above, share in zip(groups, page.group_above, measures["share"], strict=True):
-        shared.append(share if start <= page.heading < end else shared[above])
+    for name in "linked", "words", "names", "repeat", "title_words":
+        measures[name] = bytes(map(floordiv, totals(page.running(columns[name])), sizes))
     start, end = page.core(prose)
-    found = {
-        "with_heading": bytes([shared[group] for group in page.group_of]),
-        "in_core": bytes(start) + b"\2" * (end - start) + b"\1" * (len(page.blocks) - end),
-    }
+    found = {"in_core": bytes(start) + b"\2" * (end - start) + b"\1" * (len(page.blocks) - end)}
+    # The share of the page in the smallest group that holds both the block and a landmark.
+    for name, landmark in ("heading", page.heading), ("description", columns["described"].find(1)):
+        shared = [255]
+        for (start, end), above, share in zip(page.groups[1:], page.group_above[1:], sizes[1:], strict=True):
+            shared.append(share * 255 // page.total if start <= landmark < end else shared[above])
+        found |= _spread({f"with_{name}": shared}, page.group_of)
     level = page.group_of
     for height in range(3):
-        pick = itemgetter(*level, 0)  # the extra index keeps the result a tuple
-        found |= {f"group{height}_{name}": bytes(pick(values))[:-1] for name, values in measures.items()}
-        level = list(pick(page.group_above)[:-1])
+        found |= _spread({f"group{height}_{name}": values for name, values in measures.items()}, level)
+        level = [page.group_above[group] for group in level]
     return found
 
 
-def _kin(page: Page, columns: Columns) -> Columns:
-    sizes = page.kin_totals(page.sizes)
+def _records(page: Outline) -> Columns:
+    """Records are three or more sibling groups with one tag and first class, like cards or posts."""
+    kinds = [
+        (above, box.tag, box.names.partition(" ")[0])
+        for above, box in zip(page.group_above, page.group_boxes, strict=True)
+    ]
+    counts, rows = Counter(kinds), [(0, 0)]
+    for kind in kinds[1:]:
+        above = kind[0]
+        if counts[kind] >= max(3, rows[above][0]):  # of nested records, the most numerous count
+            rows.append((counts[kind], page.size_of(page.group_boxes[above]) * 255 // page.total))
+        else:
+            rows.append(rows[above])
+    count, share = zip(*rows, strict=True)
+    return _spread({"records_count": _roots(count), "records_share": share}, page.group_of)
+
+
+def _peers(page: Outline, columns: Columns) -> Columns:
+    sizes, count = page.peer_totals(page.sizes), len(page.blocks)
     largest = max(sizes)
+    last = dict(zip(page.peers_of, range(count), strict=True))
+    first = dict(zip(reversed(page.peers_of), reversed(range(count)), strict=True))
     measures: dict[str, Sequence[int]] = {
         "share": [size * 255 // page.total for size in sizes],
         "rank": [size * 255 // largest for size in sizes],
-        "count": _roots(Counter(page.kin).values()),
+        "count": _roots(Counter(page.peers_of).values()),
+        "span": [(index - first[peers]) * 255 // count for peers, index in last.items()],
+        "start": _clamped([64 + first[peers] - page.heading for peers in last]),
     }
-    for name in "linked", "words", "size":
-        totals = page.kin_totals(list(map(mul, columns[name], page.sizes)))
-        measures[name] = list(map(floordiv, totals, sizes))
-    pick = itemgetter(*page.kin, 0)
-    return {f"kin_{name}": bytes(pick(values))[:-1] for name, values in measures.items()}
+    for name in "linked", "words", "repeat", "title_words":
+        measures[name] = list(map(floordiv, page.peer_totals(map(mul, columns[name], page.sizes)), sizes))
+    return _spread({f"peers_{name}": values for name, values in measures.items()}, page.peers_of)
 
 
-def _place(page: Page, columns: Columns, prose: list[int]) -> Columns:
+def _place(page: Outline, columns: Columns, prose: list[int]) -> Columns:
     # What the last heading before a block says, such as "Related posts", bears on the block.
     section, sections = 128, bytearray()
-    for kind, words in zip(columns["kind"], columns["words"], strict=True):
-        section = words if kind in _HEADING_KINDS else section
+    for is_heading, words in zip(columns["tag"].translate(_IS_HEADING), columns["words"], strict=True):
+        section = words if is_heading else section
         sections.append(section)
     heading, count, mass = page.heading, len(page.blocks), prose[-1] + 1
     padded = [0] * 6 + prose + prose[-1:] * 6
-    nearby = _roots([last - first for first, last in zip(padded, padded[6:], strict=False)])
+    nearby = _roots(map(sub, padded[6:], padded))
+    described = columns["described"].find(1)
     return {
         "position": bytes([size * 255 // page.total for size in page.size_before[:-1]]),
-        "after_heading": bytes(heading) + _roots(range(1, count - heading + 1)),
+        "after_heading": _steps(heading, count),
+        "after_description": _steps(described, count) if described >= 0 else b"\1" * count,
         "section_words": bytes(sections),
         "prose_position": bytes([size * 255 // mass for size in prose[:-1]]),
         "prose_since_heading": bytes(heading)
@@ -153,25 +170,21 @@ def _place(page: Page, columns: Columns, prose: list[int]) -> Columns:
     }
 
 
-def _whole(page: Page, columns: Columns, prose: list[int]) -> dict[str, int]:
-    def share(name: str) -> int:
-        return sum(compress(page.sizes, columns[name])) * 255 // page.total
+def _spread(measures: Mapping[str, Sequence[int]], members: list[int]) -> Columns:
+    """Give each block the values of the set that it is a member of."""
+    if max(members) < 256:  # usual, and much quicker
+        sets = bytes(members)
+        return {name: sets.translate(bytes(values[:256]).ljust(256)) for name, values in measures.items()}
+    pick = itemgetter(*members)
+    return {name: bytes(pick(values)) for name, values in measures.items()}
 
-    return {
-        "size": int(page.total**0.5 / 2),
-        "prose": int(prose[-1] ** 0.5 / 2),
-        "long": sum([size for size in page.sizes if size > 200]) * 255 // page.total,
-        "linked": sum(map(mul, columns["linked"], page.sizes)) // page.total,
-        "prices": columns["price"].count(1),
-        "kin": max(columns["kin_share"]),
-        "articles": [box.tag for box in page.boxes].count("article"),
-        **{f"in_{name}": share(f"in_{name}") for name in ("main", "article", "product", "card", "comment")},
-        **{f"is_{name}": bool(pattern.search(page.genre)) for name, pattern in GENRES.items()},
-    }
+
+def _steps(start: int, count: int) -> bytes:
+    """How many blocks each lies past `start`."""
+    return (bytes(start) + _ROOTS[1 : count - start + 1]).ljust(count, b"\xff")
 
 
 def _roots(values: Iterable[int]) -> bytes:
-    """Counts and sizes on a square-root scale, to fit a byte."""
     return bytes([_ROOTS[value] if value < 4000 else 255 for value in values])
 
 

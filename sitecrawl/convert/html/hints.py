@@ -12,8 +12,8 @@ _WORDS = {
     "card": "card cards tile teaser excerpt listing results result",
     "form": "<form> form filter filters facet facets sort cart login signin rating quote",
     "header": "<header> header masthead banner topbar announcement",
-    "caption": "<figure> caption credit credits gallery",
-    "byline": "author byline bio meta tags signature profile disclaimer disclosure",
+    "caption": "<figure> <figcaption> caption credit credits gallery",
+    "byline": "author byline bio avatar meta tags signature profile disclaimer disclosure",
     "comment": "comment comments commentlist disqus respond reviews review",
     "aside": "<aside> aside sidebar complementary rail",
     "footer": "<footer> footer contentinfo copyright colophon foot",
@@ -25,27 +25,28 @@ _WORDS = {
 HINTS = {name: 1 << bit for bit, name in enumerate(_WORDS)}
 CLUTTER = 0xFF00
 _HINT_OF = {word: HINTS[name] for name, words in _WORDS.items() for word in words.split()}
+_HINT_WORDS = frozenset(_HINT_OF)
 # Names that describe a layout, a style or a topic rather than the element.
 _MISLEADING = re.compile(
-    r"(?:has|no|with|without|tag|category)[-_].+|.+[-:]hidden|hidden-.+|starlight-aside.*"
+    r" (?:(?:has|no|with|without|tag|category|hidden)[-_]|starlight-aside)\S*|[-:]hidden\b"
 )
-_NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}")
+_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}")
+
+
+def hints(*names: str) -> int:
+    return sum(HINTS[name] for name in names)
+
+
+FURNITURE = hints("footer", "menu", "related", "promotion", "aside", "overlay")
+IN_CONTENT = hints("main", "article")
 
 
 @lru_cache(maxsize=8192)
-def hints_in(tag: str, names: str) -> int:
-    """The hints of a tag and its space-separated names, as bits."""
-    hints = _HINT_OF.get(f"<{tag}>", 0)
-    for name in names.split():
-        hints |= _hints_in_name(name)
-    return hints
-
-
-@lru_cache(maxsize=8192)
-def _hints_in_name(name: str) -> int:
-    """A name is split into words, so that "postMeta" and "post-meta" say the same."""
-    misleading = _MISLEADING.match(name)
-    hints = 0
-    for word in _NAME_PART.findall(name, misleading.end() if misleading else 0):
-        hints |= _HINT_OF.get(word.lower(), 0)
-    return hints
+def read_names(tag: str, names: str) -> tuple[frozenset[str], int]:
+    """The words and the hints of a tag and its names. "postMeta" and "post-meta" have the same words."""
+    parts = _WORD.findall(_MISLEADING.sub("", f" {names}"))
+    words = frozenset([f"<{tag}>", *(parts if names.islower() else map(str.lower, parts))])
+    found = 0
+    for word in words & _HINT_WORDS:
+        found |= _HINT_OF[word]
+    return words, found

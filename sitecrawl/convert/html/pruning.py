@@ -3,35 +3,68 @@
 from itertools import accumulate
 
 from sitecrawl.convert.html.blocks import Box, segment
+from sitecrawl.convert.html.claims import read_claims
 from sitecrawl.convert.html.dom import Element
 from sitecrawl.convert.html.head import Head
-from sitecrawl.convert.html.hints import CLUTTER, HINTS
-from sitecrawl.convert.html.model import Model, packaged_model
-from sitecrawl.convert.html.page import Page
+from sitecrawl.convert.html.hints import CLUTTER
+from sitecrawl.convert.html.labels import LABEL
+from sitecrawl.convert.html.model import Model
+from sitecrawl.convert.html.outline import Outline
+from sitecrawl.convert.html.pictures import choose_pictures
 from sitecrawl.convert.html.selection import choose_blocks
+
+_SIDEBARS = "aside, [role=complementary], .sidebar, #sidebar, .widget-area"
 
 
 def prune(body: Element, head: Head, model: Model | None) -> None:
     """Leave of a prepared body what the model, or else the packaged one, takes for content."""
     if page := read_page(body, head):
-        _remove_rest(page, choose_blocks(page, (model or packaged_model()).chances(page)))
+        kept = choose_blocks(page, model)
+        _keep_panels(body, page, kept)
+        _remove_rest(page, kept, choose_pictures(page, kept))
 
 
-def read_page(body: Element, head: Head) -> Page | None:
+def read_page(body: Element, head: Head) -> Outline | None:
+    _remove_sidebars(body)
     layout = segment(body)
-    return Page(layout, head.title, head.genre) if layout.blocks else None
+    return Outline(layout, read_claims(head)) if layout.blocks else None
 
 
-def _remove_rest(page: Page, kept: list[bool]) -> None:
+def _remove_sidebars(body: Element) -> None:
+    """Remove the sidebars beside the content, so that a change in them cannot sway the choice within it."""
+    for heading in body.iter_elements("h1"):
+        if content := heading.closest("main, [role=main]") or heading.closest("article"):
+            break
+    else:
+        return
+    for sidebar in body.select(_SIDEBARS):
+        if content not in sidebar.ancestors and sidebar != content and not sidebar.select_one("h1, pre"):
+            sidebar.decompose()
+
+
+def _keep_panels(body: Element, page: Outline, kept: list[bool]) -> None:
+    """The panels of a set of tabs are alternatives, so if one is content, or they lie amid it, all are."""
+    if not (panels := set(body.select(f"[{LABEL}]"))):
+        return
+    running = page.running(kept)
+    for box in page.boxes:
+        if box.parent and box.element in panels:
+            start, end = box.parent.start, box.parent.end
+            is_amid = start > 0 and kept[start - 1] and running[end] < running[-1]
+            if is_amid or running[start] < running[end]:
+                for index in range(box.start, box.end):
+                    kept[index] |= not page.hints[index] & CLUTTER
+
+
+def _remove_rest(page: Outline, kept: list[bool], pictures: list[bool]) -> None:
     kept_before = [0, *accumulate(kept)]
     pictured: set[Box | None] = set()
-    for image, holder, index in page.images:
-        if _illustrates(page, kept_before, holder, index):
-            box: Box | None = holder
-            while box and box not in pictured:
-                pictured.add(box)
-                box = box.parent
-        else:
+    for (image, holder, _), is_kept in zip(page.images, pictures, strict=True):
+        box = holder if is_kept else None
+        while box and box not in pictured:
+            pictured.add(box)
+            box = box.parent
+        if not is_kept:
             image.decompose()
     gone: set[Box | None] = set()
     for box in page.boxes[1:]:
@@ -44,16 +77,3 @@ def _remove_rest(page: Page, kept: list[bool]) -> None:
         if not is_kept and block.box not in gone:
             for node in block.nodes:
                 node.decompose()
-
-
-def _illustrates(page: Page, kept_before: list[int], box: Box, index: int) -> bool:
-    """Whether an image is content: it lies beside a kept block, among text that is mostly kept."""
-    if kept_before[box.start] < kept_before[box.end] and box.end - box.start == 1:
-        return True
-    if box.hints & CLUTTER or (box.hints & HINTS["header"] and index <= page.heading):
-        return False
-    if kept_before[max(index - 2, 0)] == kept_before[min(index + 1, len(page.blocks))]:
-        return False
-    while box.parent and (box.start == box.end or (box.end - box.start < 3 and box.hints & HINTS["caption"])):
-        box = box.parent
-    return (kept_before[box.end] - kept_before[box.start]) * 2 >= box.end - box.start
