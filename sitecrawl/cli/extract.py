@@ -16,7 +16,7 @@ from sitecrawl.config import Options, load_options
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.documents import check_installed
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
-from sitecrawl.errors import FetchError, MissingExtraError, SitecrawlError, UsageError
+from sitecrawl.errors import FetchError, SitecrawlError, UsageError
 from sitecrawl.outcomes import REASONS
 
 OPTIONS = (
@@ -89,9 +89,6 @@ def _is_url(source: str) -> bool:
 def _fetch(arguments: dict[str, Any]) -> Extraction:
     from sitecrawl.spiders.single import extract_url
 
-    with suppress(MissingExtraError):
-        check_installed()
-        arguments["documents"] = True
     return extract_url(arguments)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.media import may_be_document
 from sitecrawl.convert.registry import convert
-from sitecrawl.errors import FetchError
+from sitecrawl.errors import FetchError, SitecrawlError
 from sitecrawl.system.channels import Channel
 from sitecrawl.system.tuning import release_memory
 
@@ -27,7 +27,7 @@ def attempt(payload: Payload) -> Extraction | Failure:
     except FetchError as error:
         return Failure(error.reason, str(error))
     except Exception as error:  # it fails this page and no other
-        return Failure("processing_error", repr(error))
+        return Failure("processing_error", str(error) if isinstance(error, SitecrawlError) else repr(error))
 
 
 def serve(pool: Channel) -> None:

@@ -14,12 +14,14 @@ def check_installed() -> None:
 
 
 def convert_pdf(payload: Payload) -> Extraction:
+    check_installed()
     from sitecrawl.convert.documents.pdf import read_pdf
 
     return read_pdf(payload.body, payload.url)
 
 
 def convert_office(payload: Payload) -> Extraction:
+    check_installed()
     from sitecrawl.convert.documents.office import read_office
 
     return read_office(payload.body, payload.url)
