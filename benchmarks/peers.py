@@ -1,4 +1,4 @@
-"""The peers, each as its own documentation would have it used: `peers.py NAME SITEMAP_URL`.
+"""The peers, each as its own documentation would have it used: `peers.py NAME URL`.
 
 Each prints how many pages or URLs it got.
 """
@@ -6,6 +6,7 @@ Each prints how many pages or URLs it got.
 import asyncio
 import gzip
 import os
+import re
 import sys
 from urllib.request import urlopen
 
@@ -13,10 +14,15 @@ CONNECTIONS = 32
 
 
 def run_sitemap_spider(url, parse, **settings):
-    from scrapy.crawler import CrawlerProcess
     from scrapy.spiders import SitemapSpider
 
     spider = type("Peer", (SitemapSpider,), {"name": "peer", "sitemap_urls": [url], "parse": parse})
+    return run_spider(spider, **settings)
+
+
+def run_spider(spider, **settings):
+    from scrapy.crawler import CrawlerProcess
+
     limits = {"CONCURRENT_REQUESTS": CONNECTIONS, "CONCURRENT_REQUESTS_PER_DOMAIN": CONNECTIONS}
     process = CrawlerProcess({"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": False, **limits, **settings})
     process.crawl(crawler := process.create_crawler(spider))
@@ -37,6 +43,14 @@ def scrapy_trafilatura(url):
     return run_sitemap_spider(url, parse, FEEDS={os.devnull: {"format": "jsonlines"}})
 
 
+def scrapy_links(url):
+    from scrapy.linkextractors import LinkExtractor
+    from scrapy.spiders import CrawlSpider, Rule
+
+    rules = [Rule(LinkExtractor(allow=f"^{re.escape(url)}"), follow=True)]
+    return run_spider(type("Peer", (CrawlSpider,), {"name": "peer", "start_urls": [url], "rules": rules}))
+
+
 def scrapy_parser(url):
     from scrapy.utils.sitemap import Sitemap
 
@@ -50,10 +64,26 @@ def ultimate_sitemap_parser(url):
     return sum(1 for _ in SitemapFetcher(url, recursion_level=0).sitemap().all_pages())
 
 
-def crawlee_download(url):
+def run_crawlee(crawler_class, handle, start_urls):
     from crawlee import ConcurrencySettings
-    from crawlee.crawlers import HttpCrawler
     from crawlee.storage_clients import MemoryStorageClient
+
+    async def crawl():
+        crawler = crawler_class(
+            request_handler=handle,
+            storage_client=MemoryStorageClient(),
+            configure_logging=False,
+            concurrency_settings=ConcurrencySettings(
+                CONNECTIONS, CONNECTIONS, desired_concurrency=CONNECTIONS
+            ),
+        )
+        return await crawler.run(start_urls)
+
+    return asyncio.run(crawl()).requests_finished
+
+
+def crawlee_download(url):
+    from crawlee.crawlers import HttpCrawler
     from lxml import etree
 
     def locations(sitemap):
@@ -62,18 +92,16 @@ def crawlee_download(url):
     async def handle(context):
         await context.http_response.read()
 
-    async def crawl():
-        crawler = HttpCrawler(
-            request_handler=handle,
-            storage_client=MemoryStorageClient(),
-            configure_logging=False,
-            concurrency_settings=ConcurrencySettings(
-                CONNECTIONS, CONNECTIONS, desired_concurrency=CONNECTIONS
-            ),
-        )
-        return await crawler.run([page for child in locations(url) for page in locations(child)])
+    return run_crawlee(HttpCrawler, handle, [page for child in locations(url) for page in locations(child)])
 
-    return asyncio.run(crawl()).requests_finished
+
+def crawlee_links(url):
+    from crawlee.crawlers import ParselCrawler
+
+    async def handle(context):
+        await context.enqueue_links(include=[re.compile(rf"{re.escape(url)}[^#]*\.html")])
+
+    return run_crawlee(ParselCrawler, handle, [url])
 
 
 if __name__ == "__main__":

@@ -25,24 +25,29 @@ DOCS = {
     "django": "/usr/share/doc/python-django-doc/html",
     "postgresql": "/usr/share/doc/postgresql-doc-15/html",
 }
-GENERATED = (10_000, 100_000, 1_000_000)
+HOSTS = [f"127.0.1.{n}" for n in range(1, 201)]  # all on loopback
+CRAWL_DELAY = "User-agent: *\\nCrawl-delay: 1"  # what the last of them asks for
 FREQUENCIES = ("daily", "weekly", "monthly", "yearly")
 NGINX = """
-daemon off; pid nginx.pid; error_log error.log; events {{}}
+daemon off; pid nginx.pid; error_log error.log; events {{ worker_connections 1000; }}
+worker_rlimit_nofile 2000;
 http {{
     types {{ text/html html; application/xml xml; application/gzip gz; }}
     client_body_temp_path tmp; proxy_temp_path tmp;
     fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-    log_format brief '$status $body_bytes_sent $uri'; access_log access.log brief;
+    log_format brief '$status $msec $host $uri'; access_log access.log brief;
     sendfile on; keepalive_requests 1000000;
     server {{
         listen 127.0.0.1:{port}; root {root};
-        location /p/ {{
-            default_type text/html;
-            return 200 '<!doctype html><title>Page $uri</title><h1>Page $uri</h1><p>A small page about $uri.';
-        }}
+        include more*.conf;
     }}
 }}
+"""
+SMALL_PAGES = """
+location /p/ {
+    default_type text/html;
+    return 200 '<!doctype html><title>Page $uri</title><h1>Page $uri</h1><p>A small page about $uri.';
+}
 """
 
 
@@ -74,12 +79,45 @@ def write_generated_site(root, origin, size):
     for start in starts:
         rows = (
             f"<url><loc>{origin}/p/{n % 997}/item-{n}</loc>"
-            f"<lastmod>2025-{n % 12 + 1:02}-{n % 28 + 1:02}</lastmod>"
+            f"<lastmod>{datetime.fromtimestamp(1_700_000_000 + n * 7, UTC).isoformat()}</lastmod>"
             f"<changefreq>{FREQUENCIES[n % 4]}</changefreq><priority>0.{n % 9 + 1}</priority></url>\n"
             for n in range(start, min(start + 50_000, size))
         )
         (root / f"{size}-{start}.xml.gz").write_bytes(gzip.compress(xml("urlset", rows).encode(), 3))
     write_index(root / f"{size}.xml", (f"{origin}/{size}-{start}.xml.gz" for start in starts))
+
+
+def write_hosts_site(root, port, name, hosts, pages):
+    """Each host's pages, one host after another."""
+    rows = (
+        f"<url><loc>http://{host}:{port}/p/{host}/{n}</loc></url>\n" for host in hosts for n in range(pages)
+    )
+    (root / f"{name}.xml").write_text(xml("urlset", rows))
+
+
+def write_large_pages(root, origin, edition):
+    """100 pages of 9.5 MB, with other words in each edition."""
+    (root / "large").mkdir(exist_ok=True)
+    paragraph = f"<p>{f'A long {edition} report, which goes on for a good while. ' * 20}</p>\n"
+    for n in range(100):
+        text = f"<!doctype html><title>Report {n}</title><main><h1>Report {n}</h1>"
+        (root / f"large/{n}.html").write_text(text + paragraph * (9_500_000 // len(paragraph)))
+    rows = (f"<url><loc>{origin}/large/{n}.html</loc></url>\n" for n in range(100))
+    (root / "large.xml").write_text(xml("urlset", rows))
+
+
+def linked_pages(digits):
+    """nginx's rules for 10 ** digits pages under /linked-DIGITS/, each with 200 links to others."""
+    folder, middle = f"/linked-{digits}/page-", digits - 4
+    links = [f"${{head}}${{middle}}{n:02}" for n in range(100)] + [f"{n:02}$middle$tail" for n in range(100)]
+    if middle:
+        links[-10:] = [f"${{head}}{n}$tail" for n in range(10)]
+    tags = [f'<a href="{folder}{link}">More</a>' for link in links]
+    parts = "".join(f"set $links{n} '{''.join(tags[n::4])}';\n" for n in range(4))  # a value holds 4 KB
+    page = "<!doctype html><title>Page $uri</title><nav>$links0$links1$links2$links3</nav>"
+    page += "<main><h1>Page $uri</h1><p>A small page about $uri.</main>"
+    pattern = rf'"^{folder}(?<head>\d\d)(?<middle>\d{{{middle}}})(?<tail>\d\d)$"'
+    return f"location ~ {pattern} {{\ndefault_type text/html;\n{parts}return 200 '{page}';\n}}\n"
 
 
 def free_port():
@@ -110,15 +148,16 @@ def program(name):
 
 @contextmanager
 def serving():
-    """Give the origin and nginx's log. The sitemap indexes are /docs.xml and, for each size, /SIZE.xml."""
+    """Give the origin and nginx's log, beside which the folder www holds the files, such as docs.xml."""
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
         folder.chmod(0o755)
         (root := folder / "www").mkdir()
         origin = f"http://127.0.0.1:{port}"
         write_docs_site(root, origin)
-        for size in GENERATED:
-            write_generated_site(root, origin, size)
+        listeners = "".join(f"listen {host}:{port};\n" for host in HOSTS)
+        slow = f'location = /robots.txt {{ if ($host = {HOSTS[-1]}) {{ return 200 "{CRAWL_DELAY}"; }} }}'
+        (folder / "more.conf").write_text(listeners + slow + SMALL_PAGES + linked_pages(4) + linked_pages(5))
         (folder / "nginx.conf").write_text(NGINX.format(port=port, root=root))
         with server([program("nginx"), "-p", folder, "-e", "error.log", "-c", "nginx.conf"], port):
             yield origin, folder / "access.log"
@@ -126,11 +165,5 @@ def serving():
 
 if __name__ == "__main__":
     with serving() as (origin, log):
-        print(
-            f"{origin}/docs.xml",
-            *(f"{origin}/{size}.xml" for size in GENERATED),
-            f"log: {log}",
-            sep="\n",
-            flush=True,
-        )
+        print(f"{origin}/docs.xml", f"log: {log}", sep="\n", flush=True)
         time.sleep(86_400)

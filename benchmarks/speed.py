@@ -1,10 +1,12 @@
 """Times sitecrawl beside its peers, and prints the table of docs/benchmarks.md. Linux only.
 
-Memory is the peak of the resident sizes of a command's processes, added up.
+Memory is the peak of the resident sizes of a command's processes, added up. With --earlier, a folder that
+holds another version's source, some rows also compare with that.
 """
 
 import argparse
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import listing
 import sites
 
 FULL_SPEED = ["--max-concurrency", "32", "--throttle-milliseconds", "0"]
@@ -36,11 +39,11 @@ def resident_kilobytes(pid):
     return total
 
 
-def measure(command, output):
+def measure(command, output, cwd=None):
     peak, started = 0, time.perf_counter()
     with (
         output.open("wb") as file,
-        subprocess.Popen(list(map(str, command)), stdout=file, stderr=file) as process,
+        subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, cwd=cwd) as process,
     ):
         while process.returncode is None:
             peak = max(peak, resident_kilobytes(process.pid))
@@ -59,128 +62,249 @@ def row(work, ours, peer, result):
     print(f"| {work} | {ours} | {peer} | {result} |", flush=True)
 
 
+def ratio(ours, theirs):
+    return f"{ours.seconds / theirs.seconds:.2f}× its time"
+
+
 class Bench:
     def __init__(self, args, folder, origin, log):
         self.args, self.folder, self.origin, self.log = args, folder, origin, log
+        self.www = log.with_name("www")
         self.output = folder / "output"
 
-    def sitecrawl(self, *arguments):
-        return measure([sys.executable, "-m", "sitecrawl", *arguments], self.output)
-
-    def crawl(self, index, out, *flags):
-        url, out = f"{self.origin}/{index}.xml", self.folder / out
-        cost = self.sitecrawl("crawl", url, "--site", "bench", "--out", out, *FULL_SPEED, *flags)
+    def crawl(self, start, out, *flags, source=None, pace=FULL_SPEED):
+        """`source` is the folder of the version to run, if not this one."""
+        out = self.folder / out
+        command = ["crawl", f"{self.origin}/{start}", "--site", "bench", "--out", out, *pace, *flags]
+        self.log.write_text("")
+        cost = measure([sys.executable, "-m", "sitecrawl", *command], self.output, source)
         self.report = json.loads((out / "bench" / "report.json").read_text())
         return cost
 
-    def peer(self, name, index, at_least):
-        command = [self.args.peers, Path(__file__).with_name("peers.py"), name, f"{self.origin}/{index}.xml"]
+    def peer(self, name, start, at_least):
+        command = [self.args.peers, Path(__file__).with_name("peers.py"), name, f"{self.origin}/{start}"]
         cost = measure(command, self.output)
         assert int(self.output.read_text().split()[-1]) >= at_least, f"{name} missed pages"
         return cost
 
-    def rerun(self, out, *flags):
-        """Also counts the page requests, and those of them that got a body."""
-        self.log.write_text("")
-        cost = self.crawl("docs", out, *flags)
-        statuses = [line.split()[0] for line in self.log.read_text().splitlines() if line.endswith(".html")]
-        self.requests = f"{len(statuses):,} requests, {statuses.count('200')} bodies"
-        return cost
+    def beside_earlier(self, work, ours, start, *flags):
+        if self.args.earlier:
+            earlier = self.crawl(start, "earlier", *flags, source=self.args.earlier)
+            shutil.rmtree(self.folder / "earlier")
+            row(
+                work,
+                ours,
+                f"The earlier version: {earlier}",
+                f"{earlier.seconds / ours.seconds:.2f}× as fast",
+            )
+        else:
+            row(work, ours, "", "")
+
+    def requests(self):
+        """The last crawl's page requests, as (status, time, host)."""
+        lines = (line.split() for line in self.log.read_text().splitlines())
+        return [
+            (status, float(at), host)
+            for status, at, host, path in lines
+            if not path.endswith((".xml", ".gz", ".txt"))
+        ]
+
+    def traffic(self):
+        statuses = [status for status, *_ in self.requests()]
+        return f"{len(statuses):,} requests, {statuses.count('200')} bodies"
 
     def docs(self):
-        port, rounds = sites.free_port(), []
+        port, rounds, earlier = sites.free_port(), [], []
         (self.folder / "db").mkdir()
         with sites.server([sites.program("mongod"), "--dbpath", self.folder / "db", "--port", port], port):
             for n in range(self.args.rounds):  # in turns, so that all meet the same noise
-                mongo = self.crawl("docs", f"mongo{n}", "--store", f"mongodb://127.0.0.1:{port}/bench{n}")
-                first = self.crawl("docs", f"sqlite{n}")
+                first = self.crawl("docs.xml", f"sqlite{n}")
                 pages = self.report["totalDiscovered"]
-                again, all_requests = self.rerun(f"sqlite{n}"), self.requests
-                by_date = self.rerun(f"sqlite{n}", "--refresh", "lastmod")
-                peers = [self.peer(name, "docs", pages) for name in ("scrapy_download", "crawlee_download")]
-                rounds.append([first, mongo, again, by_date, *peers])
-        sitemaps = [
-            (self.folder / out / "bench/current/sitemap.xml").read_bytes() for out in ("sqlite0", "mongo0")
-        ]
-        assert sitemaps[0] == sitemaps[1], "the stores gave different sitemaps"
+                scrapy = self.peer("scrapy_download", "docs.xml", pages)
+                again, all_requests = self.crawl("docs.xml", f"sqlite{n}"), self.traffic()
+                by_date, few_requests = (
+                    self.crawl("docs.xml", f"sqlite{n}", "--refresh", "lastmod"),
+                    self.traffic(),
+                )
+                mongo = self.crawl("docs.xml", f"mongo{n}", "--store", f"mongodb://127.0.0.1:{port}/bench{n}")
+                if self.args.earlier:
+                    earlier.append(self.crawl("docs.xml", f"earlier{n}", source=self.args.earlier))
+                rounds.append(
+                    [first, mongo, again, by_date, scrapy, self.peer("crawlee_download", "docs.xml", pages)]
+                )
+        outs = ("sqlite0", "mongo0", *(["earlier0"] if earlier else []))
+        assert len({(self.folder / out / "bench/current/sitemap.xml").read_bytes() for out in outs}) == 1, (
+            "sitemaps differ"
+        )
         first, mongo, again, by_date, scrapy, crawlee = map(median, zip(*rounds, strict=True))
-        slow = self.peer("scrapy_trafilatura", "docs", pages)
-        work = f"Docs site, {pages:,} pages: the whole job"
         row(
-            work,
+            f"Docs site, {pages:,} pages: the whole job",
             first,
-            f"SitemapSpider with trafilatura: {slow}",
-            f"{slow.seconds / first.seconds:.1f}× as fast",
-        )
-        row(
-            "",
-            "",
             f"SitemapSpider, download only: {scrapy}",
-            f"{first.seconds / scrapy.seconds:.2f}× its time",
+            ratio(first, scrapy),
         )
-        row("", "", f"Crawlee, download only: {crawlee}", f"{first.seconds / crawlee.seconds:.2f}× its time")
-        row("The same on MongoDB", mongo, "", f"{mongo.seconds / first.seconds:.2f}× SQLite's time")
-        row(f"Rerun ({all_requests})", again, "", f"{again.seconds / first.seconds:.2f}× the first run")
+        row("", "", f"Crawlee, download only: {crawlee}", ratio(first, crawlee))
+        if earlier:
+            row("", "", f"The earlier version: {median(earlier)}", ratio(first, median(earlier)))
+        row("The same on MongoDB", mongo, "SQLite", ratio(mongo, first))
+        row(f"Rerun ({all_requests})", again, "The first run", ratio(again, first))
+        row(f"Rerun by lastmod ({few_requests})", by_date, "The first run", ratio(by_date, first))
+
+    def trafilatura(self):
+        ours = self.crawl("docs.xml", "out")
+        slow = self.peer("scrapy_trafilatura", "docs.xml", self.report["totalDiscovered"])
         row(
-            f"Rerun by lastmod ({self.requests})",
-            by_date,
-            "",
-            f"{by_date.seconds / first.seconds:.2f}× the first run",
+            "Docs site: the whole job",
+            ours,
+            f"SitemapSpider with trafilatura: {slow}",
+            f"{slow.seconds / ours.seconds:.1f}× as fast",
         )
 
-    def million(self):
-        size, rounds = 1_000_000, []
-        for _ in range(self.args.rounds):
-            listing = self.sitecrawl("urls", f"{self.origin}/{size}.xml", *FULL_SPEED)
-            with self.output.open() as lines:
-                assert sum(line.startswith("{") for line in lines) == size
-            rounds.append([listing, self.peer("scrapy_parser", size, size)])
-        listing, scrapy = map(median, zip(*rounds, strict=True))
-        usp = self.peer("ultimate_sitemap_parser", size, size)
-        capped = self.crawl(size, "capped", "--max-pages", "2000")
+    def links(self):
+        """Each manual from its home page, one after another. The times are added up."""
+        totals = {"links": [], "sitemap": [], "scrapy_links": [], "crawlee_links": []}
+        for name in sites.DOCS:
+            pairs = []
+            for n in range(min(self.args.rounds, 3)):
+                by_sitemap = self.crawl(f"{name}.xml", f"listed-{name}{n}")
+                pairs.append(
+                    [by_sitemap, self.crawl(f"{name}/index.html", f"linked-{name}{n}", "--follow-links")]
+                )
+            pages = self.report["totalIngested"]
+            costs = [*map(median, zip(*pairs, strict=True))][::-1]
+            costs += [self.peer(peer, f"{name}/", pages * 0.99) for peer in ("scrapy_links", "crawlee_links")]
+            for total, cost in zip(totals.values(), costs, strict=True):
+                total.append(cost)
+        links, sitemap, scrapy, crawlee = (
+            Cost(sum(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+            for costs in totals.values()
+        )
+        row(
+            "The three manuals by links: the whole job",
+            links,
+            f"By their sitemaps: {sitemap}",
+            ratio(links, sitemap),
+        )
+        row("", "", f"CrawlSpider, download only: {scrapy}", ratio(links, scrapy))
+        row("", "", f"Crawlee, download only: {crawlee}", ratio(links, crawlee))
+
+    def listing(self):
+        for shape, ours, scrapy in listing.compare(measure, median, rounds=min(self.args.rounds, 3)):
+            row(
+                f"List 500,000 entries, {shape}",
+                ours,
+                f"Scrapy's parser alone: {scrapy}",
+                f"{scrapy.seconds / ours.seconds:.2f}× as fast",
+            )
+
+    def capped(self, size=1_000_000):
+        sites.write_generated_site(self.www, self.origin, size)
+        cost = self.crawl(f"{size}.xml", "out", "--max-pages", "2000")
         assert (self.report["totalDiscovered"], self.report["totalIngested"]) == (size, 2000)
+        if size > 1_000_000:
+            row(f"Crawl the best 2,000 of {size:,} URLs", cost, "", "")
+        else:
+            self.beside_earlier(
+                f"Crawl the best 2,000 of {size:,} URLs", cost, f"{size}.xml", "--max-pages", "2000"
+            )
+
+    def ten_million(self):
+        self.capped(10_000_000)
+
+    def small(self):
+        sites.write_generated_site(self.www, self.origin, 100_000)
+        first = self.crawl("100000.xml", "out")
+        assert self.report["totalIngested"] == 100_000
+        again = self.crawl("100000.xml", "out", "--refresh", "lastmod")
+        assert self.report["changes"]["unchanged"] == 100_000
+        self.beside_earlier("Crawl 100,000 small pages", first, "100000.xml")
         row(
-            "List 1,000,000 URLs",
-            listing,
-            f"Scrapy's parser alone: {scrapy}",
-            f"{scrapy.seconds / listing.seconds:.1f}× as fast",
-        )
-        row("", "", f"ultimate-sitemap-parser: {usp}", f"{usp.seconds / listing.seconds:.1f}× as fast")
-        row(
-            "Crawl the best 2,000 of them",
-            capped,
-            "ultimate-sitemap-parser's listing",
-            f"{capped.seconds / usp.seconds:.2f}× its time",
+            "Rerun them by lastmod",
+            again,
+            "The first run",
+            f"1/{first.seconds / again.seconds:.0f} of its time",
         )
 
-    def growth(self):
-        small, large = self.crawl(10_000, "small"), self.crawl(100_000, "large")
-        assert self.report["totalIngested"] == 100_000
-        time_ratio, memory_ratio = (more / less for more, less in zip(large, small, strict=True))
-        result = f"{time_ratio:.1f}× the time, {memory_ratio:.2f}× the memory"
-        row("Crawl 100,000 small pages", large, f"Our own 10,000: {small}", result)
+    def linked(self):
+        small, large = (
+            self.crawl(f"linked-{digits}/page-{'0' * digits}", f"out{digits}", "--follow-links")
+            for digits in (4, 5)
+        )
+        assert (self.report["totalIngested"], self.report["complete"]) == (100_000, True)
+        row("Follow 100,000 pages of 200 links each", large, f"10,000 of them: {small}", ratio(large, small))
+
+    def hosts(self):
+        """At the default pace: four requests a second to each host."""
+        port, costs = self.origin.rpartition(":")[2], {}
+        for name, hosts in {
+            "one": sites.HOSTS[:1],
+            "four": sites.HOSTS[:4],
+            "many": sites.HOSTS[:199],
+            "slow": sites.HOSTS[:-5:-1],
+        }.items():
+            sites.write_hosts_site(self.www, port, name, hosts, 20 if name == "slow" else 60)
+            costs[name] = self.crawl(
+                f"{name}.xml", name, "--allowed-hosts", ",".join(["127.0.0.1", *hosts]), pace=[]
+            )
+            assert self.report["totalIngested"] == self.report["totalDiscovered"]
+        others = [at for _, at, host in self.requests() if host != sites.HOSTS[-1]]
+        row(
+            "Four throttled hosts of 60 pages, listed one after another",
+            costs["four"],
+            f"One: {costs['one']}",
+            ratio(costs["four"], costs["one"]),
+        )
+        row("199 such hosts", costs["many"], "One", ratio(costs["many"], costs["one"]))
+        span = max(others) - min(others)
+        row(
+            "Three hosts of 20 pages, listed after one with a Crawl-delay",
+            f"{span:.1f} s",
+            "Their throttle alone: 4.8 s",
+            f"{span / 4.75:.2f}× its time",
+        )
+
+    def large(self):
+        sites.write_large_pages(self.www, self.origin, "first")
+        first = self.crawl("large.xml", "out")
+        sites.write_large_pages(self.www, self.origin, "second")
+        changed = self.crawl("large.xml", "out")
+        assert self.report["changes"]["changed"] == 100
+        shutil.rmtree(self.www / "large")
+        row("100 pages of 9.5 MB, all changed", changed, f"Their first crawl: {first}", "")
 
     def start(self):
-        row(
-            "`sitecrawl --help`",
-            f"{median([self.sitecrawl('--help') for _ in range(9)]).seconds:.2f} s",
-            "",
-            "",
-        )
+        costs = [measure([sys.executable, "-m", "sitecrawl", "--help"], self.output) for _ in range(9)]
+        row("`sitecrawl --help`", f"{median(costs).seconds:.2f} s", "", "")
+
+
+PARTS = [
+    "docs",
+    "trafilatura",
+    "links",
+    "listing",
+    "capped",
+    "ten_million",
+    "small",
+    "linked",
+    "hosts",
+    "large",
+    "start",
+]
 
 
 def main():
-    parts = ["docs", "million", "growth", "start"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=sys.executable, help="a Python with benchmarks/requirements.txt")
-    parser.add_argument("--rounds", type=int, default=3, help="short runs give the median of this many")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--earlier", type=Path, help="a folder with the source of another version")
+    parser.add_argument("--rounds", type=int, default=5, help="short runs give the median of this many")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, sites.serving() as (origin, log):
+    with sites.serving() as (origin, log):
         row("Work", "sitecrawl", "Peer", "Result")
         print("|---|---|---|---|")
         for part in args.only:
-            getattr(Bench(args, Path(folder), origin, log), part)()
+            with tempfile.TemporaryDirectory() as folder:
+                getattr(Bench(args, Path(folder), origin, log), part)()
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ _RANDOM = r"(?=[\w,.!-]*[0-9])(?=[\w,.!-]*[A-Za-z])[A-Za-z0-9,]"
 _SESSION = (
     rf"(?i:jsessionid|phpsessid|asp\.net_sessionid|cftoken|oscsid|zenid)={_RANDOM}{{16}}[\w,.!-]*+"
     r"|(?i:aspsessionid[a-z]*)=[A-Za-z0-9]{24}[A-Za-z0-9]*+"
-    rf"|(?i:sess(?:ion)?_?id|sid)={_RANDOM}{{26}}[\w,.!-]*+"  # these may also name a talk or a story by its id
+    rf"|(?i:sess(?:ion)?_?id|sid)={_RANDOM}{{26}}[\w,.!-]*+"  # longer, as these may name a talk or a story
 )
 _HAS_SESSION = re.compile(rf"[;?&](?:{_SESSION})").search
 _SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|;(?:{_SESSION})|[?&](?:{_SESSION})(?!&)")

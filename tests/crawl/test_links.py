@@ -154,7 +154,7 @@ def test_a_calendar_and_facets_end_starve_nothing_and_are_named(website, crawl):
 
 
 def walk(start, links_of, wording=lambda path: path, limit=20_000):
-    """Crawl a made-up site breadth first, with no server. Return the paths that were reached, and the traps."""
+    """Crawl a made-up site breadth first, with no server. Return the paths reached, and the traps."""
     origin, traps = "https://example.com", Traps(patterns := [])
     level, seen = [Listing(origin + start, linked_from=origin + start)], {start}
     reached = []
@@ -163,8 +163,9 @@ def walk(start, links_of, wording=lambda path: path, limit=20_000):
         for listing in level:
             reached.append(path := listing.url.removeprefix(origin))
             traps.note_page(listing, Page(listing.url, wording=wording(path), body_hash=wording(path)))
-            for link in links_of(path):
-                if link not in seen and not seen.add(link) and not traps.count(origin + link, listing.url):
+            for link in (link for link in links_of(path) if link not in seen):
+                seen.add(link)
+                if not traps.count(origin + link, listing.url):
                     following.append(Listing(origin + link, linked_from=listing.url, depth=listing.depth + 1))
         level = following
     return reached, patterns
