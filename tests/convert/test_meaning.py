@@ -164,6 +164,7 @@ def test_exact_code(html, code):
         ),
         (".x::before{display:none} body{display:none}", '<p class="x">a', "a"),
         (".x{display:none}", '<h3>Why?</h3><div class="x">Because.</div>', "### Why?\n\nBecause."),
+        ("x-text{visibility:hidden}", "<x-text>a</x-text>", "a"),
         (".x{display:block}", '<p><span class="x">a</span><b class="x">b</b>c', "a\n\n**b**\n\nc"),
         (".x{white-space:pre-line}", '<p class="x">a\n  b\n\nc', "a  \nb\n\nc"),
         (".x{text-decoration:line-through}", '<p><span class="x">$9</span> $7', "~~$9~~ $7"),

@@ -84,7 +84,7 @@ def apply_sheets(finder: Finder, sheets: list[_Sheet]) -> None:
             continue
         stronger = ", ".join([each.selector for each in rules[index + 1 :] if each.name == rule.name])
         for element in elements:
-            may_show = rule.value in ("none", "hidden") and not revealed.isdisjoint(_names(element))
+            may_show = rule.value in ("none", "hidden") and _may_show(element, revealed)
             if not may_show and not (stronger and element.matches(stronger)):
                 styles[element] = f"{styles.get(element, '')}{rule.name}:{rule.value};"
     for element, style in styles.items():
@@ -96,9 +96,10 @@ def _narrowed(rule: _Rule) -> str:
     return rule.selector + ":not(div, p, li, ul, img, svg, li > a)" * (rule.value == "block")
 
 
-def _names(element: Element) -> list[str]:
-    classes = (element.attr("class") or "").split()
-    return [element.tag, f"#{element.attr('id')}", *[f".{name}" for name in classes]]
+def _may_show(element: Element, revealed: set[str]) -> bool:
+    """A custom element is hidden until its script has loaded."""
+    names = [f".{name}" for name in (element.attr("class") or "").split()]
+    return "-" in element.tag or not revealed.isdisjoint([element.tag, f"#{element.attr('id')}", *names])
 
 
 @lru_cache(maxsize=64)  # the pages of a site share their sheets
