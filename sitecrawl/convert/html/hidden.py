@@ -16,6 +16,7 @@ _OFF_SCREEN = re.compile(r"(?<![\w-])(?:left|top)\s*:\s*-999")
 _FADES_IN = re.compile(r"anim|wow|fade|reveal|invisible|lazy|slide|scroll", re.IGNORECASE)
 _PANELS = "[role=region], :is(h2, h3, h4, h5, h6, dt):has([aria-expanded]) + *"
 _TOGGLES = "[aria-expanded], [onclick]:not(a)"
+_NOT_IN_A_LINE = ":not(a, b, br, code, em, i, span, strong)"
 _LEAST_FALLBACK = 300
 _LONGEST_UNSEEN = 1000
 
@@ -50,7 +51,7 @@ def _is_hidden(element: Element) -> bool:
         return False
     names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
     # What is invisible keeps its space, so any more than a line of it is about to be shown.
-    fades_in = not is_absent and (_FADES_IN.search(names) or len(element.select("div, p, li")) > 1)
+    fades_in = not is_absent and (_FADES_IN.search(names) or len(element.select(_NOT_IN_A_LINE)) > 1)
     return not fades_in and not _FOLDED.search(names)
 
 
