@@ -52,7 +52,8 @@ def _parse(html: str) -> Document:
 
 
 def has_too_many_tags(html: str) -> bool:
-    return len(html) > MAX_TAGS * len("<a>") and html.count("<") - html.count("</") > MAX_TAGS
+    tags = html.count("<") if len(html) > MAX_TAGS * len("<a>") else 0
+    return tags > MAX_TAGS and tags - html.count("</") > MAX_TAGS
 
 
 def count_elements(root: Element) -> int:
@@ -95,7 +96,7 @@ def collapse(text: str) -> str:
     """Trim the text and turn each run of white space into one space."""
     text = text.strip()
     if "\n" in text and len(text) < 100_000:  # lines are fewer than words
-        text = " ".join(map(str.strip, text.split("\n")))
+        text = " ".join(filter(None, map(str.strip, text.split("\n"))))
     if "  " not in text and (
         text.isprintable()  # the space is the only printable white space
         or (text.isascii() and len(text.encode().translate(None, _ODD_SPACES)) == len(text))

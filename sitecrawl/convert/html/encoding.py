@@ -15,6 +15,7 @@ _DECLARATION = re.compile(
 _NAMES_CHARSET = re.compile(r"""[\s/]charset\s*=|http-equiv\s*=\s*["']?content-type""", re.IGNORECASE)
 _DECLARATION_WINDOW = 65_536
 _DETECTION_WINDOW = 262_144
+_PIECE = 16_384
 _NOT_ASCII = re.compile(rb"[\x80-\xff\x1b]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -27,7 +28,8 @@ def decode(body: bytes, content_type: str = "") -> str:
 def storable(text: str) -> str:
     """Replace lone surrogates, which no database or file accepts."""
     try:
-        text.isascii() or text.encode("utf-16-le")  # the quickest codec to meet a surrogate
+        for start in range(0, 0 if text.isascii() else len(text), _PIECE):
+            text[start : start + _PIECE].encode("utf-16-le")  # the quickest way to meet a surrogate
     except UnicodeEncodeError:
         return _SURROGATE.sub("\ufffd", text)
     return text

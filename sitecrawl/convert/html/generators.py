@@ -4,7 +4,7 @@ import re
 
 from sitecrawl.convert.html.dom import Element, Node, text_of
 
-_DOCUSAURUS_POST = "article:has(> div#__blog-post-container) > :not(footer)"
+_DOCUSAURUS_POST = "article:has(> header + div.markdown) > :not(footer)"
 # A sign of the generator, and its containers.
 _GENERATORS = (
     ("sphinx", "[role=main], [itemprop=articleBody], article.bd-article, div.body, #yui-main"),

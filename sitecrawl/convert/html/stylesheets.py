@@ -9,8 +9,8 @@ from sitecrawl.convert.html.dom import Element
 from sitecrawl.convert.html.finder import Finder
 
 # A longer sheet is a framework's: dear to read, and full of states that only scripts switch.
-_LONGEST_SHEET = 20_000
-_MOST_CHARACTERS = 30_000
+_LONGEST_SHEET = 10_000
+_MOST_CHARACTERS = 20_000
 _LONGEST_VALUE = 300
 _MOST_RULES = 100  # each costs a walk of the page
 
