@@ -70,7 +70,7 @@ KINDS = {
     "broken_link": Kind(
         ERROR,
         "Links and images that are broken",
-        "Correct or remove each link, or restore its target. One that is on every page is in a template.",
+        "Correct or remove each link, or restore its target. If every page has it, look in the template.",
     ),
     "canonical_suspect": Kind(
         WARNING,

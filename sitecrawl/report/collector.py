@@ -37,7 +37,11 @@ class Collector:
         self._causes: set[str] = set()
 
     def add(self, code: str, url: str, detail: str, target: str = "") -> None:
-        if self._store(code, url, detail, target) and len(self._examples[code]) < MAX_EXAMPLES:
+        if not self._store(code, url, detail, target):
+            return
+        if target and len(self._examples[code]) == MAX_EXAMPLES:
+            self._make_room(self._examples[code], target)
+        if len(self._examples[code]) < MAX_EXAMPLES:
             self._show(code, url, detail, target)
 
     def add_causes(self, code: str, url: str, details: Mapping[str, str]) -> None:
@@ -67,6 +71,13 @@ class Collector:
             return False
         self._rows.add(code, url, target, detail)
         return True
+
+    @staticmethod
+    def _make_room(examples: list[dict[str, str]], target: str) -> None:
+        """A link that every page's footer has must not hide the other targets."""
+        targets = [example["target"] for example in examples]
+        if target not in targets and len(set(targets)) < len(targets):
+            del examples[max(at for at, each in enumerate(targets) if each in targets[:at])]
 
     def _show(self, code: str, url: str, detail: str, target: str) -> None:
         example = {"url": url, "detail": clip(detail, MAX_DETAIL_LENGTH)}

@@ -82,7 +82,7 @@ def explain_totals(report: dict[str, Any]) -> dict[str, str]:
             notes["release"] = "This run's release was held back by hold_on."
         else:
             notes["release"] = (
-                f"That is not the site's {counted(pages, 'page')}, as a sitemap also lists files and declared "
-                "pages, and leaves out those that name another canonical URL or may not be indexed."
+                f"That is not the site's {counted(pages, 'page')}, as a sitemap also lists files and "
+                "declared pages, and leaves out those that name another canonical URL or may not be indexed."
             )
     return notes

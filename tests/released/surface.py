@@ -77,9 +77,14 @@ def routes():
             )
 
 
+def defaults():
+    version = import_module("sitecrawl").__version__
+    return ((name, str(field.default).replace(version, "VERSION")) for name, field in OPTIONS.items())
+
+
 def surface():
     yield from commands()
-    yield from (f"option {name} = {field.default}" for name, field in OPTIONS.items())
+    yield from (f"option {name} = {default}" for name, default in defaults())
     yield from (f"exit {code.name} {code.value}" for code in Exit)
     yield from (f"reason {reason} {outcome_of(reason)}" for reason in REASONS)
     yield from (f"finding {code} {kind.severity}" for code, kind in KINDS.items())

@@ -3,7 +3,9 @@
 import csv
 import io
 
-from tests.website import Reply, canonical, html, redirect
+import pytest
+
+from tests.website import Reply, canonical, html, json_lines, redirect
 
 
 def found(website, report):
@@ -96,3 +98,55 @@ def test_a_failed_run_does_not_repeat_the_findings_of_the_last(website, crawl):
     website["/sitemap.xml"] = Reply(status=500)
     assert found(website, crawl(expect=1)) == {"sitemap_failed": ["/sitemap.xml"]}
     assert "/gone" not in (crawl.out / crawl.name / "report.html").read_text()
+
+
+def described(title, text=None, head=""):
+    return html(title, text, f'<meta name="description" content="On {title}.">{head}')
+
+
+@pytest.mark.parametrize("follow_links", [False, True])
+def test_links_and_seo(website, crawl, follow_links):
+    menu = "".join(
+        f'<a href="/{name}">{name}</a> ' for name in ("untitled", "one", "two", "bare", "shy", "named")
+    )
+    website.routes |= {
+        "/": described(
+            "Home", f'{menu} <a href="/gone">Gone</a> <a href="/older">Old</a> <img src="/lost.png">'
+        ),
+        "/untitled": described("", 'It has text, and <a href="/gone#top">a dead link</a>.'),
+        "/one": described("Twin", "The first of two."),
+        "/two": described("Twin", "The second of two."),
+        "/bare": html("Bare", head='<meta property="og:description" content="Only for sharing.">'),
+        "/shy": described("Shy", head='<meta name="googlebot" content="noindex">'),
+        "/named": described("Named", head=canonical("/named/")),
+        "/lonely": described("Lonely"),
+    }
+    website.sitemap(list(website.routes))
+    website.routes |= {
+        "/older": redirect("/old"),
+        "/old": redirect("/one", 302),
+        "/named/": redirect("/named"),
+    }
+    assert list(found(website, crawl(fail_on="warning"))) == ["unlisted"]
+
+    expected = {
+        "broken_link": ["/", "/", "/untitled"],
+        "googlebot_noindex": ["/shy"],
+        "canonical_redirected": ["/named"],
+        "redirect_chain": ["/older"],
+        "missing_title": ["/untitled"],
+        "duplicate_title": ["/one", "/two"],
+        "orphan": ["/lonely"],
+        "link_redirected": ["/"],
+        "missing_description": ["/bare"],
+        "duplicate_description": ["/one", "/two"],
+    }
+    options = {"check_links": True, "audit": "seo", "follow_links": follow_links, "fail_on": "warning"}
+    for _ in range(2):  # the second time, no page comes with a body
+        assert found(website, crawl(expect=5, **options)) == expected
+    rows = json_lines(crawl.cli("findings", "--code", "broken_link").stdout)
+    assert [website.path(row["target"]) for row in rows] == ["/gone", "/lost.png", "/gone"]
+    page = (crawl.out / crawl.name / "report.html").read_text()
+    hops = f"301 to {website.url('/old')}, then 302 to {website.url('/one')}"
+    assert hops in page
+    assert (f'"{website.url("/")}","{hops}"]' in page) == follow_links  # its row in the table

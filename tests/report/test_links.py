@@ -162,3 +162,11 @@ def test_orphans(filled):
     assert "orphan" not in filled.found(check_links=True)
     filled.listing("/capped", "")  # it might hold the links
     assert "orphan" not in filled.found(audit="seo")
+
+
+def test_a_broken_link_on_every_page_leaves_room_for_other_examples(local):
+    local.listings(["/footer", "/rare"], "not_found")
+    for number in range(30):
+        local.page(f"/{number:02}", links=at("/footer") + f"\n{at('/rare')}" * (number == 28))
+    examples = local.findings(check_links=True)["broken_link"]["examples"]
+    assert [example["target"] for example in examples] == [at("/footer")] * 19 + [at("/rare")]

@@ -243,12 +243,14 @@ def test_a_row_speaks_in_plain_words(local, show):
     local.page("/old", "duplicate", {"detail": at("/a"), "redirects": hops}, **redirect)
     local.listing("/tags/a", "pattern")
     local.listing("/late", "", tier=CAPPED)
-    page = show(local.report())
+    local.linked("/found")
+    page = show(local.report(follow_links=True))
     rows = {row.locator("a").inner_text(): row.inner_text() for row in page.locator("tbody tr").all()}
     assert f"redirects to another listed page\n301 to {at('/b')}, then 302 to {at('/a')}" in rows[at("/old")]
     assert "left out by include, exclude" in rows[at("/tags/a")]
     assert "beyond max_pages" in rows[at("/late")]
     assert f"listed in {SITEMAP}" in rows[at("/late")]
+    assert f"linked from {at('/')}" in rows[at("/found")]
 
 
 def test_history_shows_the_edit_and_why_pages_were_removed_or_are_stale(local, show):

@@ -32,7 +32,7 @@ def check_unlisted(subject: Subject, collector: Collector) -> None:
     @cache
     def robots(origin: str) -> Robots:
         return Robots(
-            site.robots_txt(origin) if options.respect_robots_txt else "", origin, options.user_agent
+            site.robots_txt(origin) if options.respect_robots_txt else "", origin, options.robots_agent
         )
 
     def is_wanted(url: str) -> bool:

@@ -144,6 +144,8 @@ def _report(site: SiteStore, run: RunRecord, options: Options, forgotten: Forgot
             "changed": [],
             "removed": [page.url for page in islice(removed, MAX_CHANGE_EXAMPLES)],
         },
+        "waiting": [],
+        "hints": [],
         "search": asdict(forgotten.synced),
         "release": published
         and {
