@@ -4,21 +4,16 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
-from sitecrawl.config import load_options
+from sitecrawl.config import Options, load_options
 from sitecrawl.errors import UsageError
-from sitecrawl.release import Published
 from sitecrawl.report.catalogue import KINDS, SEVERITIES
 from sitecrawl.report.findings import check_codes, check_options
 from sitecrawl.report.rows import FindingRow
-from sitecrawl.report.totals import Ending
+from sitecrawl.report.totals import Ending, audit_run
 from sitecrawl.sources.sitemaps import REPAIRS
 from sitecrawl.store import Answer, State
 from sitecrawl.store.plan import NEVER
 from tests.report.filled import HOME, at
-
-
-def released(*warnings):
-    return Ending(published=Published("abc", True, 1, [], list(warnings)))
 
 
 def test_a_healthy_site_has_no_findings(filled):
@@ -136,7 +131,7 @@ def test_every_repair_is_shown_with_its_remedy(local):
 
 def test_every_release_warning_is_shown_once(filled):
     filled.page("/a", canonical_fault="foreign", canonical="https://example.org/a")
-    ending = released(
+    warnings = (
         ("canonical_other_origin", at("/a"), "left out"),
         ("canonical_other_origin", "/declared", "left out"),
         ("robots_blocks_sitemap", at("/b"), "forbidden"),
@@ -144,7 +139,8 @@ def test_every_release_warning_is_shown_once(filled):
         ("url_too_long", "/c", "long"),
         ("unheard_of", "/d", "new"),
     )
-    assert filled.found(ending) == {
+    findings = audit_run(filled.site, filled.run, filled.plan, Options(url=HOME), warnings)
+    assert filled.found(Ending(findings=findings)) == {
         "robots_blocks_sitemap": ["/b"],
         "empty_release": [""],
         "canonical_foreign": ["/a", "/declared"],
