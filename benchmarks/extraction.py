@@ -1,11 +1,11 @@
 """Measure content extraction: accuracy, CPU time beside trafilatura, code fidelity and linearity.
 
-    python benchmarks/extraction.py accuracy DATA.jsonl.gz ...
-    python benchmarks/extraction.py cpu DATA.jsonl.gz ... | FOLDER ...      (needs trafilatura)
+    python benchmarks/extraction.py accuracy DATA ...
+    python benchmarks/extraction.py cpu DATA ... | FOLDER ...      (needs trafilatura)
     python benchmarks/extraction.py code FOLDER ...
     python benchmarks/extraction.py linearity
 
-extraction_data.py describes and credits the data files. A folder holds HTML files. The packaged model was
+extraction_data.py describes and credits the data. A folder holds HTML files. The packaged model was
 trained on that data, so use `train_extractor.py --cross-validate` for its accuracy on unseen sites.
 """
 
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import lxml.html
-from extraction_data import RENDERER, html_files, print_scores, read_samples
+from extraction_data import RENDERER, html_files, is_labelled, print_scores, read_samples
 
 from sitecrawl import extract
 
@@ -36,8 +36,8 @@ def cpu(paths: list[Path]) -> None:
     """The two take turns on each page, so that a busy machine slows both alike."""
     import trafilatura
 
-    pages = [(each.url, each.html) for path in paths if path.is_file() for each in read_samples(path)]
-    pages += html_files([path for path in paths if path.is_dir()])
+    pages = [(each.url, each.html) for path in paths if is_labelled(path) for each in read_samples(path)]
+    pages += html_files([path for path in paths if not is_labelled(path)])
     ours = theirs = 0.0
     for url, html in pages:
         ours += seconds(extract, html, url)

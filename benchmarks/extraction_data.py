@@ -35,16 +35,21 @@ class Sample:
     type: str
 
 
+def is_labelled(path: Path) -> bool:
+    return path.is_file() or (path / "dev/ground-truth").is_dir() or (path / "ground-truth.json").is_file()
+
+
 def read_samples(path: Path) -> list[Sample]:
-    if (path / "dev/ground-truth").is_dir():
-        return list(_wcxb(path / "dev"))
-    if (path / "ground-truth.json").is_file():
-        return list(_articles(path))
-    if not path.is_file():
+    if not is_labelled(path):
         raise SystemExit(f"{path} is neither a checkout of a known data set nor a file of labelled pages.")
+    if path.is_dir():
+        return list(_wcxb(path / "dev") if (path / "dev").is_dir() else _articles(path))
     rows = map(json.loads, _unzipped(path).strip().split("\n"))
     name = path.name.partition(".")[0]
-    return [Sample(name, row["id"], row["url"], row["html"], row["text"], row["type"]) for row in rows]
+    return [
+        Sample(name, row["id"], row["url"], row["html"], row["text"], row.get("type", "article"))
+        for row in rows
+    ]
 
 
 def _wcxb(folder: Path) -> Iterator[Sample]:

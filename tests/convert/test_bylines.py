@@ -29,6 +29,10 @@ def test_the_author_is_found(byline):
     assert post(byline).author == "Harbour Desk"
 
 
+def test_a_name_keeps_its_particle():
+    assert post('<p class="author">Desk von Hafen</p>').author == "Desk von Hafen"
+
+
 def test_several_authors_are_joined():
     links = '<a href="/author/a">Day Desk</a> and <a href="/author/b">Night Desk</a>'
     assert post(f'<p class="byline">By {links}</p>').author == "Day Desk, Night Desk"

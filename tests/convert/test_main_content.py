@@ -218,7 +218,8 @@ def test_a_card_gives_its_title_once():
 
 def test_every_panel_of_a_set_of_tabs_is_kept():
     tabs = "".join(f'<button role="tab" aria-controls="{name}">{name}</button>' for name in ("Free", "Pro"))
-    panels = '<div role="tabpanel" id="Free">10 ports.</div><div role="tabpanel" id="Pro"><a href="/">Ask</a></div>'
+    panels = '<div role="tabpanel" id="Free">10 ports.</div>'
+    panels += '<div role="tabpanel" id="Pro"><a href="/">Ask</a></div>'
     content = article("en", 30).replace("<p>Yes.</p>", f'<div><div role="tablist">{tabs}</div>{panels}</div>')
     markdown = extract(LAYOUTS["semantic"].format(content), URL).markdown
     assert "**Free**\n\n10 ports.\n\n**Pro**\n\n[Ask]" in markdown

@@ -52,3 +52,8 @@ def test_the_picture_of_furniture_goes(markup):
 
 def test_a_logo_goes():
     assert extract(f'<header><a href="/">{IMAGE}</a></header><h1>Tides</h1>{PROSE}', URL).images == ()
+
+
+def test_a_products_gallery_before_its_heading_stays():
+    content = f'<div class="product"><div class="images">{IMAGE}</div><div><h1>Gauge</h1>{PROSE}</div></div>'
+    assert extract(LAYOUTS["classes"].format(content), URL).images == ("https://example.com/gauge.png",)

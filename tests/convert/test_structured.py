@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from sitecrawl.convert.html import extract
 from sitecrawl.convert.html.structured import MAX_CHARACTERS, StructuredData, lasting
 
 LAMP = {"@type": "Product", "name": "Lamp", "offers": {"@type": "Offer", "price": "19.00"}}
@@ -37,7 +38,7 @@ def test_a_script_past_the_limit_is_read_but_not_kept():
         ({"offers": [{"availability": "https://schema.org/InStock"}]}, {"offers": [{"availability": "x"}]}),
         ({"startDate": "2025-03-01T19:00"}, {"startDate": "2025-03-01T20:00"}),
         ({"gtin": "0001234560001234"}, {"gtin": "0001234560001241"}),
-        ({"width": {"name": "Width", "value": 3}}, {"width": {"name": "Width", "value": 4}}),
+        ({"spec": {"name": "Cache", "value": 3}}, {"spec": {"name": "Cache", "value": 4}}),
         ({"image": "https://example.com/a.png"}, {"image": "https://example.com/b.png"}),
     ],
 )
@@ -67,3 +68,8 @@ def test_what_differs_with_each_request_is_no_change(noise):
 
 def test_the_order_of_properties_is_no_change():
     assert json.dumps(lasting(LAMP)) == json.dumps(lasting(dict(reversed(LAMP.items()))))
+
+
+def test_a_page_gives_its_structured_data():
+    html = f'<script type="application/ld+json">{json.dumps(LAMP)}</script><h1>Lamp</h1>'
+    assert extract(html, "https://example.com/").structured_data == (LAMP,)

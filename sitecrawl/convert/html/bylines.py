@@ -21,7 +21,7 @@ _ELSEWHERE = re.compile(
 )
 _LINKED_HEADINGS = ":is(h2, h3, h4) a[href]:not([href^='#']), a[href] :is(h2, h3, h4)"
 _BY = r"(?:(?:written|posted|published|words|text) )?(?:by|von|par|por|door)\b:?|(?:authors?|autor|auteur):"
-_LEAD_IN = re.compile(rf"^(?:{_BY})\s*|^.*?\b(?:by|von|par|por)\b:?\s+(?=\w)", re.IGNORECASE)
+_LEAD_IN = re.compile(rf"^(?:{_BY})\s*|^.*?\bby\b:?\s+(?=\w)", re.IGNORECASE)
 _PLAIN_BYLINE = re.compile(rf"(?i:{_BY})(?: [A-ZÀ-Þ][\w.'’-]*(?:,| and| &)?){{2,6}}(?= *(?:$|[|·•,–—]|on ))")
 _AFTER_NAME = re.compile(
     r"[|·•/–—(@»]| - | (?:on|in|at|is|am|le) |(?<!\w)\d|\b(?:Published|Posted|Updated|Last |Follow)"
@@ -29,13 +29,15 @@ _AFTER_NAME = re.compile(
     r"|\b(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.? \d"
 )
 _NOT_A_NAME = re.compile(
-    rf"(?:{_BY})$|.*\b(?:authors?|posts?|articles?|bio|profile|share|more|about|reviewed|edited)\b|https?:|.*(?:[$€£©]|\.txt)|\W*$",
+    rf"(?:{_BY})$|https?:|\W*$|.*(?:[$€£©]|\.txt)"
+    r"|.*\b(?:authors?|posts|articles?|bio|profile|share|more|about|reviewed|edited)\b",
     re.IGNORECASE,
 )
 _PUBLISHED = re.compile(r"publish|posted|created|pubdate", re.IGNORECASE)
 _MODIFIED = re.compile(r"(?<![a-z])update|modified|revised", re.IGNORECASE)
 _MOST_CANDIDATES = 20
 _NEARBY_NODES = 60
+_LONGEST_LINE = 300
 
 
 class Byline(NamedTuple):
@@ -46,7 +48,8 @@ class Byline(NamedTuple):
 
 def read_byline(body: Element, head: Head) -> Byline:
     """Call it before the body is cleaned, which removes much of the markup that it reads."""
-    if "product" in head.genre and "article" not in head.genre:  # the names and dates are those of reviews
+    genre = head.genre
+    if "product" in genre and "article" not in genre:  # the names and dates are those of reviews
         return Byline(head.author, head.published, head.modified)
     reader = _Reader(body, head)
     author, published, modified = head.author or reader.author(), head.published, head.modified
@@ -82,29 +85,24 @@ class _Reader:
     def _dated(self) -> Iterator[tuple[str, str]]:
         """Texts that may hold the page's own date, each after what labels it."""
         for element in *self._marked, *self._after_heading:
-            parent, names = element.parent, _names_of(element)
-            if type(parent) is not Element or element.select_one("time") or len(text := element.text) > 300:
+            if element.select_one("time") or len(text := element.text) > _LONGEST_LINE:
                 continue
-            line = collapse(text)
-            if element.tag == "time":
-                is_dated: object = _DATE.search(f"{names} {_names_of(parent)}") or self._is_by_heading(
-                    element
-                )
-            else:
-                is_dated = _DATE.search(names) or _PUBLISHED.match(line) or _MODIFIED.search(line[:15])
-            if (
-                (is_dated or _PLAIN_BYLINE.match(line))
-                and "event" not in names
-                and self._is_of_the_page(element)
-            ):
+            names, line = _names_of(element), collapse(text)
+            if "event" not in names and self._is_date(element, names, line) and self._is_of_the_page(element):
                 before = element.previous_sibling
                 label = f"{names} {before.text[-20:] if before else ''} {line}"
                 yield label, element.attr("datetime") or element.attr("content") or line
 
-    def _is_by_heading(self, element: Element) -> bool:
-        """Whether the element is on a short line under the heading, and so not part of a sentence."""
-        line = element.closest("p, li, td")
-        return element in self._after_heading and (line is None or len(text_of(line)) < 60)
+    def _is_date(self, element: Element, names: str, line: str) -> bool:
+        """Whether its names, its words or its place say that a date in the element is that of a text."""
+        if _DATE.search(names):
+            return True
+        if element.tag != "time":
+            return bool(_PUBLISHED.match(line) or _MODIFIED.search(line[:15]) or _PLAIN_BYLINE.match(line))
+        if type(element.parent) is Element and _DATE.search(_names_of(element.parent)):
+            return True
+        sentence = element.closest("p, li, td")
+        return element in self._after_heading and (sentence is None or len(text_of(sentence)) < 60)
 
     def _is_of_the_page(self, element: Element) -> bool:
         """Whether the element is not part of a comment, a sidebar or a teaser for another page."""

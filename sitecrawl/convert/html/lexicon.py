@@ -38,7 +38,7 @@ class Lexicon:
 
 
 def words_of(text: str) -> list[str]:
-    return text[:100].lower().split()
+    return text[:70].lower().split()
 
 
 def telling_boxes(page: Outline) -> list[Box]:

@@ -37,16 +37,15 @@ def _illustrates(page: Outline, running: list[int], box: Box, index: int) -> boo
         if setting.tag == "figure":  # the names inside one speak of its lightbox and its buttons
             marks = setting.hints
         start, end, setting = setting.start, setting.end, setting.parent
-    is_furniture = marks & ~setting.hints & _NOT_CONTENT
     if setting.tag == "figure" or (setting is box and box.end - box.start == 1):  # with its caption or line
         return True
-    if is_furniture or not _is_only_a_frame(page, start, end):
+    if marks & ~setting.hints & _NOT_CONTENT or not _is_only_a_frame(page, start, end):
         return False
-    before, after = max(start - _REACH, setting.start), min(end + _REACH, setting.end)
-    is_followed = running[end] < running[after]
-    if running[before] == running[start] and not is_followed:
+    if running[max(start - _REACH, setting.start)] == running[min(end + _REACH, setting.end)]:
         return False
-    if setting.start <= page.heading < setting.end and 0 < running[end] < running[-1]:
+    # A lead picture follows the heading, and a product's gallery may come before it.
+    is_lead = (running[end] > 0 or marks & HINTS["product"]) and running[end] < running[-1]
+    if is_lead and setting.start <= page.heading < setting.end:
         return True
     is_dense = (running[setting.end] - running[setting.start]) * 2 > page.size_of(setting)
     is_at_edge = running[start] in (0, running[-1])

@@ -22,6 +22,7 @@ _FLEETING_WORDS = re.compile(
     r"|generated|rendered|render|served|server|retrieved|accessed|modified|updated|expires|sd date"
     r"|price valid until|interaction|views|visits|hits|likes|(?:view|comment|like|upvote|downvote) count)\b"
 )
+_NAMES_A_TOKEN = re.compile(r"\b(?:id|nonce|token|timestamp)$")  # of a property given as a name and a value
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SCHEDULE = re.compile(r"start|end|door|depart|arriv|check|deadline|due|through", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(?<=\d{4}-\d\d-\d\d)[T ]\d\d:\d\d[\d:.]*")
@@ -71,9 +72,10 @@ def lasting(data: Any, key: str = "") -> Any:
     Left out are ids, counters, the times of a rendering, random tokens, and what follows the path of a URL.
     """
     if isinstance(data, dict):
-        if "value" in data and _is_fleeting(str(data.get("propertyID") or data.get("name"))):
+        if "value" in data and _NAMES_A_TOKEN.search(_spelt(str(data.get("propertyID") or data.get("name")))):
             return {}
-        return {name: lasting(data[name], name) for name in sorted(data) if not _is_fleeting(name)}
+        names = [name for name in sorted(data) if not _FLEETING_WORDS.search(_spelt(name))]
+        return {name: lasting(data[name], name) for name in names}
     if isinstance(data, list | tuple):
         return [lasting(value, key) for value in data]
     if not isinstance(data, str):
@@ -83,8 +85,9 @@ def lasting(data: Any, key: str = "") -> Any:
     return _RANDOM.sub("", data if _SCHEDULE.search(key) else _TIME_OF_DAY.sub("", data))
 
 
-def _is_fleeting(name: str) -> bool:
-    return bool(_FLEETING_WORDS.search(" ".join(_WORD.findall(name)).lower()))
+def _spelt(name: str) -> str:
+    """The words of a name, so that "requestId" and "request_id" are the same."""
+    return " ".join(_WORD.findall(name)).lower()
 
 
 def _parse(script: str) -> Any:
