@@ -35,6 +35,8 @@ _NOT_A_NAME = re.compile(
 )
 _PUBLISHED = re.compile(r"publish|posted|created|pubdate", re.IGNORECASE)
 _MODIFIED = re.compile(r"(?<![a-z])update|modified|revised", re.IGNORECASE)
+# A manual has no bylines, and those on a product's page belong to its reviews.
+_UNSIGNED = re.compile("sphinx|docutils|docbook|product")
 _MOST_CANDIDATES = 20
 _NEARBY_NODES = 60
 _LONGEST_LINE = 300
@@ -49,7 +51,7 @@ class Byline(NamedTuple):
 def read_byline(body: Element, head: Head) -> Byline:
     """Call it before the body is cleaned, which removes much of the markup that it reads."""
     genre = head.genre
-    if "product" in genre and "article" not in genre:  # the names and dates are those of reviews
+    if _UNSIGNED.search(genre) and "article" not in genre:
         return Byline(head.author, head.published, head.modified)
     reader = _Reader(body, head)
     author, published, modified = head.author or reader.author(), head.published, head.modified
