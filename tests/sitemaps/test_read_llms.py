@@ -53,6 +53,7 @@ def test_links_are_pages_and_a_relative_one_is_no_fault(body, location):
         (f"- [![logo](/logo.png)]({A})", [A]),
         (f"- [C:\\\\]({A})", [A]),
         ("- [A](example.com/a)", [A]),
+        ("- [A](/#/a) [B](#!b)", ["https://example.com/#/a", "https://example.com/docs/#!b"]),
         (f"Base URL: {A}\n## Pages\n- [C](c)", [f"{A}/c"]),
         (f"```md\n- [A]({A})\n```\n- [B]({B})", [B]),
         (f"Write `[A]({A})` or \\[B\\]({B}).", []),

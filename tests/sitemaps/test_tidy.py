@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sitecrawl.sources.sitemaps.entry import are_normal
@@ -97,6 +97,7 @@ def sitemaps(draw):
 
 @quick
 @given(sitemaps())
+@example(f"<urlset><url>See {A}</x>\n<lastmod>2024-01-31</lastmod> too</url></urlset>")
 def test_every_path_gives_the_same_entries_and_repairs(body):
     fast, slow = Read(body), Read(body, as_written=True)
     for entry in slow.entries:

@@ -78,6 +78,8 @@ class LlmsEntries:
             self._log.note_loss("cut_off", f"{fence} is not closed")
 
     def _entry(self, target: str) -> Entry:
+        if target.startswith("#"):  # a route of the application beside the file, not of the file
+            target = f"./{target}"
         if not self._maker.names_host(target):
             with suppress(ValueError):  # the maker reports it
                 target = urls.resolve(self._base, target[:MAX_VALUE_LENGTH])

@@ -18,8 +18,8 @@ NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 FIELDS = frozenset(("loc", "lastmod", "changefreq", "priority"))
 # A field or an extension's element with no elements inside it, which saves three steps.
 _LEAF = re.compile(
-    r"""\s*+<([a-z]++:[a-z_]++|loc|lastmod|changefreq|priority)((?:\s++(?!xmlns)[\w:-]++="[^"<]*+")*)\s*+"""
-    r"(?:/>|>(?:<!\[CDATA\[([^<\]]{0,8192}+)\]\]>|([^<]{0,8192}+))</\1>)"
+    r"""(\s*+)<([a-z]++:[a-z_]++|loc|lastmod|changefreq|priority)((?:\s++(?!xmlns)[\w:-]++="[^"<]*+")*)\s*+"""
+    r"(?:/>|>(?:<!\[CDATA\[([^<\]]{0,8192}+)\]\]>|([^<]{0,8192}+))</\2>)"
 )
 _LISTED_URL = re.compile(r"^[ \t]*+(https?://\S++)[ \t\r]*+$", re.MULTILINE | re.IGNORECASE)
 _SITEMAP_PREFIX = re.compile(r"""xmlns:([\w.-]++)\s*=\s*["']https?://(?:www\.)?sitemaps\.org/[^"']*/0\.9""")
@@ -90,10 +90,11 @@ class Records:
 
     def _leaves(self) -> None:
         for leaf in self._scanner.take_all(_LEAF):
-            name, attributes, cdata, text = leaf.groups("")
+            indentation, name, attributes, cdata, text = leaf.groups("")
+            self._text(indentation)
             self._start_inside(name, attributes)
-            self._stack.pop().text = text or cdata.replace("&", "&amp;")
-            self._text_length += len(text or cdata)
+            self._text(text or cdata.replace("&", "&amp;"))
+            self._stack.pop()
             if self._done:
                 return
 
