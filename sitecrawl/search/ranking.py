@@ -16,7 +16,7 @@ from sitecrawl.store import SiteStore, State
 FUSION_CONSTANT = 20  # the higher, the less a first place counts against a later one
 MEANING_SHARE = 0.6  # of a hybrid score; the words have the rest
 FURTHER_CHUNK_SHARE = 0.6  # what each of a page's chunks counts for, beside the one before it
-VERBATIM_FACTOR = 3  # for a chunk that spells the query as typed; it is doubled or tripled by `_defines`
+VERBATIM_FACTOR = 3  # for a chunk that spells the query as typed; more if it defines that name
 HITS_PER_PAGE = 2  # a page's further chunks wait until the other pages have had their turn
 # One word that no prose would have: asyncio.gather, max_pages, --force, useState, open().
 CODE_NAME = re.compile(r"(?=.*?(?:\w[.:/-]+\w|_|^-|[a-z][A-Z]|\(\)))\S+")
@@ -32,7 +32,7 @@ class Match(NamedTuple):
 
 def candidates(limit: int) -> int:
     """How many matches to ask an index for, so that several pages are among them."""
-    return min(max(150, 5 * limit), 1000)
+    return min(max(100, 3 * limit), 1000)
 
 
 def fuse(by_words: Sequence[K], by_meaning: Sequence[K]) -> dict[K, float]:
@@ -48,7 +48,7 @@ def hits(site: SiteStore, query: Query, matches: Iterable[Match], limit: int) ->
     """Order an index's matches, and make hits of the best."""
     typed = query.text.strip("`'?!,. ")
     name = typed.removesuffix("()").lower()
-    verbatim = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    verbatim = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.ASCII)  # some scripts have no spaces
     weighed = (Match(chunk, score * _exactness(chunk, name, verbatim)) for chunk, score in matches)
     ordered = _with_their_pages(weighed)
     if CODE_NAME.fullmatch(typed):

@@ -109,7 +109,8 @@ def test_a_search_catches_up_without_writing_to_the_store(local_site, served, se
     put(local_site, "clinic", "Park the car.")
     finish_run(local_site)
     assert found(local_site, served, "automobile")[0] == "clinic"
-    assert (len(server.embedded), local_site.table(Vector).count()) == (3 + 2 + 2, 0)
+    assert len(server.embedded) == 3 + 2 + 2  # at first, the edits, and the queries
+    assert not local_site.table(Vector).count()
 
 
 def test_a_search_does_not_wait_for_another_process_to_embed(local_site, served, caplog):

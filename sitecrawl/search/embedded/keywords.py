@@ -9,6 +9,7 @@ from sitecrawl.search.embedded.rows import filter_words
 from sitecrawl.search.query import Query, words
 
 MOST_SCORED = 4000  # chunks: scoring is what a search spends its time on
+MOST_TOGETHER = 4  # words: more of them seldom stand in a page as they were typed
 WEIGHTS = "2, 1, 3, 1, 0"  # title, outer headings, heading, text, filters
 SCORED = f"SELECT rowid AS number, -bm25(words, {WEIGHTS}) AS score FROM words WHERE words MATCH :match"
 BEST = f"{SCORED} ORDER BY score DESC, number LIMIT :wanted"
@@ -33,7 +34,7 @@ def best(db: sqlite3.Connection, query: Query, limit: int) -> dict[int, float]:
     """The candidates for `limit` hits, best first: the numbers of chunks, with their BM25 scores."""
     terms = [_phrase(text) for text in (*query.phrases, *query.words)]
     # This matches no more chunks, but counts the words again where they stand together.
-    together = [_phrase(query.text)] if len(query.terms) > 1 else []
+    together = [_phrase(query.text)] if 1 < len(query.terms) <= MOST_TOGETHER else []
     match = " AND ".join([*_required(query), f"({' OR '.join(terms + together)})"])
     wanted = ranking.candidates(limit)
     values = {"match": match, "wanted": wanted, "likely": _likely(db, terms)}
