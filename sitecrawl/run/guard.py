@@ -23,7 +23,7 @@ def overwritten(site: SiteStore) -> dict[str, str]:
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for draft, old_wording in _reworded(site):
         groups[draft.wording][old_wording].append(draft.url)
-    found = {}
+    found: dict[str, str] = {}
     for wording, by_old_wording in groups.items():
         for alike in by_old_wording.values():
             # Pages that never differed but in their figures may have had their template edited.

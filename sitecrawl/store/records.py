@@ -136,11 +136,16 @@ PAGE_MARKUP = [each.name for each in fields(Markup)]
 PAGE_CONTENT = [each.name for each in fields(Content)]
 
 
+def lines(text: str) -> list[str]:
+    """A column's values, one a line. `splitlines` would also cut at characters that a URL may hold."""
+    return text.split("\n") if text else []
+
+
 def links_of(page: Markup) -> Iterator[tuple[str, str]]:
     """Each link as (kind, URL). A plain link to the page's own host has the kind "link"."""
-    special = [(kind, url) for kind, _, url in (line.partition(" ") for line in page.link_kinds.splitlines())]
+    special = [(kind, url) for kind, _, url in (line.partition(" ") for line in lines(page.link_kinds))]
     nofollow = {url for kind, url in special if kind == "nofollow"}
-    yield from (("link", url) for url in page.links.splitlines() if url not in nofollow)
+    yield from (("link", url) for url in lines(page.links) if url not in nofollow)
     yield from special
 
 
