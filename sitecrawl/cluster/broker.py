@@ -20,6 +20,9 @@ TASK = "sitecrawl.step"
 OUTAGES = (RedisError, OperationalError)
 TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 4, "socket_timeout": 30}
 DAY = 86_400
+# Under kombu's usual names, our workers would redeliver the running tasks of any other app in the database.
+OWN_KEYS = {f"{name}_key": f"sitecrawl:{name}" for name in ("unacked", "unacked_index", "unacked_mutex")}
+CERT_REQS = re.compile(r"(?<=[?&]ssl_cert_reqs=)(?:CERT_)?([^&]*)", re.IGNORECASE)
 
 
 class BrokerError(SitecrawlError):
@@ -30,6 +33,8 @@ class Broker:
     def __init__(self, uri: str) -> None:
         self.uri = uri
         self.location = re.sub(r"(?<=://).*@", "", uri).partition("?")[0]  # fit to show
+        # Celery's docs write CERT_REQUIRED. It also takes "required", which is all that redis-py takes.
+        uri = CERT_REQS.sub(lambda found: found[1].lower(), uri)
         try:
             if re.search(r"://.*[/?#].*@", uri):  # a part of the password would be taken for the host
                 raise ValueError
@@ -67,7 +72,7 @@ def _celery(uri: str) -> Celery:
     app.conf.update(
         broker_read_url=uri,  # unlike broker_url, these win over another application's CELERY_BROKER_URL
         broker_write_url=uri,
-        broker_transport_options=dict(TIMEOUTS),
+        broker_transport_options=TIMEOUTS | OWN_KEYS,
         broker_connection_max_retries=None,
         task_default_queue=QUEUE,
         # A step stays in Redis until it has ended, and a busy worker keeps none from an idle one.

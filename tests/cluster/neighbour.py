@@ -1,0 +1,16 @@
+"""Somebody else's Celery app. Its task notes each of its starts, and runs until it is told to end."""
+
+import os
+
+from celery import Celery
+from redis import Redis
+
+app = Celery("neighbour", broker=os.environ["BROKER"])
+app.conf.update(task_acks_late=True, worker_enable_remote_control=False)
+
+
+@app.task(name="work")
+def work():
+    with Redis.from_url(os.environ["BROKER"]) as redis:
+        redis.incr("starts")
+        redis.blpop(["end"], timeout=120)
