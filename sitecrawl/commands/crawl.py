@@ -36,9 +36,8 @@ class Command(crawl.Command):
             if len(args) != 1 or not issubclass(loader.load(args[0]), SitemapSpider):
                 super().run(args, opts)
                 return
-            self.exitcode = announce(
-                run_crawler(self.crawler_process, self._create_crawler(args[0]), opts.spargs)
-            )
+            crawler = self.crawler_process.create_crawler(args[0])
+            self.exitcode = announce(run_crawler(self.crawler_process, crawler, opts.spargs))
         except SitecrawlError as error:
             if self.crawler_process.settings["LOG_FILE"]:
                 logging.getLogger("sitecrawl").error("%s", error)

@@ -8,8 +8,11 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
+from xml.sax.saxutils import XMLGenerator
+from xml.sax.xmlreader import AttributesImpl
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
@@ -39,6 +42,8 @@ class PageFeedExporter(FeedExporter):
         super().__init__(crawler)
         self._addon = Addon.of(crawler)
         self._is_filled = False
+        for feed in self.feeds.values():
+            feed["uri_params"] = partial(self._uri_params, feed["uri_params"])
         crawler.signals.connect(self.run_finished, signals.run_finished)
 
     def item_scraped(self, item: Any, spider: Spider) -> None:
@@ -59,12 +64,10 @@ class PageFeedExporter(FeedExporter):
             self.slots = [slot for slot in self.slots if slot.itemcount]
         await super().close_spider(spider)
 
-    def _get_uri_params(
-        self, spider: Spider, uri_params_function: Any, slot: FeedSlot | None = None
-    ) -> dict[str, Any]:
-        """Scrapy offers the spider's attributes, which our options are not."""
-        params = super()._get_uri_params(spider, None, slot) | option_placeholders(self._addon.options)
-        return (uri_params_function and load_object(uri_params_function)(params, spider)) or params
+    def _uri_params(self, own: Any, params: dict[str, Any], spider: Spider) -> dict[str, Any]:
+        """Scrapy offers the spider's attributes, which our options are not. `own` is the user's function."""
+        params = params | option_placeholders(self._addon.options)
+        return (own and load_object(own)(params, spider)) or params
 
     def _fill(self, slot: FeedSlot, spider: Spider) -> list[FeedSlot]:
         """Write one feed, so that its failure spares the others. Returns what is left to close."""
@@ -89,10 +92,20 @@ class PageFeedExporter(FeedExporter):
 class XmlExporter(XmlItemExporter):
     """Scrapy's own takes any key for an element's name, and any character for text."""
 
-    def _export_xml_field(self, name: str, serialized_value: Any, depth: int) -> None:
-        if isinstance(serialized_value, str):
-            serialized_value = NOT_IN_XML.sub("", serialized_value)
-        super()._export_xml_field(NOT_IN_A_NAME.sub("_", name), serialized_value, depth)
+    def start_exporting(self) -> None:
+        self.xg = _WellFormedXml(self.stream, self.encoding or "utf-8")
+        super().start_exporting()
+
+
+class _WellFormedXml(XMLGenerator):
+    def startElement(self, name: str, attrs: AttributesImpl) -> None:  # noqa: N802
+        super().startElement(NOT_IN_A_NAME.sub("_", name), attrs)
+
+    def endElement(self, name: str) -> None:  # noqa: N802
+        super().endElement(NOT_IN_A_NAME.sub("_", name))
+
+    def characters(self, content: str) -> None:
+        super().characters(NOT_IN_XML.sub("", content))
 
 
 def has_failed_feed(spider: Spider) -> bool:
