@@ -3,27 +3,36 @@
 This is the one module that builds on private parts of Scrapy and aiohttp, so both are pinned to match.
 """
 
+import asyncio
 import re
 import socket
+import ssl
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.http_exceptions import HttpProcessingError
 from scrapy import Request
 from scrapy.core.downloader.handlers._aiohttp import AiohttpDownloadHandler, _ClientResponse
+from scrapy.core.downloader.handlers._base_streaming import BaseStreamingDownloadHandler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import ResponseDataLossError
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
+from scrapy.utils.ssl import _make_ssl_context
 
 from sitecrawl import urls
 from sitecrawl.convert.media import may_be_document, media_kind
+from sitecrawl.fetch.certificates import add_authorities
 from sitecrawl.fetch.compression import decompress
 from sitecrawl.fetch.credentials import join_cookies
+from sitecrawl.fetch.mending import MAX_HEAD_BYTES, LeftoverError, MalformedError, Mender
 from sitecrawl.fetch.policy import Policy
 
-MAX_HEADER_BYTES = 128 * 1024  # aiohttp's 8 KB is too little for real Content-Security-Policy headers
 PEEK_BYTES = 4096
 _through_proxy = ContextVar("through_proxy", default=False)
 
@@ -36,6 +45,39 @@ class _ClientRequest(aiohttp.ClientRequest):
         if self.is_ssl() and (login := self.headers.pop("Proxy-Authorization", None)):
             proxy_headers = {"Proxy-Authorization": login}  # for the CONNECT, and not for the site behind it
         super().update_proxy(proxy, proxy_auth, proxy_headers)
+
+
+class _MendingProtocol(ResponseHandler):
+    """Puts a Mender between a connection and aiohttp's parser."""
+
+    _mender: Mender | None = None
+
+    def set_response_params(self, *, skip_payload: bool = False, **others: Any) -> None:
+        self._mender = Mender(is_head_request=skip_payload, is_reused=self._mender is not None)
+        super().set_response_params(skip_payload=skip_payload, **others)
+
+    def data_received(self, data: bytes) -> None:
+        if not (data and self._mender):  # aiohttp's own call to resume, or a server that speaks first
+            super().data_received(data)
+            return
+        try:
+            mended = self._mender.feed(data)
+        except (MalformedError, LeftoverError) as error:
+            self.set_exception(error)
+            if self._payload and not self._payload.is_eof():
+                self._payload.set_exception(error)
+            mended = b""
+        if self._mender.spoils_connection:
+            self.force_close()
+        if mended:
+            super().data_received(mended)
+        elif self.transport and (self._mender.spoils_connection or self.exception()):
+            self.transport.close()  # it may be in the pool already
+
+    def set_exception(self, exc: BaseException, *cause: Any) -> None:
+        if isinstance(exc, HttpProcessingError):
+            exc = MalformedError(exc.message.strip().partition("\n")[0][:100])
+        super().set_exception(exc, *cause)
 
 
 class _Response(_ClientResponse):
@@ -52,27 +94,45 @@ class HttpClient(AiohttpDownloadHandler):
     experimental = False
 
     def __init__(self, crawler: Crawler, policy: Policy) -> None:
-        super().__init__(crawler)
+        BaseStreamingDownloadHandler.__init__(
+            self, crawler
+        )  # the parent would only add what is replaced here
         self._policy = policy
-        self._session.detach()
+        self._ssl_context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody, until TLS is needed
+        self._is_tls_ready = False
+        connector = aiohttp.TCPConnector(
+            local_addr=self._bind_address, limit=0, socket_factory=self._guarded_socket
+        )
+        connector._factory = partial[ResponseHandler](_MendingProtocol, loop=asyncio.get_running_loop())
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                local_addr=self._bind_address, limit=0, socket_factory=self._guarded_socket
-            ),
+            connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             request_class=_ClientRequest,
             response_class=_Response,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            max_field_size=MAX_HEADER_BYTES,
-            max_headers=1000,
+            # The size of the head is the one limit. aiohttp's are too low for a Content-Security-Policy.
+            max_line_size=MAX_HEAD_BYTES,
+            max_field_size=MAX_HEAD_BYTES,
+            max_headers=MAX_HEAD_BYTES,
         )
 
     async def download_request(self, request: Request) -> Response:
-        if request.meta.get("proxy"):  # the proxy connects, so all that can be checked is the name
+        proxy = request.meta.get("proxy") or ""
+        if not self._is_tls_ready and (request.url.startswith("https") or proxy.startswith("https")):
+            self._prepare_tls()
+        if proxy:  # the proxy connects, so all that can be checked is the name
             _through_proxy.set(True)
             await self._policy.addresses.check_name(urls.hostname(urls.normalize(request.url)))
-        return await super().download_request(request)
+        while True:  # each repeat uses up a connection from the pool, and a new one has no leftovers
+            with suppress(LeftoverError):
+                return await super().download_request(request)
+
+    def _prepare_tls(self) -> None:
+        """Loading the authorities takes time that a crawl over plain HTTP should not pay."""
+        self._ssl_context, self._is_tls_ready = _make_ssl_context(self.crawler.settings), True
+        if self._ssl_context.verify_mode != ssl.CERT_NONE:
+            add_authorities(self._ssl_context)
 
     def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
         family, kind, protocol, _, target = address
@@ -141,6 +201,11 @@ def headers_to_send(request: Request, policy: Policy) -> Headers:
             extra["Cookie"] = join_cookies(extra["Cookie"], from_site)
         headers.update(extra)
     return headers
+
+
+def has_own_proxy(request: Request) -> bool:
+    """Whether a spider or a middleware gave it a proxy, and not the environment."""
+    return bool(request.meta.get("proxy")) and not request.meta.get("_scheme_proxy")
 
 
 def _bytes_wanted(response: _ClientResponse, request: Request) -> int | None:

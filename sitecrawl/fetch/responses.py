@@ -9,6 +9,7 @@ from scrapy.http import Response
 
 from sitecrawl import urls
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch.certificates import certificate_fault
 
 
 class RefusedError(FetchError, IgnoreRequest):
@@ -28,8 +29,8 @@ def fetch_error(exception: BaseException) -> FetchError:
         return FetchError(
             "redirect_error" if is_loop else "pattern", "too many redirects" if is_loop else text
         )
-    if isinstance(exception, ValueError):  # Scrapy could not parse a Location header
-        return FetchError("redirect_error", text)
+    if fault := certificate_fault(exception):
+        return FetchError("connection", fault)
     # aiohttp names its SSL context, which tells a user nothing.
     return FetchError(
         "connection", re.sub(r" ssl:\S+( object at \w+>)?", "", text) or type(exception).__name__

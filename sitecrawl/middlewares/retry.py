@@ -11,6 +11,8 @@ from scrapy.http import Response
 
 from sitecrawl import urls
 from sitecrawl.addon import FetchAddon
+from sitecrawl.fetch.certificates import certificate_fault
+from sitecrawl.fetch.mending import MalformedError
 from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, Health, Pacer, seconds_until
 from sitecrawl.fetch.probes import download
 
@@ -51,10 +53,12 @@ class BackoffMiddleware(RetryMiddleware):
         return self._again(request, f"HTTP {response.status}") or response
 
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:  # type: ignore[override]
+        if isinstance(exception, MalformedError):  # the host is alive, and the fault may pass
+            return self._again(request, exception)
         if not isinstance(exception, self.exceptions_to_retry):
             return None
         await self._count_failure(request)
-        return None if "CERTIFICATE_VERIFY_FAILED" in str(exception) else self._again(request, exception)
+        return None if certificate_fault(exception) else self._again(request, exception)
 
     def _again(self, request: Request, reason: str | Exception) -> Request | None:
         assert self.crawler.spider

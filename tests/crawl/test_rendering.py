@@ -118,11 +118,80 @@ def test_client_rendered_pages_are_stored_and_their_static_neighbours_are_not_re
         "/undeclared": "Grüße aus Köln.",
     }
     requested = [hit.path for hit in website.hits]
-    assert [requested.count(path) for path in ("/static", "/app.js", "/sitemap.xml", "/robots.txt")] == [
-        1
-    ] * 4
+    assert [requested.count(path) for path in ("/static", "/sitemap.xml", "/robots.txt")] == [1, 1, 1]
     assert not {"/ran", "/photo.png", "/film.mp4", "/f.woff", "/favicon.ico", "/other"} & set(requested)
     assert {each["user-agent"] for path in requested for each in headers_of(website, path)} == {"tester/1.0"}
+
+
+def test_a_page_in_the_browser_has_the_shared_cookies_and_its_own(website, crawl, browser):
+    website["/robots.txt"] = Reply("", content_type="text/plain", headers={"Set-Cookie": "session=1"})
+    website["/app.js"] = script(
+        "show(`${location.pathname} ${document.cookie.split('; ').sort()} ${localStorage.language}`);"
+        "document.cookie = 'script=1'; document.cookie = 'session=2'; localStorage.language = 'de'"
+    )
+    app = shell("") + "<script src=/app.js></script>"
+    # The second page is known only once the first has been rendered.
+    link = "<script>root.insertAdjacentHTML('afterbegin', '<a href=/next>Next</a>')</script>"
+    website["/door"], website["/next"] = Reply(app + link, headers={"Set-Cookie": "own=1"}), app
+    website["/"] = lambda request: redirect(
+        "/door", **({"Set-Cookie": "hop=1"} if request.command == "GET" else {})
+    )
+    website.sitemap(["/"])
+
+    crawl(browser_path=browser.path, follow_links=True)
+
+    assert texts(crawl) == {
+        "/door": "/door hop=1,own=1,session=1 undefined",
+        "/next": "/next session=2 undefined",
+    }
+    assert website.fetched().count("/app.js") == 1  # the cache is all that pages have in common
+
+
+def test_pages_that_are_rendered_side_by_side_do_not_share_cookies(website, crawl, browser):
+    both = threading.Barrier(2, timeout=60)
+    meets = "document.cookie = '{0}=1'; fetch('/meet?{0}').then(() => show(document.cookie))"
+    website["/meet?a"] = website["/meet?b"] = lambda _: str(both.wait())
+    serve(website, {f"/{name}": shell(meets.format(name)) for name in "ab"})
+
+    crawl(browser_path=browser.path, max_concurrency=2, fetch_timeout_seconds=90)
+
+    assert texts(crawl) == {"/a": "a=1", "/b": "b=1"}
+
+
+ROUTER = """
+const pages = {
+    '': 'Home, with <a href="#/guide">a guide</a> and <a href="#top">an anchor</a>.',
+    '/guide': 'The guide, with <a href="#!/deep">more</a> and <a href="#/guide?id=setup">a section</a>.',
+    '/deep': 'Deep down.',
+    '/listed': 'In the sitemap alone.',
+};
+show(pages[location.hash.replace(/^#!?/, '').replace(/^\\/$|\\?.*/, '')]);
+"""
+
+
+def test_hash_routes_are_pages_of_their_own(website, crawl, browser):
+    website["/"] = shell(ROUTER)
+    website.sitemap(["/#/", "/#/listed"])
+
+    crawl(browser_path=browser.path, follow_links=True)
+
+    starts = {path: text.split()[:2] for path, text in texts(crawl).items()}
+    assert starts == {
+        "/": ["Home,", "with"],
+        "/#/guide": ["The", "guide,"],
+        "/#!/deep": ["Deep", "down."],
+        "/#/listed": ["In", "the"],
+    }
+    assert sorted(crawl.listed()) == sorted(starts)
+
+
+def test_without_a_reactor_a_shell_says_why_it_is_not_rendered(website, crawl):
+    serve(website, {"/static": html("Static"), "/app": shell("show(1)")})
+
+    report = crawl(expect=3, settings=["TWISTED_REACTOR_ENABLED=False"])
+
+    assert crawl.reasons() == {"/static": "stored", "/app": "no_browser"}
+    assert "TWISTED_REACTOR_ENABLED" in report["errors"][0]
 
 
 def test_an_outage_is_retried_and_does_not_replace_good_content(website, crawl, browser):

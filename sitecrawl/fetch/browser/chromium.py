@@ -7,7 +7,9 @@ import asyncio
 import logging
 import sys
 from base64 import b64decode
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any
 
 from playwright.async_api import Browser, Page
@@ -18,11 +20,15 @@ from scrapy_playwright.handler import (  # type: ignore[import-untyped]
     ScrapyPlaywrightDownloadHandler,
 )
 
+from sitecrawl import urls
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch.browser.cookies import add_cookies, changed, cookies_of
 from sitecrawl.fetch.browser.gate import Gate
 from sitecrawl.fetch.browser.launch import HOW_TO_INSTALL, Upstream, launch_options
 from sitecrawl.fetch.browser.proxy import FilteringProxy
 from sitecrawl.fetch.browser.tab import Tab
+from sitecrawl.fetch.cookies import Cookie
+from sitecrawl.fetch.http import has_own_proxy
 from sitecrawl.fetch.policy import Policy
 
 logger = logging.getLogger(__name__)
@@ -35,7 +41,13 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
     def __init__(self, crawler: Crawler, policy: Policy, first: Request) -> None:
         if sys.platform == "win32":  # Scrapy's event loop cannot start a process there
             raise FetchError("no_browser", "pages cannot be rendered on Windows: run sitecrawl in WSL")
+        if not crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
+            raise FetchError(
+                "no_browser", "rendering needs Twisted's reactor: leave TWISTED_REACTOR_ENABLED on"
+            )
         super().__init__(crawler)
+        if self.config.max_contexts:  # a tab would wait for ever, as our contexts stay open
+            del self.context_semaphore
         config, settings = self.config, crawler.settings
         if config.browser_type_name != "chromium":
             raise FetchError("no_browser", "PLAYWRIGHT_BROWSER_TYPE must be chromium")
@@ -56,6 +68,8 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             self.process_request_headers = None
         config.target_closed_max_retries = 0  # the renderer retries, with a new browser if need be
         self._gate = Gate(policy, self._proxy)
+        self._default_options = config.startup_context_kwargs.get("default", {})
+        self._busy_contexts: set[str] = set()
 
     async def start(self) -> None:
         try:
@@ -88,9 +102,51 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
                 return True
         return False
 
+    @contextmanager
+    def context_for(self, request: Request) -> Iterator[dict[str, Any]]:
+        """The meta that gives a page a context to itself. The next page inherits it, for its cache's sake.
+
+        A subclass's own requests use the context that they name, and a user's profile can have only one.
+        """
+        is_page = request.meta.get("kind") == "page" and "playwright_context" not in request.meta
+        if not is_page or self._default_options.get("user_data_dir"):
+            yield {}
+            return
+        name = next(name for number in count() if (name := f"page-{number}") not in self._busy_contexts)
+        self._busy_contexts.add(name)
+        try:
+            yield {"playwright_context": name, "playwright_context_kwargs": self._default_options}
+        finally:
+            self._busy_contexts.remove(name)
+
+    async def hand_in_cookies(self, page: Page, cookies: list[Cookie]) -> list[Cookie]:
+        """Return all that the page starts with."""
+        if self._has_own_context(page):
+            await page.context.clear_cookies()
+            cookies = [*await cookies_of(self.context_wrappers["default"].context), *cookies]
+        await add_cookies(page.context, cookies)
+        return await cookies_of(page.context)
+
+    async def take_out_cookies(self, page: Page, at_start: list[Cookie]) -> list[Cookie]:
+        """Return those that the page has set. It may renew those of the default context, such as a login."""
+        cookies = changed(at_start, await cookies_of(page.context))
+        if cookies and self._has_own_context(page):
+            default = self.context_wrappers["default"].context
+            shared = {cookie.key for cookie in await cookies_of(default)}
+            await add_cookies(default, (cookie for cookie in cookies if cookie.key in shared))
+        return cookies
+
+    def _has_own_context(self, page: Page) -> bool:
+        wrappers = (self.context_wrappers.get(name) for name in self._busy_contexts)
+        return any(wrapper and wrapper.context is page.context for wrapper in wrappers)
+
     async def attach(self, page: Page, tab: Tab) -> None:
         await tab.watch(page)
         session = await page.context.new_cdp_session(page)
+        if self._has_own_context(page) and "storage_state" not in self._default_options:
+            # Apps keep their language here as often as in a cookie.
+            storage = {"origin": urls.origin(tab.start_url), "storageTypes": "local_storage,indexeddb"}
+            await session.send("Storage.clearDataForOrigin", storage)
         tab.frame_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
         self._gate.tabs[tab.frame_id] = tab
         page.on("close", lambda _: self._forget(tab))
@@ -129,7 +185,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         for switch in launch.get("args", ()):
             if switch.startswith("--proxy-server="):
                 return {"server": switch.partition("=")[2]}
-        if not request.meta.get("proxy") or request.meta.get("_scheme_proxy"):  # that is the environment's
+        if not has_own_proxy(request):
             return None
         login = b64decode((request.headers.get("Proxy-Authorization") or b"").removeprefix(b"Basic "))
         username, _, password = login.decode("latin-1").partition(":")

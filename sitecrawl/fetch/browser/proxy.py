@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.addresses import AddressGuard, addresses_of
 from sitecrawl.fetch.credentials import basic_auth_of
+from sitecrawl.fetch.mending import MAX_HEAD_BYTES
 
 LOOPBACK = "127.0.0.1"
 END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
 CONNECTION_HEADER = re.compile(rb"\r?\n(?:(?:proxy-)?connection|keep-alive):[^\r\n]*", re.IGNORECASE)
-MAX_HEAD_BYTES = 256 * 1024  # Chromium's own limit
 MAX_FAILURES = 1000
 NEXT_ADDRESS_SECONDS = 3
 
@@ -122,7 +122,7 @@ async def _copy(source: StreamReader, target: StreamWriter) -> None:
 async def _copy_response(source: StreamReader, target: StreamWriter) -> None:
     received = b""
     while len(received) < MAX_HEAD_BYTES and (chunk := await source.read(65_536)):
-        received += chunk
+        received = (received + chunk).lstrip()  # blank lines may come first
         while end := END_OF_HEAD.search(received):
             head, received = received[: end.start()], received[end.end() :]
             if not re.match(rb"\S+ 1\d\d", head):  # an interim response is dropped

@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
-from http.cookiejar import Cookie
 from typing import Any, cast
 
 from playwright.async_api import Page
@@ -21,6 +20,7 @@ from sitecrawl.convert.html import extract
 from sitecrawl.errors import FetchError, StoppedError
 from sitecrawl.fetch.browser.chromium import ANSWER_SECONDS, START_SECONDS, Chromium, first_line
 from sitecrawl.fetch.browser.tab import NAVIGATING, POLL, Tab
+from sitecrawl.fetch.cookies import Cookie
 from sitecrawl.fetch.policy import Policy
 
 CookiesFor = Callable[[Request], list[Cookie]]
@@ -110,7 +110,8 @@ class Renderer:
         async with AsyncExitStack() as held:
             # Taken once the tab is open, or the pages that waited for the browser would start together.
             take_turn = partial(held.enter_async_context, pacer.turn(host, "page"))
-            html = await self._in_tab(chromium, request, tab, take_turn)
+            context = held.enter_context(chromium.context_for(request))
+            html = await self._in_tab(chromium, request, context, tab, take_turn)
             kept = Headers([(name, value) for name, value in tab.headers if name not in SPENT_HEADERS])
             await pacer.observe(host, "page", tab.status, kept.get("Retry-After"))
         request.meta["render_missed"] = tab.missed
@@ -118,11 +119,17 @@ class Renderer:
         kept["Content-Type"] = "text/html; charset=utf-8"  # whatever a <meta> tag still says
         return HtmlResponse(tab.url, tab.status, kept, html.encode(), ["playwright"], encoding="utf-8")
 
-    async def _in_tab(self, chromium: Chromium, request: Request, tab: Tab, take_turn: TakeTurn) -> str:
-        loading = asyncio.create_task(self._load(chromium, request, tab, take_turn))
+    async def _in_tab(
+        self, chromium: Chromium, request: Request, context: dict[str, Any], tab: Tab, take_turn: TakeTurn
+    ) -> str:
+        in_context = request.replace(meta=request.meta | context)
+        loading = asyncio.create_task(self._load(chromium, in_context, tab, take_turn))
         keeps_page = False
         try:
             html = await self._supervise(loading, tab)
+            assert tab.page
+            async with asyncio.timeout(ANSWER_SECONDS):
+                request.meta["browser_cookies"] = await chromium.take_out_cookies(tab.page, tab.start_cookies)
             if keeps_page := bool(request.meta.get("playwright_include_page")):
                 request.meta["playwright_page"] = tab.page
             return html
@@ -150,7 +157,7 @@ class Renderer:
         async def prepare(page: Page, _: Request) -> None:
             try:
                 await chromium.attach(page, tab)
-                await self._share_cookies(page, request)
+                tab.start_cookies = await chromium.hand_in_cookies(page, self._cookies_for(request))
                 if callback := request.meta.get("playwright_page_init_callback"):
                     await load_object(callback)(page, request)
                 tab.is_open = True
@@ -180,23 +187,6 @@ class Renderer:
     def _is_shell(self, html: str, url: str) -> bool:
         keep, remove = self._options.keep_selectors, self._options.remove_selectors
         return extract(html, url, keep=keep, remove=remove).problem == "empty_shell"
-
-    async def _share_cookies(self, page: Page, request: Request) -> None:
-        """Give the browser the cookies that it lacks, such as those set on the redirects to this page."""
-        if not (sent := request.headers.get("Cookie")):
-            return
-        hostname = urls.hostname(urls.normalize(request.url))
-        held = {cookie["name"] for cookie in await page.context.cookies(request.url)}
-        for cookie in self._cookies_for(request):
-            is_for_domain = cookie.domain.startswith(".") and f".{hostname}".endswith(cookie.domain)
-            is_for_host = cookie.domain in (hostname, f"{hostname}.local")  # http.cookiejar's "localhost"
-            is_sent = f"{cookie.name}={cookie.value}".encode() in sent.split(b"; ")
-            if is_sent and cookie.name not in held and (is_for_domain or is_for_host):
-                copy: Any = {name: getattr(cookie, name) for name in ("name", "value", "path", "secure")}
-                with suppress(Exception):  # a browser would not have accepted it either
-                    await page.context.add_cookies(
-                        [copy | {"domain": cookie.domain if is_for_domain else hostname}]
-                    )
 
 
 async def _close(tab: Tab) -> bool:

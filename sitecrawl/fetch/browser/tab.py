@@ -11,6 +11,7 @@ from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Page, Request, Response
 
 from sitecrawl.errors import FetchError
+from sitecrawl.fetch.cookies import Cookie
 
 Identity = tuple[str, bytes | None]
 
@@ -33,6 +34,7 @@ class Tab:
     def __init__(self, url: str, headers: dict[str, str], max_bytes: int) -> None:
         self.start_url = url
         self.start_headers = headers
+        self.start_cookies: list[Cookie] = []
         self.max_bytes = max_bytes
         self.page: Page | None = None
         self.is_open = False
