@@ -1,5 +1,6 @@
 """Exit codes, and the errors that are shown to a user as one line."""
 
+import sys
 from enum import IntEnum
 
 
@@ -28,7 +29,22 @@ class MissingExtraError(UsageError):
     """An optional part is asked for but not installed."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the checkout')
+        remedy = f'run pip install ".[{extra}]" in the checkout'
+        # Without a checkout, the extra's own packages are named: "sitecrawl" on PyPI is not this project.
+        if packages := " ".join(f'"{package}"' for package in _packages_of(extra)):
+            remedy += f", or anywhere: {sys.executable} -m pip install {packages}"
+        super().__init__(f'{feature} needs the "{extra}" extra: {remedy}')
+
+
+def _packages_of(extra: str) -> list[str]:
+    """Empty if sitecrawl is not installed, as when it runs from an egg."""
+    from importlib import metadata  # slow to import
+
+    try:
+        requirements = metadata.requires("sitecrawl") or []
+    except metadata.PackageNotFoundError:
+        return []
+    return [each.partition(";")[0].strip() for each in requirements if each.endswith(f'extra == "{extra}"')]
 
 
 class StoreError(SitecrawlError):

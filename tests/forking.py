@@ -22,7 +22,6 @@ PRELOADED = [
     "scrapy.core.scheduler",
     "scrapy.spidermiddlewares.referer",
     "twisted.internet.asyncioreactor",
-    "scrapy.downloadermiddlewares.cookies",
     __name__,
 ]
 

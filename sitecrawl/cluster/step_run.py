@@ -79,7 +79,7 @@ class StepRun(Run):
         if self._joins:
             await self._catch_up()
         elif self.options.refresh == "lastmod":
-            async for sample in self.skip_by_date():
+            async for sample in self.spot_check():
                 yield sample
         self._began = time.monotonic(), time.process_time()
         if self._step.is_lead:
@@ -140,6 +140,8 @@ class StepRun(Run):
     async def _catch_up(self) -> None:
         if self._step.is_lead:  # the sources ask robots.txt about each URL that they find
             await self.load_robots({urls.origin(self.session.plan.start)})
+        if self._step.is_lead and not self._step.turn:  # it may have died before its spot check
+            await self.call(self.date_skipping.undo)
         if self._assignment.is_repeat:  # it may have stored pages without marking their listings
             listings = self.session.site.listings.scan(order="position", position=self._range)
             await self.call(self.carry_over.apply, listings)

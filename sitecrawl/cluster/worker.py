@@ -54,6 +54,6 @@ def _set_up_logging() -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # as root, it asks for a --uid flag that we lack
     handler = logging.StreamHandler()
     handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("sitecrawl"))
-    handler.addFilter(lambda record: record.name not in ECHOES)
+    handler.addFilter(lambda record: not record.name.startswith(ECHOES))
     logging.basicConfig(format="%(asctime)s %(message)s", handlers=[handler], force=True)
     logging.getLogger("sitecrawl").setLevel(logging.INFO)

@@ -1,7 +1,6 @@
 """The download handler: waits for the host's turn, and passes the request to HTTP or to the browser."""
 
 import time
-from http.cookiejar import Cookie
 from typing import TYPE_CHECKING, Any, Self
 
 from scrapy import Request
@@ -12,6 +11,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 
 from sitecrawl import urls
 from sitecrawl.addon import FetchAddon
+from sitecrawl.fetch.cookies import Cookie
 from sitecrawl.fetch.http import HttpClient, headers_to_send
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.middlewares.cookies import CookiesMiddleware

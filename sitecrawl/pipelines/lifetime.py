@@ -4,11 +4,13 @@ As the last pipeline, it is the last component that Scrapy builds. So an error h
 keeps the crawl from starting, and no other component can fail to load and leave the site locked.
 """
 
+import asyncio
 import re
 import time
 from contextlib import suppress
 from typing import Self
 
+from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 
 from sitecrawl import signals
@@ -27,6 +29,7 @@ class LifetimePipeline:
     def __init__(self, crawler: Crawler, run: Run) -> None:
         self._crawler = crawler
         self._run = run
+        crawler.signals.connect(self.wait_for_the_end, scrapy_signals.engine_stopped)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -51,6 +54,11 @@ class LifetimePipeline:
                 await self._crawler.signals.send_catch_log_async(signals.run_finished, report=run.report)
         finally:
             run.close()
+
+    async def wait_for_the_end(self) -> None:
+        """After a Ctrl-C during the run's last steps, Scrapy would stop without waiting for them."""
+        while self._crawler.engine.spider is not None:  # noqa: ASYNC110 (no signal comes after the feeds)
+            await asyncio.sleep(0.05)
 
     async def _end(self) -> None:
         run = self._run

@@ -1,13 +1,13 @@
 """Gathers, for the settlement, all that bears on each stored URL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from sitecrawl.run.recorder import is_established, source_of
+from sitecrawl.run.recorder import CONFIRMED, is_established, source_of
 from sitecrawl.run.session import Session
 from sitecrawl.sources.targets import targets_of
-from sitecrawl.store import Answer, Listing, Page, SiteStore, batched
+from sitecrawl.store import Answer, Listing, Page, SiteStore, State, batched
 from sitecrawl.store.plan import FEED
 from sitecrawl.store.records import PAGE_STATUS
 
@@ -26,11 +26,32 @@ class Case:
     def url(self) -> str:
         return self.stored.url
 
+    @property
+    def is_routine(self) -> bool:
+        """Whether the run only confirmed a live page that stands by itself, which leaves nothing to write."""
+        page, listing = self.stored, self.listing
+        if self.now is not page or not listing or listing.reason not in CONFIRMED:
+            return False
+        was_related = page.aliases or page.canonical or page.canonical_fault or len(page.canonicals) > 1
+        is_found_as_before = (listing.found_in, listing.alternates, listing.images) == (
+            page.found_in,
+            page.listed_alternates,
+            page.listed_images,
+        )
+        return (
+            (page.state, page.answer) == (State.LIVE, Answer.PAGE)
+            and is_found_as_before
+            and bool(page.found_in)
+            and not (page.stale or was_related)
+        )
 
-def cases(session: Session) -> Iterator[Case]:
+
+def cases(session: Session, urls: Iterable[str] | None = None) -> Iterator[Case]:
+    """Of these URLs, or of all."""
     site, plan = session.site, session.plan
     has_drafts = site.drafts.count() > 0
-    for batch in batched(site.pages.scan(PAGE_STATUS)):
+    chosen = (list(site.pages.get_many(keys, PAGE_STATUS).values()) for keys in batched(urls or ()))
+    for batch in site.pages.batches(PAGE_STATUS) if urls is None else chosen:
         keys = [page.url for page in batch]
         drafts = site.drafts.get_many(keys, PAGE_STATUS) if has_drafts else {}
         listings = site.listings.get_many(keys, LISTING_FACTS)

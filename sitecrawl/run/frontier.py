@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sitecrawl import urls
 from sitecrawl.run.tasks import Task
-from sitecrawl.store import Listing, Page, Range, SiteStore, batched
+from sitecrawl.store import Listing, Range, SiteStore, batched
 from sitecrawl.store.answers import latest_answers
 from sitecrawl.store.plan import CAPPED, FIRST, NEVER, Plan, position_in_reach
 
@@ -74,17 +74,6 @@ class Frontier:
         found = [each.url for each in itertools.islice(waiting, 100_000)]
         return list(dict.fromkeys(found[-1:] + found[len(found) // 2 :][:1]))
 
-    def with_answers(
-        self, within: Range | None = None, size: int = 500
-    ) -> Iterator[tuple[Listing, Page | None]]:
-        """The waiting URLs, each with what it answered last."""
-        waiting = self._site.listings.scan(
-            order="position", batch_size=size, position=within or self.in_reach, reason=""
-        )
-        for batch in batched(waiting, size):
-            pages = latest_answers(self._site, (listing.url for listing in batch))
-            yield from ((listing, pages.get(listing.url)) for listing in batch)
-
     def _first_waiting(self, within: Range) -> Listing | None:
         waiting = self._site.listings.scan(
             ["url"], order="position", batch_size=1, position=within, reason=""
@@ -93,11 +82,12 @@ class Frontier:
 
     def _queue(self, within: Range) -> Queue:
         def tasks(size: int) -> Iterator[Task]:
-            for batch in batched(self.with_answers(within, size), size):
-                targets = latest_answers(
-                    self._site, (page.target for _, page in batch if page and page.target)
-                )
-                for listing, page in batch:
+            site = self._site
+            for batch in site.listings.batches(order="position", batch_size=size, position=within, reason=""):
+                pages = latest_answers(site, (listing.url for listing in batch))
+                targets = latest_answers(site, (page.target for page in pages.values() if page.target))
+                for listing in batch:
+                    page = pages.get(listing.url)
                     yield Task(listing, targets.get(page.target) if page and page.target else page)
 
         return tasks

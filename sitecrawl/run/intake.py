@@ -23,7 +23,6 @@ from sitecrawl.store.plan import (
     BY_SCORE,
     CAPPED,
     NEVER,
-    UP_TO_THE_CAP,
     position_in_reach,
     rank_by_age,
 )
@@ -86,15 +85,11 @@ class Intake:
             (lead.url, lead.position, UNLISTED, "", 0, "", "", "") for lead in leads if not lead.reason
         )
 
-    def commit(self) -> str:
-        """Replace the last run's listings with this run's, and return the cutoff."""
-        self._site.listings.delete()
-        self._site.link_checks.delete()
+    def listings(self) -> Iterator[list[Listing]]:
+        """All that was taken, in batches and in the order of the URLs."""
         with _temporary_file_errors():
-            for batch in batched(self._listings(), 10_000):
-                self._site.listings.add(batch)
+            yield from batched(self._listings(), 5000)
         self.close()
-        return UP_TO_THE_CAP if self._options.max_pages else NEVER
 
     def close(self) -> None:
         self._spool.close()
@@ -122,7 +117,7 @@ class Intake:
         rows = self._spool.execute("SELECT * FROM entries ORDER BY url, sitemap < 0, rank")
         for url, (first, *repeats) in itertools.groupby(rows, itemgetter(0)):
             _, rank, sitemap, lastmod, ages_out, reason, alternates, images = first
-            for repeat in (repeat for repeat in repeats if repeat[2] >= 0):
+            for repeat in repeats and [repeat for repeat in repeats if repeat[2] >= 0]:
                 lastmod = max(lastmod, repeat[3])
                 ages_out &= repeat[4]
                 alternates, images = alternates or repeat[6], images or repeat[7]
@@ -141,9 +136,14 @@ class Intake:
             )
 
     def _last_in_reach(self) -> str:
-        if cap := self._options.max_pages:
+        """The rank of the last URL that max_pages allows."""
+        cap = self._options.max_pages
+        # With a limit SQLite sorts only the best. That is enough, unless many of them are repeats.
+        for limit in (2 * cap, -1) if cap else ():
             best: set[str] = set()
-            for rank, url in self._spool.execute("SELECT rank, url FROM entries ORDER BY rank"):
+            for rank, url in self._spool.execute(
+                "SELECT rank, url FROM entries ORDER BY rank LIMIT ?", [limit]
+            ):
                 best.add(url)
                 if len(best) == cap:
                     return str(rank)
@@ -158,7 +158,8 @@ class Intake:
             half_life_days=self._options.recency_half_life_days,
             frequency_weight=self._options.change_frequency_weight,
         )
-        rank = f"{BY_SCORE} {1 - best:.16f}"
+        # A whole number that always has 16 digits is quicker to write than a fraction.
+        rank = f"{BY_SCORE} {int((2 - best) * 2**52)}"
         return f"{rank}/{known.run:09}" if known else rank  # among equals, the longest unchecked
 
 

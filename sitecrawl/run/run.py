@@ -30,6 +30,7 @@ from sitecrawl.sources.registry import SOURCES
 from sitecrawl.sources.sitemaps import Entry
 from sitecrawl.sources.unlisted import UnlistedPages
 from sitecrawl.store import Range, SitemapFile, batched
+from sitecrawl.store.plan import NEVER, UP_TO_THE_CAP
 from sitecrawl.store.site import KEPT_RUNS
 
 logger = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class Run:
         self.is_open = True
         self.frontier = Frontier(session.site, session.plan, self.options.max_pages)
         self.carry_over = CarryOver(session, self._needs_body)
+        self.date_skipping = DateSkipping(session, self.recipe, self._needs_body)
         self._intake = Intake(session)
         self._context = Context(
             session.site,
@@ -148,18 +150,17 @@ class Run:
 
     async def rounds(self) -> AsyncIterator[list[Queue]]:
         if self.options.refresh == "lastmod":
-            async for sample in self.skip_by_date():
+            async for sample in self.spot_check():
                 yield sample
         async for queues in self.until_dry():
             yield queues
 
-    async def skip_by_date(self) -> AsyncIterator[list[Queue]]:
-        skipping = DateSkipping(self.session, self.frontier, self.recipe, self._needs_body)
+    async def spot_check(self) -> AsyncIterator[list[Queue]]:
+        skipping = self.date_skipping
         sample = await self.call(skipping.sample)
         yield [lambda _: iter(sample)]
-        if await self.call(skipping.dates_hold, sample):
-            await self.call(skipping.skip)
-        else:
+        if not await self.call(skipping.dates_hold, sample):
+            await self.call(skipping.undo)
             logger.warning("A page changed though its lastmod did not, so every page is revalidated")
 
     async def until_dry(self) -> AsyncIterator[list[Queue]]:
@@ -246,7 +247,13 @@ class Run:
             intake.add_start_page(discovery.start_page, self.policy.refusal(discovery.start_page))
         elif options.max_pages:
             intake.add_unlisted(UnlistedPages(self._context).leads())
-        session.plan.cutoff = intake.commit()
+        session.plan.cutoff = UP_TO_THE_CAP if options.max_pages else NEVER
+        session.site.listings.delete()
+        session.site.link_checks.delete()
+        for batch in intake.listings():
+            if options.refresh == "lastmod":
+                self.date_skipping.skip(batch)
+            session.site.listings.add(batch)
         self.note_error(absence.check_scope(session, intake))
         if session.is_resumed:
             self.carry_over.apply(

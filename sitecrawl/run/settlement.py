@@ -18,6 +18,7 @@ Pages are streamed. Only those that are related to one another are held in memor
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 from sitecrawl import urls
 from sitecrawl.fetch.scope import Scope
@@ -30,7 +31,6 @@ from sitecrawl.run.standings import ANSWERED, Standings
 from sitecrawl.store import Answer, Page, State, batched
 from sitecrawl.store.records import PAGE_STATUS
 
-PAGES_READ_ONCE = 10_000  # a larger site is read twice, to keep memory flat
 SAME_NOTICE = {"reason": "unavailable", "detail": "many pages answered with this one text"}
 NO_ANSWER = {"answer": Answer.NONE, "reason": "unavailable", "fingerprint": "", "digest": ""}
 
@@ -46,14 +46,15 @@ class Settlement:
     def apply(self) -> int:
         """Settle the site, and return how many pages the guard held back. Safe to repeat."""
         site, session, related = self._site, self._session, self._related
-        at_hand = list(cases(session)) if site.pages.count() <= PAGES_READ_ONCE else None
-        established, lost = 0, set()
-        for case in at_hand or cases(session):
+        established, lost, to_write = 0, set(), []
+        for case in cases(session):
             established += case.is_established
             if case.url in self._related_urls:
                 related[case.url] = case
-            elif _is_lost(case, judge_alone(case.now)):
-                lost.add(case.url)
+            elif not case.is_routine:
+                to_write.append(case.url)
+                if _is_lost(case, judge_alone(case.now)):
+                    lost.add(case.url)
         identities = self._judge(kept=set())
         # A page that now points at something which could not be read has given no evidence yet.
         unproven = {
@@ -66,8 +67,7 @@ class Settlement:
             held, notices = set(), {}
         held |= self._doubtful_winners(held, identities)
         if notices:
-            self._refuse_notices(set(notices.values()))
-            at_hand = None
+            to_write += self._refuse_notices(set(notices.values()))
         self._keep_moved_pages(held, identities)
 
         kept = held | unproven
@@ -76,8 +76,8 @@ class Settlement:
             identities = self._judge(kept)
         self._explain(identities, only=related.keys() - kept)
         standings = Standings(session, identities, held, unproven)
-        for batch in batched(at_hand or cases(session), 100):
-            standings.write([related.get(case.url, case) for case in batch])
+        for batch in batched(chain(related.values(), cases(session, dict.fromkeys(to_write)))):
+            standings.write(batch)
         site.drafts.delete()
         return len(held)
 
@@ -110,17 +110,19 @@ class Settlement:
         winners = {identities.verdicts[url].alias_of for url in held & self._related.keys()} - {""}
         return {url for url in winners if self._related[url].has_draft and self._related[url].is_established}
 
-    def _refuse_notices(self, wordings: set[str]) -> None:
-        """Each URL that answered with the notice has failed, and one that is new to us has no page yet."""
-        site, run = self._site, self._session.record
+    def _refuse_notices(self, wordings: set[str]) -> list[str]:
+        """Each URL that answered with the notice has failed. Return the new, unrelated ones."""
+        site, run, new = self._site, self._session.record, []
         for table in (site.pages, site.drafts):
             for batch in table.batches(PAGE_STATUS, run=run.number):
                 notices = [page for page in batch if page.wording in wordings]
                 if table is site.pages:
                     notices = [page for page in notices if not is_established(page, run)]
                     table.patch({page.url: NO_ANSWER for page in notices})
+                    new += [page.url for page in notices]
                 site.listings.patch({page.url: SAME_NOTICE for page in notices})
-        self._related |= {case.url: case for case in cases(self._session) if case.url in self._related}
+        self._related |= {case.url: case for case in cases(self._session, list(self._related))}
+        return [url for url in new if url not in self._related]
 
     def _keep_moved_pages(self, held: set[str], identities: Identities) -> None:
         """A page that has moved is found at its new URL at once, though only its old URL leads there."""

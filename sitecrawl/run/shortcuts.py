@@ -4,12 +4,11 @@ import heapq
 import math
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import chain
 
 from sitecrawl import outcomes
-from sitecrawl.run.frontier import Frontier
 from sitecrawl.run.recorder import CONFIRMED, needs_its_run
 from sitecrawl.run.session import Session
 from sitecrawl.run.tasks import Task
@@ -19,6 +18,8 @@ from sitecrawl.store.records import PAGE_ANSWER
 
 SPOT_CHECK_SHARE, SPOT_CHECK_LEAST, SPOT_CHECK_MOST = 0.02, 3, 200
 SKIPPABLE = {*outcomes.INGESTED, "noindex", "not_text", *outcomes.UNREAD_DOCUMENTS}
+SKIP_COLUMNS = ["reason", "target", "canonicals", "lastmod", "recipe"]
+SKIPPED = "not requested, as its lastmod has not moved"
 
 
 class CarryOver:
@@ -33,7 +34,7 @@ class CarryOver:
         """Before a resumed run's listings are replaced, move to the pages what only the listings say."""
         number = self._record.number
         if self._record.plan.get("cutoff"):  # or else they are an earlier run's
-            for batch in batched(self._site.listings.scan(["url"], reason="unchanged")):
+            for batch in batched(self._site.listings.scan(["url"], reason="unchanged", detail=Not(SKIPPED))):
                 checked = {"run": number, "reason": "unchanged"}
                 self._site.pages.update(checked, url=[each.url for each in batch], run=Not(number))
 
@@ -88,24 +89,41 @@ class CarryOver:
 class DateSkipping:
     """`refresh=lastmod`: skip the pages whose sitemap date has not moved, if a sample bears them out."""
 
-    def __init__(
-        self, session: Session, frontier: Frontier, recipe: str, needs_body: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, session: Session, recipe: str, needs_body: Callable[[str], bool]) -> None:
         self._site, self._number, self._plan = session.site, session.record.number, session.plan
-        self._frontier = frontier
         self._recipe = recipe
         self._needs_body = needs_body
+        self._skipped = 0
+        self._candidates: list[tuple[int, str]] = []  # for the sample: the best so far, by a hash
+
+    def skip(self, listings: list[Listing]) -> None:
+        """Give those that can be skipped their outcomes, before they are stored."""
+        due = [
+            each
+            for each in listings
+            if each.lastmod and not each.reason and each.position <= self._plan.cutoff
+        ]
+        pages = self._site.pages.get_many((each.url for each in due), SKIP_COLUMNS)
+        for url in self._site.drafts.get_many(pages, ["url"]):  # of a resumed run
+            del pages[url]
+        skipped = [
+            (each, page) for each in due if (page := pages.get(each.url)) and self._is_unmoved(each, page)
+        ]
+        for listing, page in skipped:
+            listing.reason, listing.detail = "unchanged" if page.reason in CONFIRMED else page.reason, SKIPPED
+        self._site.pages.patch(
+            {page.url: {"run": self._number} for _, page in skipped if needs_its_run(page, self._plan)}
+        )
+        self._skipped += len(skipped)
+        factor = (2 * self._number + 1) ** 7 % 2**32  # so that each run picks others
+        drawn = [(zlib.crc32(page.url.encode()) * factor % 2**32, page.url) for _, page in skipped]
+        self._candidates = heapq.nsmallest(SPOT_CHECK_MOST, self._candidates + drawn)
 
     def sample(self) -> list[Task]:
-        """Some of the pages that their dates would let us skip, and others in each run."""
-        size = math.ceil(self._frontier.waiting() * SPOT_CHECK_SHARE)
-        factor = (2 * self._number + 1) ** 7
-        chosen = heapq.nsmallest(
-            min(max(size, SPOT_CHECK_LEAST), SPOT_CHECK_MOST),
-            self._unmoved(),
-            key=lambda pair: zlib.crc32(pair[0].url.encode()) * factor % 2**32,
-        )
-        return [Task(listing, page) for listing, page in chosen]
+        size = max(math.ceil(self._skipped * SPOT_CHECK_SHARE), SPOT_CHECK_LEAST)
+        chosen = [url for _, url in self._candidates[:size]]
+        pages = latest_answers(self._site, chosen)
+        return [Task(listing, pages[url]) for url, listing in self._site.listings.get_many(chosen).items()]
 
     def dates_hold(self, sample: list[Task]) -> bool:
         before = {task.url: task.known for task in sample if task.known}
@@ -116,23 +134,9 @@ class DateSkipping:
             for url, page in before.items()
         )
 
-    def skip(self) -> None:
-        for batch in batched(page for _, page in self._unmoved()):
-            self._site.pages.patch(
-                {page.url: {"run": self._number} for page in batch if needs_its_run(page, self._plan)}
-            )
-            self._site.listings.patch(
-                {
-                    page.url: {"reason": "unchanged" if page.reason in CONFIRMED else page.reason}
-                    for page in batch
-                }
-            )
+    def undo(self) -> None:
+        self._site.listings.update({"reason": "", "detail": ""}, detail=SKIPPED)
 
-    def _unmoved(self) -> Iterator[tuple[Listing, Page]]:
-        """The waiting pages whose sitemap date has not moved since a good check in an earlier run."""
-        for listing, page in self._frontier.with_answers():
-            if not page or page.target or not page.lastmod or page.lastmod != listing.lastmod:
-                continue
-            is_current = page.recipe == self._recipe and page.run != self._number
-            if page.reason in SKIPPABLE and is_current and not self._needs_body(page.url):
-                yield listing, page
+    def _is_unmoved(self, listing: Listing, page: Page) -> bool:
+        is_current = page.lastmod == listing.lastmod and page.recipe == self._recipe and not page.target
+        return is_current and page.reason in SKIPPABLE and not self._needs_body(page.url)

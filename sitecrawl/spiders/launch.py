@@ -17,8 +17,8 @@ from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.extensions.feeds import has_failed_feed
 from sitecrawl.report.summary import summarize
 
-# These repeat, less clearly, what the outcome of the URL says.
-ECHOES = ("scrapy.core.downloader.handlers._base_streaming",)
+# These loggers repeat, less clearly, what the outcome of the URL says.
+ECHOES = "scrapy.core.downloader.handlers."
 SUMMARY_LEVELS = {Exit.OK: logging.INFO, Exit.FAILED: logging.ERROR}
 
 
@@ -49,7 +49,7 @@ def speak_plainly(settings: Settings) -> None:
         return
     settings.setdict({"LOG_INSTALL_ROOT_HANDLER": False, "SITECRAWL_PROGRESS_BAR": True}, "command")
     handler = logging.StreamHandler(_CurrentStderr())
-    handler.addFilter(lambda record: record.name not in ECHOES)
+    handler.addFilter(lambda record: not record.name.startswith(ECHOES))
     handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("sitecrawl"))
     logging.basicConfig(format="%(message)s", handlers=[handler], level=logging.WARNING)
     logging.getLogger("sitecrawl").setLevel(logging.WARNING if sys.stderr.isatty() else logging.INFO)

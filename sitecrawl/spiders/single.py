@@ -55,7 +55,8 @@ class SinglePageSpider(SitemapSpider):
         discovery = self._new_discovery(History())
         url = await discovery.with_scheme(self.options.url or "")
         FetchAddon.of(self.crawler).policy.start_at(url)
-        await discovery.arrival(url)  # a start URL may redirect to another host
+        if urls.path(url) == "/":
+            await discovery.arrival(url)  # a home page may redirect to another host, which is then the site's
         response = await download(self.crawler, url, kind="page", text_only=True)
         if not 200 <= response.status < 300:
             raise status_error(response)

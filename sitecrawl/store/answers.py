@@ -9,5 +9,5 @@ from sitecrawl.store.site import SiteStore
 def latest_answers(
     site: SiteStore, urls: Iterable[str], columns: Sequence[str] = PAGE_ANSWER
 ) -> dict[str, Page]:
-    keys = list(urls)
-    return site.pages.get_many(keys, columns) | site.drafts.get_many(keys, columns)
+    pages = site.pages.get_many(urls, columns)
+    return pages | site.drafts.get_many(pages, columns)  # only a stored page has a draft
