@@ -19,6 +19,7 @@ HEADER = re.compile(rb"(%s)[ \t]*:(.*)" % TOKEN)
 FOLD = re.compile(rb"(?<![\r\n])[\r\n]++[ \t]+")
 FRAMING = re.compile(rb"\n(content-length|transfer-encoding):([^\r]*)\r", re.IGNORECASE)
 CHUNK_SIZE = re.compile(rb"\s*+([0-9a-fA-F]++)[ \t]*+(?:;[^\n]*+|\r*+)\n")
+START_OF_CHUNK_SIZE = re.compile(rb"\s*+(?:[0-9a-fA-F]++[ \t]*+(?:;[^\n]*+|\r*+))?")
 WITHOUT_BODY = (204, 304)
 
 
@@ -116,7 +117,10 @@ class Mender:
                     break
             else:
                 self._unread = data[position:]
-                if b"\n" in self._unread.lstrip() or len(self._unread) > MAX_CHUNK_LINE_BYTES:
+                if (
+                    not START_OF_CHUNK_SIZE.fullmatch(self._unread)
+                    or len(self._unread) > MAX_CHUNK_LINE_BYTES
+                ):
                     raise MalformedError(f"{_shown(self._unread.lstrip())} is not the size of a chunk")
                 break
         size = sum(map(len, parts))

@@ -81,7 +81,7 @@ MALFORMED = {
     "lengths-disagree": with_header("Content-Length: 5"),
     "status-too-long": with_status_line("HTTP/1.1 2000 OK"),
     "head-too-long": with_header("X-Long: " + "a" * 300_000),
-    "not-in-chunks": in_chunks("BODY\r\n"),
+    "not-in-chunks": in_chunks("BODY"),
     "chunk-0x": in_chunks("0x" + CHUNKS),
     "chunk-too-short": in_chunks("5\r\nBODY\r\n0\r\n\r\n"),
 }

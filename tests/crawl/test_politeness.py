@@ -194,7 +194,7 @@ def test_certificates_are_verified(tmp_path):
     with Website(context) as website:
         website.publish(["/a"])
         crawl = Crawler(website, tmp_path)
-        assert "certificate verify failed" in crawl(website.host, expect=1)["errors"][0]
+        assert "the server's certificate" in crawl(website.host, expect=1)["errors"][0]
         assert crawl(website.host, env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})["totalIngested"] == 1
 
 

@@ -1,6 +1,8 @@
 """Servers that bend the rules: odd cookies, malformed answers and bad certificates."""
 
 import secrets
+import select
+import socket
 import ssl
 from datetime import UTC, datetime
 
@@ -13,7 +15,7 @@ from sitecrawl.fetch.responses import fetch_error
 from tests.crawl.answers import MALFORMED, READABLE, as_bytes, page, raw
 from tests.crawl.shells import headers_of, serve, texts
 from tests.services import program
-from tests.website import Crawler, Reply, Website, html, redirect
+from tests.website import Crawler, Handler, Reply, Website, html, redirect
 
 
 def setting(*cookies):
@@ -168,15 +170,15 @@ def https_site(certificate):
     return website
 
 
-def without_intermediate(authority):
-    certificate = authority.create_child_ca().issue_cert("127.0.0.1")
+def without_chain(issuer):
+    certificate = issuer.issue_cert("127.0.0.1")
     return trustme.LeafCert(certificate.private_key_pem.bytes(), certificate.cert_chain_pems[0].bytes(), [])
 
 
 @pytest.mark.parametrize(
     ("issue", "cause"),
     [
-        (without_intermediate, "must send its intermediate certificate"),
+        (lambda ca: without_chain(ca.create_child_ca()), "must send its intermediate certificate"),
         (
             lambda ca: ca.issue_cert("127.0.0.1", not_after=datetime(2020, 1, 1, tzinfo=UTC)),
             "certificate has expired",
@@ -190,6 +192,31 @@ def test_a_bad_certificate_has_a_plain_cause(authority, tmp_path, issue, cause):
         crawl(website.host, expect=1, env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
     assert cause in crawl.last.stderr
     assert "_ssl" not in crawl.last.stderr
+
+
+def test_https_through_a_proxys_tunnel(authority, other_website, tmp_path, monkeypatch):
+    def tunnel(request):
+        request.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        with socket.create_connection(website.server_address) as server:
+            other_end = {server: request.connection, request.connection: server}
+            while data := (ready := select.select(other_end, [], [])[0][0]).recv(65_536):
+                other_end[ready].sendall(data)
+
+    monkeypatch.setattr(Handler, "do_CONNECT", Handler.do_GET, raising=False)
+    env = {"SSL_CERT_FILE": str(tmp_path / "ca.pem"), "https_proxy": other_website.origin, "no_proxy": ""}
+    with https_site(authority.issue_cert("127.0.0.1")) as website:
+        other_website[website.host] = tunnel
+        website["/a"] = raw(as_bytes(READABLE["no-colon"], "a"))
+        assert Crawler(website, tmp_path / "out")(env=env)["totalIngested"] == 1
+    assert {hit.method for hit in other_website.hits} == {"CONNECT"}
+
+
+def test_a_missing_intermediate_can_be_supplied(authority, tmp_path):
+    issuer = authority.create_child_ca()
+    issuer.cert_pem.write_to_path(tmp_path / "ca.pem", append=True)
+    with https_site(without_chain(issuer)) as website:
+        crawl = Crawler(website, tmp_path / "out")
+        assert crawl(env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})["totalIngested"] == 1
 
 
 def test_a_private_authority_is_trusted_and_so_are_certifis(authority, tmp_path):
