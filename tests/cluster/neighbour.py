@@ -1,6 +1,7 @@
-"""Somebody else's Celery app. Its task notes each of its starts, and runs until it is told to end."""
+"""Somebody else's Celery app. Its task notes each of its starts, and outlasts the test."""
 
 import os
+import time
 
 from celery import Celery
 from redis import Redis
@@ -13,4 +14,4 @@ app.conf.update(task_acks_late=True, worker_enable_remote_control=False)
 def work():
     with Redis.from_url(os.environ["BROKER"]) as redis:
         redis.incr("starts")
-        redis.blpop(["end"], timeout=120)
+    time.sleep(300)
