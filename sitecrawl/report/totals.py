@@ -155,10 +155,10 @@ def stored_report(site: SiteStore) -> Report | None:
     return None
 
 
-def never_fetched(site: SiteStore) -> int:
+def never_fetched(site: SiteStore, options: Options) -> int:
     """Count the listed pages that a release lacks because no run has had an answer from them."""
     unanswered = ["", *(reason for reason in outcomes.FAILED if reason != "url_too_long")]
-    count = sum(site.listings.count(reason=unanswered, **found) for found in DISCOVERED)
+    count = sum(site.listings.count(reason=unanswered, **found) for found in _ways_found(options))
     if count:  # there may be a million of them, but then few pages
         for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
             listings = site.listings.get_many(batch, ["sitemap", "linked_from", "reason"]).values()
@@ -168,12 +168,17 @@ def never_fetched(site: SiteStore) -> int:
 
 def _reasons(site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for found in DISCOVERED if options.follow_links else DISCOVERED[:1]:
+    for found in _ways_found(options):
         for part in uncapped(run):
             counts.update(site.listings.tally("reason", position=part, **found))
         counts["cap"] += site.listings.count(position=Range(plan.cutoff, NEVER), **found)
     counts["interrupted"] = counts.pop("", 0)
     return {reason: counts[reason] for reason in outcomes.REASONS if counts[reason]}
+
+
+def _ways_found(options: Options) -> tuple[dict[str, Any], ...]:
+    """Each costs a pass over what may be millions of listings."""
+    return DISCOVERED if options.follow_links else DISCOVERED[:1]
 
 
 def _totals(reasons: dict[str, int]) -> dict[str, int]:

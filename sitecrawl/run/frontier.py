@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from sitecrawl import urls
 from sitecrawl.run.tasks import Task
@@ -23,6 +24,16 @@ class Frontier:
     def in_reach(self) -> Range:
         return Range(up_to=self._plan.cutoff)
 
+    def replace(self, batches: Iterable[list[Listing]]) -> None:
+        """Begin with these, in place of the last run's."""
+        self._site.link_checks.delete()
+        with ThreadPoolExecutor(1) as thread:  # the store takes one batch while the next is being made
+            written: Future[Any] = thread.submit(self._site.listings.delete)
+            for batch in batches:
+                written.result()
+                written = thread.submit(self._site.listings.add, batch)
+            written.result()
+
     def add(self, leads: Iterable[Listing]) -> Iterator[list[Listing]]:
         """Give each new URL its position, and yield those that were added, a batch at a time."""
         listings = self._site.listings
@@ -38,7 +49,8 @@ class Frontier:
                     room -= 1
                 else:
                     position = f"{CAPPED} {lead.position}"
-                added.append(replace(lead, position=position))
+                lead.position = position
+                added.append(lead)
             if added:
                 listings.add(added)
                 yield added

@@ -9,6 +9,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -26,6 +27,9 @@ from sitecrawl.store.plan import (
     position_in_reach,
     rank_by_age,
 )
+from sitecrawl.store.sqlite import insert_statements
+
+Row = tuple[Any, ...]  # of the table `entries`
 
 FEEDS = ("rss", "atom")
 UNWANTED = "unwanted"  # by a subclass's sitemap_filter; its reason is "pattern", but it is no matter of scope
@@ -39,12 +43,19 @@ class Intake:
         self.out_of_scope = 0
         self.foreign_origins: dict[str, None] = {}  # of the entries on hosts that are not allowed
         self._site, self._record, self._options = session.site, session.record, session.options
-        self._sequence = itertools.count()
+        self._sequence = itertools.count(10**9)  # always of ten digits, so it sorts as text
         self._sitemaps: dict[str, int] = {}
         self._is_foreign: dict[str, bool] = {}
         has_pages = next(self._site.pages.scan(["url"], batch_size=1), None) is not None
         self._ranks_by_age = bool(self._options.max_pages) and has_pages
+        self._score = partial(
+            score,
+            now=self._record.started_at,
+            half_life_days=self._options.recency_half_life_days,
+            frequency_weight=self._options.change_frequency_weight,
+        )
         self._spool = sqlite3.connect("", check_same_thread=False)  # no name: a file that SQLite deletes
+        self._spool.execute("PRAGMA threads = 2")  # for sorting
         self._spool.execute(
             "CREATE TABLE entries (url, rank, sitemap, lastmod, ages_out, reason, alternates, images)"
         )
@@ -60,9 +71,7 @@ class Intake:
         sitemap = self._sitemaps.setdefault(file.url, len(self._sitemaps))
         rows = []
         for entry, refusal in entries:
-            rank = (
-                f"{NEVER if refusal else self._rank(entry, known.get(entry.loc))} {next(self._sequence):09}"
-            )
+            rank = f"{NEVER if refusal else self._rank(entry, known.get(entry.loc))} {next(self._sequence)}"
             ages_out, alternates, images = file.kind in FEEDS, "", ""
             if entry.extras:
                 ages_out |= "news" in entry.extras
@@ -94,9 +103,11 @@ class Intake:
     def close(self) -> None:
         self._spool.close()
 
-    def _spool_rows(self, rows: Iterable[tuple[Any, ...]]) -> None:
+    def _spool_rows(self, rows: Iterable[Row]) -> None:
         with _temporary_file_errors():
-            self._spool.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            for batch in batched(rows, 5000):
+                for sql, values in insert_statements("INSERT INTO entries", 8, list(itertools.chain(*batch))):
+                    self._spool.executemany(sql, values)
 
     def _count(self, sitemap: str, entries: list[tuple[Entry, str]]) -> None:
         refusals = Counter(map(itemgetter(1), entries))
@@ -112,21 +123,15 @@ class Intake:
                 self.foreign_origins[urls.origin(entry.loc)] = None
 
     def _listings(self) -> Iterator[Listing]:
-        """One for each URL. A URL that is listed again keeps its best rank and its latest date."""
         sitemaps, last_in_reach = list(self._sitemaps), self._last_in_reach()
         rows = self._spool.execute("SELECT * FROM entries ORDER BY url, sitemap < 0, rank")
-        for url, (first, *repeats) in itertools.groupby(rows, itemgetter(0)):
-            _, rank, sitemap, lastmod, ages_out, reason, alternates, images = first
-            for repeat in repeats and [repeat for repeat in repeats if repeat[2] >= 0]:
-                lastmod = max(lastmod, repeat[3])
-                ages_out &= repeat[4]
-                alternates, images = alternates or repeat[6], images or repeat[7]
+        for url, rank, sitemap, lastmod, ages_out, reason, alternates, images in _merged(rows):
             if reason:
                 position = rank
             elif rank <= last_in_reach:
                 position = position_in_reach(urls.host(url), rank)
             else:  # its rank no longer matters, and the index is spared it
-                position = f"{CAPPED} {next(self._sequence):09}"
+                position = f"{CAPPED} {next(self._sequence)}"
             listed_in, linked_from = (
                 sitemaps[sitemap] if sitemap >= 0 else "",
                 url if sitemap == START_PAGE else "",
@@ -152,15 +157,26 @@ class Intake:
     def _rank(self, entry: Entry, known: Page | None) -> str:
         if known and (known.run == self._record.number or not _is_newly_dated(entry, known)):
             return rank_by_age(known.run, self._record.number)
-        best = score(
-            entry,
-            now=self._record.started_at,
-            half_life_days=self._options.recency_half_life_days,
-            frequency_weight=self._options.change_frequency_weight,
-        )
+        best = self._score(entry)
         # A whole number that always has 16 digits is quicker to write than a fraction.
         rank = f"{BY_SCORE} {int((2 - best) * 2**52)}"
         return f"{rank}/{known.run:09}" if known else rank  # among equals, the longest unchecked
+
+
+def _merged(rows: Iterator[Row]) -> Iterator[Row]:
+    """One row for each URL. A URL that is listed again keeps its best rank and its latest date."""
+    best = next(rows, None)
+    if best is None:
+        return
+    for row in rows:
+        if row[0] != best[0]:
+            yield best
+            best = row
+        elif row[2] >= 0:
+            url, rank, sitemap, lastmod, ages_out, reason, alternates, images = best
+            lastmod, ages_out = max(lastmod, row[3]), ages_out and row[4]
+            best = url, rank, sitemap, lastmod, ages_out, reason, alternates or row[6], images or row[7]
+    yield best
 
 
 def _is_newly_dated(entry: Entry, known: Page) -> bool:

@@ -248,12 +248,11 @@ class Run:
         elif options.max_pages:
             intake.add_unlisted(UnlistedPages(self._context).leads())
         session.plan.cutoff = UP_TO_THE_CAP if options.max_pages else NEVER
-        session.site.listings.delete()
-        session.site.link_checks.delete()
-        for batch in intake.listings():
-            if options.refresh == "lastmod":
-                self.date_skipping.skip(batch)
-            session.site.listings.add(batch)
+        self.frontier.replace(
+            map(self.date_skipping.skip, intake.listings())
+            if options.refresh == "lastmod"
+            else intake.listings()
+        )
         self.note_error(absence.check_scope(session, intake))
         if session.is_resumed:
             self.carry_over.apply(

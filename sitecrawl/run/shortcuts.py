@@ -96,7 +96,7 @@ class DateSkipping:
         self._skipped = 0
         self._candidates: list[tuple[int, str]] = []  # for the sample: the best so far, by a hash
 
-    def skip(self, listings: list[Listing]) -> None:
+    def skip(self, listings: list[Listing]) -> list[Listing]:
         """Give those that can be skipped their outcomes, before they are stored."""
         due = [
             each
@@ -118,6 +118,7 @@ class DateSkipping:
         factor = (2 * self._number + 1) ** 7 % 2**32  # so that each run picks others
         drawn = [(zlib.crc32(page.url.encode()) * factor % 2**32, page.url) for _, page in skipped]
         self._candidates = heapq.nsmallest(SPOT_CHECK_MOST, self._candidates + drawn)
+        return listings
 
     def sample(self) -> list[Task]:
         size = max(math.ceil(self._skipped * SPOT_CHECK_SHARE), SPOT_CHECK_LEAST)

@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ from sitecrawl.store.contract import (
 from sitecrawl.store.migration import prepare_for_writing
 
 BUSY_SECONDS = 60
+MAX_PARAMETERS = 999  # of one statement, in any build of SQLite
 MAX_LOG_BYTES = 48_000_000  # a little more than wal_autocheckpoint lets the log grow
 PRAGMAS = (
     "synchronous = NORMAL",  # in WAL mode a power cut can lose the last commits, but damages nothing
@@ -175,6 +177,19 @@ def _create(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
+def insert_statements(head: str, width: int, values: list[Any]) -> Iterator[tuple[str, list[list[Any]]]]:
+    """SQL for `executemany`, and its parameters, to insert rows whose values are given in one flat list.
+
+    Many rows go in one statement: Python gives up its lock for each, and may wait long to get it back.
+    """
+    size = MAX_PARAMETERS // width * width
+    whole = len(values) // size * size
+    for chunk, part in ((size, values[:whole]), (len(values) - whole, values[whole:])):
+        if part:
+            rows = ", ".join([f"(?{', ?' * (width - 1)})"] * (chunk // width))
+            yield f"{head} VALUES {rows}", [part[at : at + chunk] for at in range(0, len(part), chunk)]
+
+
 def _from_json(text: str) -> Any:
     return [] if text == "[]" else json.loads(text)
 
@@ -240,13 +255,13 @@ class SqliteTable(Table[R]):
 
     def _insert(self, conflict: str, records: Sequence[R]) -> int:
         read = attrgetter(*self.types)
-        rows = [[self.site, *read(record)] for record in records]
+        width = 1 + len(self.types)
+        values = list(chain.from_iterable((self.site, *read(record)) for record in records))
         for position, name in enumerate(self.types, start=1):
             if name in self._json:
-                for row in rows:
-                    row[position] = to_json(row[position])
-        sql = f"INSERT OR {conflict} INTO {self._name} VALUES (?{', ?' * len(self.types)})"
-        return self._write(sql, rows) if rows else 0
+                values[position::width] = map(to_json, values[position::width])
+        statements = insert_statements(f"INSERT OR {conflict} INTO {self._name}", width, values)
+        return sum(self._write(sql, rows) for sql, rows in statements)
 
     def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
         return self._store.write(self.record, sql, rows)
