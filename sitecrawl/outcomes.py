@@ -65,7 +65,7 @@ FATES = {
     "moved_away": "it redirects for good to a URL that is out of scope",
     "held_back": "its removal or new text is held back, as one of too many",
     "removal_waits": "it is no longer listed, but this run could not read all that might list it",
-    "unchecked": "the run did not come to it",
+    "unchecked": "the filters now leave it out",
     "forgotten": "removed by sitecrawl forget",
 }
 

@@ -1,4 +1,4 @@
-"""URL identity: one spelling for each address (RFC 3986, section 6.2), and nothing folded beyond that."""
+"""URL identity: one spelling for each address (RFC 3986, section 6.2), without session ids."""
 
 import re
 from functools import lru_cache

@@ -86,6 +86,8 @@ class Addon(FetchAddon):
     def update_settings(self, settings: BaseSettings) -> None:
         super().update_settings(settings)
         components.install(settings, components.CRAWLING)
+        if not components.is_enabled(settings, "sitecrawl.pipelines.lifetime.LifetimePipeline"):
+            raise UsageError("ITEM_PIPELINES: LifetimePipeline opens and ends the run, so it must stay on")
         skipped = [path for path in SHAPING_PIPELINES if not components.is_enabled(settings, path)]
         self.run.recipe = recipe_of(self.options, skipped)
         self.stores_pages = components.is_enabled(settings, "sitecrawl.pipelines.store.StorePipeline")

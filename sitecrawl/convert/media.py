@@ -40,7 +40,7 @@ OLE_STREAM = re.compile(b"|".join(re.escape(f"{name}\0\0".encode("utf-16-le")) f
 
 
 def media_type(content_type: str) -> str:
-    return re.split("[;,]", content_type)[0].strip().lower()
+    return re.split(r'[;,\s("]', content_type.strip(' \t"'))[0].lower()
 
 
 def media_kind(content_type: str, url: str) -> Kind:

@@ -13,6 +13,7 @@ from sitecrawl.errors import FetchError
 from sitecrawl.fetch.reading import PageReader
 from sitecrawl.fetch.robots import is_noindex
 from sitecrawl.items import PageItem
+from sitecrawl.run.hashes import LINK_TARGET
 from sitecrawl.run.run import Run
 from sitecrawl.run.tasks import Task, Visit, links_of_item, unsuccessful
 from sitecrawl.store import Answer, Page
@@ -88,7 +89,10 @@ class ContentPipeline:
         task.redirects = [*task.redirects, [200, target]]
         if reason := self._run.policy.scope.refusal(target):
             raise FetchError(reason, f"refreshes to {target}")
-        return Visit(task, "redirected", target, Page(page.url, answer=Answer.REDIRECT, target=target))
+        # Unlike a redirect's, this target has not been fetched, so links are followed to it.
+        return Visit(
+            task, "redirected", target, Page(page.url, answer=Answer.REDIRECT, target=target, links=target)
+        )
 
     async def _stored_length(self, url: str) -> int:
         stored = await self._run.call(self._run.session.site.pages.get, url)
@@ -134,7 +138,7 @@ def _fill_links(page: PageItem, extraction: Extraction) -> None:
 def _fill_content(page: PageItem, extraction: Extraction) -> None:
     for name in COPIED:
         setattr(page, name, getattr(extraction, name))
-    page.markdown = urls.without_sessions(extraction.markdown)
+    page.markdown = _without_sessions_in_links(extraction.markdown)
     page.content_type = document_type(page.body) or media_type(page.content_type)
     page.body = b""
     page.canonicals = sorted({*page.canonicals, *filter(None, map(_normal, extraction.canonicals))})
@@ -155,6 +159,13 @@ def _fill_content(page: PageItem, extraction: Extraction) -> None:
         and len("".join([*texts, repr(page.anchors)]).encode()) > MAX_STORED_BYTES
     ):
         raise FetchError("too_large", f"its Markdown is over {MAX_STORED_BYTES:,} bytes")
+
+
+def _without_sessions_in_links(markdown: str) -> str:
+    """An id that the page prints, as in a code sample, is its text."""
+    if urls.without_sessions(markdown) is markdown:
+        return markdown
+    return LINK_TARGET.sub(lambda link: urls.without_sessions(link[0]), markdown)
 
 
 def _normal(url: str) -> str:

@@ -6,7 +6,7 @@ The merging waits for the end of the run, so that the winner does not depend on 
 from typing import Any
 
 from sitecrawl.items import PageItem
-from sitecrawl.run.recipe import digest_of, fingerprint_of
+from sitecrawl.run.hashes import digest_of, fingerprint_of
 
 
 class DedupePipeline:

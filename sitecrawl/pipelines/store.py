@@ -6,7 +6,7 @@ from scrapy.crawler import Crawler
 
 from sitecrawl.addon import Addon
 from sitecrawl.items import PageItem
-from sitecrawl.run.recipe import digest_of, wording_of
+from sitecrawl.run.hashes import digest_of, wording_of
 from sitecrawl.run.tasks import Visit
 from sitecrawl.run.visits import Visits
 from sitecrawl.sources.sitemaps.dates import read_date
@@ -26,6 +26,9 @@ class StorePipeline:
 
     def process_item(self, item: Any) -> Any:
         if isinstance(item, PageItem) and (task := self._visits.task_of(item.listed_url)):
+            if item.body and not item.markdown:  # ContentPipeline is off, and nothing took its place
+                self._visits.end(Visit(task, "processing_error", "no pipeline made Markdown of it"))
+                return item
             page = Page(**{name: getattr(item, name) for name in STORED}, answer=Answer.PAGE)
             page.digest = item.digest or digest_of(item)
             page.wording = wording_of(page.markdown, page.url)

@@ -8,12 +8,15 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.config import Options
 from sitecrawl.report.findings import Finding
+from sitecrawl.report.text import counted
 from sitecrawl.search.remote import out_of_reach
 from sitecrawl.sources.link_rules import looks_like_document
 from sitecrawl.store import RunRecord, SiteStore, State
 from sitecrawl.store.plan import Plan
 
 EXAMPLES = 3
+# A page is stale for such a reason after a temporary redirect, or when its document became unreadable.
+NO_PROOF = ["noindex", "robots_txt", "not_text", "host", "pattern", *outcomes.UNREAD_DOCUMENTS]
 IN_THE_SITEMAP = [State.LIVE, State.FILE]
 
 
@@ -21,15 +24,19 @@ def waiting(site: SiteStore, run: RunRecord, plan: Plan) -> list[str]:
     """Each way in which the store may differ from a fresh crawl, though nothing failed."""
     lines = []
     if pages := _some(site, state=State.LIVE, why="removal_waits"):
-        lines.append(f"the removal of {pages} waits: no longer listed or linked, but this run is incomplete")
+        lines.append(f"the removal of {pages} waits: no longer listed or linked, which this run cannot prove")
     if pages := _some(site, state=[*IN_THE_SITEMAP, State.ALIAS], reason="soft_404", run=run.number):
         lines.append(
             f"the removal of {pages} waits: a soft 404 counts after {outcomes.SOFT_404_RUNS} runs in a row"
         )
+    if pages := _some(site, state=State.LIVE, why=NO_PROOF):
+        lines.append(
+            f"the last good text of {pages} is kept: the latest answer is neither a page nor a removal"
+        )
     if plan.carried_over:
         lines.append(
-            f"{_pages(plan.carried_over)} were checked before this run was interrupted, and not again: "
-            "the next run sees what has changed in them since"
+            f"checked before this run was interrupted, and not again: {counted(plan.carried_over, 'page')}; "
+            "the next run sees what has changed since"
         )
     return lines
 
@@ -55,9 +62,9 @@ def hints(
         lines.append(
             "some of the files are PDF or Office documents; the option documents stores them as pages"
         )
-    if left_out := site.pages.count(state=State.LIVE, why=["unchecked", "pattern", "host"]):
+    if left_out := site.pages.count(state=State.LIVE, why="unchecked"):
         lines.append(
-            f"the filters now leave out {_pages(left_out, 'stored ')}, kept as stale; "
+            f"the filters now leave out {counted(left_out, 'stored page')}, kept as stale; "
             f"to remove them: sitecrawl forget {shlex.quote(site.name)} --matching PATTERN"
         )
     if not options.dry_run:
@@ -72,11 +79,7 @@ def _some(site: SiteStore, **where: Any) -> str:
     if not (count := site.pages.count(**where)):
         return ""
     examples = [page.url for page in islice(site.pages.scan(["url"], batch_size=EXAMPLES, **where), EXAMPLES)]
-    return f"{_pages(count)} ({', '.join(examples)}{', …' if count > EXAMPLES else ''})"
-
-
-def _pages(count: int, kind: str = "") -> str:
-    return f"{count:,} {kind}page{'' if count == 1 else 's'}"
+    return f"{counted(count, 'page')} ({', '.join(examples)}{', …' if count > EXAMPLES else ''})"
 
 
 def _lists_documents(site: SiteStore) -> bool:

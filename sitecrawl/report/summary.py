@@ -6,7 +6,7 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit
-from sitecrawl.report.text import printable
+from sitecrawl.report.text import counted, printable
 
 SHOWN = 3
 
@@ -37,7 +37,10 @@ def summarize(report: dict[str, Any], options: Options) -> str:
         sitemap := options.site_folder / options.env / "sitemap.xml"
     ).exists():
         rows.append(
-            ("sitemap", f"{sitemap} ({release['urls']:,} URLs{'' if release['changed'] else ', as before'})")
+            (
+                "sitemap",
+                f"{sitemap} ({counted(release['urls'], 'URL')}{'' if release['changed'] else ', as before'})",
+            )
         )
     if release and release.get("held"):
         command = f"sitecrawl build --site {shlex.quote(report['site'])}"

@@ -62,7 +62,7 @@ def cases(session: Session, urls: Iterable[str] | None = None) -> Iterator[Case]
                 source = source_of(listing, plan)
                 superseded = {FEED, plan.link_source} if listing.sitemap else set()
                 sources = sorted({*sources} - superseded | {source})
-            # With a detail, it is the target of a redirect that is forbidden, and the visit has judged that.
+            # A detail would mean that only a redirect's target is forbidden: see `unsuccessful`.
             is_forbidden = listing and (listing.reason, listing.detail) == ("robots_txt", "")
             if is_forbidden and now.answer != Answer.FORBIDDEN:
                 now = Page(page.url, session.record.number, "robots_txt", Answer.FORBIDDEN)

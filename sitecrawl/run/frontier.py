@@ -76,7 +76,9 @@ class Frontier:
     def link_check_queues(self) -> list[Queue]:
         checks, queues, above = self._site.link_checks, [], ""
         while first := next(checks.scan(["url"], batch_size=1, url=Range(above), reason=""), None):
-            queues.append(self._link_check_queue(Range(above, above := f"{urls.origin(first.url)}/\x7f")))
+            last_of_origin = f"{urls.origin(first.url)}/\x7f"
+            queues.append(self._link_check_queue(Range(above, last_of_origin)))
+            above = last_of_origin
         return queues
 
     def far_ahead(self, host: str) -> list[str]:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from sitecrawl.run.hashes import without_figures, wording_of
 from sitecrawl.run.identity import share_found
-from sitecrawl.run.recipe import without_figures, wording_of
 from sitecrawl.store import Page, SiteStore, State, batched
 
 MANY_PAGES, LARGE_SHARE = 10, 0.1
@@ -13,8 +13,11 @@ SHARE_OF_AN_EDIT = 0.2  # of a text, that an edit keeps at the least
 
 
 def is_too_many(lost: int, established: int) -> bool:
-    is_many = lost > MANY_PAGES and lost > established * LARGE_SHARE
-    return is_many or (lost >= FEW_PAGES and lost > established * HALF)
+    return (lost > MANY_PAGES and lost > established * LARGE_SHARE) or is_most(lost, established)
+
+
+def is_most(lost: int, total: int) -> bool:
+    return lost >= FEW_PAGES and lost > total * HALF
 
 
 def overwritten(site: SiteStore) -> dict[str, str]:
@@ -27,7 +30,8 @@ def overwritten(site: SiteStore) -> dict[str, str]:
     for wording, by_old_wording in groups.items():
         for alike in by_old_wording.values():
             # Pages that never differed but in their figures may have had their template edited.
-            if not _is_edit(site, alike[0]) if len(alike) > 1 else len(by_old_wording) > 1:
+            is_notice = not _is_edit(site, alike[0]) if len(alike) > 1 else len(by_old_wording) > 1
+            if is_notice:
                 found |= dict.fromkeys(alike, wording)
     return found
 

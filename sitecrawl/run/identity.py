@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from sitecrawl import urls
-from sitecrawl.run.recipe import LINK_TARGET
+from sitecrawl.run.hashes import LINK_TARGET
 from sitecrawl.sources.targets import targets_of
 from sitecrawl.store import Answer, Page, State
 
@@ -79,7 +79,7 @@ class Identities:
         for url, page in pages.items():
             if page.answer == Answer.REDIRECT and (end := self.destination(url)) and end.answer in STATES:
                 self._defers_to[url] = end.url
-        self._conclude()
+        self._give_verdicts()
 
     def destination(self, url: str) -> Page | None:
         """Where a URL's redirects end; None in a loop, or at a URL that was never tried."""
@@ -127,7 +127,7 @@ class Identities:
             else:
                 verdict.canonical_fault = "suspect"
 
-    def _conclude(self) -> None:
+    def _give_verdicts(self) -> None:
         roots: dict[str, str] = {}  # for each URL that is listed, or that a listed one leads to
         for url in (url for url, page in self._pages.items() if page.sources or url in self._pinned):
             chain = [url]

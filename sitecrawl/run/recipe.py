@@ -1,18 +1,13 @@
-"""Hashes that tell whether a stored page is still what a fetch would give."""
+"""Tells whether a stored page was made as today's options and converters would make it."""
 
-import hashlib
 import json
-import re
 from collections.abc import Sequence
-from urllib.parse import unquote
 
-from sitecrawl import convert, urls
+from sitecrawl import convert
 from sitecrawl.config import Options
 from sitecrawl.convert.html.model import model_hash
-from sitecrawl.convert.html.structured import lasting
 from sitecrawl.fetch.robots import product_token
-from sitecrawl.items import PageItem
-from sitecrawl.store.records import PAGE_CONTENT
+from sitecrawl.run.hashes import short_hash
 
 SHAPING = {
     "keep_selectors",
@@ -23,16 +18,6 @@ SHAPING = {
     "tags",
     "metadata",
 }
-DESCRIBING = [name for name in (*PAGE_CONTENT, "canonicals") if name not in ("markdown", "structured_data")]
-
-LINK_TARGET = re.compile(r"\]\([^\s)]*\)")
-# A month's name, and a weekday's, in any language: the words among a day and a year.
-DATE = re.compile(r"(?:[^\W\d]+\.?,? ){0,2}\d\d?\w{0,2}[.,]? (?:[^\W\d]+[.,]? ){0,3}\d{4}\b")
-# A run of letters and signs with a digit in it, or of letters that no word is like.
-ID = re.compile(
-    r"[A-Za-z_:./+=\\-]*\d[\dA-Za-z_:./+=\\-]*|\b[a-fA-F]{6,}\b|\b(?:[a-z]*[A-Z]+[a-z]+){3,}[A-Z]*\b|\b[A-Za-z]{16,}\b"
-)
-LONGEST_NOTICE = 8000  # characters of a page that its wording is told by
 
 
 def recipe_of(options: Options, skipped_pipelines: Sequence[str] = ()) -> str:
@@ -46,34 +31,3 @@ def recipe_of(options: Options, skipped_pipelines: Sequence[str] = ()) -> str:
     return short_hash(
         json.dumps([*converter, options.model_dump(include=SHAPING), *skipped_pipelines], sort_keys=True)
     )
-
-
-def digest_of(item: PageItem) -> str:
-    """Differs when the page has changed."""
-    described = [getattr(item, name) for name in DESCRIBING]
-    data = lasting(item.structured_data) if item.structured_data else []
-    return short_hash(json.dumps([described, data], sort_keys=True) + item.markdown)
-
-
-def fingerprint_of(markdown: str, url: str) -> str:
-    """The same for copies of a page."""
-    # Links are absolute, so a copy's links to itself and to its own host differ from the original's.
-    neutral = markdown.replace(f"]({url}#", "](#").replace(f"]({urls.origin(url)}/", "](/")
-    return short_hash(neutral) if markdown.strip() else ""
-
-
-def wording_of(markdown: str, url: str) -> str:
-    """The same for texts that differ only in ids, numbers, dates and their own address, as notices do."""
-    return short_hash(without_figures(markdown, url)) if markdown.strip() else ""
-
-
-def without_figures(text: str, url: str) -> str:
-    text = LINK_TARGET.sub("]", text[:LONGEST_NOTICE])
-    for address in (url, urls.path(url), unquote(urls.path(url))):
-        if address != "/":
-            text = text.replace(address, "0")
-    return " ".join(ID.sub("0", DATE.sub("0", text)).split())
-
-
-def short_hash(content: str | bytes) -> str:
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]

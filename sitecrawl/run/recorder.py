@@ -166,7 +166,8 @@ class _Batch:
         if page.answer == Answer.PAGE and (old.run != self._run.number or old.reason != "stored"):
             page.reason = "unchanged"
         names = [*PASSING_FIELDS]
-        if not keeps_text and (old.body_hash, old.recipe) != (page.body_hash, page.recipe):
+        is_same_source = page.body_hash and (old.body_hash, old.recipe) == (page.body_hash, page.recipe)
+        if not (keeps_text or is_same_source):
             names += [*PAGE_MARKUP, "robots", "wording", "fingerprint"]
         self._confirm(
             page.url, **{name: getattr(page, name) for name in names}, **self._dated(page.url, changed=False)

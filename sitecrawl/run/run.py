@@ -8,17 +8,18 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from sitecrawl import urls
+from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
 from sitecrawl.errors import FetchError, SitecrawlError, StoppedError
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.totals import Ending, Report
 from sitecrawl.run import absence, finish, recorder
+from sitecrawl.run.carry_over import CarryOver
+from sitecrawl.run.date_skipping import DateSkipping
 from sitecrawl.run.frontier import Frontier, Queue
 from sitecrawl.run.intake import UNWANTED, Intake
 from sitecrawl.run.session import Session, check_writable
-from sitecrawl.run.shortcuts import CarryOver, DateSkipping
 from sitecrawl.run.tasks import Task, Visit
 from sitecrawl.run.visits import Visits
 from sitecrawl.run.writer import Writer
@@ -29,7 +30,7 @@ from sitecrawl.sources.link_checks import add_link_checks
 from sitecrawl.sources.registry import SOURCES
 from sitecrawl.sources.sitemaps import Entry
 from sitecrawl.sources.unlisted import UnlistedPages
-from sitecrawl.store import Range, SitemapFile, batched
+from sitecrawl.store import Not, Range, SitemapFile, batched
 from sitecrawl.store.plan import NEVER, UP_TO_THE_CAP
 from sitecrawl.store.site import KEPT_RUNS
 
@@ -37,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-MAX_ERRORS = 20
+MAX_NOTED_ERRORS = 20
 
 
 class Run:
@@ -122,7 +123,7 @@ class Run:
         ]
         await self.call(self._intake.add, file, entries)
 
-    async def plan(self, discovery: Discovery) -> None:
+    async def fill_frontier(self, discovery: Discovery) -> None:
         """Make the frontier of what was taken."""
         plan, scope = self.session.plan, self.policy.scope
         plan.start, plan.start_hosts, plan.folder = discovery.start, scope.start_hosts, scope.folder
@@ -136,7 +137,7 @@ class Run:
             self._record_sitemaps, list(discovery.tree.files.values()), self.policy.robots.texts()
         )
         if plan.found:  # or else the last good run's listings stay, for `explain`
-            await self.call(self._fill_frontier, discovery)
+            await self.call(self._store_frontier, discovery)
 
     # Pages
 
@@ -169,6 +170,7 @@ class Run:
             yield await self.call(self.frontier.queues)
             if not await self.call(self._grow):
                 break
+        await self.call(self._check_start_page)
         if self.options.check_links:
             self.visits.planned += await self.call(add_link_checks, self._context)
             yield await self.call(self.frontier.link_check_queues)
@@ -206,7 +208,7 @@ class Run:
 
     def fail(self, error: Exception) -> None:
         """Stop fetching. The run ends with exit code 1, unless it was merely interrupted."""
-        if isinstance(error, FetchError):
+        if isinstance(error, FetchError) and error.reason == "interrupted":
             return
         self.error = self.error or error
         self.visits.wake()
@@ -215,7 +217,11 @@ class Run:
 
     def note_error(self, message: str) -> None:
         """Make the run partial, and go on."""
-        if message and message not in self.session.plan.errors and len(self.session.plan.errors) < MAX_ERRORS:
+        if (
+            message
+            and message not in self.session.plan.errors
+            and len(self.session.plan.errors) < MAX_NOTED_ERRORS
+        ):
             self.session.plan.errors.append(message)
 
     async def load_robots(self, origins: set[str]) -> None:
@@ -237,7 +243,7 @@ class Run:
         if self.session.plan.found:
             site.sitemaps.delete(run=Range(up_to=run - KEPT_RUNS))
 
-    def _fill_frontier(self, discovery: Discovery) -> None:
+    def _store_frontier(self, discovery: Discovery) -> None:
         session, intake, options = self.session, self._intake, self.options
         if session.is_resumed:
             logger.info("Resuming run %d", session.record.number)
@@ -259,6 +265,17 @@ class Run:
                 session.site.listings.scan(order="position", position=self.frontier.in_reach)
             )
         session.save()
+
+    def _check_start_page(self) -> None:
+        """Links that begin at a missing page prove nothing, and their empty result is no success."""
+        listings = self.session.site.listings
+        if not self.options.follow_links or next(listings.scan(["url"], batch_size=1, sitemap=Not("")), None):
+            return
+        for start in listings.scan(
+            ["reason"], depth=0, linked_from=Not(""), reason=[*outcomes.GONE, "robots_txt"]
+        ):
+            self.session.plan.links_complete = False
+            self.note_error(f"{start.url}: the start page gave no links to follow ({start.reason})")
 
     def _grow(self) -> bool:
         """Ask the sources in turn, until one of them adds to the frontier."""

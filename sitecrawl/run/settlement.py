@@ -46,9 +46,10 @@ class Settlement:
     def apply(self) -> int:
         """Settle the site, and return how many pages the guard held back. Safe to repeat."""
         site, session, related = self._site, self._session, self._related
-        established, lost, to_write = 0, set(), []
+        established, checked, lost, to_write = 0, 0, set(), []
         for case in cases(session):
             established += case.is_established
+            checked += case.is_established and bool(case.listing and case.listing.reason)
             if case.url in self._related_urls:
                 related[case.url] = case
             elif not case.is_routine:
@@ -63,7 +64,10 @@ class Settlement:
         lost |= {url for url, case in related.items() if _is_lost(case, identities.verdicts[url])} - unproven
         notices = guard.overwritten(site)
         held = lost | notices.keys()
-        if session.options.allow_mass_removal or not guard.is_too_many(len(held), established):
+        is_too_many = guard.is_too_many(len(held), established) or self._is_most_of_a_capped_run(
+            held, checked
+        )
+        if session.options.allow_mass_removal or not is_too_many:
             held, notices = set(), {}
         held |= self._doubtful_winners(held, identities)
         if notices:
@@ -104,6 +108,13 @@ class Settlement:
             return set(map(urls.normal_or_empty, links))
 
         return Identities(pages, is_alike, self._scope.allows_host, kept & related.keys(), alternates_of)
+
+    def _is_most_of_a_capped_run(self, held: set[str], checked: int) -> bool:
+        """Capped runs would otherwise lose a site to an outage, a few pages at a time."""
+        if not self._session.options.max_pages:
+            return False
+        answered = sum(bool(each.reason) for each in self._site.listings.get_many(held, ["reason"]).values())
+        return guard.is_most(answered, checked)
 
     def _doubtful_winners(self, held: set[str], identities: Identities) -> set[str]:
         """When pages collapse into one, as into a maintenance notice, that one's new text is as doubtful."""

@@ -113,13 +113,14 @@ class Standings:
         now, listing = case.now, case.listing
         is_confirmed = now.run == self._run.number and now.reason in outcomes.INGESTED
         if not (is_confirmed or (listing and listing.reason in ANSWERED)):
-            return (listing.reason or "cap") if listing else "unchecked"
+            is_filtered_out = listing and listing.reason in ("host", "pattern") and not listing.detail
+            return "unchecked" if listing is None or is_filtered_out else listing.reason or "cap"
         if listing and listing.found_in:
             return ""
         plan = self._plan
         has_left_sitemap = plan.source in now.sources and case.stored.found_in in self._sitemaps_read
         is_unlinked = self._follows_links and now.sources == [plan.link_source]
-        return "removal_waits" if (has_left_sitemap and not plan.exhaustive) or is_unlinked else ""
+        return "removal_waits" if has_left_sitemap or is_unlinked else ""
 
     def _why_removed(self, case: Case, verdict: Verdict) -> str:
         if verdict.state == State.ALIAS:

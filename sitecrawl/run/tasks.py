@@ -50,6 +50,7 @@ class Visit:
 def unsuccessful(task: Task, error: FetchError) -> Visit:
     """The visit of a URL that gave no page to store. Some of the reasons for that remove a stored one."""
     answer = EVIDENCE.get(error.reason)
+    # Our scope's refusals end with the URL refused. Those of a project's own middleware prove nothing.
     if error.reason in ("host", "pattern") and task.redirects and str(error).endswith(task.redirects[-1][1]):
         answer = Answer.MOVED_AWAY
     if task.is_diverted and answer != Answer.GONE:

@@ -17,7 +17,7 @@ from sitecrawl.fetch import probes
 from sitecrawl.fetch.responses import header, headers, redirects_of, status_error
 from sitecrawl.fetch.robots import header_directives, is_noindex
 from sitecrawl.items import PageItem
-from sitecrawl.run.recipe import short_hash
+from sitecrawl.run.hashes import short_hash
 from sitecrawl.run.tasks import Task, Visit, unsuccessful
 from sitecrawl.run.visits import Visits
 from sitecrawl.sources.link_rules import looks_like_document

@@ -14,8 +14,8 @@ from sitecrawl.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
-# These options are younger than some subclasses, which may use such plain words for something else.
-YOUNGER = ("audit", "documents", "search_url")
+# A subclass may have an attribute of its own with such a name. It counts only if it fits the option.
+COMMON_NAMES = ("audit", "documents", "search_url")
 
 
 def split(spider_class: type[Spider], arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -62,7 +62,9 @@ def start_addresses(spider: Any) -> list[str]:
 def _class_options(spider: Spider) -> dict[str, Any]:
     """The options that a subclass has as attributes. A method, such as `render`, is none."""
     values = {name: getattr(spider, name) for name in OPTIONS if hasattr(type(spider), name)}
-    values = {name: value for name, value in values.items() if name not in YOUNGER or _is_valid(name, value)}
+    values = {
+        name: value for name, value in values.items() if name not in COMMON_NAMES or _is_valid(name, value)
+    }
     return {name: value for name, value in values.items() if value is not None and not callable(value)}
 
 

@@ -51,7 +51,7 @@ class SitemapSpider(spiders.SitemapSpider):
                 discovery = self._new_discovery(await run.call(run.history))
                 async for request in self._request_sitemaps(discovery):
                     yield request
-                await run.plan(discovery)
+                await run.fill_frontier(discovery)
             async for task in run.tasks():
                 yield self._request_page(task)
             run.is_drained = True

@@ -20,7 +20,7 @@ class Plan:
     allow_private: bool | None = None
     found: bool = False  # there is something to crawl: a sitemap was read, or links are followed
     exhaustive: bool = False  # every sitemap was read, so absence from them proves something
-    speaks_for: list[str] = field(default_factory=list)  # the sources whose sitemaps were all read
+    speaks_for: list[str] = field(default_factory=list)  # start URLs whose sitemaps were all among those read
     cutoff: str = ""  # the last position of the frontier that max_pages allows
     local_file: str = ""  # the name of the local sitemap that the run reads
     link_depth: int = 0  # the links of the pages above this depth are in the frontier

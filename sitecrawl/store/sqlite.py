@@ -131,9 +131,12 @@ class SqliteStore(Store):
             self._is_prepared = True
         if record.TABLE not in self._current:
             self.migrate([record])
-        count = 0
+        count, at_once = (
+            0,
+            1 if len(rows[0]) > MAX_PARAMETERS // 2 else 8,
+        )  # the former hold many records each
         with self.connection() as db:
-            for number, few in enumerate(batched(rows, 8)):
+            for number, few in enumerate(batched(rows, at_once)):
                 if number and self._log_bytes() > MAX_LOG_BYTES:
                     db.commit()  # the log can start over only between transactions
                 count += db.executemany(sql, few).rowcount

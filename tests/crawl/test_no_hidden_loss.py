@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from sitecrawl.run.recipe import wording_of
+from sitecrawl.run.hashes import wording_of
 from tests.crawl.model import WORDS
-from tests.crawl.test_incremental import changes
+from tests.crawl.test_incremental import NOINDEX, changes
 from tests.services import wait_until
 from tests.website import Reply, canonical, html, json_lines, redirect
 
@@ -284,3 +284,36 @@ def test_a_newer_converter_moves_no_date(website, crawl, tmp_path):
     website.sitemap({"/a": {"lastmod": "2021-01-01"}})  # as when each build stamps every entry
     assert changes(crawl(remove_selectors=".extra")) == {"changed": 1}
     assert "<lastmod>2020-01-01" in crawl.sitemap()
+
+
+def test_capped_runs_do_not_lose_a_site_to_a_notice_bit_by_bit(website, crawl):
+    paths = articles(website, 60)
+    crawl()
+    website.routes |= {path: html("Blocked", f"Your reference is {secrets.token_hex(8)}1.") for path in paths}
+    assert crawl(max_pages=5, expect=3)["removalsHeldBack"] == 5
+
+
+def test_a_page_behind_a_temporary_redirect_to_a_login_is_said_to_be_kept(website, crawl):
+    paths = articles(website, 3)
+    crawl()
+    website.routes |= {paths[0]: redirect("/login", 302), "/login": html("Sign in", head=NOINDEX)}
+    assert website.url(paths[0]) in crawl()["waiting"][0]
+    assert crawl.listed() == paths
+
+
+def test_a_start_page_that_is_missing_is_no_success_and_one_that_refreshes_leads_on(website, crawl):
+    assert "start page" in crawl("/", follow_links=True, expect=3)["errors"][0]
+    website["/"] = '<meta http-equiv="refresh" content="0; url=/en/">'
+    website.routes |= {"/en/": html("Home", '<a href="more">More</a> to read.'), "/en/more": html("More")}
+    for _ in range(2):
+        assert crawl("/", follow_links=True)["totalDiscovered"] == 3
+        assert crawl.listed() == ["/en/", "/en/more"]
+
+
+def test_a_session_id_leaves_links_and_stays_in_code(website, crawl):
+    url = "/shop;jsessionid=1A530637289A03B07199A44E8D531427"
+    website.publish(["/a"])
+    website["/a"] = html("Sessions", f'Go <a href="{url}">shopping</a>.<pre>GET {url}</pre>')
+    crawl()
+    assert f"({website.url('/shop')})" in texts(crawl)["/a"]
+    assert f"GET {url}" in texts(crawl)["/a"]
