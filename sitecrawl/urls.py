@@ -28,6 +28,7 @@ _SESSION = (
     r"|(?i:aspsessionid[a-z]*)=[A-Za-z0-9]{24}[A-Za-z0-9]*+"
     rf"|(?i:sess(?:ion)?_?id|sid)={_RANDOM}{{26}}[\w,.!-]*+"  # longer, as these may name a talk or a story
 )
+_SESSION_MARKS = ("id=", "ID=", "Id=", "SESSIONID", "sessionid", "TOKEN=", "token=")
 _HAS_SESSION = re.compile(rf"[;?&](?:{_SESSION})").search
 _SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|;(?:{_SESSION})|[?&](?:{_SESSION})(?!&)")
 _ROUTE = re.compile(r"#(?:!/?|/)[^/]")
@@ -61,7 +62,10 @@ def normalize(url: str) -> str:
 
 def without_sessions(text: str) -> str:
     """A URL, or a text with URLs in it, less their session ids."""
-    return _SESSION_PARAMETER.sub("", text) if "=" in text and _HAS_SESSION(text) else text
+    may_have_one = "=" in text and any(
+        mark in text for mark in _SESSION_MARKS
+    )  # far quicker than the pattern
+    return _SESSION_PARAMETER.sub("", text) if may_have_one and _HAS_SESSION(text) else text
 
 
 def normal_or_empty(url: str) -> str:
@@ -79,7 +83,9 @@ def with_scheme(address: str) -> str:
 
 def is_normal(url: str) -> bool:
     """A quick test that `normalize` would change nothing. It misses a few rare forms, such as IPv6 hosts."""
-    return _PLAIN_URL(url) is not None and "/." not in url and not ("=" in url and _HAS_SESSION(url))
+    return (
+        _PLAIN_URL(url) is not None and "/." not in url and ("=" not in url or without_sessions(url) is url)
+    )
 
 
 def resolve(base: str, reference: str) -> str:

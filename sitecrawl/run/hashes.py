@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 from sitecrawl import urls
@@ -13,13 +14,15 @@ from sitecrawl.store.records import PAGE_CONTENT
 DESCRIBING = [name for name in (*PAGE_CONTENT, "canonicals") if name not in ("markdown", "structured_data")]
 
 LINK_TARGET = re.compile(r"\]\([^\s)]*\)")
-# A month's name, and a weekday's, in any language: the words among a day and a year.
-DATE = re.compile(r"(?:[^\W\d]+\.?,? ){0,2}\d\d?\w{0,2}[.,]? (?:[^\W\d]+[.,]? ){0,3}\d{4}\b")
+YEAR = re.compile(r"(?:19|20)\d\d\b")
+# What stands before a year in any language: a weekday, the day and the month, in either order.
+DAY_AND_MONTH = re.compile(r"(?:[^\W\d]+\.?,? ){0,2}\d\d?\w{0,2}[.,]? (?:[^\W\d]+[.,]? ){0,3}$")
 # A run of letters and signs with a digit in it, or of letters that no word is like.
 ID = re.compile(
-    r"[A-Za-z_:./+=\\-]*\d[\dA-Za-z_:./+=\\-]*|\b[a-fA-F]{6,}\b|\b(?:[a-z]*[A-Z]+[a-z]+){3,}[A-Z]*\b|\b[A-Za-z]{16,}\b"
+    r"(?<![A-Za-z_:./+=\\-])[A-Za-z_:./+=\\-]*+\d[\dA-Za-z_:./+=\\-]*"
+    r"|\b[a-fA-F]{6,}\b|\b(?:[a-z]*+[A-Z]++[a-z]++){3,}[A-Z]*\b|\b[A-Za-z]{16,}\b"
 )
-WORDING_LENGTH = 8000  # only so many characters count, which is more than any notice has
+WORDING_LENGTH = 4000  # only so many characters of a page count, which is more than most notices have
 
 
 def digest_of(item: PageItem) -> str:
@@ -46,7 +49,21 @@ def without_figures(text: str, url: str) -> str:
     for address in (url, urls.path(url), unquote(urls.path(url))):
         if address != "/":
             text = text.replace(address, "0")
-    return " ".join(ID.sub("0", DATE.sub("0", text)).split())
+    return " ".join(map(_without_ids, _without_dates(text).split()))
+
+
+def _without_dates(text: str) -> str:
+    parts, end = [], 0
+    for year in YEAR.finditer(text):
+        date = DAY_AND_MONTH.search(text, max(end, year.start() - 50), year.start())
+        parts.append(text[end : (date or year).start()])
+        end = year.end()
+    return "0".join([*parts, text[end:]])
+
+
+@lru_cache(maxsize=20_000)  # a site's words repeat, and the pattern is slow
+def _without_ids(word: str) -> str:
+    return ID.sub("0", word)
 
 
 def short_hash(content: str | bytes) -> str:
