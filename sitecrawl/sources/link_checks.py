@@ -8,6 +8,7 @@ from sitecrawl.sources.links import MAX_REMEMBERED
 from sitecrawl.store import Answer, LinkCheck, Not, Page, batched
 from sitecrawl.store.answers import latest_answers
 from sitecrawl.store.plan import CAPPED
+from sitecrawl.store.records import lines
 
 COLUMNS = ["links", "link_kinds", "hreflang"]
 
@@ -40,8 +41,8 @@ def _targets(context: Context) -> Iterator[str]:
 
 
 def _links(page: Page) -> set[str]:
-    special = (line.partition(" ")[2] for line in page.link_kinds.splitlines())
-    return {*page.links.splitlines(), *special, *(url for _, url in page.hreflang)}
+    special = (line.partition(" ")[2] for line in lines(page.link_kinds))
+    return {*lines(page.links), *special, *(url for _, url in page.hreflang)}
 
 
 def _has_answered(page: Page, run: int) -> bool:

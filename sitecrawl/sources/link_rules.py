@@ -23,25 +23,32 @@ ACTION = re.compile(
     r"|[?&](?:action|do)=(?:edit|delete|log(?:in|out)|register|purge|watch)(?:&|$)",
     re.IGNORECASE,
 )
+# What DokuWiki and MediaWiki offer beside each article: its history, its source, its pictures' details.
+WIKI_VIEW = re.compile(
+    r"[?&](?:do=(?:export_\w+|diff|revisions|backlink)|rev=\d{10}|oldid=\d+|printable=yes)(?:&|$)"
+    r"|/lib/exe/detail\.php|/_(?:detail|export)/|[?&]title=[^&]*&(?:.*&)?(?:action=(?:history|info|raw)|diff=|redirect=no)"
+)
 DOCUMENT_TYPE = re.compile(r"pdf|msword|ms-excel|ms-powerpoint|officedocument|opendocument")
 DOCUMENT_NAME = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|od[pst])(?:$|\?)", re.IGNORECASE)
 PLACE_IN_A_ROUTE = re.compile(r"(#[^?]*)\?id=.*")  # how docsify names a heading
 
 
 def link_target(link: str) -> str:
-    """The normal URL without tracking parameters. Empty for an action, or what is no http(s) URL."""
+    """The normal URL without tracking parameters. Empty for an action, a wiki's view, or no http(s) URL."""
     url = urls.normal_or_empty(PLACE_IN_A_ROUTE.sub(r"\1", link) if "#" in link else link)
     if "?" in url:
         address, mark, route = url.partition("#")
         page, _, query = address.partition("?")
         kept = "&".join(pair for pair in query.split("&") if pair and not TRACKING.match(pair))
         url = f"{page}{'?' if kept else ''}{kept}{mark}{route}"
-    return "" if ACTION.search(url) else url
+    return "" if ACTION.search(url) or WIKI_VIEW.search(url) else url
 
 
 def is_asset(url: str) -> bool:
     """Whether the name shows a picture, an archive or the like, which is neither a page nor a document."""
-    page = urls.path(url).partition("?")[0]
+    page, _, query = urls.path(url).partition("?")
+    if page.endswith("/lib/exe/fetch.php"):  # DokuWiki's media
+        return ASSET.search(query) is not None
     return ASSET.search(page) is not None and ":" not in page  # a wiki's File:Logo.png is a page
 
 

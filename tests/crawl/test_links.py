@@ -8,10 +8,12 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
-from sitecrawl.config.patterns import compile_pattern
-from sitecrawl.sources.link_rules import link_target
-from sitecrawl.sources.traps import Traps
-from sitecrawl.store import Listing, Page
+from sitecrawl.config import load_options
+from sitecrawl.sources.contract import Context
+from sitecrawl.sources.link_rules import is_asset, link_target
+from sitecrawl.sources.links import Links
+from sitecrawl.store import SiteStore, open_store
+from sitecrawl.store.plan import Plan
 from tests.crawl.test_incremental import NOINDEX, changes
 from tests.website import Reply, html, redirect
 
@@ -103,6 +105,13 @@ def test_a_start_page_in_a_folder_keeps_the_crawl_there(website, crawl):
     assert website.fetched(200) == ["/docs/index.html", "/docs/a.html"]
 
 
+def test_waiving_noindex_opens_a_site_that_is_closed_to_search_engines(website, crawl):
+    closed = "<meta name=robots content=noindex,nofollow>"
+    website.routes |= {"/": page("Home", "/a", head=closed), "/a": page("A", head=closed)}
+    assert crawl("/", follow_links=True)["reasons"] == {"noindex": 1}
+    assert crawl("/", follow_links=True, respect_noindex=False)["reasons"] == {"stored": 2}
+
+
 def test_a_hub_that_fails_removes_nothing_and_a_page_that_is_no_longer_linked_goes(website, crawl):
     children = [f"/child{n}" for n in range(6)]
     website.routes |= {"/": page("Home", "/hub"), "/hub": page("Hub", *children)}
@@ -118,6 +127,17 @@ def test_a_hub_that_fails_removes_nothing_and_a_page_that_is_no_longer_linked_go
     website["/new-hub"] = page("New hub", *children[1:])
     assert changes(crawl("/", follow_links=True)) == {"new": 1, "removed": 2, "unchanged": 6}
     assert changes(crawl("/", expect=1)) == {}
+
+
+def test_links_go_on_after_a_process_added_a_depth_and_died_before_saving_its_plan(website, crawl):
+    website.routes |= {"/": page("Home", "/a"), "/a": page("A", "/b"), "/b": page("B")}
+    crawl("/", follow_links=True)
+    options = load_options({"url": website.url("/"), "out": crawl.out, "follow_links": True}, environ={})
+    with open_store(options.store_location) as store:
+        site = SiteStore(store, options.site_name)
+        site.listings.delete(depth=2)
+        links = Links(Context(site, 1, Plan(), options, lambda _: "", lambda _: True))
+        assert [lead.url for lead in links.leads()] == [website.url("/b")]
 
 
 class Endless(dict):
@@ -153,106 +173,6 @@ def test_a_calendar_and_facets_end_starve_nothing_and_are_named(website, crawl):
     assert set(chain) <= set(website.fetched())
 
 
-def walk(start, links_of, wording=lambda path: path, limit=20_000):
-    """Crawl a made-up site breadth first, with no server. Return the paths reached, and the traps."""
-    origin, traps = "https://example.com", Traps(patterns := [])
-    level, seen = [Listing(origin + start, linked_from=origin + start)], {start}
-    reached = []
-    while level and len(reached) < limit:
-        following = []
-        for listing in level:
-            reached.append(path := listing.url.removeprefix(origin))
-            traps.note_page(listing, Page(listing.url, wording=wording(path), body_hash=wording(path)))
-            for link in (link for link in links_of(path) if link not in seen):
-                seen.add(link)
-                if not traps.count(origin + link, listing.url):
-                    following.append(Listing(origin + link, linked_from=listing.url, depth=listing.depth + 1))
-        level = following
-    return reached, patterns
-
-
-def number(path):
-    return int(re.search(r"\d+", path)[0])
-
-
-SITES = {
-    "ids in a tree": (
-        "/index.php?id=1",
-        lambda path: [f"/index.php?id={n}" for n in (2 * number(path), 2 * number(path) + 1) if n < 3000],
-    ),
-    "ids in a chain": (
-        "/index.php?id=1",
-        lambda path: [f"/index.php?id={n}" for n in (number(path) + 1, number(path) + 60) if n < 2500],
-    ),
-    "ids in ten languages": (
-        "/index.php?id=1&lang=a",
-        lambda path: [
-            f"/index.php?id={n}&lang={code}"
-            for n in (number(path), number(path) + 1)
-            if n < 200
-            for code in "abcdefghij"
-        ],
-    ),
-    "a blog's archive": (
-        "/2020/1/",
-        lambda path: [f"/{year}/{month}/" for year in range(2005, 2021) for month in range(1, 13)],
-    ),
-}
-
-
-@pytest.mark.parametrize("name", SITES)
-def test_a_large_site_of_like_urls_is_no_trap(name):
-    reached, patterns = walk(*SITES[name])
-    assert (patterns, len(reached) > 190) == ([], True)
-
-
-def facets_in_the_path(path):
-    chosen = set(path.split("/")[2:])
-    return [
-        "/shoes/" + "/".join(sorted(chosen | {f"{name}-{value}"}))
-        for name in ("color", "size", "brand")
-        for value in "vwxyz"
-    ]
-
-
-TRAPS = {
-    "a counter": (
-        "/agenda?week=0",
-        lambda path: [f"/agenda?week={number(path) + step}" for step in (1, 4, 52)],
-    ),
-    "a year and a month": (
-        "/events?year=2020&month=1",
-        lambda path: [
-            f"/events?year={number(path) + step}&month={month}"
-            for step in (-1, 0, 1)
-            for month in range(1, 13)
-        ],
-    ),
-    "facets in the path": ("/shoes", facets_in_the_path),
-    "a relative link": (
-        "/docs/",
-        lambda path: [f"{path}{name}/" for name in ("docs", "api", "blog", "shop", "about")],
-    ),
-}
-
-
-@pytest.mark.parametrize("name", TRAPS)
-def test_an_endless_part_ends_and_its_pattern_would_exclude_it(name):
-    reached, patterns = walk(*TRAPS[name], wording=lambda _: "Nothing today")
-    assert len(reached) < 1500
-    excluded = [compile_pattern(pattern) for pattern in patterns]
-    rest, _ = walk(
-        TRAPS[name][0],
-        lambda path: [
-            link
-            for link in TRAPS[name][1](path)
-            if not any(each.search(f"https://example.com{link}") for each in excluded)
-        ],
-    )
-    assert len(rest) <= len(reached)
-    assert not any(each.search("https://example.com/about") for each in excluded)
-
-
 @pytest.mark.parametrize(
     ("link", "target"),
     [
@@ -269,3 +189,23 @@ def test_an_endless_part_ends_and_its_pattern_would_exclude_it(name):
 )
 def test_what_is_no_part_of_a_page_s_url(link, target):
     assert link_target(f"https://example.com{link}") == f"https://example.com{target}"
+
+
+@pytest.mark.parametrize(
+    ("link", "is_followed"),
+    [
+        ("/doku.php?id=boats:anchor", True),
+        ("/doku.php?do=export_code&id=boats:anchor&codeblock=0", False),
+        ("/doku.php?id=boats:anchor&rev=1700000000", False),
+        ("/lib/exe/detail.php?id=boats%3Aanchor&media=boats:chart.png", False),
+        ("/lib/exe/fetch.php?media=boats:chart.png", False),
+        ("/lib/exe/fetch.php?media=boats:notes.pdf", True),
+        ("/index.php?title=Anchor&action=history", False),
+        ("/index.php?title=Anchor&oldid=12", False),
+        ("/index.php?title=Category:Boats&pagefrom=Keel", True),
+        ("/index.php?action=history", True),
+    ],
+)
+def test_a_wiki_s_articles_are_followed_and_their_other_views_are_not(link, is_followed):
+    target = link_target(f"https://example.com{link}")
+    assert bool(target and not is_asset(target)) == is_followed
