@@ -22,7 +22,7 @@ ID = re.compile(
     r"(?<![A-Za-z_:./+=\\-])[A-Za-z_:./+=\\-]*+\d[\dA-Za-z_:./+=\\-]*"
     r"|\b[a-fA-F]{6,}\b|\b(?:[a-z]*+[A-Z]++[a-z]++){3,}[A-Z]*\b|\b[A-Za-z]{16,}\b"
 )
-WORDING_LENGTH = 4000  # only so many characters of a page count, which is more than most notices have
+OPENING_WORDS, OPENING_CHARACTERS = 80, 1200  # the words end first, wherever an id's length puts the cut
 
 
 def digest_of(item: PageItem) -> str:
@@ -40,16 +40,17 @@ def fingerprint_of(markdown: str, url: str) -> str:
 
 
 def wording_of(markdown: str, url: str) -> str:
-    """The same for texts that differ only in ids, numbers, dates and their own address, as notices do."""
-    return short_hash(without_figures(markdown, url)) if markdown.strip() else ""
+    """The same for texts that begin alike but for ids, numbers, dates and their own address."""
+    opening = words_without_figures(markdown[:OPENING_CHARACTERS], url)[:OPENING_WORDS]
+    return short_hash(" ".join(opening)) if opening else ""
 
 
-def without_figures(text: str, url: str) -> str:
-    text = LINK_TARGET.sub("]", text[:WORDING_LENGTH])
+def words_without_figures(text: str, url: str) -> list[str]:
+    text = LINK_TARGET.sub("]", text)
     for address in (url, urls.path(url), unquote(urls.path(url))):
         if address != "/":
             text = text.replace(address, "0")
-    return " ".join(map(_without_ids, _without_dates(text).split()))
+    return list(map(_without_ids, _without_dates(text).split()))
 
 
 def _without_dates(text: str) -> str:

@@ -50,7 +50,7 @@ class LastAnswer:
     recipe: str = ""  # a hash of the settings that shaped the content
     digest: str = ""  # a hash of the content fields and the recipe
     fingerprint: str = ""  # a hash of the Markdown alone; empty when that is
-    wording: str = ""  # the same without its ids, numbers and dates
+    wording: str = ""  # the same of its first words, without ids, numbers and dates
     body_hash: str = ""  # of the bytes that were converted
     http_status: int = 0
     fetched_at: str = ""  # when the answer was downloaded; a 304 does not move it

@@ -317,3 +317,11 @@ def test_a_session_id_leaves_links_and_stays_in_code(website, crawl):
     crawl()
     assert f"({website.url('/shop')})" in texts(crawl)["/a"]
     assert f"GET {url}" in texts(crawl)["/a"]
+
+
+def test_a_long_banner_on_every_page_is_no_notice(website, crawl):
+    paths = articles(website, 12)
+    crawl()
+    banner = "<p>" + "This version is no longer maintained, so please move on to a newer one. " * 30
+    website.routes |= {path: f"<main>{banner}<h1>All about {path[1:]}</h1></main>" for path in paths}
+    assert changes(crawl()) == {"changed": 12}
