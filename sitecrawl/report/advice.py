@@ -48,9 +48,13 @@ def hints(
         f"the links of one part of the site never end; to leave it out: --exclude '{each}'"
         for each in plan.traps
     ]
-    if reasons.get("link_depth") and not plan.traps:
+    if reasons.get("link_depth") and site.listings.count(reason="link_depth", detail=""):
         lines.append(
             f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
+        )
+    if options.follow_links and reasons == {"noindex": 1}:
+        lines.append(
+            "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
         )
     if plan.reads_own_release:
         lines.append(
