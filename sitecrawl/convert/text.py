@@ -1,18 +1,15 @@
 """Plain text and Markdown, which are stored as they are, apart from front matter."""
 
 import re
-import tomllib
-
-import yaml
 
 from sitecrawl.convert.contract import Extraction, Payload
 from sitecrawl.convert.html import decode
 from sitecrawl.convert.html.dates import iso_date
 from sitecrawl.convert.html.encoding import storable
 
-HEADING = re.compile(r"^#{1,6}[ \t]+(.{1,300})", re.MULTILINE)
+HEADING = re.compile(r"(?<![^\r\n])#{1,6}[ \t]+([^\r\n]{1,300})")
 _FRONT_MATTER = re.compile(
-    r"(---|\+\+\+)[ \t]*\r?\n(.{0,20000}?)^(?:\1|\.\.\.)[ \t]*(?:[\r\n]+|\Z)", re.DOTALL | re.MULTILINE
+    r"(---|\+\+\+)[ \t]*(?>\r\n?|\n)(.{0,20000}?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]+|\Z)", re.DOTALL
 )
 _MOST_BRACKETS = 200
 # The keys of each field, as Jekyll, Hugo, Docusaurus, Astro and MkDocs name them.
@@ -30,7 +27,7 @@ _KEYS = {
 def convert_text(payload: Payload) -> Extraction:
     text = decode(payload.body, payload.content_type)
     found = _FRONT_MATTER.match(text)
-    stated = _read(found[1], found[2]) if found else {}
+    stated = _read(found[1], re.sub(r"\r\n?", "\n", found[2])) if found else {}
     fields = {
         name: next(filter(None, (_text(stated.get(key)) for key in keys)), "") for name, keys in _KEYS.items()
     }
@@ -39,7 +36,7 @@ def convert_text(payload: Payload) -> Extraction:
     heading = HEADING.search(text, 0, 2000)
     return Extraction(
         markdown=text,
-        title=fields["title"] or (heading[1].strip(" #\r") if heading else ""),
+        title=fields["title"] or (heading[1].strip(" #") if heading else ""),
         description=fields["description"],
         language=fields["language"],
         author=fields["author"],
@@ -51,6 +48,10 @@ def convert_text(payload: Payload) -> Extraction:
 
 def _read(fence: str, source: str) -> dict[str, object]:
     """The keys are in lower case, without separators. What is not valid front matter is text."""
+    import tomllib  # few sites need these, and each worker would start later
+
+    import yaml
+
     if max(source.count("["), source.count("{")) > _MOST_BRACKETS:  # deep nesting is slow to refuse
         return {}
     try:

@@ -33,7 +33,7 @@ def convert(text, encoding="utf-8"):
 
 @pytest.mark.parametrize("text", [YAML, TOML])
 @pytest.mark.parametrize(
-    ("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+    ("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
 )
 def test_front_matter_is_read(text, encoding, line_end):
     page = convert(text.replace("\n", line_end), encoding)
@@ -52,6 +52,10 @@ def test_front_matter_is_read(text, encoding, line_end):
 def test_other_text_is_stored_as_it_is(start):
     page = convert(f"{start}# Guide\n")
     assert (page.title, page.markdown, page.problem) == ("Guide", f"{start}# Guide\n", None)
+
+
+def test_a_heading_ends_at_a_lone_carriage_return():
+    assert convert("Intro\r# Guide\rText\r").title == "Guide"
 
 
 def test_a_blank_file_is_no_page():
