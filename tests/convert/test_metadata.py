@@ -171,3 +171,12 @@ def test_the_quick_paths_agree_with_urljoin():
         steps = rng.choices(["..", ".", "a", "b.c", ".d", "é"], k=rng.randint(1, 4))
         reference = rng.choice(["", "/"]) + "/".join(steps) + rng.choice(["", "/", "?a=../b", "#f"])
         assert Resolver(base).resolve(reference) == urljoin(base, reference)
+
+
+def test_deep_links_of_swagger_ui_are_places_and_not_routes():
+    page = extract(
+        """<a href="#/guide">Guide</a>
+        <div class="swagger-ui"><a href="#/ports/get_ports">Get</a><a href="/app#/terms">Terms</a></div>""",
+        URL,
+    )
+    assert page.links == (f"{URL}#/guide", URL, "https://example.com/app#/terms")

@@ -8,7 +8,10 @@ import turbohtml
 import turbohtml.detect
 from turbohtml import Comment, Document, Element, Node, Text
 
-__all__ = ["Comment", "Document", "Element", "Node", "Text"]
+# Private, but the version is pinned. It equals `" ".join(text.split())`, without the list of words.
+from turbohtml._html import collapse_whitespace as collapse
+
+__all__ = ["Comment", "Document", "Element", "Node", "Text", "collapse"]
 
 MAX_DEPTH = 300
 MAX_TAGS = 500_000  # start tags
@@ -28,8 +31,8 @@ HTML_TAGS = BLOCK_TAGS | {
     "wbr",
 }  # fmt: skip
 
-_ODD_SPACES = bytes(code for code in range(128) if chr(code).isspace() and code != 32)
 _TOO_DEEP = turbohtml.XPath("/*" * (MAX_DEPTH + 1))
+_HREFS = turbohtml.XPath("//a/@href")
 _RAW_TEXT = ("iframe", "textarea", "title", "script[src]")
 _LEFT_OPEN = re.compile(
     r"<(iframe|textarea|title|script(?=[^<>]*src))(?:\s[^<>]*+)?/?(?:(?<=/)>|>(?=\s*+</noscript))",
@@ -78,6 +81,11 @@ def attribute_values(node: Node, name: str) -> list[str]:
     return cast(list[str], node.xpath(f"descendant::*/@{name}"))
 
 
+def link_references(document: Document) -> list[str]:
+    """The href of each <a>, without building the elements."""
+    return cast(list[str], _HREFS(document))
+
+
 def adjacent_element(siblings: Iterator[Node]) -> Element | None:
     """The first element among a node's next or previous siblings, unless text comes first."""
     for node in siblings:
@@ -90,25 +98,6 @@ def adjacent_element(siblings: Iterator[Node]) -> Element | None:
 
 def text_of(node: Node) -> str:
     return collapse(node.text)
-
-
-def collapse(text: str) -> str:
-    """Trim the text and turn each run of white space into one space."""
-    text = text.strip()
-    if "\n" in text and len(text) < 100_000:  # lines are fewer than words
-        text = " ".join(filter(None, map(str.strip, text.split("\n"))))
-    if "  " not in text and (
-        text.isprintable()  # the space is the only printable white space
-        or (text.isascii() and len(text.encode().translate(None, _ODD_SPACES)) == len(text))
-    ):
-        return text
-    if len(text) < 100_000:
-        return " ".join(text.split())
-    for space in "\t\n\f\r\xa0":  # a list of this many words would take far more memory than the text
-        text = text.replace(space, " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text
 
 
 def check_selector(selector: str) -> None:

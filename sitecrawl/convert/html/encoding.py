@@ -1,17 +1,17 @@
 """Bytes to text, in the order that browsers use: byte order mark, header, declaration, detection."""
 
 import re
+from collections.abc import Iterator
 
 from sitecrawl.convert.html.dom import decode_as, guess_encoding
 
 _MARKS = ((b"\xef\xbb\xbf", "utf-8-sig"), (b"\xff\xfe", "utf-16"), (b"\xfe\xff", "utf-16"))
 _CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
 # Comments and scripts are matched only to be skipped.
-_DECLARATION = re.compile(
-    r"<!--.*?(?:-->|\Z)|<script\b.*?(?:</script|\Z)|(?P<meta><meta[\s/][^<>]*)"
-    r"""|\A\s*<\?xml[^<>]*encoding\s*=\s*["'](?P<xml>[\w.:-]{1,40})""",
-    re.IGNORECASE | re.DOTALL | re.ASCII,
+_META = re.compile(
+    rb"<(?:!--.*?(?:-->|\Z)|script\b(?:[^<]++|<(?!/script))*+|(meta[\s/][^<>]*))", re.IGNORECASE | re.DOTALL
 )
+_XML_DECLARATION = re.compile(rb"""\s*<\?xml[^<>]*encoding\s*=\s*["']([\w.:-]{1,40})""", re.IGNORECASE)
 _NAMES_CHARSET = re.compile(r"""[\s/]charset\s*=|http-equiv\s*=\s*["']?content-type""", re.IGNORECASE)
 _DECLARATION_WINDOW = 65_536
 _DETECTION_WINDOW = 262_144
@@ -22,13 +22,16 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def decode(body: bytes, content_type: str = "") -> str:
     """Return the text of a response. Invalid bytes become U+FFFD, and NUL is dropped."""
-    return _decode(body, content_type).replace("\0", "")
+    text = _decode(body, content_type)
+    return text.replace("\0", "") if 0 in body else text  # bytes are far quicker to search
 
 
 def storable(text: str) -> str:
     """Replace lone surrogates, which no database or file accepts."""
+    if text.isascii():
+        return text
     try:
-        for start in range(0, 0 if text.isascii() else len(text), _PIECE):
+        for start in range(0, len(text), _PIECE):
             text[start : start + _PIECE].encode("utf-16-le")  # the quickest way to meet a surrogate
     except UnicodeEncodeError:
         return _SURROGATE.sub("\ufffd", text)
@@ -54,20 +57,13 @@ def _decode_as(body: bytes, label: str) -> str | None:
     return body.decode("utf-8", "replace") if label.lower() == "utf-8" else decode_as(body, label)
 
 
-def _declared_labels(body: bytes) -> list[str]:
-    labels, xml = [], []
-    for found in _DECLARATION.finditer(body[:_DECLARATION_WINDOW].decode("latin-1")):
-        if found["xml"]:
-            xml.append(found["xml"].lower())
-        elif (
-            found["meta"]
-            and _NAMES_CHARSET.search(found["meta"])
-            and (label := _CHARSET.search(found["meta"]))
-        ):
-            labels.append(label[1].lower())
-            if decode_as(b"a", labels[-1]):
-                break
-    return labels + xml
+def _declared_labels(body: bytes) -> Iterator[str]:
+    for found in _META.finditer(body, 0, _DECLARATION_WINDOW):
+        meta = (found[1] or b"").decode("latin-1")
+        if _NAMES_CHARSET.search(meta) and (label := _CHARSET.search(meta)):
+            yield label[1].lower()
+    if xml := _XML_DECLARATION.match(body, 0, _DECLARATION_WINDOW):
+        yield xml[1].decode().lower()
 
 
 def _detect(body: bytes) -> str:
@@ -76,8 +72,8 @@ def _detect(body: bytes) -> str:
     text = body.decode("utf-8", "replace")
     # A stray or cut-off byte does not make a UTF-8 page something else.
     broken = text.count("\ufffd")
-    wide = len(text) - len(text.encode("ascii", "ignore"))
-    if broken * 10 <= wide and b"\x1b$" not in body:
+    wide = broken and len(text) - len(text.encode("ascii", "ignore"))
+    if broken * 10 <= wide and not (b"\x1b" in body and b"\x1b$" in body):  # one byte is quicker to seek
         return text
     first = _NOT_ASCII.search(body)
     start = max(0, first.start() - 100) if first else 0

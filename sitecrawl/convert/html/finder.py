@@ -30,7 +30,7 @@ class Finder:
         self._classes = " ".join({body.attr("class") or "", *attribute_values(body, "class")}).lower()
         self._present = {
             *self._classes.split(),
-            *[f"role={role}" for role in set(attribute_values(body, "role"))],
+            *[f"role={element.attr('role')}" for element in body.select("[role]")],
             *[f"<{tag}>" for tag in {element.tag for element in body.iter_elements(_NOTED_TAGS)}],
         }
 

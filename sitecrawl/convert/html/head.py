@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import islice
 
 from sitecrawl.convert.html.dates import iso_date
-from sitecrawl.convert.html.dom import Document, Element, select_each, text_of
+from sitecrawl.convert.html.dom import Document, Element, collapse, select_each, text_of
 from sitecrawl.convert.html.encoding import storable
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.structured import StructuredData, type_of
@@ -52,8 +52,8 @@ class Head:
         root, base = document.root, document.select_one("base[href]")
         self._language = (root and (root.attr("lang") or root.attr("xml:lang"))) or ""
         self._title = _first_text(document, "title:not(svg *)")
-        self._heading = "" if self._title else _first_text(document, "h1")
         self.structured = StructuredData([each.text for each in document.select('script[type*="ld+json" i]')])
+        self.title = _tidy(self._stated_title() or _first_text(document, "h1"))
         self.sheets = read_sheets(document.select("style"))
         self.resolver = Resolver(url, (base and base.attr("href")) or "")
 
@@ -74,12 +74,9 @@ class Head:
                     if name != "refresh" or (attribute == "http-equiv" and not element.closest("noscript")):
                         self._metas[name].append(content)
 
-    @property
-    def title(self) -> str:
+    def _stated_title(self) -> str:
         stated = self._title or self._meta("og:title", "twitter:title")
-        return _tidy(
-            stated or self.structured.stated("headline") or self.structured.stated("name") or self._heading
-        )
+        return stated or self.structured.stated("headline") or self.structured.stated("name")
 
     @property
     def title_tag(self) -> str:
@@ -155,15 +152,18 @@ class Head:
         return ", ".join(self._metas.get("googlebot", ()))
 
     def _meta(self, *names: str) -> str:
-        return next((self._metas[name][0] for name in names if name in self._metas), "")
+        for name in names:
+            if name in self._metas:
+                return self._metas[name][0]
+        return ""
 
     def _date(self, key: str, names: tuple[str, ...]) -> str:
         values = [
             self._meta(names[0]),
             self.structured.stated(key),
-            *(self._meta(name) for name in names if name in self._metas),
+            *[self._meta(name) for name in names if name in self._metas],
         ]
-        return next(filter(None, map(iso_date, values)), "")
+        return next(filter(None, map(iso_date, filter(None, values))), "")
 
 
 def _first_text(document: Document, selector: str) -> str:
@@ -184,4 +184,4 @@ def _is_in_head(link: Element) -> bool:
 
 
 def _tidy(text: str) -> str:
-    return storable(" ".join(text[:_LONGEST_VALUE].split())).replace("\0", "")
+    return text and storable(collapse(text[:_LONGEST_VALUE])).replace("\0", "")

@@ -28,7 +28,11 @@ _TEX = re.compile(
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=>|#{1,6}(?: |$)|[-+](?: |$)|[-=:|][-=:| ]*$)", re.ASCII)
 _SPACES = re.compile(r"[^\S\u3000]+")
 _MARK = re.compile("[\1-\6]")
-_PLAIN_PAIR = re.compile(r"([\x01\x03](?<![^ (].)[^\x00-\x06]+[\x02\x04])(?![^ ,.:;)])")
+# Finds an opener that may not work: its pair holds other marks, or touches a word.
+_DOUBTFUL_STRONG, _DOUBTFUL_EMPHASIS = (
+    re.compile(rf"{opener}(?!(?<![^ (].)[^\x00-\x06]++{closer}(?![^ ,.:;)]))").search
+    for opener, closer in (STRONG, EMPHASIS)
+)
 _CODE_SPAN = re.compile("\16([^\17]*)\17")
 # A code span cannot escape "]:", which makes a link at the start of a paragraph a link definition.
 _DEFINITION = re.compile(rf"{LINK}(?:\\.|[^\\\[\]{LINK}])*+\]:")
@@ -93,19 +97,21 @@ def finish(text: str) -> str:
         text = _write_emphasis(text)
     if "\16" in text:
         text = text.replace("\17\16", "")
-        if _DEFINITION.match(text):
+        if text[0] == LINK and "]:" in text and _DEFINITION.match(text):
             text = _CODE_SPAN.sub(_code_element, text)
         if "`" in text:
             text = _CODE_SPAN.sub(_code_span, text)
         text = text.replace("\16", "`").replace("\17", "`")
-    return text.replace("!" + LINK, "\\![").replace(LINK, "[") if LINK in text else text
+    if LINK in text:
+        text = (text.replace("!" + LINK, "\\![") if "!" in text else text).replace(LINK, "[")
+    return text
 
 
 def paragraph(text: str) -> str:
     """Write finished text so that none of its lines starts another kind of block."""
     if BREAK in text:
         return "  \n".join(map(paragraph, text.split(BREAK)))
-    found = not text[0].isalpha() and _BLOCK_START.match(text)
+    found = text[0] in "0123456789>#-+=:|" and _BLOCK_START.match(text)
     return f"{found[0]}\\{text[found.end() :]}" if found else text
 
 
@@ -130,10 +136,15 @@ def _code_element(found: re.Match[str]) -> str:
 
 def _write_emphasis(text: str) -> str:
     """Write each pair of marks that CommonMark's flanking rules would read back, and drop the others."""
+    if (
+        "\5" not in text
+        and not ("\1" in text and _DOUBTFUL_STRONG(text))
+        and not ("\3" in text and _DOUBTFUL_EMPHASIS(text))
+    ):
+        return _with_stars(text)
     text = text.replace("\2\1", "").replace("\4\3", "").replace("\6\5", "")
-    is_all_strong = text[0] + text[-1] == STRONG and not _MARK.search(text, 1, len(text) - 1)
-    if is_all_strong or not _MARK.search(_PLAIN_PAIR.sub("", text)):
-        return text.replace("\1", "**").replace("\2", "**").replace("\3", "*").replace("\4", "*")
+    if text[0] + text[-1] == STRONG and not _MARK.search(text, 1, len(text) - 1):
+        return _with_stars(text)
     characters = list(text)
     opened: list[int] = []
     for found in _MARK.finditer(text):
@@ -144,6 +155,10 @@ def _write_emphasis(text: str) -> str:
         works = _flanks(text, start, 1, nested=bool(opened)) and _flanks(text, end, -1, nested=False)
         characters[start] = characters[end] = _MARKS[found[0]] if works else ""
     return "".join(characters)
+
+
+def _with_stars(text: str) -> str:
+    return text.replace("\1", "**").replace("\2", "**").replace("\3", "*").replace("\4", "*")
 
 
 def _flanks(text: str, at: int, inward: int, *, nested: bool) -> bool:

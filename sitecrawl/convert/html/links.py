@@ -1,7 +1,8 @@
 """Make a page's references absolute."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import urljoin
 
 _LONGEST_URL = 8192
@@ -18,7 +19,8 @@ class Resolver:
     """Resolves references against a page's URL and its <base>, as a browser does."""
 
     def __init__(self, url: str, base: str = "") -> None:
-        self._url = url
+        own = _ORIGIN.match(url)
+        self._own_prefix, self._own_host = (own[0] + "/", _host(own[0])) if own else ("/", None)
         base = _join(url, base.strip()) if base else url
         self._base = (base if _ORIGIN.match(base) else url).partition("#")[0]
         origin = _ORIGIN.match(self._base)
@@ -52,28 +54,29 @@ class Resolver:
         url = self.resolve(reference)
         return url if _ORIGIN.match(url) else ""
 
-    def split_by_host(self, references: Iterable[str]) -> tuple[dict[str, None], dict[str, None]]:
-        """The distinct web pages that the references name: those on the page's own host, and the others."""
-        targets = dict.fromkeys([_without_place(each) if "#" in each else each for each in references])
-        origin = _ORIGIN.match(self._url)
-        prefix, host = (origin[0] + "/", _host(origin[0])) if origin else ("/", None)
-        own: dict[str, None] = {}
-        others: dict[str, None] = {}
-        for url in self._resolve_all(targets):
-            if url.startswith(prefix):
-                own[url] = None
-            elif origin := _ORIGIN.match(url):
-                (own if _host(origin[0]) == host else others)[url] = None
-        return own, others
-
-    def _resolve_all(self, references: Collection[str]) -> list[str]:
-        """Like `resolve`, but quick for a page's many links that are absolute or start from the root."""
+    def pages(self, references: Iterable[str]) -> dict[str, str]:
+        """The URL of the page that each distinct reference names."""
+        distinct = dict.fromkeys(references)
         origin, known = self._origin, self._known
-        if 0 < len(origin) < _LONGEST_ORIGIN:
-            for each in filter(_IS_PLAIN, references):
+        if 0 < len(origin) < _LONGEST_ORIGIN:  # most links are absolute or start from the root
+            for each in filter(_IS_PLAIN, distinct):
                 if "/." not in each:
                     known[each] = origin + each if each[0] == "/" else each
-        return [known.get(each) or self.resolve(each) for each in references]
+        return {
+            each: known.get(each) or known.get(target := _without_place(each)) or self.resolve(target)
+            for each in distinct
+        }
+
+    def split_by_host(self, urls: Iterable[str]) -> tuple[dict[str, None], dict[str, None]]:
+        """The distinct web pages among absolute URLs: those on the page's own host, and the others."""
+        own: dict[str, None] = {}
+        others: dict[str, None] = {}
+        for url in urls:
+            if url.startswith(self._own_prefix):
+                own[url] = None
+            elif origin := _ORIGIN.match(url):
+                (own if _host(origin[0]) == self._own_host else others)[url] = None
+        return own, others
 
     def _absolute(self, target: str) -> str:
         if len(target) > _LONGEST_URL:
@@ -96,7 +99,7 @@ class Resolver:
 def _without_place(reference: str) -> str:
     """Drop a fragment that names a place in a page. A route, after "#/" or "#!", names a page of its own."""
     target, _, fragment = reference.partition("#")
-    is_route = fragment.startswith(("/", "!")) and fragment.strip("/! ") and fragment.isprintable()
+    is_route = fragment[:1] in "/!" and fragment.strip("/! ") and fragment.isprintable()
     return reference if is_route and len(fragment) < _LONGEST_URL else target
 
 
@@ -108,6 +111,7 @@ def _join(base: str, reference: str) -> str:
         return ""
 
 
+@lru_cache(maxsize=256)
 def _host(origin: str) -> str:
     """The host and any unusual port."""
     return origin.partition("://")[2].rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")

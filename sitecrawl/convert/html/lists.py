@@ -4,6 +4,7 @@ import re
 
 from sitecrawl.convert.html.dom import Element, Node
 
+_ITEM_TAGS = ("li", "div")
 _NUMBER = re.compile(r"\s*(\d{1,8})\s*", re.ASCII)
 _LIST_START = re.compile(r"(?:[-*]|\d+[.)]) ")
 # Only these may follow a line of text directly.
@@ -15,10 +16,10 @@ def list_items(element: Element) -> list[tuple[int | None, list[Node]]]:
     items: list[tuple[int | None, list[Node]]] = []
     children = element.children
     is_numbered, step = element.tag == "ol", 1 if element.attr("reversed") is None else -1
-    first = 1 if step > 0 else sum(map(_is_item, children))
+    first = 1 if step > 0 else sum(type(each) is Element and each.tag in _ITEM_TAGS for each in children)
     number = _number(element.attr("start"), first) if is_numbered else 0
     for node in children:
-        if type(node) is Element and _is_item(node):
+        if type(node) is Element and node.tag in _ITEM_TAGS:
             number = _number(node.attr("value"), number) if is_numbered else 0
             items.append((max(number, 0) if is_numbered else None, [node]))
             number += step
@@ -35,7 +36,7 @@ def list_markdown(items: list[tuple[int | None, list[str]]], after: str) -> str:
     previous = _LIST_START.match(after)
     taken = previous[0][-2] if previous else ""
     bullet, delimiter = "*" if taken == "-" else "-", ")" if taken == "." else "."
-    is_tight = all(_is_tight(blocks) for _, blocks in items)
+    is_tight = all(_is_tight(blocks) for _, blocks in items if len(blocks) > 1)
     separator = "\n" if is_tight else "\n\n"
     written = []
     for number, blocks in items:
@@ -48,14 +49,8 @@ def list_markdown(items: list[tuple[int | None, list[str]]], after: str) -> str:
     return separator.join(written)
 
 
-def _is_item(node: Node) -> bool:
-    return type(node) is Element and node.tag in ("li", "div")
-
-
 def _is_tight(blocks: list[str]) -> bool:
-    return len(blocks) == 1 or (
-        len(blocks) == 2 and blocks[1].startswith(_INTERRUPTS) and blocks[0][0] != "|"
-    )
+    return len(blocks) == 2 and blocks[1].startswith(_INTERRUPTS) and blocks[0][0] != "|"
 
 
 def _number(value: str | None, default: int) -> int:

@@ -49,6 +49,7 @@ def to_markdown(root: Element, resolver: Resolver) -> Written:
     while blocks and blocks[-1] == _RULE:
         blocks.pop()
     pieces = "\n\n".join(blocks).split(_ANCHOR)
+    blocks.clear()  # or a large page would be in memory three times
     anchors: dict[str, Anchor] = {}
     line = 0
     for piece, (fragment, name) in zip(pieces, writer.anchors, strict=False):
@@ -83,14 +84,14 @@ class _Writer(ParagraphWriter):
                     line.append(prose(text) if has_special(text) else text)
             elif type(node) is Element:
                 tag = node.tag
-                if tag in _HANDLERS:
-                    _HANDLERS[tag](self, node)
-                elif tag in BLOCK_TAGS:
+                if tag in _PLAIN_BLOCKS:
                     if line:
                         self.flush()
                     self.walk(node.children)
                     if line:
                         self.flush()
+                elif tag in _HANDLERS:
+                    _HANDLERS[tag](self, node)
                 elif tag in _MARKS:
                     self.marked(node, *_MARKS[tag])
                 else:
@@ -163,10 +164,9 @@ class _Writer(ParagraphWriter):
     def listing(self, element: Element) -> None:
         self.flush()
         self.nesting += 1
-        items = []
-        for number, nodes in list_items(element):
-            if blocks := self.blocks_of(nodes):
-                items.append((number, blocks))
+        items = [
+            (number, blocks) for number, nodes in list_items(element) if (blocks := self.blocks_of(nodes))
+        ]
         self.nesting -= 1
         flat = [block for _, blocks in items for block in blocks]
         if items and self.can_indent(flat):
@@ -203,3 +203,4 @@ _HANDLERS: dict[str, Callable[[_Writer, Element], None]] = {
     **dict.fromkeys(("ul", "ol", "menu", "dir"), _Writer.listing),
     **dict.fromkeys(HEADING_TAGS, _Writer.heading),
 }
+_PLAIN_BLOCKS = BLOCK_TAGS.difference(_HANDLERS)

@@ -3,11 +3,13 @@
 from collections import Counter
 from typing import NamedTuple
 
-from sitecrawl.convert.html.dom import Document, select_each
+from sitecrawl.convert.html.dom import Document, link_references, select_each
 from sitecrawl.convert.html.images import image_url
 from sitecrawl.convert.html.links import Resolver
 
 _MOST_IMAGES = 1000
+# Its links, such as "#/tag/operation", look like routes but only unfold a part of the same page.
+_SWAGGER_UI = "div:is(.swagger-ui, .swagger-ui-wrap)"
 
 
 class PageLinks(NamedTuple):
@@ -19,20 +21,28 @@ class PageLinks(NamedTuple):
 
 def read_links(document: Document, resolver: Resolver) -> PageLinks:
     """Call this before cleaning, which removes menus and frames."""
-    references = _values(document, "href", "a[href]")
-    own, external = resolver.split_by_host(references)
+    references = link_references(document)
+    if document.select_one(_SWAGGER_UI):
+        places = set(_values(document, "href", f'{_SWAGGER_UI} a[href^="#"]'))
+        references = ["" if each in places else each for each in references]
+    pages = resolver.pages(references)
+    own, external = resolver.split_by_host(pages.values())
     kinds = []
     if indirect := _values(document, "href", "area[href]", "link:is([rel~=next i], [rel~=prev i])[href]"):
         references += indirect
-        more_own, more_external = resolver.split_by_host(indirect)
+        more_own, more_external = resolver.split_by_host((more := resolver.pages(indirect)).values())
         kinds += [("indirect", url) for url in more_own if url not in own]
-        own, external = own | more_own, external | more_external
-    if marked := _values(document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]"):
-        unmarked = Counter(references) - Counter(marked)
-        followed, external = resolver.split_by_host(unmarked)
+        pages, own, external = pages | more, own | more_own, external | more_external
+    if marked := Counter(
+        _values(document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]")
+    ):
+        counts = Counter(references)
+        followed = dict.fromkeys([url for each, url in pages.items() if counts[each] > marked.get(each, 0)])
+        external = {url: None for url in followed if url in external}
         kinds += [("nofollow", url) for url in own if url not in followed]
-    frames = _values(document, "src", "frame[src]", "iframe[src]")
-    kinds += [("frame", url) for urls in resolver.split_by_host(filter(str.strip, frames)) for url in urls]
+    if frames := _values(document, "src", "frame[src]", "iframe[src]"):
+        framed = resolver.pages(filter(str.strip, frames)).values()
+        kinds += [("frame", url) for urls in resolver.split_by_host(framed) for url in urls]
     kinds += [("external", url) for url in external]
     images = dict.fromkeys([image_url(image, resolver) for image in document.select("img")[:_MOST_IMAGES]])
     kinds += [("image", url.partition("#")[0]) for url in images if url]

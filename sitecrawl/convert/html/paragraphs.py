@@ -21,6 +21,7 @@ class ParagraphWriter:
         self.blocks: list[str] = []
         self.line: list[str] = []  # the pieces of the paragraph being written
         self.open: dict[str, tuple[int, str]] = {}  # opening mark: where it starts in `line`, and its closer
+        self.link_closers: dict[str | None, str] = {}  # by href
         self.one_line = False  # inside a table cell or a heading
 
     def walk(self, nodes: Iterable[Node]) -> None:
@@ -28,30 +29,31 @@ class ParagraphWriter:
 
     def flush(self) -> None:
         """End the paragraph. Marks that are still open close here and open again in the next one."""
-        if not self.line:
+        if not (line := self.line):
             return
         if self.open:
             for opener, (start, closer) in reversed(self.open.items()):
                 if self.resolver.spend(len(closer)):
                     self.close(opener, start, closer)
                 self.open[opener] = (0, closer)
-        if text := inline.finish("".join(self.line)):
+        if text := inline.finish("".join(line)):
             self.blocks.append(text if self.one_line else inline.paragraph(text))
-        self.line.clear()
+        line.clear()
 
     def marked(self, element: Element, opener: str, closer: str) -> None:
-        children = element.children
-        only = children[0] if len(children) == 1 else None
+        only = element[0] if len(element) == 1 else None
         if opener in self.open:
-            self.walk(children)
+            self.walk(element.children)
         elif type(only) is Text:  # this and the next are the usual cases, made quick
             text = only.data
             self.line.append(wrap(prose(text) if has_special(text) else text, opener, closer))
-        elif type(only) is Element and only.tag == "code" and len(only) == 1 and type(only[0]) is Text:
-            self.line.append(wrap(inline.code(only.text), opener, closer))
+        elif (
+            type(only) is Element and only.tag == "code" and len(only) == 1 and type(inner := only[0]) is Text
+        ):
+            self.line.append(wrap(inline.code(inner.data), opener, closer))
         else:
             self.open[opener] = (len(self.line), closer)
-            self.walk(children)
+            self.walk(element.children)
             self.close(opener, *self.open.pop(opener))
 
     def close(self, opener: str, start: int, closer: str) -> None:
@@ -60,9 +62,14 @@ class ParagraphWriter:
 
     def link(self, element: Element) -> None:
         href = element.attr("href")
-        url = "" if href is None else self.resolver.resolve(href)
-        if url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES):
-            self.marked(element, LINK, f"]({inline.destination(url)})")
+        if (closer := self.link_closers.get(href)) is None:
+            url = "" if href is None else self.resolver.resolve(href)
+            is_link = url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES)
+            closer = self.link_closers[href] = f"]({inline.destination(url)})" if is_link else ""
+        elif not self.resolver.spend(len(closer)):
+            closer = ""
+        if closer:
+            self.marked(element, LINK, closer)
         else:
             self.walk(element.children)
 
@@ -77,10 +84,11 @@ class ParagraphWriter:
             self.line.append(f" {text} " if LINK in self.open else f" {LINK}{text}]({target}) ")
 
     def code(self, element: Element) -> None:
-        children = element.children
-        if len(children) == 1 and type(only := children[0]) is Text:
+        if len(element) == 1 and type(only := element[0]) is Text:
             self.line.append(inline.code(only.data))
-        elif element.select_one("pre, p, div"):
+            return
+        children = element.children
+        if element.select_one("pre, p, div"):
             self.walk(children)
         elif len(children) == 1 and type(children[0]) is Element and children[0].tag == "a":
             children[0].wrap_children(Element("code"))

@@ -4,6 +4,7 @@ A flagged page is not stored, so each test asks for little text and for a sign t
 """
 
 import re
+from itertools import accumulate, islice
 
 from sitecrawl.convert.contract import Problem
 from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, collapse, text_of
@@ -86,13 +87,13 @@ _BUILDS_PAGE = (
 
 def diagnose(body: Element, title: str, source: str) -> Problem | None:
     """Judge a body from which scripts and furniture are gone. `source` is the page's HTML."""
-    if body.select_one("pre") or len(raw := body.text) > 50 * _MOST_TEXT:
+    if body.select_one("pre") or _has_prose(body) or len(raw := body.text) > 50 * _MOST_TEXT:
         return None
     links = [link.text for link in body.select("a")]
     if _visible_length(raw) - _visible_length("".join(links)) > _MOST_TEXT:
         return None  # this settles most pages before their text is put together
     most = _MOST_TEXT + sum(map(len, map(collapse, links)))
-    text = " ".join(" ".join(body.strings).split()).replace("’", "'")
+    text = collapse(" ".join(body.strings)).replace("’", "'")
     if len(text) > most:
         return None
     headings = body.select("h1") or body.select("h2, h3")[:1]
@@ -111,6 +112,13 @@ def diagnose(body: Element, title: str, source: str) -> Problem | None:
     if not text and _has(_ABOUT_COOKIES, source) and _has(rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})", source):
         return "consent_wall"
     return None
+
+
+def _has_prose(body: Element) -> bool:
+    """Whether its first paragraphs alone are too much text, which spares reading the whole page."""
+    paragraphs = islice(body.iter_elements("p"), 50)
+    lengths = (_visible_length(each.text) for each in paragraphs if not each.matches("a *, :has(a, p)"))
+    return any(total > _MOST_TEXT for total in accumulate(lengths))
 
 
 def _visible_length(text: str) -> int:

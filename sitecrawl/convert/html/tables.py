@@ -56,7 +56,8 @@ def table_markdown(table: Element, render: Callable[[Element], str]) -> str:
     if not rows:
         return ""
     count = sum(map(len, rows))
-    grid = _spread(rows, count) or [list(row) for row in rows]
+    has_spans = table.select_one("[colspan], [rowspan]")
+    grid = (has_spans and _spread(rows, count)) or [list(row) for row in rows]
     width = max(map(len, grid))
     depth = _header_depth(rows)
     header = [
