@@ -47,7 +47,7 @@ class Extraction:
     structured_data: tuple[Any, ...] = field(default=(), hash=False)  # its JSON-LD
     anchors: tuple[Anchor, ...] = ()
     # Kind and URL of what `links` does not say: "nofollow" for one of those that no link lets us follow,
-    # "indirect" for one of them that only an image map or <link rel=next> or rel=prev names,
+    # "indirect" for one of them that only an image map or a <link>, such as rel=next, names,
     # "external" for a link to another host that may be followed, "frame" and "image".
     link_kinds: tuple[tuple[str, str], ...] = ()
     title_tag: str = ""  # these two as written, where title and description may come from Open Graph

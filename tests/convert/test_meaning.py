@@ -273,6 +273,12 @@ def test_a_streamed_part_stands_where_its_fallback_stood(part, script):
     assert convert(html) == "## A\n\na\n\n| C | D |\n| --- | --- |\n| c | d |\n\n## B\n\nNever sent"
 
 
+def test_a_slot_that_went_with_a_fallback_is_left_unfilled():
+    html = """<!--$?--><template id="B:0"></template><template id="P:1"></template><!--/$--><p>b</p>
+        <div hidden id="S:0"><p>a</p></div><div hidden id="S:1"><img></div>"""
+    assert convert(html) == "a\n\nb"
+
+
 def test_a_declared_shadow_root_is_read_with_its_slots_filled():
     html = """<x-post><template shadowrootmode="open"><style>p{display:none}</style>
         <h2><slot name="t">None</slot></h2>

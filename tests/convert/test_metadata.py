@@ -180,3 +180,12 @@ def test_deep_links_of_swagger_ui_are_places_and_not_routes():
         URL,
     )
     assert page.links == (f"{URL}#/guide", URL, "https://example.com/app#/terms")
+
+
+def test_a_search_page_is_a_link_but_a_description_of_the_search_is_not():
+    page = extract(
+        """<link rel="search" href="/search.html"><link rel="index" href="/genindex.html">
+        <link rel="search" type="application/opensearchdescription+xml" href="/opensearch.xml">""",
+        URL,
+    )
+    assert page.links == ("https://example.com/search.html", "https://example.com/genindex.html")

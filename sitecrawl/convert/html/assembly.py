@@ -63,7 +63,8 @@ def _place_streamed_parts(document: Document) -> None:
         name = slot.attr("id") or ""
         part = parts.pop(partner.get(name) or ("" if moves else _SLOT_ID.sub(r"\1S\2", name)), None)
         above = list(islice(slot.ancestors, MAX_DEPTH))
-        if part and part not in above and len(above) < MAX_DEPTH:
+        # A slot may have gone with the fallback of an earlier one.
+        if part and slot.closest("html") and part not in above and len(above) < MAX_DEPTH:
             _remove_fallback(slot)
             slot.replace_with(*part.children, Text(""))
             part.decompose()

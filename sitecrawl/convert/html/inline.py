@@ -30,8 +30,8 @@ _SPACES = re.compile(r"[^\S\u3000]+")
 _MARK = re.compile("[\1-\6]")
 # Finds an opener that may not work: its pair holds other marks, or touches a word.
 _DOUBTFUL_STRONG, _DOUBTFUL_EMPHASIS = (
-    re.compile(rf"{opener}(?!(?<![^ (].)[^\x00-\x06]++{closer}(?![^ ,.:;)]))").search
-    for opener, closer in (STRONG, EMPHASIS)
+    re.compile(rf"{marks[0]}(?!(?<![^ (].)[^\x00-\x06]++{marks[1]}(?![^ ,.:;)]))").search
+    for marks in (STRONG, EMPHASIS)
 )
 _CODE_SPAN = re.compile("\16([^\17]*)\17")
 # A code span cannot escape "]:", which makes a link at the start of a paragraph a link definition.

@@ -20,7 +20,8 @@ class Resolver:
 
     def __init__(self, url: str, base: str = "") -> None:
         own = _ORIGIN.match(url)
-        self._own_prefix, self._own_host = (own[0] + "/", _host(own[0])) if own else ("/", None)
+        self._own_prefix = own[0] + "/" if own else "/"
+        self._own_host = _host(own[0]) if own else None
         base = _join(url, base.strip()) if base else url
         self._base = (base if _ORIGIN.match(base) else url).partition("#")[0]
         origin = _ORIGIN.match(self._base)

@@ -8,6 +8,9 @@ from sitecrawl.convert.html.images import image_url
 from sitecrawl.convert.html.links import Resolver
 
 _MOST_IMAGES = 1000
+_LINKS_TO_PAGES = (
+    "link:is([rel~=next i], [rel~=prev i], [rel~=index i], [rel~=search i]):not([type*=xml i])[href]"
+)
 # Its links, such as "#/tag/operation", look like routes but only unfold a part of the same page.
 _SWAGGER_UI = "div:is(.swagger-ui, .swagger-ui-wrap)"
 
@@ -28,7 +31,7 @@ def read_links(document: Document, resolver: Resolver) -> PageLinks:
     pages = resolver.pages(references)
     own, external = resolver.split_by_host(pages.values())
     kinds = []
-    if indirect := _values(document, "href", "area[href]", "link:is([rel~=next i], [rel~=prev i])[href]"):
+    if indirect := _values(document, "href", "area[href]", _LINKS_TO_PAGES):
         references += indirect
         more_own, more_external = resolver.split_by_host((more := resolver.pages(indirect)).values())
         kinds += [("indirect", url) for url in more_own if url not in own]
