@@ -57,6 +57,7 @@ CRAWLING: dict[str, dict[str, Any]] = {
         "sitecrawl.extensions.telemetry.Telemetry": 0,
         "sitecrawl.extensions.webhook.Webhook": 0,
     },
+    "SPIDER_MIDDLEWARES": {"sitecrawl.middlewares.bursts.BurstMiddleware": -1},  # after all others
     "FEED_EXPORTERS": {"xml": "sitecrawl.extensions.feeds.XmlExporter"},
 }
 # These act only on a subclass's own requests, but every response would pass through them.

@@ -1,1 +1,1 @@
-"""Scrapy downloader middlewares, and the download handler behind them."""
+"""Scrapy middlewares, and the download handler behind them."""

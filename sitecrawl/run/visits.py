@@ -20,6 +20,7 @@ MAX_HOSTS = 256  # served side by side
 MAX_TASKS = 1000  # under way, over all hosts
 MAX_BYTES = 48_000_000  # likewise, going by the size of each host's recent pages
 FIRST_WINDOW = 8  # tasks of a host, until that size is known
+REFILL_AT = 0.75  # of a host's room; refilling in bursts saves turns of the event loop
 MAX_LOGGED_FAILURES = 20  # the report has the rest
 
 
@@ -91,7 +92,7 @@ class Visits:
         task = visit.task
         if (found := self._under_way.pop(task.url, None)) is None:
             return
-        self._free(found[1], task.size)
+        self._free(found[1], task)
         if visit.reason == "interrupted":  # it stays in the frontier
             return
         self.visited += 1
@@ -126,14 +127,15 @@ class Visits:
             self._ready.append(lane)
         return task
 
-    def _free(self, lane: Lane, size: int) -> None:
+    def _free(self, lane: Lane, task: Task) -> None:
         lane.under_way -= 1
         lane.answered += 1
-        lane.page_size += (size - lane.page_size) / min(lane.answered, 8)
-        if lane.is_full and lane.under_way < self._room(lane):
+        lane.page_size += (task.size - lane.page_size) / min(lane.answered, 8)
+        if lane.is_full and lane.under_way < self._room(lane) * REFILL_AT:
             lane.is_full = False
             self._ready.append(lane)
-        self._changed.set()
+        if self._ready or not self._under_way or not task.http_status:  # or perhaps the run stops
+            self._changed.set()
 
     def _room(self, lane: Lane) -> float:
         share = min(MAX_TASKS, MAX_BYTES / (lane.page_size + 1)) / max(self._lanes, 1)
