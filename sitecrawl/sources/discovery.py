@@ -28,7 +28,7 @@ USUAL_NAMES = (
     "sitemap",
 )
 SITEMAP_NAME = re.compile(r"sitemap[^/]*/?$|\.(xml|gz|txt|rss|atom)($|\?)", re.IGNORECASE)
-NO_ANSWER = ("connection", "timeout", "host_down", "private_address")
+NO_ANSWER = ("connection", "timeout", "host_down", "private_address", "malformed")
 
 
 class Discovery:
@@ -184,8 +184,13 @@ class Discovery:
 
 
 def why_none_was_read(start: str, files: list[SitemapFile]) -> str:
-    if hidden := next((file for file in files if hides_pages(file) or "HTTP 401" in file.detail), None):
-        return f"no sitemap could be read: {hidden.url}: {hidden.detail}"
+    is_page = not SITEMAP_NAME.search(start)
+    suspects = (
+        file for file in files if not (is_page and (file.url, file.reason) == (start, "not_a_sitemap"))
+    )
+    if hidden := next((file for file in suspects if hides_pages(file) or "HTTP 401" in file.detail), None):
+        cause = hidden.detail if hidden.url in hidden.detail else f"{hidden.url}: {hidden.detail}"
+        return f"no sitemap could be read: {cause}"
     tried = f" ({files[0].url}: {files[0].detail})" if files else ""
     return (
         f"no sitemap was found for {start} in robots.txt or under the usual names{tried}: give its URL, or "

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sitecrawl.sources.contract import Context
 from sitecrawl.sources.link_rules import link_target
 from sitecrawl.sources.links import MAX_REMEMBERED
-from sitecrawl.store import Answer, LinkCheck, Not, Page, batched
+from sitecrawl.store import Answer, LinkCheck, Listing, Not, Page, batched
 from sitecrawl.store.answers import latest_answers
 from sitecrawl.store.plan import CAPPED
 from sitecrawl.store.records import lines
@@ -18,7 +18,7 @@ def add_link_checks(context: Context) -> int:
     site, waiting = context.site, 0
     for batch in batched(_targets(context)):
         listings = site.listings.get_many(batch, ["position", "reason"])
-        due = [url for url in batch if url not in listings or listings[url].position > CAPPED]
+        due = [url for url in batch if url not in listings or _is_unvisited(listings[url])]
         arrived_at = {
             url for url, page in latest_answers(site, due).items() if _has_answered(page, context.run)
         }
@@ -38,6 +38,11 @@ def _targets(context: Context) -> Iterator[str]:
             seen |= written
             targets = filter(None, (link_target(link.partition("#")[0]) for link in sorted(written)))
             yield from filter(context.is_own_host, targets)
+
+
+def _is_unvisited(listing: Listing) -> bool:
+    """Links into a trap are not checked: the server makes their pages up, and there are thousands."""
+    return listing.position > CAPPED and listing.reason != "trap"
 
 
 def _links(page: Page) -> set[str]:

@@ -23,10 +23,11 @@ ACTION = re.compile(
     r"|[?&](?:action|do)=(?:edit|delete|log(?:in|out)|register|purge|watch)(?:&|$)",
     re.IGNORECASE,
 )
-# What DokuWiki and MediaWiki offer beside each article: its history, its source, its pictures' details.
+# What DokuWiki and MediaWiki offer beside each article: its history, its source, tools and forms.
 WIKI_VIEW = re.compile(
     r"[?&](?:do=(?:export_\w+|diff|revisions|backlink)|rev=\d{10}|oldid=\d+|printable=yes)(?:&|$)"
     r"|/lib/exe/detail\.php|/_(?:detail|export)/|[?&]title=[^&]*&(?:.*&)?(?:action=(?:history|info|raw)|diff=|redirect=no)"
+    r"|[?&]title=[^&]*&returnto=|[/=]Special(?::|%3A)(?!AllPages|PrefixIndex|Categories|MyLanguage)[A-Z]"
 )
 DOCUMENT_TYPE = re.compile(r"pdf|msword|ms-excel|ms-powerpoint|officedocument|opendocument")
 DOCUMENT_NAME = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|od[pst])(?:$|\?)", re.IGNORECASE)

@@ -206,7 +206,12 @@ class SitemapTree:
         """Read in its place what the URL led to before: a redirect's target, or an index's children."""
         earlier = self.history.files.get(file.url)
         file.redirects_to = earlier.redirects_to if earlier else ""
-        self._end(file, "skipped", OWN_RELEASE, "it is a file of our own release")
+        self._end(
+            file,
+            "skipped",
+            OWN_RELEASE,
+            "it is a file of our own release, so it is read only if nothing else is found",
+        )
         for url in [file.redirects_to] if file.redirects_to else self.history.children_of(file.url):
             self.add_replaced(url, file)
 

@@ -26,6 +26,8 @@ def test_a_site_without_a_sitemap_is_told_the_command_that_works(website, crawl)
     website["/"] = page("Home")
     assert f"sitecrawl crawl {website.url('/')} --follow-links" in crawl("/", expect=1)["errors"][0]
     assert crawl("/", follow_links=True)["reasons"] == {"stored": 1}
+    website["/docs/"] = page("Docs")
+    assert f"{website.url('/docs/')} --follow-links" in crawl("/docs/", expect=1)["errors"][0]
 
 
 def test_which_links_are_followed(website, other_website, crawl_each_store):
@@ -204,6 +206,9 @@ def test_what_is_no_part_of_a_page_s_url(link, target):
         ("/index.php?title=Anchor&oldid=12", False),
         ("/index.php?title=Category:Boats&pagefrom=Keel", True),
         ("/index.php?action=history", True),
+        ("/index.php/Special:Random", False),
+        ("/index.php/Special:AllPages", True),
+        ("/index.php?title=Spezial:Anmelden&returnto=Anker", False),
     ],
 )
 def test_a_wiki_s_articles_are_followed_and_their_other_views_are_not(link, is_followed):
