@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import numpy as np
 from extraction_data import Sample, words
 
+from sitecrawl.convert.html.assembly import assemble
 from sitecrawl.convert.html.dom import body_of, parse
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.main_content import prepare
@@ -84,6 +85,7 @@ def label(blocks: list[list[str]], truth: Truth) -> np.ndarray:
 
 def example_of(sample: Sample) -> Example | None:
     document = parse(sample.html)
+    assemble(document)
     head, body = Head(document, sample.url), body_of(document)
     prepare(body, head)
     page = read_page(body, head)
