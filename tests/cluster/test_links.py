@@ -30,5 +30,5 @@ def test_killing_a_worker_loses_no_linked_page(cluster, website, crawl, tmp_path
     assert shared.reasons() == crawl.reasons()
     assert shared.reasons()["/manual.pdf"] == "damaged"
     assert [report[key] for key in ("findings", "hints")] == [expected[key] for key in ("findings", "hints")]
-    assert "/missing.png" in website.fetched()
+    assert {"/last", "/missing.png"} <= {hit.path for hit in website.hits}
     assert len(website.fetched()) < 200 < report["reasons"]["trap"]

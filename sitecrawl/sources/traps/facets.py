@@ -21,7 +21,7 @@ VALUE_SEPARATOR = re.compile(r"[,|]|%2C|%7C")
 FILTER_SEGMENT = re.compile(r"(?<=.)/([a-z]+)[-_=:~]([^/&]+)", re.IGNORECASE)  # /shoes/color-red/size-9
 
 FREELY_COMBINED = 8  # so many sets of names show that any filter goes with any other
-PER_VALUE, PER_VALUE_IF_FREE = 50, 3
+PER_VALUE_IF_FREE = 3  # combinations; otherwise a page may well have dozens of views
 MAX_TRACKED = 100_000
 
 
@@ -82,7 +82,7 @@ class FacetRule:
 
     def _outgrows_its_values(self, facets: Facets) -> bool:
         """Real pages each bring a value of their own, such as a name. Combinations bring none."""
-        per_value = PER_VALUE_IF_FREE if len(facets.name_sets) >= FREELY_COMBINED else PER_VALUE
+        per_value = PER_VALUE_IF_FREE if len(facets.name_sets) >= FREELY_COMBINED else self._patience // 4
         most_values = max(len(self._values[name]) for name in facets.names)
         return len(facets.combinations) > max(self._patience, per_value * most_values)
 
