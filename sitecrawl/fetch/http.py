@@ -103,7 +103,7 @@ class HttpClient(AiohttpDownloadHandler):
         connector = aiohttp.TCPConnector(
             local_addr=self._bind_address, limit=0, socket_factory=self._guarded_socket
         )
-        connector._factory = partial[ResponseHandler](_MendingProtocol, loop=asyncio.get_running_loop())
+        connector._factory = partial(_MendingProtocol, loop=asyncio.get_running_loop())  # type: ignore[assignment]
         self._session = aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
