@@ -11,6 +11,7 @@ from sitecrawl.report.collector import Collector
 from sitecrawl.report.samples import uncapped
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
 from sitecrawl.store.contract import to_json
+from sitecrawl.store.records import lines
 
 MAX_LINKS = 200_000
 BATCH_SIZE = 50  # each page may name dozens of others, and all of them are read
@@ -89,7 +90,7 @@ class _Versions:
             self.links += len(self.of[url].links)
 
     def _version(self, page: Page, listing: Listing) -> Version:
-        in_sitemap = (line.partition(" ")[::2] for line in listing.alternates.splitlines())
+        in_sitemap = (line.partition(" ")[::2] for line in lines(listing.alternates))
         origin = urls.origin(page.url)
         pairs = ((code, self._crawled(written, origin)) for code, written in chain(page.hreflang, in_sitemap))
         links = list(dict.fromkeys(pairs))

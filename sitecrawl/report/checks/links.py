@@ -10,7 +10,7 @@ from sitecrawl.report.checks.unlisted import INDEX_FILE
 from sitecrawl.report.collector import Collector
 from sitecrawl.report.text import describe_hops
 from sitecrawl.store import Answer, Page, SiteStore, State
-from sitecrawl.store.records import links_of
+from sitecrawl.store.records import lines, links_of
 
 MAX_REMEMBERED_CHARACTERS = 15_000_000  # of links that are known to be of no interest
 COLUMNS = ["answer", "state", "alias_of", "link_kinds", "links", "hreflang"]
@@ -78,7 +78,7 @@ def _links(site: SiteStore, is_wanted: Callable[[str], bool]) -> Iterator[Link]:
         # Pages share most of their plain links, so a set drops those before they are looked at one by one.
         kinds = {link: "hreflang" for _, link in page.hreflang}
         kinds |= {link: kind for kind, link in links_of(Page(page.url, link_kinds=page.link_kinds))}
-        kinds |= dict.fromkeys(set(page.links.splitlines()) - unwanted, "link")
+        kinds |= dict.fromkeys(set(lines(page.links)) - unwanted, "link")
         found: dict[str, str] = {}
         for link in kinds.keys() - unwanted:
             if (url := urls.normal_or_empty(link)) and is_wanted(url):
