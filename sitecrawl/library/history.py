@@ -14,6 +14,7 @@ from sitecrawl.store.exports import export_page
 RESULTS = {Exit.OK: "ok", Exit.PARTIAL: "partial", Exit.FINDINGS: "findings", Exit.BUSY: "busy"}
 TOTALS = ("totalDiscovered", "totalFiltered", "totalIngested", "totalFailed")
 REPORTED = ("exitCode", *TOTALS, "durationMs", "message", "errors", "complete")
+FORGET_MESSAGE = "Forgot "  # how the message of `forget --matching` begins
 
 
 def changes_in(site: SiteStore, runs: Range, *, diff: bool) -> Iterator[Change]:
@@ -51,10 +52,13 @@ def _describe(run: RunRecord, *, is_running: bool) -> dict[str, Any]:
     # A resumed run still has the report of its first part.
     report = run.report if run.finished_at and not is_running else {}
     result = result_of(report) if report else "running" if is_running else "killed"
+    if report and report["message"].startswith(FORGET_MESSAGE):
+        # It crawled nothing: its report keeps the last crawl's figures only for report.html.
+        result, report = "forgot", {key: report[key] for key in ("durationMs", "message")}
     return {
         "run": run.number,
         "result": result,
-        "success": result == "ok",
+        "success": result in ("ok", "forgot"),
         "resumable": run.open and not is_running,
         "sitemapUrl": run.options.get("url"),
         "startedAt": moment(run.started_at),

@@ -31,3 +31,11 @@ def test_each_run_shows_its_real_result(website, crawl):
         website.url("/b:"),
     )
     assert killed[2:] == ["killed", *"-" * 6]
+
+
+def test_forgetting_pages_is_a_run_without_totals(website, crawl):
+    website.publish(["/a", "/b"])
+    crawl()
+    crawl.cli("forget", "--matching", "/a", "--yes")
+    runs = json_lines(crawl.cli("runs", "--json").stdout)
+    assert [(run["result"], run["totalIngested"]) for run in runs] == [("forgot", None), ("ok", 2)]
