@@ -8,6 +8,7 @@ import pytest
 
 from sitecrawl.cli import COMMANDS, main, parse
 from sitecrawl.cli import crawl as crawl_command
+from sitecrawl.cli.paths import names_a_path
 from sitecrawl.cli.shared import TASKS, arguments_from
 from sitecrawl.config import OPTIONS, load_options
 from tests.services import free_port
@@ -52,7 +53,7 @@ def test_what_counts_as_a_path(tmp_path, monkeypatch, start, is_path):
     for folder in ("sites", "example.com", "localhost"):
         (tmp_path / folder).mkdir()
     (tmp_path / "example.com/saved.xml").touch()
-    assert crawl_command.names_a_path(start) is is_path
+    assert names_a_path(start) is is_path
 
 
 def test_the_overview_imports_nothing_heavy():

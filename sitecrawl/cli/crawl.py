@@ -10,11 +10,10 @@ examples:
 """
 
 import argparse
-import os
-import re
 from pathlib import Path
 from typing import Any
 
+from sitecrawl.cli.paths import names_a_path
 from sitecrawl.cli.shared import add_all_options, arguments_from
 from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
 from sitecrawl.config.values import expand_home
@@ -23,8 +22,6 @@ from sitecrawl.library.starts import as_last_run, from_site_file, from_sitemap_f
 
 USES_SCRAPY = True
 NOT_FOR_A_CRAWL = ("url", "broker", "api_key")
-SITEMAPS = (".xml", ".gz", ".txt", ".rss", ".atom")
-SPELT_AS_A_PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,19 +57,6 @@ def run(args: argparse.Namespace) -> int:
         _refuse(args, "config")
         return crawl(from_site_file(path, arguments), settings)
     return crawl(from_sitemap_file(path, arguments), settings)
-
-
-def names_a_path(start: str) -> bool:
-    """Whether START names a path, even a missing one. A domain stays one beside a folder of its name."""
-    if "://" in start:
-        return False
-    first, name = start.partition("/")[0], start.lower()
-    if SPELT_AS_A_PATH.match(start) or name.endswith(SITE_FILES):
-        return True
-    if name.endswith(SITEMAPS) and (first == start or os.path.isfile(start)):  # noqa: PTH113
-        return True
-    is_a_host = "." in first or ":" in first or first.lower() == "localhost"
-    return not is_a_host and os.path.isdir(first)  # noqa: PTH112 (Path's raise for a name that is too long)
 
 
 def crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from sitecrawl import cluster
 from sitecrawl.cli import many
+from sitecrawl.cli.paths import names_a_path
 from sitecrawl.cli.shared import add_all_options, arguments_from
 from sitecrawl.config import Options, load_options
 from sitecrawl.config.logins import OF_A_CRAWL
-from sitecrawl.config.sitefile import SUFFIXES, site_files
+from sitecrawl.config.sitefile import site_files
+from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
 from sitecrawl.library.crawling import failure_report
 from sitecrawl.library.starts import from_site_file
@@ -68,20 +70,16 @@ def run(args: argparse.Namespace) -> int:
 
 def _sites(target: str | None, arguments: dict[str, Any]) -> list[Options]:
     if target:
-        name = "config" if "://" not in target and _is_path(target) else "url"
+        is_a_path = names_a_path(target) or os.path.exists(target)  # noqa: PTH110 (a site file has any name)
+        name = "config" if is_a_path else "url"
         if name in arguments:
             raise UsageError(f"give either {target} or --{name}, not both")
         arguments[name] = target
-    if "config" in arguments and (path := Path(arguments["config"])).is_dir():
+    if "config" in arguments and (path := Path(expand_home(arguments["config"]))).is_dir():
         each_site = [from_site_file(file, arguments) for file in site_files(path)]
     else:
         each_site = [arguments]
     return [load_options(each, unneeded=OF_THE_WORKERS) for each in each_site]
-
-
-def _is_path(target: str) -> bool:
-    is_spelt_as_one = target.startswith((".", "/")) or target.lower().endswith(SUFFIXES)
-    return is_spelt_as_one or Path(target).exists()
 
 
 def _check(sites: list[Options], *, waits: bool) -> None:
