@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+import tomllib
 
 import pytest
 
@@ -12,13 +13,12 @@ from tests import manual
 from tests.website import ROOT, html, run, sitecrawl
 
 README = (ROOT / "README.md").read_text("utf-8")
-DOCS = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+DOCS = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def commands(program):
-    return [
-        shlex.split(line) for line in re.findall(rf"^(?:\$ )?\./run {program} (.*)", README, re.MULTILINE)
-    ]
+    lines = re.findall(rf"^(?:\$ )?\./run {program} (.*)", README, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 def test_the_readmes_crawl(website, tmp_path):
@@ -33,8 +33,8 @@ def test_the_readmes_tour_prints_what_it_shows(tmp_path):
     first, *others = commands("sitecrawl")
     printed = run(sitecrawl(*first), cwd=tmp_path).stderr
     name, port = re.search(r"^(demo(?:-(\d+))?): ", printed, re.MULTILINE).groups()
-    for command in others:
-        done = run(sitecrawl(*(name if word == "demo" else word for word in command)), cwd=tmp_path)
+    for command, *words in others:
+        done = run(sitecrawl(command, *(name if word == "demo" else word for word in words)), cwd=tmp_path)
         assert done.stdout or done.stderr
         printed += done.stdout
     printed = printed.replace(name, "demo").replace(port or "28620", str(demo_site.PORT))
@@ -74,6 +74,12 @@ def test_each_example_site_file_drives_a_crawl(path, website, crawl, request):
 def test_the_generated_tables_are_current():
     for path, text in manual.generated():
         assert path.read_text("utf-8") == text, "run: python -m tests.manual"
+
+
+def test_the_readme_names_every_page_and_extra():
+    assert [path for path in DOCS[1:] if f"({path.relative_to(ROOT).as_posix()})" not in README] == []
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    assert [extra for extra in extras if f"`{extra}`" not in README] == ["dev"]
 
 
 @pytest.mark.parametrize("path", DOCS, ids=lambda path: path.name)
