@@ -2,11 +2,14 @@
 
 import argparse
 import logging
+import os
 from pathlib import Path
 
+from sitecrawl.cli.paths import names_a_path, starts_with_a_host
 from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.config import load_options
 from sitecrawl.config.logins import OF_A_CRAWL
+from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, SitecrawlError, SitemapError, UsageError
 from sitecrawl.sources.sitemaps import REPAIRS, SitemapReader
 from sitecrawl.sources.sitemaps.lines import print_entries
@@ -31,10 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source, arguments = args.source, arguments_from(args)
-    if "://" not in source and (
-        (Path(source).exists() and not Path(source).is_dir()) or _is_a_file_name(source)
-    ):
-        return _list_file(Path(source), args)
+    if _is_a_file(source):
+        return _list_file(Path(expand_home(source)), args)
 
     from sitecrawl.spiders.launch import run_spider
     from sitecrawl.spiders.lister import ListingSpider
@@ -44,11 +45,10 @@ def run(args: argparse.Namespace) -> int:
     return spider.result()
 
 
-def _is_a_file_name(source: str) -> bool:
-    first = source.partition("/")[0]
-    return ("." not in first and ":" not in first and first != "localhost") or (
-        first.startswith(".") or first.lower().endswith((".xml", ".gz", ".txt", ".rss", ".atom"))
-    )
+def _is_a_file(source: str) -> bool:
+    """Beyond what names a path for `crawl`, a file here may have any name."""
+    exists = os.path.exists(source) and not os.path.isdir(source)  # noqa: PTH110, PTH112
+    return names_a_path(source) or exists or not starts_with_a_host(source)
 
 
 def _list_file(path: Path, args: argparse.Namespace) -> int:
