@@ -30,9 +30,9 @@ def test_a_missing_extra_is_named(command, module, extra, monkeypatch, capsys):
 
 
 def test_a_missing_extra_can_be_installed_without_a_checkout(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "mcp", None)
-    main(["mcp"])
-    assert f'{sys.executable} -m pip install "mcp' in capsys.readouterr().err
+    monkeypatch.setitem(sys.modules, "fastapi", None)
+    main(["serve"])
+    assert f'{sys.executable} -m pip install "fastapi' in capsys.readouterr().err
 
 
 def test_each_option_has_one_place_in_the_help():
