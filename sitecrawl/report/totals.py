@@ -121,7 +121,7 @@ def build_report(
         "waiting": waiting(site, run, plan) if run.settled else [],
         "hints": hints(site, plan, options, reasons, findings) if run.settled else [],
         "search": asdict(ending.synced) if ending.synced else None,
-        "release": _release(ending.published, options.env) if ending.published else None,
+        "release": describe_release(ending.published, options.env) if ending.published else None,
         "findings": [asdict(finding) for finding in findings],
         "sitemaps": [describe_sitemap(file) for file in files],
     }
@@ -244,6 +244,6 @@ def _changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
     }
 
 
-def _release(published: Published, env: str) -> dict[str, Any]:
+def describe_release(published: Published, env: str) -> dict[str, Any]:
     facts = {"id": published.release, "env": env, "changed": published.changed, "urls": published.urls}
     return facts | {"held": True} if published.held else facts

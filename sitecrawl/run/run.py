@@ -23,7 +23,7 @@ from sitecrawl.run.session import Session, check_writable
 from sitecrawl.run.tasks import Task, Visit
 from sitecrawl.run.visits import Visits
 from sitecrawl.run.writer import Writer
-from sitecrawl.sources.contract import Context
+from sitecrawl.sources.contract import Context, Source
 from sitecrawl.sources.discovery import Discovery
 from sitecrawl.sources.history import History
 from sitecrawl.sources.link_checks import add_link_checks
@@ -165,15 +165,12 @@ class Run:
             logger.warning("A page changed though its lastmod did not, so every page is revalidated")
 
     async def until_dry(self) -> AsyncIterator[list[Queue]]:
-        while True:
+        while not self.session.plan.is_dry:
             self.visits.planned = self.visits.visited + await self.call(self.frontier.waiting)
             yield await self.call(self.frontier.queues)
-            if not await self.call(self._grow):
-                break
-        await self.call(self._check_start_page)
-        if self.options.check_links:
-            self.visits.planned += await self.call(add_link_checks, self._context)
-            yield await self.call(self.frontier.link_check_queues)
+            await self.call(self._grow)
+        self.visits.planned += await self.call(partial(self.session.site.link_checks.count, reason=""))
+        yield await self.call(self.frontier.link_check_queues)
 
     def commit(self, visits: list[Visit]) -> None:
         recorder.record(self.session, self.recipe, visits)
@@ -277,14 +274,18 @@ class Run:
             self.session.plan.links_complete = False
             self.note_error(f"{start.url}: the start page gave no links to follow ({start.reason})")
 
-    def _grow(self) -> bool:
+    def _grow(self) -> None:
         """Ask the sources in turn, until one of them adds to the frontier."""
-        has_grown = False
-        for source in self._sources:
-            for added in self.frontier.add(source.leads()):
-                self.carry_over.apply(added)
-                has_grown = True
-            if has_grown:
-                break
+        if not any(map(self._add_leads, self._sources)):
+            self._check_start_page()
+            if self.options.check_links:
+                add_link_checks(self._context)
+            self.session.plan.is_dry = True
         self.session.save()
+
+    def _add_leads(self, source: Source) -> bool:
+        has_grown = False
+        for added in self.frontier.add(source.leads()):
+            self.carry_over.apply(added)
+            has_grown = True
         return has_grown

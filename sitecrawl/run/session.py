@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from sitecrawl import search
 from sitecrawl.config import Options
@@ -89,21 +90,28 @@ class Session:
         return same and self.started_at - run.started_at < RESUME_SECONDS
 
     def _begin(self, last: RunRecord | None) -> RunRecord:
-        runs = self.site.runs
-        since = max((run.number for run in runs.scan(["number"], settled=True)), default=0)
-        run = RunRecord(
-            last.number + 1 if last else 1,
-            since=since,
-            started_at=self.started_at,
-            options=self.options.saved(),
-        )
-        self.site.drafts.delete()
-        runs.update({"open": False}, open=True)
-        runs.put([run])
-        expired = [old.number for old in runs.scan(["number"], number=Range(up_to=run.number - KEPT_RUNS))]
-        runs.delete(number=[number for number in expired if number != since])
-        self.site.versions.delete(replaced_in=Range(up_to=run.number - KEPT_RUNS))
-        return run
+        return begin_run(self.site, last, self.started_at, self.options.saved())
+
+
+def begin_run(
+    site: SiteStore, last: RunRecord | None, started_at: float, options: dict[str, Any]
+) -> RunRecord:
+    """Give up an interrupted run, record a new one, and drop what is too old to keep."""
+    runs = site.runs
+    since = max((run.number for run in runs.scan(["number"], settled=True)), default=0)
+    run = RunRecord(
+        last.number + 1 if last else 1,
+        since=since,
+        started_at=started_at,
+        options=options,
+    )
+    site.drafts.delete()
+    runs.update({"open": False}, open=True)
+    runs.put([run])
+    expired = [old.number for old in runs.scan(["number"], number=Range(up_to=run.number - KEPT_RUNS))]
+    runs.delete(number=[number for number in expired if number != since])
+    site.versions.delete(replaced_in=Range(up_to=run.number - KEPT_RUNS))
+    return run
 
 
 def check_writable(folder: Path) -> None:

@@ -38,7 +38,7 @@ class UnreachableError(SearchError):
     """A service gave no answer."""
 
 
-class StoppedError(SearchError):
+class SyncStoppedError(SearchError):
     """The process was asked to stop, and gave up waiting for a service."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class Caller:
             attempt += 1
             try:
                 return self._unless_stopped(request, seconds)
-            except StoppedError:
+            except SyncStoppedError:
                 raise
             except UnreachableError as error:
                 if attempt >= CONNECTION_ATTEMPTS or "CERTIFICATE_VERIFY_FAILED" in str(error):
@@ -88,7 +88,7 @@ class Caller:
 
     def raise_if_stopping(self) -> None:
         if self._is_stopping():
-            raise StoppedError
+            raise SyncStoppedError
 
     def describe(self, problem: str) -> str:
         for secret in self._secrets:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from sitecrawl.search.records import digest_of
+from sitecrawl.search.records import hash_of
 from sitecrawl.store import Range, SiteStore, batched
 
 IN_DOUBT = ""
@@ -34,7 +34,7 @@ class Ledger:
     def __init__(self, site: SiteStore, address: str) -> None:
         self._site = site
         self._entries = site.table(LedgerEntry)
-        self._prefix = digest_of(address)[:12]
+        self._prefix = hash_of(address)[:12]
         self._note = NOTE + address
         noted = site.note(self._note)
         self._is_noted = noted is not None

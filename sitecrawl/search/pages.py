@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
-from sitecrawl.search.records import Chunk, digest_of
+from sitecrawl.search.records import Chunk, hash_of
 from sitecrawl.search.sections import Section, sections_of
 from sitecrawl.search.splitting import split
 from sitecrawl.store import Page, SiteStore, State
@@ -32,7 +32,7 @@ def chunks_of(page: Page | Version, site_name: str, limit: int) -> Iterator[Chun
     for position, (section, text) in enumerate(parts):
         seen[section.headings] += 1
         yield Chunk(
-            id=prefix + digest_of(site_name, page.url, section.headings, seen[section.headings]),
+            id=prefix + hash_of(site_name, page.url, section.headings, seen[section.headings]),
             url=page.url,
             link=_link(page.url, section.fragment),
             title=title,

@@ -1,21 +1,17 @@
-"""Reading a query, and finding its words in a text. Double quotes make a phrase; nothing else is syntax."""
+"""Reads a query. Double quotes make a phrase; nothing else is syntax."""
 
 import re
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate
 from urllib.parse import unquote
 
 from sitecrawl.errors import UsageError
-from sitecrawl.search.markdown import plain
 
 MAX_CHARACTERS = 10_000
 MAX_TERMS = 64
 WORDS_OF_A_QUESTION = 3
-SNIPPET_CHARACTERS = 200
 
 # Scripts whose words are not set off by spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
 UNSPACED = re.compile(
@@ -26,13 +22,11 @@ UNSPACED = re.compile(
 _OPTIONAL = re.compile("[\xad\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652\u200d\u2060\ufe00-\ufe0f]")
 # SQLite drops accents from Latin letters only, and no strokes. The breve stays: й is a letter of its own.
 _ACCENTS = re.compile("[\u0300-\u0305\u0307-\u036f]")
-_STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
+STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
 _LANGUAGE = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _TERM = re.compile(r'["“„]([^"“”]*)["“”]|([^\s"“”„、。，]+)')
-_BLOCK_MARKS = re.compile(r"^(?:#{1,6} |[ \t]*(?:```|~~~).*|[ |:-]+$)", re.MULTILINE)
 _FILLER = re.compile(
     "an?|and|are|as|at|be|by|can|do|does|for|from|how|i|in|is|it|my|of|on|or|should|that|the|this|to"
     "|what|when|where|which|who|why|with|you|am|could|did|has|have|me|our|there|was|we|were|would|your"
@@ -95,14 +89,14 @@ def paths_of(address: str) -> list[str]:
 def parse(query: str, tags: Iterable[str] = (), under: str = "") -> Query:
     if len(query) > MAX_CHARACTERS:
         raise UsageError(f"a query may hold at most {MAX_CHARACTERS:,} characters")
-    found = _TERM.findall(_CONTROLS.sub(" ", query))
+    found = _TERM.findall(CONTROLS.sub(" ", query))
     terms = [Term(phrase or word, quoted=bool(phrase)) for phrase, word in found]
     terms = [term for term in terms if any(map(str.isalnum, term.text))][:MAX_TERMS]
     return Query(terms, tuple(tags), "".join(paths_of(under)[-1:]))
 
 
 def essential(terms: list[Term]) -> list[Term]:
-    """The terms that a hit must have."""
+    """The terms without fillers, unless there are no others."""
     return list(dict.fromkeys([term for term in terms if not term.is_filler] or terms))
 
 
@@ -113,53 +107,6 @@ def words(text: str) -> str:
     """
     if not text.isascii():
         text = unicodedata.normalize("NFKD", _OPTIONAL.sub("", text).replace("™", " ")).casefold()
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", text).translate(_STROKES))
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", text).translate(STROKES))
         text = UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
     return _LANGUAGE.sub(lambda mark: "sharp " if mark[0] == "#" else "plusplus ", text.casefold())
-
-
-def snippet(markdown: str, terms: list[Term]) -> str:
-    """The stretch of text that shows most of the terms."""
-    text = " ".join(_CONTROLS.sub(" ", _BLOCK_MARKS.sub("", plain(markdown))).split())
-    folded = _fold(text)
-    places = sorted(
-        (found.start(), number)
-        for number, term in enumerate(essential(terms))
-        for found in islice(_pattern(term).finditer(folded), 20)
-    )
-    lead = SNIPPET_CHARACTERS // 4
-
-    def terms_after(start: int) -> int:
-        first, last = (bisect_left(places, (at,)) for at in (start, start + SNIPPET_CHARACTERS - 2 * lead))
-        return len({number for _, number in places[first:last]})
-
-    best = max((at for at, _ in places), key=terms_after, default=0)
-    start = max(0, min(best - lead, len(text) - SNIPPET_CHARACTERS))
-    end = start + SNIPPET_CHARACTERS
-    if start:
-        start = max(start, text.find(" ", start - 1, best) + 1)
-    if end < len(text) and (space := text.rfind(" ", end - lead // 2, end + 1)) > 0:
-        end = space
-    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
-
-
-@lru_cache(256)
-def _pattern(term: Term) -> re.Pattern[str]:
-    """Endings are left open, since the index matches other forms of a word."""
-    parts = re.findall(r"[^\W_]+", _fold(term.text)) or [re.escape(term.text)]
-    stems = [re.sub(r"(?<=...)(?:ing|ed|ies|es|s|e|y)$", "", part) for part in parts]
-    if stems[0].isascii():  # it starts a word; to ask that afterwards is many times faster
-        stems[0] += f"(?<![a-z0-9]{stems[0]})"
-    return re.compile(r"[a-z]{0,5}[\W_]{0,5}".join(stems))
-
-
-def _fold(text: str) -> str:
-    """Drop case and accents, keeping every character's place."""
-    return _NOT_ASCII.sub(lambda found: _base(found[0]), text).lower()
-
-
-@lru_cache(4096)
-def _base(character: str) -> str:
-    if UNSPACED.match(character):
-        return character
-    return unicodedata.normalize("NFKD", character).casefold()[0].translate(_STROKES)

@@ -9,8 +9,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from sitecrawl.search.markdown import labels
-from sitecrawl.search.query import Query, snippet
+from sitecrawl.search.query import Query
 from sitecrawl.search.records import Chunk, Hit
+from sitecrawl.search.snippets import snippet
 from sitecrawl.store import SiteStore, State
 
 FUSION_CONSTANT = 20  # the higher, the less a first place counts against a later one

@@ -48,5 +48,5 @@ class SyncResult:
     errors: list[str] = field(default_factory=list)
 
 
-def digest_of(*values: Any) -> str:
+def hash_of(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]

@@ -8,16 +8,15 @@ from itertools import islice
 
 from sitecrawl.errors import SearchError
 from sitecrawl.search import calls, ledger, pages, vectors
-from sitecrawl.search.calls import Caller, StatusError, StoppedError
+from sitecrawl.search.calls import Caller, StatusError, SyncStoppedError
 from sitecrawl.search.ledger import IN_DOUBT, Ledger, LedgerEntry
-from sitecrawl.search.records import MAX_ERRORS, Chunk, SyncResult, digest_of
+from sitecrawl.search.records import MAX_ERRORS, Chunk, SyncResult, hash_of
 from sitecrawl.search.sending import MAX_ITEMS, Sender
 from sitecrawl.search.sinks.contract import Sink
 from sitecrawl.search.sinks.documents import DOCUMENT_VERSION, Document, document_of
 from sitecrawl.search.vectors import ChunkVectors, Embedder
 from sitecrawl.store import Page, SiteStore, batched
 
-PAGES_PER_READ = 50
 MAX_CHUNKS_PER_PAGE = 20_000  # a page's entry must fit in one MongoDB document
 
 logger = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ class RemoteSync:
         self._ledger = Ledger(site, sink.address)
         self._vectors = ChunkVectors(site, embedder) if embedder else None
         self._form = (DOCUMENT_VERSION, embedder.identity if embedder else "")  # what else shapes a document
-        self._settings = digest_of(pages.CHUNKING_VERSION, limit, self._form)[:12]
+        self._settings = hash_of(pages.CHUNKING_VERSION, limit, self._form)[:12]
         self._needed = self._written = self._deleted = 0
         self._errors: list[str] = []
         self._has_failed = False  # from then on, what the index lacks is only counted
@@ -96,7 +95,7 @@ class RemoteSync:
 
     def _differing(self) -> Iterator[tuple[str, LedgerEntry, Page | None]]:
         odd_urls = pages.differing(self._site, self._settings, self._ledger.stamps())
-        for urls in batched(odd_urls, PAGES_PER_READ):
+        for urls in batched(odd_urls, pages.PAGES_PER_READ):
             live = pages.live_among(self._site, urls)
             for url, entry in self._ledger.read(urls):
                 self._call.raise_if_stopping()
@@ -122,7 +121,7 @@ class RemoteSync:
             yield _Plan(url, entry, {chunk.id: chunk for chunk in changed}, stamp)
 
     def _digest(self, chunk: Chunk) -> str:
-        return digest_of(vars(chunk), self._form)[:16]
+        return hash_of(vars(chunk), self._form)[:16]
 
     def _carry_out(self, plans: Iterable[_Plan], send: Callable[[dict[str, _Plan]], None]) -> None:
         """Record each id as in doubt, then send it, then record what was acknowledged."""
@@ -180,7 +179,7 @@ class RemoteSync:
             for batch in islice(source.of(chunks), 1 if self._embedder_has_failed else None):
                 found |= batch
                 self._call.raise_if_stopping()
-        except StoppedError:
+        except SyncStoppedError:
             raise
         except SearchError as error:
             self._report(str(error))

@@ -9,7 +9,7 @@ from typing import ClassVar, Protocol
 
 from sitecrawl.search import progress
 from sitecrawl.search.markdown import plain
-from sitecrawl.search.records import Chunk, digest_of
+from sitecrawl.search.records import Chunk, hash_of
 from sitecrawl.store import SiteStore, batched
 
 
@@ -41,7 +41,7 @@ class ChunkVectors:
         self._read_only = read_only
 
     def key(self, chunk: Chunk) -> str:
-        return digest_of(self.embedder.identity, text_to_embed(chunk))
+        return hash_of(self.embedder.identity, text_to_embed(chunk))
 
     def of(
         self, chunks: Iterable[Chunk], advance: Callable[[int], None] | None = None

@@ -27,6 +27,7 @@ class Plan:
     links_ended: bool = False
     links_complete: bool = False  # every link was followed, so a page that none led to is unlinked
     target_rounds: int = 0
+    is_dry: bool = False  # no source has more to add
     traps: list[str] = field(default_factory=list)  # a pattern for each endless part of the site
     carried_over: int = 0  # answers from before an interruption, which were not asked for again
     errors: list[str] = field(default_factory=list)  # of the run as a whole; they make it partial

@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 from sitecrawl.config import Options
 from sitecrawl.search import sync_remote
-from sitecrawl.search.records import digest_of
+from sitecrawl.search.records import hash_of
 from sitecrawl.store import Page, RunRecord, State
 
 
@@ -14,7 +14,7 @@ def url(name):
 
 def put(site, name, markdown, **content):
     page = Page(url(name), state=State.LIVE, markdown=markdown, **content)
-    page.digest = digest_of(astuple(page))
+    page.digest = hash_of(astuple(page))
     site.pages.put([page])
 
 

@@ -11,7 +11,7 @@ from sitecrawl.config import Options
 from sitecrawl.errors import SearchError
 from sitecrawl.search import SyncResult, calls, remote_sync, search, sync, sync_remote
 from sitecrawl.search.ledger import LedgerEntry
-from sitecrawl.search.records import digest_of
+from sitecrawl.search.records import hash_of
 from sitecrawl.search.sinks.azure_schema import FIELDS
 from sitecrawl.store import SiteStore
 from tests.search.fake_azure import MAX_BYTES, TOKEN, FakeAzure
@@ -210,7 +210,7 @@ def test_an_index_and_a_ledger_of_the_first_release_keep_working(site, azure):
     azure.indexes["sitecrawl"].documents["old"] = old | {"tags": [], "metadata": "{}"}
     address = f"{azure.endpoint}/sitecrawl"
     site.set_note(f"search {address}", [2, definition["@odata.etag"]])
-    entry = LedgerEntry(f"{digest_of(address)[:12]} {url('a')}", 2, "settings digest", {"old": "digest"})
+    entry = LedgerEntry(f"{hash_of(address)[:12]} {url('a')}", 2, "settings digest", {"old": "digest"})
     site.table(LedgerEntry).put([entry])
     options = Options(**azure.options())
 

@@ -213,13 +213,13 @@ def hanging(request, azure):
 def test_a_sync_stops_while_the_service_hangs(site, hanging):
     options, has_connected = hanging
     result = sync_remote(site, options, is_stopping=has_connected)
-    assert result.errors == [str(calls.StoppedError())]
+    assert result.errors == [str(calls.SyncStoppedError())]
 
 
 def test_a_sync_stops_during_a_pause(site, azure):
     azure.fail_requests(429, times=None, retry_after=60)
     result = sync_remote(site, Options(**azure.options()), is_stopping=lambda: "write" in azure.requests)
-    assert (result.failed, result.errors) == (5, [str(calls.StoppedError())])
+    assert (result.failed, result.errors) == (5, [str(calls.SyncStoppedError())])
     assert azure.requests.count("write") == 1
 
 

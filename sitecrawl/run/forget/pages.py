@@ -12,7 +12,8 @@ from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import write_report
 from sitecrawl.report.text import counted
-from sitecrawl.report.totals import MAX_CHANGE_EXAMPLES, stored_report
+from sitecrawl.report.totals import MAX_CHANGE_EXAMPLES, describe_release, stored_report
+from sitecrawl.run.session import begin_run
 from sitecrawl.search.embedded.file import IndexFile
 from sitecrawl.search.pages import chunks_of
 from sitecrawl.store import Page, Range, RunRecord, SiteStore, State, Version, batched
@@ -69,10 +70,8 @@ def _begin(site: SiteStore) -> RunRecord:
     last = site.last_run()
     if last is None:
         raise UsageError(f"{site.name} has never been crawled, so it has no pages to forget")
-    since = max((run.number for run in site.runs.scan(["number"], settled=True)), default=0)
-    run = RunRecord(last.number + 1, False, False, since, time.time(), options=last.options, plan=last.plan)
-    site.drafts.delete()  # of an interrupted run, which could otherwise bring a page back
-    site.runs.update({"open": False}, open=True)
+    run = begin_run(site, last, time.time(), last.options)
+    run.open, run.plan = False, last.plan
     site.runs.put([run])
     return run
 
@@ -147,13 +146,7 @@ def _report(site: SiteStore, run: RunRecord, options: Options, forgotten: Forgot
         "waiting": [],
         "hints": [],
         "search": asdict(forgotten.synced),
-        "release": published
-        and {
-            "id": published.release,
-            "env": forgotten.env,
-            "changed": published.changed,
-            "urls": published.urls,
-        },
+        "release": published and describe_release(published, forgotten.env),
     }
     site.runs.patch(
         {run.number: {"report": {key: value for key, value in report.items() if key != "sitemaps"}}}

@@ -12,7 +12,7 @@ from sitecrawl.search.embedded.file import IndexFile, note, set_note
 from sitecrawl.search.embedded.vector_sync import VectorSync, is_embedded_by
 from sitecrawl.search.query import Query
 from sitecrawl.search.ranking import Match
-from sitecrawl.search.records import SyncResult, digest_of
+from sitecrawl.search.records import SyncResult, hash_of
 from sitecrawl.search.vectors import Embedder
 from sitecrawl.store import SiteStore, batched
 
@@ -33,7 +33,7 @@ class EmbeddedIndex:
         self._file = IndexFile(options.site_folder, is_stopping)
         self._limit = options.chunk_characters
         self._embedder = embedder
-        self._settings = digest_of(site.name, self._limit)[:12]
+        self._settings = hash_of(site.name, self._limit)[:12]
         self._is_stopping = is_stopping
 
     def sync(self, *, rebuild: bool = False) -> SyncResult:
@@ -83,7 +83,7 @@ class EmbeddedIndex:
     def _revision(self) -> str:
         """Empty when only a comparison of the pages can tell whether the index is in step."""
         revision = self._site.revision()
-        return digest_of(revision, self._site.store.location, self._settings) if revision else ""
+        return hash_of(revision, self._site.store.location, self._settings) if revision else ""
 
     def _catch_up(self, db: sqlite3.Connection) -> SyncResult:
         revision = self._revision()  # read first: a run that starts meanwhile changes it
@@ -98,7 +98,7 @@ class EmbeddedIndex:
                 db.commit()
                 committed = written + deleted
             if self._is_stopping():
-                raise calls.StoppedError
+                raise calls.SyncStoppedError
         set_note(db, "revision", revision)
         return SyncResult(written, deleted)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import ReadWriteLock, Timeout
 
 from sitecrawl.errors import SearchError
-from sitecrawl.search.calls import StoppedError, never
+from sitecrawl.search.calls import SyncStoppedError, never
 from sitecrawl.search.pages import CHUNKING_VERSION
 from sitecrawl.store.contract import T
 
@@ -93,7 +93,7 @@ class IndexFile:
             with suppress(Timeout):
                 return acquire()
             if self._is_stopping():
-                raise StoppedError
+                raise SyncStoppedError
 
     def _connect(self) -> closing[sqlite3.Connection]:
         return closing(sqlite3.connect(self.path))

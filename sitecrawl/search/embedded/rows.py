@@ -7,7 +7,7 @@ from itertools import chain
 
 from sitecrawl.search.markdown import labels, plain
 from sitecrawl.search.query import paths_of, words
-from sitecrawl.search.records import Chunk, digest_of
+from sitecrawl.search.records import Chunk, hash_of
 
 
 def chunk_of(record: str) -> Chunk:
@@ -58,5 +58,5 @@ def _change_words(
 
 def filter_words(tags: Iterable[str], paths: Iterable[str]) -> list[str]:
     """A long number for each, which the tokenizer leaves as it is and which no text has."""
-    digests = chain((digest_of("tag", tag) for tag in tags), (digest_of("path", path) for path in paths))
+    digests = chain((hash_of("tag", tag) for tag in tags), (hash_of("path", path) for path in paths))
     return [str(int(digest[:16], 16)) for digest in digests]

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from sitecrawl.errors import SearchError
 from sitecrawl.search import ledger, progress, vectors
-from sitecrawl.search.calls import StoppedError
+from sitecrawl.search.calls import SyncStoppedError
 from sitecrawl.search.embedded.file import IndexFile, note, set_note
 from sitecrawl.search.embedded.rows import chunk_of
 from sitecrawl.search.records import MAX_ERRORS, SyncResult
@@ -124,7 +124,7 @@ class VectorSync:
             for batch in source.of(chunks, advance):
                 found |= batch
                 if self._is_stopping():
-                    raise StoppedError
+                    raise SyncStoppedError
             advance(len(keys) - len(found))  # those whose text another chunk has too
         finally:
             self._file.write(save)

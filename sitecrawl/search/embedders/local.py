@@ -13,7 +13,7 @@ import numpy as np
 
 from sitecrawl.errors import SearchError
 from sitecrawl.search.embedders import files
-from sitecrawl.search.records import digest_of
+from sitecrawl.search.records import hash_of
 from sitecrawl.store import batched
 
 DEFAULT_TOKENS = 256  # of a text, where the model's files do not say how many it was trained on
@@ -44,7 +44,7 @@ class LocalEmbedder:
             self._pooled = slice(-1, None)
         with weights.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
-        self.identity = digest_of(content, tokens, pooling, self._text_prompt)
+        self.identity = hash_of(content, tokens, pooling, self._text_prompt)
 
         self._tokenizer = Tokenizer.from_file(str(folder / files.TOKENIZER))
         self._tokenizer.no_padding()

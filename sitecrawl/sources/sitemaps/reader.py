@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from sitecrawl.sources.sitemaps.body import Body
 from sitecrawl.sources.sitemaps.entry import Entry
 from sitecrawl.sources.sitemaps.llms_entries import LlmsEntries, looks_like_markdown
 from sitecrawl.sources.sitemaps.markup import Scanner
 from sitecrawl.sources.sitemaps.prolog import Format, Prolog, not_a_sitemap
 from sitecrawl.sources.sitemaps.repairs import Repair, RepairLog
-from sitecrawl.sources.sitemaps.source import Source
 from sitecrawl.sources.sitemaps.text_entries import TextEntries
 from sitecrawl.sources.sitemaps.xml_entries import XmlEntries
 
@@ -49,7 +49,7 @@ class SitemapReader:
         self._url = url
         self._as_written = as_written
         self._media_type = content_type.partition(";")[0].strip().lower()
-        self._source = Source(body, max_bytes, content_type)
+        self._body = Body(body, max_bytes, content_type)
         self._log = RepairLog()
         self.kind: Format = self._open()[0]
 
@@ -65,11 +65,11 @@ class SitemapReader:
 
     def digest(self) -> str:
         """The SHA-256 of the file without any gzip around it."""
-        return self._source.digest()
+        return self._body.digest()
 
     def __iter__(self) -> Iterator[Entry]:
         _, entries = self._open()
-        self._source.note_faults(self._log)
+        self._body.note_faults(self._log)
         if not self._media_type_fits():
             self._log.note("wrong_content_type", self._media_type)
         if self._as_written:
@@ -84,30 +84,30 @@ class SitemapReader:
             self._log.note("too_many_entries", f"{count:,} entries")
 
     def _open(self) -> tuple[Format, Iterable[Entry]]:
-        cut_off = bool(self._source.damage)
+        cut_off = bool(self._body.damage)
         # This comes before the search for XML, because the prose of an llms.txt may quote some.
-        if looks_like_markdown(next(self._source.text(), "")):
+        if looks_like_markdown(next(self._body.text(), "")):
             log = self._log = RepairLog()
-            links = LlmsEntries(self._source.text(), self._url, log, cut_off=cut_off)
+            links = LlmsEntries(self._body.text(), self._url, log, cut_off=cut_off)
             if links.is_llms_txt():
                 return "llms", links
         log = self._log = RepairLog()
-        scanner = Scanner(self._source.text(), log)
+        scanner = Scanner(self._body.text(), log)
         prolog = Prolog(scanner, log)
         if root := prolog.find_root():
             return root.format, XmlEntries(scanner, root, self._url, log, as_written=self._as_written)
         if prolog.is_page:
             raise not_a_sitemap(prolog.description)
         log = self._log = RepairLog()
-        lines = TextEntries(self._source.text(), self._url, log, cut_off=cut_off)
+        lines = TextEntries(self._body.text(), self._url, log, cut_off=cut_off)
         if objection := lines.objection():
-            damage = self._source.damage and f"its gzip data is damaged ({self._source.damage})"
+            damage = self._body.damage and f"its gzip data is damaged ({self._body.damage})"
             raise not_a_sitemap(damage or prolog.description or objection)
         return "text", lines
 
     def _media_type_fits(self) -> bool:
         media_type = self._media_type
-        if not media_type or (self._source.compressed and ("zip" in media_type or "octet" in media_type)):
+        if not media_type or (self._body.compressed and ("zip" in media_type or "octet" in media_type)):
             return True
         if self.kind == "llms":  # no specification names a type for it
             return True

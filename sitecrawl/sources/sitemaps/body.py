@@ -19,7 +19,7 @@ _GZIP = re.compile(rb"(?:\s|\xef\xbb\xbf){0,1024}(?=\x1f\x8b\x08)")  # scripts p
 _INPUT_SIZE = 4096
 
 
-class Source:
+class Body:
     """Goes through the body again on each use, so that the decompressed file is never held in memory."""
 
     def __init__(self, body: bytes, max_bytes: int, content_type: str) -> None:
