@@ -163,7 +163,10 @@ class HttpClient(AiohttpDownloadHandler):
         options = self._policy.options
         if options.documents and await _is_document_download(response, request, options.max_document_bytes):
             wanted = None
-            request.meta.update(is_document=True, download_maxsize=options.max_document_bytes)
+            # The headers are for a document that turns out too large, and so gives no response.
+            request.meta.update(
+                document_headers=self._extract_headers(response), download_maxsize=options.max_document_bytes
+            )
         if wanted is None:
             answer = await super()._read_response(response, request)
         else:

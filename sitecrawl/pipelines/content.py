@@ -102,8 +102,8 @@ class ContentPipeline:
 def _refused(page: PageItem, task: Task, error: FetchError) -> Visit:
     detour = f"redirects to {page.url}: " if page.url != task.url else ""
     visit = unsuccessful(task, FetchError(error.reason, f"{detour}{error}"))
-    if visit.answer and visit.reason in outcomes.UNREAD_DOCUMENTS:  # spares the next run the download
-        visit.answer.etag, visit.answer.last_modified = page.etag, page.last_modified
+    if error.reason in outcomes.UNREAD_DOCUMENTS:  # its validators spare the next run the download
+        visit.answer = Page(page.url, answer=Answer.FILE, etag=page.etag, last_modified=page.last_modified)
     has_text = task.known and task.known.answer == Answer.PAGE
     if error.reason in ("empty_shell", "no_browser") and not has_text:  # a menu alone still leads on
         visit.links = links_of_item(page)

@@ -28,6 +28,8 @@ def recipe_of(options: Options, skipped_pipelines: Sequence[str] = ()) -> str:
         options.render == "always",
         product_token(options.robots_agent),
     ]
+    if options.documents:  # a higher limit lets us read what was oversized
+        converter.append(options.max_document_bytes)
     return short_hash(
         json.dumps([*converter, options.model_dump(include=SHAPING), *skipped_pipelines], sort_keys=True)
     )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sitecrawl import outcomes
 from sitecrawl.errors import FetchError
 from sitecrawl.items import PageItem
 from sitecrawl.store import Answer, Listing, Page
@@ -55,9 +54,6 @@ def unsuccessful(task: Task, error: FetchError) -> Visit:
         answer = Answer.MOVED_AWAY
     if task.is_diverted and answer != Answer.GONE:
         answer = None
-    if error.reason in outcomes.UNREAD_DOCUMENTS:
-        arrived = task.redirects[-1][1] if task.redirects else task.url
-        return Visit(task, error.reason, str(error), Page(arrived, answer=Answer.FILE))
     return Visit(task, error.reason, str(error), Page(task.url, answer=answer) if answer else None)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.errors import FetchError
 from sitecrawl.run.frontier import Queue
-from sitecrawl.run.tasks import Task, Visit, unsuccessful
+from sitecrawl.run.tasks import Task, Visit
 from sitecrawl.run.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -106,13 +106,9 @@ class Visits:
         for listener in self.listeners:
             listener(visit)
 
-    def fail(self, url: str, error: FetchError) -> None:
-        if task := self.task_of(url):
-            self.end(unsuccessful(task, error))
-
     def fail_all(self, error: FetchError) -> None:
-        for url in list(self._under_way):
-            self.fail(url, error)
+        for task, _ in list(self._under_way.values()):
+            self.end(Visit(task, error.reason, str(error)))
 
     def wake(self) -> None:
         """Have `feed` look again whether the run is stopping."""

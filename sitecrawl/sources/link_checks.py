@@ -13,9 +13,8 @@ from sitecrawl.store.records import lines
 COLUMNS = ["links", "link_kinds", "hreflang"]
 
 
-def add_link_checks(context: Context) -> int:
-    """Fill the table of checks, and return how many of those added wait for a request."""
-    site, waiting = context.site, 0
+def add_link_checks(context: Context) -> None:
+    site = context.site
     for batch in batched(_targets(context)):
         listings = site.listings.get_many(batch, ["position", "reason"])
         due = [url for url in batch if url not in listings or _is_unvisited(listings[url])]
@@ -23,8 +22,7 @@ def add_link_checks(context: Context) -> int:
             url for url, page in latest_answers(site, due).items() if _has_answered(page, context.run)
         }
         site.link_checks.add([LinkCheck(url, "ok") for url in due if url in arrived_at])
-        waiting += site.link_checks.add([LinkCheck(url) for url in due])
-    return waiting
+        site.link_checks.add([LinkCheck(url) for url in due])
 
 
 def _targets(context: Context) -> Iterator[str]:

@@ -51,10 +51,13 @@ def note_download(visits: Visits, request: Request, response: Response | None = 
     return task
 
 
-def page_error(request: Request, error: FetchError, options: Options) -> FetchError:
-    if error.reason == "too_large" and request.meta.get("is_document"):
-        return FetchError("oversized", f"larger than max_document_bytes ({options.max_document_bytes:,})")
-    return error
+def read_page_failure(request: Request, error: FetchError, task: Task, options: Options) -> Visit:
+    if error.reason != "too_large" or "document_headers" not in request.meta:
+        return unsuccessful(task, error)
+    head = Response(request.url, headers=request.meta["document_headers"])
+    file = Page(urls.normalize(request.url), answer=Answer.FILE)
+    file.etag, file.last_modified = _validator(head, "ETag"), _validator(head, "Last-Modified")
+    return Visit(task, "oversized", f"larger than max_document_bytes ({options.max_document_bytes:,})", file)
 
 
 def read_link_response(response: Response, task: Task) -> Visit:

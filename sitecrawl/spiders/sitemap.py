@@ -140,7 +140,7 @@ class SitemapSpider(spiders.SitemapSpider):
     def _page_failed(self, failure: Failure) -> None:
         request, error = requests.failed(failure)
         if task := answers.note_download(self._crawl_run.visits, request):
-            self._crawl_run.visits.fail(task.url, answers.page_error(request, error, self.options))
+            self._crawl_run.visits.end(answers.read_page_failure(request, error, task, self.options))
 
     def _link_answered(self, response: Response) -> Iterator[Request]:
         visits = self._crawl_run.visits

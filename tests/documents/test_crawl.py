@@ -72,7 +72,7 @@ def test_a_bad_document_keeps_its_place_and_its_last_good_text(website, crawl):
     website.routes |= {path: download(body) for path, body in bad.items()}
     crawl(**options)
     crawl(**options)
-    assert website.fetched(200) == ["/oversized"]  # which is given up at its Content-Length
+    assert website.fetched(200) == []
     website.routes |= {path: download(body) for path, body in damaged.items()}
     crawl(**options, expect=3)
     assert crawl.reasons() == {path: path[1:] for path in bad | damaged}
