@@ -23,6 +23,7 @@ DOCUMENT_WEIGHT = 30  # a document takes about as long as HTML of so many times 
 # Converting takes many times a body's size in memory, so large bodies take turns.
 MAX_LARGE_BYTES_AT_ONCE = 20_000_000
 DOCUMENT_BULK = 2  # a document, or the XML in it, takes the memory of HTML of so many times its size
+TAG_BULK = 100  # a tag takes the memory of so many bytes of text
 
 
 class Job(NamedTuple):
@@ -121,6 +122,8 @@ class ConverterPool:
         size, is_document = len(payload.body), may_be_document(payload.body)
         if is_document:
             size = DOCUMENT_BULK * max(size, markup_bytes(payload.body))
+        elif size > LARGE_BYTES:
+            size = max(size, TAG_BULK * payload.body.count(b"<"))
         if size > LARGE_BYTES:
             async with self._room_for(size):
                 result = await self._in_a_worker(payload, is_document)

@@ -74,7 +74,9 @@ def test_what_a_python_prints_as_it_starts_is_not_taken_for_an_answer(monkeypatc
     assert extract_all([job(1)]) == [convert(job(1))]
 
 
-def test_large_bodies_take_turns_and_small_ones_pass_them(monkeypatch):
+@pytest.fixture
+def seen(monkeypatch):
+    """The sizes of the bodies that are with the workers, each time that one is submitted."""
     monkeypatch.setattr(pool, "LARGE_BYTES", 1000)
     monkeypatch.setattr(pool, "MAX_LARGE_BYTES_AT_ONCE", 5000)
     submit, under_way, seen = pool.Worker.submit, {}, []
@@ -86,11 +88,20 @@ def test_large_bodies_take_turns_and_small_ones_pass_them(monkeypatch):
         return answer
 
     monkeypatch.setattr(pool.Worker, "submit", watched)
+    return seen
+
+
+def test_large_bodies_take_turns_and_small_ones_pass_them(seen):
     bodies = [b"x" * size for size in (2000, 2000, 9000, 2000, 2000, 10)]
     results = extract_all([Payload(body, "text/plain", "https://example.com/") for body in bodies])
     assert [result.markdown.encode() for result in results] == bodies
     assert [10, 2000, 2000] in seen
     assert all(sum(sizes) <= 5000 or sizes == [9000] for sizes in seen)
+
+
+def test_a_body_of_many_tags_counts_as_larger(seen):
+    extract_all([Payload(b"<p>x" * 500, "text/html", "https://example.com/")] * 2)
+    assert seen == [[2000], [2000]]
 
 
 @pytest.mark.usefixtures("like_windows")
