@@ -53,7 +53,6 @@ _ATTRIBUTES = (
     "class", "data-syntaxhighlighter-params", "lang",
     LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang",
 )  # fmt: skip
-_NAMES_LANGUAGE = ", ".join(f"[{name}]" for name in _ATTRIBUTES[1:])
 
 
 def normalise_code(finder: Finder) -> None:
@@ -155,15 +154,14 @@ def _language(pre: Element) -> str:
     ):
         if type(element) is not Element or element.tag in ("body", "html", "main", "article"):
             continue
-        attributes = _ATTRIBUTES if element.matches(_NAMES_LANGUAGE) else ("class",)
-        if name := _language_named(element.tag, *map(element.attr, attributes)):
+        if name := _language_named(element.tag, *map(element.attr, _ATTRIBUTES)):
             return name
     return ""
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def _language_named(
-    tag: str, classes: str | None, params: str | None = None, lang: str | None = None, *names: str | None
+    tag: str, classes: str | None, params: str | None, lang: str | None, *names: str | None
 ) -> str:
     """The arguments after the tag are the values of _ATTRIBUTES."""
     is_code = tag in ("pre", "code")

@@ -28,8 +28,9 @@ class Finder:
     def __init__(self, body: Element) -> None:
         self.body = body
         self._classes = " ".join({body.attr("class") or "", *attribute_values(body, "class")}).lower()
+        self._names = set(self._classes.split())
         self._present = {
-            *self._classes.split(),
+            *self._names,
             *[f"role={element.attr('role')}" for element in body.select("[role]")],
             *[f"<{tag}>" for tag in {element.tag for element in body.iter_elements(_NOTED_TAGS)}],
         }
@@ -52,9 +53,7 @@ class Finder:
 
     def classes_with(self, *words: str) -> list[str]:
         """The classes, in lower case, that hold one of the words. Bundlers add a hash to many names."""
-        found = {
-            name for word in words if word in self._classes for name in self._classes.split() if word in name
-        }
+        found = {name for word in words if word in self._classes for name in self._names if word in name}
         return sorted(filter(_PLAIN_NAME.fullmatch, found))
 
 
