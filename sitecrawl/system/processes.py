@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from sitecrawl.system import child_side
-from sitecrawl.system.channels import AsyncChannel, Channel
+from sitecrawl.system.async_channel import AsyncChannel
+from sitecrawl.system.channels import Channel
 
 # The path is handed over because under Scrapyd the project is an egg that only this process knows.
 COMMAND = "import sys; sys.path[:] = sys.argv[2:]; from sitecrawl.system.child_side import main; main()"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 import time
 
@@ -127,3 +128,9 @@ def test_a_document_that_takes_too_much_memory_fails_alone(monkeypatch):
     failure, *others = extract_all([greedy, *map(job, range(6))])
     assert failure.reason == "expands_too_far"
     assert others == [convert(job(number)) for number in range(6)]
+
+
+def test_a_worker_starts_without_the_heavy_imports():
+    script = "import sys, sitecrawl.system.child_side, sitecrawl.convert.job; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"asyncio", "scrapy", "yaml"}.isdisjoint(modules)

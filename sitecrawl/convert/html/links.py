@@ -100,7 +100,7 @@ class Resolver:
 def _without_place(reference: str) -> str:
     """Drop a fragment that names a place in a page. A route, after "#/" or "#!", names a page of its own."""
     target, _, fragment = reference.partition("#")
-    is_route = fragment[:1] in "/!" and fragment.strip("/! ") and fragment.isprintable()
+    is_route = fragment.startswith(("/", "!")) and fragment.strip("/! ") and fragment.isprintable()
     return reference if is_route and len(fragment) < _LONGEST_URL else target
 
 

@@ -36,10 +36,8 @@ def read_links(document: Document, resolver: Resolver) -> PageLinks:
         more_own, more_external = resolver.split_by_host((more := resolver.pages(indirect)).values())
         kinds += [("indirect", url) for url in more_own if url not in own]
         pages, own, external = pages | more, own | more_own, external | more_external
-    if marked := Counter(
-        _values(document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]")
-    ):
-        counts = Counter(references)
+    if nofollow := _values(document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]"):
+        counts, marked = Counter(references), Counter(nofollow)
         followed = dict.fromkeys([url for each, url in pages.items() if counts[each] > marked.get(each, 0)])
         external = {url: None for url in followed if url in external}
         kinds += [("nofollow", url) for url in own if url not in followed]
