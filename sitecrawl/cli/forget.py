@@ -10,6 +10,7 @@ from sitecrawl.cli.shared import add_site, open_site
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.report.text import counted, printable
+from sitecrawl.report.totals import stored_report
 from sitecrawl.run.forget import forget_pages, forget_site, matching_pages
 from sitecrawl.search import remote
 from sitecrawl.service.records import Job
@@ -82,10 +83,13 @@ def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -
     what = f"{counted(len(pages), 'URL')} of {site.name}, with {counted(live, 'live page')}"
     _confirm(args, f"{examples}Forget {what}?")
     with SiteLock(site):
+        was_held = ((stored_report(site) or {}).get("release") or {}).get("held")
         forgotten = forget_pages(site, options, patterns)
     print(f"Forgot {what}. Unless exclude leaves them out, the next crawl stores them again.")
     if published := forgotten.published:
         print(f"{forgotten.env} has release {published.release}, with {counted(published.urls, 'URL')}.")
+        if was_held:
+            print("This release also has the changes that hold_on held back.")
     faults = forgotten.synced.errors or ["some writes failed"] * bool(forgotten.synced.failed)
     for fault in faults:
         print(printable(f"sitecrawl: search index: {fault}; sitecrawl sync tries again"), file=sys.stderr)

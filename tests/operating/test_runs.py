@@ -39,3 +39,11 @@ def test_forgetting_pages_is_a_run_without_totals(website, crawl):
     crawl.cli("forget", "--matching", "/a", "--yes")
     runs = json_lines(crawl.cli("runs", "--json").stdout)
     assert [(run["result"], run["totalIngested"]) for run in runs] == [("forgot", None), ("ok", 2)]
+
+
+def test_forgetting_says_that_it_releases_what_was_held_back(website, crawl):
+    website.publish(["/a", "/b", "/c"])
+    crawl()
+    del website.routes["/b"]
+    crawl(hold_on="broken", expect=5)
+    assert "hold_on held back" in crawl.cli("forget", "--matching", "/a", "--yes").stdout
