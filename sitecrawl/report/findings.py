@@ -10,7 +10,7 @@ from sitecrawl.errors import UsageError
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.report.catalogue import KINDS, SEVERITIES
 from sitecrawl.report.checks.hreflang import check_hreflang
-from sitecrawl.report.checks.links import check_links, check_orphans
+from sitecrawl.report.checks.links import check_link_targets, check_orphans
 from sitecrawl.report.checks.listed import check_listed
 from sitecrawl.report.checks.seo import check_seo
 from sitecrawl.report.checks.sitemaps import check_release, check_sitemaps
@@ -73,7 +73,7 @@ def audit(
     if run.settled:  # otherwise the listings may be an older run's, and the pages have no verdicts yet
         check_listed(subject, collector)
         check_hreflang(subject, collector)
-        check_links(subject, collector)
+        check_link_targets(subject, collector)
         # A feed lists only the latest pages, so absence from it says nothing.
         is_all_listed = exhaustive and any(file.kind in ("urlset", "text") for file in sitemaps)
         if is_all_listed:

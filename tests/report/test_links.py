@@ -142,6 +142,12 @@ def test_broken_links_name_each_page_that_holds_them(filled):
     assert "broken_link" not in filled.found(audit="seo")
 
 
+def test_a_link_with_a_tracking_parameter_is_judged_by_the_url_that_was_asked_for(local):
+    local.page("/a", links=at("/gone?utm_source=news"))
+    local.site.link_checks.put([LinkCheck(at("/gone"), "not_found", "HTTP 404")])
+    assert local.found(check_links=True) == {"broken_link": ["/a"]}
+
+
 def test_a_followed_link_is_no_fault_of_the_sitemap(local):
     local.page("/", links="\n".join(map(at, ["/found", "/gone", "/copy"])))
     local.linked("/found")

@@ -25,8 +25,8 @@ UNFIT = {
 
 
 @dataclass(slots=True)
-class Version:
-    """One language version. Of a URL that was never fetched, little can be said."""
+class Edition:
+    """One language edition. Of a URL that was never fetched, little can be said."""
 
     links: list[tuple[str, str]]  # code and URL
     targets: set[str]
@@ -36,7 +36,7 @@ class Version:
 
 
 def check_hreflang(subject: Subject, collector: Collector) -> None:
-    site, versions, seen = subject.site, _Versions(subject), set()
+    site, editions, seen = subject.site, _Editions(subject), set()
     in_heads = site.pages.scan(["url"], state=State.LIVE, hreflang=Not(to_json([])))
     fetched, _ = uncapped(subject.run)
     in_sitemaps = site.listings.scan(
@@ -45,38 +45,38 @@ def check_hreflang(subject: Subject, collector: Collector) -> None:
     for batch in batched(
         chain((page.url for page in in_heads), (each.url for each in in_sitemaps)), BATCH_SIZE
     ):
-        if versions.links > MAX_LINKS:
+        if editions.links > MAX_LINKS:
             collector.partial.add("hreflang_broken")
             return
-        versions.read(batch)
-        due = [url for url in dict.fromkeys(batch) if url not in seen and versions.of[url].is_live]
+        editions.read(batch)
+        due = [url for url in dict.fromkeys(batch) if url not in seen and editions.of[url].is_live]
         seen.update(due)
-        versions.read(target for url in due for target in versions.of[url].targets)
+        editions.read(target for url in due for target in editions.of[url].targets)
         for url in due:
-            if not versions.of[url].fault and (faults := list(_faults(url, versions.of))):
+            if not editions.of[url].fault and (faults := list(_faults(url, editions.of))):
                 collector.add("hreflang_broken", url, "; ".join(faults))
 
 
-def _faults(url: str, versions: dict[str, Version]) -> Iterator[str]:
+def _faults(url: str, editions: dict[str, Edition]) -> Iterator[str]:
     named: dict[str, str] = {}
-    for code, target in versions[url].links:
+    for code, target in editions[url].links:
         if not is_valid(code):
             yield f"{code} is not a valid language code"
         if not target:
             yield f"the {code} link is not an http or https URL"
         elif named.setdefault(code.lower(), target) != target:
             yield f"{code} names both {named[code.lower()]} and {target}"
-        elif (other := versions[target]).fault:
+        elif (other := editions[target]).fault:
             yield f"the {code} version {target} {other.fault}"
         elif other.was_read and url not in other.targets:
             yield f"the {code} version {target} does not link back"
-    if url not in versions[url].targets:
+    if url not in editions[url].targets:
         yield "the page does not name itself"
 
 
-class _Versions:
+class _Editions:
     def __init__(self, subject: Subject) -> None:
-        self.of: dict[str, Version] = {}
+        self.of: dict[str, Edition] = {}
         self.links = 0
         self._subject = subject
         self._spellings: dict[tuple[str, str], str] = {}
@@ -86,10 +86,10 @@ class _Versions:
         pages = site.pages.get_many(keys, PAGE_COLUMNS)
         listings = site.listings.get_many(keys, ["reason", "alternates"])
         for url in keys:
-            self.of[url] = self._version(pages.get(url) or Page(url), listings.get(url) or Listing(url))
+            self.of[url] = self._edition(pages.get(url) or Page(url), listings.get(url) or Listing(url))
             self.links += len(self.of[url].links)
 
-    def _version(self, page: Page, listing: Listing) -> Version:
+    def _edition(self, page: Page, listing: Listing) -> Edition:
         in_sitemap = (line.partition(" ")[::2] for line in lines(listing.alternates))
         origin = urls.origin(page.url)
         pairs = ((code, self._crawled(written, origin)) for code, written in chain(page.hreflang, in_sitemap))
@@ -103,7 +103,7 @@ class _Versions:
         else:
             fault = UNFIT.get(page.answer, "")
         targets = {target for _, target in links}
-        return Version(links, targets, fault, page.answer == Answer.PAGE, page.state == State.LIVE)
+        return Edition(links, targets, fault, page.answer == Answer.PAGE, page.state == State.LIVE)
 
     def _crawled(self, written: str, origin: str) -> str:
         """A link as the crawl spells it: a staging site names its pages by their public URLs."""
@@ -111,7 +111,7 @@ class _Versions:
             url = urls.normal_or_empty(written)
             if url and self._subject.is_public_twin(url, origin) and not self._subject.scope.allows_host(url):
                 base, folder = self._subject.public_base, self._subject.scope.folder
-                path = url.removeprefix(urls.origin(url))
+                path = urls.path(url)
                 is_mounted = url.startswith(base) and not (folder and path.startswith(folder))
                 url = f"{origin}/{url.removeprefix(base)}" if is_mounted else origin + path
             self._spellings[written, origin] = url

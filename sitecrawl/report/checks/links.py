@@ -9,6 +9,7 @@ from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.checks.unlisted import INDEX_FILE
 from sitecrawl.report.collector import Collector
 from sitecrawl.report.text import describe_hops
+from sitecrawl.sources.link_rules import link_target
 from sitecrawl.store import Answer, Page, SiteStore, State
 from sitecrawl.store.records import lines, links_of
 
@@ -23,7 +24,7 @@ class Link(NamedTuple):
     target: str
 
 
-def check_links(subject: Subject, collector: Collector) -> None:
+def check_link_targets(subject: Subject, collector: Collector) -> None:
     broken = subject.broken_targets
     redirects = subject.redirects if subject.options.audit == "seo" else {}
     if not broken and not redirects:
@@ -81,7 +82,7 @@ def _links(site: SiteStore, is_wanted: Callable[[str], bool]) -> Iterator[Link]:
         kinds |= dict.fromkeys(set(lines(page.links)) - unwanted, "link")
         found: dict[str, str] = {}
         for link in kinds.keys() - unwanted:
-            if (url := urls.normal_or_empty(link)) and is_wanted(url):
+            if (url := link_target(link)) and is_wanted(url):
                 found[url] = max(kinds[link], found.get(url, ""))  # the same, whatever the set's order
             else:
                 unwanted.add(link)

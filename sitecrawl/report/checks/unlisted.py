@@ -9,16 +9,15 @@ from sitecrawl import urls
 from sitecrawl.fetch.robots import Robots
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.collector import Collector
+from sitecrawl.sources.link_rules import ASSET, link_target
 from sitecrawl.store import Answer, Page, SiteStore, State, batched
 from sitecrawl.store.records import links_of
 
 MAX_CHARACTERS = 40_000_000  # of links read, repeats included
 MAX_TARGETS = 20_000
 NOT_A_PAGE = re.compile(
-    r"\.(?:png|jpe?g|gif|svg|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|webm|og[gv]|wav|flac"
-    r"|zip|[bt]?gz|bz2|xz|zst|tar|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|whl|asc|sig"
-    r"|pdf|epub|docx?|xlsx?|pptx?|od[pst]|[ct]sv|ics|vcf|txt|md|rst|ipynb|py|sh"
-    r"|css|m?js|json|ya?ml|xml|rss|atom|woff2?|[ot]tf)$"
+    ASSET.pattern
+    + r"|\.(?:pdf|epub|docx?|xlsx?|pptx?|od[pst]|[ct]sv|ics|vcf|txt|md|rst|ipynb|py|sh|m?js|json|ya?ml|xml)$"
     r"|/(?:feed|rss|atom|log-?(?:in|out)|sign-?(?:in|out|up)|cart|checkout|wp-login\.php)/?$"
     r"|/(?:cdn-cgi|wp-admin|wp-json)/",
     re.IGNORECASE,
@@ -36,7 +35,7 @@ def check_unlisted(subject: Subject, collector: Collector) -> None:
         )
 
     def is_wanted(url: str) -> bool:
-        path = url.removeprefix(urls.origin(url)).partition("?")[0]
+        path = urls.path(url).partition("?")[0]
         return not (NOT_A_PAGE.search(path) or subject.scope.refusal(url)) and robots(
             urls.origin(url)
         ).allows(url)
@@ -78,7 +77,7 @@ def _referrers(site: SiteStore, collector: Collector) -> dict[str, str]:
             written |= dict.fromkeys(
                 new.difference(url for kind, url in kinds if kind == "indirect"), page.url
             )
-    return {url: page for link, page in reversed(written.items()) if (url := urls.normal_or_empty(link))}
+    return {url: page for link, page in reversed(written.items()) if (url := link_target(link))}
 
 
 def _listed(site: SiteStore, keys: Iterable[str]) -> set[str]:
@@ -88,7 +87,7 @@ def _listed(site: SiteStore, keys: Iterable[str]) -> set[str]:
 def _spellings(url: str) -> set[str]:
     """URLs that are most likely the same page. Links are not fetched, so they get the benefit of doubt."""
     origin = urls.origin(url)
-    path = url.removeprefix(origin).partition("#")[0].partition("?")[0]
+    path = urls.path(url).partition("#")[0].partition("?")[0]
     stem = INDEX_FILE.sub("", path)
     paths = {path, stem or "/", f"{stem}/", f"{stem}/index.html", f"{stem or '/index'}.html"}
     return {origin + each for each in paths} | {each + path for each in urls.twin_origins(url)}
