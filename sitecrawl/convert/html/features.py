@@ -55,14 +55,17 @@ def describe(page: Outline, lexicon: Lexicon) -> Columns:
 def _text(page: Outline, lexicon: Lexicon) -> Columns:
     texts, description = page.texts, page.claims.description
     topic = {word for word in words_of(page.claims.title) + words_of(texts[page.heading]) if len(word) > 3}
-    words = list(map(words_of, texts))
+    weights, title_words = [], []
+    for words in map(words_of, texts):  # one block's at a time, as they take much memory
+        weights.append(128 + lexicon.weigh_words(words))
+        title_words.append(32 * len(topic.intersection(words)))
     return {
         "size": _roots(page.sizes),
         "linked": _clamped([block.linked * 255 // len(block.text) for block in page.blocks]),
         "ending": bytes([1 if text[-3:] == "..." else _ENDINGS.get(text[-1], 0) for text in texts]),
         "repeat": bytes(page.repeats).replace(b"\1", b"\xff"),
-        "words": _clamped([128 + weight for weight in map(lexicon.weigh_words, words)]),
-        "title_words": _clamped([32 * len(found) for found in map(topic.intersection, words)]),
+        "words": _clamped(weights),
+        "title_words": _clamped(title_words),
         "described": bytes([len(text) > 25 and text[:40] in description for text in texts]),
     }
 
