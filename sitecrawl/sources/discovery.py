@@ -65,7 +65,12 @@ class Discovery:
     @property
     def can_follow_links(self) -> bool:
         """Links need no sitemap, but they do need a site that answers."""
-        failed = [file for file in self.tree.files.values() if file.status == "failed"]
+        own_host = self._policy.scope.allows_host  # a staging site's robots.txt may name the public sitemap
+        failed = [
+            file
+            for file in self.tree.files.values()
+            if file.status == "failed" and "://" in file.url and own_host(file.url)
+        ]
         is_down = any(
             file.reason in (*NO_ANSWER, "robots_unreachable") or file.url == self.start for file in failed
         )
