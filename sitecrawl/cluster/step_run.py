@@ -149,9 +149,9 @@ class StepRun(Run):
     async def _announce_round(self) -> None:
         waiting = await self.call(self.frontier.waiting)
         self._waiting = self.visits.visited + waiting
+        planned = await self.call(self.frontier.planned)
         with self._ticket.broker.reaching():
-            (checked,) = await asyncio.to_thread(self._ticket.get, "checked")
-            await asyncio.to_thread(self._ticket.set, planned=(checked or 0) + waiting)
+            await asyncio.to_thread(self._ticket.set, planned=planned, checked=planned - waiting)
 
     async def _watch(self) -> None:
         with self.watching(), self._ticket.broker.reaching():

@@ -32,7 +32,7 @@ class Submission:
         """How many pages are checked, and how many are planned: 0 until the sitemaps are read."""
         with self._ticket.broker.reaching():
             checked, planned = (count or 0 for count in self._ticket.get("checked", "planned"))
-        # A page that was under way in a worker that died is counted twice.
+        # A page that was under way in a worker that died is counted twice, until the next round.
         return planned if self._report and self._report["release"] else min(checked, planned), planned
 
     def report(self) -> dict[str, Any] | None:

@@ -37,7 +37,7 @@ class Frontier:
     def add(self, leads: Iterable[Listing]) -> Iterator[list[Listing]]:
         """Give each new URL its position, and yield those that were added, a batch at a time."""
         listings = self._site.listings
-        room = self._max_pages - listings.count(position=self.in_reach) if self._max_pages else float("inf")
+        room = self._max_pages - self.planned() if self._max_pages else float("inf")
         for batch in batched(leads):
             known = listings.get_many((lead.url for lead in batch), ["url"])
             added = []
@@ -54,6 +54,9 @@ class Frontier:
             if added:
                 listings.add(added)
                 yield added
+
+    def planned(self) -> int:
+        return self._site.listings.count(position=self.in_reach)
 
     def waiting(self) -> int:
         return self._site.listings.count(position=self.in_reach, reason="")

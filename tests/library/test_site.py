@@ -119,7 +119,11 @@ def test_cancelling_stops_the_run_and_frees_the_site(site, website):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_stops_the_run_and_reaches_the_script(website, crawl):
     website.publish([f"/{n}" for n in range(99)])
-    script = "import sys, sitecrawl; sitecrawl.Site(sys.argv[1], out=sys.argv[2]).crawl(sys.argv[1])"
+    script = (
+        "import signal, sys, sitecrawl;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"  # a shell's background job ignores it
+        "sitecrawl.Site(sys.argv[1], out=sys.argv[2]).crawl(sys.argv[1])"
+    )
     command = [sys.executable, "-c", script, website.origin, crawl.out]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_until(website.fetched, "a page")
