@@ -110,13 +110,13 @@ def linked_pages(digits):
     """nginx's rules for 10 ** digits pages under /linked-DIGITS/, each with 200 links to others."""
     folder, middle = f"/linked-{digits}/page-", digits - 4
     links = [f"${{head}}${{middle}}{n:02}" for n in range(100)] + [f"{n:02}$middle$tail" for n in range(100)]
-    if middle:
-        links[-10:] = [f"${{head}}{n}$tail" for n in range(10)]
+    if middle:  # ten links lead both to the heads from 90 up and to each middle digit
+        links[-10:] = [f"9${{unit}}{n}$tail" for n in range(10)]
     tags = [f'<a href="{folder}{link}">More</a>' for link in links]
     parts = "".join(f"set $links{n} '{''.join(tags[n::4])}';\n" for n in range(4))  # a value holds 4 KB
     page = "<!doctype html><title>Page $uri</title><nav>$links0$links1$links2$links3</nav>"
     page += "<main><h1>Page $uri</h1><p>A small page about $uri.</main>"
-    pattern = rf'"^{folder}(?<head>\d\d)(?<middle>\d{{{middle}}})(?<tail>\d\d)$"'
+    pattern = rf'"^{folder}(?<head>\d(?<unit>\d))(?<middle>\d{{{middle}}})(?<tail>\d\d)$"'
     return f"location ~ {pattern} {{\ndefault_type text/html;\n{parts}return 200 '{page}';\n}}\n"
 
 

@@ -230,8 +230,9 @@ class Bench:
             self.crawl(f"linked-{digits}/page-{'0' * digits}", f"out{digits}", "--follow-links")
             for digits in (4, 5)
         )
-        assert (self.report["totalIngested"], self.report["complete"]) == (100_000, True)
-        row("Follow 100,000 pages of 200 links each", large, f"10,000 of them: {small}", ratio(large, small))
+        pages = self.report["totalIngested"]
+        row(f"Follow {pages:,} pages of 200 links each", large, f"10,000: {small}", ratio(large, small))
+        assert (pages, self.report["complete"]) == (100_000, True)
 
     def hosts(self):
         """At the default pace: four requests a second to each host."""
