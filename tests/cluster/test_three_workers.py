@@ -80,7 +80,7 @@ def test_killing_a_worker_loses_no_page_and_the_throttle_holds(cluster, website,
     submission.export()
 
     assert 0 < checked < planned == 350
-    assert submission.progress() == (350, 350)
+    assert submission.progress() == (351, 351)  # with the canonical that no sitemap lists
     assert comparable(report) == comparable(expected) == comparable(shared.report())
     assert report["durationMs"] > 0.8 * (time.monotonic() - began) * 1000
     assert shared.pages() == crawl.pages()
