@@ -40,6 +40,7 @@ def resident_kilobytes(pid):
 
 
 def measure(command, output, cwd=None):
+    output.unlink(missing_ok=True)  # ext4 writes a file that was overwritten to disk when it is closed
     peak, started = 0, time.perf_counter()
     with (
         output.open("wb") as file,

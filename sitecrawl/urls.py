@@ -28,7 +28,7 @@ _SESSION = (
     r"|(?i:aspsessionid[a-z]*)=[A-Za-z0-9]{24}[A-Za-z0-9]*+"
     rf"|(?i:sess(?:ion)?_?id|sid)={_RANDOM}{{26}}[\w,.!-]*+"  # longer, as these may name a talk or a story
 )
-_SESSION_MARKS = ("id=", "ID=", "Id=", "SESSIONID", "sessionid", "TOKEN=", "token=")
+_HAS_LONG_VALUE = re.compile("=[A-Za-z0-9,]{16}").search  # far quicker than the next
 _HAS_SESSION = re.compile(rf"[;?&](?:{_SESSION})").search
 _SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|;(?:{_SESSION})|[?&](?:{_SESSION})(?!&)")
 _ROUTE = re.compile(r"#(?:!/?|/)[^/]")
@@ -62,10 +62,7 @@ def normalize(url: str) -> str:
 
 def without_sessions(text: str) -> str:
     """A URL, or a text with URLs in it, less their session ids."""
-    may_have_one = "=" in text and any(
-        mark in text for mark in _SESSION_MARKS
-    )  # far quicker than the pattern
-    return _SESSION_PARAMETER.sub("", text) if may_have_one and _HAS_SESSION(text) else text
+    return _SESSION_PARAMETER.sub("", text) if _HAS_LONG_VALUE(text) and _HAS_SESSION(text) else text
 
 
 def normal_or_empty(url: str) -> str:

@@ -123,6 +123,7 @@ def configure(settings: BaseSettings, options: Options) -> None:
         # The frontier has the order; Scrapy's default queue would reverse it.
         "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
         "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
+        "STATS_CLASS": "sitecrawl.middlewares.stats.StatsCollector",
         # These three cost more time than the download itself. Extraction finds meta refreshes.
         "CONCURRENT_ITEMS": 1,
         "METAREFRESH_ENABLED": False,

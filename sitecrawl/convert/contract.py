@@ -26,7 +26,7 @@ class Anchor(NamedTuple):
     name: str = ""  # of a section that begins here without a heading, as an API entry does
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # slots would slow its pickling
 class Extraction:
     """The content and metadata of a page. URLs are absolute, and what the page does not state is empty."""
 

@@ -7,7 +7,7 @@ import asyncio
 import re
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
@@ -80,6 +80,11 @@ class _MendingProtocol(ResponseHandler):
         super().set_exception(exc, *cause)
 
 
+class _Headers(Headers):
+    def items(self) -> Iterable[tuple[bytes, list[bytes]]]:  # type: ignore[override]
+        return dict.items(self)  # Scrapy's would normalise each name again
+
+
 class _Response(_ClientResponse):
     peeked = b""  # the start of the body, if that has been read to tell what it is
 
@@ -94,9 +99,8 @@ class HttpClient(AiohttpDownloadHandler):
     experimental = False
 
     def __init__(self, crawler: Crawler, policy: Policy) -> None:
-        BaseStreamingDownloadHandler.__init__(
-            self, crawler
-        )  # the parent would only add what is replaced here
+        # The parent would only add what is replaced here.
+        BaseStreamingDownloadHandler.__init__(self, crawler)
         self._policy = policy
         self._ssl_context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody, until TLS is needed
         self._is_tls_ready = False
@@ -152,7 +156,10 @@ class HttpClient(AiohttpDownloadHandler):
 
     @staticmethod
     def _extract_headers(response: _ClientResponse) -> Headers:
-        return Headers(response.raw_headers)  # as bytes: they need not be valid UTF-8
+        headers = _Headers()
+        for name, value in response.raw_headers:  # as bytes: they need not be valid UTF-8
+            dict.setdefault(headers, name.title(), []).append(value)
+        return headers
 
     @staticmethod
     def _iter_body_chunks(response: _Response) -> AsyncIterator[bytes]:  # type: ignore[override]
@@ -195,7 +202,7 @@ class HttpClient(AiohttpDownloadHandler):
 
 def headers_to_send(request: Request, policy: Policy) -> Headers:
     """Credentials and validators are added only now, so that no redirect or log can carry them elsewhere."""
-    headers, url = Headers(), urls.normalize(request.url)
+    headers, url = _Headers(), urls.normalize(request.url)
     dict.update(headers, dict.items(request.headers))  # Headers.copy() would normalise each one again
     validated_url, conditions = request.meta.get("validators", ("", {}))
     if extra := policy.credentials.headers_for(url) | (conditions if url == validated_url else {}):

@@ -67,5 +67,8 @@ def _is_edit(site: SiteStore, url: str) -> bool:
 def _title_and_text(table: Table[Page], url: str) -> tuple[str, str]:
     """Both without their figures."""
     page = table.get_many([url], ["title", "markdown"])[url]
-    title, text = (words_without_figures(each[:LONGEST_NOTICE], url) for each in (page.title, page.markdown))
-    return " ".join(title), " ".join(text[: LONGEST_NOTICE // 10])
+    title, text = (
+        " ".join(words_without_figures(each[:LONGEST_NOTICE], url, LONGEST_NOTICE // 10))
+        for each in (page.title, page.markdown)
+    )
+    return title, text

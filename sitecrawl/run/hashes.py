@@ -41,16 +41,17 @@ def fingerprint_of(markdown: str, url: str) -> str:
 
 def wording_of(markdown: str, url: str) -> str:
     """The same for texts that begin alike but for ids, numbers, dates and their own address."""
-    opening = words_without_figures(markdown[:OPENING_CHARACTERS], url)[:OPENING_WORDS]
+    opening = words_without_figures(markdown[:OPENING_CHARACTERS], url, OPENING_WORDS)
     return short_hash(" ".join(opening)) if opening else ""
 
 
-def words_without_figures(text: str, url: str) -> list[str]:
+def words_without_figures(text: str, url: str, count: int) -> list[str]:
+    """The first words of a text, with a 0 for each id, number and date."""
     text = LINK_TARGET.sub("]", text)
-    for address in (url, urls.path(url), unquote(urls.path(url))):
+    for address in dict.fromkeys([url, path := urls.path(url), unquote(path)]):
         if address != "/":
             text = text.replace(address, "0")
-    return list(map(_without_ids, _without_dates(text).split()))
+    return list(map(_without_ids, _without_dates(text).split(maxsplit=count)[:count]))
 
 
 def _without_dates(text: str) -> str:

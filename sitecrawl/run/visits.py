@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 MAX_HOSTS = 256  # served side by side
 MAX_TASKS = 1000  # under way, over all hosts
-MAX_BYTES = 48_000_000  # likewise, going by the size of each host's recent pages
+MAX_BYTES = 28_000_000  # likewise, going by the size of each host's recent pages
 FIRST_WINDOW = 8  # tasks of a host, until that size is known
 REFILL_AT = 0.75  # of a host's room; refilling in bursts saves turns of the event loop
 MAX_LOGGED_FAILURES = 20  # the report has the rest

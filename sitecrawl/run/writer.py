@@ -7,7 +7,7 @@ from sitecrawl.run.tasks import Visit
 
 COMMIT_SECONDS = 0.25
 MAX_WAITING_VISITS = 500
-MAX_WAITING_CHARACTERS = 16_000_000
+MAX_WAITING_CHARACTERS = 8_000_000
 
 
 class Writer:

@@ -1,9 +1,11 @@
 """The stored pages that this run did not find, where that proves nothing. Their answers decide."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from sitecrawl.sources.contract import Context
-from sitecrawl.store import Listing, State
+from sitecrawl.store import Listing, Not, State
+from sitecrawl.store.contract import to_json
 from sitecrawl.store.plan import rank_by_age
 
 
@@ -17,7 +19,10 @@ class UnlistedPages:
             return
         self._has_led = True
         context = self._context
-        for page in context.site.pages.scan(["run", "sources"], state=[State.LIVE, State.FILE, State.ALIAS]):
+        where: dict[str, Any] = {"state": [State.LIVE, State.FILE, State.ALIAS]}
+        if not context.plan.still_listed_by(usual := [context.plan.source]):
+            where["sources"] = Not(to_json(usual))  # which spares reading nearly all pages
+        for page in context.site.pages.scan(["run", "sources"], **where):
             if context.plan.still_listed_by(page.sources):
                 reason = context.refusal(page.url)
                 if reason not in ("host", "pattern"):  # a narrower filter removes nothing

@@ -27,7 +27,8 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 class Record(Protocol):
     """A dataclass whose first field is its key and whose other fields have defaults.
 
-    An optional `INDEXES` class variable names the columns that scans may be ordered by.
+    An optional `INDEXES` class variable names the columns that scans may be ordered by. An optional
+    `FILTERS` names small columns that scans often filter by, which a back end may keep apart from the rest.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]

@@ -127,6 +127,11 @@ class Page(Content, Markup, Standing, LastAnswer):
     """
 
     TABLE: ClassVar[str] = "pages"
+    # The end of a run asks twenty times for the few pages that are special in some way.
+    FILTERS: ClassVar[tuple[str, ...]] = (
+        *("run", "reason", "answer", "lastmod_fault", "sources", "state", "stale", "why"),
+        *("canonical", "canonical_fault", "change", "changed_in"),
+    )
 
 
 PAGE_ANSWER = [each.name for each in fields(LastAnswer)]
@@ -154,6 +159,7 @@ class Draft(Page):
     """A live page's new answer. It waits for the end of the run, which may hold it back."""
 
     TABLE: ClassVar[str] = "drafts"
+    FILTERS: ClassVar[tuple[str, ...]] = ()
 
 
 @dataclass(slots=True)

@@ -1,14 +1,16 @@
 """The default back end: one SQLite file, which several processes may share."""
 
+import inspect
 import json
 import os
 import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain
+from functools import cache
+from itertools import chain, groupby, repeat
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -122,19 +124,18 @@ class SqliteStore(Store):
             if not schema.is_current(db, record):
                 return f"({schema.as_declared(db, record, record.TABLE)})"
             self._current.add(record.TABLE)
-        return record.TABLE
+        # SQLite would take the primary key's index, and then read every row in order to test it.
+        is_filtered = getattr(record, "FILTERS", ())
+        return f"{record.TABLE} INDEXED BY {record.TABLE}_filters" if is_filtered else record.TABLE
 
-    def write(self, record: type[Record], sql: str, rows: Sequence[Sequence[Any]]) -> int:
+    def write(self, record: type[Record], sql: str, rows: Sequence[Sequence[Any]], at_once: int = 8) -> int:
         """Run a statement for each row of values, and return how many rows that touched."""
         if not self._is_prepared:
             prepare_for_writing(self)
             self._is_prepared = True
         if record.TABLE not in self._current:
             self.migrate([record])
-        count, at_once = (
-            0,
-            1 if len(rows[0]) > MAX_PARAMETERS // 2 else 8,
-        )  # the former hold many records each
+        count = 0
         with self.connection() as db:
             for number, few in enumerate(batched(rows, at_once)):
                 if number and self._log_bytes() > MAX_LOG_BYTES:
@@ -180,17 +181,9 @@ def _create(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def insert_statements(head: str, width: int, values: list[Any]) -> Iterator[tuple[str, list[list[Any]]]]:
-    """SQL for `executemany`, and its parameters, to insert rows whose values are given in one flat list.
-
-    Many rows go in one statement: Python gives up its lock for each, and may wait long to get it back.
-    """
-    size = MAX_PARAMETERS // width * width
-    whole = len(values) // size * size
-    for chunk, part in ((size, values[:whole]), (len(values) - whole, values[whole:])):
-        if part:
-            rows = ", ".join([f"(?{', ?' * (width - 1)})"] * (chunk // width))
-            yield f"{head} VALUES {rows}", [part[at : at + chunk] for at in range(0, len(part), chunk)]
+@cache
+def _default_arguments(record: type[Record]) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(record).parameters.items()}
 
 
 def _from_json(text: str) -> Any:
@@ -204,6 +197,7 @@ class SqliteTable(Table[R]):
         super().__init__(record, site)
         self._store = store
         self._name = record.TABLE
+        self._defaults = _default_arguments(record)
         self._json = {name for name, kind in self.types.items() if kind not in SCALARS}
         self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, _from_json)
         self._decoders |= {name: bool for name, kind in self.types.items() if kind is bool}
@@ -246,25 +240,42 @@ class SqliteTable(Table[R]):
         return self._records(columns, rows), is_cut
 
     def _records(self, columns: Sequence[str], rows: list[Any]) -> list[R]:
-        decoders = [(at, self._decoders[name]) for at, name in enumerate(columns) if name in self._decoders]
-        if decoders:
-            rows = list(map(list, rows))
-            for at, decode in decoders:
-                for row in rows:
-                    row[at] = decode(row[at])
-        if list(columns) == list(self.types)[: len(columns)]:  # positional arguments take half the time
-            return [self.record(*row) for row in rows]
-        return [self.record(**dict(zip(columns, row, strict=True))) for row in rows]
+        if not rows:
+            return []
+        # Column by column, and with positional arguments, it takes half the time.
+        arguments: dict[str, Iterable[Any]] = {name: repeat(value) for name, value in self._defaults.items()}
+        for name, values in zip(columns, zip(*rows, strict=True), strict=True):
+            arguments[name] = map(self._decoders[name], values) if name in self._decoders else values
+        return list(map(self.record, *arguments.values()))
 
     def _insert(self, conflict: str, records: Sequence[R]) -> int:
-        read = attrgetter(*self.types)
-        width = 1 + len(self.types)
-        values = list(chain.from_iterable((self.site, *read(record)) for record in records))
-        for position, name in enumerate(self.types, start=1):
+        """Many rows go in one statement: Python gives up its lock for each, and may wait long for it."""
+        if not records:
+            return 0
+        # A column that has one value throughout, as most do, is bound once.
+        selected, shared, varying = ["?"], [self.site], []
+        for name in self.types:
+            values = list(map(attrgetter(name), records))
             if name in self._json:
-                values[position::width] = map(to_json, values[position::width])
-        statements = insert_statements(f"INSERT OR {conflict} INTO {self._name}", width, values)
-        return sum(self._write(sql, rows) for sql, rows in statements)
+                values = list(map(to_json, values))
+            if name != self.key and values.count(values[0]) == len(values):
+                selected.append("?")
+                shared.append(values[0])
+            else:
+                varying.append(values)
+                selected.append(f"column{len(varying)}")
+        head = f"INSERT OR {conflict} INTO {self._name} SELECT {', '.join(selected)}"
+        row = f"({', '.join('?' * len(varying))})"
+        parts = batched(zip(*varying, strict=True), MAX_PARAMETERS // len(selected))
+        return sum(
+            self._store.write(
+                self.record,
+                f"{head} FROM (VALUES {', '.join([row] * size)})",
+                [[*shared, *chain.from_iterable(part)] for part in equal_parts],
+                1,  # each row of values holds many records
+            )
+            for size, equal_parts in groupby(parts, len)
+        )
 
     def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
         return self._store.write(self.record, sql, rows)

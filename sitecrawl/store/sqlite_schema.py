@@ -10,7 +10,8 @@ ROWS_PER_MOVE = 200
 
 
 def is_current(db: sqlite3.Connection, record: type[Record]) -> bool:
-    return _columns_of(db, record.TABLE) == ["site", *column_types(record)]
+    indexes = {name for (name,) in db.execute("SELECT name FROM pragma_index_list(?)", [record.TABLE])}
+    return _has_columns(db, record) and indexes >= _indexes(record).keys()
 
 
 def as_declared(db: sqlite3.Connection, record: type[Record], table: str) -> str:
@@ -29,10 +30,22 @@ def make_current(db: sqlite3.Connection, record: type[Record]) -> None:
     table = record.TABLE
     if not _columns_of(db, table):
         _create(db, record)
-    elif not is_current(db, record):
+    elif not _has_columns(db, record):
         _rebuild(db, record)
-    for name in getattr(record, "INDEXES", ()):
-        db.execute(f'CREATE INDEX IF NOT EXISTS {table}_{name} ON {table} (site, "{name}")')
+    for name, columns in _indexes(record).items():
+        quoted = ", ".join(f'"{column}"' for column in columns)
+        db.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {table} (site, {quoted})")
+
+
+def _indexes(record: type[Record]) -> dict[str, list[str]]:
+    indexes = {f"{record.TABLE}_{name}": [name] for name in getattr(record, "INDEXES", ())}
+    if filters := getattr(record, "FILTERS", ()):
+        indexes[f"{record.TABLE}_filters"] = [next(iter(column_types(record))), *filters]
+    return indexes
+
+
+def _has_columns(db: sqlite3.Connection, record: type[Record]) -> bool:
+    return _columns_of(db, record.TABLE) == ["site", *column_types(record)]
 
 
 def _create(db: sqlite3.Connection, record: type[Record]) -> None:
