@@ -26,7 +26,7 @@ DOCUMENT_BULK = 2  # a document, or the XML in it, takes the memory of HTML of s
 TAG_BULK = 100  # a tag takes the memory of so many bytes of text
 
 
-class Job(NamedTuple):
+class Conversion(NamedTuple):
     answer: asyncio.Future[Extraction | Failure]
     weight: int  # the work that it is expected to be, in bytes of HTML
     deadline: float  # in seconds, from when its turn comes
@@ -42,13 +42,13 @@ class WorkerLostError(Exception):
 
 
 class Worker:
-    """A process with a queue of jobs, so that it never idles while the reactor is busy."""
+    """A process with a queue of conversions, so that it never idles while the reactor is busy."""
 
     def __init__(self) -> None:
         self.is_alive = True
-        self.backlog = 0  # the weight of its jobs
-        self._jobs: deque[Job] = deque()
-        self._seconds = 0  # that the first job has taken so far
+        self.backlog = 0  # the weight of its conversions
+        self._queue: deque[Conversion] = deque()
+        self._seconds = 0  # that the first conversion has taken so far
         self._loop = asyncio.get_running_loop()
         self._child = AsyncChild("sitecrawl.convert.job:serve")
         self._reader = asyncio.create_task(self._read())
@@ -59,46 +59,47 @@ class Worker:
         if is_document:
             weight, deadline = weight * DOCUMENT_WEIGHT, deadline + weight / 1e6 * DOCUMENT_SECONDS_PER_MB
         self._child.send(payload)
-        self._jobs.append(job := Job(self._loop.create_future(), weight, deadline, is_document))
+        answer = self._loop.create_future()
+        self._queue.append(Conversion(answer, weight, deadline, is_document))
         self.backlog += weight
-        return job.answer
+        return answer
 
     async def close(self) -> None:
         self._end()
-        for job in self._jobs:
-            job.answer.cancel()
+        for conversion in self._queue:
+            conversion.answer.cancel()
         await asyncio.wait([self._reader])
 
     async def _read(self) -> None:
         try:
             async for result in self._child:
-                job = self._jobs.popleft()
-                self.backlog -= job.weight
+                conversion = self._queue.popleft()
+                self.backlog -= conversion.weight
                 self._seconds = 0
-                if not job.answer.done():
-                    job.answer.set_result(result)
+                if not conversion.answer.done():
+                    conversion.answer.set_result(result)
         finally:
             self._end()
-        is_overdue = self._jobs and self._seconds > self._jobs[0].deadline
+        is_overdue = self._queue and self._seconds > self._queue[0].deadline
         fate = f"hung for {self._seconds} seconds" if is_overdue else self._child.ending
-        for position, job in enumerate(self._jobs):
-            if not job.answer.done():
-                job.answer.set_exception(WorkerLostError(fate, was_its_turn=position == 0))
+        for position, conversion in enumerate(self._queue):
+            if not conversion.answer.done():
+                conversion.answer.set_exception(WorkerLostError(fate, was_its_turn=position == 0))
 
     def _tick(self) -> None:
-        """Watch the first job. Counting ticks costs a page nothing, and leaves out time spent suspended."""
+        """Watch the first conversion. Counting ticks costs a page nothing, and leaves out time asleep."""
         self._clock = self._loop.call_later(1, self._tick)
-        if not self._jobs:
+        if not self._queue:
             return
-        job = self._jobs[0]
+        conversion = self._queue[0]
         self._seconds += 1
-        if job.is_document and self._child.resident_bytes > MAX_MEMORY_BYTES:
-            if not job.answer.done():
-                job.answer.set_result(
+        if conversion.is_document and self._child.resident_bytes > MAX_MEMORY_BYTES:
+            if not conversion.answer.done():
+                conversion.answer.set_result(
                     Failure("expands_too_far", f"it takes over {MAX_MEMORY_BYTES:,} bytes of memory")
                 )
             self._end()
-        elif self._seconds > job.deadline:
+        elif self._seconds > conversion.deadline:
             self._end()
 
     def _end(self) -> None:

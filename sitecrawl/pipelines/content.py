@@ -28,11 +28,8 @@ COPIED = (
     "title_tag",
     "meta_description",
 )
-STAND_INS = (
-    "challenge",
-    "consent_wall",
-    "unavailable",
-)  # their noindex, refresh and links are not the page's
+# Their noindex, refresh and links are not the page's.
+STAND_INS = ("challenge", "consent_wall", "unavailable")
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
 MAX_IMAGES = 1000
 

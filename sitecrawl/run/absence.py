@@ -58,11 +58,10 @@ def check_scope(session: Session, intake: Intake) -> str:
     origins = ", ".join(islice(intake.foreign_origins, 3))
     if intake.out_of_scope and not intake.in_scope:
         session.plan.exhaustive = False
-        cause = (
-            f"they are on {origins}, which allowed_hosts does not name"
-            if origins
-            else ("none is a valid URL that passes include, exclude and the start URL's folder")
-        )
+        if origins:
+            cause = f"they are on {origins}, which allowed_hosts does not name"
+        else:
+            cause = "none is a valid URL that passes include, exclude and the start URL's folder"
         return f"all {intake.out_of_scope:,} URLs are out of scope, so nothing is removed: {cause}"
     if origins and not session.options.allow_mass_removal and (count := _misdirected(session, intake)):
         session.plan.exhaustive = False
@@ -75,7 +74,7 @@ def check_scope(session: Session, intake: Intake) -> str:
 
 def _misdirected(session: Session, intake: Intake) -> int:
     """Count the stored pages whose own sitemap now lists other hosts only, or their path on another host."""
-    site, count = session.site, 0
+    site, foreign_sitemaps, count = session.site, intake.foreign_sitemaps, 0
     for batch in batched(site.pages.scan(["sources", "found_in"], state=[State.LIVE, State.FILE])):
         listed = site.listings.get_many((page.url for page in batch), ["sitemap"])
         absent = [
@@ -83,14 +82,12 @@ def _misdirected(session: Session, intake: Intake) -> int:
         ]
         for page in (page for page in absent if session.plan.source in page.sources):
             elsewhere = [origin + urls.path(page.url) for origin in intake.foreign_origins]
-            count += page.found_in in intake.foreign_sitemaps or bool(
-                site.listings.get_many(elsewhere, ["url"])
-            )
+            count += page.found_in in foreign_sitemaps or bool(site.listings.get_many(elsewhere, ["url"]))
     return count
 
 
 def _moves_of(url: str) -> list[str]:
     """Where a sitemap is after its site has moved to https or www, or back."""
-    return (
-        [url] if url.startswith("file:") else [origin + urls.path(url) for origin in urls.twin_origins(url)]
-    )
+    if url.startswith("file:"):
+        return [url]
+    return [origin + urls.path(url) for origin in urls.twin_origins(url)]

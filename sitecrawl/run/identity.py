@@ -120,9 +120,8 @@ class Identities:
             verdict.canonical = target
             page = self._pages[url]
             is_copy = page.fingerprint and page.fingerprint == self._pages[target].fingerprint
-            if (
-                is_copy or page.answer == Answer.FILE or is_alike(url, target)
-            ):  # a file has no text to compare
+            # A file has no text to compare.
+            if is_copy or page.answer == Answer.FILE or is_alike(url, target):
                 self._defers_to[url] = target
             else:
                 verdict.canonical_fault = "suspect"

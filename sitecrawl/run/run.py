@@ -214,12 +214,9 @@ class Run:
 
     def note_error(self, message: str) -> None:
         """Make the run partial, and go on."""
-        if (
-            message
-            and message not in self.session.plan.errors
-            and len(self.session.plan.errors) < MAX_NOTED_ERRORS
-        ):
-            self.session.plan.errors.append(message)
+        errors = self.session.plan.errors
+        if message and message not in errors and len(errors) < MAX_NOTED_ERRORS:
+            errors.append(message)
 
     async def load_robots(self, origins: set[str]) -> None:
         """Even when robots.txt is not obeyed: the release carries it over."""
@@ -251,10 +248,9 @@ class Run:
         elif options.max_pages:
             intake.add_unlisted(UnlistedPages(self._context).leads())
         session.plan.cutoff = UP_TO_THE_CAP if options.max_pages else NEVER
+        batches = intake.listings()
         self.frontier.replace(
-            map(self.date_skipping.skip, intake.listings())
-            if options.refresh == "lastmod"
-            else intake.listings()
+            map(self.date_skipping.skip, batches) if options.refresh == "lastmod" else batches
         )
         self.note_error(absence.check_scope(session, intake))
         if session.is_resumed:

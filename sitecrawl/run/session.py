@@ -99,12 +99,7 @@ def begin_run(
     """Give up an interrupted run, record a new one, and drop what is too old to keep."""
     runs = site.runs
     since = max((run.number for run in runs.scan(["number"], settled=True)), default=0)
-    run = RunRecord(
-        last.number + 1 if last else 1,
-        since=since,
-        started_at=started_at,
-        options=options,
-    )
+    run = RunRecord(last.number + 1 if last else 1, since=since, started_at=started_at, options=options)
     site.drafts.delete()
     runs.update({"open": False}, open=True)
     runs.put([run])

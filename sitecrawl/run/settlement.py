@@ -32,7 +32,7 @@ from sitecrawl.store import Answer, Page, State, batched
 from sitecrawl.store.records import PAGE_STATUS
 
 SAME_NOTICE = {"reason": "unavailable", "detail": "many pages answered with this one text"}
-NO_ANSWER = {"answer": Answer.NONE, "reason": "unavailable", "fingerprint": "", "digest": ""}
+AS_IF_UNANSWERED = {"answer": Answer.NONE, "reason": "unavailable", "fingerprint": "", "digest": ""}
 
 
 class Settlement:
@@ -64,10 +64,8 @@ class Settlement:
         lost |= {url for url, case in related.items() if _is_lost(case, identities.verdicts[url])} - unproven
         notices = guard.overwritten(site)
         held = lost | notices.keys()
-        is_too_many = guard.is_too_many(len(held), established) or self._is_most_of_a_capped_run(
-            held, checked
-        )
-        if session.options.allow_mass_removal or not is_too_many:
+        is_mass = guard.is_too_many(len(held), established) or self._is_most_of_a_capped_run(held, checked)
+        if session.options.allow_mass_removal or not is_mass:
             held, notices = set(), {}
         held |= self._doubtful_winners(held, identities)
         if notices:
@@ -129,7 +127,7 @@ class Settlement:
                 notices = [page for page in batch if page.wording in wordings]
                 if table is site.pages:
                     notices = [page for page in notices if not is_established(page, run)]
-                    table.patch({page.url: NO_ANSWER for page in notices})
+                    table.patch({page.url: AS_IF_UNANSWERED for page in notices})
                     new += [page.url for page in notices]
                 site.listings.patch({page.url: SAME_NOTICE for page in notices})
         self._related |= {case.url: case for case in cases(self._session, list(self._related))}

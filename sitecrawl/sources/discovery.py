@@ -179,9 +179,8 @@ class Discovery:
             tree.add_replaced(url)
         yield
         if not tree.found:
-            async for _ in self._guess(
-                [f"{urls.origin(tree.own_files[0].url)}/{name}" for name in USUAL_NAMES]
-            ):
+            origin = urls.origin(tree.own_files[0].url)
+            async for _ in self._guess([f"{origin}/{name}" for name in USUAL_NAMES]):
                 yield
         if not (tree.found or self._options.follow_links):
             tree.read_own_files()

@@ -187,12 +187,8 @@ class SitemapTree:
             as_written=as_written,
         )
         is_served = not file.url.startswith("file:")
-        if (
-            is_served
-            and not self.reads_own
-            and self.history.is_ours
-            and self.history.is_ours(reader.digest())
-        ):
+        is_ours = self.history.is_ours
+        if is_served and not self.reads_own and is_ours and is_ours(reader.digest()):
             self._pass_over_own(file)
             return None
         if is_served:

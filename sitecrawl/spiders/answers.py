@@ -96,6 +96,7 @@ def read_page_response(response: Response, task: Task, options: Options) -> Visi
 
 def item_of(response: Response, listed_url: str, options: Options) -> PageItem:
     url, robots_tags = urls.normalize(response.url), headers(response, "X-Robots-Tag")
+    googlebot_tags = [tag for tag in robots_tags if "googlebot" in tag.lower()]
     return PageItem(
         url,
         listed_url,
@@ -109,9 +110,7 @@ def item_of(response: Response, listed_url: str, options: Options) -> PageItem:
         options.document_id_prefix or "",
         list(options.tags),
         dict(options.metadata),
-        googlebot=header_directives((tag for tag in robots_tags if "googlebot" in tag.lower()), "googlebot")
-        if robots_tags
-        else "",
+        googlebot=header_directives(googlebot_tags, "googlebot") if googlebot_tags else "",
     )
 
 
@@ -143,9 +142,8 @@ def _header_refresh(response: Response, url: str) -> str:
     """The other page that a Refresh header leads to at once. HTML defines it as that meta element."""
     if not (value := header(response, "Refresh")):
         return ""
-    page = f'<meta http-equiv=refresh content="{escape(value)}">' + response.body[:50_000].decode(
-        errors="replace"
-    )
+    opening = response.body[:50_000].decode(errors="replace")
+    page = f'<meta http-equiv=refresh content="{escape(value)}">{opening}'
     target = urls.normal_or_empty(extract(page, url).refresh)
     return "" if target == url else target
 
@@ -153,9 +151,8 @@ def _header_refresh(response: Response, url: str) -> str:
 def _header_canonicals(response: Response, url: str) -> list[str]:
     found = []
     for target, parameters in LINK.findall(",".join(headers(response, "Link"))):
-        if (relation := RELATION.search(parameters)) and "canonical" in (
-            relation[1] or relation[2] or ""
-        ).lower().split():
+        relation = RELATION.search(parameters)
+        if relation and "canonical" in (relation[1] or relation[2] or "").lower().split():
             with suppress(ValueError):
                 found.append(urls.resolve(url, target))
     return found

@@ -34,9 +34,10 @@ class Inbox:
     def feed(self, data: bytes) -> None:
         buffer = self._buffer
         buffer += data
-        while len(buffer) >= LENGTH.size and len(buffer) >= (
-            end := LENGTH.size + LENGTH.unpack_from(buffer)[0]
-        ):
+        while len(buffer) >= LENGTH.size:
+            end = LENGTH.size + LENGTH.unpack_from(buffer)[0]
+            if len(buffer) < end:
+                break
             self._whole.append(buffer[LENGTH.size : end])
             del buffer[:end]
 
