@@ -1,16 +1,37 @@
+import gc
 import os
 import uuid
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from sitecrawl.store import SiteStore, open_store
 from tests import services
 from tests.search.fake_azure import FakeAzure
 from tests.website import Crawler, Website
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# Neither a deadline nor the check for slow strategies: both would judge the machine.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, as many tests wait for a throttle or a server."""
+    return (yield) + 1
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported now stays to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import forking
+
 INSTALLED_BY_CI = Path(__file__).parents[1] / ".services"
 # A small heap and the quick compiler alone: the tests need a fast start more than a fast server.
 JAVA_OPTIONS = """\
@@ -67,11 +69,11 @@ def is_running(pid):
 class Service:
     """A server process on a loopback port."""
 
-    def __init__(self, command, port, **popen):
-        self.command, self.port, self.popen = [str(part) for part in command], port, popen
+    def __init__(self, command, port, cold=True, **popen):
+        self.command, self.port, self.popen = [str(part) for part in command], port, popen | {"cold": cold}
 
     def start(self):
-        self.process = subprocess.Popen(self.command, **{"stdout": subprocess.DEVNULL, **self.popen})
+        self.process = forking.Popen(self.command, **{"stdout": subprocess.DEVNULL, **self.popen})
         wait_until(lambda: self.is_ready() or self.process.poll() is not None, self.command[0], 300)
         assert self.process.poll() is None, f"{self.command[0]} exited with {self.process.returncode}"
         return self

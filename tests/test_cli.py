@@ -11,6 +11,7 @@ from sitecrawl.cli import crawl as crawl_command
 from sitecrawl.cli.paths import names_a_path
 from sitecrawl.cli.shared import TASKS, arguments_from
 from sitecrawl.config import OPTIONS, load_options
+from tests import forking
 from tests.services import free_port
 from tests.website import Reply, html, run, sitecrawl
 
@@ -64,7 +65,8 @@ def test_what_counts_as_a_path(tmp_path, monkeypatch, start, is_path):
 
 def test_the_overview_imports_nothing_heavy():
     script = "import sys, sitecrawl.cli; sitecrawl.cli.main([]); print(*sys.modules)"
-    assert not {"scrapy", "pydantic", "turbohtml"} & set(run([sys.executable, "-c", script]).stdout.split())
+    modules = run([sys.executable, "-c", script], cold=True).stdout.split()
+    assert not {"scrapy", "pydantic", "turbohtml"} & set(modules)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +176,7 @@ def test_extract(tmp_path):
 def test_a_terminal_gets_a_progress_bar_and_a_summary(website, crawl):
     website.publish([f"/{n}" for n in range(6)])
     terminal, theirs = os.openpty()
-    with subprocess.Popen(
+    with forking.Popen(
         crawl.command(throttle_milliseconds=200), stderr=theirs, env=os.environ | {"TERM": "xterm"}
     ):
         os.close(theirs)

@@ -25,7 +25,7 @@ def test_the_readmes_crawl(website, tmp_path):
     website.publish(["/a"])
     [command] = commands("scrapy")
     command = [word.replace("https://example.com", website.origin) for word in command]
-    run([sys.executable, "-m", "scrapy", *command], env={"SITECRAWL_OUT": str(tmp_path)})
+    run([sys.executable, "-m", "scrapy", *command], env={"SITECRAWL_OUT": str(tmp_path)}, cold=True)
     assert website.url("/a") in (tmp_path / website.host / "current" / "sitemap.xml").read_text()
 
 

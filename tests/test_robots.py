@@ -210,7 +210,7 @@ rules = st.tuples(
 )
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=400)
+@settings(max_examples=400)
 @given(st.lists(rules, max_size=6), paths)
 def test_the_longest_matching_rule_wins(rules, path):
     def matches(rule):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sitecrawl.urls import host, hostname, is_normal, normal_or_empty, normalize, origin, resolve, with_scheme
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+quick = settings(max_examples=300)
 
 PIECES = [
     "/",

@@ -45,6 +45,11 @@ def redirect(location, status=301, **headers):
     return Reply(status=status, headers={"Location": location, **headers})
 
 
+def hang(request):
+    """Answers nothing for as long as the client waits."""
+    request.rfile.read()
+
+
 @dataclass
 class Hit:
     method: str
@@ -155,10 +160,10 @@ class Crawler:
         self.website, self.out, self.name = website, out, website.host
         self.store = store or str(out / "sitecrawl.db")
 
-    def __call__(self, start="/sitemap.xml", *, expect=0, env=None, **options):
+    def __call__(self, start="/sitemap.xml", *, expect=0, env=None, cold=False, **options):
         """Crawl, check the exit code, and return the report."""
         self.website.hits.clear()
-        self.last = run(self.command(start, **options), expect=expect, env=env)
+        self.last = run(self.command(start, **options), expect=expect, env=env, cold=cold)
         return self.report()
 
     def command(self, start="/sitemap.xml", **options):
@@ -167,7 +172,8 @@ class Crawler:
             f"--{name.replace('_', '-')}={value}" for name, value in options.items() if name != "settings"
         ]
         settings = [f"-s{setting}" for setting in options.get("settings", ["RETRY_TIMES=0"])]
-        return sitecrawl("crawl", self.website.url(start), *flags, *settings)
+        start = start if isinstance(start, Path) else self.website.url(start)
+        return sitecrawl("crawl", start, *flags, *settings)
 
     def cli(self, command, *arguments, expect=0):
         return run(
@@ -202,13 +208,15 @@ def sitecrawl(*arguments):
     return [sys.executable, "-m", "sitecrawl", *map(str, arguments)]
 
 
-def run(command, *, expect=0, env=None, cwd=ROOT, **popen):
-    command = list(map(str, command))
-    if command[:3] == sitecrawl() and forking.AVAILABLE and env is None and not popen:
-        done = forking.run_forked(command[3:], cwd)
-    else:
-        env = os.environ | (env or {})
-        done = subprocess.run(command, capture_output=True, text=True, timeout=240, cwd=cwd, env=env, **popen)
+def run(command, *, expect=0, env=None, cwd=ROOT, cold=False):
+    """A Python program is forked from a warm process, unless it is to start `cold`."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with forking.Popen(command, cwd=cwd, env=os.environ | (env or {}), cold=cold, **streams) as process:
+        try:
+            output = process.communicate(timeout=240)
+        finally:
+            process.kill()
+    done = subprocess.CompletedProcess(command, process.returncode, *output)
     assert done.returncode in (expect if isinstance(expect, tuple) else [expect]), done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done

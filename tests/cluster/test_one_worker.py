@@ -16,6 +16,8 @@ from tests.service.api import Api
 from tests.services import wait_until
 from tests.website import Crawler, Reply, Website, html
 
+pytestmark = pytest.mark.xdist_group(__name__)  # so that the cluster is started once
+
 
 @pytest.fixture(scope="module")
 def guarded():

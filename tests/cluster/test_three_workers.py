@@ -9,6 +9,8 @@ from tests.cluster.machines import report_of
 from tests.services import wait_until
 from tests.website import Crawler, Reply, canonical, html, redirect
 
+pytestmark = pytest.mark.xdist_group(__name__)  # so that the cluster is started once
+
 
 @pytest.fixture(scope="module")
 def cluster(new_cluster):

@@ -7,6 +7,7 @@
 
 import itertools
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -194,17 +195,16 @@ class History:
         requests, pause = self.chance.randint(1, 14), self.chance.uniform(0, 0.06)
         hits, pace = self.website.hits, {"throttle_milliseconds": 0 if fault == "late kill" else 40}
         hits.clear()
-
-        def meanwhile(process):
+        command = self.crawl.command(**self.options, **pace)
+        with forking.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
             services.wait_until(
-                lambda: len(self.website.fetched()) >= requests or not process.is_alive(), "requests"
+                lambda: len(self.website.fetched()) >= requests or process.poll() is not None, "requests"
             )
-            while fault == "late kill" and process.is_alive() and time.monotonic() - hits[-1].at < pause:
+            while fault == "late kill" and process.poll() is None and time.monotonic() - hits[-1].at < pause:
                 time.sleep(0.002)  # the requests have ended, and the run is being settled
             process.terminate() if fault == "stop" else process.kill()
-
-        done = forking.run_forked(self.crawl.command(**self.options, **pace)[3:], ROOT, meanwhile)
-        assert "Traceback" not in done.stderr, done.stderr
+            messages = process.stderr.read()
+        assert "Traceback" not in messages, messages
 
     def recover(self):
         """Run until a run has nothing to say, doing only what each one asks for."""

@@ -2,8 +2,6 @@
 
 import random
 
-import pytest
-
 from tests.search.fake_azure import FakeAzure
 from tests.website import Crawler, Reply, canonical, html, redirect
 
@@ -71,10 +69,9 @@ def state(crawl, azure):
     return pages, crawl.sitemap(), azure.documents()
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_one_healthy_run_makes_everything_equal_a_fresh_crawl(website, crawl_each_store, tmp_path, seed):
+def test_one_healthy_run_makes_everything_equal_a_fresh_crawl(website, crawl_each_store, tmp_path):
     crawl = crawl_each_store
-    site = ChangingSite(website, f"{seed} {crawl.store[:7] == 'mongodb'}")
+    site = ChangingSite(website, seed=int(crawl.store.startswith("mongodb")))  # a history for each store
     with FakeAzure() as azure, FakeAzure() as fresh_azure:
         options = azure.options() | {"allow_mass_removal": True}
         crawl(**options)

@@ -2,7 +2,7 @@
 
 from sitecrawl.store import SiteStore, open_store
 from tests.search.fake_azure import FakeAzure
-from tests.website import Reply, html, json_lines, redirect
+from tests.website import Reply, hang, html, json_lines, redirect
 
 NOINDEX = '<meta name="robots" content="noindex">'
 
@@ -64,8 +64,8 @@ def test_an_outage_of_the_sitemaps_removes_nothing(website, crawl_each_store):
     crawl()
     healthy = dict(website.routes)
 
-    website["/sitemap.xml"] = Reply(delay=3)
-    assert crawl(fetch_timeout_seconds=0.5, expect=1)["sitemaps"][0]["reason"] == "timeout"
+    website["/sitemap.xml"] = hang
+    assert crawl(fetch_timeout_seconds=0.2, expect=1)["sitemaps"][0]["reason"] == "timeout"
     website.routes |= healthy | {"/b.xml": Reply(status=500)}
     assert crawl(expect=3)["totalDiscovered"] == 5
     assert sorted(website.fetched(304)) == paths  # absence proved nothing, so the pages were asked
@@ -90,12 +90,12 @@ def test_a_page_that_cannot_be_confirmed_stays_and_is_stale(website, crawl_each_
         "<title>Just a moment...</title><div id=challenge-running>Checking your browser before accessing"
     )
     website.routes |= {
-        "/p00": Reply(delay=3),
+        "/p00": lambda _: None,
         "/p01": Reply(status=401),
         "/p02": Reply(status=403),
         "/p03": challenge,
     }
-    assert changes(crawl(fetch_timeout_seconds=1, exclude="p04", expect=3)) == {"stale": 5, "unchanged": 1}
+    assert changes(crawl(exclude="p04", expect=3)) == {"stale": 5, "unchanged": 1}
     assert crawl.pages() == {path: page | {"stale": path != "/p05"} for path, page in good.items()}
     assert crawl.listed() == paths
     website.routes |= healthy

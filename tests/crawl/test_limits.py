@@ -52,7 +52,6 @@ def test_page_limits(website, crawl):
         "/bomb-zstd": (packed_as("zstd", zstd.compress(b" " * 2**24) * 40), "too_large"),
         "/bomb-deflate": (packed_as("deflate", bomb(b"<html>", 60)[10:]), "too_large"),
         "/video": (endless("video/mp4", b"x" * 65_536, 0.05), "not_text"),
-        "/trickle": (endless("text/html", b"x", 0.05), "timeout"),
         "/nested": ("<div>" * 200_000 + "deep", "too_deep"),
         "/hop/0": (redirect("/hop/1"), "redirect_error"),
         "/" + "long" * 600: (html("Long"), "url_too_long"),
@@ -61,7 +60,7 @@ def test_page_limits(website, crawl):
     website.routes |= {path: reply for path, (reply, _) in expected.items()}
     website["/robots.txt"] = endless("text/plain", b"# more\n" * 9000)
     website.sitemap(list(expected))
-    crawl_in_500_mb(crawl, fetch_timeout_seconds=5)
+    crawl_in_500_mb(crawl)
     assert crawl.reasons() == {path: reason for path, (_, reason) in expected.items()}
 
 
@@ -78,17 +77,30 @@ def test_sitemap_limits(website, crawl, tmp_path):
         "/bomb.xml.gz": (Reply(packed), "too_large"),
         "/encoded.xml": (Reply(packed, headers={"Content-Encoding": "gzip"}), "too_large"),
         "/flood.xml": (endless("text/xml", b" " * 65_536), "too_large"),
-        "/trickle.xml": (endless("text/xml", b" ", 0.05), "timeout"),
     }
     website["/a"] = html("A")
     website.routes |= {path: reply for path, (reply, _) in expected.items()}
     website.index(list(expected))
 
-    report = crawl_in_500_mb(crawl, fetch_timeout_seconds=5)
+    report = crawl_in_500_mb(crawl)
 
     assert [each["reason"] for each in report["sitemaps"][1:]] == [reason for _, reason in expected.values()]
     assert crawl.listed() == ["/a"]
     assert not any("leaked" in path or "haha" in path for path in crawl.reasons())
+
+
+def test_the_timeout_ends_a_body_that_trickles(website, crawl, tmp_path):
+    """Nothing here has to arrive in time: the pages are listed in a file, and robots.txt is not read."""
+    website["/a"] = html("A")
+    (listed := tmp_path / "urls.txt").write_text(website.url("/a"))
+    crawl(listed, respect_robots_txt=False)
+
+    website["/a"] = endless("text/html", b"x", 0.05)
+    crawl(listed, respect_robots_txt=False, fetch_timeout_seconds=0.5, expect=3)
+    assert (crawl.reasons(), crawl.pages()["/a"]["stale"]) == ({"/a": "timeout"}, True)
+
+    website["/sitemap.xml"] = endless("text/xml", b" ", 0.05)
+    assert crawl(fetch_timeout_seconds=0.5, expect=1)["sitemaps"][0]["reason"] == "timeout"
 
 
 def test_the_number_of_sitemaps_and_their_depth(website, crawl):
@@ -96,7 +108,7 @@ def test_the_number_of_sitemaps_and_their_depth(website, crawl):
     website.index(["/first.xml", "/level/1"])
     website.index(["/level/2"], at="/level/1")
     website.index([f"/level/3/{n}" for n in range(70_000)], at="/level/2")
-    report = crawl_in_500_mb(crawl, max_depth=2)
+    report = crawl_in_500_mb(crawl, max_depth=2, settings=["LOG_LEVEL=ERROR"])
     assert [each["reason"] for each in report["sitemaps"][:5]] == [
         "",
         "",

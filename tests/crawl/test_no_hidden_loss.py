@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from sitecrawl.run.hashes import wording_of
+from tests import forking
 from tests.crawl.model import WORDS
 from tests.crawl.test_incremental import NOINDEX, changes
 from tests.services import wait_until
@@ -101,7 +102,7 @@ def test_a_resumed_run_asks_again_before_it_removes_and_refetches_what_is_newer(
     healthy = dict(website.routes)
     website.routes |= dict.fromkeys(paths[:3], Reply(status=404))
     website.hits.clear()
-    process = subprocess.Popen(crawl.command(throttle_milliseconds=100), stderr=subprocess.DEVNULL)
+    process = forking.Popen(crawl.command(throttle_milliseconds=100), stderr=subprocess.DEVNULL)
     wait_until(lambda: len(website.fetched()) > 14, "requests")
     process.kill()
     process.wait()

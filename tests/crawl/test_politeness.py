@@ -76,17 +76,22 @@ def test_the_throttle_and_crawl_delay_are_gaps_between_starts(website, crawl, ru
     website.robots(rules)
     website.publish(pages(6))
     crawl(throttle_milliseconds=throttle)
-    assert starts(website)[-1] - starts(website)[0] >= 5 * 0.2 - 0.15
+    [before_the_first] = starts(website, "/robots.txt")  # the first page itself may arrive late
+    assert starts(website)[-1] - before_the_first >= 5 * 0.2
 
 
 def test_concurrency_is_bounded_per_host(website, crawl):
-    lock, counts = threading.Lock(), [0]
+    lock, four, counts = threading.Lock(), threading.Barrier(4, timeout=60), [0]
+
+    def count(step):
+        with lock:
+            counts.append(counts[-1] + step)
 
     def slow(request):
-        for step, seconds in ((1, 0.15), (-1, 0)):
-            with lock:
-                counts.append(counts[-1] + step)
-            time.sleep(seconds)
+        count(1)
+        four.wait()
+        time.sleep(0.1)  # for a fifth to show
+        count(-1)
         return html(request.path)
 
     website.routes |= dict.fromkeys(website.publish(pages(12)), slow)
@@ -107,7 +112,7 @@ def test_retry_after_pauses_the_whole_host_and_429_slows_it_down(website, crawl)
     assert crawl(settings=[], max_concurrency=1)["totalIngested"] == 4
     refused, *later = starts(website)
     assert later[0] - refused >= 1
-    assert later[-1] - later[0] >= 0.1
+    assert later[-1] - refused >= 1.2
 
 
 def test_a_dead_host_is_given_up_but_a_broken_section_is_not(website, crawl):

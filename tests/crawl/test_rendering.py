@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from tests import forking
 from tests.crawl.shells import TWO_NETWORKS, Browser, headers_of, script, serve, shell, texts, was_contacted
 from tests.services import program, wait_until
 from tests.website import ROOT, Crawler, Reply, Website, html, redirect, run
@@ -371,7 +372,7 @@ def test_a_signal_ends_the_rendering_and_the_browser(website, crawl, browser, se
         },
     )
     command = crawl.command(browser_path=browser.path, fetch_timeout_seconds=600)
-    process = subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    process = forking.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, start_new_session=True)
     try:
         wait_until(lambda: "/ran" in website.fetched(), "the script to run")
         send(process.pid, number)

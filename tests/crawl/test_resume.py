@@ -11,9 +11,9 @@ import pytest
 
 from sitecrawl.store import RunRecord, SiteStore, open_store
 from sitecrawl.store.site import KEPT_RUNS
-from tests import services
+from tests import forking, services
 from tests.services import free_port, wait_until
-from tests.website import Crawler, html, json_lines, run
+from tests.website import Crawler, hang, html, json_lines, run
 
 
 def publish(website, count, padding=0):
@@ -26,7 +26,7 @@ def publish(website, count, padding=0):
 def start(crawl, until, **options):
     """Start a crawl, and return once that many more pages have been requested or it has ended."""
     target = len(crawl.website.fetched()) + until
-    process = subprocess.Popen(crawl.command(**options), stderr=subprocess.PIPE, text=True)
+    process = forking.Popen(crawl.command(**options), stderr=subprocess.PIPE, text=True)
     wait_until(lambda: len(crawl.website.fetched()) >= target or process.poll() is not None, "requests")
     return process
 
@@ -68,7 +68,8 @@ def test_a_stopped_rerun_does_not_ask_again_what_it_found_unchanged(website, cra
 def test_a_busy_site_exits_with_4_and_a_dead_run_does_not_block(website, crawl_each_store):
     crawl = crawl_each_store
     publish(website, 30)
-    process = start(crawl, 1, throttle_milliseconds=2000)
+    website["/p000"] = [hang, website.routes["/p000"]]
+    process = start(crawl, 30, fetch_timeout_seconds=600)
     assert "another run holds" in run(crawl.command(), expect=4).stderr
     process.kill()
     ended(process)
@@ -104,15 +105,15 @@ def contents(crawl):
     return {path: (page["markdown"], page["aliases"], page["stale"]) for path, page in crawl.pages().items()}
 
 
-def test_what_was_fetched_a_second_before_a_kill_is_not_fetched_again(website, crawl):
-    publish(website, 60)
-    process = start(crawl, 10, throttle_milliseconds=200)
-    early = website.fetched()
-    time.sleep(2)
+def test_pages_are_committed_while_the_run_waits_and_are_not_fetched_again_after_a_kill(website, crawl):
+    *_, last = publish(website, 11)
+    website[last] = [hang, website.routes[last]]
+    process = start(crawl, 11, fetch_timeout_seconds=600)
+    wait_until(lambda: Counter(crawl.reasons().values())["stored"] == 10, "a commit")
     process.kill()
     ended(process)
-    run(crawl.command())
-    assert {Counter(website.fetched())[path] for path in early} == {1}
+    assert crawl()["totalIngested"] == 11
+    assert website.fetched() == [last]
 
 
 def test_a_restart_of_mongod_is_ridden_out_and_its_loss_ends_the_run(website, tmp_path):

@@ -26,10 +26,9 @@ def python(tmp_path, script, *arguments):
 )
 def test_no_setting_drops_the_throttle_or_the_address_rule(website, crawl, setting):
     website.publish(["/a", "/b", "/c"])
-    fresh_process = {"env": {}, "settings": [setting]}
-    assert crawl(throttle_milliseconds=300, **fresh_process)["totalIngested"] == 3
+    assert crawl(throttle_milliseconds=300, settings=[setting], cold=True)["totalIngested"] == 3
     assert website.hits[-1].at - website.hits[1].at > 0.6
-    assert "private address" in crawl(allow_private_hosts=False, expect=1, **fresh_process)["errors"][0]
+    assert "private address" in crawl(allow_private_hosts=False, expect=1, settings=[setting])["errors"][0]
     assert website.hits == []
 
 

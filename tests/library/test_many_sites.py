@@ -11,6 +11,7 @@ import pytest
 from sitecrawl import Site
 from sitecrawl.errors import UsageError
 from sitecrawl.library.starts import from_sitemap_file
+from tests import forking
 from tests.services import wait_until
 from tests.website import Website, html, json_lines, run, sitecrawl
 
@@ -85,7 +86,7 @@ def test_sites_on_one_host_take_turns_and_a_signal_stops_them_all(tmp_path, webs
     website.publish([f"/{n}" for n in range(99)])
     write_sites(tmp_path / "sites", a={"url": website.origin}, b={"url": website.origin})
     command = sitecrawl("crawl", "sites")
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+    with forking.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         wait_until(website.fetched, "a page")
         process.terminate()
         rows = [row.split()[:3] for row in process.stderr.read().splitlines()[-2:]]

@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_snake
 
 import sitecrawl
 from sitecrawl.store import SiteLock, SiteStore, open_store
+from tests import forking
 from tests.services import wait_until
 from tests.store import format_1
 from tests.website import Reply, html, json_lines, redirect, run
@@ -125,7 +126,7 @@ def test_ctrl_c_stops_the_run_and_reaches_the_script(website, crawl):
         "sitecrawl.Site(sys.argv[1], out=sys.argv[2]).crawl(sys.argv[1])"
     )
     command = [sys.executable, "-c", script, website.origin, crawl.out]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with forking.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_until(website.fetched, "a page")
         process.send_signal(signal.SIGINT)
         assert process.stderr.read().endswith("KeyboardInterrupt\n")

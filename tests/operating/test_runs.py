@@ -1,7 +1,8 @@
 import subprocess
 
+from tests import forking
 from tests.services import wait_until
-from tests.website import Reply, json_lines
+from tests.website import Reply, hang, json_lines
 
 
 def test_each_run_shows_its_real_result(website, crawl):
@@ -12,8 +13,8 @@ def test_each_run_shows_its_real_result(website, crawl):
     website.publish(["/a", "/b"])
     crawl()
     website.hits.clear()
-    website["/b"] = Reply(delay=30)
-    with subprocess.Popen(crawl.command(), stderr=subprocess.DEVNULL) as process:
+    website["/b"] = hang
+    with forking.Popen(crawl.command(), stderr=subprocess.DEVNULL) as process:
         try:
             wait_until(website.fetched, "a page")
             assert results()[0] == ("running", False)

@@ -100,7 +100,7 @@ def test_an_open_code_block_ends_with_its_page(local):
     assert "<h1>B</h1>" in MarkdownIt().render(local.text("llms-full.txt"))
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(st.text("ab1 \n[]()<>*_`\\&#;!-+~:.", min_size=1, max_size=12).filter(str.strip))
 @example("1. a")
 @example("# a #")

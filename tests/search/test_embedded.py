@@ -82,7 +82,7 @@ def test_what_a_query_finds(filled, options, query, names):
     assert found(filled, options, query) == names
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow], max_examples=150)
 @given(st.lists(st.text(max_size=5) | st.sampled_from([*"\"'()*^:-+ \0\ud800＂", " NEAR", " OR ", "task"])))
 def test_any_query_is_safe(filled, options, parts):
     sync(filled, options)

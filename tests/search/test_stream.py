@@ -8,7 +8,6 @@ from dataclasses import asdict, fields, replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qdrant_client import QdrantClient
 
 from sitecrawl import Site
 from sitecrawl.cli import main
@@ -162,6 +161,8 @@ def test_the_command_prints_a_hits_keys_and_op(local_site, options, capsys):
 
 
 def test_the_qdrant_example_keeps_a_collection_exact(local_site, options, tmp_path, monkeypatch):
+    from qdrant_client import QdrantClient  # slow to import, so left to the worker that needs it
+
     script = re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "search.md").read_text("utf-8"))[1]
     folder = str(tmp_path / "qdrant")
     first = {"a": sections(*map(str, range(40))), "b": sections("sea"), "c": sections("café")}

@@ -27,13 +27,14 @@ FULL_BODY = {
 
 
 class Api(Service):
-    def __init__(self, folder, *flags, env=None, private=True):
+    def __init__(self, folder, *flags, env=None, private=True, cold=False):
+        """Only if it starts `cold` are its crawls its own descendants."""
         port = free_port()
         self.out, self.log = folder / "out", folder / f"server-{port}.log"
         self.flags = [*flags, "--allow-private-hosts"] if private else flags
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SITECRAWL_", "OTEL_"))}
         command = sitecrawl("serve", "--port", port, "--out", self.out, *self.flags)
-        super().__init__(command, port, env=inherited | (env or {}))
+        super().__init__(command, port, cold, env=inherited | (env or {}))
 
     def __enter__(self):
         with self.log.open("a") as self.popen["stderr"]:

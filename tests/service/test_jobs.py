@@ -80,7 +80,7 @@ def test_jobs_are_cancelled_or_lose_their_site_and_the_queue_moves_on(tmp_path, 
 def test_shutdown_answers_every_caller_and_leaves_no_process(tmp_path, website):
     website.publish([f"/{n}" for n in range(30)])
 
-    with Api(tmp_path, "--max-running=1") as api, ThreadPoolExecutor() as pool:
+    with Api(tmp_path, "--max-running=1", cold=True) as api, ThreadPoolExecutor() as pool:
         running = pool.submit(api.ingest, website, throttleMilliseconds=200)
         wait_until(website.fetched, "a page")
         waiting = pool.submit(api.ingest, website, documentIdPrefix="second")
@@ -99,7 +99,7 @@ def test_shutdown_answers_every_caller_and_leaves_no_process(tmp_path, website):
 def test_a_killed_server_leaves_no_process_and_its_run_resumes(tmp_path, website, gate, mongodb_uri):
     paths = website.publish([f"/{n:02}" for n in range(45)])
     hold_back(website, paths[-1], gate)
-    api = Api(tmp_path, env={"SITECRAWL_STORE": mongodb_uri})
+    api = Api(tmp_path, env={"SITECRAWL_STORE": mongodb_uri}, cold=True)
 
     with api, open_store(mongodb_uri) as store:
         url = api.begin(website)

@@ -11,7 +11,7 @@ from sitecrawl.sources.sitemaps.markup import WINDOW
 from sitecrawl.urls import normalize
 from tests.sitemaps.samples import A, B, Read, url, urlset
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+quick = settings(max_examples=150)
 
 NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 tails = st.text("ab/?&=<>]'\"%é日😀;", max_size=12).map(lambda tail: f"{A}/{tail}z")

@@ -12,7 +12,7 @@ from sitecrawl.sources.sitemaps.tidy import TIDY_ENTRY
 from sitecrawl.urls import normalize
 from tests.sitemaps.samples import XMLNS, A, B, Read, url, urlset
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+quick = settings(max_examples=300)
 
 # The first two values of each kind are faultless.
 ADDRESSES = [

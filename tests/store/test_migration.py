@@ -3,7 +3,6 @@
 import json
 import signal
 import sqlite3
-import subprocess
 import sys
 import time
 from contextlib import closing
@@ -18,7 +17,7 @@ from sitecrawl.store.contract import FORMAT_VERSION, column_types
 from tests.store import format_1
 from tests.store.format_1 import HERE, SITE, contents
 from tests.store.test_format import records
-from tests.website import ROOT, Crawler, json_lines
+from tests.website import Crawler, json_lines, run
 
 # Takes the site's lock, and dies at the first statement of the migration that has the given words.
 KILLED = """
@@ -156,8 +155,7 @@ def test_a_reader_that_is_open_meanwhile_sees_the_new_columns(old):
 )
 def test_a_kill_during_the_migration_loses_nothing(old, moments):
     read = everything(old)
-    killed = subprocess.run([sys.executable, "-c", KILLED, old, moments[is_mongodb(old)]], cwd=ROOT)
-    assert killed.returncode == -signal.SIGKILL
+    run([sys.executable, "-c", KILLED, old, moments[is_mongodb(old)]], expect=-signal.SIGKILL)
     assert everything(old) == read
     migrate(old)
     assert everything(old) == read
