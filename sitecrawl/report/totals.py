@@ -102,7 +102,7 @@ def build_report(
         code = Exit.FINDINGS if failing(findings, [*options.fail_on, *options.hold_on]) else Exit.OK
 
     ingested, tried = totals["totalIngested"], totals["totalIngested"] + totals["totalFailed"]
-    changes = _changes(site, run) if run.settled else {}
+    changes = count_changes(site, run) if run.settled else {}
     return bare_report(options, "", started_at) | {
         "success": code == Exit.OK,
         "sitemapUrl": plan.start or options.url,
@@ -123,7 +123,7 @@ def build_report(
         "search": asdict(ending.synced) if ending.synced else None,
         "release": describe_release(ending.published, options.env) if ending.published else None,
         "findings": [asdict(finding) for finding in findings],
-        "sitemaps": [describe_sitemap(file) for file in files],
+        "sitemaps": [_describe_sitemap(file) for file in files],
     }
 
 
@@ -142,7 +142,11 @@ def sitemaps_of(site: SiteStore, run: int) -> list[SitemapFile]:
     return sorted(site.sitemaps.scan(run=run), key=lambda file: file.number)
 
 
-def describe_sitemap(file: SitemapFile) -> dict[str, Any]:
+def describe_sitemaps(site: SiteStore, run: int) -> list[dict[str, Any]]:
+    return [_describe_sitemap(file) for file in sitemaps_of(site, run)]
+
+
+def _describe_sitemap(file: SitemapFile) -> dict[str, Any]:
     shown = ("url", "parent", "depth", "kind", "status", "entries", "reason", "detail", "repairs")
     return {name: getattr(file, name) for name in shown}
 
@@ -151,7 +155,7 @@ def stored_report(site: SiteStore) -> Report | None:
     """The report of the latest run that has one."""
     for number in reversed([run.number for run in site.runs.scan(["number"])]):
         if (run := site.runs.get(number)) and run.report:
-            return run.report | {"sitemaps": [describe_sitemap(file) for file in sitemaps_of(site, number)]}
+            return run.report | {"sitemaps": describe_sitemaps(site, number)}
     return None
 
 
@@ -229,7 +233,7 @@ def _run_faults(ending: Ending) -> list[str]:
     return faults
 
 
-def _changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
+def count_changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
     recent = Range(above=run.since)
     counts = Counter(site.pages.tally("change", changed_in=recent))
     stale = site.pages.count(state=State.LIVE, stale=True, changed_in=Range(up_to=run.since))

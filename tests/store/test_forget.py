@@ -1,6 +1,7 @@
 """sitecrawl forget"""
 
 import io
+import json
 import os
 from pathlib import Path
 
@@ -136,6 +137,9 @@ def test_forgetting_pages_is_finished_after_a_kill_too(command, store_location, 
     assert command(*forget)[0] == 0
     changes = json_lines(command("changes", "--since", "2", "--diff")[1])
     assert [(page["url"], page["reason"]) for page in changes] == [(f"{format_1.ORIGIN}/news", "forgotten")]
+    assert json_lines(command("changes", "--diff")[1]) == changes
+    report = json.loads((tmp_path / "out" / SITE / "report.json").read_text())
+    assert (report["changes"]["removed"], bool(report["sitemaps"])) == (1, True)
     assert "/news" not in (tmp_path / "out" / SITE / "current" / "sitemap.xml").read_text()
     assert "edition" not in str(rows_by_site(store_location)[SITE])
 

@@ -3,7 +3,6 @@
 import time
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from itertools import islice
 
 from sitecrawl import release, search
 from sitecrawl.config import OPTIONS, Options
@@ -12,7 +11,7 @@ from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import write_report
 from sitecrawl.report.text import counted
-from sitecrawl.report.totals import MAX_CHANGE_EXAMPLES, describe_release, stored_report
+from sitecrawl.report.totals import Report, count_changes, describe_release, describe_sitemaps, stored_report
 from sitecrawl.run.session import begin_run
 from sitecrawl.search.embedded.file import IndexFile
 from sitecrawl.search.pages import chunks_of
@@ -24,7 +23,6 @@ FORGOTTEN = "forgotten"
 
 @dataclass(frozen=True)
 class Forgotten:
-    pages: int  # that were live
     env: str
     published: release.Published | None  # None if the crawl made no release either
     synced: search.SyncResult
@@ -46,22 +44,22 @@ def forget_pages(site: SiteStore, options: Options, patterns: list[str]) -> Forg
     for keys in batched(page.url for page in pages):
         _drop_aliases(site, keys)
         for batch in site.pages.batches(url=keys):
-            live = (page for page in batch if page.state == State.LIVE)
-            site.versions.put(
-                [_without_text(_last_version(page, run), site, chunk_characters) for page in live]
-            )
+            last = (_last_version(page, run) for page in batch if page.state == State.LIVE)
+            site.versions.put([_without_text(version, site, chunk_characters) for version in last])
             site.pages.put([_removal(page, run) for page in batch])
-    run.settled, run.finished_at = True, time.time()
-    site.runs.put([run])
 
     env = run.options.get("env", OPTIONS["env"].default)
     has_release = bool(Archive(site).history(env))
     published = release.build(site, options.model_copy(update={"env": env})) if has_release else None
-    IndexFile(options.site_folder).discard()  # mended, it would keep the text in its free space
-    removed = site.pages.count(why=FORGOTTEN, changed_in=Range(run.since))
-    forgotten = Forgotten(removed, env, published, search.sync(site, options))
-    _report(site, run, options, forgotten)
+    IndexFile(options.site_folder).discard()  # an update would leave the text in the file's free space
+    forgotten = Forgotten(env, published, search.sync(site, options))
     site.store.compact()
+    if report := _report(site, run, forgotten):
+        write_report(report, options.site_folder, site)
+        run.report = {key: value for key, value in report.items() if key != "sitemaps"}
+    # Last, so that the run which follows a kill reports this one's removals as its own.
+    run.settled, run.finished_at = True, time.time()
+    site.runs.put([run])
     return forgotten
 
 
@@ -107,48 +105,25 @@ def _removal(page: Page, run: RunRecord) -> Page:
 def _drop_aliases(site: SiteStore, urls: list[str]) -> None:
     winners = {page.alias_of for page in site.pages.get_many(urls, ["alias_of"]).values() if page.alias_of}
     gone = set(urls)
-    site.pages.patch(
-        {
-            url: {"aliases": [alias for alias in winner.aliases if alias not in gone]}
-            for url, winner in site.pages.get_many(winners, ["aliases"]).items()
-        }
-    )
+    for url, winner in site.pages.get_many(winners, ["aliases"]).items():
+        site.pages.patch({url: {"aliases": [alias for alias in winner.aliases if alias not in gone]}})
 
 
-def _report(site: SiteStore, run: RunRecord, options: Options, forgotten: Forgotten) -> None:
+def _report(site: SiteStore, run: RunRecord, forgotten: Forgotten) -> Report | None:
     """The last crawl's report with this run's changes, since its findings still stand."""
-    report = stored_report(site)
-    if report is None:
-        return
-    site.sitemaps.update({"run": run.number}, run=report["run"])
-    removed = site.pages.scan(
-        ["url"], batch_size=MAX_CHANGE_EXAMPLES, why=FORGOTTEN, changed_in=Range(run.since)
-    )
-    live, stale = site.pages.count(state=State.LIVE), site.pages.count(state=State.LIVE, stale=True)
-    published = forgotten.published
-    report |= {
+    if not (earlier := stored_report(site)):
+        return None
+    site.sitemaps.update({"run": run.number}, run=Range(earlier["run"] - 1))
+    removed = site.pages.count(why=FORGOTTEN, changed_in=Range(run.since))
+    return earlier | {
         "run": run.number,
         "startedAt": datetime.fromtimestamp(run.started_at, UTC).isoformat(timespec="seconds"),
         "durationMs": round((time.time() - run.started_at) * 1000),
-        "message": f"Forgot {counted(forgotten.pages, 'page')}. The other figures are the last crawl's.",
-        "changes": {
-            "new": 0,
-            "changed": 0,
-            "removed": forgotten.pages,
-            "unchanged": live - stale,
-            "stale": stale,
-        },
-        "changedUrls": {
-            "new": [],
-            "changed": [],
-            "removed": [page.url for page in islice(removed, MAX_CHANGE_EXAMPLES)],
-        },
+        "message": f"Forgot {counted(removed, 'page')}. The other figures are the last crawl's.",
+        **count_changes(site, run),
         "waiting": [],
         "hints": [],
         "search": asdict(forgotten.synced),
-        "release": published and describe_release(published, forgotten.env),
+        "release": forgotten.published and describe_release(forgotten.published, forgotten.env),
+        "sitemaps": describe_sitemaps(site, run.number),
     }
-    site.runs.patch(
-        {run.number: {"report": {key: value for key, value in report.items() if key != "sitemaps"}}}
-    )
-    write_report(report, options.site_folder, site)
