@@ -8,7 +8,7 @@ from sitecrawl.config import Options
 from sitecrawl.config.logins import LOGIN, is_same_site
 from sitecrawl.errors import UsageError
 
-FOR_ANY_RUN = ("browser_path", "webhook_url", "search_url")
+FOR_ANY_RUN = ("browser_path", "webhook_url")
 KEYS = {"azure_search_key": "azure_search_endpoint", "embeddings_key": "embeddings_url"}
 
 
@@ -30,6 +30,8 @@ class Keyring:
         site = self._site_of(run)
         source = site or self.own
         names = [*FOR_ANY_RUN, *(LOGIN if site else ())]
+        if not run.azure_search_endpoint:  # a run keeps one index in step
+            names.append("search_url")
         names += [key for key, place in KEYS.items() if _may_go(getattr(source, place), getattr(run, place))]
         secrets = {name: getattr(source, name) for name in names}
         return run.model_copy(update=secrets | {"store": self.own.store, "broker": self.own.broker})

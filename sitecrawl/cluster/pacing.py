@@ -12,7 +12,7 @@ from typing import Any
 from redis import RedisError
 from redis.asyncio import Redis
 
-from sitecrawl.cluster.broker import TIMEOUTS, BrokerError
+from sitecrawl.cluster.broker import TIMEOUTS, Broker, BrokerError
 from sitecrawl.config import Options
 from sitecrawl.errors import StoppedError
 from sitecrawl.fetch.pacing import Health, Pacer
@@ -60,10 +60,14 @@ RELEASE = "redis.call('ZREM', slots, ARGV[1])"
 
 class SharedPacer(Pacer):
     def __init__(
-        self, options: Options, is_stopping: Callable[[], bool], on_error: Callable[[Exception], None]
+        self,
+        broker: Broker,
+        options: Options,
+        is_stopping: Callable[[], bool],
+        on_error: Callable[[Exception], None],
     ) -> None:
         super().__init__(options.throttle_milliseconds / 1000, options.max_concurrency, is_stopping)
-        redis = Redis.from_url(options.broker or "", max_connections=2**16, **TIMEOUTS)
+        redis = Redis.from_url(broker.uri, max_connections=2**16, **TIMEOUTS)
         self._scripts = {
             text: redis.register_script(PRELUDE + text) for text in (CLAIM, PAUSE, RENEW, RELEASE)
         }

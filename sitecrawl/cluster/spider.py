@@ -63,7 +63,8 @@ class StepAddon(Addon):
         return cls(crawler, spider._assignment, Rules(spider))
 
     def make_pacer(self) -> SharedPacer:
-        return SharedPacer(self.options, self._is_request_off, lambda error: self.run.fail(error))
+        broker = self._assignment.ticket.broker
+        return SharedPacer(broker, self.options, self._is_request_off, lambda error: self.run.fail(error))
 
     def make_robots_download(self) -> DownloadRobots:
         return self._download_robots

@@ -1,5 +1,6 @@
 """A Redis that others use too, or that speaks TLS."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from celery import Celery
 from redis import Redis
 
 from sitecrawl.cluster.broker import Broker, BrokerError
+from sitecrawl.cluster.pacing import SharedPacer
+from sitecrawl.config import Options
 from tests.cluster.machines import REDELIVERY_SECONDS, report_of
 from tests.services import Service, free_port, program, wait_until
 from tests.website import ROOT
@@ -71,6 +74,8 @@ def test_celerys_spelling_of_tls_options_serves_every_client(tls_redis, query):
     with broker.celery.connection_for_write() as connection:
         assert connection.ensure_connection(max_retries=0).default_channel.client.ping()
     assert broker.celery.backend.client.ping()
+    pacer = SharedPacer(broker, Options(), lambda: False, pytest.fail)
+    assert asyncio.run(pacer.claim(query, 0)) == 0
 
 
 @pytest.mark.parametrize("query", ["", "?ssl_cert_reqs=CERT_REQUIRED"])

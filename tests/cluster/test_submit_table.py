@@ -28,3 +28,4 @@ def test_a_worker_uses_its_own_search_url():
     keyring = Keyring(load_options({"search_url": "postgresql://worker/docs"}))
     assert "search_url" not in submitted
     assert keyring.complete(submitted).search_url == "postgresql://worker/docs"
+    assert keyring.complete(submitted | {"azure_search_endpoint": "https://a.example"}).search_url is None
