@@ -94,6 +94,7 @@ def test_the_overview_imports_nothing_heavy():
         (["serve", "--allow-private-hosts", "10.0.0.1", "--port", "-1"], 2, "unrecognized arguments"),
         (["pages", "example.com"], 2, "there is no store"),
         (["extract", "nothing.html"], 2, "cannot read nothing.html"),
+        (["extract", "no\nthing\x1b[2J.html"], 2, "cannot read no thing [2J.html"),
     ],
 )
 def test_a_mistake_gets_one_line_and_touches_nothing(website, tmp_path, arguments, code, message):

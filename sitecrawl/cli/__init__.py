@@ -4,10 +4,11 @@ import argparse
 import difflib
 import gc
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import takewhile
+from itertools import pairwise
 from types import ModuleType
 from typing import NoReturn
 
@@ -63,6 +64,7 @@ for example:
   sitecrawl crawl example.com
   sitecrawl search example.com 'how do I upload a file?'"""
 BOOLEANS = ("true", "false", "yes", "no", "on", "off", "1", "0")
+FLAG = re.compile(r"--[a-z-]+")
 
 
 class Parser(argparse.ArgumentParser):
@@ -83,18 +85,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except SitecrawlError as error:
-        print(f"sitecrawl: {error}", file=sys.stderr)
+        streams.warn(str(error))
         return error.exit_code
     except BrokenPipeError:  # the reader has seen enough
         return Exit.OK
     except OSError as error:
-        print(f"sitecrawl: {error}", file=sys.stderr)
+        streams.warn(str(error))
         return Exit.FAILED
     except KeyboardInterrupt:
         return 130
     finally:
         streams.flush_or_drop()
-        gc.freeze()  # spares the exit a last look at every object
+        gc.freeze()  # the process then exits without collecting garbage
     return code
 
 
@@ -122,19 +124,25 @@ def parse(command: ModuleType, name: str, words: list[str]) -> argparse.Namespac
         prog=f"sitecrawl {name}", description=command.__doc__, formatter_class=Help, allow_abbrev=False
     )
     command.configure(parser)
-    flags, words = parser._option_string_actions, list(words)
-    for at, word in enumerate(takewhile(lambda word: word != "--", words)):
-        flag = word.partition("=")[0]
-        if flag.startswith("--") and " " not in flag and flag not in flags:
-            raise UsageError(f"unknown option {flag}{_hint(flag, list(flags))}")
-        # A switch takes the next word in `--dry-run false`, but not in `--dry-run example.com`.
-        if (
-            word in flags
-            and flags[word].nargs == "?"
-            and "".join(words[at + 1 : at + 2]).lower() not in BOOLEANS
-        ):
-            words[at] += "=true"
-    return parser.parse_args(words)
+    args, unknown = parser.parse_known_args(_with_switch_values(words))
+    if flag := next((word.partition("=")[0] for word in unknown if word.startswith("--")), None):
+        raise UsageError(f"unknown option {flag}{_hint(flag, FLAG.findall(parser.format_help()))}")
+    if unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    return args
+
+
+def _with_switch_values(words: list[str]) -> list[str]:
+    """A switch takes the next word in `--dry-run false`, but not in `--dry-run example.com`."""
+    from sitecrawl.cli.shared import SWITCHES
+
+    completed = list(words)
+    for at, (word, following) in enumerate(pairwise([*words, ""])):
+        if word == "--":
+            break
+        if word in SWITCHES and following.lower() not in BOOLEANS:
+            completed[at] += "=true"
+    return completed
 
 
 def _hint(word: str, known: list[str]) -> str:

@@ -69,9 +69,8 @@ def crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:
 def _refuse(args: argparse.Namespace, *names: str) -> None:
     for name in names:
         if getattr(args, name, None):
-            raise UsageError(
-                f"give either {args.start} or {'-O' if name == 'feed' else f'--{name}'}, not both"
-            )
+            flag = "-O" if name == "feed" else f"--{name}"
+            raise UsageError(f"give either {args.start} or {flag}, not both")
 
 
 def _scrapy_settings(args: argparse.Namespace) -> dict[str, Any]:

@@ -23,7 +23,9 @@ def crawl_folder(folder: Path, arguments: dict[str, Any], settings: dict[str, An
     crawls = [ChildCrawl(from_site_file(file, arguments), settings, stop=stop) for file in site_files(folder)]
     sites = [load_options(crawl.arguments) for crawl in crawls]
     _check(sites)
-    return many.conclude(asyncio.run(_crawl_all(crawls, sites, stop)))
+    reports = asyncio.run(_crawl_all(crawls, sites, stop))
+    many.print_table(reports)
+    return many.worst_exit(reports)
 
 
 def _check(sites: list[Options]) -> None:

@@ -4,43 +4,28 @@ import argparse
 import asyncio
 import re
 import sys
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from sitecrawl import urls
+from sitecrawl.cli.paths import names_a_web_page
 from sitecrawl.cli.shared import add_options, arguments_from, print_json
+from sitecrawl.cli.streams import warn
 from sitecrawl.config import Options, load_options
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.documents import check_installed
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
-from sitecrawl.errors import FetchError, SitecrawlError, UsageError
+from sitecrawl.errors import Exit, FetchError, SitecrawlError, UsageError
 from sitecrawl.outcomes import REASONS
 
 OPTIONS = (
-    "keep_selectors",
-    "remove_selectors",
-    "max_page_bytes",
-    "max_document_bytes",
-    "render",
-    "browser_path",
-    "user_agent",
-    "http_auth",
-    "http_headers",
-    "allowed_hosts",
-    "allow_private_hosts",
-    "respect_robots_txt",
-    "respect_noindex",
-    "fetch_timeout_seconds",
-    "config",
+    *("keep_selectors", "remove_selectors", "max_page_bytes", "max_document_bytes", "render", "browser_path"),
+    *("user_agent", "http_auth", "http_headers", "allowed_hosts", "allow_private_hosts"),
+    *("respect_robots_txt", "respect_noindex", "fetch_timeout_seconds", "config"),
 )
-BARE_ADDRESS = re.compile(r"(?:[\w-]+\.)+(?:[^\W\d]{2,}|xn--[\w-]+)|[\w.-]+:\d+|[\d.]{7,15}")
 HTML_NAME = re.compile(r"\.[xs]?html?$", re.IGNORECASE)
-FILE_NAME = re.compile(
-    r"\.([xs]?html?|xml|md|markdown|txt|pdf|docx?|xlsx?|pptx?|od[tsp]|zip)$", re.IGNORECASE
-)
 HEAD_BYTES = 1024
 
 
@@ -58,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     arguments = arguments_from(args)
     try:
-        if _is_url(args.file):
+        if names_a_web_page(args.file):
             page = _fetch(arguments | {"url": args.file})
         else:
             options = load_options(arguments)
@@ -69,21 +54,12 @@ def run(args: argparse.Namespace) -> int:
     if page.problem == "too_deep":
         raise SitecrawlError(f"{args.file}: {REASONS[page.problem]}")
     if page.problem:
-        print(f"sitecrawl: a crawl would not store this page: {page.problem}", file=sys.stderr)
+        warn(f"a crawl would not store this page: {page.problem}")
     if args.json:
         print_json(asdict(page))
     else:
         print(page.markdown.rstrip("\n"))
-    return 0
-
-
-def _is_url(source: str) -> bool:
-    """An existing file wins over a bare domain, and a missing "page.html" is not taken for one."""
-    with suppress(OSError):  # a URL may be too long for a file's name
-        if Path(source).is_file():
-            return False
-    host = re.split("[/?#]", source)[0]
-    return "://" in source or bool(BARE_ADDRESS.fullmatch(host) and not FILE_NAME.search(host))
+    return Exit.OK
 
 
 def _fetch(arguments: dict[str, Any]) -> Extraction:
@@ -120,9 +96,8 @@ def _convert(body: bytes, name: str, url: str, options: Options) -> Extraction:
 def _content_type(body: bytes, name: str) -> str:
     """What a web server would say of the file."""
     kind = sniffed_kind("", name, body)
-    if kind == "file" and not body[:HEAD_BYTES].lstrip().startswith(
-        b"<"
-    ):  # HTML may hold a control character
+    is_markup = body[:HEAD_BYTES].lstrip().startswith(b"<")  # a control character makes it look binary
+    if kind == "file" and not is_markup:
         return "application/binary"
     return "text/plain" if kind == "text" and not HTML_NAME.search(name) else "text/html"
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.cli.streams import warn
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.report.findings import check_codes, codes_named
 from sitecrawl.report.rows import FindingRow, rows_of
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         if report is None:
             raise UsageError(f"no run of {site.name} has ended yet: crawl it first")
         if report["interrupted"] or report["exitCode"] == Exit.FAILED:
-            _warn(f"run {report['run']} did not finish, so only its sitemaps were audited")
+            warn(f"run {report['run']} did not finish, so only its sitemaps were audited")
         chosen = codes_named(words)
         rows = (row for each in report["findings"] if each["code"] in chosen for row in _rows(site, each))
         if args.csv:
@@ -49,13 +50,9 @@ def run(args: argparse.Namespace) -> int:
 def _rows(site: SiteStore, finding: dict[str, Any]) -> Iterator[FindingRow]:
     code = finding["code"]
     if finding["partial"]:
-        _warn(f"{code}: the check stopped at its limit, so there may be more")
+        warn(f"{code}: the check stopped at its limit, so there may be more")
     if any(rows_of(site, code)):
         return rows_of(site, code)
     if finding["count"] > len(finding["examples"]):
-        _warn(f"{code}: an older sitecrawl kept only examples of its {finding['count']:,} rows: crawl again")
+        warn(f"{code}: an older sitecrawl kept only examples of its {finding['count']:,} rows: crawl again")
     return (FindingRow("", code, **example) for example in finding["examples"])
-
-
-def _warn(message: str) -> None:
-    print(f"sitecrawl: {message}", file=sys.stderr)

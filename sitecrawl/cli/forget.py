@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from sitecrawl import search
-from sitecrawl.cli.search import INDEX_OPTIONS
-from sitecrawl.cli.shared import add_site, open_site
+from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, open_site
+from sitecrawl.cli.streams import warn
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.report.text import counted, printable
@@ -29,9 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--yes", action="store_true", help="do not ask")
     parser.add_argument(
-        "--leave-remote",
-        action="store_true",
-        help="go ahead although its chunks stay on a search server",
+        "--leave-remote", action="store_true", help="go ahead although its chunks stay on a search server"
     )
 
 
@@ -77,9 +75,9 @@ def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -
         print(f"No page of {site.name} matches.")
         return Exit.OK
     live = sum(page.state == State.LIVE for page in pages)
-    examples = "".join(f"  {page.url}\n" for page in pages[:SHOWN_PAGES]) + "  …\n" * (
-        len(pages) > SHOWN_PAGES
-    )
+    examples = "".join(f"  {printable(page.url)}\n" for page in pages[:SHOWN_PAGES])
+    if len(pages) > SHOWN_PAGES:
+        examples += "  …\n"
     what = f"{counted(len(pages), 'URL')} of {site.name}, with {counted(live, 'live page')}"
     _confirm(args, f"{examples}Forget {what}?")
     with SiteLock(site):
@@ -90,12 +88,11 @@ def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -
         print(f"{forgotten.env} has release {published.release}, with {counted(published.urls, 'URL')}.")
         if was_held:
             print("This release also has the changes that hold_on held back.")
-    faults = forgotten.synced.errors or ["some writes failed"] * bool(forgotten.synced.failed)
-    for fault in faults:
-        print(printable(f"sitecrawl: search index: {fault}; sitecrawl sync tries again"), file=sys.stderr)
+    for fault in forgotten.synced.faults():
+        warn(f"search index: {fault}; sitecrawl sync tries again")
     for server in remote.out_of_reach(site, options):
-        print(printable(f"sitecrawl: run sitecrawl sync for {server}"), file=sys.stderr)
-    return Exit.PARTIAL if faults else Exit.OK
+        warn(f"run sitecrawl sync for {server}")
+    return Exit.PARTIAL if forgotten.synced.faults() else Exit.OK
 
 
 def _refuse_other_servers(site: SiteStore, options: Options, args: argparse.Namespace) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from sitecrawl.cli.runs import OUTCOME_HEADINGS, outcome_cells
+from sitecrawl.cli.streams import warn
 from sitecrawl.cli.tables import table
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.library.history import result_of
 from sitecrawl.report.summary import summarize
-from sitecrawl.report.text import printable
 
 WORST_FIRST = (Exit.FAILED, Exit.USAGE, Exit.BUSY, Exit.PARTIAL, Exit.FINDINGS, Exit.OK)
 
@@ -26,18 +26,16 @@ def check_names(sites: Sequence[Options]) -> None:
 def announce(report: dict[str, Any], options: Options) -> None:
     """Print one site's summary. Among several, a failure must say whose it is."""
     if report["run"] is None or report["exitCode"] == Exit.FAILED:
-        print(printable(f"sitecrawl: {report['site']}: {report['errors'][0]}"), file=sys.stderr)
+        warn(f"{report['site']}: {report['errors'][0]}")
     else:
         print(summarize(report, options), file=sys.stderr)
 
 
-def conclude(reports: Sequence[dict[str, Any]]) -> Exit:
-    """Print a row for each site, and return the worst exit code."""
+def print_table(reports: Sequence[dict[str, Any]]) -> None:
     by_name = sorted(reports, key=lambda report: report["site"])
     rows = ([report["site"], result_of(report), *outcome_cells(report)] for report in by_name)
     print(f"\n{table(('SITE', 'RESULT', *OUTCOME_HEADINGS), rows)}", file=sys.stderr)
-    return worst(reports)
 
 
-def worst(reports: Sequence[dict[str, Any]]) -> Exit:
+def worst_exit(reports: Sequence[dict[str, Any]]) -> Exit:
     return min((Exit(report["exitCode"]) for report in reports), key=WORST_FIRST.index, default=Exit.OK)

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from sitecrawl.cli.shared import add_site, print_json, site_from
+from sitecrawl.errors import Exit
 from sitecrawl.library.values import Page
 
 UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
@@ -24,12 +25,12 @@ def run(args: argparse.Namespace) -> int:
     if not args.folder:
         for page in pages:
             print_json(page.as_dict())
-        return 0
+        return Exit.OK
     taken: set[str] = set()
     for page in pages:
         _write(page, args.folder / file_name(page.url, taken))
     print(f"Wrote {len(taken):,} pages to {args.folder}", file=sys.stderr)
-    return 0
+    return Exit.OK
 
 
 def file_name(url: str, taken: set[str]) -> str:
@@ -37,9 +38,7 @@ def file_name(url: str, taken: set[str]) -> str:
     address, _, query = url.partition("://")[2].partition("?")
     *folders, name = (_safe(unquote(part)) for part in address.split("/"))
     # No folder ends in .md, so none can collide with a file.
-    folders = [
-        re.sub(r"\.md$", "_md", folder or "_", flags=re.IGNORECASE) for folder in folders[:MAX_FOLDERS]
-    ]
+    folders = [re.sub(r"(?i)\.md$", "_md", folder or "_") for folder in folders[:MAX_FOLDERS]]
     stem = "/".join([*folders, re.sub(r"\.(html?|md)$", "", name) or "index"])
     if query or stem.casefold() in taken:
         stem += "-" + hashlib.sha256(url.encode()).hexdigest()[:10]
@@ -54,9 +53,7 @@ def _safe(part: str) -> str:
 def _write(page: Page, path: Path) -> None:
     import yaml
 
-    fields = {
-        name: value for name, value in page.as_dict().items() if value and name not in ("change", "run")
-    }
+    fields = {key: value for key, value in page.as_dict().items() if value and key not in ("change", "run")}
     markdown = fields.pop("markdown", "")
     front_matter = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)
     path.parent.mkdir(parents=True, exist_ok=True)

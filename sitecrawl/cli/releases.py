@@ -3,11 +3,11 @@
 import argparse
 from dataclasses import asdict
 
-from sitecrawl.cli.shared import add_site, moment, open_site, print_json
+from sitecrawl.cli.shared import add_site, open_site, print_json
+from sitecrawl.cli.tables import table
 from sitecrawl.errors import Exit
 from sitecrawl.release.archive import Archive
-
-ROW = "{:<16}  {:<20}  {:>9}  {:>9}  {}"
+from sitecrawl.report.text import moment
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,14 +20,13 @@ def run(args: argparse.Namespace) -> int:
         archive = Archive(site)
         active = {each.name: each.history[-1] for each in archive.environments.scan()}
         releases = sorted(archive.releases.scan(), key=lambda release: -release.created_at)
-    if not args.json:
-        print(ROW.format("RELEASE", "CREATED", "URLS", "UNFETCHED", "ACTIVE IN"))
+    rows = []
     for release in releases:
         created = moment(release.created_at)
         environments = [name for name, identifier in active.items() if identifier == release.id]
         if args.json:
             print_json(asdict(release) | {"created_at": created, "environments": environments})
-        else:
-            row = ROW.format(release.id, created, release.urls, release.unfetched, ", ".join(environments))
-            print(row.rstrip())
+        rows.append((release.id, created, release.urls, release.unfetched, ", ".join(environments)))
+    if not args.json:
+        print(table(("RELEASE", "CREATED", "URLS", "UNFETCHED", "ACTIVE IN"), rows))
     return Exit.OK

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from sitecrawl.cli.shared import add_site, open_site
+from sitecrawl.cli.streams import warn
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.report.files import write_report
 from sitecrawl.report.table import write_csv
@@ -19,8 +20,7 @@ def run(args: argparse.Namespace) -> int:
     with open_site(args) as (site, options):
         if args.csv and (last := site.last_run()):
             if not last.settled:
-                note = f"run {last.number} did not finish, so the rows may be incomplete or an earlier run's"
-                print(f"sitecrawl: {note}", file=sys.stderr)
+                warn(f"run {last.number} did not finish, so the rows may be incomplete or an earlier run's")
             write_csv(site, last, sys.stdout)
         elif report := stored_report(site):
             write_report(report, options.site_folder, site)

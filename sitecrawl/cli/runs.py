@@ -30,9 +30,5 @@ def run(args: argparse.Namespace) -> int:
 
 def outcome_cells(report: dict[str, Any]) -> list[Cell]:
     seconds = None if report["durationMs"] is None else report["durationMs"] / 1000
-    return [
-        report["exitCode"],
-        *(report[key] for key in TOTALS),
-        seconds,
-        next(iter(report["errors"] or ()), ""),
-    ]
+    first_error = report["errors"][0] if report["errors"] else ""
+    return [report["exitCode"], *(report[key] for key in TOTALS), seconds, first_error]

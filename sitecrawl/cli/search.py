@@ -6,21 +6,10 @@ import sys
 import textwrap
 from dataclasses import asdict
 
-from sitecrawl.cli.shared import add_site, print_json, site_from
+from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, print_json, site_from
 from sitecrawl.errors import Exit
 from sitecrawl.report.text import printable
 from sitecrawl.search import Hit
-
-INDEX_OPTIONS = (
-    "chunk_characters",
-    "search_url",
-    "azure_search_endpoint",
-    "azure_search_index",
-    "azure_search_key",
-    "embeddings_url",
-    "embeddings_model",
-    "embeddings_key",
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 import logging
 from importlib.util import find_spec
 
-from sitecrawl.cli.shared import add_all_options, arguments_from
+from sitecrawl.cli.shared import add_all_options, arguments_from, flag_of
 from sitecrawl.config import OPTIONS, load_options
 from sitecrawl.errors import Exit, MissingExtraError, UsageError
 from sitecrawl.service import OF_ONE_SITE
@@ -23,18 +23,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-waiting", type=int, default=16, metavar="N", help="Jobs that may queue. Default: 16."
     )
-    add_all_options(parser, but=OF_ONE_SITE)
-    for action in parser._actions:
-        if action.dest in DEFAULTS:
-            action.help = f"{OPTIONS[action.dest].description} Default: {DEFAULTS[action.dest]}."
-        elif action.dest == "allow_private_hosts":
-            action.help = "Let callers crawl private, loopback and link-local addresses."
+    helps = {name: f"{OPTIONS[name].description} Default: {value}." for name, value in DEFAULTS.items()}
+    helps["allow_private_hosts"] = "Let callers crawl private, loopback and link-local addresses."
+    add_all_options(parser, but=OF_ONE_SITE, helps=helps)
 
 
 def run(args: argparse.Namespace) -> int:
     for name, allowed in RANGES.items():
         if getattr(args, name) not in allowed:
-            raise UsageError(f"--{name.replace('_', '-')}: must be from {allowed[0]} to {allowed[-1]}")
+            raise UsageError(f"{flag_of(name)}: must be from {allowed[0]} to {allowed[-1]}")
     if not all(map(find_spec, ("fastapi", "fastapi_offline", "uvicorn"))):
         raise MissingExtraError("The HTTP API", "api")
     options = load_options(arguments_from(args), defaults=DEFAULTS, unneeded=OF_ONE_SITE)

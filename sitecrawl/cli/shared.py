@@ -2,19 +2,22 @@
 
 import argparse
 import json
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, get_origin
 
 from sitecrawl.config import OPTIONS, Options, load_options
 from sitecrawl.config.logins import OF_A_CRAWL
-from sitecrawl.library.times import moment as moment
 from sitecrawl.store import SiteStore, open_store
 
 if TYPE_CHECKING:
     from sitecrawl.site import Site
 
 LOCATION = ("out", "store", "config")
+INDEX_OPTIONS = (
+    *("chunk_characters", "search_url", "azure_search_endpoint", "azure_search_index", "azure_search_key"),
+    *("embeddings_url", "embeddings_model", "embeddings_key"),
+)
 PAIRS = {"metadata": ("NAME=VALUE", ","), "http_headers": ("NAME:VALUE", "\n")}
 # The headings of --help, for the commands that take most options.
 TASKS = {
@@ -32,6 +35,13 @@ TASKS = {
 }
 
 
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+SWITCHES = {flag_of(name) for name, field in OPTIONS.items() if field.annotation in (bool, bool | None)}
+
+
 class _Repeatable(argparse.Action):
     """Joins the values of a flag that is given several times, with `const` between them."""
 
@@ -40,28 +50,34 @@ class _Repeatable(argparse.Action):
         setattr(namespace, self.dest, f"{earlier}{self.const}{value}" if earlier else value)
 
 
-def add_options(parser: argparse._ActionsContainer, names: Iterable[str]) -> None:
+def add_options(
+    parser: argparse.ArgumentParser, names: Iterable[str], heading: str = "", helps: Mapping[str, str] = {}
+) -> None:
+    """Add a flag for each option. `helps` replaces the descriptions of some."""
+    add = parser.add_argument_group(heading).add_argument if heading else parser.add_argument
     for name in names:
-        field, flag = OPTIONS[name], name.replace("_", "-")
+        field, flag = OPTIONS[name], flag_of(name)
         default = "" if field.default in (None, [], {}) else f" Default: {str(field.default).lower()}."
         shared: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS}
-        described: dict[str, Any] = shared | {"help": f"{field.description}{default}"}
-        if field.annotation in (bool, bool | None):
-            parser.add_argument(f"--{flag}", nargs="?", const=True, metavar="BOOL", **described)
-            parser.add_argument(f"--no-{flag}", action="store_false", help=argparse.SUPPRESS, **shared)
+        described: dict[str, Any] = shared | {"help": helps.get(name, f"{field.description}{default}")}
+        if flag in SWITCHES:
+            add(flag, nargs="?", const=True, metavar="BOOL", **described)
+            add(flag_of(f"no_{name}"), action="store_false", help=argparse.SUPPRESS, **shared)
         elif get_origin(field.annotation) is list:
-            parser.add_argument(f"--{flag}", action=_Repeatable, const=",", metavar="A,B", **described)
+            add(flag, action=_Repeatable, const=",", metavar="A,B", **described)
         elif name in PAIRS:
             pair, separator = PAIRS[name]
-            parser.add_argument(f"--{flag}", action=_Repeatable, const=separator, metavar=pair, **described)
+            add(flag, action=_Repeatable, const=separator, metavar=pair, **described)
         else:
-            parser.add_argument(f"--{flag}", metavar=name.rpartition("_")[2].upper(), **described)
+            add(flag, metavar=name.rpartition("_")[2].upper(), **described)
 
 
-def add_all_options(parser: argparse.ArgumentParser, *, but: Container[str]) -> None:
+def add_all_options(
+    parser: argparse.ArgumentParser, *, but: Container[str], helps: Mapping[str, str] = {}
+) -> None:
     """Add the options under a heading for each task."""
     for task, names in TASKS.items():
-        add_options(parser.add_argument_group(task), [name for name in names.split() if name not in but])
+        add_options(parser, [name for name in names.split() if name not in but], task, helps)
 
 
 def add_site(parser: argparse.ArgumentParser, *options: str) -> None:
@@ -106,6 +122,6 @@ def open_site(args: argparse.Namespace) -> Iterator[tuple[SiteStore, Options]]:
 
 
 def print_json(value: Any) -> None:
-    # Escaped, because some readers split lines at these characters.
     line = json.dumps(value, ensure_ascii=False)
+    # Some readers split lines at these characters too.
     print(line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))

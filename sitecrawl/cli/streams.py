@@ -5,9 +5,11 @@ import os
 import sys
 from typing import Any
 
+from sitecrawl.report.text import printable
+
 
 class _Messages(io.FileIO):
-    """A message that nobody hears must neither stop a run nor change its exit code."""
+    """Ignores a failed write: a closed standard error must neither stop a run nor change its exit code."""
 
     def write(self, data: Any) -> int:
         try:
@@ -25,6 +27,11 @@ def prepare() -> None:
     if (stderr := sys.__stderr__) and stderr is sys.stderr and not stderr.isatty():
         messages = _Messages(stderr.fileno(), "w", closefd=False)
         sys.stderr = io.TextIOWrapper(messages, stderr.encoding, "backslashreplace", line_buffering=True)
+
+
+def warn(message: str) -> None:
+    """One line. It may quote a site, whose control characters must not reach the terminal."""
+    print(f"sitecrawl: {printable(message)}", file=sys.stderr)
 
 
 def flush_or_drop() -> None:

@@ -11,6 +11,7 @@ from sitecrawl import cluster
 from sitecrawl.cli import many
 from sitecrawl.cli.paths import names_a_path
 from sitecrawl.cli.shared import add_all_options, arguments_from
+from sitecrawl.cli.streams import warn
 from sitecrawl.config import Options, load_options
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.sitefile import site_files
@@ -58,14 +59,16 @@ def run(args: argparse.Namespace) -> int:
             else:
                 print(f"{options.site_name}: queued", file=sys.stderr)
         if args.no_wait:
-            return many.worst(reports)
+            return many.worst_exit(reports)
         reports += map(_collect, as_they_end(submissions))
     except KeyboardInterrupt:
-        print("sitecrawl: cancelling; the same command resumes the runs", file=sys.stderr)
+        warn("cancelling; the same command resumes the runs")
         for submission in submissions:
             submission.cancel()
         raise
-    return many.conclude(reports) if len(sites) > 1 else many.worst(reports)
+    if len(sites) > 1:
+        many.print_table(reports)
+    return many.worst_exit(reports)
 
 
 def _sites(target: str | None, arguments: dict[str, Any]) -> list[Options]:
@@ -99,7 +102,7 @@ def _check(sites: list[Options], *, waits: bool) -> None:
             check_writable(options.site_folder)
     many.check_names(sites)
     if kept := [name for name in OF_THE_WORKERS if any(getattr(options, name) for options in sites)]:
-        print(f"sitecrawl: not sent, as workers use their own: {', '.join(kept)}", file=sys.stderr)
+        warn(f"not sent, as workers use their own: {', '.join(kept)}")
 
 
 def _collect(submission: "Submission") -> dict[str, Any]:

@@ -1,12 +1,10 @@
 """Send the search index what it lacks, without a crawl: the server that is named, else the embedded index."""
 
 import argparse
-import sys
 
-from sitecrawl.cli.search import INDEX_OPTIONS
-from sitecrawl.cli.shared import add_site, open_site
+from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, open_site
+from sitecrawl.cli.streams import warn
 from sitecrawl.errors import Exit
-from sitecrawl.report.text import printable
 from sitecrawl.search import remote, sync
 from sitecrawl.store import SiteLock
 
@@ -23,5 +21,5 @@ def run(args: argparse.Namespace) -> int:
     index = remote.name_of(options) or "Embedded index"
     print(f"{index}: {result.written} chunks written, {result.deleted} deleted, {result.failed} failed.")
     for line in [*result.errors, *(f"this sync left out {other}" for other in left_out)]:
-        print(f"sitecrawl: {printable(line)}", file=sys.stderr)
-    return Exit.PARTIAL if result.failed or result.errors else Exit.OK
+        warn(line)
+    return Exit.PARTIAL if result.faults() else Exit.OK

@@ -2,10 +2,9 @@
 
 import argparse
 import logging
-import os
 from pathlib import Path
 
-from sitecrawl.cli.paths import names_a_path, starts_with_a_host
+from sitecrawl.cli.paths import names_a_sitemap_file
 from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.config import load_options
 from sitecrawl.config.logins import OF_A_CRAWL
@@ -34,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source, arguments = args.source, arguments_from(args)
-    if _is_a_file(source):
+    if names_a_sitemap_file(source):
         return _list_file(Path(expand_home(source)), args)
 
     from sitecrawl.spiders.launch import run_spider
@@ -43,12 +42,6 @@ def run(args: argparse.Namespace) -> int:
     spider = run_spider(ListingSpider, arguments | {"url": source})
     assert isinstance(spider, ListingSpider)
     return spider.result()
-
-
-def _is_a_file(source: str) -> bool:
-    """Beyond what names a path for `crawl`, a file here may have any name."""
-    exists = os.path.exists(source) and not os.path.isdir(source)  # noqa: PTH110, PTH112
-    return names_a_path(source) or exists or not starts_with_a_host(source)
 
 
 def _list_file(path: Path, args: argparse.Namespace) -> int:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from sitecrawl import urls
 from sitecrawl.config import site_of
 from sitecrawl.errors import UsageError
-from sitecrawl.release.pages import LISTED, crawled_origin
+from sitecrawl.release.pages import IN_THE_SITEMAP, crawled_origin
 from sitecrawl.release.rules import Addresses
 from sitecrawl.release.settings import load_settings
 from sitecrawl.store import Page, RunRecord, SiteStore, State, Store
@@ -20,7 +20,8 @@ def site_names(store: Store) -> list[str]:
 def find_site(store: Store, name: str) -> SiteStore:
     known = site_names(store)
     with suppress(ValueError):
-        name = name if name in known or site_of(name) not in known else site_of(name)
+        if name not in known and site_of(name) in known:
+            name = site_of(name)
     if name not in known:
         raise UsageError(f"no site {name} in {store.location}; it holds: {', '.join(known[:20]) or 'none'}")
     return SiteStore(store, name)
@@ -62,5 +63,5 @@ def _published_as(site: SiteStore, url: str) -> str | None:
     if urls.origin(url) not in (urls.origin(base), origin):
         return None
     addresses = Addresses(base, origin)
-    listed = (page.url for page in site.pages.scan(["url"], state=LISTED))
+    listed = (page.url for page in site.pages.scan(["url"], state=IN_THE_SITEMAP))
     return next((each for each in listed if addresses.public(each) == url), None)

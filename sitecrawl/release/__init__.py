@@ -2,16 +2,6 @@
 
 from sitecrawl.release.environments import promote, rollback
 from sitecrawl.release.folder import export
-from sitecrawl.release.publishing import Prepared, Published, activate, build, prepare, publish
+from sitecrawl.release.publishing import Prepared, Published, activate, build, prepare
 
-__all__ = [
-    "Prepared",
-    "Published",
-    "activate",
-    "build",
-    "export",
-    "prepare",
-    "promote",
-    "publish",
-    "rollback",
-]
+__all__ = ["Prepared", "Published", "activate", "build", "export", "prepare", "promote", "rollback"]

@@ -48,11 +48,8 @@ def _items(site: SiteStore, entries: Entries, base: str) -> Iterator[Item]:
 def _home(outline: Outline) -> Item:
     """The page above all others, whose title and description are the site's. Empty if there is none."""
     section, first = next(outline.items(), ("", NO_ITEM))
-    return (
-        first
-        if first.path == section and all(item.path.startswith(first.path) for _, item in outline.items())
-        else NO_ITEM
-    )
+    is_home = first.path == section and all(item.path.startswith(first.path) for _, item in outline.items())
+    return first if is_home else NO_ITEM
 
 
 def _head(home: Item, base: str) -> str:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sitecrawl import urls
@@ -12,10 +11,10 @@ from sitecrawl.release.notices import Notices
 from sitecrawl.release.rules import OTHER_ORIGIN, TOO_LONG, Addresses, Decision, decide, escape_brackets
 from sitecrawl.release.settings import Settings
 from sitecrawl.sources.sitemaps.dates import read_date
-from sitecrawl.store import Page, SiteStore, State
+from sitecrawl.store import Page, Range, SiteStore, State
 
 MAX_IMAGES = 1000  # for one URL; Google's limit
-LISTED = [State.LIVE, State.FILE]
+IN_THE_SITEMAP = [State.LIVE, State.FILE]
 # Whose dates and links an entry carries, best first.
 ITSELF, TWIN, BY_CANONICAL, DECLARED = range(4)
 
@@ -26,8 +25,13 @@ _NOT_ENCODED = re.compile(r"\s|%(?![0-9A-Fa-f]{2})|(?<!//)\[").search
 
 def crawled_origin(site: SiteStore) -> str:
     """The origin with most live pages, else with most files. Ties go alphabetically."""
-    for state in LISTED:
-        if counts := Counter(urls.origin(page.url) for page in site.pages.scan(["url"], state=state)):
+    for state in IN_THE_SITEMAP:
+        counts, above = {}, ""
+        while first := next(site.pages.scan(["url"], batch_size=1, state=state, url=Range(above)), None):
+            origin = urls.origin(first.url)
+            last = f"{origin}0"  # "0" follows "/", so this sorts right after the origin's URLs
+            counts[origin], above = site.pages.count(state=state, url=Range(above, last)), last
+        if counts:
             return min(counts, key=lambda origin: (-counts[origin], origin))
     return ""
 
@@ -51,6 +55,7 @@ class Lister:
                 self._point_out_slips(page, decision.loc)
                 yield Candidate(MAIN, decision.loc, DECLARED)
 
+        # A column that is not read stays empty.
         optional = {
             "robots": self._settings.respect_noindex,
             "changed_at": self._wanted.lastmod,
@@ -58,9 +63,9 @@ class Lister:
             "listed_alternates": self._wanted.hreflang,
             "images": self._wanted.images,
             "listed_images": self._wanted.images,
-        }  # a column that is not read stays empty
+        }
         columns = ["canonical", *(name for name, wanted in optional.items() if wanted)]
-        yield from filter(None, map(self._crawled, site.pages.scan(columns, state=LISTED)))
+        yield from filter(None, map(self._crawled, site.pages.scan(columns, state=IN_THE_SITEMAP)))
 
     def _crawled(self, page: Page) -> Candidate | None:
         host, base, route = self._place(page.url)
@@ -117,10 +122,8 @@ class Lister:
             message = f'{route} is listed: "{robots}" has no whole, comma-separated token noindex or none'
             self._notices.add("unclear_robots_value", route, message)
         if _NOT_ENCODED(loc):
-            message = (
-                f"{route} is listed as written, but a space, % or bracket in {loc} needs percent-encoding"
-            )
-            self._notices.add("url_not_encoded", route, message)
+            fault = f"a space, % or bracket in {loc} needs percent-encoding"
+            self._notices.add("url_not_encoded", route, f"{route} is listed as written, but {fault}")
 
     def _explain(self, decision: Decision, page: str, canonical: str, base: str) -> None:
         if decision.left_out == OTHER_ORIGIN:

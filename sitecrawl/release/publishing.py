@@ -35,11 +35,6 @@ class Published:
     held: bool = False
 
 
-def publish(site: SiteStore, options: Options, *, unfetched: int = 0, export: bool = True) -> Published:
-    """Prepare and activate in one step."""
-    return activate(site, options, prepare(site, options, unfetched=unfetched), export=export)
-
-
 def build(site: SiteStore, options: Options) -> Published:
     """Release without a crawl, keeping the saved settings that `options` does not give."""
     settings = load_settings(site).for_build(options)

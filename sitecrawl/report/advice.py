@@ -1,12 +1,13 @@
 """What a finished run has to say beyond its counts: what it still waits for, and what would have helped."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
+from sitecrawl.release.pages import IN_THE_SITEMAP
 from sitecrawl.report.findings import Finding
 from sitecrawl.report.text import counted
 from sitecrawl.search.remote import out_of_reach
@@ -17,65 +18,47 @@ from sitecrawl.store.plan import Plan
 EXAMPLES = 3
 # A page is stale for such a reason after a temporary redirect, or when its document became unreadable.
 NO_PROOF = ["noindex", "robots_txt", "not_text", "host", "pattern", *outcomes.UNREAD_DOCUMENTS]
-IN_THE_SITEMAP = [State.LIVE, State.FILE]
 
 
-def waiting(site: SiteStore, run: RunRecord, plan: Plan) -> list[str]:
+def waiting(site: SiteStore, run: RunRecord, plan: Plan) -> Iterator[str]:
     """Each way in which the store may differ from a fresh crawl, though nothing failed."""
-    lines = []
     if pages := _some(site, state=State.LIVE, why="removal_waits"):
-        lines.append(f"the removal of {pages} waits: no longer listed or linked, which this run cannot prove")
+        yield f"the removal of {pages} waits: no longer listed or linked, which this run cannot prove"
     if pages := _some(site, state=[*IN_THE_SITEMAP, State.ALIAS], reason="soft_404", run=run.number):
-        lines.append(
-            f"the removal of {pages} waits: a soft 404 counts after {outcomes.SOFT_404_RUNS} runs in a row"
-        )
+        yield f"the removal of {pages} waits: a soft 404 counts after {outcomes.SOFT_404_RUNS} runs in a row"
     if pages := _some(site, state=State.LIVE, why=NO_PROOF):
-        lines.append(
-            f"the last good text of {pages} is kept: the latest answer is neither a page nor a removal"
-        )
+        yield f"the last good text of {pages} is kept: the latest answer is neither a page nor a removal"
     if plan.carried_over:
-        lines.append(
+        yield (
             f"checked before this run was interrupted, and not again: {counted(plan.carried_over, 'page')}; "
             "the next run sees what has changed since"
         )
-    return lines
 
 
 def hints(
     site: SiteStore, plan: Plan, options: Options, reasons: dict[str, int], findings: Sequence[Finding]
-) -> list[str]:
-    lines = [
-        f"the links of one part of the site never end; to leave it out: --exclude '{each}'"
-        for each in plan.traps
-    ]
+) -> Iterator[str]:
+    """The options and commands that would have helped."""
+    for trap in plan.traps:
+        yield f"the links of one part of the site never end; to leave it out: --exclude {shlex.quote(trap)}"
     if reasons.get("link_depth") and site.listings.count(reason="link_depth", detail=""):
-        lines.append(
-            f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
-        )
+        yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
     if options.follow_links and reasons == {"noindex": 1}:
-        lines.append(
-            "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
-        )
+        yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
     if plan.reads_own_release:
-        lines.append(
-            "the only sitemap is our own release, which can list no new page; follow_links finds those"
-        )
+        yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
     elif not options.follow_links and any(finding.code == "unlisted" for finding in findings):
-        lines.append("pages link to others that no sitemap lists; follow_links crawls those too")
+        yield "pages link to others that no sitemap lists; follow_links crawls those too"
     if reasons.get("not_text") and not options.documents and _lists_documents(site):
-        lines.append(
-            "some of the files are PDF or Office documents; the option documents stores them as pages"
-        )
+        yield "some of the files are PDF or Office documents; the option documents stores them as pages"
     if left_out := site.pages.count(state=State.LIVE, why="unchecked"):
-        lines.append(
+        yield (
             f"the filters now leave out {counted(left_out, 'stored page')}, kept as stale; "
             f"to remove them: sitecrawl forget {shlex.quote(site.name)} --matching PATTERN"
         )
     if not options.dry_run:
-        lines += [
-            f"this run did not update the search index {index}" for index in out_of_reach(site, options)
-        ]
-    return lines
+        for index in out_of_reach(site, options):
+            yield f"this run did not update the search index {index}"
 
 
 def _some(site: SiteStore, **where: Any) -> str:

@@ -1,4 +1,4 @@
-"""For the page: how the changed pages changed, and why others were removed or are stale."""
+"""For report.html: how the changed pages changed, and why others were removed or are stale."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -16,7 +16,9 @@ MAX_COMPARED_CHARACTERS = 2_000_000  # of all pages together, so that the report
 MEANINGS = outcomes.REASONS | outcomes.FATES
 
 
-class Change(NamedTuple):
+class Entry(NamedTuple):
+    """One page in a list of the changes."""
+
     url: str
     note: str = ""
     diff: tuple[str, ...] = ()
@@ -24,17 +26,17 @@ class Change(NamedTuple):
 
 def changed_pages(
     report: dict[str, Any], site: SiteStore | None, run: RunRecord | None
-) -> dict[str, list[Change]]:
+) -> dict[str, list[Entry]]:
     """The first pages of each kind of change. Without the run's store, only their URLs are known."""
     urls = report["changedUrls"]
-    changes = {kind: [Change(url) for url in urls[kind]] for kind in ("new", "changed", "removed")}
+    changes = {kind: [Entry(url) for url in urls[kind]] for kind in ("new", "changed", "removed")}
     if site and run:
         removed = site.pages.get_many(urls["removed"], ["why", "alias_of"])
         stale = site.pages.scan(["why"], state=State.LIVE, stale=True, changed_in=Range(up_to=run.since))
         changes["changed"] = list(_edits(site, run, urls["changed"]))
-        changes["removed"] = [Change(url, _why(removed.get(url) or Page(url))) for url in urls["removed"]]
+        changes["removed"] = [Entry(url, _why(removed.get(url) or Page(url))) for url in urls["removed"]]
         shown = min(report["changes"]["stale"], MAX_STALE_PAGES)
-        changes["stale"] = [Change(page.url, _why(page)) for page in islice(stale, shown)]
+        changes["stale"] = [Entry(page.url, _why(page)) for page in islice(stale, shown)]
     return changes
 
 
@@ -42,17 +44,18 @@ def _why(page: Page) -> str:
     return f"it became an alias of {page.alias_of}" if page.alias_of else MEANINGS.get(page.why, "")
 
 
-def _edits(site: SiteStore, run: RunRecord, urls: list[str]) -> Iterator[Change]:
+def _edits(site: SiteStore, run: RunRecord, urls: list[str]) -> Iterator[Entry]:
     allowance = MAX_COMPARED_CHARACTERS
     for url in urls:
         page = site.pages.get(url) if allowance > 0 else None
         allowance -= len(page.markdown) if page else 0
         diff = page_diff(site, page, run.since) if page and allowance > 0 else None
         if diff is None:
-            yield Change(url)
+            yield Entry(url)
         elif not diff:
-            yield Change(url, "its text is the same: its title, description or other metadata changed")
+            yield Entry(url, "its text is the same: its title, description or other metadata changed")
         else:
             lines = diff.removesuffix("\n").split("\n")[2:]  # the first two only name the page
-            note = f"the first {MAX_DIFF_LINES} of {len(lines):,} lines" * (len(lines) > MAX_DIFF_LINES)
-            yield Change(url, note, tuple(clip(line, MAX_LINE_LENGTH) for line in lines[:MAX_DIFF_LINES]))
+            is_cut = len(lines) > MAX_DIFF_LINES
+            note = f"the first {MAX_DIFF_LINES} of {len(lines):,} lines" if is_cut else ""
+            yield Entry(url, note, tuple(clip(line, MAX_LINE_LENGTH) for line in lines[:MAX_DIFF_LINES]))

@@ -81,9 +81,8 @@ def audit(
         if options.audit == "seo":
             check_seo(subject, collector)
             # Any page that was not fetched might hold the link.
-            if is_all_listed and not any(
-                site.listings.count(reason=["", "cap"], **way) for way in DISCOVERED
-            ):
+            unfetched = (site.listings.count(reason=["", "cap"], **way) for way in DISCOVERED)
+            if is_all_listed and not any(unfetched):
                 check_orphans(subject, collector)
     check_release(subject, release_warnings, collector)
     return collector.finish()

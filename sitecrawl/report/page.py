@@ -77,10 +77,8 @@ def _read(name: str) -> str:
 def _link(url: str) -> str:
     from markupsafe import Markup
 
-    is_web = WEB_URL.fullmatch(url)
-    return Markup('<a class="url" href="{0}">{0}</a>' if is_web else '<span class="url">{0}</span>').format(
-        url
-    )
+    html = '<a class="url" href="{0}">{0}</a>' if WEB_URL.fullmatch(url) else '<span class="url">{0}</span>'
+    return Markup(html).format(url)
 
 
 def _table(report: dict[str, Any], site: SiteStore, run: RunRecord) -> dict[str, Any]:
@@ -115,9 +113,7 @@ def _tree(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Each sitemap before its children. Of very many, those with faults are kept, with their ancestors."""
     parents = {file["url"]: file["parent"] for file in files}
     kept: set[str] = set()
-    for file in sorted(
-        files, key=lambda each: (each["status"] not in ("failed", "partial"), not each["repairs"])
-    ):
+    for file in sorted(files, key=_faults_first):
         if len(kept) >= MAX_SITEMAPS:
             break
         url = file["url"]
@@ -133,3 +129,7 @@ def _tree(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
         tree.append(pending.pop())
         pending += children.pop(tree[-1]["url"], [])
     return tree
+
+
+def _faults_first(file: dict[str, Any]) -> tuple[bool, bool]:
+    return file["status"] not in ("failed", "partial"), not file["repairs"]

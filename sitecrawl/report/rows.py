@@ -25,7 +25,7 @@ def rows_of(site: SiteStore, code: str) -> Iterator[FindingRow]:
 
 
 class RowWriter:
-    """Replaces the rows of the audit before. It writes only those that differ, as most audits repeat."""
+    """Replaces the previous audit's rows. It writes only those that differ, as most stay the same."""
 
     def __init__(self, site: SiteStore) -> None:
         self.counts: Counter[str] = Counter()

@@ -1,6 +1,6 @@
 """Reads a few listings of a million without going through the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -15,6 +15,11 @@ EVERYWHERE = [Range(above="")]
 def uncapped(run: RunRecord) -> list[Range]:
     """The parts of the frontier whose listings can have a reason: the fetched, and the refused."""
     return [Range(up_to=run.plan.get("cutoff") or NEVER), Range(above=NEVER)]
+
+
+def scan_uncapped(site: SiteStore, run: RunRecord, columns: Sequence[str], **where: Any) -> Iterator[Listing]:
+    for part in uncapped(run):
+        yield from site.listings.scan(columns, order="position", position=part, **where)
 
 
 def sample_listed(

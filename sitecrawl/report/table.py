@@ -1,4 +1,4 @@
-"""Each discovered URL's outcome: all of them as CSV, or a sample for the page."""
+"""Each discovered URL's outcome: all of them as CSV, or a sample for report.html."""
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,16 +15,10 @@ from sitecrawl.store.site import DISCOVERED
 
 MAX_ROWS = 5000
 ROWS_OF_EACH_REASON = 100  # however many failures come first
-WORST_FIRST = [
-    *(
-        reason
-        for reason in outcomes.GONE | outcomes.FAILED | outcomes.FILTERED
-        if reason not in ("interrupted", "cap")
-    ),
-    *outcomes.INGESTED,
-    "interrupted",
-    "cap",
-]
+DERIVED = ("interrupted", "cap")  # the reasons of a listing that has none stored
+WORST_FIRST = sorted(
+    outcomes.GONE | outcomes.FAILED | outcomes.FILTERED | outcomes.INGESTED, key=DERIVED.__contains__
+)
 MAX_FINDING_ROWS = 10_000
 MAX_DETAIL_LENGTH = 2000
 
@@ -42,7 +36,8 @@ class Row(NamedTuple):
 
 
 def csv_columns(run: RunRecord) -> Sequence[str]:
-    return Row._fields[: -1 if run.options.get("follow_links") else -2]
+    """A row's first fields. The hops are only for report.html."""
+    return Row._fields[: Row._fields.index("hops" if run.options.get("follow_links") else "linked_from")]
 
 
 def write_csv(site: SiteStore, run: RunRecord, output: TextIO) -> None:
@@ -65,8 +60,8 @@ def sample_findings(site: SiteStore, findings: Sequence[dict[str, Any]]) -> dict
 
 def sample_rows(site: SiteStore, run: RunRecord, reasons: Mapping[str, int]) -> list[Row]:
     """Up to MAX_ROWS rows, failures first, given how many URLs ended with each reason."""
-    counts = {reason: reasons[reason] for reason in WORST_FIRST[:-2] if reason in reasons}
-    counts[""] = reasons.get("interrupted", 0) + reasons.get("cap", 0)  # these two are derived, not stored
+    counts = {reason: reasons[reason] for reason in WORST_FIRST if reason in reasons}
+    counts[""] = sum(counts.pop(reason, 0) for reason in DERIVED)
     quotas = {reason: min(count, ROWS_OF_EACH_REASON) for reason, count in counts.items()}
     for reason, count in counts.items():
         quotas[reason] = min(count, quotas[reason] + MAX_ROWS - sum(quotas.values()))

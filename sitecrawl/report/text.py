@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 # What a terminal would obey: control characters, and marks that reorder the line.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_HOP_NAMES = {200: "a refresh", 0: "a redirect"}  # 0: recorded before hops were
+_HOP_NAMES = {200: "a refresh", 0: "a redirect"}  # 0: a store of format 1 kept no status
 
 
 def printable(text: str) -> str:
@@ -31,3 +32,7 @@ def describe_hops(hops: Sequence[Sequence[Any]]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def moment(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -15,7 +15,7 @@ from sitecrawl.fetch.scope import Scope
 from sitecrawl.release import Published
 from sitecrawl.report.advice import hints, waiting
 from sitecrawl.report.findings import Finding, audit, failing
-from sitecrawl.report.samples import uncapped
+from sitecrawl.report.samples import scan_uncapped, uncapped
 from sitecrawl.search import SyncResult
 from sitecrawl.sources.discovery import why_none_was_read
 from sitecrawl.store import Listing, Not, Range, RunRecord, SitemapFile, SiteStore, State, batched
@@ -28,6 +28,7 @@ REPORT_VERSION = 1
 MAX_ERRORS = 100
 MAX_CHANGE_EXAMPLES = 100
 CHANGES = ("new", "changed", "removed")
+MAY_HIDE_PAGES = {"cap", "trap", "link_depth", *outcomes.FAILED}
 
 
 @dataclass
@@ -79,17 +80,14 @@ def build_report(
     files = sitemaps_of(site, run.number)
     reasons = _reasons(site, run, plan, options) if plan.cutoff else {}
     totals = _totals(reasons)
-    failure = ending.failure or (
-        "" if plan.found or ending.interrupted else why_none_was_read(plan.start, files)
-    )
+    failure = ending.failure
+    if not (failure or plan.found or ending.interrupted):
+        failure = why_none_was_read(plan.start, files)
+    unread = (file for file in files if file.status in ("failed", "partial"))
     faults = [
         *filter(None, [failure]),
         *_run_faults(ending),
-        *(
-            f"{file.url}: {file.reason} ({file.detail})"
-            for file in files
-            if file.status in ("failed", "partial")
-        ),
+        *(f"{file.url}: {file.reason} ({file.detail})" for file in unread),
         *(_failed_urls(site, run, outcomes.FAILED) if plan.cutoff else ()),
     ]
     gone = _failed_urls(site, run, outcomes.GONE) if plan.cutoff else []
@@ -109,17 +107,15 @@ def build_report(
         **totals,
         "message": f"Ingested {ingested} of {tried} {'' if options.follow_links else 'sitemap '}URLs.",
         "errors": list(islice(chain(faults, gone), MAX_ERRORS)) or None,
-        "complete": plan.exhaustive
-        and not ending.interrupted
-        and not {"cap", "trap", "link_depth", *outcomes.FAILED} & reasons.keys(),
+        "complete": plan.exhaustive and not ending.interrupted and MAY_HIDE_PAGES.isdisjoint(reasons),
         "exitCode": int(code),
         "run": run.number,
         "interrupted": ending.interrupted and not failure,
         "reasons": reasons,
         **changes,
         "removalsHeldBack": ending.held_back,
-        "waiting": waiting(site, run, plan) if run.settled else [],
-        "hints": hints(site, plan, options, reasons, findings) if run.settled else [],
+        "waiting": list(waiting(site, run, plan)) if run.settled else [],
+        "hints": list(hints(site, plan, options, reasons, findings)) if run.settled else [],
         "search": asdict(ending.synced) if ending.synced else None,
         "release": describe_release(ending.published, options.env) if ending.published else None,
         "findings": [asdict(finding) for finding in findings],
@@ -198,15 +194,7 @@ def _totals(reasons: dict[str, int]) -> dict[str, int]:
 
 
 def _failed_urls(site: SiteStore, run: RunRecord, reasons: dict[str, str]) -> list[str]:
-    listings = chain.from_iterable(
-        site.listings.scan(
-            ["sitemap", "linked_from", "reason", "detail"],
-            order="position",
-            position=part,
-            reason=list(reasons),
-        )
-        for part in uncapped(run)
-    )
+    listings = scan_uncapped(site, run, ["sitemap", "linked_from", "reason", "detail"], reason=list(reasons))
     ours = (each for each in listings if each.found_in or _is_kept(site, each))
     return sorted(
         f"{each.url}: {each.reason} ({each.detail or reasons[each.reason]})"
@@ -228,8 +216,8 @@ def _run_faults(ending: Ending) -> list[str]:
             f"held back the removal or overwriting of {ending.held_back:,} pages, too many at once: "
             "rerun with allow_mass_removal if the site has really changed so"
         )
-    if ending.synced and (ending.synced.failed or ending.synced.errors):
-        faults += [f"search index: {error}" for error in ending.synced.errors or ["some writes failed"]]
+    if ending.synced:
+        faults += [f"search index: {fault}" for fault in ending.synced.faults()]
     return faults
 
 

@@ -54,9 +54,8 @@ def worst_problem(report: dict[str, Any]) -> Problem | None:
         reason = max(report["reasons"], key=report["reasons"].get)
         if reason in FILTER_FIXES or not findings:
             title = f"Filtered as {reason}: {outcomes.REASONS[reason]}"
-            return Problem(
-                title, report["reasons"][reason], FILTER_FIXES.get(reason, LOOK_AT_THE_ROWS), "urls"
-            )
+            fix = FILTER_FIXES.get(reason, LOOK_AT_THE_ROWS)
+            return Problem(title, report["reasons"][reason], fix, "urls")
     if worst := next(iter(findings or report["findings"]), None):
         return Problem(worst["title"], worst["count"], worst["fix"], f"finding-{worst['code']}")
     return None

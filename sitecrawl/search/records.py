@@ -47,6 +47,10 @@ class SyncResult:
     failed: int = 0
     errors: list[str] = field(default_factory=list)
 
+    def faults(self) -> list[str]:
+        """Empty only if the index is in step."""
+        return self.errors or (["some writes failed"] if self.failed else [])
+
 
 def hash_of(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from sitecrawl.cli.extract import _is_url
+from sitecrawl.cli.paths import names_a_web_page
 from tests.documents import files
 from tests.website import ROOT, run, sitecrawl
 
@@ -64,4 +64,4 @@ def test_an_existing_file_wins_over_a_bare_domain(tmp_path, monkeypatch):
         "https://example.org/" + "a" * 300,
     ]
     others = ["example.org", "missing.html", "README.md", "docs/a", "./a.com", "-", "v1.2/a", "C:\\a.b"]
-    assert list(filter(_is_url, urls + others)) == urls
+    assert list(filter(names_a_web_page, urls + others)) == urls

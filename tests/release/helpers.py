@@ -34,7 +34,8 @@ class Publisher:
 
     def publish(self, *pages, unfetched=0, **options):
         add_pages(self.site, *pages)
-        return release.publish(self.site, options_for(self.site, self.out, **options), unfetched=unfetched)
+        options = options_for(self.site, self.out, **options)
+        return release.activate(self.site, options, release.prepare(self.site, options, unfetched=unfetched))
 
     def build(self, **options):
         return release.build(self.site, options_for(self.site, self.out, **options))

@@ -60,7 +60,9 @@ def test_an_unchanged_site_makes_no_release(stored):
 def test_a_worker_stores_a_release_that_another_machine_exports(stored, monkeypatch):
     monkeypatch.setattr(archive, "PIECE_BYTES", 10)
     add_pages(stored.site, f"{BASE}/a", f"{BASE}/b")
-    assert release.publish(stored.site, options_for(stored.site, stored.out), export=False).files == []
+    options = options_for(stored.site, stored.out)
+    prepared = release.prepare(stored.site, options)
+    assert release.activate(stored.site, options, prepared, export=False).files == []
     assert not stored.out.exists()
     files = release.export(stored.site, stored.folder.parent, "current")
     assert files == [stored.folder / "sitemap.xml", stored.folder / "robots.txt"]

@@ -42,9 +42,8 @@ def check_hreflang(subject: Subject, collector: Collector) -> None:
     in_sitemaps = site.listings.scan(
         ["url"], order="position", position=fetched, alternates=Not(""), reason=list(outcomes.INGESTED)
     )
-    for batch in batched(
-        chain((page.url for page in in_heads), (each.url for each in in_sitemaps)), BATCH_SIZE
-    ):
+    with_links = chain((page.url for page in in_heads), (each.url for each in in_sitemaps))
+    for batch in batched(with_links, BATCH_SIZE):
         if editions.links > MAX_LINKS:
             collector.partial.add("hreflang_broken")
             return

@@ -7,7 +7,7 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.report.checks.subject import BROKEN, Subject
 from sitecrawl.report.collector import Collector
-from sitecrawl.report.samples import uncapped
+from sitecrawl.report.samples import scan_uncapped
 from sitecrawl.report.text import describe_hops
 from sitecrawl.store import Answer, Listing, Not, Page, Range, SiteStore, State
 
@@ -40,25 +40,20 @@ def check_listed(subject: Subject, collector: Collector) -> None:
 def _check_outcomes(subject: Subject, collector: Collector) -> None:
     # With allowed_hosts, leaving out the other hosts is what was asked for.
     reasons = [reason for reason in CODES if reason != "host" or not subject.options.allowed_hosts]
-    for part in uncapped(subject.run):
-        for listing in subject.site.listings.scan(
-            ["reason", "detail"], order="position", position=part, sitemap=Not(""), reason=reasons
-        ):
-            if listing.reason != "host" or not subject.scope.allows_host(listing.url):  # else it redirects
-                collector.add(
-                    CODES[listing.reason], listing.url, listing.detail or outcomes.REASONS[listing.reason]
-                )
+    listings = scan_uncapped(subject.site, subject.run, ["reason", "detail"], sitemap=Not(""), reason=reasons)
+    for listing in listings:
+        if listing.reason != "host" or not subject.scope.allows_host(listing.url):  # else it redirects
+            detail = listing.detail or outcomes.REASONS[listing.reason]
+            collector.add(CODES[listing.reason], listing.url, detail)
 
 
 def _check_redirects(subject: Subject, collector: Collector) -> None:
-    for page, listing in listed_pages(subject.site, COLUMNS, answer=Answer.REDIRECT):
-        collector.add(
-            "redirected", page.url, describe_hops(listing.redirects) or f"redirects to {page.target}"
-        )
+    site = subject.site
+    for page, listing in listed_pages(site, COLUMNS, answer=Answer.REDIRECT):
+        detail = describe_hops(listing.redirects) or f"redirects to {page.target}"
+        collector.add("redirected", page.url, detail)
     # A redirect that led to no page is on record only in its listing.
-    for page, listing in listed_pages(
-        subject.site, COLUMNS, reason=[*CODES, "pattern"], run=subject.run.number
-    ):
+    for page, listing in listed_pages(site, COLUMNS, reason=[*CODES, "pattern"], run=subject.run.number):
         if page.answer != Answer.REDIRECT and listing.detail.startswith("redirects to "):
             collector.add("redirected", page.url, describe_hops(listing.redirects) or listing.detail)
 
@@ -66,9 +61,8 @@ def _check_redirects(subject: Subject, collector: Collector) -> None:
 def _check_identities(subject: Subject, collector: Collector) -> None:
     for page, _ in listed_pages(subject.site, COLUMNS, canonical_fault=Not("")):
         if page.canonical_fault != "foreign" or subject.other_canonical(page):
-            collector.add(
-                f"canonical_{page.canonical_fault}", page.url, f"names {' and '.join(page.canonicals)}"
-            )
+            detail = f"names {' and '.join(page.canonicals)}"
+            collector.add(f"canonical_{page.canonical_fault}", page.url, detail)
     for page, _ in listed_pages(subject.site, COLUMNS, canonical=Not(""), canonical_fault=""):
         if subject.other_canonical(page):
             collector.add("non_canonical", page.url, f"its canonical is {page.canonical}")
@@ -82,9 +76,8 @@ def _check_dates(subject: Subject, collector: Collector) -> None:
     horizon = (datetime.now(UTC) + CLOCK_MARGIN).strftime("%Y-%m-%dT%H:%M:%SZ")
     for page, listing in listed_pages(subject.site, COLUMNS, lastmod_fault=Not("")):
         if "" < listing.lastmod <= horizon:
-            collector.add(
-                "lastmod_untruthful", page.url, DATE_FAULTS[page.lastmod_fault].format(listing.lastmod)
-            )
+            detail = DATE_FAULTS[page.lastmod_fault].format(listing.lastmod)
+            collector.add("lastmod_untruthful", page.url, detail)
     for listing in subject.site.listings.scan(["lastmod"], sitemap=Not(""), lastmod=Range(horizon)):
         collector.add("lastmod_untruthful", listing.url, f"lastmod {listing.lastmod} is in the future")
 

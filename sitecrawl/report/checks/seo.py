@@ -12,9 +12,8 @@ from sitecrawl.store import Answer, Not, Page, State
 
 COLUMNS = ["canonical", "title_tag", "meta_description", "content_type", "language", "hreflang"]
 LATER_PAGE_OF_A_LIST = re.compile(r"/page[/-]?\d+(?:/|\.html?)?(?:\?|$)|[?&]paged?=\d")
-NOINDEX = re.compile(
-    r"(?:^|[\s,])(?:noindex|(?<!: )none)(?:$|[\s,])", re.IGNORECASE
-)  # not "max-image-preview: none"
+# The "none" in "max-image-preview: none" does not count.
+NOINDEX = re.compile(r"(?:^|[\s,])(?:noindex|(?<!: )none)(?:$|[\s,])", re.IGNORECASE)
 NO_TAG = {
     "title": "it has no <title>, or an empty one",
     "description": "it has no meta description, or an empty one",
@@ -43,9 +42,8 @@ def _check_texts(subject: Subject, collector: Collector) -> None:
         if not text:
             collector.add(f"missing_{name}", url, NO_TAG[name])
         elif uses[key] > 1:
-            collector.add(
-                f"duplicate_{name}", url, f'{uses[key]:,} pages have the {name} "{clip(text, 300)}"'
-            )
+            detail = f'{uses[key]:,} pages have the {name} "{clip(text, 300)}"'
+            collector.add(f"duplicate_{name}", url, detail)
 
 
 def _texts(subject: Subject) -> Iterator[tuple[str, str, str, int]]:
@@ -61,7 +59,5 @@ def _texts(subject: Subject) -> Iterator[tuple[str, str, str, int]]:
 
 
 def _language(page: Page) -> str:
-    named = (
-        code for code, url in page.hreflang if code != "x-default" and urls.normal_or_empty(url) == page.url
-    )
-    return next(named, page.language).lower()
+    own_codes = (code for code, url in page.hreflang if urls.normal_or_empty(url) == page.url)
+    return next((code for code in own_codes if code != "x-default"), page.language).lower()

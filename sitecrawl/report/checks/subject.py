@@ -9,7 +9,7 @@ from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.release.settings import load_settings
-from sitecrawl.report.samples import uncapped
+from sitecrawl.report.samples import scan_uncapped
 from sitecrawl.store import Answer, LinkCheck, Listing, Not, Page, RunRecord, SiteStore, State
 from sitecrawl.store.contract import to_json
 
@@ -60,7 +60,4 @@ class Subject:
         """How the run's requests ended."""
         if self.options.check_links:
             yield from self.site.link_checks.scan(**where)
-        for part in uncapped(self.run):
-            yield from self.site.listings.scan(
-                ["reason", "detail", "redirects"], order="position", position=part, **where
-            )
+        yield from scan_uncapped(self.site, self.run, ["reason", "detail", "redirects"], **where)

@@ -10,7 +10,7 @@ from sitecrawl.fetch.robots import Robots
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.collector import Collector
 from sitecrawl.sources.link_rules import ASSET, link_target
-from sitecrawl.store import Answer, Page, SiteStore, State, batched
+from sitecrawl.store import Answer, Not, Page, SiteStore, State, batched
 from sitecrawl.store.records import links_of
 
 MAX_CHARACTERS = 40_000_000  # of links read, repeats included
@@ -30,15 +30,12 @@ def check_unlisted(subject: Subject, collector: Collector) -> None:
 
     @cache
     def robots(origin: str) -> Robots:
-        return Robots(
-            site.robots_txt(origin) if options.respect_robots_txt else "", origin, options.robots_agent
-        )
+        text = site.robots_txt(origin) if options.respect_robots_txt else ""
+        return Robots(text, origin, options.robots_agent)
 
     def is_wanted(url: str) -> bool:
-        path = urls.path(url).partition("?")[0]
-        return not (NOT_A_PAGE.search(path) or subject.scope.refusal(url)) and robots(
-            urls.origin(url)
-        ).allows(url)
+        is_page = not NOT_A_PAGE.search(urls.path(url).partition("?")[0])
+        return is_page and not subject.scope.refusal(url) and robots(urls.origin(url)).allows(url)
 
     referrers = _referrers(site, collector)
     for batch in batched(sorted(referrers)):
@@ -66,7 +63,7 @@ def _referrers(site: SiteStore, collector: Collector) -> dict[str, str]:
     """Map each link's target to the first page that has the link."""
     written: dict[str, str] = {}
     characters = 0
-    for page in site.pages.scan(["link_kinds", "links"], state=State.LIVE):
+    for page in site.pages.scan(["link_kinds", "links"], state=State.LIVE, links=Not("")):
         if characters > MAX_CHARACTERS or len(written) > MAX_TARGETS:
             collector.partial.add("unlisted")
             break
@@ -74,9 +71,8 @@ def _referrers(site: SiteStore, collector: Collector) -> dict[str, str]:
         new = set(filterfalse(written.__contains__, page.links.split("\n")))
         if new:  # a page that only rel=next names, for one, is seldom meant for a sitemap
             kinds = links_of(Page(page.url, link_kinds=page.link_kinds))
-            written |= dict.fromkeys(
-                new.difference(url for kind, url in kinds if kind == "indirect"), page.url
-            )
+            indirect = {url for kind, url in kinds if kind == "indirect"}
+            written |= dict.fromkeys(new - indirect, page.url)
     return {url: page for link, page in reversed(written.items()) if (url := link_target(link))}
 
 

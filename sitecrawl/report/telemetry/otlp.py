@@ -101,15 +101,13 @@ def _tracer_provider(resource: Resource) -> TracerProvider:
 def _meter_provider(resource: Resource) -> MeterProvider:
     readers = []
     if is_exported("METRICS"):
-        readers.append(
-            PeriodicExportingMetricReader(_exporters("METRICS", "metric_exporter").OTLPMetricExporter())
-        )
+        exporter = _exporters("METRICS", "metric_exporter").OTLPMetricExporter()
+        readers.append(PeriodicExportingMetricReader(exporter))
     return MeterProvider(readers, resource, shutdown_on_exit=False)
 
 
 def _exporters(signal: str, module: str) -> ModuleType:
-    protocol = os.getenv(f"OTEL_EXPORTER_OTLP_{signal}_PROTOCOL") or os.getenv(
-        "OTEL_EXPORTER_OTLP_PROTOCOL", ""
-    )
+    for_all_signals = os.getenv("OTEL_EXPORTER_OTLP_PROTOCOL", "")
+    protocol = os.getenv(f"OTEL_EXPORTER_OTLP_{signal}_PROTOCOL") or for_all_signals
     transport = "grpc" if protocol.strip().lower() == "grpc" else "http"
     return import_module(f"opentelemetry.exporter.otlp.proto.{transport}.{module}")

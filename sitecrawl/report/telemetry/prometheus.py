@@ -36,9 +36,8 @@ class Metrics:
         for histogram in HISTOGRAMS:
             name = histogram.name
             yield from (f"# HELP {name} {histogram.description}", f"# TYPE {name} histogram")
-            for bound, count in zip(
-                (*histogram.bounds, "+Inf"), accumulate(self._buckets[name]), strict=True
-            ):
+            bounds = (*histogram.bounds, "+Inf")
+            for bound, count in zip(bounds, accumulate(self._buckets[name]), strict=True):
                 yield f'{name}_bucket{{le="{bound}"}} {count}'
             yield f"{name}_sum {self._sums[name]}"
             yield f"{name}_count {sum(self._buckets[name])}"
