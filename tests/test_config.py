@@ -121,6 +121,8 @@ def test_a_login_in_the_url_ranks_as_the_url_does(site_file, arguments, in_the_f
         ("url", "https://me:hunter2/x@example.com", "url: .*percent-encode"),
         ("webhook_url", "https://me:hunter2#x@example.com", "webhook_url: .*percent-encode"),
         ("metadata", "team=caf\udce9", "metadata: must not hold invalid Unicode"),
+        pytest.param("metadata", '{"a":' * 5000, "metadata: is nested too deeply", id="deep object"),
+        ("tags", '["a", b]', "tags: not valid JSON"),
         ("site", "../up", "site: must start with"),
         ("site", "sitecrawl.db-wal", "site: must not end in"),
         ("env", "a/b", "env: must start with"),

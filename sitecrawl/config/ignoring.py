@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, BeforeValidator
 
 from sitecrawl.config.patterns import compile_pattern
-from sitecrawl.config.values import Texts, fold
+from sitecrawl.config.values import Texts
 
 
 def split_entry(entry: str) -> tuple[str, str]:
@@ -23,16 +23,9 @@ def url_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 
 def _as_entries(value: Any) -> Any:
-    """A site file may also map codes to patterns, or give items with the keys code and url."""
+    """A site file may also map codes to patterns."""
     if isinstance(value, dict):
-        named = {fold(key): each for key, each in value.items()}
-        if "code" in named and named.keys() <= {"code", "url"}:
-            value = {str(named["code"]): named.get("url", "*")}
         return [f"{code} {pattern}" for code, patterns in value.items() for pattern in _listed(patterns)]
-    if isinstance(value, list):
-        return [
-            entry for item in value for entry in (_as_entries(item) if isinstance(item, dict) else [item])
-        ]
     return value
 
 

@@ -29,12 +29,12 @@ class Options(BaseModel):
 
     url: values.StartUrl | None = option(None, "A sitemap, index, robots.txt, home page or bare domain.")
     site: values.SiteName | None = option(
-        None, "The site's name. Without it: the id prefix, else the host without www and with any port."
+        None, "The site's name. By default, document_id_prefix or else the host, without www."
     )
     out: LocalPath = option(Path("out"), "The output folder.")
     config: LocalPath | None = option(None, "A site file, in YAML or JSON.")
     store: Text | None = option(
-        None, f"A mongodb:// URI, or the path of an SQLite file. Without it: {DATABASE} in out.", secret=True
+        None, f"A mongodb:// URI, or the path of an SQLite file. By default, OUT/{DATABASE}.", secret=True
     )
     env: values.EnvName = option("current", "The environment that gets the release.")
 
@@ -52,9 +52,11 @@ class Options(BaseModel):
         50, "How many links to follow from the start page or a listed page.", ge=0, le=9999
     )
     recency_half_life_days: float = option(
-        30, "The age at which a lastmod counts half in ranking.", gt=0, le=MOST
+        30, "The age at which a lastmod counts half in the order of the crawl.", gt=0, le=MOST
     )
-    change_frequency_weight: float = option(0.75, "The weight of changefreq against lastmod.", ge=0, le=1)
+    change_frequency_weight: float = option(
+        0.75, "The weight of changefreq against lastmod in the crawl's order.", ge=0, le=1
+    )
 
     max_concurrency: int = option(3, "Requests at once, per host.", ge=1, le=1000)
     throttle_milliseconds: float = option(
@@ -71,9 +73,9 @@ class Options(BaseModel):
     )
     max_page_bytes: int = option(10_485_760, "The largest page, after decompression.", ge=1, le=MOST)
     documents: bool = option(False, "Store PDF and Office files as pages.")
-    max_document_bytes: int = option(52_428_800, "The largest such file.", ge=1, le=MOST)
+    max_document_bytes: int = option(52_428_800, "The largest PDF or Office file.", ge=1, le=MOST)
     allow_private_hosts: bool | None = option(
-        None, "Connect to private and loopback addresses. Without it: only if the start URL has one."
+        None, "Connect to private and loopback addresses. By default, only if the start URL has one."
     )
     http_auth: Text | None = option(
         None, "user:password for Basic auth on the site's own hosts.", secret=True
@@ -84,7 +86,7 @@ class Options(BaseModel):
         "auto", "When to use a browser: never, auto (for empty shells) or always."
     )
     browser_path: LocalPath | None = option(
-        None, "Chromium's executable. Without it: on PATH, else Playwright's."
+        None, "Chromium's executable. By default, the one on PATH, or else Playwright's."
     )
     keep_selectors: values.Selectors = option(
         [], "CSS selectors for the content, in place of the heuristics."
@@ -94,18 +96,20 @@ class Options(BaseModel):
         "conditional", "How to check stored pages: conditional (ETag, Last-Modified), lastmod or all."
     )
     document_id_prefix: values.IdPrefix | None = option(None, "The start of every search document's id.")
-    tags: Texts = option([], "Carried to every stored page and search document.")
-    metadata: values.Metadata = option({}, "Carried likewise: a JSON object, or name=value pairs.")
+    tags: Texts = option([], "Labels for every stored page and search document.")
+    metadata: values.Metadata = option(
+        {}, "Values for every stored page and search document: a JSON object, or name=value pairs."
+    )
 
     public_base_url: values.BaseUrl | None = option(
-        None, "What the generated files name. Without it: the crawled origin."
+        None, "The site's address in the generated files. By default, the crawled origin."
     )
     check_links: bool = option(False, "Check each internal link, image and hreflang target once.")
     audit: Annotated[Literal["sitemap", "seo"], AnyCase] = option(
         "sitemap", "What to audit: sitemap, or seo for titles, descriptions, orphans and redirects too."
     )
     fail_on: Texts = option([], "Findings that make the exit code 5.")
-    hold_on: Texts = option([], "Like fail_on, and the environment keeps its release.")
+    hold_on: Texts = option([], "Findings that make the exit code 5, and hold the new release back.")
     ignore_findings: IgnoredFindings = option(
         [], "Findings to leave out: a code, and perhaps a URL pattern after a space."
     )
@@ -119,13 +123,15 @@ class Options(BaseModel):
         secret=True,
     )
     azure_search_endpoint: HttpUrl | None = option(None, "Keep this Azure AI Search service in step.")
-    azure_search_index: Text = option("sitecrawl", "The index in that service.")
-    azure_search_key: Text | None = option(None, "Its admin key. Without it: Entra ID.", secret=True)
+    azure_search_index: Text = option("sitecrawl", "The name of the index in Azure AI Search.")
+    azure_search_key: Text | None = option(
+        None, "An admin key for Azure AI Search. Without one, Entra ID signs in.", secret=True
+    )
     embeddings_url: HttpUrl | None = option(None, "An OpenAI-compatible embeddings endpoint, for vectors.")
     embeddings_model: Text | None = option(
-        None, "The model to ask it for. Without that: a Hugging Face name or a folder, run locally."
+        None, "Search by meaning with this model: a Hugging Face name, a folder, or one at embeddings_url."
     )
-    embeddings_key: Text | None = option(None, "Its API key.", secret=True)
+    embeddings_key: Text | None = option(None, "The API key for embeddings_url.", secret=True)
 
     webhook_url: HttpUrl | None = option(None, "Gets the report in a POST when a run ends.", secret=True)
     broker: Text | None = option(None, "The redis:// URI of a cluster.", secret=True)
@@ -133,7 +139,7 @@ class Options(BaseModel):
 
     # Not an option: what the site file declares. None keeps what an earlier site file declared.
     publication: Publication | None = None
-    # Nor these: a local sitemap to read in place of the site's, and Scrapy's ROBOTSTXT_USER_AGENT.
+    # Not options either: a local sitemap to read in place of the site's, and Scrapy's ROBOTSTXT_USER_AGENT.
     sitemap_file: Path | None = None
     robots_user_agent: str | None = None
     # The hosts besides the start URL's that get http_auth and http_headers. None: all of allowed_hosts.

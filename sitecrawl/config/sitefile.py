@@ -1,31 +1,21 @@
 """Reads a site file: YAML, JSON, or a .NET appsettings.json."""
 
-import codecs
-import json
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from sitecrawl.config.options import OPTIONS
+from sitecrawl.config.parsing import parse_file
 from sitecrawl.config.publication import Publication
 from sitecrawl.config.values import camel, fold, suggestion
 from sitecrawl.errors import UsageError
 
 SUFFIXES = (".yaml", ".yml", ".json")
-MAX_BYTES = 20 * 1024 * 1024
-JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
-JSON_START = re.compile(r'\s*+(?>(?://[^\n]*|/\*.*?\*/)\s*)*+\{\s*["/}]', re.DOTALL)
-# What text copied from a web page or a chat brings along: a code fence, and no-break spaces in the syntax.
-FENCE = re.compile(r"\s*+(```\w*+)\s.*(```)\s*+", re.DOTALL)
-LINE_START = re.compile(r'^[ \xa0-]*+(?:"?\w++"?:[ \xa0]*+)?', re.MULTILINE)
 VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 APPSETTINGS = ["ingestion", "sitemap"]
 
@@ -74,15 +64,14 @@ def site_files(path: Path) -> list[Path]:
 
 def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
     """Return the file's options, and its publication settings if it describes a site."""
-    document = _mapping(_parse(path), f"{path}")
+    document = _mapping(parse_file(path), f"{path}")
     if any(fold(key).partition(":")[0] == APPSETTINGS[0] for key in document):
         return _options(_appsettings(document, APPSETTINGS), f"{path}: Ingestion:Sitemap:"), None
 
     top = _known(document, ["apiVersion", "kind", "metadata", "spec"], f"{path}: ")
     sections = ["crawl", "seo", "pages"]
-    spec = _known(
-        _mapping(top.get("spec"), f"{path}: spec"), [*sections, *map(camel, OPTIONS)], f"{path}: spec."
-    )
+    spec = _mapping(top.get("spec"), f"{path}: spec")
+    spec = _known(spec, [*sections, *map(camel, OPTIONS)], f"{path}: spec.")
     crawl = _mapping(spec.pop("crawl", None), f"{path}: spec.crawl")
     declared = {key: spec.pop(key) for key in sections if key in spec}
     outer, inner = _options(spec, f"{path}: spec."), _options(crawl, f"{path}: spec.crawl.")
@@ -90,9 +79,8 @@ def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
         raise UsageError(f"{inner[repeated[0]].source}: given twice")
     settings = outer | inner
     metadata = _mapping(top.get("metadata"), f"{path}: metadata")
-    if (
-        name := _known(metadata, ["name", "labels", "annotations"], f"{path}: metadata.").get("name")
-    ) is not None:
+    name = _known(metadata, ["name", "labels", "annotations"], f"{path}: metadata.").get("name")
+    if name is not None:
         name = unicodedata.normalize("NFC", name) if isinstance(name, str) else name
         settings["site"] = Setting(name, f"{path}: metadata.name")
     if not (declared or "site" in settings or "url" in settings):
@@ -108,57 +96,6 @@ def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
     if base := publication.seo.public_base_url:
         settings["public_base_url"] = Setting(base, f"{path}: spec.seo.publicBaseURL")
     return settings, publication
-
-
-def _parse(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read the site file {path}: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise UsageError(f"{path}: a site file may hold at most {MAX_BYTES:,} bytes")
-    text = _unpaste(_decode(raw))
-    if JSON_START.match(text):
-        unique = partial(_each_key_once, path)
-        # .NET allows comments and trailing commas.
-        text = JSON_EXTRAS.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
-        try:
-            return json.loads(
-                TRAILING_COMMA.sub(lambda match: match[1] or "", text), object_pairs_hook=unique
-            )
-        except json.JSONDecodeError as error:
-            raise UsageError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
-        except (RecursionError, ValueError):
-            raise UsageError(f"{path}: nested too deeply, or holds a number that is too long") from None
-
-    from sitecrawl.config.yamlfile import parse_yaml
-
-    return parse_yaml(text, path)
-
-
-def _each_key_once(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(mapping := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise UsageError(f"{path}: {key} is given twice")
-    return mapping
-
-
-def _unpaste(text: str) -> str:
-    if fenced := FENCE.fullmatch(text):
-        text = text[: fenced.start(1)] + text[fenced.end(1) : fenced.start(2)]
-    return LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text) if "\xa0" in text else text
-
-
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", "replace")
-    if b"\0" in raw[:2]:
-        return raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le", "replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
 
 
 def _mapping(value: Any, where: str) -> dict[str, Any]:

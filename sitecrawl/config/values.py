@@ -69,11 +69,20 @@ def expand_home(path: str | Path) -> str:
     return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for a name that is no user's)
 
 
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON ({error})") from None
+    except RecursionError:
+        raise ValueError("is nested too deeply") from None
+
+
 def _split(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if re.match(r'\s*\[\s*["\]]', value):
-        return json.loads(value)
+        return _json(value)
     # Commas inside brackets belong to a pattern or a selector.
     parts = re.findall(r"(?:\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]|[^,])+", value)
     return [part.strip() for part in parts if part.strip()]
@@ -83,10 +92,7 @@ def _pairs(value: Any, separator: str, between: str) -> Any:
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith("{"):
-        try:
-            return json.loads(value)
-        except json.JSONDecodeError as error:
-            raise ValueError(f"not valid JSON ({error})") from None
+        return _json(value)
     pairs = [part.partition(between) for part in value.split(separator) if part.strip()]
     if not all(found for _, found, _ in pairs):
         raise ValueError(f"must be a JSON object, or name{between}value pairs")
@@ -151,9 +157,7 @@ def _name(value: str) -> str:
 
 def _site_name(value: str) -> str:
     if re.search(r"\.db(-wal|-shm|-journal)?$", value, re.IGNORECASE):
-        raise ValueError(
-            "must not end in .db, .db-wal or the like, as the store's files beside its folder do"
-        )
+        raise ValueError("must not end in .db, .db-wal or the like, as the store's files do")
     return value
 
 

@@ -211,7 +211,6 @@ def test_the_store_holds_every_row_and_follows_the_site(filled, monkeypatch):
     [
         "[broken /old/, broken /café, Noindex]",
         "{broken: [/old/, /café], noindex: '*'}",
-        "[broken: /old/, {code: broken, url: /café}, {code: noindex}]",
         "broken /old/, broken /caf*, noindex",
     ],
 )
