@@ -4,11 +4,9 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 
-from rich import progress
-from rich.console import Console
-
 from sitecrawl.cluster.broker import BrokerError
 from sitecrawl.cluster.submission import Submission
+from sitecrawl.system.progress_bar import progress_bar
 
 POLL_SECONDS = 0.1
 LOG_SECONDS = 10
@@ -19,7 +17,7 @@ def as_they_end(submissions: Sequence[Submission]) -> Iterator[Submission]:
     counts = dict.fromkeys(submissions, (0, 0))
     running = list(submissions)
     logged_at = answered_at = time.monotonic()
-    with _bar() as bar:
+    with progress_bar(disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("", total=None)
         while running:
             time.sleep(POLL_SECONDS + len(running) / 200)
@@ -41,16 +39,3 @@ def as_they_end(submissions: Sequence[Submission]) -> Iterator[Submission]:
             if bar.disable and running and time.monotonic() - logged_at > LOG_SECONDS:
                 logged_at = time.monotonic()
                 print(f"{stage}: {checked:,} of {planned:,} checked" if planned else stage, file=sys.stderr)
-
-
-def _bar() -> progress.Progress:
-    return progress.Progress(
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    )

@@ -103,15 +103,8 @@ class StepRun(Run):
     def conclude(self) -> Report | None:
         """Only the lead ends the run. An error is left to the next try, if there is one."""
         with self.watching():
-            if not (self.error or self.is_drained):
-                self.result = self._pass_on()
-            elif not self.error:
-                report = (
-                    finish.conclude(self.session, self.ending, self._is_cancelled, export=False)
-                    if self._step.is_lead
-                    else None
-                )
-                self.result = Result(self.visits.visited, report)
+            if not self.error:
+                self.result = self._finish() if self.is_drained else self._pass_on()
         if self.error and not self.result and self._assignment.is_last_try:
             self.result = Result(self.visits.visited, finish.suspend(self.session, self.error, export=False))
         return self.result.report if self.result else None
@@ -147,6 +140,7 @@ class StepRun(Run):
             await self.call(self.carry_over.apply, listings)
 
     async def _announce_round(self) -> None:
+        """Count from the store, so that what earlier turns or an interrupted run checked counts once."""
         waiting = await self.call(self.frontier.waiting)
         self._waiting = self.visits.visited + waiting
         planned = await self.call(self.frontier.planned)
@@ -170,6 +164,12 @@ class StepRun(Run):
         if self._batches > 1 or turn.seconds > self._assignment.seconds:
             return True
         return turn.should_give_way() and await asyncio.to_thread(self._ticket.broker.has_waiting_steps)
+
+    def _finish(self) -> Result:
+        result = Result(self.visits.visited)
+        if self._step.is_lead:
+            result.report = finish.conclude(self.session, self.ending, self._is_cancelled, export=False)
+        return result
 
     def _pass_on(self) -> Result:
         memory = {"pace": self._pacer.remember(), "put_off": self._put_off[-MAX_PUT_OFF:]}

@@ -33,7 +33,8 @@ class Submission:
         with self._ticket.broker.reaching():
             checked, planned = (count or 0 for count in self._ticket.get("checked", "planned"))
         # A page that was under way in a worker that died is counted twice, until the next round.
-        return planned if self._report and self._report["release"] else min(checked, planned), planned
+        has_finished = self._report and self._report["release"]
+        return (planned if has_finished else min(checked, planned)), planned
 
     def report(self) -> dict[str, Any] | None:
         """None until the run has ended in any way."""
@@ -78,7 +79,7 @@ class Submission:
             write_report(report, options.site_folder, site)
 
     def _free_site(self) -> None:
-        """The workers may have been unable to."""
+        """Release the site's lock, which a worker that failed may have left behind."""
         with suppress(StoreError), open_store(self.options.store_location) as store:
             SiteLock(SiteStore(store, self.options.site_name), self._ticket.token).release()
 
@@ -98,7 +99,7 @@ def enqueue(options: Options, trace: dict[str, str]) -> Submission:
     with broker.reaching():
         broker.redis.ping()  # before the store is touched
         with closing(Session(options)) as session:
-            session.record.finished_at = 0  # a resumed run has that of its interruption
+            session.record.finished_at = 0  # a resumed run still has the time at which it was interrupted
             session.save()
             ticket = Ticket(broker, session.lock.token)
             ticket.create(

@@ -63,7 +63,7 @@ class Ticket:
         return bool(run) and not any(endings)
 
     def end(self, outcome: dict[str, Any] | str) -> None:
-        """Leave the report, or else why there is none. The first word stands."""
+        """Leave the report, or else why there is none. A later call does not replace it."""
         with self.broker.redis.pipeline() as commands:
             commands.hsetnx(self.key, "outcome", json.dumps(outcome))
             commands.hset(self.key, "ended", "true")

@@ -50,9 +50,8 @@ class PageFeedExporter(FeedExporter):
         if not isinstance(item, PageItem):
             super().item_scraped(item, spider)
         elif not self._addon.stores_pages:
-            super().item_scraped(
-                {name: value for name, value in vars(item).items() if name != "body"}, spider
-            )
+            fields = {name: value for name, value in vars(item).items() if name != "body"}
+            super().item_scraped(fields, spider)
 
     def run_finished(self, report: Report) -> None:
         if report["exitCode"] != Exit.FAILED and (spider := self.crawler.spider):

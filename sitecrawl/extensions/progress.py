@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 from sitecrawl.addon import Addon
 from sitecrawl.run.visits import Visits
 from sitecrawl.signals import run_settled
+from sitecrawl.system.progress_bar import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -56,20 +57,8 @@ class Progress:
                 self._advise()
 
     async def _draw(self) -> None:
-        from rich import progress
-        from rich.console import Console
-
-        columns = (
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
-        )
         visits = self._visits
-        with progress.Progress(
-            *columns, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
-        ) as bar:
+        with progress_bar() as bar:
             task = bar.add_task("Reading sitemaps", total=None)
             while True:
                 if visits.planned:

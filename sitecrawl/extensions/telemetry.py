@@ -21,6 +21,8 @@ from sitecrawl.store import SitemapFile
 
 logger = logging.getLogger(__name__)
 
+NEEDS_GRPC = "OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto-grpc"
+
 
 class Stopwatch:
     """Makes a Timing of each sitemap and page. The clock starts after the wait for the host's turn."""
@@ -60,9 +62,8 @@ class Stopwatch:
         url, now = visit.task.url, time.time_ns()
         facts: dict[str, str | int] = {"url.full": url, "sitecrawl.reason": visit.reason}
         error = f"{visit.reason}: {visit.detail}" if outcomes.outcome_of(visit.reason) == "failed" else ""
-        self._on_timing(
-            Timing("Sitemap.ProcessUrl", PAGE, self._page_starts.pop(url, now), now, facts, error)
-        )
+        began = self._page_starts.pop(url, now)
+        self._on_timing(Timing("Sitemap.ProcessUrl", PAGE, began, now, facts, error))
 
 
 class Telemetry:
@@ -86,11 +87,8 @@ class Telemetry:
             return cls(crawler)
         except ImportError as error:
             # A platform may set these variables for every process, so they must not stop a crawl.
-            needs_grpc = "grpc" in str(error)
-            remedy = "OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto-grpc"
-            logger.warning(
-                "No telemetry: %s", remedy if needs_grpc else MissingExtraError("OTLP", "telemetry")
-            )
+            remedy = NEEDS_GRPC if "grpc" in str(error) else MissingExtraError("OTLP", "telemetry")
+            logger.warning("No telemetry: %s", remedy)
         except ValueError as error:
             logger.warning("No telemetry: an OTEL_ variable is not valid: %s", error)
         raise NotConfigured

@@ -81,6 +81,5 @@ def _lines(markdown: str) -> Iterator[str]:
 def closes(line: str, opening: re.Match[str]) -> bool:
     fence = line.lstrip(" \t>" if ">" in opening[1] else " \t")
     indent = len(line) - len(fence)
-    return (
-        fence.startswith(opening[2]) and not fence.rstrip().strip(fence[0]) and indent < len(opening[1]) + 4
-    )
+    is_only_a_fence = fence.startswith(opening[2]) and not fence.rstrip().strip(fence[0])
+    return is_only_a_fence and indent < len(opening[1]) + 4

@@ -55,7 +55,7 @@ def stamp_of(page: Page, settings: str) -> str:
 
 
 def differing(site: SiteStore, settings: str, held: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """Merge the live pages with an index's (URL, stamp) pairs, both in URL order, and yield the odd URLs."""
+    """The URLs at which an index differs from the live pages. `held` is its (URL, stamp) pairs, by URL."""
     pairs = iter(held)
     pair = next(pairs, None)
     for page in site.live_pages(["digest"]):

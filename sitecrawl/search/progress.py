@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from sitecrawl.system.progress_bar import progress_bar
+
 LOG_SECONDS = 30
 
 logger = logging.getLogger(__name__)
@@ -18,19 +20,8 @@ def embedding(total: int) -> Iterator[Callable[[int], None]]:
         yield _Log(total).advance
         return
 
-    from rich import progress
-    from rich.console import Console
-
-    columns = ("Embedding chunks", progress.BarColumn(), progress.MofNCompleteColumn())
-    with progress.Progress(
-        *columns,
-        progress.TimeRemainingColumn(),
-        "left",
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task("", total=total)
+    with progress_bar(auto_refresh=True) as bar:
+        task = bar.add_task("Embedding chunks", total=total)
         yield lambda count: bar.advance(task, count)
 
 

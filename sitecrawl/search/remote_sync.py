@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from sitecrawl.errors import SearchError
 from sitecrawl.search import calls, ledger, pages, vectors
@@ -66,14 +66,10 @@ class RemoteSync:
 
     def empty(self) -> SyncResult:
         """Delete all of the site's chunks from the index, and then its ledger."""
-        entries = (
-            pair
-            for urls in batched(url for url, _ in self._ledger.stamps())
-            for pair in self._ledger.read(urls)
-        )
-        self._carry_out(
-            (_Plan(url, entry, dict.fromkeys(entry.chunks)) for url, entry in entries), self._delete
-        )
+        batches = batched(url for url, _ in self._ledger.stamps())
+        entries = chain.from_iterable(map(self._ledger.read, batches))
+        plans = (_Plan(url, entry, dict.fromkeys(entry.chunks)) for url, entry in entries)
+        self._carry_out(plans, self._delete)
         if not self._errors:
             self._ledger.erase()
         return self._result()
@@ -94,8 +90,8 @@ class RemoteSync:
             return False
 
     def _differing(self) -> Iterator[tuple[str, LedgerEntry, Page | None]]:
-        odd_urls = pages.differing(self._site, self._settings, self._ledger.stamps())
-        for urls in batched(odd_urls, pages.PAGES_PER_READ):
+        differing = pages.differing(self._site, self._settings, self._ledger.stamps())
+        for urls in batched(differing, pages.PAGES_PER_READ):
             live = pages.live_among(self._site, urls)
             for url, entry in self._ledger.read(urls):
                 self._call.raise_if_stopping()
@@ -199,9 +195,8 @@ class RemoteSync:
             self._errors.append(error)
 
     def _result(self) -> SyncResult:
-        return SyncResult(
-            self._written, self._deleted, self._needed - self._written - self._deleted, self._errors
-        )
+        failed = self._needed - self._written - self._deleted
+        return SyncResult(self._written, self._deleted, failed, self._errors)
 
 
 def _in_batches(plans: Iterable[_Plan]) -> Iterator[list[_Plan]]:

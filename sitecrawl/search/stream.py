@@ -70,7 +70,7 @@ class _Stream:
                 yield from self._of_page(pages.get(url, Page(url)), since, limits)
 
     def _of_page(self, page: Page, since: int, limits: set[int]) -> Iterator[ChunkChange]:
-        """A reader may have stopped halfway through an earlier stream, so each state since may be held."""
+        """A reader may have stopped halfway through an earlier stream, so its copy may be of any version."""
         keys = Range(version_key(page.url, since), version_key(page.url, LAST_RUN))
         states: list[Page | Version] = [*self._site.versions.scan(key=keys)]
         wanted: dict[str, Chunk] = {}
@@ -95,8 +95,6 @@ class _Stream:
 
     def _chunks(self, page: Page | Version, limit: int) -> dict[str, Chunk]:
         if isinstance(page, Version) and page.chunk_ids:  # its text was erased by `forget`
-            erased = enumerate(page.chunk_ids)
-            return {
-                key: Chunk(key, page.url, page.url, "", [], position, "", [], {}) for position, key in erased
-            }
+            ids = enumerate(page.chunk_ids)
+            return {key: Chunk(key, page.url, page.url, "", [], at, "", [], {}) for at, key in ids}
         return {chunk.id: chunk for chunk in chunks_of(page, self._site.name, limit)}

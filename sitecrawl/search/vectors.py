@@ -36,12 +36,12 @@ class ChunkVectors:
     """Gives chunks their vectors, and embeds only the texts that the store has none for."""
 
     def __init__(self, site: SiteStore, embedder: Embedder, *, read_only: bool = False) -> None:
-        self.embedder = embedder
+        self._embedder = embedder
         self._stored = site.table(Vector)
         self._read_only = read_only
 
     def key(self, chunk: Chunk) -> str:
-        return hash_of(self.embedder.identity, text_to_embed(chunk))
+        return hash_of(self._embedder.identity, text_to_embed(chunk))
 
     def of(
         self, chunks: Iterable[Chunk], advance: Callable[[int], None] | None = None
@@ -55,12 +55,11 @@ class ChunkVectors:
         yield {key: vector.numbers for key, vector in stored.items()}
         with nullcontext(advance) if advance else progress.embedding(len(keys)) as count:
             count(len(stored))
-            for batch in self.embedder.embed([text for text, key in keys.items() if key not in stored]):
+            for batch in self._embedder.embed([text for text, key in keys.items() if key not in stored]):
                 found = {keys[text]: outcome for text, outcome in batch.items()}
                 if not self._read_only:
-                    self._stored.put(
-                        [Vector(key, new) for key, new in found.items() if isinstance(new, bytes)]
-                    )
+                    new = [Vector(key, each) for key, each in found.items() if isinstance(each, bytes)]
+                    self._stored.put(new)
                 count(len(found))
                 yield found
 
@@ -93,8 +92,6 @@ def prune(site: SiteStore, used: Iterable[str]) -> None:
         db.execute("CREATE TABLE used (key TEXT PRIMARY KEY) WITHOUT ROWID")
         db.executemany("INSERT OR IGNORE INTO used VALUES (?)", zip(used))
         keys = (vector.key for vector in vectors.scan(["key"]))
-        unused = (
-            key for key in keys if not db.execute("SELECT 1 FROM used WHERE key = ?", (key,)).fetchone()
-        )
-        for batch in batched(unused):
+        is_used = "SELECT 1 FROM used WHERE key = ?"
+        for batch in batched(key for key in keys if not db.execute(is_used, (key,)).fetchone()):
             vectors.delete(key=batch)

@@ -15,6 +15,7 @@ from sitecrawl.service.body import KEYS, IngestionRequest
 from sitecrawl.service.problems import FieldError
 
 LOOKUP_SECONDS = 5
+PRIVATE = "leads to a private, loopback or link-local address, which needs --allow-private-hosts"
 
 
 def arguments_of(options: Options) -> dict[str, Any]:
@@ -47,10 +48,7 @@ async def refuse_private_start(options: Options) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(LOOKUP_SECONDS):
             if any(map(is_private, await addresses_of(urls.hostname(options.url)))):
-                cause = (
-                    "leads to a private, loopback or link-local address, which needs --allow-private-hosts"
-                )
-                raise FieldError((KEYS["url"], cause))
+                raise FieldError((KEYS["url"], PRIVATE))
 
 
 def _site_name(url: str, server: Options) -> str:

@@ -89,9 +89,8 @@ def parse(raw: bytes) -> IngestionRequest:
     except json.JSONDecodeError as error:
         raise FieldError(("body", f"not valid JSON: {error}")) from None
     except (ValueError, RecursionError):
-        raise FieldError(
-            ("body", "not UTF-8, nested too deeply, or holds a number that is too long")
-        ) from None
+        cause = "not UTF-8, nested too deeply, or holds a number that is too long"
+        raise FieldError(("body", cause)) from None
     if not isinstance(document, dict):
         raise FieldError(("body", "must be a JSON object"))
     given: dict[str, Any] = {}

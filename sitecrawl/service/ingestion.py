@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Requ
 from fastapi.responses import JSONResponse
 
 from sitecrawl.config import Options
+from sitecrawl.report.telemetry import TRACE_HEADERS
 from sitecrawl.service.admission import options_for, refuse_private_start
 from sitecrawl.service.body import IngestionRequest, read_body
 from sitecrawl.service.jobs import Jobs
@@ -56,16 +57,16 @@ def ingestion_routes(server: Options, jobs: Jobs) -> APIRouter:
         """Crawl a site, and answer when the run has ended."""
         options = options_for(await read_body(request), server)
         await refuse_private_start(options)
-        ticket = await jobs.accept(options, _trace(request))
-        status = status_of(ticket.job)
+        open_job = await jobs.accept(options, _trace(request))
+        status = status_of(open_job.job)
         if RESPOND_ASYNC.search(",".join(prefer or ())):
             headers = {"Location": status.url, "Preference-Applied": "respond-async"}
             return JSONResponse(status.model_dump(mode="json", by_alias=True), 202, headers)
-        await ticket.ended.wait()
-        if ticket.refusal:
-            raise ticket.refusal
+        await open_job.ended.wait()
+        if open_job.refusal:
+            raise open_job.refusal
         response.headers["Link"] = f'<{status.url}>; rel="monitor"'
-        return ticket.job.result
+        return open_job.job.result
 
     @routes.get(JOBS)
     async def list_jobs(limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> list[JobStatus]:
@@ -87,5 +88,5 @@ def ingestion_routes(server: Options, jobs: Jobs) -> APIRouter:
 
 def _trace(request: Request) -> dict[str, str]:
     """W3C Trace Context says to ignore a header that cannot be read."""
-    values = {name: request.headers.get(name, "") for name in ("traceparent", "tracestate")}
+    values = {name: request.headers.get(name, "") for name in TRACE_HEADERS}
     return {name: value if re.fullmatch("[ -~]{0,1024}", value) else "" for name, value in values.items()}

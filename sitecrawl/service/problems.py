@@ -73,8 +73,5 @@ async def _answer(_: Request, error: Exception) -> Response:
 
 
 def _cause(message: str) -> str:
-    return (
-        message.removeprefix("Value error, ")
-        .replace("Input should", "should")
-        .replace("Field required", "required")
-    )
+    cause = message.removeprefix("Value error, ")
+    return cause.replace("Input should", "should").replace("Field required", "required")

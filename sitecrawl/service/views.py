@@ -48,7 +48,7 @@ class JobStatus(View):
     result: IngestionResult | None = Field(description="Null until the job has ended.")
 
 
-def result_of(job: Job, report: Mapping[str, Any] | None = None, failure: str = "") -> dict[str, Any]:
+def job_result(job: Job, report: Mapping[str, Any] | None = None, failure: str = "") -> dict[str, Any]:
     if report:
         return {key: report[key] for key in map(to_camel, IngestionResult.model_fields)}
     return IngestionResult(
@@ -76,7 +76,7 @@ def status_of(job: Job) -> JobStatus:
             "started_at": _moment(job.started_at),
             "ended_at": _moment(job.ended_at),
             "progress": Progress(checked=job.checked, planned=job.planned),
-            "result": None if job.state in OPEN else job.result or result_of(job),
+            "result": None if job.state in OPEN else job.result or job_result(job),
         }
     )
 

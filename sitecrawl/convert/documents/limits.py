@@ -50,9 +50,7 @@ def needs_password() -> FetchError:
 
 def _is_encrypted(archive: zipfile.ZipFile) -> bool:
     """By ZIP's own means, or by OpenDocument's, whose newest form is one entry of this name."""
-    return "encrypted-package" in archive.namelist() or any(
-        entry.flag_bits & 1 for entry in archive.infolist()
-    )
+    return any(entry.flag_bits & 1 or entry.filename == "encrypted-package" for entry in archive.infolist())
 
 
 def _markup(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:

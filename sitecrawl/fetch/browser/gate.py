@@ -86,10 +86,10 @@ class Gate:
             return
         if len(url) > urls.MAX_URL_LENGTH:
             raise FetchError("url_too_long", f"navigates to a URL of {len(url):,} characters")
-        if reason := self._policy.scope.refusal(url) or (
-            "robots_txt" if await self._is_forbidden(url) else ""
-        ):
+        if reason := self._policy.scope.refusal(url):
             raise FetchError(reason, f"navigates to {url}")
+        if await self._is_forbidden(url):
+            raise FetchError("robots_txt", f"navigates to {url}")
 
     async def _is_forbidden(self, url: str) -> bool:
         return self._policy.scope.allows_host(url) and await self._policy.is_forbidden(url)

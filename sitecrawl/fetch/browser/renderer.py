@@ -40,9 +40,8 @@ class Renderer:
         self._policy = policy
         self._options = policy.options
         self._cookies_for = cookies_for
-        self._slots = asyncio.Semaphore(
-            crawler.settings.getint("PLAYWRIGHT_MAX_PAGES_PER_CONTEXT") or OPEN_PAGES
-        )
+        open_pages = crawler.settings.getint("PLAYWRIGHT_MAX_PAGES_PER_CONTEXT") or OPEN_PAGES
+        self._slots = asyncio.Semaphore(open_pages)
         self._lock = asyncio.Lock()
         self._chromium: Chromium | None = None
         self._failed_starts = 0

@@ -9,16 +9,9 @@ from pathlib import Path
 
 from sitecrawl.release.archive import Archive, hash_file
 from sitecrawl.release.system import name_on_disk
+from sitecrawl.search.embedded.file import ALL_FILES as INDEX_FILES
 from sitecrawl.store import SiteStore
 
-INDEX_FILES = (
-    "search.db-journal",
-    "search.db-wal",
-    "search.db-shm",
-    "search.db",
-    ".search.lock",
-    ".vectors.lock",
-)
 # The reports have no hash on record, so they are known by how they begin.
 REPORTS = {
     "report.json": re.compile(rb'\{\s*"success": \w+,\s*"sitemapUrl": '),

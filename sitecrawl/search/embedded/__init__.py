@@ -120,9 +120,7 @@ class EmbeddedIndex:
 
 def _stamps(db: sqlite3.Connection) -> Iterator[tuple[str, str]]:
     """Read in batches, because the table is written meanwhile."""
-    last = ""
-    while found := db.execute(
-        "SELECT * FROM pages WHERE url > ? ORDER BY url LIMIT 1000", (last,)
-    ).fetchall():
+    select, last = "SELECT * FROM pages WHERE url > ? ORDER BY url LIMIT 1000", ""
+    while found := db.execute(select, (last,)).fetchall():
         yield from found
         last = found[-1][0]

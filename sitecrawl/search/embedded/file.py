@@ -14,6 +14,9 @@ from sitecrawl.search.calls import SyncStoppedError, never
 from sitecrawl.search.pages import CHUNKING_VERSION
 from sitecrawl.store.contract import T
 
+NAME, LOCK, VECTORS_LOCK = "search.db", ".search.lock", ".vectors.lock"
+DATABASE_FILES = (f"{NAME}-journal", f"{NAME}-wal", f"{NAME}-shm", NAME)
+ALL_FILES = (*DATABASE_FILES, LOCK, VECTORS_LOCK)
 # The words table keeps no text, so a deletion must name the very words that went in.
 # Raise the first number when those words or the schema change.
 FORMAT = f"3.{CHUNKING_VERSION} {unicodedata.unidata_version}"
@@ -38,7 +41,7 @@ class IndexFile:
     """Safe to use from several threads and processes: readers share it, and a writer has it alone."""
 
     def __init__(self, folder: Path, is_stopping: Callable[[], bool] = never) -> None:
-        self.path = folder / "search.db"
+        self.path = folder / NAME
         self._is_stopping = is_stopping
 
     def read(self, job: Callable[[sqlite3.Connection], T]) -> T | None:
@@ -70,12 +73,12 @@ class IndexFile:
                 self._unlink()
 
     def _unlink(self) -> None:
-        for suffix in ("-journal", "-wal", "-shm", ""):
-            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        for name in DATABASE_FILES:
+            self.path.with_name(name).unlink(missing_ok=True)
 
     @contextmanager
     def _locked(self, *, exclusive: bool) -> Iterator[None]:
-        path = self.path.with_name(".search.lock")
+        path = self.path.with_name(LOCK)
         try:
             is_new = not path.exists()
             if not is_new and path.stat().st_size:  # it is a database too, and would be refused as damaged

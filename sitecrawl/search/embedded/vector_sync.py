@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from sitecrawl.errors import SearchError
 from sitecrawl.search import ledger, progress, vectors
 from sitecrawl.search.calls import SyncStoppedError
-from sitecrawl.search.embedded.file import IndexFile, note, set_note
+from sitecrawl.search.embedded.file import VECTORS_LOCK, IndexFile, note, set_note
 from sitecrawl.search.embedded.rows import chunk_of
 from sitecrawl.search.records import MAX_ERRORS, SyncResult
 from sitecrawl.search.vectors import ChunkVectors, Embedder
@@ -70,7 +70,7 @@ class VectorSync:
     @contextmanager
     def _turn(self) -> Iterator[bool]:
         """False while someone else embeds, whose work a search need not repeat."""
-        lock = FileLock(self._file.path.with_name(".vectors.lock"), blocking=False)
+        lock = FileLock(self._file.path.with_name(VECTORS_LOCK), blocking=False)
         with suppress(Timeout):
             lock.acquire()
         try:

@@ -38,6 +38,5 @@ def open_embedder(options: Options, is_stopping: Callable[[], bool] = calls.neve
     from sitecrawl.search.embedders import local
 
     # Through a Caller, so that a stop need not wait for a download.
-    return calls.Caller(f"the model {name}", is_stopping=is_stopping)(
-        lambda: local.load(name), seconds=math.inf
-    )
+    call = calls.Caller(f"the model {name}", is_stopping=is_stopping)
+    return call(lambda: local.load(name), seconds=math.inf)

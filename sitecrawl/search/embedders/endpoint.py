@@ -20,9 +20,8 @@ class EndpointEmbedder:
         url = urlsplit(options.embeddings_url or "")
         url = url._replace(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
         key = options.embeddings_key
-        self.identity = (
-            f"{url.path} {options.embeddings_model}"  # with Azure OpenAI, the path picks the model
-        )
+        # With Azure OpenAI, the path picks the model.
+        self.identity = f"{url.path} {options.embeddings_model}"
         self._model = options.embeddings_model
         self._url = url.geturl()
         self._headers = {"Authorization": f"Bearer {key}", "api-key": key} if key else {}

@@ -15,7 +15,7 @@ from azure.core.credentials import AzureKeyCredential, TokenCredential
 from azure.core.exceptions import AzureError, ResourceNotFoundError, ServiceRequestError, ServiceResponseError
 from azure.search.documents import SearchClient
 from azure.search.documents.indexes import SearchIndexClient
-from azure.search.documents.models import VectorizedQuery
+from azure.search.documents.models import IndexingResult, VectorizedQuery
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SearchError, UsageError
@@ -71,11 +71,9 @@ class AzureSink:
         return False
 
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
+        rows = [each | {"metadata": json.dumps(each["metadata"], ensure_ascii=False)} for each in documents]
         with self._failures():
-            return self._send(
-                "upload",
-                [each | {"metadata": json.dumps(each["metadata"], ensure_ascii=False)} for each in documents],
-            )
+            return self._send("upload", rows)
 
     def delete(self, chunk_ids: list[str]) -> dict[str, Refusal | None]:
         with self._failures(), suppress(ResourceNotFoundError):
@@ -111,14 +109,7 @@ class AzureSink:
 
     def _send(self, action: str, documents: list[Document]) -> dict[str, Refusal | None]:
         batch: Any = {"value": [{"@search.action": action, **document} for document in documents]}
-        return {
-            result.key: None
-            if result.succeeded
-            else Refusal(
-                f"answered {result.status_code}: {result.error_message}", result.status_code in PASSING_ITEMS
-            )
-            for result in self._documents.index_documents(batch)
-        }
+        return {result.key: _refusal(result) for result in self._documents.index_documents(batch)}
 
     def _search(self, criteria: Criteria, limit: int, vector: VectorizedQuery | None) -> list[Match]:
         def ask(*, has_words: bool) -> list[Match]:
@@ -183,6 +174,13 @@ class AzureSink:
             if refusal.status in (401, 403) and not self._key:
                 raise StatusError(f"{refusal} ({ENTRA_ADVICE})", refusal.status) from None
             raise refusal from None
+
+
+def _refusal(result: IndexingResult) -> Refusal | None:
+    if result.succeeded:
+        return None
+    status = result.status_code
+    return Refusal(f"answered {status}: {result.error_message}", status in PASSING_ITEMS)
 
 
 def _match(row: dict[str, Any]) -> Match:

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from sitecrawl.errors import SearchError
-from sitecrawl.search.sinks.documents import CHUNK_FIELDS, HEADING_WEIGHT, Criteria, Term
+from sitecrawl.search.sinks.documents import CHUNK_FIELDS, HEADING_WEIGHT, Clause, Criteria
 
 TEXT_FIELDS = ["title", "headings", "text"]
 # A term also counts a little as typed, in the text fields. That finds the English stop words, which the
@@ -38,7 +38,7 @@ def request(site_name: str, criteria: Criteria, vector: object | None, *, has_wo
     return arguments | {"filter": " and ".join(filters)}
 
 
-def _lucene(terms: list[Term], has_words: bool) -> str:
+def _lucene(terms: list[Clause], has_words: bool) -> str:
     clauses = []
     for term in terms:
         typed = re.sub(r'["\\]', " ", term.typed)

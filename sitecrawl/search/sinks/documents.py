@@ -21,8 +21,8 @@ Document = dict[str, Any]  # a chunk's fields, those of `document_of`, and with 
 
 
 @dataclass(frozen=True)
-class Term:
-    """A word, or words that must stand together."""
+class Clause:
+    """A term of the query for a server: a word, or words that must stand together."""
 
     typed: str
     words: str
@@ -31,13 +31,13 @@ class Term:
 
 @dataclass(frozen=True)
 class Criteria:
-    terms: list[Term]
+    terms: list[Clause]
     tags: tuple[str, ...]  # a match has them all
     under: str  # one of a match's `paths`, or empty
     except_urls: tuple[str, ...] = ()
 
     @property
-    def required(self) -> list[Term]:
+    def required(self) -> list[Clause]:
         return [term for term in self.terms if term.is_required]
 
 
@@ -56,8 +56,8 @@ def chunk_of(document: Mapping[str, Any]) -> Chunk:
 
 
 def criteria_of(query: Query) -> Criteria:
-    terms = [Term(text, split_words(text), is_required=True) for text in query.phrases]
-    terms += [Term(text, split_words(text), is_required=False) for text in query.words]
+    terms = [Clause(text, split_words(text), is_required=True) for text in query.phrases]
+    terms += [Clause(text, split_words(text), is_required=False) for text in query.words]
     return Criteria([term for term in terms if term.words], query.tags, query.under)
 
 

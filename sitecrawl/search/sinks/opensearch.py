@@ -16,7 +16,14 @@ from sitecrawl.search.calls import StatusError, UnreachableError
 from sitecrawl.search.ranking import Match
 from sitecrawl.search.sinks import opensearch_schema, search_url
 from sitecrawl.search.sinks.contract import Refusal
-from sitecrawl.search.sinks.documents import CHUNK_FIELDS, HEADING_WEIGHT, Criteria, Document, Term, chunk_of
+from sitecrawl.search.sinks.documents import (
+    CHUNK_FIELDS,
+    HEADING_WEIGHT,
+    Clause,
+    Criteria,
+    Document,
+    chunk_of,
+)
 from sitecrawl.search.trust import authorities
 
 INDEX_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,254}")
@@ -81,11 +88,10 @@ class OpenSearchSink:
     @cached_property
     def _client(self) -> OpenSearch:
         url = self._url
+        login = f"{url.user}:{url.password}".encode().decode("latin-1")  # so that the client sends UTF-8
         return OpenSearch(
             [{"host": url.host, "port": self._port, "url_prefix": self._prefix, "use_ssl": self._is_secure}],
-            http_auth=f"{url.user}:{url.password}".encode().decode("latin-1")
-            if url.user
-            else None,  # as UTF-8
+            http_auth=login if url.user else None,
             ca_certs=authorities(),
             timeout=calls.ANSWER_SECONDS,
             max_retries=0,
@@ -140,7 +146,7 @@ class OpenSearchSink:
         raise SearchError(f"has no index {self._index}: run sitecrawl sync")
 
 
-def _phrase(field: str, term: Term, weight: float = 1) -> dict[str, Any]:
+def _phrase(field: str, term: Clause, weight: float = 1) -> dict[str, Any]:
     return {"match_phrase": {field: {"query": term.words, "boost": weight}}}
 
 
@@ -163,8 +169,7 @@ def _failures() -> Iterator[None]:
     except TransportError as error:
         if not isinstance(error.status_code, int):
             raise UnreachableError(error.error) from None
-        raise StatusError(
-            _reason(error.info) or error.error or "no reason given", error.status_code
-        ) from None
+        cause = _reason(error.info) or error.error or "no reason given"
+        raise StatusError(cause, error.status_code) from None
     except OpenSearchException as error:  # such as HTML from something that is not OpenSearch
         raise ValueError(str(error)) from None

@@ -104,9 +104,8 @@ def _split(block: Block, sheet: Sheet) -> list[Block]:
 
     def ends_paragraph(upper: Line, lower: Line) -> bool:
         is_apart = lower.bottom - upper.bottom > PARAGRAPH_STEP * sheet.leading
-        return (
-            is_apart and block.kind in PROSE and not is_code(upper) and bool(SENTENCE_END.search(upper.text))
-        )
+        is_prose = block.kind in PROSE and not is_code(upper)
+        return is_apart and is_prose and bool(SENTENCE_END.search(upper.text))
 
     groups = [[block.lines[0]]]
     for upper, lower in pairwise(block.lines):
@@ -118,12 +117,10 @@ def _split(block: Block, sheet: Sheet) -> list[Block]:
     for lines, text in zip(groups, texts, strict=False):
         if pieces and block.kind == "list_item":
             block = Block("paragraph")
-        is_listing = is_code(lines[0]) and block.kind == "paragraph"
-        pieces.append(
-            Block("code", listing(lines), lines=lines)
-            if is_listing
-            else replace(block, text=text, lines=lines)
-        )
+        if is_code(lines[0]) and block.kind == "paragraph":
+            pieces.append(Block("code", listing(lines), lines=lines))
+        else:
+            pieces.append(replace(block, text=text, lines=lines))
     return pieces or [block]
 
 

@@ -87,9 +87,8 @@ class Sheet:
 def listing(lines: Sequence[Line]) -> str:
     """Write lines of code, with their indents and gaps turned back into spaces and empty lines."""
     margin = min(line.left for line in lines)
-    pitch = (
-        median_low([(span.right - span.left) / len(span.text) for line in lines for span in line.spans]) or 1
-    )
+    pitches = [(span.right - span.left) / len(span.text) for line in lines for span in line.spans]
+    pitch = median_low(pitches) or 1
     texts, above = [], lines[0]
     for line in lines:
         text, right = "", margin

@@ -75,8 +75,6 @@ def _inline(text: str) -> str:
     text = " ".join(text.split())
     if ". ." in text or "....." in text:
         text = LEADER.sub(" … ", text).strip()
-    return (
-        UNESCAPED.sub(lambda found: found[1] or f"\\{found[0]}", text)
-        if "<" in text or "](" in text
-        else text
-    )
+    if "<" in text or "](" in text:
+        text = UNESCAPED.sub(lambda found: found[1] or f"\\{found[0]}", text)
+    return text
