@@ -7,7 +7,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from sitecrawl import urls
-from sitecrawl.convert.html.structured import lasting
+from sitecrawl.convert.lasting import lasting
 from sitecrawl.items import PageItem
 from sitecrawl.store.records import PAGE_CONTENT
 

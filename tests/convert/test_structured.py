@@ -3,7 +3,8 @@ import json
 import pytest
 
 from sitecrawl.convert.html import extract
-from sitecrawl.convert.html.structured import MAX_CHARACTERS, StructuredData, lasting
+from sitecrawl.convert.html.structured import MAX_CHARACTERS, StructuredData
+from sitecrawl.convert.lasting import lasting
 
 LAMP = {"@type": "Product", "name": "Lamp", "offers": {"@type": "Offer", "price": "19.00"}}
 

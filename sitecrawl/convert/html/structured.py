@@ -1,4 +1,4 @@
-"""A page's JSON-LD: what is kept of it, what it says about the page, and which part counts as a change."""
+"""A page's JSON-LD: what is kept of it, and what it says about the page."""
 
 import html
 import json
@@ -10,25 +10,11 @@ from typing import Any
 from sitecrawl.convert.html.encoding import storable
 
 MAX_CHARACTERS = 100_000  # of all the scripts that are kept
-MAX_DEPTH = 32
+_MAX_NESTING = 32
 
 _OPENING = re.compile(r"[^\[{]*(?:\[CDATA\[[^\[{]*)?")  # pages wrap their JSON in comments and CDATA
 _DECODER = json.JSONDecoder(strict=False)
 _ABOUT_THE_PAGE = re.compile(r"Article|Posting|Page|Report|Recipe|Product|HowTo|Course|Event|Review")
-
-# A property is fleeting when one of the words in its name is. Offers often expire a year from each request.
-_FLEETING_WORDS = re.compile(
-    r"\b(?:id|identifier|uuid|guid|nonce|token|csrf|session|request|trace|build|cache|cached|timestamp|ts|now"
-    r"|generated|rendered|render|served|server|retrieved|accessed|modified|updated|expires|sd date"
-    r"|price valid until|interaction|views|visits|hits|likes|(?:view|comment|like|upvote|downvote) count)\b"
-)
-_NAMES_A_TOKEN = re.compile(r"\b(?:id|nonce|token|timestamp)$")  # of a property given as a name and a value
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SCHEDULE = re.compile(r"start|end|door|depart|arriv|check|deadline|due|through", re.IGNORECASE)
-_TIME_OF_DAY = re.compile(r"(?<=\d{4}-\d\d-\d\d)[T ]\d\d:\d\d[\d:.]*")
-# A UUID, or a long run of hexadecimal digits that is not a plain number.
-_RANDOM = re.compile(r"\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b(?!\d+\b)[\da-f]{16,}\b", re.IGNORECASE)
-_URL = re.compile(r"(?:https?:)?//\S+")
 
 
 class StructuredData:
@@ -66,34 +52,10 @@ def type_of(item: dict[str, Any]) -> str:
     return str(item.get("@type", ""))
 
 
-def lasting(data: Any, key: str = "") -> Any:
-    """The part of structured data whose change is a change of the page. `key` is the property that holds it.
-
-    Left out are ids, counters, the times of a rendering, random tokens, and what follows the path of a URL.
-    """
-    if isinstance(data, dict):
-        if "value" in data and _NAMES_A_TOKEN.search(_spelt(str(data.get("propertyID") or data.get("name")))):
-            return {}
-        names = [name for name in sorted(data) if not _FLEETING_WORDS.search(_spelt(name))]
-        return {name: lasting(data[name], name) for name in names}
-    if isinstance(data, list | tuple):
-        return [lasting(value, key) for value in data]
-    if not isinstance(data, str):
-        return data
-    if _URL.fullmatch(data):
-        data = data.partition("#")[0].partition("?")[0].partition(";")[0]
-    return _RANDOM.sub("", data if _SCHEDULE.search(key) else _TIME_OF_DAY.sub("", data))
-
-
-def _spelt(name: str) -> str:
-    """The words of a name, so that "requestId" and "request_id" are the same."""
-    return " ".join(_WORD.findall(name)).lower()
-
-
 def _parse(script: str) -> Any:
     opening = _OPENING.match(script)
     try:
-        return _storable(_DECODER.raw_decode(script, opening.end() if opening else 0)[0], MAX_DEPTH)
+        return _storable(_DECODER.raw_decode(script, opening.end() if opening else 0)[0], _MAX_NESTING)
     except (ValueError, RecursionError):
         return None
 
