@@ -2,7 +2,7 @@
 
 import io
 import re
-import zipfile
+from functools import lru_cache
 from typing import Literal
 
 Kind = Literal["html", "text", "file", "unknown"]
@@ -39,6 +39,7 @@ OLE_STREAMS = {
 OLE_STREAM = re.compile(b"|".join(re.escape(f"{name}\0\0".encode("utf-16-le")) for name in OLE_STREAMS))
 
 
+@lru_cache(maxsize=64)  # a site sends few, and each is read several times for every page
 def media_type(content_type: str) -> str:
     return re.split(r'[;,\s("]', content_type.strip(' \t"'))[0].lower()
 
@@ -85,6 +86,8 @@ def sniffed_kind(content_type: str, url: str, body: bytes) -> Kind:
 
 
 def _zip_type(body: bytes) -> str:
+    import zipfile  # few sites need it, and each worker would start later
+
     if found := OPEN_DOCUMENT.match(body, ZIP_NAME_OFFSET):
         return found[1].decode()
     try:

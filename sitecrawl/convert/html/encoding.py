@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sitecrawl.convert.html.dom import decode_as, guess_encoding
+from sitecrawl.convert.media import TEXT_TYPES
 
 _MARKS = ((b"\xef\xbb\xbf", "utf-8-sig"), (b"\xff\xfe", "utf-16"), (b"\xfe\xff", "utf-16"))
 _CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
@@ -45,7 +46,7 @@ def _decode(body: bytes, content_type: str) -> str:
     header = _CHARSET.search(content_type)
     if header and (text := _decode_as(body, header[1])):
         return text
-    if not content_type.lstrip().lower().startswith(("text/plain", "text/markdown", "text/x-markdown")):
+    if not content_type.lstrip().lower().startswith(TEXT_TYPES):
         for label in _declared_labels(body):
             # A declaration that could be read as ASCII cannot be right about UTF-16.
             if text := _decode_as(body, "utf-8" if label.startswith(("utf-16", "unicode")) else label):
