@@ -4,6 +4,7 @@ A flagged page is not stored, so each test asks for little text and for a sign t
 """
 
 import re
+from functools import cache
 from itertools import accumulate, islice
 
 from sitecrawl.convert.contract import Problem
@@ -84,6 +85,8 @@ _BUILDS_PAGE = (
     r"|(?:enable|requires?) javascript"
 )
 
+_compiled = cache(re.compile)  # on first use, as most sites need few of these patterns
+
 
 def diagnose(body: Element, title: str, source: str) -> Problem | None:
     """Judge a body from which scripts and furniture are gone. `source` is the page's HTML."""
@@ -138,7 +141,7 @@ def _is_challenge(names: list[str], text: str, source: str) -> bool:
 
 
 def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_heading: bool) -> bool:
-    named = [name for name in names + title_parts if re.fullmatch(_NOT_FOUND, name)]
+    named = list(filter(_compiled(_NOT_FOUND).fullmatch, names + title_parts))
     if not named or _has(_EXPLAINS, text):
         return False
     # "404" alone may be the name of a room, a product or an issue, so the text has to agree.
@@ -155,6 +158,8 @@ def _asks_to_accept(body: Element, source: str) -> bool:
 
 def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
     """Whether scripts would have to run to give content."""
+    if not _has(_SCRIPT, source):
+        return False
     is_waiting = False
     stray = 0
     for node in body.descendants:
@@ -167,8 +172,6 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
             stray += 40 if parent.closest("p, li, td, dd") else len(text)
             if stray >= 40:
                 return False
-    if not _has(_SCRIPT, source):
-        return False
     has_empty_root = any(
         not root.text.strip() and not root.select_one("img") for root in body.select(_APP_ROOTS)
     )
@@ -199,8 +202,8 @@ def _words(text: str) -> str:
 
 
 def _any_is(pattern: str, names: list[str]) -> bool:
-    return any(re.fullmatch(pattern, name) for name in names)
+    return any(map(_compiled(pattern).fullmatch, names))
 
 
 def _has(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.IGNORECASE) is not None
+    return _compiled(pattern, re.IGNORECASE).search(text) is not None
