@@ -37,22 +37,11 @@ _CLASS = re.compile(
 _HUMAN_LANGUAGE = re.compile(r"(?<![\w-])lang-\S+")  # on a wrapper, as in "lang-en"
 _NAME = re.compile(r"[\w+#.-]{1,30}")
 _NOT_LANGUAGES = {
-    "default",
-    "none",
-    "nohighlight",
-    "undefined",
-    "auto",
-    "rouge",
-    "wrapper",
-    "container",
-    "wrap",
-    "generic",
-}
+    "auto", "container", "default", "generic", "nohighlight", "none", "rouge", "undefined", "wrap", "wrapper",
+}  # fmt: skip
 LANGUAGE = "data-language"
-_ATTRIBUTES = (
-    "class", "data-syntaxhighlighter-params", "lang",
-    LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang",
-)  # fmt: skip
+_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
+_HAS_LANGUAGE_ATTRIBUTE = f"[{'], ['.join(_ATTRIBUTES)}], [lang], [data-syntaxhighlighter-params]"
 
 
 def normalise_code(finder: Finder) -> None:
@@ -154,23 +143,30 @@ def _language(pre: Element) -> str:
     ):
         if type(element) is not Element or element.tag in ("body", "html", "main", "article"):
             continue
-        if name := _language_named(element.tag, *map(element.attr, _ATTRIBUTES)):
+        if name := _language_of(element):
             return name
     return ""
 
 
+def _language_of(element: Element) -> str:
+    attr, tag = element.attr, element.tag
+    classes = attr("class") or ""
+    if element.matches(_HAS_LANGUAGE_ATTRIBUTE):
+        if name := next(filter(None, map(attr, _ATTRIBUTES)), attr("lang") if tag in ("pre", "code") else ""):
+            return _as_language(name)
+        classes = attr("data-syntaxhighlighter-params") or classes
+    return _language_in_classes(tag, classes)
+
+
 @lru_cache(maxsize=32)
-def _language_named(
-    tag: str, classes: str | None, params: str | None, lang: str | None, *names: str | None
-) -> str:
-    """The arguments after the tag are the values of _ATTRIBUTES."""
-    is_code = tag in ("pre", "code")
-    name = next(filter(None, names), lang if is_code else "")
-    classes = params or classes or ""
-    if not is_code:
+def _language_in_classes(tag: str, classes: str) -> str:
+    if tag not in ("pre", "code"):
         classes = _HUMAN_LANGUAGE.sub("", classes)
     if tag == "figure":  # Hexo
         classes = classes.replace("highlight ", "language-")
-    if not name and (found := _CLASS.search(classes)):
-        name = (found[1] or found[2]).replace("html-basic", "html")
-    return name.lower() if name and _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES else ""
+    found = _CLASS.search(classes)
+    return _as_language((found[1] or found[2]).replace("html-basic", "html")) if found else ""
+
+
+def _as_language(name: str) -> str:
+    return name.lower() if _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES else ""

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import cast
 
 import turbohtml
-import turbohtml.detect
-from turbohtml import Comment, Document, Element, Node, Text
+import turbohtml.detect  # which also registers the "whatwg-" codecs
+from turbohtml import Axis, Comment, Document, Element, Node, Text
 
-# Private, but the version is pinned. It equals `" ".join(text.split())`, without the list of words.
+# It equals `" ".join(text.split())`, in half the time and without a list of all the words.
+# turbohtml has no public function that does so, but its version is pinned.
 from turbohtml._html import collapse_whitespace as collapse
 
 __all__ = ["Comment", "Document", "Element", "Node", "Text", "collapse"]
@@ -23,6 +24,7 @@ BLOCK_TAGS = frozenset({
     "search", "section", "summary", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "ul",
 })  # fmt: skip
 HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+HEADINGS = "h1, h2, h3, h4, h5, h6"  # as a selector
 HTML_TAGS = BLOCK_TAGS | {
     "a", "abbr", "area", "b", "base", "bdi", "bdo", "big", "br", "button", "cite", "code", "col", "colgroup",
     "data", "del", "dfn", "em", "embed", "font", "i", "img", "input", "ins", "kbd", "label", "link", "map",
@@ -86,6 +88,11 @@ def link_references(document: Document) -> list[str]:
     return cast(list[str], _HREFS(document))
 
 
+def child_elements(parent: Node, *tags: str) -> list[Element]:
+    """The children that are elements, and that have one of the tags if any are given."""
+    return parent.find_all(list(tags) or None, axis=Axis.CHILDREN)
+
+
 def adjacent_element(siblings: Iterator[Node]) -> Element | None:
     """The first element among a node's next or previous siblings, unless text comes first."""
     for node in siblings:
@@ -103,7 +110,7 @@ def text_of(node: Node) -> str:
 def check_selector(selector: str) -> None:
     """Raise a ValueError that names the cause unless `selector` is a valid CSS selector."""
     try:
-        parse("").select(selector)
+        _parse("").select(selector)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{selector!r} is not a valid CSS selector: {error}") from None
 

@@ -2,7 +2,7 @@
 
 import re
 
-from sitecrawl.convert.html.dom import Element, Node, text_of
+from sitecrawl.convert.html.dom import Element, Node, child_elements, text_of
 
 _DOCUSAURUS_POST = "article:has(> header + div.markdown) > :not(footer)"
 # A sign of the generator, and its containers.
@@ -51,6 +51,4 @@ def _has_prose(element: Element, *, or_header: bool) -> bool:
         return False
     if is_prose:
         return len(text_of(element)) > 2 * sum(len(text_of(link)) for link in element.select("a"))
-    return any(
-        type(child) is Element and _has_prose(child, or_header=or_header) for child in element.children
-    )
+    return any(_has_prose(child, or_header=or_header) for child in child_elements(element))

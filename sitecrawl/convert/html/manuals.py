@@ -2,7 +2,7 @@
 
 import re
 
-from sitecrawl.convert.html.dom import Element, Text, collapse
+from sitecrawl.convert.html.dom import Element, Text, child_elements, collapse
 from sitecrawl.convert.html.finder import Finder
 
 _METHOD = re.compile(r"\s*(GET|PUT|POST|PATCH|DELETE|HEAD|OPTIONS|TRACE)\s*/", re.IGNORECASE)
@@ -14,9 +14,8 @@ def restate_idioms(finder: Finder) -> None:
         signature.wrap_children(Element("code"))
     for outline in finder.select(".toc dl, .indexdiv dl"):  # contents and an index define nothing
         outline.tag = "ul"
-        for entry in outline.children:
-            if type(entry) is Element and entry.tag == "dt":
-                entry.tag = "li"
+        for entry in child_elements(outline, "dt"):
+            entry.tag = "li"
     for rubric in finder.select("p.rubric"):  # a heading outside the outline
         rubric.tag = "summary"  # written as a bold line
     for table in finder.select("table.simplelist"):

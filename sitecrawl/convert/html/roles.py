@@ -1,6 +1,6 @@
 """Write out, as plain elements, the headings, tables and tasks that a page makes with roles."""
 
-from sitecrawl.convert.html.dom import HEADING_TAGS, Element
+from sitecrawl.convert.html.dom import HEADING_TAGS, HEADINGS, Element
 from sitecrawl.convert.html.finder import Finder
 
 _TABLES = "[role=table], [role=grid]"
@@ -13,7 +13,7 @@ def restate_roles(finder: Finder) -> None:
             continue
         if element.attr("role") != "heading":
             _make_table(element)
-        elif not element.select_one("h1, h2, h3, h4, h5, h6, p, div"):
+        elif not element.select_one(f"{HEADINGS}, p, div"):
             tag = f"h{element.attr('aria-level')}"
             element.tag = tag if tag in HEADING_TAGS else "h2"
     for box in finder.select("li [role=checkbox][aria-checked]:not(form *, a *)"):

@@ -1,8 +1,8 @@
-"""Give the markup that says so to what a style attribute breaks, preserves or strikes out."""
+"""Turn styles that change how text reads (blocks, kept white space, strike-through) into elements."""
 
 import re
 
-from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Text, adjacent_element
+from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADINGS, Element, Text, adjacent_element
 from sitecrawl.convert.html.finder import Finder
 from sitecrawl.convert.html.stylesheets import declarations, tells
 
@@ -11,7 +11,7 @@ _STYLED = (
     ".whitespace-pre, .whitespace-pre-wrap, .whitespace-pre-line, .line-through"
 )
 _UTILITY_CLASS = re.compile(r"(?<!\S)(?:whitespace-(pre\S*)|(line-through))")  # Tailwind's
-_NOT_IN_CODE = "pre, table, img, ul, ol, h1, h2, h3, h4, h5, h6, blockquote"
+_NOT_IN_CODE = f"pre, table, img, ul, ol, {HEADINGS}, blockquote"
 _PASTED = "pasted-lines"  # the class of a <pre> that is being gathered line by line
 _INDENTED = re.compile(r"\n(?:\t|[ \xa0]{2})")
 
@@ -57,7 +57,7 @@ def _strike(element: Element) -> None:
 def _is_code(element: Element, style: dict[str, str]) -> bool:
     if element.tag not in ("div", "p", "section") or style["white-space"] == "pre-line":
         return False
-    if element.closest("h1, h2, h3, h4, h5, h6, a, button") or element.select_one(_NOT_IN_CODE):
+    if element.closest(f"{HEADINGS}, a, button") or element.select_one(_NOT_IN_CODE):
         return False
     if tells("font-family", style.get("font-family")):
         return True

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sitecrawl.convert.html.dom import Element
+from sitecrawl.convert.html.dom import Element, child_elements
 
 _SPAN = re.compile(r"\s*\+?(\d{1,6})", re.ASCII)
 # Spans may add this much to a table for each real cell. Past that they are ignored, so size stays linear.
@@ -15,45 +16,45 @@ _LONGEST_DATA_CELL = 1000
 
 @dataclass(slots=True, eq=False)
 class _Cell:
+    element: Element
     text: str
-    columns: int
-    rows: int
-    heads: bool
-    written: bool = False
+    is_header: bool
+    rows_left: int  # in its section, which it cannot span beyond
+    is_written: bool = False
+
+
+class _Row(NamedTuple):
+    cells: list[Element]
+    section: str  # the tag
+    rows_left: int  # in its section, counting itself
 
 
 def holds_data(table: Element) -> bool:
     """Whether the table has rows and columns to keep, as opposed to arranging the page."""
-    rows = _rows(table)
+    rows = [row.cells for row in _rows(table)]
     if table.attr("role") in ("presentation", "none") or not rows:
         return False
-    if all(len(cells) < 2 for _, cells in rows):
-        return len(rows) > 1 and rows[0][1][0].tag == "th" and not table.select_one("pre, table, h1, h2, h3")
-    if len(rows) > 1 and any(sum(cell.tag == "th" for cell in cells) > 1 for _, cells in rows[:2]):
+    if all(len(cells) < 2 for cells in rows):
+        return len(rows) > 1 and rows[0][0].tag == "th" and not table.select_one("pre, table, h1, h2, h3")
+    if len(rows) > 1 and any(sum(cell.tag == "th" for cell in cells) > 1 for cells in rows[:2]):
         return not table.select_one("td h1, td h2")
     if table.select_one("table, pre, h1, h2, h3, form, blockquote"):
         return False
     if len(rows) == 1 and table.select_one("p, div, ul, ol, br, img"):
         return False
-    return all(len(cell.text) < _LONGEST_DATA_CELL for _, cells in rows for cell in cells)
+    return all(len(cell.text) < _LONGEST_DATA_CELL for cells in rows for cell in cells)
 
 
 def table_markdown(table: Element, render: Callable[[Element], str]) -> str:
     """Write a pipe table. `render` gives the Markdown of a cell on one line."""
     rows = [
         [
-            _Cell(
-                render(cell).replace("|", r"\|"),
-                _span(cell.attr("colspan")) or 1,
-                min(_span(cell.attr("rowspan")) or rows_left, rows_left),
-                cell.tag == "th" or section == "thead",
-            )
+            _Cell(cell, render(cell).replace("|", r"\|"), cell.tag == "th" or section == "thead", rows_left)
             for cell in cells
         ]
-        for (section, rows_left), cells in _rows(table)
+        for cells, section, rows_left in _rows(table)
     ]
-    rows = rows if any(cell.text for row in rows for cell in row) else []
-    if not rows:
+    if not any(cell.text for row in rows for cell in row):
         return ""
     count = sum(map(len, rows))
     has_spans = table.select_one("[colspan], [rowspan]")
@@ -73,21 +74,20 @@ def table_markdown(table: Element, render: Callable[[Element], str]) -> str:
     return "\n".join([f"| {' | '.join(line)} |" for line in lines])
 
 
-def _rows(table: Element) -> list[tuple[tuple[str, int], list[Element]]]:
-    """The cells of each row, with its section's tag and the rows left in that section."""
-    sections = [node for node in table.children if type(node) is Element and node.tag != "caption"]
+def _rows(table: Element) -> list[_Row]:
+    """The rows that have cells, in the order in which they are shown."""
+    sections = [child for child in child_elements(table) if child.tag != "caption"]
     found = []
     for section in sorted(sections, key=lambda section: (section.tag == "tfoot") - (section.tag == "thead")):
-        rows = [node for node in section.children if type(node) is Element and node.tag == "tr"]
+        rows = child_elements(section, "tr")
         for index, row in enumerate(rows):
-            cells = [node for node in row.children if type(node) is Element and node.tag in ("td", "th")]
-            if cells:
-                found.append(((section.tag, len(rows) - index), cells))
+            if cells := child_elements(row, "td", "th"):
+                found.append(_Row(cells, section.tag, len(rows) - index))
     return found
 
 
-def _span(value: str | None) -> int:
-    found = value and _SPAN.match(value)
+def _span(cell: _Cell, attribute: str) -> int:
+    found = _SPAN.match(cell.element.attr(attribute) or "")
     return int(found[1]) if found else 1
 
 
@@ -102,8 +102,9 @@ def _spread(rows: list[list[_Cell]], count: int) -> list[list[_Cell | None]] | N
             while column < len(own) and own[column]:
                 column += 1
             starts.add(column)
-            end = column + min(cell.columns, count)
-            for covered in grid[index : index + cell.rows]:
+            end = column + min(_span(cell, "colspan") or 1, count)
+            height = min(_span(cell, "rowspan") or cell.rows_left, cell.rows_left)  # 0 means all the rest
+            for covered in grid[index : index + height]:
                 slots -= end - min(column, len(covered))
                 if slots < 0:
                     return None
@@ -115,11 +116,13 @@ def _spread(rows: list[list[_Cell]], count: int) -> list[list[_Cell | None]] | N
 
 def _header_depth(rows: list[list[_Cell]]) -> int:
     depth = 0
-    while depth < min(len(rows) - 1, 4) and all(cell.heads or not cell.text for cell in rows[depth]):
+    while depth < min(len(rows) - 1, 4) and all(cell.is_header or not cell.text for cell in rows[depth]):
         if depth and len(rows[depth]) == 1 < len(rows[0]):  # a band that names a group of rows
             break
         depth += 1
-    is_bold = all(cell.heads or not cell.text or cell.text[:2] == cell.text[-2:] == "**" for cell in rows[0])
+    is_bold = all(
+        cell.is_header or not cell.text or cell.text[:2] == cell.text[-2:] == "**" for cell in rows[0]
+    )
     return depth or int(is_bold)
 
 
@@ -130,10 +133,10 @@ def _texts(grid: list[list[_Cell | None]], count: int) -> list[list[str]]:
     for row in grid:
         line = []
         for cell in row[:1] if row[0] is row[-1] else row:
-            if cell and cell.written:
+            if cell and cell.is_written:
                 allowance -= len(cell.text)
-            line.append(cell.text if cell and (allowance >= 0 or not cell.written) else "")
+            line.append(cell.text if cell and (allowance >= 0 or not cell.is_written) else "")
             if cell:
-                cell.written = True
+                cell.is_written = True
         texts.append(line)
     return texts

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from sitecrawl.convert.html.dom import Element, Node, adjacent_element, collapse
+from sitecrawl.convert.html.dom import Element, Node, adjacent_element, child_elements, collapse
 from sitecrawl.convert.html.finder import Finder
 from sitecrawl.convert.html.labels import LABEL, LONGEST_LABEL, set_label
 
@@ -84,7 +84,7 @@ def _panels_in_order(tabs: list[Element]) -> list[Element | None]:
 def _outermost_panels(element: Element, depth: int) -> list[Element]:
     if element.matches(_PANELS):
         return [element]
-    children = _elements(element.children) if depth else []
+    children = child_elements(element) if depth else []
     return [panel for child in children for panel in _outermost_panels(child, depth - 1)]
 
 
