@@ -17,9 +17,11 @@ _OPENERS = "\1\3\5"
 
 _CONTROLS = r"\x00-\x08\x0e-\x1b\x7f\ufeff"
 _CONTROL = re.compile(f"[{_CONTROLS}]")
-has_special = re.compile(rf"[\\*_`\[\]<&~{_CONTROLS}]").search
+# A table for bytes.translate, which finds these characters in half the time of a regular expression.
+_ZERO_IF_SPECIAL = bytes(not re.match(rf"[\\*_`\[\]<&~{_CONTROLS}]", chr(code)) for code in range(256))
 # A text node's end counts as dangerous, because anything may follow it.
-_SPECIAL = re.compile(r"[*`\[\]~]|\\(?![^\W_])|_(?:(?<![^\W_]_)|(?![^\W_]))|<(?!\s)|&(?=#?\w*(?:;|\Z))")
+# Each alternative starts with one plain character, which lets the search skip all others quickly.
+_SPECIAL = re.compile(r"\*|`|\[|]|~|\\(?![^\W_])|_(?:(?<![^\W_]_)|(?![^\W_]))|<(?!\s)|&(?=#?\w*(?:;|\Z))")
 _TEX = re.compile(
     r"(\\\((?:[^\\]|\\[^()])++\\\)|\\\[(?:[^\\]|\\[^\[\]])++\\\]|\$\$(?=[^$]*?[\\^_=])[^$]++\$\$"
     r"|\\begin\{[a-z]+\*?\}(?:[^\\]|\\(?!begin\{|end\{).)*+\\end\{[a-z]+\*?\})",
@@ -50,6 +52,8 @@ def escape(text: str) -> str:
 
 def prose(text: str) -> str:
     """Escape text, but keep as code the TeX that a script in the page would typeset."""
+    if 0 not in text.encode().translate(_ZERO_IF_SPECIAL) and "\ufeff" not in text:
+        return text
     if "\\" not in text and "$$" not in text:
         return escape(text)
     pieces = _TEX.split(text)
@@ -96,7 +100,7 @@ def finish(text: str) -> str:
     if "\1" in text or "\3" in text or "\5" in text:
         text = _write_emphasis(text)
     if "\16" in text:
-        text = text.replace("\17\16", "")
+        text = text.replace("\17\16", "")  # code spans that touch become one
         if text[0] == LINK and "]:" in text and _DEFINITION.match(text):
             text = _CODE_SPAN.sub(_code_element, text)
         if "`" in text:

@@ -35,13 +35,11 @@ class Resolver:
         """The absolute URL, or "" if there is none."""
         if self._allowance < 0:
             return ""
-        url = self._known.get(reference)
+        target, mark, fragment = reference.strip().partition("#")
+        url = self._known.get(target)
         if url is None:
-            target, mark, fragment = reference.strip().partition("#")
-            url = self._known.get(target)
-            if url is None:
-                url = self._known[target] = self._absolute(target)
-            url = url and url + mark + fragment
+            url = self._known[target] = self._absolute(target)
+        url = url and f"{url}{mark}{fragment}"
         self._allowance -= len(url)
         return url
 
@@ -63,10 +61,12 @@ class Resolver:
             for each in filter(_IS_PLAIN, distinct):
                 if "/." not in each:
                     known[each] = origin + each if each[0] == "/" else each
-        return {
-            each: known.get(each) or known.get(target := _without_place(each)) or self.resolve(target)
-            for each in distinct
-        }
+        urls = {}
+        for each in distinct:
+            target, _, fragment = each.partition("#")
+            page = each if fragment and fragment[0] in "/!" and _is_route(fragment) else target
+            urls[each] = known.get(page) or self.resolve(page)
+        return urls
 
     def split_by_host(self, urls: Iterable[str]) -> tuple[dict[str, None], dict[str, None]]:
         """The distinct web pages among absolute URLs: those on the page's own host, and the others."""
@@ -97,11 +97,9 @@ class Resolver:
         return "/".join([self._origin, *self._folders[:kept], rest])
 
 
-def _without_place(reference: str) -> str:
-    """Drop a fragment that names a place in a page. A route, after "#/" or "#!", names a page of its own."""
-    target, _, fragment = reference.partition("#")
-    is_route = fragment.startswith(("/", "!")) and fragment.strip("/! ") and fragment.isprintable()
-    return reference if is_route and len(fragment) < _LONGEST_URL else target
+def _is_route(fragment: str) -> bool:
+    """Whether a fragment that starts with "/" or "!" names a page of its own, and not a place in one."""
+    return bool(fragment.strip("/! ")) and fragment.isprintable() and len(fragment) < _LONGEST_URL
 
 
 def _join(base: str, reference: str) -> str:

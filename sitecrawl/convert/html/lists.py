@@ -7,6 +7,7 @@ from sitecrawl.convert.html.dom import Element, Node
 _ITEM_TAGS = ("li", "div")
 _NUMBER = re.compile(r"\s*(\d{1,8})\s*", re.ASCII)
 _LIST_START = re.compile(r"(?:[-*]|\d+[.)]) ")
+_NEXT_LINE = re.compile(r"\n(?=.)")  # blank lines are not indented
 # Only these may follow a line of text directly.
 _INTERRUPTS = ("- ", "* ", "1. ", "1) ")
 
@@ -42,10 +43,7 @@ def list_markdown(items: list[tuple[int | None, list[str]]], after: str) -> str:
     for number, blocks in items:
         marker = f"{bullet} " if number is None else f"{number}{delimiter} "
         text = separator.join(blocks)
-        if "\n" in text:
-            indent = " " * len(marker)
-            text = "\n".join([line and indent + line for line in text.split("\n")])[len(marker) :]
-        written.append(marker + text)
+        written.append(marker + (_NEXT_LINE.sub("\n" + " " * len(marker), text) if "\n" in text else text))
     return separator.join(written)
 
 

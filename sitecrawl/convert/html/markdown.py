@@ -2,21 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 from sitecrawl.convert.contract import Anchor
 from sitecrawl.convert.html import inline
 from sitecrawl.convert.html.anchors import ENTRY_NAME, FRAGMENT
 from sitecrawl.convert.html.code import LANGUAGE
-from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Node, Text
-from sitecrawl.convert.html.inline import (
-    BREAK,
-    EMPHASIS,
-    STRIKE,
-    STRONG,
-    has_special,
-    prose,
-)
+from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, HEADINGS, Element, Node, Text, child_elements
+from sitecrawl.convert.html.inline import BREAK, EMPHASIS, STRIKE, STRONG, prose
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.lists import list_items, list_markdown
 from sitecrawl.convert.html.paragraphs import ParagraphWriter
@@ -45,17 +39,16 @@ class Written(NamedTuple):
 
 def to_markdown(root: Element, resolver: Resolver) -> Written:
     writer = _Writer(resolver)
-    blocks = writer.blocks_of(root.children)
+    blocks = writer.blocks_of(root)
     while blocks and blocks[-1] == _RULE:
         blocks.pop()
-    pieces = "\n\n".join(blocks).split(_ANCHOR)
+    text = "\n\n".join(blocks)
     blocks.clear()  # or a large page would be in memory three times
     anchors: dict[str, Anchor] = {}
-    line = 0
-    for piece, (fragment, name) in zip(pieces, writer.anchors, strict=False):
-        line += piece.count("\n")
+    lines = accumulate([piece.count("\n") for piece in text.split(_ANCHOR)])
+    for line, (fragment, name) in zip(lines, writer.anchors, strict=False):
         anchors.setdefault(fragment, Anchor(line, fragment, name))  # a repeated id names its first element
-    return Written("".join(pieces), tuple(writer.images), tuple(anchors.values()))
+    return Written(text.replace(_ANCHOR, ""), tuple(writer.images), tuple(anchors.values()))
 
 
 class _Writer(ParagraphWriter):
@@ -79,15 +72,17 @@ class _Writer(ParagraphWriter):
         line = self.line
         for node in nodes:
             if type(node) is Text:
-                text = node.data
-                if line or not text.isspace():
-                    line.append(prose(text) if has_special(text) else text)
+                text = node.text  # `data` would leave a copy in the tree, at four bytes a character
+                if not text.isspace():
+                    line.append(prose(text))
+                elif line:
+                    line.append(text)
             elif type(node) is Element:
                 tag = node.tag
                 if tag in _PLAIN_BLOCKS:
                     if line:
                         self.flush()
-                    self.walk(node.children)
+                    self.walk(node)
                     if line:
                         self.flush()
                 elif tag in _HANDLERS:
@@ -95,7 +90,7 @@ class _Writer(ParagraphWriter):
                 elif tag in _MARKS:
                     self.marked(node, *_MARKS[tag])
                 else:
-                    self.walk(node.children)
+                    self.walk(node)
 
     def rule(self, _: Element) -> None:
         self.flush()
@@ -105,15 +100,15 @@ class _Writer(ParagraphWriter):
     def single_line(self, element: Element, separator: str) -> str:
         self.flush()
         if len(element) == 1 and type(only := element[0]) is Text and not self.open:  # as most cells are
-            return inline.finish(prose(only.data) if has_special(only.data) else only.data)
+            return inline.finish(prose(only.text))
         outer, self.one_line = self.one_line, True
-        text = BREAK.join(self.blocks_of(element.children))
+        text = BREAK.join(self.blocks_of(element))
         self.one_line = outer
         return text.replace(BREAK, separator).replace("\n", separator)
 
     def heading(self, element: Element) -> None:
         if element.select_one("pre, table, ul, ol, p ~ p"):  # an unclosed heading that swallowed the text
-            self.blocks += self.blocks_of(element.children)
+            self.blocks += self.blocks_of(element)
         elif text := self.single_line(element, " "):
             if not self.one_line:
                 text = _CLOSING_HASHES.sub(inline.with_backslash, text) if text[-1] == "#" else text
@@ -124,8 +119,8 @@ class _Writer(ParagraphWriter):
     def term(self, element: Element) -> None:
         self.flush()
         first, anchors_before = len(self.blocks), len(self.anchors)
-        if element.select_one("h1, h2, h3, h4, h5, h6"):
-            self.walk(element.children)
+        if element.select_one(HEADINGS):
+            self.walk(element)
         else:
             self.marked(element, *STRONG)
         self.flush()
@@ -154,7 +149,7 @@ class _Writer(ParagraphWriter):
 
     def quote(self, element: Element) -> None:
         self.nesting += 1
-        blocks = self.blocks_of(element.children)
+        blocks = self.blocks_of(element)
         self.nesting -= 1
         if blocks and not self.one_line and self.can_indent(blocks):
             lines = "\n\n".join(blocks).split("\n")
@@ -181,9 +176,9 @@ class _Writer(ParagraphWriter):
     def table(self, element: Element) -> None:
         self.flush()
         if self.one_line or not holds_data(element):
-            self.walk(element.children)
+            self.walk(element)
             return
-        self.walk([node for node in element.children if type(node) is Element and node.tag == "caption"])
+        self.walk(child_elements(element, "caption"))
         if text := table_markdown(element, lambda cell: self.single_line(cell, "<br>")):
             self.blocks += [text, *self.displaced]
         self.displaced.clear()

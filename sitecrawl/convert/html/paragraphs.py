@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sitecrawl.convert.html import inline
 from sitecrawl.convert.html.dom import Element, Node, Text
 from sitecrawl.convert.html.images import image_url
-from sitecrawl.convert.html.inline import BREAK, LINK, escape, has_special, prose, wrap
+from sitecrawl.convert.html.inline import BREAK, LINK, escape, prose, wrap
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.media import PLAYS
 
@@ -21,7 +21,6 @@ class ParagraphWriter:
         self.blocks: list[str] = []
         self.line: list[str] = []  # the pieces of the paragraph being written
         self.open: dict[str, tuple[int, str]] = {}  # opening mark: where it starts in `line`, and its closer
-        self.link_closers: dict[str | None, str] = {}  # by href
         self.one_line = False  # inside a table cell or a heading
 
     def walk(self, nodes: Iterable[Node]) -> None:
@@ -43,17 +42,16 @@ class ParagraphWriter:
     def marked(self, element: Element, opener: str, closer: str) -> None:
         only = element[0] if len(element) == 1 else None
         if opener in self.open:
-            self.walk(element.children)
+            self.walk(element)
         elif type(only) is Text:  # this and the next are the usual cases, made quick
-            text = only.data
-            self.line.append(wrap(prose(text) if has_special(text) else text, opener, closer))
+            self.line.append(wrap(prose(only.text), opener, closer))
         elif (
             type(only) is Element and only.tag == "code" and len(only) == 1 and type(inner := only[0]) is Text
         ):
-            self.line.append(wrap(inline.code(inner.data), opener, closer))
+            self.line.append(wrap(inline.code(inner.text), opener, closer))
         else:
             self.open[opener] = (len(self.line), closer)
-            self.walk(element.children)
+            self.walk(element)
             self.close(opener, *self.open.pop(opener))
 
     def close(self, opener: str, start: int, closer: str) -> None:
@@ -62,16 +60,11 @@ class ParagraphWriter:
 
     def link(self, element: Element) -> None:
         href = element.attr("href")
-        if (closer := self.link_closers.get(href)) is None:
-            url = "" if href is None else self.resolver.resolve(href)
-            is_link = url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES)
-            closer = self.link_closers[href] = f"]({inline.destination(url)})" if is_link else ""
-        elif not self.resolver.spend(len(closer)):
-            closer = ""
-        if closer:
-            self.marked(element, LINK, closer)
+        url = "" if href is None else self.resolver.resolve(href)
+        if url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES):
+            self.marked(element, LINK, f"]({inline.destination(url)})")
         else:
-            self.walk(element.children)
+            self.walk(element)
 
     def image(self, element: Element) -> None:
         if not (url := image_url(element, self.resolver)):
@@ -85,7 +78,7 @@ class ParagraphWriter:
 
     def code(self, element: Element) -> None:
         if len(element) == 1 and type(only := element[0]) is Text:
-            self.line.append(inline.code(only.data))
+            self.line.append(inline.code(only.text))
             return
         children = element.children
         if element.select_one("pre, p, div"):
