@@ -3,26 +3,36 @@
 import os
 import re
 import signal
-import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from sitecrawl.cluster import submit
 from sitecrawl.config import load_options
+from tests import forking
 from tests.services import wait_until
 from tests.website import run, sitecrawl
 
 REDELIVERY_SECONDS = 6
+# `sitecrawl`, except that it does not take a slow machine for a slow site, and leave that to one worker.
+PROGRAM = """
+import sys
+from sitecrawl import cli
+from sitecrawl.cluster import turns
+turns.SLOW_PAGES_PER_SECOND = 0
+sys.exit(cli.main())
+"""
 
 
 class Worker:
-    def __init__(self, cluster, *flags, env=None):
+    def __init__(self, cluster, *flags, env=None, cold=False):
         self.home = cluster.folder / f"worker-{len(cluster.workers)}"
         self.home.mkdir()
         self._log = self.home.with_suffix(".log")
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                sitecrawl("worker", "--redelivery-seconds", REDELIVERY_SECONDS, *flags),
+            self.process = forking.Popen(
+                [sys.executable, "-c", PROGRAM, "worker", "--redelivery-seconds", REDELIVERY_SECONDS, *flags],
+                cold=cold,
                 env=os.environ | cluster.env | (env or {}),
                 cwd=self.home,
                 stdout=log,
@@ -67,9 +77,9 @@ class Cluster:
         self.env = {"SITECRAWL_BROKER": broker, "SITECRAWL_STORE": store}
         self.workers = []
 
-    def start(self, count=1, *flags, env=None):
+    def start(self, count=1, *flags, env=None, cold=False):
         for _ in range(count):
-            self.workers.append(Worker(self, *flags, env=env))
+            self.workers.append(Worker(self, *flags, env=env, cold=cold))
         for worker in self.workers[-count:]:
             worker.wait_until_ready()
 

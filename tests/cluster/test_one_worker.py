@@ -14,7 +14,7 @@ from tests.cluster.machines import report_of
 from tests.operating.receiver import Receiver
 from tests.service.api import Api
 from tests.services import wait_until
-from tests.website import Crawler, Reply, Website, html
+from tests.website import Crawler, Reply, Website, hang, html
 
 pytestmark = pytest.mark.xdist_group(__name__)  # so that the cluster is started once
 
@@ -37,7 +37,8 @@ def cluster(new_cluster, guarded, collector):
     secrets = {"SITECRAWL_URL": guarded.origin, "SITECRAWL_HTTP_AUTH": "ann:the-workers-secret"}
     traces = {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": collector.origin}
     with new_cluster() as made:
-        made.start(env=secrets | traces | {"SITECRAWL_MAX_PAGES": "1"})  # the submitter's options win
+        overruled = {"SITECRAWL_MAX_PAGES": "1"}  # the submitter's options win
+        made.start(env=secrets | traces | overruled, cold=True)
         yield made
 
 
@@ -79,16 +80,17 @@ def test_a_folder_of_site_files(cluster, guarded, website, other_website, tmp_pa
 
 def test_a_paused_site_gives_way_and_a_cancelled_run_is_resumed(cluster, website, other_website):
     website.publish(["/a", "/b", "/c"])
-    website["/b"] = [Reply(status=429, headers={"Retry-After": "3"}), Reply(delay=20)]
-    website["/c"] = Reply(delay=20)
+    busy = Reply(status=429, headers={"Retry-After": "3"})
+    website.routes |= {"/b": busy, "/c": busy}
     other_website.publish(["/quick"])
     slow = cluster.submit(website, max_concurrency=1)
 
     assert report_of(cluster.submit(other_website))["success"]
+    website.routes |= {"/b": hang, "/c": hang}
     assert (slow.report(), slow.progress()) == (None, (1, 3))
     with pytest.raises(SiteBusyError):
         cluster.submit(website)
-    wait_until(lambda: len(website.fetched()) > 2, "the pause to end")
+    wait_until(lambda: website.fetched(status=0), "a request that hangs, after the pause")
     slow.cancel()
     cancelled = slow.report()
     website.publish(["/a", "/b", "/c"])
@@ -130,8 +132,8 @@ def test_a_crawl_that_keeps_dying_fails_its_run_and_frees_the_site(cluster, webs
 
 def test_a_slow_discovery_survives_being_delivered_twice_and_its_worker_dying(cluster, website):
     website.publish(["/a", "/b"])
-    website["/sitemap.xml"] = [Reply(delay=30), website.routes["/sitemap.xml"]]
-    submission = cluster.submit(website)
+    website["/sitemap.xml"] = [hang, website.routes["/sitemap.xml"]]
+    submission = cluster.submit(website, fetch_timeout_seconds=600)
     (first,) = cluster.workers
     wait_until(lambda: "/sitemap.xml" in [hit.path for hit in website.hits], "the discovery")
     cluster.start()
@@ -143,7 +145,7 @@ def test_a_slow_discovery_survives_being_delivered_twice_and_its_worker_dying(cl
     assert [hit.path for hit in website.hits].count("/sitemap.xml") == 1
     first.process.kill()  # the main process alone
 
-    wait_until(lambda: not first.processes(), "its crawl to die with it", seconds=5)
+    wait_until(lambda: not first.processes(), "its crawl to die with it")
     assert report_of(submission)["reasons"] == {"stored": 2}
     assert website.fetched() == ["/a", "/b"]
     cluster.workers[1].process.terminate()

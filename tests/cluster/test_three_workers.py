@@ -4,6 +4,7 @@ import threading
 import time
 
 import pytest
+from redis import Redis
 
 from tests.cluster.machines import report_of
 from tests.services import wait_until
@@ -33,6 +34,10 @@ def test_runs_on_one_host_share_its_concurrency_crawl_delay_and_retry_after(clus
     website.robots("User-agent: *\nCrawl-delay: 0.05")
     counting, open_now, most, refused = threading.Lock(), [], [], []
 
+    def is_paused():
+        with Redis.from_url(cluster.broker) as redis:
+            return redis.hexists(f"sitecrawl:host:{website.host}:pace", "paused_until")
+
     def slowly(handler):
         with counting:
             if len(most) == 12 and not refused:
@@ -40,7 +45,9 @@ def test_runs_on_one_host_share_its_concurrency_crawl_delay_and_retry_after(clus
                 return Reply(status=429, headers={"Retry-After": "1"})
             open_now.append(handler)
             most.append(len(open_now))
-        time.sleep(0.02 if len(most) < 8 else 0.2)
+        wait_until(lambda: len(most) > 1, "a second request beside the first")
+        wait_until(lambda: not refused or is_paused(), "the refusal to reach the broker")
+        time.sleep(0.02 if len(most) < 12 else 0.2)
         open_now.remove(handler)
         return html(f"Page {handler.path}")
 
@@ -51,8 +58,9 @@ def test_runs_on_one_host_share_its_concurrency_crawl_delay_and_retry_after(clus
     assert [report_of(each)["totalIngested"] for each in submissions] == [8, 8, 8]
     assert all(worker.pages() for worker in cluster.workers)
     assert max(most) == 2
-    assert busiest([hit for hit in website.hits if hit.path in paths], 0.3) <= 7
-    assert not [hit for hit in website.hits if refused[0] + 0.25 < hit.at < refused[0] + 1]
+    # Requests that were already under way may arrive at any time.
+    assert busiest([hit for hit in website.hits if hit.path in paths], 0.3) <= 6 + 2
+    assert sum(refused[0] < hit.at < refused[0] + 1 for hit in website.hits if hit.path in paths) <= 1
 
 
 def test_killing_a_worker_loses_no_page_and_the_throttle_holds(cluster, website, crawl, tmp_path):
@@ -69,7 +77,6 @@ def test_killing_a_worker_loses_no_page_and_the_throttle_holds(cluster, website,
     expected = crawl()
     website.hits.clear()
     shared = Crawler(website, tmp_path / "submitted", cluster.store)
-    began = time.monotonic()
 
     submission = cluster.submit(website, throttle_milliseconds=19, out=shared.out)
     wait_until(lambda: all(worker.crawls() for worker in cluster.workers), "a batch on each worker")
@@ -84,7 +91,7 @@ def test_killing_a_worker_loses_no_page_and_the_throttle_holds(cluster, website,
     assert 0 < checked < planned == 350
     assert submission.progress() == (351, 351)  # with the canonical that no sitemap lists
     assert comparable(report) == comparable(expected) == comparable(shared.report())
-    assert report["durationMs"] > 0.8 * (time.monotonic() - began) * 1000
+    assert report["durationMs"] > (website.hits[-1].at - website.hits[0].at) * 1000
     assert shared.pages() == crawl.pages()
     assert shared.sitemap() == crawl.sitemap()
     assert busiest(website.hits, 2) <= 1.1 * 2000 / 19

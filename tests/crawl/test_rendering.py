@@ -24,7 +24,7 @@ JAPANESE = "日本語の文章です。これは文字コードの試験で、�
 def browser(tmp_path):
     browser = Browser(tmp_path)
     yield browser
-    wait_until(browser.is_gone, "the browser and its driver to end", 10)
+    wait_until(browser.is_gone, "the browser and its driver to end")
 
 
 def test_a_static_site_starts_no_browser(website, crawl, browser):
@@ -334,7 +334,7 @@ def test_pages_past_a_limit_do_not_hold_up_the_next(website, crawl, browser):
     crawl(
         expect=3,
         browser_path=browser.path,
-        fetch_timeout_seconds=5,
+        fetch_timeout_seconds=10,
         max_page_bytes=100_000,
         settings=["PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1"],
     )

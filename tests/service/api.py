@@ -78,4 +78,4 @@ class Api(Service):
 
 def hold_back(website, path, gate):
     """Make a page answer only once an event is set."""
-    website[path] = lambda _: gate.wait(60) and html(f"Page {path}")
+    website[path] = lambda _: gate.wait(600) and html(f"Page {path}")

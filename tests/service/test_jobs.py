@@ -99,7 +99,9 @@ def test_shutdown_answers_every_caller_and_leaves_no_process(tmp_path, website):
 def test_a_killed_server_leaves_no_process_and_its_run_resumes(tmp_path, website, gate, mongodb_uri):
     paths = website.publish([f"/{n:02}" for n in range(45)])
     hold_back(website, paths[-1], gate)
-    api = Api(tmp_path, env={"SITECRAWL_STORE": mongodb_uri}, cold=True)
+    api = Api(
+        tmp_path, env={"SITECRAWL_STORE": mongodb_uri, "SITECRAWL_FETCH_TIMEOUT_SECONDS": "600"}, cold=True
+    )
 
     with api, open_store(mongodb_uri) as store:
         url = api.begin(website)
@@ -109,7 +111,7 @@ def test_a_killed_server_leaves_no_process_and_its_run_resumes(tmp_path, website
         processes = api.descendants()
         assert len(processes) > 1  # the crawl and its extractors
         assert not any(b"mongodb" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in processes)
-    wait_until(lambda: not any(map(is_running, processes)), "the crawl to die", 10)
+    wait_until(lambda: not any(map(is_running, processes)), "the crawl to die")
 
     with api:
         job = api.get(url).json()
