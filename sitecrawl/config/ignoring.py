@@ -1,8 +1,6 @@
 """How users write the findings to ignore: a code, and perhaps a URL pattern after a space."""
 
-from collections.abc import Callable, Iterable
 from typing import Annotated, Any
-from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -14,12 +12,6 @@ def split_entry(entry: str) -> tuple[str, str]:
     """The code and the pattern, which is empty for all URLs."""
     code, _, pattern = entry.partition(" ")
     return code.removesuffix(":"), pattern.strip()
-
-
-def url_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Tests a URL as include and exclude do: as it is sent, and as a browser shows it."""
-    compiled = [compile_pattern(pattern) for pattern in patterns]
-    return lambda url: any(pattern.search(each) for each in {url, unquote(url)} for pattern in compiled)
 
 
 def _as_entries(value: Any) -> Any:

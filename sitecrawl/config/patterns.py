@@ -1,6 +1,8 @@
 """How users write URL patterns and hosts."""
 
 import re
+from collections.abc import Callable, Iterable
+from urllib.parse import unquote
 
 from sitecrawl import urls
 
@@ -22,6 +24,12 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         return re.compile(pattern)
     except re.error as error:
         raise ValueError(f"{pattern} is not a valid regular expression: {error}") from None
+
+
+def url_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Tests whether any pattern matches a URL, as it is sent or as a browser shows it."""
+    compiled = [compile_pattern(pattern) for pattern in patterns]
+    return lambda url: any(pattern.search(each) for each in {url, unquote(url)} for pattern in compiled)
 
 
 def normalize_host(entry: str) -> str:

@@ -57,6 +57,10 @@ class Entries:
     def last(self, host: str) -> str:
         return str(self._db.execute("SELECT max(loc) FROM entries WHERE host = ?", [host]).fetchone()[0])
 
+    def locs(self, host: str) -> Iterator[str]:
+        query = "SELECT loc FROM entries WHERE host = ? ORDER BY loc"
+        return (loc for (loc,) in self._db.execute(query, [host]))
+
     def urls(self, host: str) -> Iterator[Url]:
         query = "SELECT loc, page, lastmod, images FROM entries WHERE host = ? ORDER BY loc"
         for loc, page, lastmod, images in self._db.execute(query, [host]):

@@ -42,7 +42,7 @@ def generate(site: SiteStore, settings: Settings, folder: Path, notices: Notices
         with closing(Entries()) as entries:
             entries.add(Lister(settings, base, origin, notices).candidates(site))
             if seo.sitemap.enabled:
-                warn_if_forbidden(robots, (url.loc for url in entries.urls(MAIN)), base, notices)
+                warn_if_forbidden(robots, entries.locs(MAIN), base, notices)
                 _write_sitemaps(entries, settings, base, folder)
             if seo.llms.enabled:
                 write_llms(site, entries, Addresses(base, origin), folder)

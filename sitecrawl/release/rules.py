@@ -22,7 +22,7 @@ def decide(base: str, route: str, canonical: str, robots: str) -> Decision:
     """The one rule for declared and crawled pages alike. `base` has no trailing slash."""
     if robots and is_noindex(robots):
         return Decision(left_out=NOINDEX)
-    origin = _written_origin(canonical)
+    origin = canonical and _written_origin(canonical)
     if origin and origin != _written_origin(base):
         return Decision(left_out=OTHER_ORIGIN)
     loc = canonical if origin else base + route
@@ -51,7 +51,7 @@ class Addresses:
         if origin not in self._origins:
             return None
         path = url.removeprefix(origin)
-        below = _after(self._base_path, path)
+        below = _after(self._base_path, path) if self._base_path else None
         return escape_brackets(path if below is None else below)
 
     def public(self, url: str) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sitecrawl.config.ignoring import url_matcher
+from sitecrawl.config.patterns import url_matcher
 from sitecrawl.report.catalogue import KINDS
 from sitecrawl.report.rows import RowWriter
 from sitecrawl.report.text import clip

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from sitecrawl import release, search
 from sitecrawl.config import OPTIONS, Options
-from sitecrawl.config.ignoring import url_matcher
+from sitecrawl.config.patterns import url_matcher
 from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import write_report
