@@ -11,8 +11,8 @@ from sitecrawl.cli.streams import warn
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.report.findings import check_codes, codes_named
 from sitecrawl.report.rows import FindingRow, rows_of
+from sitecrawl.report.stored import stored_report
 from sitecrawl.report.text import spreadsheet_cell
-from sitecrawl.report.totals import stored_report
 from sitecrawl.store import SiteStore
 
 COLUMNS = ("code", "url", "target", "detail")

@@ -9,8 +9,8 @@ from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, open_site
 from sitecrawl.cli.streams import warn
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
+from sitecrawl.report.stored import stored_report
 from sitecrawl.report.text import counted, printable
-from sitecrawl.report.totals import stored_report
 from sitecrawl.run.forget import forget_pages, forget_site, matching_pages
 from sitecrawl.search import remote
 from sitecrawl.service.records import Job

@@ -16,9 +16,10 @@ from sitecrawl.release import Published
 from sitecrawl.report.advice import hints, waiting
 from sitecrawl.report.findings import Finding, audit, failing
 from sitecrawl.report.samples import scan_uncapped, uncapped
+from sitecrawl.report.stored import describe_sitemaps, sitemaps_of
 from sitecrawl.search import SyncResult
 from sitecrawl.sources.discovery import why_none_was_read
-from sitecrawl.store import Listing, Not, Range, RunRecord, SitemapFile, SiteStore, State, batched
+from sitecrawl.store import Listing, Not, Range, RunRecord, SiteStore, State, batched
 from sitecrawl.store.plan import NEVER, Plan
 from sitecrawl.store.site import DISCOVERED
 
@@ -119,7 +120,7 @@ def build_report(
         "search": asdict(ending.synced) if ending.synced else None,
         "release": describe_release(ending.published, options.env) if ending.published else None,
         "findings": [asdict(finding) for finding in findings],
-        "sitemaps": [_describe_sitemap(file) for file in files],
+        "sitemaps": describe_sitemaps(files),
     }
 
 
@@ -132,27 +133,6 @@ def audit_run(
 ) -> list[Finding]:
     files, scope = sitemaps_of(site, run.number), Scope.of(options, plan)
     return audit(site, run, options, scope, files, release_warnings, exhaustive=plan.exhaustive)
-
-
-def sitemaps_of(site: SiteStore, run: int) -> list[SitemapFile]:
-    return sorted(site.sitemaps.scan(run=run), key=lambda file: file.number)
-
-
-def describe_sitemaps(site: SiteStore, run: int) -> list[dict[str, Any]]:
-    return [_describe_sitemap(file) for file in sitemaps_of(site, run)]
-
-
-def _describe_sitemap(file: SitemapFile) -> dict[str, Any]:
-    shown = ("url", "parent", "depth", "kind", "status", "entries", "reason", "detail", "repairs")
-    return {name: getattr(file, name) for name in shown}
-
-
-def stored_report(site: SiteStore) -> Report | None:
-    """The report of the latest run that has one."""
-    for number in reversed([run.number for run in site.runs.scan(["number"])]):
-        if (run := site.runs.get(number)) and run.report:
-            return run.report | {"sitemaps": describe_sitemaps(site, number)}
-    return None
 
 
 def never_fetched(site: SiteStore, options: Options) -> int:

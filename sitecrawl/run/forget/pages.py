@@ -10,8 +10,9 @@ from sitecrawl.config.patterns import url_matcher
 from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import write_report
+from sitecrawl.report.stored import describe_sitemaps, sitemaps_of, stored_report
 from sitecrawl.report.text import counted
-from sitecrawl.report.totals import Report, count_changes, describe_release, describe_sitemaps, stored_report
+from sitecrawl.report.totals import Report, count_changes, describe_release
 from sitecrawl.run.session import begin_run
 from sitecrawl.search.embedded.file import IndexFile
 from sitecrawl.search.pages import chunks_of
@@ -125,5 +126,5 @@ def _report(site: SiteStore, run: RunRecord, forgotten: Forgotten) -> Report | N
         "hints": [],
         "search": asdict(forgotten.synced),
         "release": forgotten.published and describe_release(forgotten.published, forgotten.env),
-        "sitemaps": describe_sitemaps(site, run.number),
+        "sitemaps": describe_sitemaps(sitemaps_of(site, run.number)),
     }
