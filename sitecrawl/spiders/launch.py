@@ -47,7 +47,8 @@ def speak_plainly(settings: Settings) -> None:
     if log_file:
         settings.set("LOG_LEVEL", "INFO", "command")
         return
-    settings.setdict({"LOG_INSTALL_ROOT_HANDLER": False, "SITECRAWL_PROGRESS_BAR": True}, "command")
+    plain = {"LOG_INSTALL_ROOT_HANDLER": False, "LOG_VERSIONS": [], "SITECRAWL_PROGRESS_BAR": True}
+    settings.setdict(plain, "command")
     handler = logging.StreamHandler(_CurrentStderr())
     handler.addFilter(lambda record: not record.name.startswith(ECHOES))
     handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("sitecrawl"))

@@ -63,7 +63,14 @@ FATES = {
 
 @pytest.mark.parametrize("fate", FATES)
 def test_a_lost_worker_fails_only_its_page(monkeypatch, fate):
-    monkeypatch.setattr(pool, "DEADLINE_SECONDS", 60 if fate == "dies" else 3)
+    submit = pool.Worker.submit
+
+    def hurry_the_hanging(worker, payload, *rest):
+        hangs = payload.agent is FATES[fate] and fate != "dies"
+        monkeypatch.setattr(pool, "DEADLINE_SECONDS", 1 if hangs else 60)
+        return submit(worker, payload, *rest)
+
+    monkeypatch.setattr(pool.Worker, "submit", hurry_the_hanging)
     results = extract_all([job(number, FATES[fate] if number == 3 else "sitecrawl") for number in range(12)])
     assert isinstance(results.pop(3), FetchError)
     assert results == [convert(job(number)) for number in range(12) if number != 3]
