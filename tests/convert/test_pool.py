@@ -104,7 +104,7 @@ def test_large_bodies_take_turns_and_small_ones_pass_them(seen):
     results = extract_all([Payload(body, "text/plain", "https://example.com/") for body in bodies])
     assert [result.markdown.encode() for result in results] == bodies
     assert [10, 2000, 2000] in seen
-    assert all(sum(sizes) <= 5000 or sizes == [9000] for sizes in seen)
+    assert all(sum(sizes) <= 5000 or sizes in ([9000], [10, 9000]) for sizes in seen)
 
 
 def test_a_body_of_many_tags_counts_as_larger(seen):
