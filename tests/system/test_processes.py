@@ -15,6 +15,7 @@ import uvloop
 
 from sitecrawl.system.channels import Inbox, encode
 from sitecrawl.system.processes import AsyncChild, Child
+from tests.services import is_running
 from tests.system.windows import like_windows  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
@@ -24,13 +25,6 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 def named(function):
     return f"tests.system.children:{function}"
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 def all_end(pids):
