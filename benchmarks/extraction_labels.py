@@ -98,5 +98,5 @@ def example_of(sample: Sample) -> Example | None:
     weights = stakes**0.7 / (stakes**0.7).sum() * min(stakes.sum(), 1.5) ** 0.5
     labels = label(blocks, Truth(sample.text))
     if sample.type in ("collection", "listing"):  # whose labels often leave out entries that a reader wants
-        weights *= 1 + labels
+        weights *= 1 + 2 * labels
     return Example(site_of(sample.url), sample.type, page, labels, weights)

@@ -30,7 +30,7 @@ FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees
 PARTS = 4  # of the sites, each described with a lexicon that was fitted to the others
 TREES = {
-    "iterations": 260, "depth": model.DEPTH, "learning_rate": 0.1, "l2_leaf_reg": 5, "rsm": 0.2,
+    "iterations": 240, "depth": model.DEPTH, "learning_rate": 0.08, "l2_leaf_reg": 5, "rsm": 0.2,
     "random_strength": 3, "border_count": 8, "leaf_estimation_iterations": 1, "random_seed": 0,
     "loss_function": "CrossEntropy", "thread_count": 1, "verbose": False, "allow_writing_files": False,
 }  # fmt: skip

@@ -223,3 +223,25 @@ def test_every_panel_of_a_set_of_tabs_is_kept():
     content = article("en", 30).replace("<p>Yes.</p>", f'<div><div role="tablist">{tabs}</div>{panels}</div>')
     markdown = extract(LAYOUTS["semantic"].format(content), URL).markdown
     assert "**Free**\n\n10 ports.\n\n**Pro**\n\n[Ask]" in markdown
+
+
+TERMS = "".join(
+    f"<p>Clause {n} binds the buyer, and it holds for every order placed. {'So it is. ' * 20}"
+    for n in range(60)
+)
+
+
+@pytest.mark.parametrize("around", ["<footer>{}</footer>", '<div class="modal fade">{}</div>'])
+def test_long_terms_of_sale_do_not_displace_a_short_page(around):
+    content = f"<main><h1>Lamp</h1><div><p>{SENTENCES['en'] * 2}</p></div></main>"
+    page = extract(content + around.format(f"<h1>Terms</h1><div>{TERMS}</div>"), URL)
+    assert page.markdown == extract(content, URL).markdown
+
+
+@pytest.mark.parametrize("name", ["modal", "filters", "dialog"])
+def test_a_page_or_a_section_may_be_named_like_a_control(name):
+    prose = "".join(f"<p>{SENTENCES['en'].format(n=n) * 3}</p>" for n in range(12))
+    section = f'<section id="{name}"><h2>{name.title()}</h2><p>Pass it a function.</p></section>'
+    content = f'<div class="{name}"><h1>Tides</h1>{prose}{section}</div>'
+    page = extract(LAYOUTS["semantic"].format(content), URL)
+    assert page.markdown == extract(content, URL, keep=["body"]).markdown

@@ -86,8 +86,8 @@ def test_the_packaged_model_passes_a_check_that_fails_when_a_part_is_emptied(par
 
 def test_a_model_for_other_features_is_refused():
     data = stored()
-    data["features"] = {name.replace("ending", "full_stop"): each for name, each in data["features"].items()}
-    with pytest.raises(ModelError, match=r"differ in the features ending, full_stop\. Rebuild"):
+    data["features"] = {name.replace("clutter", "junk"): each for name, each in data["features"].items()}
+    with pytest.raises(ModelError, match=r"differ in the features clutter, junk\. Rebuild"):
         Model(data).chances(outline(PROSE))
 
 

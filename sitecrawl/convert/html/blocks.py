@@ -73,7 +73,7 @@ class _Segmenter:
         if parent and len(children) < 2:  # the usual cases, made quick
             if not children:
                 return
-            if type(only := children[0]) is Text and not (text := collapse(only.data)):
+            if type(only := children[0]) is Text and not (text := collapse(only.text)):
                 return
         attr, boxes, blocks, images = element.attr, self.boxes, self.blocks, self.images
         names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"[:200]
@@ -97,7 +97,7 @@ class _Segmenter:
     def walk(self, nodes: Iterable[Node], box: Box, in_link: bool, untried: int) -> None:
         for node in nodes:
             if type(node) is Text:
-                text = node.data
+                text = node.text
                 if self.pieces or not text.isspace():
                     self.nodes.append(node)
                     self.pieces.append(text)

@@ -141,8 +141,8 @@ class _Reader:
     def _after_heading(self) -> list[Element]:
         """The elements of the first few short texts after the heading."""
         nodes = islice(self._heading.following, _NEARBY_NODES) if self._heading else ()
-        texts = (node for node in nodes if type(node) is Text and not node.data.isspace())
-        parents = dict.fromkeys(text.parent for text in islice(texts, 8) if len(text.data) < 100)
+        texts = (node for node in nodes if type(node) is Text and not node.text.isspace())
+        parents = dict.fromkeys(text.parent for text in islice(texts, 8) if len(text.text) < 100)
         return [each for each in parents if type(each) is Element and each not in self._around_heading]
 
 

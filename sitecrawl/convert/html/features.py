@@ -6,11 +6,11 @@ A share runs from 0 to 255, a count or size is on a square-root scale, and a lea
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 from operator import floordiv, itemgetter, mul, sub
 
 from sitecrawl.convert.html.hints import HINTS
-from sitecrawl.convert.html.lexicon import Lexicon, words_of
+from sitecrawl.convert.html.lexicon import Lexicon
 from sitecrawl.convert.html.outline import Outline
 
 Columns = dict[str, bytes]
@@ -20,14 +20,21 @@ _TAGS = {
     "ul": 8, "ol": 8, "li": 9, "dd": 9, "dt": 9, "td": 10, "figcaption": 11,
 }  # fmt: skip
 _IS_HEADING = bytes(code in range(4, 8) for code in range(256))
-_ENDINGS = {**dict.fromkeys(".。!！।", 4), **dict.fromkeys("?？؟", 3), **dict.fromkeys(':”"', 2), "…": 1}
+_ENDINGS = {
+    **dict.fromkeys(".。!！।", 255),
+    **dict.fromkeys("?？؟", 192),
+    **dict.fromkeys(':”"', 64),
+    "…": 32,
+}
 GENRES = {
     "article": re.compile("article|posting"),
     "product": re.compile("product(?!.group)"),
     "forum": re.compile("forum|qapage|discourse"),
-    "listing": re.compile("collection|itemlist|product.group"),
 }
-_HAS_BIT = [bytes(code >> bit & 1 for code in range(256)) for bit in range(8)]
+_HAS_HINT = {
+    name: bytes(bool(code & HINTS[name]) for code in range(256))
+    for name in ("main", "article", "text", "card", "caption")
+}
 _BIT_COUNT = bytes(code.bit_count() for code in range(256))
 _ROOTS = bytes(round(4 * size**0.5) for size in range(4000))
 
@@ -42,31 +49,24 @@ def describe(page: Outline, lexicon: Lexicon) -> Columns:
     prose = page.running(columns["prose"])
     columns |= _groups(page, columns, prose) | _records(page) | _peers(page, columns)
     columns |= _place(page, columns, prose)
-    for name in "linked", "tag", "words":
-        columns[f"previous_{name}"] = b"\0" + columns[name][:-1]
+    columns["previous_tag"] = b"\0" + columns["tag"][:-1]
+    for name in "tag", "words":
         columns[f"next_{name}"] = columns[name][1:] + b"\0"
-    for name, pattern in GENRES.items():
-        columns[f"page_claims_{name}"] = bytes([bool(pattern.search(page.claims.genre))]) * len(page.blocks)
+    for name in "article", "product":
+        is_claimed = bool(GENRES[name].search(page.claims.genre))
+        columns[f"page_claims_{name}"] = bytes([is_claimed]) * len(page.blocks)
     for name, chance in lexicon.type_chances(page).items():
         columns[f"page_is_{name}"] = bytes([int(chance * 255)]) * len(page.blocks)
     return columns
 
 
 def _text(page: Outline, lexicon: Lexicon) -> Columns:
-    texts, description = page.texts, page.claims.description
-    topic = {word for word in words_of(page.claims.title) + words_of(texts[page.heading]) if len(word) > 3}
-    weights, title_words = [], []
-    for words in map(words_of, texts):  # one block's at a time, as they take much memory
-        weights.append(128 + lexicon.weigh_words(words))
-        title_words.append(32 * len(topic.intersection(words)))
     return {
         "size": _roots(page.sizes),
         "linked": _clamped([block.linked * 255 // len(block.text) for block in page.blocks]),
-        "ending": bytes([1 if text[-3:] == "..." else _ENDINGS.get(text[-1], 0) for text in texts]),
+        "ending": bytes([32 if text[-3:] == "..." else _ENDINGS.get(text[-1], 0) for text in page.texts]),
         "repeat": bytes(page.repeats).replace(b"\1", b"\xff"),
-        "words": _clamped(weights),
-        "title_words": _clamped(title_words),
-        "described": bytes([len(text) > 25 and text[:40] in description for text in texts]),
+        "words": _clamped([128 + weight for weight in lexicon.weigh_words(page)]),
     }
 
 
@@ -79,12 +79,12 @@ def _markup(page: Outline, lexicon: Lexicon) -> Columns:
         "names": _clamped([128 + weight for weight in weights]),
         "names_above_mean": _clamped([128 + weight - mean for weight in weights]),
         "clutter": clutter.translate(_BIT_COUNT),
-        **{f"in_{name}": parts.translate(table) for name, table in zip(HINTS, _HAS_BIT, strict=False)},
+        **{f"in_{name}": parts.translate(table) for name, table in _HAS_HINT.items()},
     }
 
 
 def _groups(page: Outline, columns: Columns, prose: list[int]) -> Columns:
-    """Measures of the three smallest groups around each block."""
+    """Measures of the smallest group around each block, and of its region, which is two groups further up."""
 
     def totals(running: list[int]) -> list[int]:
         return [running[end] - running[start] for start, end in page.groups]
@@ -99,20 +99,18 @@ def _groups(page: Outline, columns: Columns, prose: list[int]) -> Columns:
         "prose": bytes([size * 255 // (prose[-1] + 1) for size in totals(prose)]),
         "images": _clamped(list(map(floordiv, totals(list(accumulate(images))), counts))),
     }
-    for name in "linked", "words", "names", "repeat", "title_words":
+    for name in "linked", "words", "names":
         measures[name] = bytes(map(floordiv, totals(page.running(columns[name])), sizes))
     start, end = page.core(prose)
     found = {"in_core": bytes(start) + b"\2" * (end - start) + b"\1" * (len(page.blocks) - end)}
-    # The share of the page in the smallest group that holds both the block and a landmark.
-    for name, landmark in ("heading", page.heading), ("description", columns["described"].find(1)):
-        shared = [255]
-        for (start, end), above, share in zip(page.groups[1:], page.group_above[1:], sizes[1:], strict=True):
-            shared.append(share * 255 // page.total if start <= landmark < end else shared[above])
-        found |= _spread({f"with_{name}": shared}, page.group_of)
-    level = page.group_of
-    for height in range(3):
-        found |= _spread({f"group{height}_{name}": values for name, values in measures.items()}, level)
-        level = [page.group_above[group] for group in level]
+    # The share of the page in the smallest group that holds both the block and the heading.
+    shared: list[int] = []
+    for (start, end), above, share in zip(page.groups, page.group_above, measures["share"], strict=True):
+        shared.append(share if start <= page.heading < end else shared[above])
+    found |= _spread({"with_heading": shared}, page.group_of)
+    regions = [page.group_above[page.group_above[group]] for group in page.group_of]
+    for level, members in ("group", page.group_of), ("region", regions):
+        found |= _spread({f"{level}_{name}": values for name, values in measures.items()}, members)
     return found
 
 
@@ -135,17 +133,18 @@ def _records(page: Outline) -> Columns:
 
 def _peers(page: Outline, columns: Columns) -> Columns:
     sizes, count = page.peer_totals(page.sizes), len(page.blocks)
-    largest = max(sizes)
+    largest, counts = max(sizes), Counter(page.peers_of).values()
     last = dict(zip(page.peers_of, range(count), strict=True))
     first = dict(zip(reversed(page.peers_of), reversed(range(count)), strict=True))
     measures: dict[str, Sequence[int]] = {
         "share": [size * 255 // page.total for size in sizes],
         "rank": [size * 255 // largest for size in sizes],
-        "count": _roots(Counter(page.peers_of).values()),
+        "count": _roots(counts),
+        "size": _roots(map(floordiv, sizes, counts)),
         "span": [(index - first[peers]) * 255 // count for peers, index in last.items()],
         "start": _clamped([64 + first[peers] - page.heading for peers in last]),
     }
-    for name in "linked", "words", "repeat", "title_words":
+    for name in "linked", "words", "repeat", "ending":
         measures[name] = list(map(floordiv, page.peer_totals(map(mul, columns[name], page.sizes)), sizes))
     return _spread({f"peers_{name}": values for name, values in measures.items()}, page.peers_of)
 
@@ -157,9 +156,8 @@ def _place(page: Outline, columns: Columns, prose: list[int]) -> Columns:
         section = words if is_heading else section
         sections.append(section)
     heading, count, mass = page.heading, len(page.blocks), prose[-1] + 1
-    padded = [0] * 6 + prose + prose[-1:] * 6
-    nearby = _roots(map(sub, padded[6:], padded))
-    described = columns["described"].find(1)
+    quoted = (len(text) > 25 and text[:40] in page.claims.description for text in page.texts)
+    described = next(compress(range(count), quoted), -1)
     return {
         "position": bytes([size * 255 // page.total for size in page.size_before[:-1]]),
         "after_heading": _steps(heading, count),
@@ -168,8 +166,7 @@ def _place(page: Outline, columns: Columns, prose: list[int]) -> Columns:
         "prose_position": bytes([size * 255 // mass for size in prose[:-1]]),
         "prose_since_heading": bytes(heading)
         + _roots([(size - prose[heading]) // 10 for size in prose[heading:-1]]),
-        "prose_before": nearby[:count],
-        "prose_after": nearby[7:],
+        "prose_after": _roots(map(sub, prose[7:] + prose[-1:] * 6, prose[1:])),
     }
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-# Each hint is one bit. The first eight describe; the last eight mark clutter.
+# Each hint is one bit. The first eight describe, and the next eight mark clutter.
 _WORDS = {
     "main": "<main> main",
     "article": "<article> article post entry story blog",
@@ -21,11 +21,13 @@ _WORDS = {
     "related": "related recommended recommendations similar popular trending recent upsell upsells",
     "promotion": "share sharing social newsletter subscribe signup promo cta ad ads advert advertisement",
     "overlay": "cookie cookies consent gdpr modal popup drawer tooltip hidden",
+    # Dialogs and filters are doubted even where they are most of the page.
+    "control": "modal dialog popup drawer filter filters facet facets",
 }
 HINTS = {name: 1 << bit for bit, name in enumerate(_WORDS)}
 CLUTTER = 0xFF00
-_HINT_OF = {word: HINTS[name] for name, words in _WORDS.items() for word in words.split()}
-_HINT_WORDS = frozenset(_HINT_OF)
+_HINT_WORDS = frozenset(" ".join(_WORDS.values()).split())
+_HINT_OF = {word: sum(HINTS[name] for name in HINTS if word in _WORDS[name].split()) for word in _HINT_WORDS}
 # Names that describe a layout, a style or a topic rather than the element.
 _MISLEADING = re.compile(
     r" (?:(?:has|no|with|without|tag|category|hidden)[-_]|starlight-aside)\S*|[-:]hidden\b"

@@ -18,8 +18,10 @@ class Lexicon:
     names: dict[str, int] = field(default_factory=dict)  # in the tags and names of the boxes around it
     clues: dict[str, list[int]] = field(default_factory=dict)  # for each of PAGE_TYPES
 
-    def weigh_words(self, words: list[str]) -> int:
-        return sum(map(self.words.get, words, _ZEROS))
+    def weigh_words(self, page: Outline) -> list[int]:
+        """For each block, the sum over its first words."""
+        weigh = self.words.get
+        return [sum(map(weigh, words, _ZEROS)) for words in map(words_of, page.texts)]
 
     def weigh_names(self, page: Outline) -> list[int]:
         """For each block, the sum over the boxes around it."""

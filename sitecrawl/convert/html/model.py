@@ -19,7 +19,7 @@ from sitecrawl.convert.html.lexicon import Lexicon
 from sitecrawl.convert.html.outline import Outline
 from sitecrawl.errors import SitecrawlError
 
-DEPTH = 6
+DEPTH = 8
 MAX_SUM = 0xFFFF  # of one leaf from each tree
 _FILE = resources.files("sitecrawl.convert.html") / "model.json"
 
@@ -58,9 +58,10 @@ class Model:
         pairs = (count + 1) // 2
         odd_bytes = number(b"\0\xff" * pairs)
         both = odd = 0
-        for (a, b, c, d, e, f), leaves in self._trees:
-            index = answers[a] | answers[b] << 1 | answers[c] << 2 | answers[d] << 3 | answers[e] << 4
-            values = number((index | answers[f] << 5).to_bytes(count).translate(leaves))
+        for (a, b, c, d, e, f, g, h), leaves in self._trees:
+            low = answers[a] | answers[b] << 1 | answers[c] << 2 | answers[d] << 3
+            high = answers[e] << 4 | answers[f] << 5 | answers[g] << 6 | answers[h] << 7
+            values = number((low | high).to_bytes(count).translate(leaves))
             both += values
             odd += values & odd_bytes
         sums = [0] * (2 * pairs)

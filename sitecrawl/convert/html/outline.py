@@ -12,8 +12,9 @@ from sitecrawl.convert.html.hints import CLUTTER, HINTS, hints
 
 # On a wrapper of the content, names such as "sidebar-layout" describe the page and not the text inside.
 _WRAPPER_HINTS = hints("main", "article", "text", "product")
+_UNWANTED = CLUTTER | HINTS["control"]
 # A manual's section on "Pagination" or "Cookies" has its heading for an id.
-_TOPIC_HINTS = hints("footer", "menu", "aside", "overlay")
+_TOPIC_HINTS = hints("footer", "menu", "aside", "overlay", "control")
 _OWN_CODE = ":scope > pre, :scope > div > pre"  # then even "Comments" is a topic
 _COPYRIGHT = re.compile(r"©|\bCopyright\b|[Aa]ll [Rr]ights [Rr]eserved")
 _RELATED = re.compile(
@@ -108,12 +109,12 @@ class Outline:
 
     def _own_hints(self, box: Box, parent: Box) -> int:
         size = self.size_of(box)
-        if box.start <= self.heading < box.end and size * 3 > self.total:
-            return box.hints & _WRAPPER_HINTS
+        if box.start <= self.heading < box.end:
+            return box.hints & (_WRAPPER_HINTS if size * 3 > self.total else ~HINTS["control"])
         if size * 4 > self.total * 3 and not self._is_beside_the_text(box):
-            return box.hints & (_WRAPPER_HINTS | HINTS["comment"])
-        if box.hints & CLUTTER and parent.hints & _WRAPPER_HINTS and self._is_named_for_topic(box):
-            return box.hints & ~(CLUTTER if box.element.select_one(_OWN_CODE) else _TOPIC_HINTS)
+            return box.hints & (_WRAPPER_HINTS | hints("comment", "control"))
+        if box.hints & _UNWANTED and parent.hints & _WRAPPER_HINTS and self._is_named_for_topic(box):
+            return box.hints & ~(_UNWANTED if box.element.select_one(_OWN_CODE) else _TOPIC_HINTS)
         return box.hints
 
     def _is_beside_the_text(self, box: Box) -> bool:

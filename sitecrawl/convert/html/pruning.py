@@ -14,6 +14,8 @@ from sitecrawl.convert.html.pictures import choose_pictures
 from sitecrawl.convert.html.selection import choose_blocks
 
 _SIDEBARS = "aside, [role=complementary], .sidebar, #sidebar, .widget-area"
+# These go even with a heading of their own, as over a shop's terms. Plainer footers have gone already.
+_NEVER_CONTENT = "footer:has(h1), .modal"
 
 
 def prune(body: Element, head: Head, model: Model | None) -> None:
@@ -25,21 +27,23 @@ def prune(body: Element, head: Head, model: Model | None) -> None:
 
 
 def read_page(body: Element, head: Head) -> Outline | None:
-    _remove_sidebars(body)
+    _remove_surroundings(body)
     layout = segment(body)
     return Outline(layout, read_claims(head)) if layout.blocks else None
 
 
-def _remove_sidebars(body: Element) -> None:
-    """Remove the sidebars beside the content, so that a change in them cannot sway the choice within it."""
+def _remove_surroundings(body: Element) -> None:
+    """Remove the sidebars and dialogs beside the content, so that they cannot sway the choice within it."""
     for heading in body.iter_elements("h1"):
         if content := heading.closest("main, [role=main]") or heading.closest("article"):
             break
     else:
         return
-    for sidebar in body.select(_SIDEBARS):
-        if content not in sidebar.ancestors and sidebar != content and not sidebar.select_one("h1, pre"):
-            sidebar.decompose()
+    holders = {content, *content.ancestors}
+    for part in body.select(f"{_SIDEBARS}, {_NEVER_CONTENT}"):
+        is_beside = part not in holders and content not in part.ancestors
+        if is_beside and (part.matches(_NEVER_CONTENT) or not part.select_one("h1, pre")):
+            part.decompose()
 
 
 def _keep_panels(body: Element, page: Outline, kept: list[bool]) -> None:

@@ -3,6 +3,7 @@
 from itertools import accumulate, compress, count, starmap
 from operator import itemgetter, mul
 
+from sitecrawl.convert.html.blocks import LIST_TAGS, Block
 from sitecrawl.convert.html.features import GENRES
 from sitecrawl.convert.html.hints import FURNITURE, HINTS, IN_CONTENT
 from sitecrawl.convert.html.model import Model, packaged_model
@@ -14,6 +15,7 @@ _SIMPLE_DEPTH = 6
 _SIMPLE_PEER_SETS = 20
 _SIMPLE_BYTES = 3000
 _LONGEST_PHRASE = 40  # bytes
+_LONGEST_TITLE = 300  # characters
 
 
 def choose_blocks(page: Outline, model: Model | None) -> list[bool]:
@@ -22,7 +24,7 @@ def choose_blocks(page: Outline, model: Model | None) -> list[bool]:
     if simple and _leaves_no_doubt(page, simple):
         kept, chances = simple, list(map(float, simple))
     else:
-        chances = _focus(page, (model or packaged_model()).chances(page))
+        chances = _doubt_outskirts(page, _doubt_marked(page, (model or packaged_model()).chances(page)))
         kept = _likely(page, chances)
         for index in compress(count(), simple):
             kept[index] = True
@@ -53,20 +55,36 @@ def _leaves_no_doubt(page: Outline, wanted: list[bool]) -> bool:
     )
 
 
-def _focus(page: Outline, chances: list[float]) -> list[float]:
-    """Doubt what lies outside the likely content's core, comments on an article or product, and repeats."""
-    rows = zip(chances, page.sizes, _likely(page, chances), strict=True)
-    start, end = page.core([0, *accumulate([chance * size * is_likely for chance, size, is_likely in rows])])
-    is_commented = any(GENRES[name].search(page.claims.genre) for name in ("article", "product"))
-    doubts = [1.5] * start + [1.0] * (end - start) + [1.5] * (len(chances) - end)
-    if is_commented and not GENRES["forum"].search(page.claims.genre):
-        for index, hinted in enumerate(page.hints):
-            if hinted & HINTS["comment"]:
-                doubts[index] += 2
+def _doubt_marked(page: Outline, chances: list[float]) -> list[float]:
+    """Doubt dialogs and filters, the comments on an article or a product, teasers, menus and repeats.
+
+    The trees underrate these signs. A doubt is the power to which a chance is raised.
+    """
+    claimed = {name for name, pattern in GENRES.items() if pattern.search(page.claims.genre)}
+    doubted = HINTS["control"] | HINTS["comment"] * bool(claimed and "forum" not in claimed)
+    doubts = [3.0 if hinted & doubted else 1.0 for hinted in page.hints]
+    for index, block in enumerate(page.blocks):
+        if block.text.endswith(("...", "…")):
+            doubts[index] += 0.5
+        if block.linked and _is_menu(block):
+            doubts[index] += 1
     # A passage may be there again for small screens. A manual, though, repeats its steps on purpose.
     if not any(block.box.tag == "pre" for block in page.blocks):
         for index in compress(count(), page.repeats):
-            doubts[index] += page.sizes[index] > _LONGEST_PHRASE
+            doubts[index] += 3 * (page.sizes[index] > _LONGEST_PHRASE)
+    return list(map(pow, chances, doubts))
+
+
+def _is_menu(block: Block) -> bool:
+    has_many_links = block.box.tag in LIST_TAGS or block.linked > _LONGEST_TITLE
+    return has_many_links and block.linked > len(block.text) * 0.8
+
+
+def _doubt_outskirts(page: Outline, chances: list[float]) -> list[float]:
+    """Doubt what lies outside the smallest group that holds most of the likely content."""
+    rows = zip(chances, page.sizes, _likely(page, chances), strict=True)
+    start, end = page.core([0, *accumulate([chance * size * is_likely for chance, size, is_likely in rows])])
+    doubts = [1.5] * start + [1.0] * (end - start) + [1.5] * (len(chances) - end)
     return list(map(pow, chances, doubts))
 
 
