@@ -74,6 +74,11 @@ def decode(chunks: Iterable[bytes], encoding: Encoding) -> Iterator[str]:
         yield convert(b"", True).translate(_STRAY_BYTES)
 
 
+def decode_whole(data: bytes) -> str:
+    """The text of a small file in any encoding."""
+    return "".join(decode([data], choose_encoding(lambda: iter([data]))))
+
+
 def _wide_encoding(head: bytes) -> str | None:
     for mark, name in _BOMS:
         if head.startswith(mark):

@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
 from sitecrawl.addon import components
-from sitecrawl.addon.rules import Rules
+from sitecrawl.addon.rules import SpiderRules
 from sitecrawl.config import Options
 from sitecrawl.errors import UsageError
 from sitecrawl.fetch.pacing import Pacer
@@ -29,7 +29,7 @@ class FetchAddon:
 
     handler = components.HANDLER
 
-    def __init__(self, crawler: Crawler, options: Options, rules: Rules) -> None:
+    def __init__(self, crawler: Crawler, options: Options, rules: SpiderRules) -> None:
         self.crawler = crawler
         self.options = options
         self.rules = rules
@@ -39,7 +39,7 @@ class FetchAddon:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         spider = cast("Any", crawler.spider)  # it is made first, as only it gets the -a arguments
-        return cls(crawler, spider.options, Rules(spider))
+        return cls(crawler, spider.options, SpiderRules(spider))
 
     @classmethod
     def of(cls, crawler: Crawler) -> Self:
@@ -78,7 +78,7 @@ class FetchAddon:
 class Addon(FetchAddon):
     """The same with a run. `LifetimePipeline` opens and ends that."""
 
-    def __init__(self, crawler: Crawler, options: Options, rules: Rules) -> None:
+    def __init__(self, crawler: Crawler, options: Options, rules: SpiderRules) -> None:
         super().__init__(crawler, options, rules)
         self.run = self.make_run(rules.need_body)
         self.stores_pages = True

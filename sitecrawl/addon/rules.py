@@ -13,7 +13,7 @@ def no_callback(parse: Callable[..., Any]) -> Callable[..., Any]:
     return parse
 
 
-class Rules:
+class SpiderRules:
     def __init__(self, spider: SitemapSpider) -> None:
         self._follow = [re.compile(pattern) for pattern in spider.sitemap_follow]
         self._rules: list[tuple[re.Pattern[str], Any]] = [

@@ -10,8 +10,9 @@ from sitecrawl.config import load_options
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, SitecrawlError, SitemapError, UsageError
-from sitecrawl.sources.sitemaps import REPAIRS, SitemapReader
+from sitecrawl.sources.sitemaps import SitemapReader
 from sitecrawl.sources.sitemaps.lines import print_entries
+from sitecrawl.sources.sitemaps.repairs import describe_repair
 from sitecrawl.store import batched
 
 logger = logging.getLogger(__name__)
@@ -59,5 +60,5 @@ def _list_file(path: Path, args: argparse.Namespace) -> int:
     for entries in batched(reader, 2000):
         print_entries(entries, str(path))
     for code, repair in reader.repairs.items():
-        logger.warning("%s: %s (%d times, as in %s)", path, REPAIRS[code][0], repair.count, repair.example)
+        logger.warning("%s: %s", path, describe_repair(code, *repair))
     return Exit.OK if reader.complete else Exit.PARTIAL

@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from sitecrawl.addon import Addon
-from sitecrawl.addon.rules import Rules
+from sitecrawl.addon.rules import SpiderRules
 from sitecrawl.cluster.broker import BrokerError
 from sitecrawl.cluster.pacing import SharedPacer
 from sitecrawl.cluster.step_run import Assignment, Result, StepRun
@@ -53,14 +53,14 @@ class StepAddon(Addon):
     handler = f"{__name__}.StepHandler"
     run: StepRun
 
-    def __init__(self, crawler: Crawler, assignment: Assignment, rules: Rules) -> None:
+    def __init__(self, crawler: Crawler, assignment: Assignment, rules: SpiderRules) -> None:
         self._assignment = assignment
         super().__init__(crawler, assignment.options, rules)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         spider = cast("StepSpider", crawler.spider)
-        return cls(crawler, spider._assignment, Rules(spider))
+        return cls(crawler, spider._assignment, SpiderRules(spider))
 
     def make_pacer(self) -> SharedPacer:
         broker = self._assignment.ticket.broker

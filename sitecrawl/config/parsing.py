@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sitecrawl.encoding import choose_encoding, decode
+from sitecrawl.encoding import decode_whole
 from sitecrawl.errors import UsageError
 
 MAX_BYTES = 20 * 1024 * 1024
@@ -28,7 +28,7 @@ def parse_file(path: Path) -> Any:
         raise UsageError(f"cannot read the site file {path}: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise UsageError(f"{path}: a site file may hold at most {MAX_BYTES:,} bytes")
-    text = _unpaste("".join(decode([raw], choose_encoding(lambda: iter([raw])))))
+    text = _unpaste(decode_whole(raw))
     if JSON_START.match(text):
         return _parse_json(text, path)
 

@@ -1,19 +1,12 @@
 """Which URLs a crawl may request."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Self
-from urllib.parse import unquote
 
 from sitecrawl import urls
 from sitecrawl.config import Options
-from sitecrawl.config.patterns import PORT, compile_pattern
+from sitecrawl.config.patterns import PORT, url_matcher
 from sitecrawl.store.plan import Plan
-
-
-def _matches(patterns: list[re.Pattern[str]], url: str) -> bool:
-    """People write a URL as their browser shows it, too."""
-    return any(pattern.search(spelling) for spelling in {url, unquote(url)} for pattern in patterns)
 
 
 def _with_port(origin: str) -> str:
@@ -25,13 +18,13 @@ class Scope:
     """The hosts and patterns of one crawl. Discovery adds the hosts and the folder of the start URL."""
 
     def __init__(
-        self, allowed_hosts: Sequence[str] = (), include: Iterable[str] = (), exclude: Iterable[str] = ()
+        self, allowed_hosts: Sequence[str] = (), include: Sequence[str] = (), exclude: Sequence[str] = ()
     ) -> None:
         self.start_hosts: list[str] = []
         self.folder = ""
         self._allowed_hosts = allowed_hosts
-        self._include = [compile_pattern(pattern) for pattern in include]
-        self._exclude = [compile_pattern(pattern) for pattern in exclude]
+        self._includes = url_matcher(include) if include else None
+        self._excludes = url_matcher(exclude) if exclude else None
 
     @classmethod
     def of(cls, options: Options, plan: Plan) -> Self:
@@ -65,6 +58,6 @@ class Scope:
             return "host"
         if self.folder and not f"{urls.path(url)}/".startswith(self.folder):
             return "pattern"
-        if self._include and not _matches(self._include, url):
+        if self._includes and not self._includes(url):
             return "pattern"
-        return "pattern" if self._exclude and _matches(self._exclude, url) else ""
+        return "pattern" if self._excludes and self._excludes(url) else ""

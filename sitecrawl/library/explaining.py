@@ -6,6 +6,7 @@ from sitecrawl import outcomes
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.library.values import Explanation, Hop
 from sitecrawl.store import LinkCheck, Listing, Page, SitemapFile, SiteStore, State
+from sitecrawl.store.records import IN_THE_SITEMAP
 
 STATES = {State.LIVE: "a live page", State.FILE: "a file", State.ALIAS: "an alias", State.OUT: "no page"}
 
@@ -52,7 +53,7 @@ def _standing(page: Page) -> dict[str, Any]:
         "fetched_at": page.fetched_at,
         "in_the_store": STATES[page.state] + stale,
         "removed_because": because if page.state in (State.ALIAS, State.OUT) else "",
-        "stale_because": because if page.state in (State.LIVE, State.FILE) else "",
+        "stale_because": because if page.state in IN_THE_SITEMAP else "",
         "title": page.title,
         "redirects_to": page.target,
         "canonical": [url for url in page.canonicals if url != page.url or len(page.canonicals) > 1],

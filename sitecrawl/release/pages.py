@@ -11,10 +11,10 @@ from sitecrawl.release.notices import Notices
 from sitecrawl.release.rules import OTHER_ORIGIN, TOO_LONG, Addresses, Decision, decide, escape_brackets
 from sitecrawl.release.settings import Settings
 from sitecrawl.sources.sitemaps.dates import read_date
-from sitecrawl.store import Page, Range, SiteStore, State
+from sitecrawl.store import Page, Range, SiteStore
+from sitecrawl.store.records import IN_THE_SITEMAP
 
 MAX_IMAGES = 1000  # for one URL; Google's limit
-IN_THE_SITEMAP = [State.LIVE, State.FILE]
 # Whose dates and links an entry carries, best first.
 ITSELF, TWIN, BY_CANONICAL, DECLARED = range(4)
 

@@ -14,7 +14,8 @@ from sitecrawl.release.archive import Archive, Provenance, Release, hash_file, r
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.settings import Settings, load_settings, save_settings
 from sitecrawl.release.system import name_in_release
-from sitecrawl.store import SiteStore, State
+from sitecrawl.store import SiteStore
+from sitecrawl.store.records import IN_THE_SITEMAP
 
 
 @dataclass(frozen=True)
@@ -94,5 +95,5 @@ def _provenance(site: SiteStore, settings: Settings, release: Release) -> Proven
 def _describe(site: SiteStore, settings: Settings, root: Path, urls: int) -> Release:
     paths = (path for path in root.rglob("*") if path.is_file())
     files = {name_in_release(path.relative_to(root).as_posix()): hash_file(path) for path in paths}
-    crawled = any(site.pages.scan(["url"], batch_size=1, state=[State.LIVE, State.FILE]))
+    crawled = any(site.pages.scan(["url"], batch_size=1, state=IN_THE_SITEMAP))
     return Release(release_id(files), files, time.time(), urls, crawled, settings.unfetched)

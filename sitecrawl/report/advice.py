@@ -7,13 +7,13 @@ from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
-from sitecrawl.release.pages import IN_THE_SITEMAP
 from sitecrawl.report.findings import Finding
 from sitecrawl.report.text import counted
 from sitecrawl.search.remote import out_of_reach
 from sitecrawl.sources.link_rules import looks_like_document
 from sitecrawl.store import RunRecord, SiteStore, State
 from sitecrawl.store.plan import Plan
+from sitecrawl.store.records import IN_THE_SITEMAP
 
 EXAMPLES = 3
 # A page is stale for such a reason after a temporary redirect, or when its document became unreadable.

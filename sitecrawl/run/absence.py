@@ -10,7 +10,8 @@ from sitecrawl.run.intake import Intake
 from sitecrawl.run.session import Session
 from sitecrawl.sources.discovery import Discovery
 from sitecrawl.sources.sitemap_tree import hides_pages
-from sitecrawl.store import State, batched
+from sitecrawl.store import batched
+from sitecrawl.store.records import IN_THE_SITEMAP
 
 STARTS = "starts"  # a note: for each start URL, the top-level sitemaps that it has led to
 ACCEPT = "allow_mass_removal accepts that"
@@ -75,7 +76,7 @@ def check_scope(session: Session, intake: Intake) -> str:
 def _misdirected(session: Session, intake: Intake) -> int:
     """Count the stored pages whose own sitemap now lists other hosts only, or their path on another host."""
     site, foreign_sitemaps, count = session.site, intake.foreign_sitemaps, 0
-    for batch in batched(site.pages.scan(["sources", "found_in"], state=[State.LIVE, State.FILE])):
+    for batch in batched(site.pages.scan(["sources", "found_in"], state=IN_THE_SITEMAP)):
         listed = site.listings.get_many((page.url for page in batch), ["sitemap"])
         absent = [
             page for page in batch if page.sources and not (page.url in listed and listed[page.url].sitemap)

@@ -48,19 +48,16 @@ def _reworded(site: SiteStore) -> Iterator[tuple[str, str, str]]:
             old = stored.get(draft.url)
             if not (old and old.state == State.LIVE and draft.wording):
                 continue
-            # Format 1 has no wordings.
-            wording = old.wording or wording_of(
-                site.pages.get_many([old.url], ["markdown"])[old.url].markdown, old.url
-            )
+            if not (wording := old.wording):  # format 1 has none
+                wording = wording_of(site.pages.get_many([old.url], ["markdown"])[old.url].markdown, old.url)
             if wording != draft.wording:
                 yield draft.url, draft.wording, wording
 
 
 def _is_edit(site: SiteStore, url: str) -> bool:
     """An edit keeps the title or some of the text."""
-    (old_title, old_text), (new_title, new_text) = (
-        _title_and_text(each, url) for each in (site.pages, site.drafts)
-    )
+    old_title, old_text = _title_and_text(site.pages, url)
+    new_title, new_text = _title_and_text(site.drafts, url)
     return bool(old_title and old_title in new_title) or share_found(old_text, new_text) >= SHARE_OF_AN_EDIT
 
 

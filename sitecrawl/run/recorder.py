@@ -11,7 +11,7 @@ from sitecrawl.run.tasks import Task, Visit
 from sitecrawl.sources.targets import targets_of
 from sitecrawl.store import Answer, Listing, Page, RunRecord, State
 from sitecrawl.store.plan import FEED, NEVER, Plan
-from sitecrawl.store.records import PAGE_MARKUP, PAGE_STANDING, PAGE_STATUS
+from sitecrawl.store.records import IN_THE_SITEMAP, PAGE_MARKUP, PAGE_STANDING, PAGE_STATUS
 
 CONFIRMED = ("stored", "unchanged")
 # What the settlement decides. A new answer leaves these as they are.
@@ -32,7 +32,7 @@ PASSING_FIELDS = (
 
 def is_established(page: Page, run: RunRecord) -> bool:
     """Whether an earlier run left the page in the sitemap, so that changing it needs this run's end."""
-    return page.state in (State.LIVE, State.FILE) and page.live_since <= run.since
+    return page.state in IN_THE_SITEMAP and page.live_since <= run.since
 
 
 def needs_its_run(page: Page, plan: Plan) -> bool:
@@ -93,15 +93,11 @@ class _Batch:
         if not visit.not_modified:
             self._observe(self._stamped(answer, task))
         elif answer.url != task.url or not self._says_nothing_new(answer.url):
-            self._confirm(
-                answer.url, reason=visit.reason, soft_404s=0, **self._dated(answer.url, changed=False)
-            )
+            dated = self._dated(answer.url, changed=False)
+            self._confirm(answer.url, reason=visit.reason, soft_404s=0, **dated)
         if answer.url != task.url:
-            self._observe(
-                self._stamped(
-                    Page(task.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url), task
-                )
-            )
+            redirect = Page(task.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url)
+            self._observe(self._stamped(redirect, task))
         return answer.reason
 
     def write(self) -> None:
@@ -129,12 +125,9 @@ class _Batch:
         return max(old.soft_404s + (old.run != self._run.number), 1) if old else 1
 
     def _lasting_soft_404(self, visit: Visit) -> Page | None:
-        count = self._soft_404s(visit)
-        return (
-            Page(visit.task.url, answer=Answer.GONE, soft_404s=count)
-            if count >= outcomes.SOFT_404_RUNS
-            else None
-        )
+        if (count := self._soft_404s(visit)) < outcomes.SOFT_404_RUNS:
+            return None
+        return Page(visit.task.url, answer=Answer.GONE, soft_404s=count)
 
     def _note_failure(self, visit: Visit) -> None:
         """The last usable answer stands."""

@@ -14,24 +14,24 @@ from sitecrawl.store import batched
 Row = tuple[Any, ...]
 Extent = tuple[int, int]  # where a block begins in the file, and its length
 
-RUN_BYTES = 40_000_000  # of rows, sorted in memory at a time
+PART_BYTES = 40_000_000  # of rows, sorted in memory at a time
 ROW_BYTES = 400  # what a row of a few short strings takes
-BLOCKS_IN_A_RUN = 200  # merging holds one block of each run
+BLOCKS_IN_A_PART = 200  # merging holds one block of each part
 
 
 class Spool:
     def __init__(self) -> None:
         self._rows: list[Row] = []
         self._bytes = 0
-        self._runs: list[list[Extent]] = []
+        self._parts: list[list[Extent]] = []
         self._file: IO[bytes] | None = None
 
     def add(self, rows: list[Row], long_text: int = 0) -> None:
         """`long_text` is the number of characters in those of their values that may be long."""
         self._rows += rows
         self._bytes += len(rows) * ROW_BYTES + long_text
-        if self._bytes > RUN_BYTES:
-            self._write_run()
+        if self._bytes > PART_BYTES:
+            self._write_part()
 
     def sorted(self) -> Iterator[list[Row]]:
         """All rows in order, some at a time. They can be read again."""
@@ -39,9 +39,9 @@ class Spool:
             self._rows.sort()
             yield self._rows
             return
-        self._write_run()
-        runs = [self._blocks(self._file, run) for run in self._runs]
-        heads = [(run, block) for run in runs if (block := next(run, []))]
+        self._write_part()
+        parts = [self._blocks(self._file, part) for part in self._parts]
+        heads = [(part, block) for part in parts if (block := next(part, []))]
         while heads:
             # No unread row precedes the end of the block that ends first.
             last, rows = min(block[-1] for _, block in heads), []
@@ -50,7 +50,7 @@ class Spool:
                 del block[:end]
             rows.sort()  # several times as fast as heapq.merge
             yield rows
-            heads = [(run, rest) for run, block in heads if (rest := block or next(run, []))]
+            heads = [(part, rest) for part, block in heads if (rest := block or next(part, []))]
 
     def close(self) -> None:
         self._rows = []
@@ -58,17 +58,17 @@ class Spool:
             with suppress(OSError):  # on a full disk, what waits in its buffer cannot be written
                 self._file.close()
 
-    def _write_run(self) -> None:
+    def _write_part(self) -> None:
         rows, self._rows, self._bytes = self._rows, [], 0
         rows.sort()
-        blocks = map(marshal.dumps, batched(rows, len(rows) // BLOCKS_IN_A_RUN + 1))
+        blocks = map(marshal.dumps, batched(rows, len(rows) // BLOCKS_IN_A_PART + 1))
         with _temporary_file_errors():
             file = self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._runs.append([(file.seek(0, os.SEEK_END), file.write(block)) for block in blocks])
+            self._parts.append([(file.seek(0, os.SEEK_END), file.write(block)) for block in blocks])
 
     @staticmethod
-    def _blocks(file: IO[bytes], run: list[Extent]) -> Iterator[list[Row]]:
-        for start, length in run:
+    def _blocks(file: IO[bytes], part: list[Extent]) -> Iterator[list[Row]]:
+        for start, length in part:
             with _temporary_file_errors():
                 file.seek(start)
                 block = marshal.loads(file.read(length))

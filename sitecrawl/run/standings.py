@@ -9,7 +9,7 @@ from sitecrawl.run.identity import Identities, Verdict, judge_alone
 from sitecrawl.run.recorder import SETTLED_FIELDS
 from sitecrawl.run.session import Session
 from sitecrawl.store import Answer, Page, Range, State, Version
-from sitecrawl.store.records import PAGE_CONTENT, version_key
+from sitecrawl.store.records import IN_THE_SITEMAP, PAGE_CONTENT, version_key
 from sitecrawl.store.site import KEPT_RUNS
 
 ANSWERED = {*outcomes.INGESTED, "duplicate"}
@@ -36,7 +36,7 @@ class Standings:
 
     def write(self, cases: list[Case]) -> None:
         site, number = self._site, self._run.number
-        puts, patches, forgotten = [], {}, []
+        puts, patches, dropped = [], {}, []
         for case in cases:
             stored, now = case.stored, case.now
             if case.url in self._kept:
@@ -48,7 +48,7 @@ class Standings:
                 self._keep_version(stored)
             is_idle = values["state"] == State.OUT and now.run != number and not now.sources
             if is_idle and (values["change"] != "removed" or values["changed_in"] <= number - KEPT_RUNS):
-                forgotten.append(case.url)
+                dropped.append(case.url)
             elif is_idle and stored.answer != Answer.NONE:
                 puts.append(Page(case.url, now.run, **values))  # only the record of its removal stays
             elif now.answer == Answer.FORBIDDEN != stored.answer:
@@ -59,8 +59,8 @@ class Standings:
                 patches[case.url] = changes
         site.pages.put(puts)
         site.pages.patch(patches)
-        if forgotten:
-            site.pages.delete(url=forgotten)
+        if dropped:
+            site.pages.delete(url=dropped)
 
     def _keep_version(self, stored: Page) -> None:
         """A settlement that is repeated keeps the version of its first attempt."""
@@ -90,7 +90,7 @@ class Standings:
             }
         if is_live or stored.stale:
             values |= self._staleness(stored, self._why_stale(case) if is_live else "")
-        if verdict.state != stored.state and verdict.state in (State.LIVE, State.FILE):
+        if verdict.state != stored.state and verdict.state in IN_THE_SITEMAP:
             values["live_since"] = number
         if was_live and not is_live:
             values |= {"change": "removed", "changed_in": number, "why": self._why_removed(case, verdict)}

@@ -7,6 +7,7 @@ from sitecrawl.sources.contract import Context
 from sitecrawl.store import Listing, Not, State
 from sitecrawl.store.contract import to_json
 from sitecrawl.store.plan import rank_by_age
+from sitecrawl.store.records import IN_THE_SITEMAP
 
 
 class UnlistedPages:
@@ -19,7 +20,7 @@ class UnlistedPages:
             return
         self._has_led = True
         context = self._context
-        where: dict[str, Any] = {"state": [State.LIVE, State.FILE, State.ALIAS]}
+        where: dict[str, Any] = {"state": [*IN_THE_SITEMAP, State.ALIAS]}
         if not context.plan.still_listed_by(usual := [context.plan.source]):
             where["sources"] = Not(to_json(usual))  # which spares reading nearly all pages
         for page in context.site.pages.scan(["run", "sources"], **where):

@@ -12,7 +12,7 @@ from sitecrawl.addon import Addon
 from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.extensions.telemetry import Stopwatch
 from sitecrawl.report.telemetry import Timing
-from sitecrawl.spiders.launch import run_spider
+from sitecrawl.spiders.launch import final_report, run_spider
 from sitecrawl.spiders.sitemap import SitemapSpider
 
 UPDATE_SECONDS = 0.25
@@ -33,7 +33,7 @@ def crawl(arguments: dict[str, Any], send: Send, settings: dict[str, Any]) -> in
     except SitecrawlError as error:
         send({"error": str(error), "exitCode": error.exit_code})
         return error.exit_code
-    report = Addon.of(spider.crawler).run.report
+    report = final_report(spider)
     send(reporters[0].news() | {"report": report})
     return int(report["exitCode"]) if report else Exit.FAILED
 

@@ -16,6 +16,7 @@ from sitecrawl.addon import Addon
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.extensions.feeds import has_failed_feed
 from sitecrawl.report.summary import summarize
+from sitecrawl.report.totals import Report
 
 # These loggers repeat, less clearly, what the outcome of the URL says.
 ECHOES = "scrapy.core.downloader.handlers."
@@ -91,16 +92,21 @@ def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mappin
     return crawler.spider
 
 
+def final_report(spider: Spider) -> Report | None:
+    """The report of a `sitemap` spider's run. Feeds are closed after the run, and may still spoil it."""
+    report = Addon.of(spider.crawler).run.report
+    if report and report["exitCode"] in (Exit.OK, Exit.FINDINGS) and has_failed_feed(spider):
+        errors = ["a feed could not be written", *(report["errors"] or ())]
+        return report | {"success": False, "exitCode": int(Exit.PARTIAL), "errors": errors}
+    return report
+
+
 def announce(spider: Spider) -> int:
     """Print the summary of a `sitemap` spider's run, and return its exit code."""
-    run = Addon.of(spider.crawler).run
-    if run.report is None:
+    if (report := final_report(spider)) is None:
         print("sitecrawl: the run was cut short; the same command resumes it", file=sys.stderr)
         return Exit.FAILED
-    summary = summarize(run.report, run.options)
-    code = run.report["exitCode"]
-    if code in (Exit.OK, Exit.FINDINGS) and has_failed_feed(spider):
-        code = Exit.PARTIAL
+    summary, code = summarize(report, Addon.of(spider.crawler).options), report["exitCode"]
     if spider.settings["LOG_FILE"]:
         level = SUMMARY_LEVELS.get(code, logging.WARNING)
         logging.getLogger("sitecrawl").log(level, summary.removeprefix("sitecrawl: "))

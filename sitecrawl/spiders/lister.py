@@ -10,8 +10,9 @@ from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.sources.discovery import why_none_was_read
 from sitecrawl.sources.history import History
-from sitecrawl.sources.sitemaps import REPAIRS, Entry
+from sitecrawl.sources.sitemaps import Entry
 from sitecrawl.sources.sitemaps.lines import print_entries
+from sitecrawl.sources.sitemaps.repairs import describe_repair
 from sitecrawl.spiders import arguments
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import SitemapFile
@@ -43,8 +44,7 @@ class ListingSpider(SitemapSpider):
     def _sitemap_ended(self, file: SitemapFile) -> None:
         super()._sitemap_ended(file)
         for code, repair in file.repairs.items():
-            fault = REPAIRS[code][0] if code in REPAIRS else "It lists itself or an index above it."
-            logger.warning("%s: %s (%d times, as in %s)", file.url, fault, repair["count"], repair["example"])
+            logger.warning("%s: %s", file.url, describe_repair(code, **repair))
 
     def result(self) -> int:
         """Return the exit code, or raise what went wrong."""

@@ -115,9 +115,8 @@ class SitemapSpider(spiders.SitemapSpider):
         if task.is_link_check:
             return requests.for_link_check(task.url, "HEAD", self._link_answered, self._link_failed)
         needs_body = self._own_callback(task.url) is not None
-        validated = (
-            None if needs_body else requests.revalidatable(task.known, self.options, self._crawl_run.recipe)
-        )
+        known = None if needs_body else task.known
+        validated = requests.revalidatable(known, self.options, self._crawl_run.recipe)
         return requests.for_page(
             task.url, validated, self._page_arrived, self._page_failed, needs_body=needs_body
         )

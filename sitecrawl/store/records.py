@@ -28,6 +28,9 @@ class State:
     OUT = "out"
 
 
+IN_THE_SITEMAP = [State.LIVE, State.FILE]
+
+
 # A row of `pages` has four roles, each declared by itself. The empty __slots__ lets Page join them.
 
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -141,3 +142,14 @@ def test_a_local_list_is_crawled_and_read_again_when_the_run_is_repeated(tmp_pat
     file.write_text("<urlset><url><loc>/c</loc></url></urlset>")
     assert site.crawl(file, url=website.origin).changed_urls["new"] == [website.url("/c")]
     assert "/sitemap.xml" not in {hit.path for hit in website.hits}
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_feed_that_cannot_be_written_fails_its_site_in_a_folder(tmp_path, website):
+    website.publish(["/a"])
+    write_sites(tmp_path / "sites", docs={"url": website.origin})
+    feeds = json.dumps({"/dev/full": {"format": "csv"}})
+    done = run(
+        sitecrawl("crawl", "sites", "--throttle-milliseconds=0", f"-sFEEDS={feeds}"), cwd=tmp_path, expect=3
+    )
+    assert "a feed could not be written" in done.stderr

@@ -9,9 +9,9 @@ from sitecrawl.run.spool import Spool
 
 
 @pytest.fixture(autouse=True)
-def _small_runs(monkeypatch):
-    monkeypatch.setattr(spool, "RUN_BYTES", 50 * spool.ROW_BYTES)
-    monkeypatch.setattr(spool, "BLOCKS_IN_A_RUN", 7)
+def _small_parts(monkeypatch):
+    monkeypatch.setattr(spool, "PART_BYTES", 50 * spool.ROW_BYTES)
+    monkeypatch.setattr(spool, "BLOCKS_IN_A_PART", 7)
 
 
 @pytest.mark.parametrize("seed", range(40))

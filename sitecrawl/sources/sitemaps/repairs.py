@@ -171,6 +171,11 @@ class RepairLog:
         return {code: Repair(count, self._examples[code]) for code, count in self._counts.items()}
 
 
+def describe_repair(code: str, count: int, example: str) -> str:
+    fault = REPAIRS[code][0] if code in REPAIRS else "It lists itself or an index above it."
+    return f"{fault} ({'once' if count == 1 else f'{count} times'}, as in {example})"
+
+
 def visible(text: str) -> str:
     """Text that is safe in a terminal or a database: what cannot be printed is spelt as an escape."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
