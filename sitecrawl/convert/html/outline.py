@@ -75,6 +75,12 @@ class Outline:
             totals[peers] += value
         return totals
 
+    def is_named_for_topic(self, box: Box) -> bool:
+        """Whether its id repeats its heading, as on a section of a manual."""
+        if box.start == box.end or (first := self.blocks[box.start]).box.tag not in HEADING_TAGS:
+            return False
+        return box.element.attr("id") == first.text.lower().replace(" ", "-")
+
     def _find_heading(self, title: str) -> int:
         """The index of the block most like the page's own heading, or 0."""
         ranks = []
@@ -113,7 +119,7 @@ class Outline:
             return box.hints & (_WRAPPER_HINTS if size * 3 > self.total else ~HINTS["control"])
         if size * 4 > self.total * 3 and not self._is_beside_the_text(box):
             return box.hints & (_WRAPPER_HINTS | hints("comment", "control"))
-        if box.hints & _UNWANTED and parent.hints & _WRAPPER_HINTS and self._is_named_for_topic(box):
+        if box.hints & _UNWANTED and parent.hints & _WRAPPER_HINTS and self.is_named_for_topic(box):
             return box.hints & ~(_UNWANTED if box.element.select_one(_OWN_CODE) else _TOPIC_HINTS)
         return box.hints
 
@@ -122,11 +128,6 @@ class Outline:
         is_apart = box.end <= self.heading or box.hints & hints("aside", "footer") or "related" in box.words
         linked = (block.linked for block in self.blocks[box.start : box.end])
         return bool(is_apart) and sum(linked) * 2 > self.size_of(box)
-
-    def _is_named_for_topic(self, box: Box) -> bool:
-        if box.start == box.end or (first := self.blocks[box.start]).box.tag not in HEADING_TAGS:
-            return False
-        return box.element.attr("id") == first.text.lower().replace(" ", "-")
 
     def _read_labels(self) -> None:
         """Add the hints that text gives: a closing copyright line, and links under "Related posts"."""

@@ -40,7 +40,7 @@ def _keep_plain_flow(page: Outline, kept: list[bool]) -> None:
         if (
             box.parent in plain
             and box.tag in _FLOW_TAGS
-            and (box.names.isspace() or box.tag in _NEVER_DROPPED)
+            and (box.names.isspace() or box.tag in _NEVER_DROPPED or page.is_named_for_topic(box))
         ):
             plain.add(box)
     is_named = not container.names.isspace() and container.tag == "div"
