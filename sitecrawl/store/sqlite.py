@@ -37,6 +37,7 @@ from sitecrawl.store.migration import prepare_for_writing
 
 BUSY_SECONDS = 60
 MAX_PARAMETERS = 999  # of one statement, in any build of SQLite
+MAX_PARAMETERS_IN_BULK = 32_766 if sqlite3.sqlite_version_info >= (3, 32) else MAX_PARAMETERS
 MAX_LOG_BYTES = 48_000_000  # a little more than wal_autocheckpoint lets the log grow
 PRAGMAS = (
     "synchronous = NORMAL",  # in WAL mode a power cut can lose the last commits, but damages nothing
@@ -266,7 +267,9 @@ class SqliteTable(Table[R]):
                 selected.append(f"column{len(varying)}")
         head = f"INSERT OR {conflict} INTO {self._name} SELECT {', '.join(selected)}"
         row = f"({', '.join('?' * len(varying))})"
-        parts = batched(zip(*varying, strict=True), MAX_PARAMETERS // len(selected))
+        # Only small records come in thousands. A long statement lets their next batch be made meanwhile.
+        parameters = MAX_PARAMETERS_IN_BULK if len(records) > 2000 else MAX_PARAMETERS
+        parts = batched(zip(*varying, strict=True), parameters // len(selected))
         return sum(
             self._store.write(
                 self.record,
