@@ -115,11 +115,8 @@ class Intake:
         return best[-1] if len(best) == cap else NEVER
 
     def _ranks(self, entries: list[Entry]) -> list[str]:
-        run, days, weight = (
-            self._record,
-            self._options.recency_half_life_days,
-            self._options.change_frequency_weight,
-        )
+        run, options = self._record, self._options
+        days, weight = options.recency_half_life_days, options.change_frequency_weight
         scores = (
             score(each, now=run.started_at, half_life_days=days, frequency_weight=weight) for each in entries
         )

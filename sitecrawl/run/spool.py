@@ -48,7 +48,7 @@ class Spool:
             for _, block in heads:
                 rows += block[: (end := bisect_right(block, last))]
                 del block[:end]
-            rows.sort()  # several times as fast as heapq.merge
+            rows.sort()  # it merges the sorted stretches in C, which heapq.merge does in Python
             yield rows
             heads = [(part, rest) for part, block in heads if (rest := block or next(part, []))]
 

@@ -130,7 +130,7 @@ class Page(Content, Markup, Standing, LastAnswer):
     """
 
     TABLE: ClassVar[str] = "pages"
-    # The end of a run asks twenty times for the few pages that are special in some way.
+    # The end of a run asks many times for the few pages that are special in some way.
     FILTERS: ClassVar[tuple[str, ...]] = (
         *("run", "reason", "answer", "lastmod_fault", "sources", "state", "stale", "why"),
         *("canonical", "canonical_fault", "change", "changed_in"),

@@ -243,7 +243,7 @@ class SqliteTable(Table[R]):
     def _records(self, columns: Sequence[str], rows: list[Any]) -> list[R]:
         if not rows:
             return []
-        # Column by column, and with positional arguments, it takes half the time.
+        # Column by column, and with positional arguments: matching fifty keywords is slow.
         arguments: dict[str, Iterable[Any]] = {name: repeat(value) for name, value in self._defaults.items()}
         for name, values in zip(columns, zip(*rows, strict=True), strict=True):
             arguments[name] = map(self._decoders[name], values) if name in self._decoders else values
