@@ -21,6 +21,7 @@ with atheris.instrument_imports(include=["sitecrawl"]):
     from sitecrawl.sources.link_rules import link_target
     from sitecrawl.sources.sitemaps import REPAIRS, Entry, SitemapReader, score
     from sitecrawl.sources.traps import Traps
+    from sitecrawl.store import Listing, Page
     from sitecrawl.urls import normalize, resolve
 
 URL = "https://example.com/maps/sitemap.xml"
@@ -91,7 +92,7 @@ def check_links(text: str) -> None:
         page = extract(text, URL)
         links += [*page.links, *(url for _, url in page.link_kinds)]
     assert not any("\n" in link for link in links[1:])  # they are stored one a line
-    traps = Traps([])
+    traps = Traps()
     for link in links:
         try:
             url = resolve(URL, link)
@@ -100,7 +101,10 @@ def check_links(text: str) -> None:
         assert url.isascii()
         assert normalize(url) == url
         if target := link_target(url):
-            re.compile(traps.count(target, URL))
+            lead = Listing(target, linked_from=URL, depth=1)
+            re.compile(traps.note_link(lead))
+            traps.note_page(lead, Page(target))
+            re.compile(traps.note_too_deep(lead))
 
 
 def check(body: bytes) -> None:
