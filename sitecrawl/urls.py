@@ -116,6 +116,11 @@ def origin(url: str) -> str:
     return url if end < 0 else url[:end]
 
 
+def end_of_origin(url: str) -> str:
+    """A text that sorts right after every URL of this one's origin, as "0" follows "/"."""
+    return f"{origin(url)}0"
+
+
 def path(url: str) -> str:
     """All of a normalised URL that follows its origin: "/docs/?page=2"."""
     return url.removeprefix(origin(url))

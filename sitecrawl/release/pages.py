@@ -28,8 +28,7 @@ def crawled_origin(site: SiteStore) -> str:
     for state in IN_THE_SITEMAP:
         counts, above = {}, ""
         while first := next(site.pages.scan(["url"], batch_size=1, state=state, url=Range(above)), None):
-            origin = urls.origin(first.url)
-            last = f"{origin}0"  # "0" follows "/", so this sorts right after the origin's URLs
+            origin, last = urls.origin(first.url), urls.end_of_origin(first.url)
             counts[origin], above = site.pages.count(state=state, url=Range(above, last)), last
         if counts:
             return min(counts, key=lambda origin: (-counts[origin], origin))

@@ -16,6 +16,11 @@ def stored_report(site: SiteStore) -> dict[str, Any] | None:
     return None
 
 
+def for_the_record(report: dict[str, Any]) -> dict[str, Any]:
+    """Without the sitemaps: together they could outgrow a MongoDB document."""
+    return {key: value for key, value in report.items() if key != "sitemaps"}
+
+
 def sitemaps_of(site: SiteStore, run: int) -> list[SitemapFile]:
     return sorted(site.sitemaps.scan(run=run), key=lambda file: file.number)
 

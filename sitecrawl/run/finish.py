@@ -12,6 +12,7 @@ from sitecrawl import release, search
 from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.report.files import write_report
 from sitecrawl.report.findings import failing
+from sitecrawl.report.stored import for_the_record
 from sitecrawl.report.totals import Ending, Report, audit_run, bare_report, build_report, never_fetched
 from sitecrawl.run.session import Session
 from sitecrawl.run.settlement import Settlement
@@ -70,8 +71,7 @@ def _report(session: Session, ending: Ending, export: bool) -> Report:
     report = build_report(site, record, session.plan, session.options, ending, session.started_at)
     if export:
         write_report(report, session.options.site_folder, site)
-    # The sitemaps have a table of their own: together they could outgrow a MongoDB document.
-    record.report = {key: value for key, value in report.items() if key != "sitemaps"}
+    record.report = for_the_record(report)
     record.finished_at = time.time()
     session.save()
     return report

@@ -79,7 +79,7 @@ class Frontier:
     def link_check_queues(self) -> list[Queue]:
         checks, queues, above = self._site.link_checks, [], ""
         while first := next(checks.scan(["url"], batch_size=1, url=Range(above), reason=""), None):
-            last_of_origin = f"{urls.origin(first.url)}/\x7f"
+            last_of_origin = urls.end_of_origin(first.url)
             queues.append(self._link_check_queue(Range(above, last_of_origin)))
             above = last_of_origin
         return queues

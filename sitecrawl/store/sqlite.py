@@ -184,6 +184,7 @@ def _create(db: sqlite3.Connection) -> None:
 
 @cache
 def _default_arguments(record: type[Record]) -> dict[str, Any]:
+    """For a list or a dict this is the dataclass's own marker, which makes a new one for each record."""
     return {name: parameter.default for name, parameter in inspect.signature(record).parameters.items()}
 
 

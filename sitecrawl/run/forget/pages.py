@@ -10,7 +10,7 @@ from sitecrawl.config.patterns import url_matcher
 from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import write_report
-from sitecrawl.report.stored import describe_sitemaps, sitemaps_of, stored_report
+from sitecrawl.report.stored import describe_sitemaps, for_the_record, sitemaps_of, stored_report
 from sitecrawl.report.text import counted
 from sitecrawl.report.totals import Report, count_changes, describe_release
 from sitecrawl.run.session import begin_run
@@ -57,7 +57,7 @@ def forget_pages(site: SiteStore, options: Options, patterns: list[str]) -> Forg
     site.store.compact()
     if report := _report(site, run, forgotten):
         write_report(report, options.site_folder, site)
-        run.report = {key: value for key, value in report.items() if key != "sitemaps"}
+        run.report = for_the_record(report)
     # Last, so that the run which follows a kill reports this one's removals as its own.
     run.settled, run.finished_at = True, time.time()
     site.runs.put([run])
