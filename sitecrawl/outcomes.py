@@ -45,6 +45,7 @@ FAILED = {
     "too_deep": "its HTML is nested past the limit",
     "challenge": "answered with a bot challenge",
     "consent_wall": "answered with a consent wall",
+    "login_wall": "answered with a password form, although the crawl has a login",
     "unavailable": "answered 200 with a notice of maintenance or an outage",
     "empty_shell": "has no content until scripts run, or came back blank",
     "no_browser": "needs a browser, and none was found",

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from sitecrawl.config import load_options
-from sitecrawl.config.logins import login_warning
 from sitecrawl.errors import UsageError
 
 LOGIN = {"SITECRAWL_HTTP_AUTH": "ann:hunter2", "SITECRAWL_HTTP_HEADERS": "X-Key: hunter2"}
@@ -27,7 +26,7 @@ def site_file(tmp_path):
         (None, True),
         ("HTTPS://WWW.example.com:443/docs/", True),
         ("http://example.com", False),
-        ("example.com", False),  # it may turn out to be http
+        ("example.com", True),  # but only over https
         ("https://example.com:8443", False),
         ("https://docs.example.com", False),
         ("https://example.com.other.example", False),
@@ -36,34 +35,32 @@ def site_file(tmp_path):
 def test_the_environments_login_goes_to_its_own_site_only(url, is_sent):
     options = load_options({"url": url}, environ=BOUND)
     assert (bool(options.http_auth), bool(options.http_headers)) == (is_sent, is_sent)
-    assert bool(login_warning(options, shared_machine=True, environ=BOUND)) is not is_sent
 
 
-def test_a_login_that_is_bound_to_no_site_is_sent_and_on_a_shared_machine_warned_of():
-    options = load_options({"url": "example.com"}, environ=LOGIN)
-    assert options.http_auth == "ann:hunter2"
-    assert login_warning(options, shared_machine=False, environ=LOGIN) == ""
-    warning = login_warning(options, shared_machine=True, environ=LOGIN)
-    assert "SITECRAWL_HTTP_AUTH and SITECRAWL_HTTP_HEADERS" in warning
-    assert "hunter2" not in warning
+@pytest.mark.parametrize("variable", LOGIN)
+def test_a_login_in_the_environment_must_name_its_site(variable):
+    with pytest.raises(
+        UsageError, match=f"{variable} would go to every site.*export SITECRAWL_URL="
+    ) as refusal:
+        load_options({"url": "example.com"}, environ={variable: LOGIN[variable]})
+    assert "hunter2" not in str(refusal.value)
 
 
-def test_a_files_login_follows_an_argument_but_not_the_environments_url(site_file):
+def test_so_must_one_in_a_file_that_the_environment_names(site_file):
+    environ = {"SITECRAWL_CONFIG": str(site_file(httpAuth="bob:2")["config"])}
+    with pytest.raises(UsageError, match="httpAuth would go to every site"):
+        load_options({"url": "example.com"}, environ=environ)
+    environ["SITECRAWL_URL"] = "https://example.com"
+    assert load_options({"url": "example.com"}, environ=environ).http_auth == "bob:2"
+    assert load_options({"url": "other.example"}, environ=environ).http_auth is None
+
+
+def test_a_files_login_stays_with_the_files_site(site_file):
     config = site_file(url="https://other.example", httpAuth="bob:2")
-    assert load_options(config, environ={"SITECRAWL_URL": "https://example.com"}).http_auth is None
-    assert load_options(config | {"url": "https://staging.example"}, environ=BOUND).http_auth == "bob:2"
-
-
-def test_allowing_another_host_does_not_give_it_the_environments_login(website, other_website, crawl):
-    website.publish(["/a"])
-    other_website.publish(["/b"])
-    website.sitemap(["/a", other_website.url("/b")])
-    env = LOGIN | {"SITECRAWL_URL": website.origin}
-
-    assert crawl(env=env, allowed_hosts=f"{website.host},{other_website.host}")["totalIngested"] == 2
-
-    assert all({"Authorization", "X-Key"} <= hit.headers.keys() for hit in website.hits)
-    assert not any({"Authorization", "X-Key"} & hit.headers.keys() for hit in other_website.hits)
+    options = load_options(config, environ=BOUND | {"SITECRAWL_LOGIN_HOSTS": "cdn.example.com"})
+    assert (options.url, options.http_auth) == ("https://other.example/", "bob:2")
+    assert (options.http_headers, options.login_hosts) == ({}, [])
+    assert load_options(config | {"url": "https://third.example"}, environ={}).http_auth is None
 
 
 def test_only_secrets_take_variables(site_file):

@@ -18,7 +18,7 @@ from sitecrawl.cli.shared import add_all_options, arguments_from
 from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import UsageError
-from sitecrawl.library.starts import as_last_run, from_site_file, from_sitemap_file
+from sitecrawl.library.starts import as_last_run, from_sitemap_file
 
 USES_SCRAPY = True
 NOT_FOR_A_CRAWL = ("url", "broker", "api_key")
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         return crawl_folder(path, arguments, settings)
     if path.suffix.lower() in SITE_FILES:
         _refuse(args, "config")
-        return crawl(from_site_file(path, arguments), settings)
+        return crawl(arguments | {"config": path}, settings)
     return crawl(from_sitemap_file(path, arguments), settings)
 
 

@@ -8,11 +8,9 @@ from typing import Any
 
 from sitecrawl.cli import many
 from sitecrawl.config import Options, load_options, site_of
-from sitecrawl.config.logins import unbound_variables
 from sitecrawl.config.sitefile import site_files
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.library.crawling import ChildCrawl, Json
-from sitecrawl.library.starts import from_site_file
 from sitecrawl.run.session import check_options
 
 AT_ONCE = 4
@@ -20,7 +18,7 @@ AT_ONCE = 4
 
 def crawl_folder(folder: Path, arguments: dict[str, Any], settings: dict[str, Any]) -> Exit:
     stop = asyncio.Event()
-    crawls = [ChildCrawl(from_site_file(file, arguments), settings, stop=stop) for file in site_files(folder)]
+    crawls = [ChildCrawl(arguments | {"config": file}, settings, stop=stop) for file in site_files(folder)]
     sites = [load_options(crawl.arguments) for crawl in crawls]
     _check(sites)
     reports = asyncio.run(_crawl_all(crawls, sites, stop))
@@ -38,11 +36,6 @@ def _check(sites: list[Options]) -> None:
         except UsageError as error:
             raise UsageError(f"{options.config}: {error}") from None
     many.check_names(sites)
-    if (unbound := unbound_variables()) and len({_host(options) for options in sites}) > 1:
-        raise UsageError(
-            f"{' and '.join(unbound)} would go to every site in the folder: "
-            "name the one that may have it with SITECRAWL_URL, or use ${VARIABLE} in its site file"
-        )
 
 
 async def _crawl_all(crawls: list[ChildCrawl], sites: list[Options], stop: asyncio.Event) -> list[Json]:

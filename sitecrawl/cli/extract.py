@@ -22,7 +22,7 @@ from sitecrawl.outcomes import REASONS
 
 OPTIONS = (
     *("keep_selectors", "remove_selectors", "max_page_bytes", "max_document_bytes", "render", "browser_path"),
-    *("user_agent", "http_auth", "http_headers", "allowed_hosts", "allow_private_hosts"),
+    *("user_agent", "http_auth", "http_headers", "login_hosts", "allowed_hosts", "allow_private_hosts"),
     *("respect_robots_txt", "respect_noindex", "fetch_timeout_seconds", "config"),
 )
 HTML_NAME = re.compile(r"\.[xs]?html?$", re.IGNORECASE)

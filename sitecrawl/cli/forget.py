@@ -9,7 +9,7 @@ from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, open_site
 from sitecrawl.cli.streams import warn
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
-from sitecrawl.report.stored import stored_report
+from sitecrawl.release.archive import Archive
 from sitecrawl.report.text import counted, printable
 from sitecrawl.run.forget import forget_pages, forget_site, matching_pages
 from sitecrawl.search import remote
@@ -81,13 +81,11 @@ def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -
     what = f"{counted(len(pages), 'URL')} of {site.name}, with {counted(live, 'live page')}"
     _confirm(args, f"{examples}Forget {what}?")
     with SiteLock(site):
-        was_held = ((stored_report(site) or {}).get("release") or {}).get("held")
         forgotten = forget_pages(site, options, patterns)
     print(f"Forgot {what}. Unless exclude leaves them out, the next crawl stores them again.")
-    if published := forgotten.published:
-        print(f"{forgotten.env} has release {published.release}, with {counted(published.urls, 'URL')}.")
-        if was_held:
-            print("This release also has the changes that hold_on held back.")
+    for env in forgotten.environments:
+        active = Archive(site).active(env)
+        print(f"{env} has release {active.id}, with {counted(active.urls, 'URL')}.")
     for fault in forgotten.synced.faults():
         warn(f"search index: {fault}; sitecrawl sync tries again")
     for server in remote.out_of_reach(site, options):

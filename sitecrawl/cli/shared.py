@@ -26,7 +26,7 @@ TASKS = {
     "recency_half_life_days change_frequency_weight allow_mass_removal",
     "pace and limits": "throttle_milliseconds max_concurrency respect_robots_txt fetch_timeout_seconds "
     "max_page_bytes max_document_bytes max_sitemap_bytes",
-    "access": "http_auth http_headers user_agent allow_private_hosts",
+    "access": "http_auth http_headers login_hosts user_agent allow_private_hosts",
     "content": "keep_selectors remove_selectors render browser_path tags metadata",
     "sitemap and audit": "public_base_url env check_links audit fail_on hold_on ignore_findings",
     "search": "embeddings_model embeddings_url embeddings_key chunk_characters document_id_prefix search_url "

@@ -18,13 +18,12 @@ from sitecrawl.config.sitefile import site_files
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
 from sitecrawl.library.crawling import failure_report
-from sitecrawl.library.starts import from_site_file
 from sitecrawl.report.telemetry import TRACE_HEADERS
 
 if TYPE_CHECKING:
     from sitecrawl.cluster import Submission
 
-OF_THE_WORKERS = (*OF_A_CRAWL, "azure_search_key", "embeddings_key", "search_url")
+OF_THE_WORKERS = (*OF_A_CRAWL, "login_hosts", "azure_search_key", "embeddings_key", "search_url")
 NO_FLAGS = ("url", "api_key", "browser_path", "dry_run", *OF_THE_WORKERS)
 
 
@@ -79,7 +78,7 @@ def _sites(target: str | None, arguments: dict[str, Any]) -> list[Options]:
             raise UsageError(f"give either {target} or --{name}, not both")
         arguments[name] = target
     if "config" in arguments and (path := Path(expand_home(arguments["config"]))).is_dir():
-        each_site = [from_site_file(file, arguments) for file in site_files(path)]
+        each_site = [arguments | {"config": file} for file in site_files(path)]
     else:
         each_site = [arguments]
     return [load_options(each, unneeded=OF_THE_WORKERS) for each in each_site]

@@ -21,6 +21,7 @@ USES_SCRAPY = True
 OPTIONS = (
     *("config", "allowed_hosts", "max_depth", "max_sitemap_bytes", "user_agent", "fetch_timeout_seconds"),
     *("max_concurrency", "throttle_milliseconds", "allow_private_hosts", "http_auth", "http_headers"),
+    "login_hosts",
 )
 
 

@@ -43,7 +43,6 @@ def run(args: argparse.Namespace) -> int:
     path = args.sites or environ.get("SITECRAWL_CONFIG")
     environ.pop("SITECRAWL_CONFIG", None)
     own = load_options(arguments, environ=environ)
-    environ.pop("SITECRAWL_URL", None)  # it names the owner of the environment's login, not of a file's
     files = site_files(Path(path)) if path else []
     sites = [load_options(arguments | {"config": file}, environ=environ) for file in files]
     if len(sites) == 1:  # one file may also say where the cluster is

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.config.logins import LOGIN, is_same_site
-from sitecrawl.errors import UsageError
 
 FOR_ANY_RUN = ("browser_path", "webhook_url")
 KEYS = {"azure_search_key": "azure_search_endpoint", "embeddings_key": "embeddings_url"}
@@ -18,11 +16,6 @@ class Keyring:
     def __init__(self, own: Options, sites: Sequence[Options] = ()) -> None:
         self.own = own
         self._sites = [site for site in (*sites, own) if site.url]
-        if (own.http_auth or own.http_headers) and len({_host(site.url or "") for site in self._sites}) != 1:
-            raise UsageError(
-                "a worker's http_auth and http_headers must belong to one site: name it with SITECRAWL_URL, "
-                "or move them into the site files given to --config"
-            )
 
     def complete(self, submitted: dict[str, Any]) -> Options:
         """The submitted options, with the secrets that are meant for that run."""
@@ -34,21 +27,14 @@ class Keyring:
             names.append("search_url")
         names += [key for key, place in KEYS.items() if _may_go(getattr(source, place), getattr(run, place))]
         secrets = {name: getattr(source, name) for name in names}
-        return run.model_copy(update=secrets | {"store": self.own.store, "broker": self.own.broker})
+        secrets |= {"store": self.own.store, "broker": self.own.broker, "login_hosts": source.login_hosts}
+        if False in (self.own.allow_private_hosts, source.allow_private_hosts):
+            secrets["allow_private_hosts"] = False
+        return run.model_copy(update=secrets)
 
     def _site_of(self, run: Options) -> Options | None:
-        covering = [site for site in self._sites if _covers(site, run)]
+        covering = [site for site in self._sites if is_same_site(site.url or "", run.url or "")]
         return min(covering, key=lambda site: site.url != run.url, default=None)
-
-
-def _covers(site: Options, run: Options) -> bool:
-    """Whether the run would send a login only where a crawl of the site would."""
-    hosts = {*urls.twins(_host(site.url or "")), *site.allowed_hosts}
-    return is_same_site(site.url or "", run.url or "") and set(run.allowed_hosts) <= hosts
-
-
-def _host(address: str) -> str:
-    return urls.host(urls.with_scheme(address))
 
 
 def _may_go(named: str | None, asked: str | None) -> bool:

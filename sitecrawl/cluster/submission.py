@@ -11,6 +11,7 @@ from sitecrawl.cluster.ticket import LEAD, Step, Ticket
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, MissingExtraError, StoreError, UsageError
 from sitecrawl.report.files import write_report
+from sitecrawl.report.stored import stored_report
 from sitecrawl.report.totals import bare_report
 from sitecrawl.run.session import Session, check_options
 from sitecrawl.store import SiteLock, SiteStore, open_store
@@ -76,7 +77,8 @@ class Submission:
             site = SiteStore(store, options.site_name)
             if report["release"]:
                 release.export(site, options.site_folder, options.env)
-            write_report(report, options.site_folder, site)
+            stored = stored_report(site) if report["private"] else None  # Redis had it without its examples
+            write_report(stored or report, options.site_folder, site)
 
     def _free_site(self) -> None:
         """Release the site's lock, which a worker that failed may have left behind."""

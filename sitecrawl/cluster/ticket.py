@@ -8,6 +8,7 @@ from redis.lock import Lock
 
 from sitecrawl.cluster.broker import DAY, Broker
 from sitecrawl.config import Options
+from sitecrawl.report.webhook import without_private_text
 
 LOCAL = {"out", "config", "browser_path", "sitemap_file"}  # paths mean nothing on another machine
 LEAD = "lead"
@@ -64,6 +65,7 @@ class Ticket:
 
     def end(self, outcome: dict[str, Any] | str) -> None:
         """Leave the report, or else why there is none. A later call does not replace it."""
+        outcome = outcome if isinstance(outcome, str) else without_private_text(outcome)
         with self.broker.redis.pipeline() as commands:
             commands.hsetnx(self.key, "outcome", json.dumps(outcome))
             commands.hset(self.key, "ended", "true")

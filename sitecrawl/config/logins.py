@@ -1,13 +1,14 @@
-"""A login belongs to the site that is named beside it."""
+"""Which login, if any, a crawl gets. A login belongs to the site that is named beside it."""
 
-import os
+import logging
 import re
-from collections.abc import Mapping
 from urllib.parse import unquote
 
 from sitecrawl import urls
-from sitecrawl.config.options import Options
 from sitecrawl.config.sitefile import Setting
+from sitecrawl.errors import UsageError
+
+logger = logging.getLogger(__name__)
 
 LOGIN = ("http_auth", "http_headers")
 OF_A_CRAWL = (*LOGIN, "webhook_url")  # the secrets that reading a store never needs
@@ -17,54 +18,39 @@ Source = dict[str, Setting]
 
 
 def is_same_site(owner: str, start: str) -> bool:
-    """Whether `start` is on `owner`'s host or its www twin, with no step down from https."""
+    """Whether `start` is on `owner`'s host or its www twin, and uses plain http only if `owner` does."""
     ours, theirs = (urls.normal_or_empty(urls.with_scheme(each.strip())) for each in (owner, start))
-    keeps_tls = _is_https(start) or not _is_https(owner)
-    return bool(ours and theirs) and keeps_tls and urls.host(theirs) in urls.twins(urls.host(ours))
+    drops_tls = theirs.startswith("http:") and not ours.startswith("http:")
+    return bool(ours and theirs) and not drops_tls and urls.host(theirs) in urls.twins(urls.host(ours))
 
 
 def bind_logins(given: Source, environment: Source, from_file: Source, preset: Source) -> None:
-    """Take each login out of the sources that name another site than the one to be crawled."""
-    with_url = [source for source in (given, environment, from_file, preset) if "url" in source]
-    if not with_url:
-        return
-    start = str(with_url[0]["url"].value)
+    """Choose the start URL, and take the login out of each source that names another site."""
+    if "config" in environment and "config" not in given and "url" not in from_file:
+        # Every crawl on the machine reads that file, so its login needs an owner as the environment's does.
+        _bind_to_environment(from_file, environment)
+    _bind_to_environment(environment, environment)
+    with_url = [source for source in (given, from_file, environment, preset) if "url" in source]
     for source in with_url:
-        if source is with_url[0] or is_same_site(str(source["url"].value), start):
+        if source is with_url[0] or is_same_site(str(source["url"].value), str(with_url[0]["url"].value)):
             _move_out_of_url(source)
-        # An argument may point a site file at another copy of its site, such as a staging server.
-        elif source is environment or (source is from_file and "url" not in given):
-            for name in LOGIN:
-                source.pop(name, None)
-    if "url" in environment and any(name in environment and name not in given for name in LOGIN):
-        environment["login_hosts"] = environment.get("allowed_hosts", Setting([], "allowed_hosts"))
+            continue
+        source.pop("login_hosts", None)
+        for login in filter(None, [source.pop(name, None) for name in LOGIN]):
+            logger.info("Not sending %s: %s names another site", login.source, source["url"].source)
+    for source in with_url[1:]:
+        del source["url"]
 
 
-def unbound_variables(environ: Mapping[str, str] = os.environ) -> list[str]:
-    """The variables whose login would go to whichever site is crawled."""
-    return [] if environ.get("SITECRAWL_URL") else _login_variables(environ)
-
-
-def login_warning(options: Options, *, shared_machine: bool, environ: Mapping[str, str] = os.environ) -> str:
-    """What to say about the environment's login before a crawl, if anything."""
-    if shared_machine and (unbound := unbound_variables(environ)):
-        return (
-            f"every site that is crawled here gets {' and '.join(unbound)}: "
-            "name the one that may with SITECRAWL_URL, or use ${VARIABLE} in its site file"
+def _bind_to_environment(source: Source, environment: Source) -> None:
+    if not (login := next((source[name] for name in LOGIN if name in source), None)):
+        return
+    if "url" not in environment:
+        raise UsageError(
+            f"{login.source} would go to every site that is crawled. "
+            "Name the site that it is for: export SITECRAWL_URL=https://HOST"
         )
-    variables, owner = _login_variables(environ), environ.get("SITECRAWL_URL")
-    has_login = options.http_auth or options.http_headers
-    if variables and owner and not has_login and not is_same_site(owner, options.url or ""):
-        return f"not sending {' and '.join(variables)}: SITECRAWL_URL names another site, or needs https://"
-    return ""
-
-
-def _login_variables(environ: Mapping[str, str]) -> list[str]:
-    return [variable for name in LOGIN if environ.get(variable := f"SITECRAWL_{name.upper()}")]
-
-
-def _is_https(address: str) -> bool:
-    return address.strip().lower().startswith("https://")
+    source["url"] = environment["url"]
 
 
 def _move_out_of_url(source: Source) -> None:

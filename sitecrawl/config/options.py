@@ -77,11 +77,11 @@ class Options(BaseModel):
     allow_private_hosts: bool | None = option(
         None, "Connect to private and loopback addresses. By default, only if the start URL has one."
     )
-    http_auth: Text | None = option(
-        None, "user:password for Basic auth on the site's own hosts.", secret=True
+    http_auth: Text | None = option(None, "A login: user:password for Basic auth.", secret=True)
+    http_headers: values.Headers = option({}, "A login: extra headers for the site.", secret=True)
+    login_hosts: values.Hosts = option(
+        [], "Hosts that get the login, besides the start URL's and its www twin."
     )
-    http_headers: values.Headers = option({}, "Extra headers for the site's own hosts.", secret=True)
-
     render: Annotated[Literal["never", "auto", "always"], AnyCase] = option(
         "auto", "When to use a browser: never, auto (for empty shells) or always."
     )
@@ -142,8 +142,6 @@ class Options(BaseModel):
     # Not options either: a local sitemap to read in place of the site's, and Scrapy's ROBOTSTXT_USER_AGENT.
     sitemap_file: Path | None = None
     robots_user_agent: str | None = None
-    # The hosts besides the start URL's that get http_auth and http_headers. None: all of allowed_hosts.
-    login_hosts: values.Hosts | None = Field(None, exclude=True)
 
     @field_validator("store")
     @classmethod
@@ -168,6 +166,10 @@ class Options(BaseModel):
         if address := self.url or self.public_base_url:
             return site_of(address)
         raise UsageError("no site is named: give a url, or metadata.name in the site file")
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self.http_auth or self.http_headers)
 
     @property
     def robots_agent(self) -> str:

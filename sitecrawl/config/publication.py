@@ -64,6 +64,7 @@ class Seo(Section):
     robots: RobotsSettings = Field(default_factory=RobotsSettings)
     sitemap: SitemapSettings = Field(default_factory=SitemapSettings)
     llms: LlmsSettings = Field(default_factory=LlmsSettings)
+    include_private: bool = False
 
 
 class Meta(Section):

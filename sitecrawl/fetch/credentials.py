@@ -9,19 +9,21 @@ from sitecrawl.fetch.scope import Scope
 
 
 class Credentials:
-    def __init__(self, options: Options, scope: Scope, start_url: str) -> None:
-        self._scope = scope if options.login_hosts is None else Scope(options.login_hosts)
-        self._hosts = urls.twins(urls.host(urls.with_scheme(start_url)))
-        self._needs_tls = not start_url.startswith("http://")
+    """The one place that decides whether a request gets the login."""
+
+    def __init__(self, options: Options) -> None:
+        start = urls.with_scheme(options.url or "")
+        self._hosts = urls.twins(urls.host(start))
+        self._login_hosts = Scope(options.login_hosts)
+        self._needs_tls = start.startswith("https://")  # a bare domain too, though it may fall back to http
         self._headers = {name.title(): value for name, value in options.http_headers.items()}
         if options.http_auth:
             self._headers["Authorization"] = basic_auth(options.http_auth.encode())
 
     def headers_for(self, url: str) -> dict[str, str]:
-        """A host that the site merely redirects to gets none, and neither does a step down to http."""
         if not self._headers or (self._needs_tls and not url.startswith("https://")):
             return {}
-        return self._headers if urls.host(url) in self._hosts or self._scope.names(url) else {}
+        return self._headers if urls.host(url) in self._hosts or self._login_hosts.names(url) else {}
 
 
 def basic_auth(login: bytes) -> str:

@@ -23,20 +23,15 @@ class Policy:
         self.pacer = pacer
         self.scope = Scope(options.allowed_hosts, options.include, options.exclude)
         self.addresses = AddressGuard(options.allow_private_hosts, urls.hostname(urls.with_scheme(start)))
-        self.credentials = Credentials(options, self.scope, start)
+        self.credentials = Credentials(options)
         self.robots = RobotsCache(options.robots_agent, download_robots, self._note_crawl_delay)
         self._has_rule = has_rule
 
-    def start_at(self, start: str) -> None:
-        """Take the start URL, once its scheme is known."""
-        self.credentials = Credentials(self.options, self.scope, start)
-        self.scope.start_at(start)
-
     def adopt(self, plan: Plan) -> None:
         """Take what another process's discovery found out."""
-        self.start_at(plan.start)
         self.scope.start_hosts, self.scope.folder = plan.start_hosts, plan.folder
-        self.addresses.allow_private = plan.allow_private
+        if self.addresses.allow_private is None:
+            self.addresses.allow_private = plan.allow_private
 
     def refusal(self, url: str) -> str:
         """Why a page is not to be fetched, or "". Its robots.txt counts once that has been loaded."""

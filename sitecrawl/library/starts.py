@@ -1,12 +1,10 @@
 """Completes a crawl's arguments when it starts from something other than a URL."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from sitecrawl import urls
 from sitecrawl.config import OPTIONS, Options, load_options, site_of
-from sitecrawl.config.logins import IN_A_URL
 from sitecrawl.config.sitefile import read_site_file
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import SitemapError, StoreError, UsageError
@@ -14,14 +12,6 @@ from sitecrawl.library.lookup import find_site
 from sitecrawl.store import open_store
 
 Arguments = dict[str, Any]
-
-
-def from_site_file(path: Path, arguments: Arguments) -> Arguments:
-    """Crawl the site that a file describes. SITECRAWL_URL then only says whose the environment's login is."""
-    arguments = arguments | {"config": path}
-    if os.getenv("SITECRAWL_URL") and not arguments.get("url") and (url := _url_in(path)):
-        arguments["url"] = url
-    return arguments
 
 
 def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
@@ -51,7 +41,7 @@ def as_last_run(arguments: Arguments) -> Arguments:
     if arguments.get("url") or not arguments.get("site"):
         return arguments
     options = load_options(arguments)
-    if options.url and options.config and _url_in(options.config):
+    if options.url and options.config and "url" in read_site_file(options.config)[0]:
         return arguments
     try:
         saved = _last_options(options)
@@ -67,12 +57,6 @@ def as_last_run(arguments: Arguments) -> Arguments:
     if path := saved.get("sitemap_file"):
         return from_sitemap_file(Path(path), arguments | repeated)
     return arguments | repeated
-
-
-def _url_in(config: Path) -> str:
-    """The start URL that a site file names, without any login."""
-    url = read_site_file(config)[0].get("url")
-    return IN_A_URL.sub(r"\1", str(url.value)) if url else ""
 
 
 def _last_options(options: Options) -> Arguments:

@@ -115,6 +115,7 @@ class Report:
     complete: bool
     interrupted: bool
     dry_run: bool
+    private: bool
     reasons: dict[str, int]
     changes: dict[str, int]
     changed_urls: dict[str, list[str]] = field(repr=False)

@@ -1,5 +1,6 @@
 """Body in; Markdown and metadata out. A response that is not the page ends here, with its reason."""
 
+import re
 from typing import Any, Self
 
 from scrapy.crawler import Crawler
@@ -32,6 +33,8 @@ COPIED = (
 STAND_INS = ("challenge", "consent_wall", "unavailable")
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
 MAX_IMAGES = 1000
+LONGEST_LOGIN_FORM = 500  # characters of Markdown; a page with more is an article with a login box
+PASSWORD_FIELD = re.compile(rb"""<input\s[^<>]*?type\s*=\s*["']?password""", re.IGNORECASE)
 
 
 class ContentPipeline:
@@ -70,6 +73,8 @@ class ContentPipeline:
             _fill_links(page, extraction)
         if extraction.problem in STAND_INS:
             raise FetchError(extraction.problem, outcomes.REASONS[extraction.problem])
+        if self._run.options.has_login and await self._is_login_wall(page, task, extraction):
+            raise FetchError("login_wall", outcomes.REASONS["login_wall"])
         if (target := _normal(extraction.refresh)) and target != page.url:
             return self._refresh(page, task, target)
         is_header_noindex = is_noindex(page.robots)
@@ -81,6 +86,13 @@ class ContentPipeline:
             raise FetchError(problem, outcomes.REASONS[problem])
         _fill_content(page, extraction)
         return None
+
+    async def _is_login_wall(self, page: PageItem, task: Task, extraction: Extraction) -> bool:
+        """A password form is a wall where it stands in for another page. At its own URL it is only a form."""
+        length = len(extraction.markdown)
+        if length > LONGEST_LOGIN_FORM or not PASSWORD_FIELD.search(page.body):
+            return False
+        return task.is_diverted or await self._stored_length(page.url) > 2 * length
 
     def _refresh(self, page: PageItem, task: Task, target: str) -> Visit:
         task.redirects = [*task.redirects, [200, target]]

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from sitecrawl.errors import ReleaseError
 from sitecrawl.release.authorship import MadeFile, telling_digests
-from sitecrawl.release.system import name_on_disk
+from sitecrawl.release.system import name_in_release, name_on_disk
 from sitecrawl.store import Range, SiteStore, batched
 
 PIECE_BYTES = 1024 * 1024
@@ -63,6 +63,12 @@ class Environment:
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hash_folder(root: Path) -> dict[str, str]:
+    """The files of the release that was written to a folder."""
+    paths = (path for path in root.rglob("*") if path.is_file())
+    return {name_in_release(path.relative_to(root).as_posix()): hash_file(path) for path in paths}
 
 
 def read_pieces(path: Path) -> Iterator[bytes]:

@@ -45,7 +45,13 @@ def generate(site: SiteStore, settings: Settings, folder: Path, notices: Notices
                 warn_if_forbidden(robots, entries.locs(MAIN), base, notices)
                 _write_sitemaps(entries, settings, base, folder)
             if seo.llms.enabled:
-                write_llms(site, entries, Addresses(base, origin), folder)
+                write_llms(
+                    site,
+                    entries,
+                    Addresses(base, origin),
+                    folder,
+                    with_text=not settings.hides_private(origin),
+                )
             return sum(entries.counts().values())
     except sqlite3.Error as error:
         raise ReleaseError(f"cannot sort the sitemap's entries in a temporary file: {error}") from error

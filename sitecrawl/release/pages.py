@@ -12,6 +12,7 @@ from sitecrawl.release.rules import OTHER_ORIGIN, TOO_LONG, Addresses, Decision,
 from sitecrawl.release.settings import Settings
 from sitecrawl.sources.sitemaps.dates import read_date
 from sitecrawl.store import Page, Range, SiteStore
+from sitecrawl.store.plan import LINKS, LOCAL_FILE
 from sitecrawl.store.records import IN_THE_SITEMAP
 
 MAX_IMAGES = 1000  # for one URL; Google's limit
@@ -35,6 +36,11 @@ def crawled_origin(site: SiteStore) -> str:
     return ""
 
 
+def is_published_by_the_site(page: Page) -> bool:
+    """Whether one of the site's own sitemaps lists the page. Links and local files do not count."""
+    return any(not source.startswith((LINKS, LOCAL_FILE)) for source in page.sources)
+
+
 class Lister:
     def __init__(self, settings: Settings, base: str, origin: str, notices: Notices) -> None:
         self._settings = settings
@@ -43,6 +49,7 @@ class Lister:
         self._origin = origin
         self._addresses = Addresses(base, origin)
         self._notices = notices
+        self._hides_private = settings.hides_private(origin)
         self._declared: dict[str, Decision] = {}  # by the route as a crawl would spell it
 
     def candidates(self, site: SiteStore) -> Iterator[Candidate]:
@@ -58,15 +65,18 @@ class Lister:
         optional = {
             "robots": self._settings.respect_noindex,
             "changed_at": self._wanted.lastmod,
-            "hreflang": self._wanted.hreflang,
+            "sources": self._hides_private,
+            "hreflang": self._wanted.hreflang and not self._hides_private,
             "listed_alternates": self._wanted.hreflang,
-            "images": self._wanted.images,
+            "images": self._wanted.images and not self._hides_private,
             "listed_images": self._wanted.images,
         }
         columns = ["canonical", *(name for name, wanted in optional.items() if wanted)]
         yield from filter(None, map(self._crawled, site.pages.scan(columns, state=IN_THE_SITEMAP)))
 
     def _crawled(self, page: Page) -> Candidate | None:
+        if self._hides_private and (page.canonical or not is_published_by_the_site(page)):
+            return None
         host, base, route = self._place(page.url)
         canonical = page.canonical and self._addresses.public(page.canonical)
         decision = self._declared_for(host, base + route)

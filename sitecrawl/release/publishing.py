@@ -4,16 +4,16 @@ The caller holds the site's lock. Every step may be repeated after a crash.
 """
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sitecrawl.config import Options
+from sitecrawl.errors import ReleaseError
 from sitecrawl.release import folder
-from sitecrawl.release.archive import Archive, Provenance, Release, hash_file, release_id
+from sitecrawl.release.archive import Archive, Provenance, Release, hash_folder, release_id
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.settings import Settings, load_settings, save_settings
-from sitecrawl.release.system import name_in_release
 from sitecrawl.store import SiteStore
 from sitecrawl.store.records import IN_THE_SITEMAP
 
@@ -39,13 +39,18 @@ class Published:
 def build(site: SiteStore, options: Options) -> Published:
     """Release without a crawl, keeping the saved settings that `options` does not give."""
     settings = load_settings(site).for_build(options)
-    return activate(site, options, _prepare(site, options.env, settings, after_crawl=False))
+    if not (prepared := _prepare(site, options, settings, after_crawl=False)):
+        raise ReleaseError(
+            f"{site.name} was crawled with a login and its own sitemaps list nothing, so it has no release: "
+            "see spec.seo.includePrivate"
+        )
+    return activate(site, options, prepared)
 
 
-def prepare(site: SiteStore, options: Options, *, unfetched: int = 0) -> Prepared:
-    """Store the release of a crawl that left `unfetched` listed pages unfetched."""
+def prepare(site: SiteStore, options: Options, *, unfetched: int = 0) -> Prepared | None:
+    """Store a crawl's release, which lacks `unfetched` listed pages. None if all of the site is private."""
     settings = load_settings(site).for_crawl(options, unfetched)
-    return _prepare(site, options.env, settings, after_crawl=True)
+    return _prepare(site, options, settings, after_crawl=True)
 
 
 def activate(
@@ -62,15 +67,24 @@ def activate(
     return Published(active.id, changed, active.urls, files, prepared.warnings, hold)
 
 
-def _prepare(site: SiteStore, env: str, settings: Settings, *, after_crawl: bool) -> Prepared:
-    from sitecrawl.release.generate import generate  # promotion and export need none of its imports
+def _prepare(site: SiteStore, options: Options, settings: Settings, *, after_crawl: bool) -> Prepared | None:
+    from sitecrawl.release.generate import generate  # promotion and export need none of these imports
+    from sitecrawl.release.pages import crawled_origin, is_published_by_the_site
+    from sitecrawl.release.redaction import redact
 
-    archive, notices = Archive(site), Notices()
+    archive, notices, env = Archive(site), Notices(), options.env
+    was_private, settings = settings.is_private, replace(settings, is_private=site.is_private)
+    hides_private = settings.is_private and settings.hides_private(crawled_origin(site))
+    if hides_private and not was_private:  # an earlier crawl may have had the login too
+        unlisted = (page.url for page in site.pages.scan(["sources"]) if not is_published_by_the_site(page))
+        redact(site, options.site_folder, unlisted, keep_text=False)
     history = archive.history(env)
     active = archive.releases.get(history[-1]) if history else None
     with folder.as_release_error("cannot write the release's temporary files"), TemporaryDirectory() as name:
         release = _describe(site, settings, Path(name), generate(site, settings, Path(name), notices))
         save_settings(site, settings)
+        if hides_private and release.is_empty:
+            return None
         # A site that was never crawled is as empty as its owner declares it.
         emptied = release.is_empty and (after_crawl or site.runs.count() > 0)
         only_declared_left = after_crawl and release.urls and not release.crawled
@@ -93,7 +107,6 @@ def _provenance(site: SiteStore, settings: Settings, release: Release) -> Proven
 
 
 def _describe(site: SiteStore, settings: Settings, root: Path, urls: int) -> Release:
-    paths = (path for path in root.rglob("*") if path.is_file())
-    files = {name_in_release(path.relative_to(root).as_posix()): hash_file(path) for path in paths}
+    files = hash_folder(root)
     crawled = any(site.pages.scan(["url"], batch_size=1, state=IN_THE_SITEMAP))
     return Release(release_id(files), files, time.time(), urls, crawled, settings.unfetched)

@@ -30,10 +30,18 @@ class Settings:
     respect_noindex: bool = True
     max_sitemap_bytes: int = OPTIONS["max_sitemap_bytes"].default
     unfetched: int = 0
+    is_private: bool = False  # whether the site was private when these were saved
 
     @property
     def base(self) -> str:
         return self.given_base or self.publication.seo.public_base_url or ""
+
+    def hides_private(self, crawled_origin: str) -> bool:
+        """Whether the release must keep to what the site publishes itself. Staging is meant to go public."""
+        if not self.is_private or self.publication.seo.include_private:
+            return False
+        crawled = [urls.host(origin) for origin in (crawled_origin, self.start_origin) if origin]
+        return not self.base or not set(urls.twins(urls.host(urls.normalize(self.base)))).isdisjoint(crawled)
 
     def for_crawl(self, options: Options, unfetched: int) -> "Settings":
         """A crawl keeps only what an earlier site file declared."""
@@ -45,6 +53,7 @@ class Settings:
             options.respect_noindex,
             options.max_sitemap_bytes,
             unfetched,
+            self.is_private,
         )
 
     def for_build(self, options: Options) -> "Settings":

@@ -42,7 +42,7 @@ def write_sitemap(urls: Iterable[Url], folder: Path, base: str, layout: Layout) 
     if len(parts) == 1:
         whole = parts[0].rename(folder / SITEMAP)
         if layout.gzip:  # a copy, because robots.txt names the plain file
-            _compress(whole)
+            compress(whole)
         return
     if len(parts) > MAX_ENTRIES:
         raise ReleaseError(f"the sitemap needs over {MAX_ENTRIES:,} parts: raise max_sitemap_bytes")
@@ -51,7 +51,7 @@ def write_sitemap(urls: Iterable[Url], folder: Path, base: str, layout: Layout) 
         for part in parts:
             name = part.name
             if layout.gzip:
-                name = _compress(part).name
+                name = compress(part).name
                 part.unlink()
             index.write(f"  <sitemap>\n    <loc>{_escape(base)}/{name}</loc>\n  </sitemap>\n")
         index.write("</sitemapindex>\n")
@@ -92,7 +92,7 @@ def _escape(text: str) -> str:
     return text.replace("'", "&apos;").replace('"', "&quot;")
 
 
-def _compress(path: Path) -> Path:
+def compress(path: Path) -> Path:
     """The header gets no name and no time, so the bytes depend on the content alone."""
     packed = path.with_name(f"{path.name}.gz")
     with path.open("rb") as source, packed.open("wb") as file, GzipFile("", "wb", 6, file, mtime=0) as stream:

@@ -8,8 +8,11 @@ from sitecrawl.report.page import render
 from sitecrawl.store import SiteStore
 from sitecrawl.system.files import write_atomically
 
+REPORT_FILES = ("report.json", "report.html")
+
 
 def write_report(report: dict[str, Any], folder: Path, site: SiteStore | None = None) -> None:
     """Without a site, as when the store is unreachable, the page shows the report alone."""
-    write_atomically(folder / "report.json", [json.dumps(report, indent=2).encode(), b"\n"])
-    write_atomically(folder / "report.html", [render(report, site).encode(errors="replace")])
+    texts = f"{json.dumps(report, indent=2)}\n", render(report, site)
+    for name, text in zip(REPORT_FILES, texts, strict=True):
+        write_atomically(folder / name, [text.encode(errors="replace")], private=report["private"])

@@ -12,7 +12,10 @@ def stored_report(site: SiteStore) -> dict[str, Any] | None:
     """The report of the latest run that has one."""
     for number in reversed([run.number for run in site.runs.scan(["number"])]):
         if (run := site.runs.get(number)) and run.report:
-            return run.report | {"sitemaps": describe_sitemaps(sitemaps_of(site, number))}
+            return run.report | {
+                "private": site.is_private,
+                "sitemaps": describe_sitemaps(sitemaps_of(site, number)),
+            }
     return None
 
 

@@ -31,7 +31,7 @@ def notify(options: Options, report: Mapping[str, Any]) -> None:
     """Post the report, if there is a webhook. Blocks. A failure is logged without the secret URL."""
     if not options.webhook_url or options.dry_run:
         return
-    request = _request(options.webhook_url, report)
+    request = _request(options.webhook_url, without_private_text(report))
     for pause in PAUSES:
         time.sleep(pause)
         try:
@@ -46,6 +46,12 @@ def notify(options: Options, report: Mapping[str, Any]) -> None:
             reason = getattr(error, "reason", None)
             cause = type(reason if isinstance(reason, Exception) else error).__name__
     logger.warning("The webhook did not take the report: %s", cause)
+
+
+def without_private_text(report: Mapping[str, Any]) -> dict[str, Any]:
+    """For a report that leaves the machine: the examples of a finding may quote a page's title."""
+    findings = [each | {"examples": []} if report["private"] else each for each in report["findings"]]
+    return {**report, "findings": findings}
 
 
 def _request(url: str, report: Mapping[str, Any]) -> Request:

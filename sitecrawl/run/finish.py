@@ -29,7 +29,8 @@ def publish(session: Session, ending: Ending, *, export: bool) -> None:
     site, options = session.site, session.options
     if options.dry_run:
         return
-    prepared = release.prepare(site, options, unfetched=never_fetched(site, options))
+    if not (prepared := release.prepare(site, options, unfetched=never_fetched(site, options))):
+        return
     session.record.plan = asdict(session.plan)
     ending.findings = audit_run(site, session.record, session.plan, options, prepared.warnings)
     hold = bool(failing(ending.findings, options.hold_on))

@@ -30,7 +30,7 @@ from sitecrawl.sources.link_checks import add_link_checks
 from sitecrawl.sources.registry import SOURCES
 from sitecrawl.sources.sitemaps import Entry
 from sitecrawl.sources.unlisted import UnlistedPages
-from sitecrawl.store import Not, Range, SitemapFile, batched
+from sitecrawl.store import Answer, Not, Range, SitemapFile, batched
 from sitecrawl.store.plan import NEVER, UP_TO_THE_CAP
 from sitecrawl.store.site import KEPT_RUNS
 
@@ -58,6 +58,7 @@ class Run:
         self.recipe = ""  # the add-on sets it, once the pipelines are known
         self.writer = Writer(partial(self.call, self.commit), self.fail)
         self.visits = Visits(options.max_concurrency, self.writer, self.call, self.raise_if_stopping)
+        self.visits.listeners.append(self._check_login)
         self.ending = Ending()
         self.report: Report | None = None  # once the run has ended
         self.error: Exception | None = None
@@ -225,6 +226,18 @@ class Run:
             self.raise_if_stopping()
             if isinstance(rules, FetchError) and self.options.respect_robots_txt:
                 self.note_error(str(rules))
+
+    def _check_login(self, visit: Visit) -> None:
+        """Stop when the login no longer opens a stored page, since all answers are then in doubt."""
+        task, known = visit.task, visit.task.known
+        is_wall = visit.reason == "login_wall" or task.http_status == 401
+        if (
+            is_wall
+            and self.options.has_login
+            and known
+            and (known.url, known.answer) == (task.url, Answer.PAGE)
+        ):
+            self.fail(SitecrawlError(f"the login no longer opens {task.url}: renew it, or exclude that page"))
 
     def _record_sitemaps(self, files: list[SitemapFile], robots_texts: dict[str, str]) -> None:
         site, run = self.session.site, self.session.record.number

@@ -14,9 +14,12 @@ from sitecrawl.errors import SitecrawlError
 from sitecrawl.release.archive import Release
 from sitecrawl.release.authorship import MadeFile
 from sitecrawl.report import findings
+from sitecrawl.report.files import REPORT_FILES
+from sitecrawl.search.embedded.file import DATABASE_FILES as INDEX_FILES
 from sitecrawl.store import Range, RunRecord, SiteLock, SiteStore, is_mongodb, open_store
 from sitecrawl.store.plan import Plan
 from sitecrawl.store.site import KEPT_RUNS
+from sitecrawl.system.files import keep_from_others
 
 RESUME_SECONDS = 7 * 86_400  # what an older run saw says little about today
 # A run may be resumed at another pace.
@@ -53,6 +56,9 @@ class Session:
                 self.lock.join()
             else:
                 stack.enter_context(self.lock)
+            if options.has_login:
+                self.site.make_private()
+                keep_from_others(options.site_folder / name for name in (*INDEX_FILES, *REPORT_FILES))
             last = self.site.last_run()
             self.is_resumed = bool(last and last.open and (token or self._continues(last)))
             self.record = last if last and self.is_resumed else self._begin(last)

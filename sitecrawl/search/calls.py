@@ -122,10 +122,8 @@ class Caller:
 
 def post_json(url: str, body: Any, headers: Mapping[str, str]) -> Any:
     """A request for a Caller. It follows no redirect, which would carry the key elsewhere."""
-    import requests
-
     try:
-        response = requests.post(
+        response = _post(
             url,
             json=body,
             headers=dict(headers),
@@ -138,6 +136,24 @@ def post_json(url: str, body: Any, headers: Mapping[str, str]) -> Any:
     if response.status_code != 200:
         raise refusal(response)
     return response.json()
+
+
+def _post(url: str, **request: Any) -> Any:
+    with http_session() as session:
+        return session.post(url, **request)
+
+
+def http_session() -> Any:
+    """A session of `requests` that uses the environment's proxies, but sends no login from .netrc."""
+    import requests
+
+    def as_in_the_url(request: Any) -> Any:
+        login = requests.utils.get_auth_from_url(request.url)
+        return requests.auth.HTTPBasicAuth(*login)(request) if any(login) else request
+
+    session = requests.Session()
+    session.auth = as_in_the_url  # .netrc is read only for a session that has none
+    return session
 
 
 def refusal(response: Any) -> StatusError:

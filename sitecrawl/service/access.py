@@ -8,6 +8,8 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request, params
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
+from sitecrawl.store import SiteStore, Store
+
 BEARER = HTTPBearer(auto_error=False, description="The server's SITECRAWL_API_KEY.")
 HEADER = APIKeyHeader(name="X-API-Key", auto_error=False, description="The same key, in a header of its own.")
 
@@ -26,6 +28,23 @@ def gate(api_key: str | None) -> params.Depends:
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
     return params.Depends(knows_the_key)
+
+
+class Visibility:
+    """Without a key, a server hides the private sites: a proxy on its machine could pass anyone through."""
+
+    def __init__(self, store: Store, api_key: str | None) -> None:
+        self._store = store
+        self._has_key = bool(api_key)
+
+    def shows(self, site_name: str) -> bool:
+        return self._has_key or not SiteStore(self._store, site_name).is_private
+
+    def require(self, site_name: str) -> None:
+        if not self.shows(site_name):
+            raise HTTPException(
+                403, "a site that was crawled with a login needs a server with SITECRAWL_API_KEY"
+            )
 
 
 def is_loopback(address: str) -> bool:

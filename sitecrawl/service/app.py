@@ -12,7 +12,7 @@ from fastapi_offline import FastAPIOffline
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError, UsageError
 from sitecrawl.report.telemetry.prometheus import CONTENT_TYPE
-from sitecrawl.service.access import gate, is_loopback
+from sitecrawl.service.access import Visibility, gate, is_loopback
 from sitecrawl.service.ingestion import ingestion_routes
 from sitecrawl.service.jobs import Jobs
 from sitecrawl.service.problems import answer_errors, documented
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 REFUSALS = {
     401: "The server has an API key, and the request lacks it.",
-    403: "The server has no API key, and the request is not addressed to localhost.",
+    403: "The server has no API key, and the site is private or the request is not addressed to localhost.",
     422: "A field or parameter is not valid.",
     503: "The store is unreachable, or the server is shutting down.",
 }
@@ -39,8 +39,9 @@ def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
     )
     answer_errors(app)
     guarded = APIRouter(dependencies=[gate(options.api_key)], responses=documented(REFUSALS))
-    guarded.include_router(ingestion_routes(options, jobs))
-    guarded.include_router(site_routes(options, store))
+    visibility = Visibility(store, options.api_key)
+    guarded.include_router(ingestion_routes(options, jobs, visibility))
+    guarded.include_router(site_routes(options, store, visibility))
 
     @guarded.get("/metrics", tags=["operations"], response_class=PlainTextResponse)
     async def metrics() -> Response:

@@ -1,5 +1,6 @@
 """The routes that start, watch and cancel crawls."""
 
+import asyncio
 import re
 from typing import Annotated, Any
 
@@ -8,10 +9,12 @@ from fastapi.responses import JSONResponse
 
 from sitecrawl.config import Options
 from sitecrawl.report.telemetry import TRACE_HEADERS
+from sitecrawl.service.access import Visibility
 from sitecrawl.service.admission import options_for, refuse_private_start
 from sitecrawl.service.body import IngestionRequest, read_body
 from sitecrawl.service.jobs import Jobs
 from sitecrawl.service.problems import documented
+from sitecrawl.service.records import Job
 from sitecrawl.service.views import JOBS, IngestionResult, JobStatus, status_of
 
 RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*([,;]|$)", re.IGNORECASE)
@@ -39,8 +42,12 @@ async def _job_id(job_id: Annotated[str, Path(alias="id")]) -> str:
 JobId = Annotated[str, Depends(_job_id)]
 
 
-def ingestion_routes(server: Options, jobs: Jobs) -> APIRouter:
+def ingestion_routes(server: Options, jobs: Jobs, visibility: Visibility) -> APIRouter:
     routes = APIRouter(tags=["ingestion"])
+
+    async def shown(job: Job) -> Job:
+        await asyncio.to_thread(visibility.require, job.site_name)
+        return job
 
     @routes.post(
         "/ingestion/sitemap",
@@ -56,6 +63,7 @@ def ingestion_routes(server: Options, jobs: Jobs) -> APIRouter:
     ) -> Any:
         """Crawl a site, and answer when the run has ended."""
         options = options_for(await read_body(request), server)
+        await asyncio.to_thread(visibility.require, options.site_name)
         await refuse_private_start(options)
         open_job = await jobs.accept(options, _trace(request))
         status = status_of(open_job.job)
@@ -66,22 +74,25 @@ def ingestion_routes(server: Options, jobs: Jobs) -> APIRouter:
         if open_job.refusal:
             raise open_job.refusal
         response.headers["Link"] = f'<{status.url}>; rel="monitor"'
-        return open_job.job.result
+        return (await shown(open_job.job)).result  # a worker may have had a login for the site
 
     @routes.get(JOBS)
     async def list_jobs(limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> list[JobStatus]:
         """The latest jobs, newest first."""
-        return [status_of(job) for job in await jobs.latest(limit)]
+        latest = await jobs.latest(limit)
+        return await asyncio.to_thread(
+            lambda: [status_of(job) for job in latest if visibility.shows(job.site_name)]
+        )
 
     @routes.get(JOBS + "/{id}", responses=documented(NO_JOB))
     async def get_job(job_id: JobId) -> JobStatus:
         """A job's progress and, once it has ended, its result."""
-        return status_of(await jobs.get(job_id))
+        return status_of(await shown(await jobs.get(job_id)))
 
     @routes.delete(JOBS + "/{id}", responses=documented(NO_JOB | {409: "Another server runs the job."}))
     async def cancel_job(job_id: JobId) -> JobStatus:
         """Stop a job, and answer when it has stopped. The same request resumes its run."""
-        return status_of(await jobs.cancel(job_id))
+        return status_of(await shown(await jobs.cancel(job_id)))
 
     return routes
 

@@ -10,6 +10,7 @@ from sitecrawl.config import Options
 from sitecrawl.library.lookup import site_names
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.stored import stored_report
+from sitecrawl.service.access import Visibility
 from sitecrawl.service.problems import documented
 from sitecrawl.service.reading import reading_routes
 from sitecrawl.store import SiteStore, Store
@@ -18,7 +19,7 @@ MEDIA_TYPES = {"xml": "application/xml", "gz": "application/gzip", "txt": "text/
 Env = Annotated[str | None, Query(description="The environment. Without it: the server's own.")]
 
 
-def site_routes(server: Options, store: Store) -> APIRouter:
+def site_routes(server: Options, store: Store, visibility: Visibility) -> APIRouter:
     routes = APIRouter(
         prefix="/sites", tags=["sites"], responses=documented({404: "There is no such thing."})
     )
@@ -26,13 +27,14 @@ def site_routes(server: Options, store: Store) -> APIRouter:
     @routes.get("")
     def list_sites() -> list[str]:
         """The names of the sites in the store."""
-        return site_names(store)
+        return list(filter(visibility.shows, site_names(store)))
 
     def known_site(
         site: Annotated[str, Path(description="The id prefix, else the host without www.")],
     ) -> SiteStore:
-        if site not in list_sites():
+        if site not in site_names(store):
             raise HTTPException(404, "no such site: see /sites")
+        visibility.require(site)
         return SiteStore(store, site)
 
     @routes.get("/{site}/report", response_model=dict)

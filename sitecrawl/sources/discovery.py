@@ -1,5 +1,6 @@
 """From a start URL to its sitemaps: which files to try, and what became of each. The spider fetches them."""
 
+import logging
 import re
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -10,6 +11,8 @@ from sitecrawl.errors import FetchError
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.sources.sitemap_tree import Download, SitemapTree, hides_pages
 from sitecrawl.store import SitemapFile
+
+logger = logging.getLogger(__name__)
 
 USUAL_NAMES = (
     "sitemap.xml",
@@ -50,7 +53,7 @@ class Discovery:
         tree = self.tree
         self.start = await self.with_scheme(addresses[0])
         self.start_page = urls.origin(self.start) + "/"
-        self._policy.start_at(self.start)
+        self._policy.scope.start_at(self.start)
         if self._options.sitemap_file:
             tree.add_local(self._options.sitemap_file, self.start)
             yield
@@ -85,6 +88,8 @@ class Discovery:
         except FetchError as error:
             # A bad certificate is no reason to go without one.
             if error.reason in ("connection", "timeout") and "certificate" not in str(error).lower():
+                if self._options.has_login:
+                    logger.warning("Not sending the login without https; to allow that, start at http://")
                 return urls.normalize(f"http://{address}")
         return urls.normalize(f"https://{address}")
 

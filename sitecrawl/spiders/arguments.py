@@ -1,7 +1,6 @@
 """From a spider's arguments, class attributes and settings to its options."""
 
 import inspect
-import logging
 from typing import Any
 
 from scrapy import Spider
@@ -9,10 +8,7 @@ from scrapy import Spider
 from sitecrawl import urls
 from sitecrawl.addon.equivalents import option_defaults
 from sitecrawl.config import OPTIONS, Options, load_options
-from sitecrawl.config.logins import login_warning
 from sitecrawl.errors import UsageError
-
-logger = logging.getLogger(__name__)
 
 # A subclass may have an attribute of its own with such a name. It counts only if it fits the option.
 COMMON_NAMES = ("audit", "documents", "search_url")
@@ -45,8 +41,6 @@ def read_options(spider: Any, given: dict[str, Any]) -> Options:
     if not options.url:
         raise UsageError("url is required: a sitemap, robots.txt, home page or domain")
     vars(spider).update({name: getattr(options, name) for name in preset})  # as -a does in Scrapy
-    if warning := login_warning(options, shared_machine=hasattr(spider, "_job")):
-        logger.warning(warning)
     if agent := spider.settings["ROBOTSTXT_USER_AGENT"]:
         return options.model_copy(update={"robots_user_agent": agent})
     return options

@@ -54,7 +54,7 @@ class SinglePageSpider(SitemapSpider):
     async def _extract(self, reader: PageReader) -> Extraction:
         discovery = self._new_discovery(History())
         url = await discovery.with_scheme(self.options.url or "")
-        FetchAddon.of(self.crawler).policy.start_at(url)
+        FetchAddon.of(self.crawler).policy.scope.start_at(url)
         if urls.path(url) == "/":
             await discovery.arrival(url)  # a home page may redirect to another host, which is then the site's
         response = await download(self.crawler, url, kind="page", text_only=True)

@@ -216,6 +216,10 @@ class Store(ABC):
         """Give back the space of deleted rows, as far as the back end allows."""
 
     @abstractmethod
+    def keep_from_others(self) -> None:
+        """Let no other user of this machine read the store."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
     def __enter__(self) -> Self:

@@ -121,6 +121,9 @@ class MongoStore(Store):
     def compact(self) -> None:
         """MongoDB uses the space again by itself. Its `compact` command is for administrators."""
 
+    def keep_from_others(self) -> None:
+        """The server's own accounts decide who reads it."""
+
     def prepare(self, record: type[Record]) -> None:
         """Get ready to write such records."""
         if not self._is_prepared:

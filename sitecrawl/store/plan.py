@@ -10,6 +10,7 @@ FIRST, BY_SCORE, BY_AGE, BY_DEPTH = "0", "1", "2", "3"
 
 FEED = "feed"  # stands in Page.sources for entries that age out, whose absence never proves anything
 LINKS = "links"  # "LINKS START" stands there for a page that was found by links from that start URL
+LOCAL_FILE = "file"  # and "LOCAL_FILE NAME" for one that a local sitemap lists
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Plan:
     @property
     def source(self) -> str:
         """What stands in Page.sources for the pages that this run's sitemaps list."""
-        return f"file {self.local_file}" if self.local_file else self.start
+        return f"{LOCAL_FILE} {self.local_file}" if self.local_file else self.start
 
     @property
     def link_source(self) -> str:

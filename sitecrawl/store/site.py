@@ -21,6 +21,7 @@ KEPT_RUNS = 50  # and so how long removals and earlier versions stay on record
 # The listings that a run's totals count: a condition for each of the two ways to be found.
 DISCOVERED: tuple[dict[str, Any], ...] = ({"sitemap": Not("")}, {"linked_from": Not("")})
 ROBOTS = "robots"  # note, as "robots ORIGIN": the text of that origin's robots.txt when it was last read
+PRIVATE = "private"  # note: the site has been crawled with a login
 
 
 class SiteStore:
@@ -45,6 +46,15 @@ class SiteStore:
 
     def set_note(self, name: str, value: Any) -> None:
         self.notes.put([Note(name, value)])
+
+    @property
+    def is_private(self) -> bool:
+        """The one place that decides it. A site stays private until it is forgotten."""
+        return bool(self.note(PRIVATE))
+
+    def make_private(self) -> None:
+        self.store.keep_from_others()
+        self.set_note(PRIVATE, True)
 
     def live_pages(self, columns: Sequence[str] = ()) -> Iterator[Page]:
         """Stream the live pages in URL order."""

@@ -34,6 +34,7 @@ from sitecrawl.store.contract import (
     to_json,
 )
 from sitecrawl.store.migration import prepare_for_writing
+from sitecrawl.system.files import keep_from_others
 
 BUSY_SECONDS = 60
 MAX_PARAMETERS = 999  # of one statement, in any build of SQLite
@@ -118,6 +119,12 @@ class SqliteStore(Store):
         with self.connection() as db:
             db.execute("VACUUM")
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def keep_from_others(self) -> None:
+        try:
+            keep_from_others(Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm"))
+        except OSError as error:
+            raise StoreError(f"cannot make the store at {self.location} private: {error}") from error
 
     def source(self, db: sqlite3.Connection, record: type[Record]) -> str:
         """What to select a record's columns from."""

@@ -1,15 +1,18 @@
-"""Writing files so that a reader never sees a part of one."""
+"""Writing files so that a reader never sees a part of one, and so that other users cannot read them."""
 
 import os
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
+OWNER_ONLY = 0o600
 
-def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
+
+def write_atomically(path: Path, chunks: Iterable[bytes], *, private: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
+        partial.touch(OWNER_ONLY if private else 0o666)
         with partial.open("wb") as file:
             file.writelines(chunks)
             file.flush()
@@ -17,3 +20,10 @@ def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def keep_from_others(paths: Iterable[Path]) -> None:
+    """Those that exist become their owner's alone."""
+    for path in paths:
+        if path.is_file() and path.stat().st_mode & 0o077:
+            path.chmod(OWNER_ONLY)

@@ -8,7 +8,7 @@ from redis import Redis
 from sitecrawl.cluster.keyring import Keyring
 from sitecrawl.cluster.turns import Turn
 from sitecrawl.config import load_options
-from sitecrawl.errors import UsageError
+from tests.cluster.machines import report_of
 from tests.services import free_port
 from tests.website import ROOT, run, sitecrawl
 
@@ -79,21 +79,31 @@ def test_a_run_that_is_cancelled_or_lost_in_the_queue_ends_and_frees_its_site(cl
         ({"url": "https://c.example/", "site": "a.example"}, None),
         ({"url": "https://a.example:8443/"}, None),
         ({"url": "http://a.example/"}, None),
-        ({"url": "a.example"}, None),  # it might turn out to be http
-        ({"url": "https://a.example/", "allowed_hosts": ["a.example", "c.example"]}, None),
+        ({"url": "a.example"}, "ann:1"),  # but only over https
+        ({"url": "https://a.example/", "login_hosts": ["c.example"]}, "ann:1"),
     ],
 )
 def test_a_login_goes_only_to_its_site(submitted, login):
     sites = [
-        load_options({"url": "https://a.example/", "http_auth": "ann:1", "allowed_hosts": "cdn.a.example"}),
+        load_options({"url": "https://a.example/", "http_auth": "ann:1", "login_hosts": "cdn.a.example"}),
         load_options({"url": "https://b.example/", "http_auth": "bob:2"}),
     ]
-    assert Keyring(load_options({}), sites).complete(submitted).http_auth == login
+    options = Keyring(load_options({}), sites).complete(submitted)
+    assert options.http_auth == login
+    assert options.login_hosts == (["cdn.a.example"] if login == "ann:1" else [])
 
 
-def test_a_login_without_a_site_is_refused():
-    with pytest.raises(UsageError, match="SITECRAWL_URL"):
-        Keyring(load_options({"http_auth": "ann:1"}))
+def test_a_worker_refuses_a_login_without_a_site(cluster):
+    done = run(sitecrawl("worker"), env=cluster.env | {"SITECRAWL_HTTP_AUTH": "ann:1"}, expect=2)
+    assert "export SITECRAWL_URL=" in done.stderr
+
+
+def test_a_workers_refusal_of_private_addresses_wins(cluster, website):
+    website.publish(["/a"])
+    cluster.start(env={"SITECRAWL_ALLOW_PRIVATE_HOSTS": "false"})
+    report = report_of(cluster.submit(website, allow_private_hosts=True))
+    assert (report["exitCode"], website.hits) == (1, [])
+    assert "private address" in report["errors"][0]
 
 
 def test_a_key_goes_only_to_the_service_that_the_worker_names():

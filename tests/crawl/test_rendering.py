@@ -262,6 +262,7 @@ def test_the_rules_of_the_crawl_bind_the_browser(website, other_website, crawl, 
             expect=3,
             env={
                 "PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}",
+                "SITECRAWL_URL": website.origin,
                 "SITECRAWL_HTTP_AUTH": "me:secret",
                 "SITECRAWL_HTTP_HEADERS": json.dumps({"X-Key": "k", "Cookie": "me=1"}),
             },

@@ -42,9 +42,10 @@ def test_forgetting_pages_is_a_run_without_totals(website, crawl):
     assert [(run["result"], run["totalIngested"]) for run in runs] == [("forgot", None), ("ok", 2)]
 
 
-def test_forgetting_says_that_it_releases_what_was_held_back(website, crawl):
+def test_forgetting_does_not_release_what_was_held_back(website, crawl):
     website.publish(["/a", "/b", "/c"])
     crawl()
     del website.routes["/b"]
     crawl(hold_on="broken", expect=5)
-    assert "hold_on held back" in crawl.cli("forget", "--matching", "/a", "--yes").stdout
+    crawl.cli("forget", "--matching", "/a", "--yes")
+    assert crawl.listed() == ["/b", "/c"]

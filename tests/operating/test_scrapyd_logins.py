@@ -11,7 +11,7 @@ from tests.website import ROOT
 
 
 @pytest.mark.parametrize("is_bound", [True, False])
-def test_the_login_stays_with_its_site_or_the_log_warns(tmp_path, website, other_website, is_bound):
+def test_the_login_stays_with_its_site_or_the_job_is_refused(tmp_path, website, other_website, is_bound):
     website.publish(["/a"])
     port = free_port()
     (tmp_path / "scrapyd.conf").write_text(f"[scrapyd]\nhttp_port = {port}\npoll_interval = 0.1\n")
@@ -28,7 +28,6 @@ def test_the_login_stays_with_its_site_or_the_log_warns(tmp_path, website, other
         (finished,) = wait_until(lambda: http.get("/listjobs.json").json()["finished"], "the job", 120)
         log = http.get(finished["log_url"]).text
 
-    assert "Ingested 1 of 1" in log
-    assert {"Authorization" in hit.headers for hit in website.hits} == {not is_bound}
-    assert ("WARNING: every site that is crawled here gets SITECRAWL_HTTP_AUTH" in log) is not is_bound
+    assert ("Ingested 1 of 1" if is_bound else "SITECRAWL_HTTP_AUTH would go to every site") in log
+    assert {"Authorization" in hit.headers for hit in website.hits} == ({False} if is_bound else set())
     assert "hunter2" not in log

@@ -95,6 +95,7 @@ def test_the_body_beats_the_server_whose_own_site_stays_its_own(tmp_path, websit
         """
     )
     env = {"SITECRAWL_HTTP_AUTH": "user:hush", "SITECRAWL_USER_AGENT": "corpbot"}
+    env["SITECRAWL_URL"] = website.origin
     with Api(tmp_path, "--config", tmp_path / "site.yaml", env=env) as api:
         assert api.ingest(website, MaxPages=3, tags=None).json()["totalIngested"] == 3
         assert api.get("/sites").json() == [website.host]

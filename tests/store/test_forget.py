@@ -160,7 +160,7 @@ def test_the_remote_index_is_emptied_and_the_file_shrinks(website, tmp_path, azu
     assert b"swordfish" not in b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 
-def test_matching_pages_leave_the_store_the_index_and_the_crawls_release(
+def test_matching_pages_leave_the_store_the_index_and_the_releases(
     website, crawl_each_store, azure, tmp_path
 ):
     crawl, site_file = crawl_each_store, tmp_path / "site.yaml"
@@ -184,7 +184,7 @@ def test_matching_pages_leave_the_store_the_index_and_the_crawls_release(
     assert list(crawl.pages()) == ["/"]
     assert set(azure.urls()) == {website.url("/")}
     assert "/private/a" not in (folder / "staging" / "sitemap.xml").read_text()
-    assert "/private/a" in (folder / "production" / "sitemap.xml").read_text()
+    assert "/private/a" not in (folder / "production" / "sitemap.xml").read_text()
     assert not (folder / "current").exists()
     assert "swordfish" not in str(contents(crawl.store)) + crawl.cli("search", "swordfish").stdout
     assert not any(b"swordfish" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())

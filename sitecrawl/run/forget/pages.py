@@ -4,15 +4,16 @@ import time
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
-from sitecrawl import release, search
+from sitecrawl import search
 from sitecrawl.config import OPTIONS, Options
 from sitecrawl.config.patterns import url_matcher
 from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
+from sitecrawl.release.redaction import redact
 from sitecrawl.report.files import write_report
 from sitecrawl.report.stored import describe_sitemaps, for_the_record, sitemaps_of, stored_report
 from sitecrawl.report.text import counted
-from sitecrawl.report.totals import Report, count_changes, describe_release
+from sitecrawl.report.totals import Report, count_changes
 from sitecrawl.run.session import begin_run
 from sitecrawl.search.embedded.file import IndexFile
 from sitecrawl.search.pages import chunks_of
@@ -24,8 +25,7 @@ FORGOTTEN = "forgotten"
 
 @dataclass(frozen=True)
 class Forgotten:
-    env: str
-    published: release.Published | None  # None if the crawl made no release either
+    environments: list[str]  # those whose active release has changed
     synced: search.SyncResult
 
 
@@ -42,6 +42,7 @@ def forget_pages(site: SiteStore, options: Options, patterns: list[str]) -> Forg
     pages = matching_pages(site, patterns)
     chunk_characters = run.options.get("chunk_characters", OPTIONS["chunk_characters"].default)
     _erase_versions(site, patterns, {page.url for page in pages}, chunk_characters)
+    environments = redact(site, options.site_folder, (page.url for page in pages))
     for keys in batched(page.url for page in pages):
         _drop_aliases(site, keys)
         for batch in site.pages.batches(url=keys):
@@ -49,11 +50,8 @@ def forget_pages(site: SiteStore, options: Options, patterns: list[str]) -> Forg
             site.versions.put([_without_text(version, site, chunk_characters) for version in last])
             site.pages.put([_removal(page, run) for page in batch])
 
-    env = run.options.get("env", OPTIONS["env"].default)
-    has_release = bool(Archive(site).history(env))
-    published = release.build(site, options.model_copy(update={"env": env})) if has_release else None
     IndexFile(options.site_folder).discard()  # an update would leave the text in the file's free space
-    forgotten = Forgotten(env, published, search.sync(site, options))
+    forgotten = Forgotten(environments, search.sync(site, options))
     site.store.compact()
     if report := _report(site, run, forgotten):
         write_report(report, options.site_folder, site)
@@ -125,6 +123,17 @@ def _report(site: SiteStore, run: RunRecord, forgotten: Forgotten) -> Report | N
         "waiting": [],
         "hints": [],
         "search": asdict(forgotten.synced),
-        "release": forgotten.published and describe_release(forgotten.published, forgotten.env),
+        "release": _redacted_release(site, earlier["release"], forgotten),
         "sitemaps": describe_sitemaps(sitemaps_of(site, run.number)),
+    }
+
+
+def _redacted_release(site: SiteStore, earlier: Report | None, forgotten: Forgotten) -> Report | None:
+    if not (earlier and earlier["id"]):
+        return earlier
+    active = Archive(site).active(earlier["env"])
+    return earlier | {
+        "id": active.id,
+        "urls": active.urls,
+        "changed": earlier["env"] in forgotten.environments,
     }

@@ -30,7 +30,7 @@ class EmbeddedIndex:
         is_stopping: Callable[[], bool] = calls.never,
     ) -> None:
         self._site = site
-        self._file = IndexFile(options.site_folder, is_stopping)
+        self._file = IndexFile(options.site_folder, is_stopping, private=site.is_private)
         self._limit = options.chunk_characters
         self._embedder = embedder
         self._settings = hash_of(site.name, self._limit)[:12]

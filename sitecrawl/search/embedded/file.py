@@ -13,6 +13,7 @@ from sitecrawl.errors import SearchError
 from sitecrawl.search.calls import SyncStoppedError, never
 from sitecrawl.search.pages import CHUNKING_VERSION
 from sitecrawl.store.contract import T
+from sitecrawl.system.files import OWNER_ONLY, keep_from_others
 
 NAME, LOCK, VECTORS_LOCK = "search.db", ".search.lock", ".vectors.lock"
 DATABASE_FILES = (f"{NAME}-journal", f"{NAME}-wal", f"{NAME}-shm", NAME)
@@ -40,8 +41,11 @@ LOCK_WAIT_SECONDS = 0.2  # at a time, so that a request to stop is heard
 class IndexFile:
     """Safe to use from several threads and processes: readers share it, and a writer has it alone."""
 
-    def __init__(self, folder: Path, is_stopping: Callable[[], bool] = never) -> None:
+    def __init__(
+        self, folder: Path, is_stopping: Callable[[], bool] = never, *, private: bool = False
+    ) -> None:
         self.path = folder / NAME
+        self._is_private = private
         self._is_stopping = is_stopping
 
     def read(self, job: Callable[[sqlite3.Connection], T]) -> T | None:
@@ -99,6 +103,9 @@ class IndexFile:
                 raise SyncStoppedError
 
     def _connect(self) -> closing[sqlite3.Connection]:
+        if self._is_private:  # SQLite gives its journal the same permissions
+            self.path.touch(OWNER_ONLY)
+            keep_from_others([self.path])
         return closing(sqlite3.connect(self.path))
 
 

@@ -146,6 +146,7 @@ class AzureSink:
             "permit_redirects": False,  # a redirect would carry the key elsewhere
             "connection_timeout": calls.CONNECT_SECONDS,
             "connection_verify": authorities(),
+            "session": calls.http_session(),
         } | ({"audience": f"https://{cloud}"} if cloud in SOVEREIGN_CLOUDS else {})
 
     @cached_property
@@ -156,7 +157,7 @@ class AzureSink:
         from azure.identity import DefaultAzureCredential
 
         try:
-            credential = DefaultAzureCredential(connection_verify=authorities())
+            credential = DefaultAzureCredential(connection_verify=authorities(), session=calls.http_session())
         except ValueError as error:
             raise SearchError(f"cannot be used, as signing in with Entra ID failed: {error}") from None
         return self._open.enter_context(closing(credential))
