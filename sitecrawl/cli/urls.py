@@ -10,9 +10,9 @@ from sitecrawl.config import load_options
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, SitecrawlError, SitemapError, UsageError
-from sitecrawl.sources.sitemaps import SitemapReader
-from sitecrawl.sources.sitemaps.lines import print_entries
-from sitecrawl.sources.sitemaps.repairs import describe_repair
+from sitecrawl.sitemaps import SitemapReader
+from sitecrawl.sitemaps.lines import print_entries
+from sitecrawl.sitemaps.repairs import describe_repair
 from sitecrawl.store import batched
 
 logger = logging.getLogger(__name__)

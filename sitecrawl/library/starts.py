@@ -16,7 +16,7 @@ Arguments = dict[str, Any]
 
 def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
     """Crawl what a local sitemap or URL list names. Without a URL, its first entry says which site it is."""
-    from sitecrawl.sources.sitemaps import SitemapReader
+    from sitecrawl.sitemaps import SitemapReader
 
     path, options = Path(expand_home(path)), load_options(arguments)
     base = urls.with_scheme(options.url) if options.url and arguments.get("url") else ""

@@ -9,7 +9,7 @@ from sitecrawl.items import PageItem
 from sitecrawl.run.hashes import digest_of, wording_of
 from sitecrawl.run.tasks import Visit
 from sitecrawl.run.visits import Visits
-from sitecrawl.sources.sitemaps.dates import read_date
+from sitecrawl.sitemaps.dates import read_date
 from sitecrawl.store import Answer, Page
 from sitecrawl.store.records import PAGE_CONTENT, PAGE_MARKUP
 

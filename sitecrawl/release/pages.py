@@ -10,7 +10,7 @@ from sitecrawl.release.entries import MAIN, Candidate
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.rules import OTHER_ORIGIN, TOO_LONG, Addresses, Decision, decide, escape_brackets
 from sitecrawl.release.settings import Settings
-from sitecrawl.sources.sitemaps.dates import read_date
+from sitecrawl.sitemaps.dates import read_date
 from sitecrawl.store import Page, Range, SiteStore
 from sitecrawl.store.plan import LINKS, LOCAL_FILE
 from sitecrawl.store.records import IN_THE_SITEMAP

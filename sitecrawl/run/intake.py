@@ -14,7 +14,7 @@ from typing import Any
 from sitecrawl import urls
 from sitecrawl.run.session import Session
 from sitecrawl.run.spool import Row, Spool
-from sitecrawl.sources.sitemaps import Entry, score
+from sitecrawl.sitemaps import Entry, score
 from sitecrawl.store import Listing, Page, SitemapFile, batched
 from sitecrawl.store.answers import latest_answers
 from sitecrawl.store.plan import BY_DEPTH, BY_SCORE, CAPPED, NEVER, position_in_reach, rank_by_age

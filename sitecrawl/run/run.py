@@ -28,7 +28,7 @@ from sitecrawl.sources.discovery import Discovery
 from sitecrawl.sources.history import History
 from sitecrawl.sources.link_checks import add_link_checks
 from sitecrawl.sources.registry import SOURCES
-from sitecrawl.sources.sitemaps import Entry
+from sitecrawl.sitemaps import Entry
 from sitecrawl.sources.unlisted import UnlistedPages
 from sitecrawl.store import Answer, Not, Range, SitemapFile, batched
 from sitecrawl.store.plan import NEVER, UP_TO_THE_CAP

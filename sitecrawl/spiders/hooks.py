@@ -9,7 +9,7 @@ from scrapy.spiders import SitemapSpider
 from scrapy.utils.misc import arg_to_iter
 
 from sitecrawl import urls
-from sitecrawl.sources.sitemaps import Entry
+from sitecrawl.sitemaps import Entry
 from sitecrawl.spiders.requests import OUR_META
 from sitecrawl.store import batched
 

@@ -10,9 +10,9 @@ from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.sources.discovery import why_none_was_read
 from sitecrawl.sources.history import History
-from sitecrawl.sources.sitemaps import Entry
-from sitecrawl.sources.sitemaps.lines import print_entries
-from sitecrawl.sources.sitemaps.repairs import describe_repair
+from sitecrawl.sitemaps import Entry
+from sitecrawl.sitemaps.lines import print_entries
+from sitecrawl.sitemaps.repairs import describe_repair
 from sitecrawl.spiders import arguments
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import SitemapFile

@@ -21,7 +21,7 @@ from sitecrawl.run.tasks import Task, Visit
 from sitecrawl.sources.discovery import Discovery
 from sitecrawl.sources.history import History
 from sitecrawl.sources.sitemap_tree import SitemapTree
-from sitecrawl.sources.sitemaps import Entry, SitemapReader
+from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.spiders import answers, arguments, hooks, requests
 from sitecrawl.store import SitemapFile, batched
 

@@ -3,7 +3,7 @@ import hashlib
 
 from sitecrawl.release.archive import HISTORY, Archive
 from sitecrawl.release.authorship import MadeFile
-from sitecrawl.sources.sitemaps import SitemapReader
+from sitecrawl.sitemaps import SitemapReader
 from tests.release.helpers import contents
 
 PAGES = [f"https://example.com/{number}" for number in range(30)]

@@ -8,7 +8,7 @@ from lxml import etree
 
 from sitecrawl import urls
 from sitecrawl.release.sitemap_xml import Layout, Url, write_sitemap
-from sitecrawl.sources.sitemaps import SitemapReader
+from sitecrawl.sitemaps import SitemapReader
 from sitecrawl.store import SiteStore, open_store
 from tests.release.helpers import Publisher, codes, contents, declared, locs
 

@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 
 from sitecrawl import release
 from sitecrawl.release import markdown
-from sitecrawl.sources.sitemaps import SitemapReader
+from sitecrawl.sitemaps import SitemapReader
 from sitecrawl.store import State
 from tests.release.helpers import codes, contents, declared
 

@@ -10,7 +10,7 @@ from sitecrawl.report.catalogue import KINDS, SEVERITIES
 from sitecrawl.report.findings import check_codes, check_options
 from sitecrawl.report.rows import FindingRow
 from sitecrawl.report.totals import Ending, audit_run
-from sitecrawl.sources.sitemaps import REPAIRS
+from sitecrawl.sitemaps import REPAIRS
 from sitecrawl.store import Answer, State
 from sitecrawl.store.plan import NEVER
 from tests.report.filled import HOME, at

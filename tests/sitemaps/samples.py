@@ -1,6 +1,6 @@
 """Small sitemaps for the reader's tests."""
 
-from sitecrawl.sources.sitemaps import REPAIRS, SitemapReader
+from sitecrawl.sitemaps import REPAIRS, SitemapReader
 
 URL = "https://example.com/maps/sitemap.xml"
 A, B, C = (f"https://example.com/{name}" for name in "abc")

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sitecrawl.sources.sitemaps import Entry, score
+from sitecrawl.sitemaps import Entry, score
 
 NOW = datetime(2024, 3, 1, tzinfo=UTC).timestamp()
 

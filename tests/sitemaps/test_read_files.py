@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from sitecrawl.errors import SitemapError
-from sitecrawl.sources.sitemaps import SitemapReader
+from sitecrawl.sitemaps import SitemapReader
 from tests.sitemaps.samples import DECLARATION, URL, A, B, Read, url, urlset
 
 CLEAN = urlset(url(A), url(B)).encode()

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from sitecrawl.errors import SitemapError
-from sitecrawl.sources.sitemaps import Entry
-from sitecrawl.sources.sitemaps.markup import WINDOW
+from sitecrawl.sitemaps import Entry
+from sitecrawl.sitemaps.markup import WINDOW
 from sitecrawl.urls import normalize
 from tests.sitemaps.samples import A, B, Read, url, urlset
 

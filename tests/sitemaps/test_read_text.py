@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from sitecrawl.sources.sitemaps import Entry
+from sitecrawl.sitemaps import Entry
 from tests.sitemaps.samples import A, B, Read
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.sources.sitemaps import Entry
+from sitecrawl.sitemaps import Entry
 from tests.sitemaps.samples import A, Read, url, urlset
 
 DAY, MOMENT = "2024-01-31", "2024-01-31T09:30:00Z"

@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.sources.sitemaps import Entry, Repair
+from sitecrawl.sitemaps import Entry, Repair
 from tests.sitemaps.samples import DECLARATION, XMLNS, A, B, C, Read, url, urlset
 
 AB = url(A) + url(B)

@@ -6,7 +6,7 @@ from typing import Any
 from sitecrawl.report.catalogue import KINDS
 from sitecrawl.report.checks.subject import Subject
 from sitecrawl.report.collector import Collector
-from sitecrawl.sources.sitemaps import REPAIRS
+from sitecrawl.sitemaps import REPAIRS
 from sitecrawl.store import SitemapFile
 
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import chain, islice, takewhile
 
 from sitecrawl import urls
-from sitecrawl.sources.sitemaps.entry import MAX_VALUE_LENGTH, Entry, EntryMaker
-from sitecrawl.sources.sitemaps.markup import MAX_IDLE_STEPS
-from sitecrawl.sources.sitemaps.repairs import RepairLog
-from sitecrawl.sources.sitemaps.text_entries import SAMPLE_LINES, split_lines
+from sitecrawl.sitemaps.entry import MAX_VALUE_LENGTH, Entry, EntryMaker
+from sitecrawl.sitemaps.markup import MAX_IDLE_STEPS
+from sitecrawl.sitemaps.repairs import RepairLog
+from sitecrawl.sitemaps.text_entries import SAMPLE_LINES, split_lines
 
 _STARTS_WITH_A_TAG = re.compile(r"\s*+<(?!!--)").match
 _HEADING_OR_LINK = re.compile(r"(?<![^\r\n])#{1,6} |\]\(").search

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from sitecrawl.sources.sitemaps.dates import read_date
-from sitecrawl.sources.sitemaps.entry import one_line
-from sitecrawl.sources.sitemaps.markup import Scanner
-from sitecrawl.sources.sitemaps.records import Element
+from sitecrawl.sitemaps.dates import read_date
+from sitecrawl.sitemaps.entry import one_line
+from sitecrawl.sitemaps.markup import Scanner
+from sitecrawl.sitemaps.records import Element
 
 _LISTS = {"image": "images", "video": "videos"}
 _REPEATED = {"tag", "price", "content_segment_loc", "id"}

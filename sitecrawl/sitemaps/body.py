@@ -9,7 +9,7 @@ from itertools import chain
 
 from sitecrawl.encoding import choose_encoding, decode
 from sitecrawl.errors import SitemapError
-from sitecrawl.sources.sitemaps.repairs import RepairLog
+from sitecrawl.sitemaps.repairs import RepairLog
 
 CHUNK_SIZE = 65_536
 MAX_GZIP_LAYERS = 3

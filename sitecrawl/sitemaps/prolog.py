@@ -4,8 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 from sitecrawl.errors import SitemapError
-from sitecrawl.sources.sitemaps.markup import Kind, Scanner, Token
-from sitecrawl.sources.sitemaps.repairs import RepairLog
+from sitecrawl.sitemaps.markup import Kind, Scanner, Token
+from sitecrawl.sitemaps.repairs import RepairLog
 
 Format = Literal["index", "urlset", "text", "rss", "atom", "llms"]
 

@@ -11,7 +11,7 @@ from itertools import chain, islice, permutations
 from operator import add
 from typing import Any
 
-from sitecrawl.sources.sitemaps.entry import are_normal, one_line
+from sitecrawl.sitemaps.entry import are_normal, one_line
 
 # A captured value has two groups, its CDATA and its text, of which one stays empty.
 _VALUE = r"(?: <!\[CDATA\[ [^\]<]{0,4096}+ \]\]> | [^<]{0,4096}+ )"

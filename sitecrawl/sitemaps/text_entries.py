@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from sitecrawl import urls
-from sitecrawl.sources.sitemaps.entry import CONTROLS, FREQUENCIES, Entry, EntryMaker
-from sitecrawl.sources.sitemaps.markup import MAX_IDLE_STEPS
-from sitecrawl.sources.sitemaps.repairs import RepairLog
+from sitecrawl.sitemaps.entry import CONTROLS, FREQUENCIES, Entry, EntryMaker
+from sitecrawl.sitemaps.markup import MAX_IDLE_STEPS
+from sitecrawl.sitemaps.repairs import RepairLog
 
 MAX_LINE_LENGTH = 131_072
 SAMPLE_LINES = 200  # from which a format is told

@@ -7,7 +7,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
 from typing import Any
 
-from sitecrawl.sources.sitemaps.entry import Entry
+from sitecrawl.sitemaps.entry import Entry
 
 
 def print_entries(entries: Iterable[Entry], sitemap: str) -> None:

@@ -10,7 +10,7 @@ from html import unescape
 from html.entities import html5
 from typing import Literal
 
-from sitecrawl.sources.sitemaps.repairs import RepairLog
+from sitecrawl.sitemaps.repairs import RepairLog
 
 WINDOW = 65_536  # characters always in view, and so the longest tag
 MAX_IDLE_STEPS = 200_000  # tags, texts or lines in a row that yield no entry

@@ -7,8 +7,8 @@ from string import ascii_letters, digits
 from typing import Any, NamedTuple
 
 from sitecrawl import urls
-from sitecrawl.sources.sitemaps.dates import read_date, read_dates
-from sitecrawl.sources.sitemaps.repairs import RepairLog, visible
+from sitecrawl.sitemaps.dates import read_date, read_dates
+from sitecrawl.sitemaps.repairs import RepairLog, visible
 
 MAX_VALUE_LENGTH = 8192
 FREQUENCIES = {

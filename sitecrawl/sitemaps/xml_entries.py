@@ -7,14 +7,14 @@ from itertools import chain
 from typing import Any
 
 from sitecrawl import urls
-from sitecrawl.sources.sitemaps.dates import read_date
-from sitecrawl.sources.sitemaps.entry import MAX_VALUE_LENGTH, Entry, EntryMaker
-from sitecrawl.sources.sitemaps.extensions import Extensions
-from sitecrawl.sources.sitemaps.markup import Scanner
-from sitecrawl.sources.sitemaps.prolog import Root
-from sitecrawl.sources.sitemaps.records import FIELDS, Element, Records
-from sitecrawl.sources.sitemaps.repairs import RepairLog, visible
-from sitecrawl.sources.sitemaps.tidy import TidyRun
+from sitecrawl.sitemaps.dates import read_date
+from sitecrawl.sitemaps.entry import MAX_VALUE_LENGTH, Entry, EntryMaker
+from sitecrawl.sitemaps.extensions import Extensions
+from sitecrawl.sitemaps.markup import Scanner
+from sitecrawl.sitemaps.prolog import Root
+from sitecrawl.sitemaps.records import FIELDS, Element, Records
+from sitecrawl.sitemaps.repairs import RepairLog, visible
+from sitecrawl.sitemaps.tidy import TidyRun
 
 _LOC_SYNONYMS = ("location", "link", "href", "loc", "url")
 _FEED_DATES = ("updated", "modified", "pubdate", "date", "published", "issued", "created")  # best first

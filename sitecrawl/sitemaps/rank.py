@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sitecrawl.sources.sitemaps.entry import FREQUENCIES, Entry
+from sitecrawl.sitemaps.entry import FREQUENCIES, Entry
 
 _MISSING = 0.5
 _SECONDS_A_DAY = 86_400

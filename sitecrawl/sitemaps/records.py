@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from sitecrawl.sources.sitemaps.entry import MAX_VALUE_LENGTH
-from sitecrawl.sources.sitemaps.markup import WINDOW, Scanner
-from sitecrawl.sources.sitemaps.prolog import ROOTS, Format, Root
-from sitecrawl.sources.sitemaps.repairs import RepairLog
-from sitecrawl.sources.sitemaps.tidy import TIDY_ENTRY, TidyRun
+from sitecrawl.sitemaps.entry import MAX_VALUE_LENGTH
+from sitecrawl.sitemaps.markup import WINDOW, Scanner
+from sitecrawl.sitemaps.prolog import ROOTS, Format, Root
+from sitecrawl.sitemaps.repairs import RepairLog
+from sitecrawl.sitemaps.tidy import TIDY_ENTRY, TidyRun
 
 MAX_DEPTH = 64
 MAX_ELEMENTS = 20_000  # in one entry; Google allows 1,000 images

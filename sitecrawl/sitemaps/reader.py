@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sitecrawl.sources.sitemaps.body import Body
-from sitecrawl.sources.sitemaps.entry import Entry
-from sitecrawl.sources.sitemaps.llms_entries import LlmsEntries, looks_like_markdown
-from sitecrawl.sources.sitemaps.markup import Scanner
-from sitecrawl.sources.sitemaps.prolog import Format, Prolog, not_a_sitemap
-from sitecrawl.sources.sitemaps.repairs import Repair, RepairLog
-from sitecrawl.sources.sitemaps.text_entries import TextEntries
-from sitecrawl.sources.sitemaps.xml_entries import XmlEntries
+from sitecrawl.sitemaps.body import Body
+from sitecrawl.sitemaps.entry import Entry
+from sitecrawl.sitemaps.llms_entries import LlmsEntries, looks_like_markdown
+from sitecrawl.sitemaps.markup import Scanner
+from sitecrawl.sitemaps.prolog import Format, Prolog, not_a_sitemap
+from sitecrawl.sitemaps.repairs import Repair, RepairLog
+from sitecrawl.sitemaps.text_entries import TextEntries
+from sitecrawl.sitemaps.xml_entries import XmlEntries
 
 MAX_BYTES = 52_428_800
 MAX_ENTRIES = 50_000  # the protocol's limit; more are read, and reported
