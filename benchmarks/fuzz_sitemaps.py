@@ -18,8 +18,8 @@ import atheris
 with atheris.instrument_imports(include=["sitecrawl"]):
     from sitecrawl import extract
     from sitecrawl.errors import SitemapError
-    from sitecrawl.sources.link_rules import link_target
     from sitecrawl.sitemaps import REPAIRS, Entry, SitemapReader, score
+    from sitecrawl.sources.link_rules import link_target
     from sitecrawl.sources.traps import Traps
     from sitecrawl.store import Listing, Page
     from sitecrawl.urls import normalize, resolve

@@ -10,9 +10,7 @@ from sitecrawl.config import load_options
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, SitecrawlError, SitemapError, UsageError
-from sitecrawl.sitemaps import SitemapReader
-from sitecrawl.sitemaps.lines import print_entries
-from sitecrawl.sitemaps.repairs import describe_repair
+from sitecrawl.sitemaps import SitemapReader, describe_repair, print_entries
 from sitecrawl.store import batched
 
 logger = logging.getLogger(__name__)

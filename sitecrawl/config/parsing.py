@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sitecrawl.encoding import decode_whole
 from sitecrawl.errors import UsageError
+from sitecrawl.text import decode
 
 MAX_BYTES = 20 * 1024 * 1024
 # These two match strings as well, in group 1, so that those are kept as they are.
@@ -28,7 +28,7 @@ def parse_file(path: Path) -> Any:
         raise UsageError(f"cannot read the site file {path}: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise UsageError(f"{path}: a site file may hold at most {MAX_BYTES:,} bytes")
-    text = _unpaste(decode_whole(raw))
+    text = _unpaste(decode(raw))
     if JSON_START.match(text):
         return _parse_json(text, path)
 

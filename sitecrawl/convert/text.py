@@ -3,9 +3,8 @@
 import re
 
 from sitecrawl.convert.contract import Extraction, Payload
-from sitecrawl.convert.html import decode
-from sitecrawl.convert.html.dates import iso_date
-from sitecrawl.convert.html.encoding import storable
+from sitecrawl.dates import iso_date
+from sitecrawl.text import decode, storable
 
 HEADING = re.compile(r"(?<![^\r\n])#{1,6}[ \t]+([^\r\n]{1,300})")
 _FRONT_MATTER = re.compile(

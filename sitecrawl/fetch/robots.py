@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from sitecrawl import urls
-from sitecrawl.encoding import decode_whole
 from sitecrawl.fetch.robots_rules import Rule, Rules
+from sitecrawl.text import decode
 
 MAX_ROBOTS_BYTES = 500 * 1024
 
@@ -62,7 +62,7 @@ def product_token(user_agent: str) -> str:
 
 def decode_robots(body: bytes) -> str:
     """The text of a robots.txt in any encoding, up to the last whole line within MAX_ROBOTS_BYTES."""
-    text = decode_whole(body[:MAX_ROBOTS_BYTES]).replace("\0", "")
+    text = decode(body[:MAX_ROBOTS_BYTES])
     if len(body) > MAX_ROBOTS_BYTES:  # half a rule would match more than the whole one
         text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
     return text

@@ -5,11 +5,11 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 
 from sitecrawl.addon import Addon
+from sitecrawl.dates import read_date
 from sitecrawl.items import PageItem
 from sitecrawl.run.hashes import digest_of, wording_of
 from sitecrawl.run.tasks import Visit
 from sitecrawl.run.visits import Visits
-from sitecrawl.sitemaps.dates import read_date
 from sitecrawl.store import Answer, Page
 from sitecrawl.store.records import PAGE_CONTENT, PAGE_MARKUP
 

@@ -15,7 +15,7 @@ from sitecrawl.release.rules import Addresses
 from sitecrawl.release.settings import Settings
 from sitecrawl.release.sitemap_xml import SITEMAP, Layout, write_sitemap
 from sitecrawl.release.system import name_on_disk
-from sitecrawl.sitemaps.reader import MAX_BYTES
+from sitecrawl.sitemaps import MAX_BYTES
 from sitecrawl.store import SiteStore
 
 NO_BASE = "spec.seo.publicBaseURL: required for the sitemap of a site that has not been crawled"

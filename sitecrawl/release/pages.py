@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from sitecrawl import urls
 from sitecrawl.config.publication import DeclaredPage
+from sitecrawl.dates import read_date
 from sitecrawl.release.entries import MAIN, Candidate
 from sitecrawl.release.notices import Notices
 from sitecrawl.release.rules import OTHER_ORIGIN, TOO_LONG, Addresses, Decision, decide, escape_brackets
 from sitecrawl.release.settings import Settings
-from sitecrawl.sitemaps.dates import read_date
 from sitecrawl.store import Page, Range, SiteStore
 from sitecrawl.store.plan import LINKS, LOCAL_FILE
 from sitecrawl.store.records import IN_THE_SITEMAP

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sitecrawl.errors import ReleaseError
-from sitecrawl.sitemaps.reader import MAX_BYTES, MAX_ENTRIES
+from sitecrawl.sitemaps import MAX_BYTES, MAX_ENTRIES
 
 SITEMAP = "sitemap.xml"
 

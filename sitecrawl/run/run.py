@@ -23,12 +23,12 @@ from sitecrawl.run.session import Session, check_writable
 from sitecrawl.run.tasks import Task, Visit
 from sitecrawl.run.visits import Visits
 from sitecrawl.run.writer import Writer
+from sitecrawl.sitemaps import Entry
 from sitecrawl.sources.contract import Context, Source
 from sitecrawl.sources.discovery import Discovery
 from sitecrawl.sources.history import History
 from sitecrawl.sources.link_checks import add_link_checks
 from sitecrawl.sources.registry import SOURCES
-from sitecrawl.sitemaps import Entry
 from sitecrawl.sources.unlisted import UnlistedPages
 from sitecrawl.store import Answer, Not, Range, SitemapFile, batched
 from sitecrawl.store.plan import NEVER, UP_TO_THE_CAP

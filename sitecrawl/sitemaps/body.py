@@ -1,15 +1,15 @@
 """A downloaded body as a stream of text: decompressed, checked against the size limit, and decoded."""
 
+import codecs
 import hashlib
 import re
 import zlib
-from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 
-from sitecrawl.encoding import choose_encoding, decode
 from sitecrawl.errors import SitemapError
 from sitecrawl.sitemaps.repairs import RepairLog
+from sitecrawl.text import encoding_of
 
 CHUNK_SIZE = 65_536
 MAX_GZIP_LAYERS = 3
@@ -27,17 +27,23 @@ class Body:
         self._max_bytes = max_bytes
         self._layers = 0
         self.damage = ""
-        self._measured = False
-        self._encoding = choose_encoding(self._bytes, content_type)
-        if not self._measured:  # trying UTF-8 has usually gone through it all
-            deque(self._bytes(), maxlen=0)
+        # This first pass also checks the size. ASCII tells nothing of an encoding, so the sample skips it.
+        sample = b""
+        for chunk in self._bytes():
+            if not sample or (sample.isascii() and not chunk.isascii()):
+                sample += chunk
+        self._encoding = encoding_of(sample, content_type)
+        is_ascii = sample.isascii() and sample.decode(self._encoding, "replace").encode() == sample
+        self._is_utf8 = self._encoding == "utf-8" or is_ascii
 
     @property
     def compressed(self) -> bool:
         return self._layers > 0
 
     def text(self) -> Iterator[str]:
-        return decode(self._bytes(), self._encoding)
+        """Without byte order marks, of which a file that was joined from several has several."""
+        decoder = codecs.getincrementaldecoder(self._encoding)("replace")
+        return (decoder.decode(chunk).replace("\ufeff", "") for chunk in self._bytes())
 
     def digest(self) -> str:
         found = hashlib.sha256()
@@ -50,11 +56,8 @@ class Body:
             log.note("compressed_twice", f"{self._layers} layers of gzip")
         if self.damage:
             log.note_loss("damaged_gzip", self.damage)
-        name, declared, trusted = self._encoding
-        if not trusted:
-            log.note("wrong_encoding", f"declared as {declared or 'nothing'}, read as {name}")
-        elif name != "utf-8":
-            log.note("not_utf8", name)
+        if not self._is_utf8:
+            log.note("not_utf8", self._encoding)
 
     def _bytes(self) -> Iterator[bytes]:
         body = self._body
@@ -65,7 +68,6 @@ class Body:
             if not start:
                 self._layers = layers
                 yield from self._limited(chain([head], chunks))
-                self._measured = True
                 return
             chunks = self._limited(self._gunzip(chain([head[start.end() :]], chunks)))
         raise SitemapError("not_a_sitemap", f"the file is gzipped more than {MAX_GZIP_LAYERS} times")

@@ -7,7 +7,7 @@ from string import ascii_letters, digits
 from typing import Any, NamedTuple
 
 from sitecrawl import urls
-from sitecrawl.sitemaps.dates import read_date, read_dates
+from sitecrawl.dates import read_date
 from sitecrawl.sitemaps.repairs import RepairLog, visible
 
 MAX_VALUE_LENGTH = 8192
@@ -106,15 +106,16 @@ class EntryMaker:
         extras: Iterable[dict[str, Any] | None],
     ) -> list[Entry]:
         """Make many entries at a fraction of the cost of `make`, or none if any value may need a repair."""
+        dates = [read_date(day) if day else (None, None) for day in lastmods]
         if not (
             set(changefreqs) - {""} <= FREQUENCIES.keys()
             and set(priorities) - {""} <= _USUAL_PRIORITIES.keys()
             and are_normal(locs)
-            and (days := read_dates(lastmods))
+            and not any(fault for _, fault in dates)
         ):
             return []
         frequencies, ranks = [each or None for each in changefreqs], map(_USUAL_PRIORITIES.get, priorities)
-        rows = zip(locs, days, frequencies, ranks, repeat(False), repeat(True), extras)
+        rows = zip(locs, (day for day, _ in dates), frequencies, ranks, repeat(False), repeat(True), extras)
         return list(map(tuple.__new__, repeat(Entry), rows))
 
     def names_host(self, loc: str) -> bool:
@@ -125,6 +126,8 @@ class EntryMaker:
 
     def _location(self, written: str) -> tuple[str, bool]:
         loc = self._trim(written)[:MAX_VALUE_LENGTH]
+        if "\ufffd" in loc:  # what the decoder put for bytes that it could not read
+            self._log.note_loss("wrong_encoding", loc)
         path, mark, query = loc.partition("?")
         if _DOUBLE_ESCAPE.search(query):
             self._log.note("double_escaped", loc)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from sitecrawl.sitemaps.dates import read_date
+from sitecrawl.dates import read_date
 from sitecrawl.sitemaps.entry import one_line
 from sitecrawl.sitemaps.markup import Scanner
 from sitecrawl.sitemaps.records import Element

@@ -20,7 +20,7 @@ REPAIRS: dict[str, tuple[str, str]] = {
     ),
     "not_utf8": ("The file is not in UTF-8, which the protocol requires.", "Save it as UTF-8."),
     "wrong_encoding": (
-        "The bytes do not fit the declared encoding, so the encoding was guessed.",
+        "An address holds bytes that do not fit the file's encoding, so it may name another page.",
         "Save the file as UTF-8 and declare it so.",
     ),
     "too_many_entries": (

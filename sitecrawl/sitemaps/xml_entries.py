@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from sitecrawl import urls
-from sitecrawl.sitemaps.dates import read_date
+from sitecrawl.dates import read_date
 from sitecrawl.sitemaps.entry import MAX_VALUE_LENGTH, Entry, EntryMaker
 from sitecrawl.sitemaps.extensions import Extensions
 from sitecrawl.sitemaps.markup import Scanner

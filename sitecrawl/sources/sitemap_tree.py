@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sitecrawl.errors import FetchError, StoppedError
 from sitecrawl.fetch.policy import Policy
-from sitecrawl.sources.history import History
 from sitecrawl.sitemaps import Entry, SitemapReader
+from sitecrawl.sources.history import History
 from sitecrawl.store import SitemapFile
 
 MAX_SITEMAPS = 60_000  # the protocol allows 50,000 in one index

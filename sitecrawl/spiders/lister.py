@@ -8,11 +8,9 @@ from typing import Any
 from sitecrawl.addon import FetchAddon
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SitecrawlError
+from sitecrawl.sitemaps import Entry, describe_repair, print_entries
 from sitecrawl.sources.discovery import why_none_was_read
 from sitecrawl.sources.history import History
-from sitecrawl.sitemaps import Entry
-from sitecrawl.sitemaps.lines import print_entries
-from sitecrawl.sitemaps.repairs import describe_repair
 from sitecrawl.spiders import arguments
 from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import SitemapFile

@@ -18,10 +18,10 @@ from sitecrawl.extensions.feed_uris import check_feeds
 from sitecrawl.run.run import Run
 from sitecrawl.run.session import check_options
 from sitecrawl.run.tasks import Task, Visit
+from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.sources.discovery import Discovery
 from sitecrawl.sources.history import History
 from sitecrawl.sources.sitemap_tree import SitemapTree
-from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.spiders import answers, arguments, hooks, requests
 from sitecrawl.store import SitemapFile, batched
 

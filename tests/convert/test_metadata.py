@@ -5,8 +5,8 @@ from urllib.parse import urljoin
 import pytest
 
 from sitecrawl.convert.html import extract
-from sitecrawl.convert.html.dates import iso_date
 from sitecrawl.convert.html.links import Resolver
+from sitecrawl.dates import iso_date
 
 URL = "https://example.com/a/b"
 

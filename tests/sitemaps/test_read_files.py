@@ -48,16 +48,13 @@ def test_damaged_gzip_gives_what_it_holds(body):
         ("café", "utf-16", "UTF-16", "not_utf8"),
         ("café", "utf-16-le", "UTF-8", "not_utf8"),
         ("café", "utf-16-be", "UTF-16", "not_utf8"),
-        ("café", "utf-32", "UTF-32", "not_utf8"),
         ("œuvre", "cp1252", "ISO-8859-1", "not_utf8"),
         ("новости", "cp1251", "windows-1251", "not_utf8"),
         ("日本語", "shift_jis", "Shift_JIS", "not_utf8"),
         ("日本語", "iso2022_jp", "ISO-2022-JP", "not_utf8"),
-        ("café", "utf-8", "ISO-8859-1", "wrong_encoding"),
-        ("café", "utf-8", "UTF-16", "wrong_encoding"),
-        ("größe", "cp1252", "UTF-8", "wrong_encoding"),
-        ("café", "cp1252", "unicode_escape", "wrong_encoding"),
-        ("новости-нашей-компании-за-последнюю-неделю", "cp1251", "UTF-8", "wrong_encoding"),
+        ("cafe", "ascii", "ISO-8859-1", None),
+        ("café", "utf-8", "UTF-16", None),
+        ("café", "cp1252", "unicode_escape", "not_utf8"),
     ],
 )
 def test_encodings(word, codec, declared, code):
@@ -71,9 +68,14 @@ def test_the_charset_of_the_header_counts():
     assert read.locs == [f"{A}/%D1%8F"]
 
 
-def test_one_stray_byte_does_not_spoil_the_rest():
-    body = urlset(url(f"{A}é"), url(f"{B}@")).encode().replace(b"@", b"\xe9")
-    assert Read(body).locs == [f"{A}%C3%A9", f"{B}%C3%A9"]
+def test_bytes_that_do_not_fit_the_encoding_are_a_possible_loss_and_spoil_no_other_entry():
+    read = Read(urlset(url(f"{A}é"), url(f"{B}@")).encode().replace(b"@", b"\xe9"))
+    assert (read.locs[0], read.complete, read.codes) == (f"{A}%C3%A9", False, {"wrong_encoding"})
+
+
+def test_an_undeclared_encoding_may_show_late():
+    read = Read((f"{A}\n" * 10_000 + f"{B}/größe\n").encode("cp1252"))
+    assert (read.locs[-1], read.codes) == (f"{B}/gr%C3%B6%C3%9Fe", {"not_utf8"})
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,9 @@ def test_other_spellings_of_a_moment(written):
     assert read_field("lastmod", written) == (MOMENT, "date_format")
 
 
-@pytest.mark.parametrize("written", ["01/02/2024", "01-02-2024", "12/11/10", "31 Jan 2024 09:30 IST"])
+@pytest.mark.parametrize(
+    "written", ["01/02/2024", "01-02-2024", "12/11/10", "03,02,2024", "31 Jan 2024 09:30 IST"]
+)
 def test_ambiguous_dates_are_not_guessed(written):
     assert read_field("lastmod", written) == (None, "ambiguous_date")
 
@@ -66,6 +68,10 @@ def test_ambiguous_dates_are_not_guessed(written):
     "written",
     [
         "yesterday",
+        "31 January",
+        "09:30",
+        "240131",
+        "2024-01-31T09:30:00 01:00",
         "0000-00-00",
         "0001-01-01T00:00:00",
         "2023-02-29",

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from sitecrawl.sitemaps import print_entries
 from sitecrawl.sitemaps.entry import are_normal
-from sitecrawl.sitemaps.lines import print_entries
 from sitecrawl.sitemaps.tidy import TIDY_ENTRY
 from sitecrawl.urls import normalize
 from tests.sitemaps.samples import XMLNS, A, B, Read, url, urlset

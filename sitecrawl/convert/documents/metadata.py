@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from sitecrawl.convert.contract import Anchor, Extraction
 from sitecrawl.convert.documents.limits import check_text_size
-from sitecrawl.convert.html.dates import iso_date
-from sitecrawl.convert.html.encoding import storable
+from sitecrawl.dates import iso_date
 from sitecrawl.errors import FetchError
+from sitecrawl.text import storable
 
 MAX_TITLE_LENGTH = 300
 HEADING_WITHIN = 3000  # characters from the start; a later heading names a section, not the document

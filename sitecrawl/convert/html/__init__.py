@@ -2,7 +2,6 @@
 
 from sitecrawl.convert.contract import Extraction
 from sitecrawl.convert.html.dom import check_selector
-from sitecrawl.convert.html.encoding import decode
 from sitecrawl.convert.html.extraction import extract
 
-__all__ = ["Extraction", "check_selector", "decode", "extract"]
+__all__ = ["Extraction", "check_selector", "extract"]

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from sitecrawl.convert.html.dates import iso_date
 from sitecrawl.convert.html.dom import Element, Text, collapse, text_of
 from sitecrawl.convert.html.head import Head
+from sitecrawl.dates import iso_date
 
 _MARKED = "time, [itemprop~=author], [itemprop^=date], a[rel~=author], [class*=uthor], [class*=yline]"
 _AUTHOR = re.compile(r"author(?!i[sz]|ity|ing)|byline", re.IGNORECASE)

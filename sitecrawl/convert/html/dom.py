@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import cast
 
 import turbohtml
-import turbohtml.detect  # which also registers the "whatwg-" codecs
 from turbohtml import Axis, Comment, Document, Element, Node, Text
 
 # It equals `" ".join(text.split())`, in half the time and without a list of all the words.
@@ -113,15 +112,3 @@ def check_selector(selector: str) -> None:
         _parse("").select(selector)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{selector!r} is not a valid CSS selector: {error}") from None
-
-
-def decode_as(body: bytes, label: str) -> str | None:
-    """Decode with the WHATWG encoding that `label` names, or return None if it names none."""
-    try:
-        return body.decode(f"whatwg-{label}")
-    except (LookupError, ValueError):
-        return None
-
-
-def guess_encoding(body: bytes) -> str:
-    return turbohtml.detect.detect(body).encoding or "windows-1252"

@@ -12,7 +12,6 @@ from sitecrawl.convert.html.dom import (
     is_too_deep,
     parse,
 )
-from sitecrawl.convert.html.encoding import decode, storable
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.labels import place_labels
 from sitecrawl.convert.html.main_content import drop_boilerplate, prepare
@@ -20,6 +19,7 @@ from sitecrawl.convert.html.markdown import Written, to_markdown
 from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.page_links import read_links
 from sitecrawl.convert.html.problems import diagnose
+from sitecrawl.text import decode, storable
 
 
 def extract(

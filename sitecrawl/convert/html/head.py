@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from itertools import islice
 
-from sitecrawl.convert.html.dates import iso_date
 from sitecrawl.convert.html.dom import Document, Element, collapse, select_each, text_of
-from sitecrawl.convert.html.encoding import storable
 from sitecrawl.convert.html.links import Resolver
 from sitecrawl.convert.html.structured import StructuredData, type_of
 from sitecrawl.convert.html.stylesheets import read_sheets
+from sitecrawl.dates import iso_date
+from sitecrawl.text import storable
 
 _LONGEST_VALUE = 5000
 _REFRESH = re.compile(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from sitecrawl.convert.html.encoding import storable
+from sitecrawl.text import storable
 
 MAX_CHARACTERS = 100_000  # of all the scripts that are kept
 _MAX_NESTING = 32

@@ -14,12 +14,12 @@ from playwright.async_api import CDPSession
 from playwright.async_api import Error as PlaywrightError
 
 from sitecrawl import urls
-from sitecrawl.convert.html import decode
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.browser.proxy import FilteringProxy
 from sitecrawl.fetch.browser.tab import Tab
 from sitecrawl.fetch.credentials import join_cookies
 from sitecrawl.fetch.policy import Policy
+from sitecrawl.text import decode
 
 Event = dict[str, Any]
 Command = tuple[str, dict[str, Any]]

@@ -1,6 +1,7 @@
 import pytest
 
-from sitecrawl.convert.html import decode, extract
+from sitecrawl.convert.html import extract
+from sitecrawl.text import decode
 
 JAPANESE = "潮は一日に二度変わり、港長はその高さを帳簿に書き留めています。①"
 RUSSIAN = "Прилив сменяется отливом два раза в сутки, и начальник порта записывает высоту воды."
@@ -16,7 +17,7 @@ RUSSIAN = "Прилив сменяется отливом два раза в с�
         ('<?xml version="1.0" encoding="koi8-r"?>Да', "koi8-r", ""),
         ("<!-- <meta charset=koi8-r> --><meta charset=utf-16>é", "utf-8", ""),
         ("<meta charset=koi8-r>é", "utf-8", 'text/html;CHARSET="UTF-8"'),
-        ("<meta charset=koi8-r>é", "utf-8", "text/plain"),
+        ("<meta charset=koi8-r>Да", "koi8-r", "text/plain"),
         ("“é”", "cp1252", "text/html; charset=latin1"),
         ("潮汐𠀀", "gb18030", "text/html; charset=gb2312"),
         ("é", "utf-8", "text/html; charset=nonsense"),
