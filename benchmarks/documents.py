@@ -25,8 +25,7 @@ import sites
 from speed import FULL_SPEED, measure
 
 import sitecrawl
-from sitecrawl.convert import Payload
-from sitecrawl.convert.registry import convert
+from sitecrawl.convert import Payload, convert
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.documents.files import docx

@@ -8,11 +8,12 @@ from urllib.parse import urlsplit
 import numpy as np
 from extraction_data import Sample, words
 
-from sitecrawl.convert.html.assembly import assemble
-from sitecrawl.convert.html.dom import body_of, parse
+from sitecrawl.convert.html.clean import clean
+from sitecrawl.convert.html.clean.styles import read_style_sheets
+from sitecrawl.convert.html.dom import body_of
 from sitecrawl.convert.html.head import Head
-from sitecrawl.convert.html.main_content import prepare
 from sitecrawl.convert.html.outline import Outline
+from sitecrawl.convert.html.parsing import parse_page
 from sitecrawl.convert.html.pruning import read_page
 
 SHINGLE = 4
@@ -84,10 +85,10 @@ def label(blocks: list[list[str]], truth: Truth) -> np.ndarray:
 
 
 def example_of(sample: Sample) -> Example | None:
-    document = parse(sample.html)
-    assemble(document)
+    if (document := parse_page(sample.html)) is None:
+        return None
     head, body = Head(document, sample.url), body_of(document)
-    prepare(body, head)
+    clean(body, head.generator, read_style_sheets(document))
     page = read_page(body, head)
     blocks = [words(text) for text in page.texts] if page else []
     if not page or not any(blocks) or not sample.text.strip():

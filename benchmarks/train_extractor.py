@@ -21,10 +21,16 @@ from extraction_labels import Example, example_of, site_of
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from sitecrawl.convert.html import model
-from sitecrawl.convert.html.extraction import extract_with
-from sitecrawl.convert.html.features import describe
-from sitecrawl.convert.html.lexicon import PAGE_TYPES, UNIT, Lexicon, clues_of, telling_boxes, words_of
+from sitecrawl.convert.html import extract_with, model
+from sitecrawl.convert.html.features import (
+    PAGE_TYPES,
+    UNIT,
+    Lexicon,
+    clues_of,
+    compute_features,
+    minor_boxes,
+    words_of,
+)
 
 FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees
@@ -60,7 +66,7 @@ class Bags:
 
 def names_around(example: Example) -> list[list[str]]:
     names = {}
-    for box in telling_boxes(example.page):
+    for box in minor_boxes(example.page):
         names[box] = [*names.get(box.parent, ()), *box.words]
     return [names.get(block.box, []) for block in example.page.blocks]
 
@@ -101,7 +107,7 @@ def tabulate(examples: list[Example]) -> tuple[Lexicon, list[str], Pool]:
     # The trees must see a lexicon as it works on unseen sites, and as its words fail in an unseen language.
     *unseen, lexicon = fit_lexicons(examples, drawn, labels, weights)
     pages = [
-        describe(each.page, replace(unseen[part_of(each.site)], **{} if index % 8 else {"words": {}}))
+        compute_features(each.page, replace(unseen[part_of(each.site)], **{} if index % 8 else {"words": {}}))
         for index, each in enumerate(examples)
     ]
     columns = [np.frombuffer(b"".join(page[name] for page in pages), np.uint8)[drawn] for name in pages[0]]

@@ -83,7 +83,7 @@ def _read(name: str, options: Options) -> bytes:
 
 
 def _convert(body: bytes, name: str, url: str, options: Options) -> Extraction:
-    from sitecrawl.convert.registry import convert
+    from sitecrawl.convert import convert
 
     if is_document(body):
         check_installed()

@@ -1,7 +1,84 @@
-"""From the bytes of a response to Markdown and metadata, by media type."""
+"""From the bytes of a response to Markdown and metadata.
 
-from sitecrawl.convert.contract import Anchor, Extraction, Payload
+Importing this package is cheap: `convert` loads the converter for a kind of body when it first meets one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from sitecrawl.convert.media import sniffed_kind
 
 VERSION = 2  # raise it when the same bytes give another result, so that stored pages are converted again
 
-__all__ = ["VERSION", "Anchor", "Extraction", "Payload"]
+# Why a response with status 200 is not the page that was asked for.
+Problem = Literal["soft_404", "challenge", "consent_wall", "unavailable", "empty_shell", "too_deep"]
+
+
+class Payload(NamedTuple):
+    """A response's body, with the options that shape its conversion."""
+
+    body: bytes
+    content_type: str
+    url: str
+    keep: Sequence[str] = ()  # CSS selectors of the content
+    remove: Sequence[str] = ()  # CSS selectors of what is never content
+    agent: str = "sitecrawl"  # robots meta tags with this name apply to us
+
+
+class Anchor(NamedTuple):
+    """A place in the Markdown that a URL's fragment can name: a heading, an API entry, a PDF's page."""
+
+    line: int  # counted from 0
+    fragment: str  # without the #
+    name: str = ""  # the title of a section that has no heading, such as an API entry
+
+
+@dataclass(frozen=True)  # slots would slow its pickling
+class Extraction:
+    """The content and metadata of a page. URLs are absolute, and what the page does not state is empty."""
+
+    markdown: str = ""
+    title: str = ""
+    description: str = ""
+    language: str = ""
+    author: str = ""
+    published: str = ""  # ISO 8601
+    modified: str = ""
+    canonicals: tuple[str, ...] = ()
+    robots: str = ""
+    refresh: str = ""  # the target of an immediate <meta http-equiv=refresh>
+    hreflang: tuple[tuple[str, str], ...] = ()  # language and URL
+    images: tuple[str, ...] = ()  # of the content
+    links: tuple[str, ...] = ()  # of the whole page, on its own host
+    problem: Problem | None = None
+    structured_data: tuple[Any, ...] = field(default=(), hash=False)  # its JSON-LD
+    anchors: tuple[Anchor, ...] = ()
+    # Pairs of a kind and a URL. Two kinds qualify a URL of `links`: "nofollow" if every link to it says so,
+    # and "indirect" if only an image map or a <link>, such as rel=next, names it. The other kinds add URLs:
+    # "external" for a followable link to another host, "frame" and "image".
+    link_kinds: tuple[tuple[str, str], ...] = ()
+    title_tag: str = ""  # the <title> alone, whereas `title` may come from Open Graph or a heading
+    meta_description: str = ""  # the meta tag alone, whereas `description` may come from Open Graph
+    googlebot: str = ""  # the robots directives for Googlebot alone
+
+    @property
+    def canonical(self) -> str:
+        """The canonical URL, or "" if the page names none or several."""
+        return self.canonicals[0] if len(self.canonicals) == 1 else ""
+
+
+def convert(payload: Payload) -> Extraction:
+    """Raise a FetchError, with its reason, for a body that cannot become a page."""
+    kind = sniffed_kind(payload.content_type, payload.url, payload.body)
+    if kind == "html":
+        from sitecrawl.convert.html import convert_html
+
+        return convert_html(payload)
+    if kind == "text":
+        from sitecrawl.convert.text import convert_text
+
+        return convert_text(payload)
+    from sitecrawl.convert.documents import convert_document
+
+    return convert_document(payload)

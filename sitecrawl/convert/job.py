@@ -4,9 +4,8 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from sitecrawl.convert import Extraction, Payload
+from sitecrawl.convert import Extraction, Payload, convert
 from sitecrawl.convert.media import may_be_document
-from sitecrawl.convert.registry import convert
 from sitecrawl.errors import FetchError, SitecrawlError
 from sitecrawl.system.channels import Channel
 from sitecrawl.system.tuning import release_memory

@@ -3,14 +3,16 @@
 import re
 from typing import Any
 
-# A property is fleeting when one of the words in its name is. Offers often expire a year from each request.
+# A property with one of these words in its name may differ on every request. That includes priceValidUntil,
+# which shops often set to a year from now.
 _FLEETING_WORDS = re.compile(
     r"\b(?:id|identifier|uuid|guid|nonce|token|csrf|session|request|trace|build|cache|cached|timestamp|ts|now"
     r"|generated|rendered|render|served|server|retrieved|accessed|modified|updated|expires|sd date"
     r"|price valid until|interaction|views|visits|hits|likes|(?:view|comment|like|upvote|downvote) count)\b"
 )
-_NAMES_A_TOKEN = re.compile(r"\b(?:id|nonce|token|timestamp)$")  # of a property given as a name and a value
+_NAMES_A_TOKEN = re.compile(r"\b(?:id|nonce|token|timestamp)$")  # the name in a schema.org PropertyValue
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# In properties such as an event's startDate, the time of day is content and not a time of rendering.
 _SCHEDULE = re.compile(r"start|end|door|depart|arriv|check|deadline|due|through", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(?<=\d{4}-\d\d-\d\d)[T ]\d\d:\d\d[\d:.]*")
 # A UUID, or a long run of hexadecimal digits that is not a plain number.
@@ -24,9 +26,11 @@ def lasting(data: Any, key: str = "") -> Any:
     Left out are ids, counters, the times of a rendering, random tokens, and what follows the path of a URL.
     """
     if isinstance(data, dict):
-        if "value" in data and _NAMES_A_TOKEN.search(_spelt(str(data.get("propertyID") or data.get("name")))):
+        if "value" in data and _NAMES_A_TOKEN.search(
+            _name_words(str(data.get("propertyID") or data.get("name")))
+        ):
             return {}
-        names = [name for name in sorted(data) if not _FLEETING_WORDS.search(_spelt(name))]
+        names = [name for name in sorted(data) if not _FLEETING_WORDS.search(_name_words(name))]
         return {name: lasting(data[name], name) for name in names}
     if isinstance(data, list | tuple):
         return [lasting(value, key) for value in data]
@@ -37,6 +41,6 @@ def lasting(data: Any, key: str = "") -> Any:
     return _RANDOM.sub("", data if _SCHEDULE.search(key) else _TIME_OF_DAY.sub("", data))
 
 
-def _spelt(name: str) -> str:
+def _name_words(name: str) -> str:
     """The words of a name, so that "requestId" and "request_id" are the same."""
     return " ".join(_WORD.findall(name)).lower()

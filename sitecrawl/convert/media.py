@@ -14,9 +14,9 @@ FILE_START = re.compile(rb"\x89PNG|GIF8[79]a|\xff\xd8\xff|\x1f\x8b")
 BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 PDF = "application/pdf"
-PDF_START = re.compile(rb"(?:\xef\xbb\xbf|[\0\s]){0,1000}%PDF-")  # a script that serves one may print first
+PDF_START = re.compile(rb"(?:\xef\xbb\xbf|[\0\s]){0,1000}%PDF-")  # a download script may print blanks first
 ZIP_START, OLE_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # OLE is the container of Office until 2007
-ZIP_NAME_OFFSET = 30  # of the first entry's name, which its content follows
+ZIP_NAME_OFFSET = 30  # where the first entry's name starts; its content follows the name
 OPEN_DOCUMENT = re.compile(
     rb"mimetype(application/vnd\.oasis\.opendocument\.(?:text|spreadsheet|presentation))"
 )
@@ -27,7 +27,7 @@ OFFICE_FOLDERS = {
     "xl": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "ppt": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
 }
-UNKNOWN_OFFICE = "application/vnd.ms-office"  # encrypted or cut off, so that it does not say which kind
+UNKNOWN_OFFICE = "application/vnd.ms-office"  # for a file that is too encrypted or cut off to show its kind
 OLE_STREAMS = {
     "__properties_version1.0": "",  # an Outlook message, whatever is attached to it
     "WordDocument": "application/msword",
@@ -39,8 +39,9 @@ OLE_STREAMS = {
 OLE_STREAM = re.compile(b"|".join(re.escape(f"{name}\0\0".encode("utf-16-le")) for name in OLE_STREAMS))
 
 
-@lru_cache(maxsize=64)  # a site sends few, and each is read several times for every page
+@lru_cache(maxsize=64)  # a site sends few distinct headers, and each page's is read several times
 def media_type(content_type: str) -> str:
+    """The type in a Content-Type header, in lower case and without parameters."""
     return re.split(r'[;,\s("]', content_type.strip(' \t"'))[0].lower()
 
 
@@ -54,27 +55,8 @@ def media_kind(content_type: str, url: str) -> Kind:
     return "file" if "/" in declared else "unknown"
 
 
-def may_be_document(head: bytes) -> bool:
-    """Whether a file that begins with these bytes, 1,024 unless it is shorter, is worth downloading."""
-    return head.startswith((ZIP_START, OLE_START)) or PDF_START.match(head) is not None
-
-
-def is_document(body: bytes) -> bool:
-    """Whether a whole file is of a kind that `documents` converts."""
-    return bool(document_type(body))
-
-
-def document_type(body: bytes) -> str:
-    """The media type of a PDF, Office or OpenDocument file, be it damaged or encrypted. Else empty."""
-    if body.startswith(ZIP_START):
-        return _zip_type(body)
-    if body.startswith(OLE_START):
-        return _ole_type(body)
-    return PDF if PDF_START.match(body) else ""
-
-
 def sniffed_kind(content_type: str, url: str, body: bytes) -> Kind:
-    """Let the body correct a missing or false header."""
+    """The kind of a downloaded body, whose bytes correct a missing or false header. It is never "unknown"."""
     kind = media_kind(content_type, url)
     if kind == "file" or FILE_START.match(body) or may_be_document(body):
         return "file"
@@ -85,15 +67,34 @@ def sniffed_kind(content_type: str, url: str, body: bytes) -> Kind:
     return "html" if b"<" in body[:1024] and not TEXT_NAME.search(url) else "text"
 
 
+def may_be_document(head: bytes) -> bool:
+    """Whether a file may be a document, judging by its first 1,024 bytes."""
+    return head.startswith((ZIP_START, OLE_START)) or PDF_START.match(head) is not None
+
+
+def is_document(body: bytes) -> bool:
+    """Whether a whole file is of a kind that `documents` converts."""
+    return bool(document_type(body))
+
+
+def document_type(body: bytes) -> str:
+    """The media type of a PDF, Office or OpenDocument file, even a damaged or encrypted one, or ""."""
+    if body.startswith(ZIP_START):
+        return _zip_type(body)
+    if body.startswith(OLE_START):
+        return _ole_type(body)
+    return PDF if PDF_START.match(body) else ""
+
+
 def _zip_type(body: bytes) -> str:
-    import zipfile  # few sites need it, and each worker would start later
+    import zipfile  # imported late, as few sites need it and it would slow every worker's start
 
     if found := OPEN_DOCUMENT.match(body, ZIP_NAME_OFFSET):
         return found[1].decode()
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             names = archive.namelist()
-            if "mimetype" in names and "content.xml" in names:  # zipped again, by a tool that ignores order
+            if "mimetype" in names and "content.xml" in names:  # OpenDocument, zipped in another order
                 with archive.open("mimetype") as file:
                     found = OPEN_DOCUMENT.match(b"mimetype" + file.read(100))
                 return found[1].decode() if found else ""
@@ -107,7 +108,7 @@ def _zip_type(body: bytes) -> str:
 
 
 def _ole_type(body: bytes) -> str:
-    """The first stream that we know decides: those of an embedded file come later in the directory."""
+    """The first known stream name decides, as those of embedded files come later in the directory."""
     sector_shift, first_sector = body[30:31], body[48:52]  # [MS-CFB] 2.2
     directory = (int.from_bytes(first_sector, "little") + 1) << int.from_bytes(sector_shift)
     if directory >= len(body):

@@ -2,7 +2,7 @@
 
 import re
 
-from sitecrawl.convert.contract import Extraction, Payload
+from sitecrawl.convert import Extraction, Payload
 from sitecrawl.dates import iso_date
 from sitecrawl.text import decode, storable
 
@@ -10,8 +10,8 @@ HEADING = re.compile(r"(?<![^\r\n])#{1,6}[ \t]+([^\r\n]{1,300})")
 _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*(?>\r\n?|\n)(.{0,20000}?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]+|\Z)", re.DOTALL
 )
-_MOST_BRACKETS = 200
-# The keys of each field, as Jekyll, Hugo, Docusaurus, Astro and MkDocs name them.
+_MAX_BRACKETS = 200
+# The front matter keys for each field, as Jekyll, Hugo, Docusaurus, Astro and MkDocs name them.
 _KEYS = {
     "title": ("title",),
     "description": ("description", "summary", "excerpt"),
@@ -26,9 +26,10 @@ _KEYS = {
 def convert_text(payload: Payload) -> Extraction:
     text = decode(payload.body, payload.content_type)
     found = _FRONT_MATTER.match(text)
-    stated = _read(found[1], re.sub(r"\r\n?", "\n", found[2])) if found else {}
+    stated = _front_matter(found[1], re.sub(r"\r\n?", "\n", found[2])) if found else {}
     fields = {
-        name: next(filter(None, (_text(stated.get(key)) for key in keys)), "") for name, keys in _KEYS.items()
+        name: next(filter(None, (_one_line(stated.get(key)) for key in keys)), "")
+        for name, keys in _KEYS.items()
     }
     if found and any(fields.values()) and text[found.end() :].strip():
         text = text[found.end() :]
@@ -45,13 +46,13 @@ def convert_text(payload: Payload) -> Extraction:
     )
 
 
-def _read(fence: str, source: str) -> dict[str, object]:
-    """The keys are in lower case, without separators. What is not valid front matter is text."""
-    import tomllib  # few sites need these, and each worker would start later
+def _front_matter(fence: str, source: str) -> dict[str, object]:
+    """Parse front matter, or return {} if it is invalid. Keys are in lower case, without separators."""
+    import tomllib  # imported late, as few sites need them and they would slow every worker's start
 
     import yaml
 
-    if max(source.count("["), source.count("{")) > _MOST_BRACKETS:  # deep nesting is slow to refuse
+    if max(source.count("["), source.count("{")) > _MAX_BRACKETS:  # deep nesting is slow to refuse
         return {}
     try:
         # This loader gives only text, lists and mappings, so "title: No" and dates stay as written.
@@ -63,8 +64,8 @@ def _read(fence: str, source: str) -> dict[str, object]:
     return {re.sub("[-_.]", "", key.lower()): value for key, value in values.items()}
 
 
-def _text(value: object) -> str:
-    """People may be a list, and a person or a date a mapping."""
+def _one_line(value: object) -> str:
+    """A value as one line. Authors may come as a list, and an author or a date as a mapping."""
     values = value[:20] if isinstance(value, list) else [value]
     values = [
         each.get("name") or each.get("date") or each.get("created") if isinstance(each, dict) else each

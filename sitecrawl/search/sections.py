@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sitecrawl.convert.contract import Anchor
+from sitecrawl.convert import Anchor
 from sitecrawl.search.markdown import LABEL, blocks_of, heading_of, plain
 
 MAX_HEADING = 200  # the path is repeated in every chunk below it

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from sitecrawl.convert.html import extract
-from sitecrawl.convert.html.dom import MAX_DEPTH, MAX_TAGS
+from sitecrawl.convert.html.parsing import MAX_DEPTH, MAX_TAGS
 
 URL = "https://example.com/"
 NESTINGS = [

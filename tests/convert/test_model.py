@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from sitecrawl.convert.html import model
-from sitecrawl.convert.html.dom import body_of, parse
-from sitecrawl.convert.html.features import describe
+from sitecrawl.convert.html.dom import body_of
+from sitecrawl.convert.html.features import Lexicon, compute_features
 from sitecrawl.convert.html.head import Head
-from sitecrawl.convert.html.lexicon import Lexicon
 from sitecrawl.convert.html.model import Model, ModelError
+from sitecrawl.convert.html.parsing import parse_page
 from sitecrawl.convert.html.pruning import read_page
 
 URL = "https://example.com/tides"
@@ -29,7 +29,7 @@ def stored():
 
 
 def outline(html):
-    document = parse(html)
+    document = parse_page(html)
     return read_page(body_of(document), Head(document, URL))
 
 
@@ -95,7 +95,7 @@ def test_a_model_for_other_features_is_refused():
 def test_the_packed_trees_agree_with_a_plain_walk(blocks):
     data = stored()
     page = outline("".join(f'<div class="a{n}"><p>{"tide " * (n % 40)}{n}</div>' for n in range(blocks)))
-    columns = describe(page, Lexicon(**data["lexicon"]))
+    columns = compute_features(page, Lexicon(**data["lexicon"]))
     questions = [(name, limit) for name, limits in data["features"].items() for limit in limits]
     chances = Model(data).chances(page)
     for block in 0, blocks // 2, blocks - 1:

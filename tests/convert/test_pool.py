@@ -8,8 +8,7 @@ import time
 
 import pytest
 
-from sitecrawl.convert import Payload, pool
-from sitecrawl.convert.registry import convert
+from sitecrawl.convert import Payload, convert, pool
 from sitecrawl.errors import FetchError
 from tests.documents import files
 from tests.system.windows import like_windows  # noqa: F401

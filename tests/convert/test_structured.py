@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sitecrawl.convert.html import extract
-from sitecrawl.convert.html.structured import MAX_CHARACTERS, StructuredData
+from sitecrawl.convert.html.head import MAX_JSON_LD_LENGTH, StructuredData
 from sitecrawl.convert.lasting import lasting
 
 LAMP = {"@type": "Product", "name": "Lamp", "offers": {"@type": "Offer", "price": "19.00"}}
@@ -27,7 +27,7 @@ def test_deep_nesting_is_passed_over(depth):
 
 
 def test_a_script_past_the_limit_is_read_but_not_kept():
-    article = {"@type": "Article", "headline": "Tides", "articleBody": "a" * MAX_CHARACTERS}
+    article = {"@type": "Article", "headline": "Tides", "articleBody": "a" * MAX_JSON_LD_LENGTH}
     data = StructuredData([json.dumps(article), json.dumps(LAMP)])
     assert (data.values, data.stated("headline")) == ((LAMP,), "Tides")
 

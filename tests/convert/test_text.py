@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.convert.contract import Payload
+from sitecrawl.convert import Payload
 from sitecrawl.convert.text import convert_text
 
 YAML = """---

@@ -4,10 +4,9 @@ import random
 
 import pytest
 
-from sitecrawl.convert import Payload, documents
+from sitecrawl.convert import Payload, convert, documents
 from sitecrawl.convert.documents import limits
 from sitecrawl.convert.media import document_type, is_document, may_be_document, sniffed_kind
-from sitecrawl.convert.registry import convert
 from sitecrawl.errors import FetchError, MissingExtraError
 from tests.documents import files
 

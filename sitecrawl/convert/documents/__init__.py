@@ -1,11 +1,46 @@
-"""PDF, Office and OpenDocument files. Their libraries are optional, and only a worker imports them."""
+"""PDF, Office and OpenDocument files. Their libraries are optional, and are imported on first use."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
 
-from sitecrawl.convert.contract import Extraction, Payload
-from sitecrawl.errors import MissingExtraError
+from sitecrawl.convert import Anchor, Extraction, Payload
+from sitecrawl.convert.documents.limits import check_text_size
+from sitecrawl.convert.media import PDF, document_type
+from sitecrawl.dates import iso_date
+from sitecrawl.errors import FetchError, MissingExtraError
+from sitecrawl.text import storable
 
 LIBRARIES = ("anydoc", "liteparse", "olefile", "pypdf")
+
+MAX_TITLE_LENGTH = 300
+HEADING_WITHIN = 3000  # characters from the start; a later heading names a section, not the document
+EARLIEST_YEAR = "1981"  # programs write 1601, 1899, 1970 or 1980 for "no date"
+# What programs write when nobody has chosen a title: a default, or the name of the source file.
+PLACEHOLDER_TITLE = re.compile(
+    r"""\W*(
+        (untitled|unknown|unspecified|anonymous|none|null|no\ title|title|unbenannt|sans\ titre|無題
+        |(new\ |untitled\ |word\ |pdf\ )?(do[ck]umento?|presentation|spreadsheet)|sin\ título
+        |powerpoint[-\ ]pr\w+|pr\w+(\ de)?\ powerpoint
+        |slide|folie|diapositiv[ae]|book|workbook|sheet|layout|print|default|template)?[\W\d]*
+        |microsoft\ (word|powerpoint|excel)\ -\ .*
+        |.*\.(pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|txt|tex|dvi|e?ps|indd|qx[dp]|pmd|cdr|fm|ai|tmp|html?)
+        |[a-z]:\\.*
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+PLACEHOLDER_AUTHOR = re.compile(
+    r"\W*(unknown|anonymous|admin(istrator)?|owner|author|(microsoft office |windows )?user"
+    r"|python-\w+|openpyxl)\W*",
+    re.IGNORECASE,
+)
+LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*")
+HEADING = re.compile(r"^#{1,6} +(.+)", re.MULTILINE)
+INLINE_MARKS = re.compile(r"\\(.)|\[([^]]*)\]\([^)]*\)|(?:\*\*|[*`])([^*`]+)(?:\*\*|[*`])|</?a\b[^>]*>")
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\xad\ufeff\ufffe\uffff]")
 
 
 def check_installed() -> None:
@@ -13,15 +48,65 @@ def check_installed() -> None:
         raise MissingExtraError("Reading PDF and Office files", "documents")
 
 
-def convert_pdf(payload: Payload) -> Extraction:
+def convert_document(payload: Payload) -> Extraction:
+    if not (media_type := document_type(payload.body)):
+        raise FetchError("not_text", "it is not HTML, text, a PDF or an Office file")
     check_installed()
-    from sitecrawl.convert.documents.pdf import read_pdf
+    if media_type == PDF:
+        from sitecrawl.convert.documents.pdf import read_pdf
 
-    return read_pdf(payload.body, payload.url)
-
-
-def convert_office(payload: Payload) -> Extraction:
-    check_installed()
+        return read_pdf(payload.body, payload.url)
     from sitecrawl.convert.documents.office import read_office
 
     return read_office(payload.body, payload.url)
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    """A document's properties, as its file states them."""
+
+    title: str = ""
+    description: str = ""
+    author: str = ""
+    language: str = ""
+    created: str = ""
+    modified: str = ""
+
+
+def to_extraction(
+    markdown: str, stated: Metadata, url: str, anchors: Sequence[Anchor] = (), *, use_heading: bool = True
+) -> Extraction:
+    """Combine a document's Markdown with those of its properties that are sensible.
+
+    The title is the stated one, or else the first heading, or else the file's name.
+    """
+    if not any(map(str.isalnum, markdown)):
+        raise FetchError("scanned", "it holds no text, and pictures of text are not read")
+    check_text_size(len(markdown.encode()))
+    heading = HEADING.search(markdown, 0, HEADING_WITHIN) if use_heading else None
+    titles = [stated.title, INLINE_MARKS.sub(r"\1\2\3", heading[1]) if heading else ""]
+    sensible = (title for title in map(_one_line, titles) if not PLACEHOLDER_TITLE.fullmatch(title))
+    author, language = _one_line(stated.author), _one_line(stated.language)
+    return Extraction(
+        markdown=CONTROLS.sub("", markdown),
+        title=next(sensible, "") or _file_name(url),
+        description=_one_line(stated.description, 1000),
+        author="" if PLACEHOLDER_AUTHOR.fullmatch(author) else author,
+        language=language if LANGUAGE.fullmatch(language) else "",
+        published=_real_date(stated.created),
+        modified=_real_date(stated.modified),
+        anchors=tuple(anchors),
+    )
+
+
+def _one_line(text: str, limit: int = MAX_TITLE_LENGTH) -> str:
+    return CONTROLS.sub("", " ".join(storable(text).split()))[:limit]
+
+
+def _real_date(text: str) -> str:
+    date = iso_date(text)
+    return date if date >= EARLIEST_YEAR else ""
+
+
+def _file_name(url: str) -> str:
+    return _one_line(PurePosixPath(unquote(urlsplit(url).path)).stem.replace("_", " "))

@@ -5,15 +5,15 @@ import zipfile
 
 from sitecrawl.errors import FetchError
 
-MAX_UNPACKED_BYTES = 200_000_000  # of all that is in an Office or OpenDocument file
-MAX_ELEMENTS = 1_000_000  # of its XML: anydoc takes up to 800 bytes of memory for each
+MAX_UNPACKED_BYTES = 200_000_000  # all the entries of an Office or OpenDocument file together
+MAX_ELEMENTS = 1_000_000  # in its XML; anydoc takes up to 800 bytes of memory for each
 MAX_TEXT_BYTES = 12_000_000  # with its anchors, a page must fit into MongoDB's 16 MB
-MAX_MEMORY_BYTES = 1_200_000_000  # the last resort, for what cannot be told in advance
+MAX_MEMORY_BYTES = 1_200_000_000  # the pool ends a worker above this, in case the other limits miss a file
 READ_BYTES = 2**20
 
 
 def markup_bytes(body: bytes) -> int:
-    """The size of the XML in an archive, which says more about the work than the file's size. Else 0."""
+    """The unpacked size of an archive's XML, which predicts the work of converting it. 0 for other files."""
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             return sum(entry.file_size for entry in _markup(archive))
@@ -49,7 +49,7 @@ def needs_password() -> FetchError:
 
 
 def _is_encrypted(archive: zipfile.ZipFile) -> bool:
-    """By ZIP's own means, or by OpenDocument's, whose newest form is one entry of this name."""
+    """Whether ZIP itself encrypts an entry, or OpenDocument has put everything in "encrypted-package"."""
     return any(entry.flag_bits & 1 or entry.filename == "encrypted-package" for entry in archive.infolist())
 
 

@@ -8,9 +8,9 @@ import anydoc
 import olefile  # type: ignore[import-untyped]
 from lxml import etree
 
-from sitecrawl.convert.contract import Extraction
+from sitecrawl.convert import Extraction
+from sitecrawl.convert.documents import Metadata, to_extraction
 from sitecrawl.convert.documents.limits import check_archive, needs_password
-from sitecrawl.convert.documents.metadata import Metadata, describe
 from sitecrawl.convert.media import OLE_START, document_type
 from sitecrawl.errors import FetchError
 
@@ -35,8 +35,8 @@ def read_office(body: bytes, url: str) -> Extraction:
     stated = Metadata()
     with suppress(Exception):  # damaged metadata must not cost the text
         stated = _ole_metadata(body) if is_ole else _zip_metadata(body)
-    is_workbook = document_type(body).endswith(("sheet", "excel"))  # whose headings only name its sheets
-    return describe(markdown.strip(), stated, url, use_heading=not is_workbook)
+    is_workbook = document_type(body).endswith(("sheet", "excel"))  # its headings are only sheet names
+    return to_extraction(markdown.strip(), stated, url, use_heading=not is_workbook)
 
 
 def _zip_metadata(body: bytes) -> Metadata:

@@ -1,7 +1,107 @@
-"""From the bytes of a page to its Markdown and metadata."""
+"""From an HTML page to the Markdown of its main content, and its metadata.
 
-from sitecrawl.convert.contract import Extraction
-from sitecrawl.convert.html.dom import check_selector
-from sitecrawl.convert.html.extraction import extract
+`extract_with` shows the steps. Most of them change the one parsed tree, so their order matters.
+
+1. `parsing` builds the tree.
+2. `head`, `links` and `bylines` read the whole page.
+3. `clean` removes what is never content, and rewrites idioms as plain HTML.
+4. `problems` recognises an error page or an empty shell.
+5. `pruning` removes the boilerplate. `blocks` and `outline` cut the page up, `model` rates each block, and
+   `selection` chooses among them.
+6. `markdown` writes what is left, with the help of `inline` and `tables`.
+"""
+
+from collections.abc import Sequence
+
+from sitecrawl.convert import Extraction, Payload
+from sitecrawl.convert.html.bylines import read_byline
+from sitecrawl.convert.html.clean import clean
+from sitecrawl.convert.html.clean.labels import place_labels
+from sitecrawl.convert.html.clean.styles import read_style_sheets
+from sitecrawl.convert.html.dom import body_of, check_selector
+from sitecrawl.convert.html.head import Head
+from sitecrawl.convert.html.links import read_links
+from sitecrawl.convert.html.markdown import Written, to_markdown
+from sitecrawl.convert.html.model import Model
+from sitecrawl.convert.html.parsing import parse_page
+from sitecrawl.convert.html.problems import diagnose
+from sitecrawl.convert.html.pruning import prune
+from sitecrawl.text import decode, storable
 
 __all__ = ["Extraction", "check_selector", "extract"]
+
+
+def extract(
+    html: str | bytes,
+    url: str,
+    *,
+    keep: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    agent: str = "sitecrawl",
+) -> Extraction:
+    """Return the main content of a page as Markdown, with its metadata.
+
+    If any CSS selector in `keep` matches, the matches are the content. Matches of `remove` never are.
+    Robots meta tags addressed to `agent` count beside the general ones.
+    """
+    source = decode(html) if isinstance(html, bytes) else storable(html).removeprefix("\ufeff")
+    keep, remove = ([value] if isinstance(value, str) else value for value in (keep, remove))
+    return _extract(source, url, keep, remove, agent)
+
+
+def convert_html(payload: Payload) -> Extraction:
+    source = decode(payload.body, payload.content_type)
+    return _extract(source, payload.url, payload.keep, payload.remove, payload.agent)
+
+
+def _extract(source: str, url: str, keep: Sequence[str], remove: Sequence[str], agent: str) -> Extraction:
+    for selector in (*keep, *remove):
+        check_selector(selector)
+    try:
+        return extract_with(None, source, storable(url), keep, remove, agent)
+    except RecursionError:  # the caller's own stack was already deep
+        return Extraction(problem="too_deep")
+
+
+def extract_with(
+    model: Model | None,
+    source: str,
+    url: str,
+    keep: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    agent: str = "",
+) -> Extraction:
+    """Extract with the packaged model if `model` is None. Cross-validation passes models of its own."""
+    if (document := parse_page(source)) is None:
+        return Extraction(problem="too_deep")
+    head, body = Head(document, url), body_of(document)
+    links, link_kinds = read_links(document, head.resolver)
+    byline = read_byline(body, head)
+    is_content_known = clean(body, head.generator, read_style_sheets(document), keep, remove)
+    problem = diagnose(body, head.title, source)
+    if not is_content_known:
+        prune(body, head, model)
+    place_labels(body)
+    written = Written() if problem == "empty_shell" else to_markdown(body, head.resolver)
+    return Extraction(
+        markdown=written.markdown,
+        title=head.title,
+        description=head.description,
+        language=head.language,
+        author=byline.author,
+        published=byline.published,
+        modified=byline.modified,
+        canonicals=head.canonicals,
+        robots=head.robots(agent),
+        refresh=head.refresh(body),
+        hreflang=head.hreflang,
+        images=written.images,
+        links=links,
+        problem=problem or (None if written.markdown else "empty_shell"),
+        anchors=written.anchors,
+        link_kinds=link_kinds,
+        title_tag=head.title_tag,
+        meta_description=head.meta_description,
+        googlebot=head.googlebot,
+        structured_data=head.structured.values,
+    )

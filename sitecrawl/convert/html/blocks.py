@@ -1,18 +1,66 @@
-"""Cut a page into blocks of text, the units that are kept or dropped."""
+"""Cut a page into blocks of text, the units that are kept or dropped, and read the hints in their markup."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Node, Text, collapse
-from sitecrawl.convert.html.hints import CLUTTER, hints, read_names
 from sitecrawl.convert.html.tables import holds_data
 
+# A hint is what an element's tag, class, id or role says about its part in the page. These are the words that
+# give each hint. Hints are bits, in this order; the model reads the first eight and the next eight as a byte
+# each.
+_WORDS_BY_HINT = {
+    "main": "<main> main",
+    "article": "<article> article post entry story blog",
+    "text": "prose richtext rich rte wysiwyg markdown description desc faq faqs answer bb cooked editor",
+    "product": "product products price pdp",
+    "card": "card cards tile teaser excerpt listing results result",
+    "form": "<form> form filter filters facet facets sort cart login signin rating quote",
+    "header": "<header> header masthead banner topbar announcement",
+    "caption": "<figure> <figcaption> caption credit credits gallery",
+    "byline": "author byline bio avatar meta tags signature profile disclaimer disclosure",
+    "comment": "comment comments commentlist disqus respond reviews review",
+    "aside": "<aside> aside sidebar complementary rail",
+    "footer": "<footer> footer contentinfo copyright colophon foot",
+    "menu": "nav navbar navigation menu submenu breadcrumb breadcrumbs pagination pager toc toolbar skip",
+    "related": "related recommended recommendations similar popular trending recent upsell upsells",
+    "promotion": "share sharing social newsletter subscribe signup promo cta ad ads advert advertisement",
+    "overlay": "cookie cookies consent gdpr modal popup drawer tooltip hidden",
+    # Dialogs and filters, which are not content even where they hold most of the page.
+    "control": "modal dialog popup drawer filter filters facet facets",
+}
+HINTS = {name: 1 << bit for bit, name in enumerate(_WORDS_BY_HINT)}
+CLUTTER = 0xFF00  # the hints from "byline" to "overlay"
+_HINT_WORDS = frozenset(" ".join(_WORDS_BY_HINT.values()).split())
+_HINT_OF = {
+    word: sum(HINTS[name] for name in HINTS if word in _WORDS_BY_HINT[name].split()) for word in _HINT_WORDS
+}
+# Names that describe a layout, a style or a topic rather than the element.
+_MISLEADING = re.compile(
+    r" (?:(?:has|no|with|without|tag|category|hidden)[-_]|starlight-aside)\S*|[-:]hidden\b"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}")
+
+
+def hints(*names: str) -> int:
+    """The bits of the named hints."""
+    return sum(HINTS[name] for name in names)
+
+
+# What a site puts around every page: the clutter other than bylines and comments.
+FURNITURE = hints("footer", "menu", "related", "promotion", "aside", "overlay")
+IN_CONTENT = hints("main", "article")
+
 LIST_TAGS = frozenset({"ul", "ol"})
+# These may be one block, with all that is inside them.
 _WHOLE_TAGS = LIST_TAGS | {"pre", "table"}
 _NOT_IN_PLAIN_LIST = (*BLOCK_TAGS - LIST_TAGS - {"li"}, "img")
-_NOT_IN_FURNITURE = ("h1", "h2", "h3", "main", "article", "pre", "table", "figure")
-_FURNITURE_HINTS = CLUTTER | hints("header", "byline", "form")
+# A box with one of these hints is one block if it is short or mostly links, and has none of the tags below.
+_MERGEABLE_HINTS = CLUTTER | hints("header", "byline", "form")
+_NEVER_MERGED = ("h1", "h2", "h3", "main", "article", "pre", "table", "figure")
 _CAPTION = hints("caption")
 _SHORT = 150  # characters
 
@@ -35,7 +83,7 @@ class Box:
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """A run of inline content, or a whole code block, data table, plain list or piece of furniture."""
+    """A run of inline content, or a whole code block, data table, plain list, menu or the like."""
 
     box: Box
     nodes: Sequence[Node]
@@ -50,12 +98,12 @@ class Block:
 class Layout(NamedTuple):
     boxes: list[Box]  # parents come first; empty ones are left out
     blocks: list[Block]
-    images: list[tuple[Element, Box, int]]  # with the index of the next block
+    images: list[tuple[Element, Box, int]]  # each with its box, and the index of the block after it
 
 
 def segment(root: Element) -> Layout:
     segmenter = _Segmenter()
-    segmenter.box(root, root.tag, None, False, _FURNITURE_HINTS)
+    segmenter.box(root, root.tag, None, False, _MERGEABLE_HINTS)
     return segmenter.layout
 
 
@@ -68,23 +116,27 @@ class _Segmenter:
         self.linked = 0
 
     def box(self, element: Element, tag: str, parent: Box | None, in_link: bool, untried: int) -> None:
-        """`untried` are the hints of furniture that no ancestor has, which keeps the time linear."""
+        """Add a block-level element and all that is in it.
+
+        `untried` has the hints for which a box may still be merged into one block. A hint that an ancestor
+        has was tried there, and trying it again at each level would take quadratic time.
+        """
         children, text = element.children, ""
-        if parent and len(children) < 2:  # the usual cases, made quick
+        if parent and len(children) < 2:  # most elements are empty or hold one text, and need no walk
             if not children:
                 return
             if type(only := children[0]) is Text and not (text := collapse(only.text)):
                 return
         attr, boxes, blocks, images = element.attr, self.boxes, self.blocks, self.images
         names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"[:200]
-        words, hinted = read_names(tag, names)
+        words, hinted = _read_names(tag, names)
         start, images_before = len(blocks), len(images)
         boxes.append(
             box := Box(element, tag, parent, names, words, hinted if parent else 0, start, start + 1)
         )
         if text:
             blocks.append(Block(box, children, text, len(text) * in_link))
-        elif (tag in _WHOLE_TAGS or box.hints & untried) and (block := _whole(box, untried)):
+        elif (tag in _WHOLE_TAGS or box.hints & untried) and (block := _as_one_block(box, untried)):
             blocks.append(block)
         else:
             self.walk(children, box, in_link, 0 if hinted & _CAPTION else untried & ~box.hints)
@@ -113,7 +165,7 @@ class _Segmenter:
                     self.images.append((node, box, len(self.blocks)))
                 elif tag == "br" and self.pieces:
                     self.pieces.append(" ")
-                else:  # an <a> without an address is an anchor, which is often left open
+                else:  # an <a> without href is no link, and is often left open around other text
                     is_link = in_link or (tag == "a" and node.attr("href") is not None)
                     self.walk(node.children, box, is_link, untried)
 
@@ -123,8 +175,8 @@ class _Segmenter:
         self.nodes, self.pieces, self.linked = [], [], 0
 
 
-def _whole(box: Box, furniture_hints: int) -> Block | None:
-    """The box as one block, if it is code, a data table, a plain list, or short or linked furniture."""
+def _as_one_block(box: Box, mergeable: int) -> Block | None:
+    """The box as one block, if it is code, a data table, a plain list, or short or linked clutter."""
     element, tag = box.element, box.tag
     is_list = tag in LIST_TAGS and box.parent and box.parent.tag != "li"
     is_unit = (
@@ -132,7 +184,7 @@ def _whole(box: Box, furniture_hints: int) -> Block | None:
         or (tag == "table" and holds_data(element))
         or (is_list and _lacks(element, _NOT_IN_PLAIN_LIST))
     )
-    if not is_unit and not (box.hints & furniture_hints and _lacks(element, _NOT_IN_FURNITURE)):
+    if not is_unit and not (box.hints & mergeable and _lacks(element, _NEVER_MERGED)):
         return None
     linked = sum([len(link.text.strip()) for link in element.iter_elements("a") if link.attr("href")])
     block = Block(box, [element], collapse(" ".join(element.strings)), linked)
@@ -143,3 +195,14 @@ def _whole(box: Box, furniture_hints: int) -> Block | None:
 
 def _lacks(element: Element, tags: tuple[str, ...]) -> bool:
     return not any(element.iter_elements(tags))
+
+
+@lru_cache(maxsize=8192)
+def _read_names(tag: str, names: str) -> tuple[frozenset[str], int]:
+    """The words and the hints of a tag and its names. "postMeta" and "post-meta" have the same words."""
+    parts = _WORD.findall(_MISLEADING.sub("", f" {names}"))
+    words = frozenset([f"<{tag}>", *(parts if names.islower() else map(str.lower, parts))])
+    found = 0
+    for word in words & _HINT_WORDS:
+        found |= _HINT_OF[word]
+    return words, found

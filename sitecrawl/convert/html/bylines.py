@@ -14,7 +14,7 @@ _MARKED = "time, [itemprop~=author], [itemprop^=date], a[rel~=author], [class*=u
 _AUTHOR = re.compile(r"author(?!i[sz]|ity|ing)|byline", re.IGNORECASE)
 _DATE = re.compile(r"(?<!up)date|publish|posted|byline|meta|updated|modified|created", re.IGNORECASE)
 _NAMES = "[itemprop~=name], [rel~=author], .fn, [class*=name i], a[href*=author]"
-# Where other people and other pages are named.
+# Classes and ids of the parts that name the authors and dates of other texts.
 _ELSEWHERE = re.compile(
     r"comment|review|related|sidebar|widget-area|latest|recent|testimonial|quote|caption|credit",
     re.IGNORECASE,
@@ -35,11 +35,11 @@ _NOT_A_NAME = re.compile(
 )
 _PUBLISHED = re.compile(r"publish|posted|created|pubdate", re.IGNORECASE)
 _MODIFIED = re.compile(r"(?<![a-z])update|modified|revised", re.IGNORECASE)
-# A manual has no bylines, and those on a product's page belong to its reviews.
+# Genres whose bylines are not read. A manual has none, and those on a product's page belong to its reviews.
 _UNSIGNED = re.compile("sphinx|docutils|docbook|product")
-_MOST_CANDIDATES = 20
+_MAX_CANDIDATES = 20
 _NEARBY_NODES = 60
-_LONGEST_LINE = 300
+_MAX_LINE_LENGTH = 300
 
 
 class Byline(NamedTuple):
@@ -49,11 +49,11 @@ class Byline(NamedTuple):
 
 
 def read_byline(body: Element, head: Head) -> Byline:
-    """Call it before the body is cleaned, which removes much of the markup that it reads."""
+    """The head's values, completed from the body. Cleaning removes the markup for that, so it comes later."""
     genre = head.genre
     if _UNSIGNED.search(genre) and "article" not in genre:
         return Byline(head.author, head.published, head.modified)
-    reader = _Reader(body, head)
+    reader = _BylineReader(body, head)
     author, published, modified = head.author or reader.author(), head.published, head.modified
     if not published:
         dates = reader.dates()
@@ -61,7 +61,9 @@ def read_byline(body: Element, head: Head) -> Byline:
     return Byline(author, published, modified)
 
 
-class _Reader:
+class _BylineReader:
+    """Looks for a byline in the elements that are marked as one, and just after the page's heading."""
+
     def __init__(self, body: Element, head: Head) -> None:
         self._body, self._head = body, head
 
@@ -69,8 +71,8 @@ class _Reader:
         marked = [element for element in self._marked if _AUTHOR.search(_names_of(element))]
         marked.sort(key=lambda element: not (element.attr("itemprop") or element.attr("rel")))
         for element in marked:
-            is_inner = element not in self._around_heading
-            if is_inner and self._is_of_the_page(element) and (names := _people_in(element)):
+            is_wrapper = element in self._heading_ancestors
+            if not is_wrapper and self._is_about_this_page(element) and (names := _people_in(element)):
                 return names
         lines = filter(None, map(_PLAIN_BYLINE.match, [text_of(each) for each in self._after_heading]))
         return next((_person(line[0]) for line in lines), "")
@@ -85,18 +87,22 @@ class _Reader:
         return found
 
     def _dated(self) -> Iterator[tuple[str, str]]:
-        """Texts that may hold the page's own date, each after what labels it."""
+        """Yield a label and a text for each element that may hold the page's date. The label tells which."""
         for element in *self._marked, *self._after_heading:
-            if element.select_one("time") or len(text := element.text) > _LONGEST_LINE:
+            if element.select_one("time") or len(text := element.text) > _MAX_LINE_LENGTH:
                 continue
             names, line = _names_of(element), collapse(text)
-            if "event" not in names and self._is_date(element, names, line) and self._is_of_the_page(element):
+            if (
+                "event" not in names
+                and self._is_date(element, names, line)
+                and self._is_about_this_page(element)
+            ):
                 before = element.previous_sibling
                 label = f"{names} {before.text[-20:] if before else ''} {line}"
                 yield label, element.attr("datetime") or element.attr("content") or line
 
     def _is_date(self, element: Element, names: str, line: str) -> bool:
-        """Whether its names, its words or its place say that a date in the element is that of a text."""
+        """Whether the element's names, words or position mark it as a date of publication or change."""
         if _DATE.search(names):
             return True
         if element.tag != "time":
@@ -106,11 +112,11 @@ class _Reader:
         sentence = element.closest("p, li, td")
         return element in self._after_heading and (sentence is None or len(text_of(sentence)) < 60)
 
-    def _is_of_the_page(self, element: Element) -> bool:
+    def _is_about_this_page(self, element: Element) -> bool:
         """Whether the element is not part of a comment, a sidebar or a teaser for another page."""
         holder = element
         for each in element, *element.ancestors:
-            if type(each) is not Element or each in self._around_heading or each.tag == "body":
+            if type(each) is not Element or each in self._heading_ancestors or each.tag == "body":
                 break
             holder = each
             if each.tag in ("aside", "nav", "blockquote", "figure") or _ELSEWHERE.search(_names_of(each)):
@@ -121,7 +127,7 @@ class _Reader:
     def _heading(self) -> Element | None:
         """The longest heading that the title repeats, or else the first <h1>."""
         title = self._head.title.lower()
-        headings = list(islice(self._body.iter_elements(("h1", "h2")), _MOST_CANDIDATES))
+        headings = list(islice(self._body.iter_elements(("h1", "h2")), _MAX_CANDIDATES))
         ranks = [
             (len(text) if (text := text_of(each).lower()) in title else 0, each.tag == "h1")
             for each in headings
@@ -129,13 +135,13 @@ class _Reader:
         return headings[ranks.index(max(ranks))] if headings else None
 
     @cached_property
-    def _around_heading(self) -> set[object]:
+    def _heading_ancestors(self) -> set[object]:
         return set(self._heading.ancestors) if self._heading else set()
 
     @cached_property
     def _marked(self) -> list[Element]:
         main = self._heading and self._heading.closest("main")
-        return (main or self._body).select(_MARKED)[:_MOST_CANDIDATES]
+        return (main or self._body).select(_MARKED)[:_MAX_CANDIDATES]
 
     @cached_property
     def _after_heading(self) -> list[Element]:
@@ -143,7 +149,7 @@ class _Reader:
         nodes = islice(self._heading.following, _NEARBY_NODES) if self._heading else ()
         texts = (node for node in nodes if type(node) is Text and not node.text.isspace())
         parents = dict.fromkeys(text.parent for text in islice(texts, 8) if len(text.text) < 100)
-        return [each for each in parents if type(each) is Element and each not in self._around_heading]
+        return [each for each in parents if type(each) is Element and each not in self._heading_ancestors]
 
 
 def _names_of(element: Element) -> str:
@@ -157,7 +163,7 @@ def _people_in(element: Element) -> str:
 
 
 def _text_in(element: Element) -> str:
-    """Without the initials that stand in for a portrait, and without repeats."""
+    """An element's text, without repeats and without the initials that stand in for a portrait."""
     strings = dict.fromkeys(islice(element.stripped_strings, 12))
     return " ".join(each for each in strings if len(each) > 2 or not each.isupper() or each == "BY")
 

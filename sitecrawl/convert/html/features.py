@@ -1,20 +1,28 @@
 """What the model sees of each block. A feature is a named column with one byte for each block.
 
 A share runs from 0 to 255, a count or size is on a square-root scale, and a learned weight is centred on 128.
+docs/extraction-model.md lists the features. After a change here, the model has to be trained again.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, compress
+from dataclasses import dataclass, field
+from itertools import accumulate, compress, repeat
 from operator import floordiv, itemgetter, mul, sub
 
-from sitecrawl.convert.html.hints import HINTS
-from sitecrawl.convert.html.lexicon import Lexicon
+from sitecrawl.convert.html.blocks import HINTS, Box
 from sitecrawl.convert.html.outline import Outline
 
-Columns = dict[str, bytes]
+PAGE_TYPES = ("article", "collection", "documentation", "forum", "listing", "product", "service")
+UNIT = 16  # a weight is a whole number of sixteenths of log-odds
+_ZEROS = repeat(0)
 
+Columns = dict[str, bytes]  # for each feature, a byte for each block
+
+# The values of the features `tag` and `ending`. The trees compare them with limits, so similar ones are
+# close.
 _TAGS = {
     "p": 1, "pre": 2, "table": 3, "h1": 4, "h2": 5, "h3": 6, "h4": 7, "h5": 7, "h6": 7,
     "ul": 8, "ol": 8, "li": 9, "dd": 9, "dt": 9, "td": 10, "figcaption": 11,
@@ -39,16 +47,60 @@ _BIT_COUNT = bytes(code.bit_count() for code in range(256))
 _ROOTS = bytes(round(4 * size**0.5) for size in range(4000))
 
 
-def describe(page: Outline, lexicon: Lexicon) -> Columns:
-    columns = _text(page, lexicon) | _markup(page, lexicon)
-    # Prose is a first guess at the content, against which each block's place is measured.
+@dataclass(frozen=True)
+class Lexicon:
+    """Learned weights of words, which give the trees a first opinion on each block and on the page's type."""
+
+    words: dict[str, int] = field(default_factory=dict)  # in a block's text
+    names: dict[str, int] = field(default_factory=dict)  # in the tags and names of the boxes around it
+    clues: dict[str, list[int]] = field(default_factory=dict)  # a weight for each of PAGE_TYPES
+
+    def weigh_words(self, page: Outline) -> list[int]:
+        """For each block, the total weight of its first words."""
+        weigh = self.words.get
+        return [sum(map(weigh, words, _ZEROS)) for words in map(words_of, page.texts)]
+
+    def weigh_names(self, page: Outline) -> list[int]:
+        """For each block, the total weight of the words in the names of the boxes around it."""
+        weigh = self.names.get
+        own = {words: sum(map(weigh, words, _ZEROS)) for words in {box.words for box in page.boxes}}
+        sums: dict[Box | None, int] = {}
+        for box in minor_boxes(page):
+            sums[box] = sums.get(box.parent, 0) + own[box.words]
+        return [sums.get(block.box, 0) for block in page.blocks]
+
+    def type_chances(self, page: Outline) -> dict[str, float]:
+        rows = [[0] * len(PAGE_TYPES), *map(self.clues.__getitem__, self.clues.keys() & clues_of(page))]
+        sums = list(map(sum, zip(*rows, strict=True)))
+        odds = [math.exp((each - max(sums)) / UNIT) for each in sums]
+        return {name: each / sum(odds) for name, each in zip(PAGE_TYPES, odds, strict=True)}
+
+
+def words_of(text: str) -> list[str]:
+    return text[:70].lower().split()
+
+
+def minor_boxes(page: Outline) -> list[Box]:
+    """The boxes that hold less than most of the page. The names of the others say nothing about one block."""
+    before, most = page.size_before, page.total * 0.7
+    return [box for box in page.boxes if before[box.end] - before[box.start] < most]
+
+
+def clues_of(page: Outline) -> frozenset[str]:
+    """The clues to a page's type. Every page has the empty clue, whose weights are the types' priors."""
+    return page.claims.clues.union([""], *{box.words for box in page.boxes})
+
+
+def compute_features(page: Outline, lexicon: Lexicon) -> Columns:
+    columns = _text_features(page, lexicon) | _markup_features(page, lexicon)
+    # Long blocks with few links are a first guess at the content. Other features are measured against it.
     rows = zip(page.sizes, columns["linked"], columns["clutter"], columns["repeat"], strict=True)
     columns["prose"] = bytes(
         [size > 80 and linked < 100 and not (clutter or copy) for size, linked, clutter, copy in rows]
     )
-    prose = page.running(columns["prose"])
-    columns |= _groups(page, columns, prose) | _records(page) | _peers(page, columns)
-    columns |= _place(page, columns, prose)
+    prose = page.cumulative(columns["prose"])
+    columns |= _group_features(page, columns, prose) | _record_features(page) | _peer_features(page, columns)
+    columns |= _place_features(page, columns, prose)
     columns["previous_tag"] = b"\0" + columns["tag"][:-1]
     for name in "tag", "words":
         columns[f"next_{name}"] = columns[name][1:] + b"\0"
@@ -60,7 +112,7 @@ def describe(page: Outline, lexicon: Lexicon) -> Columns:
     return columns
 
 
-def _text(page: Outline, lexicon: Lexicon) -> Columns:
+def _text_features(page: Outline, lexicon: Lexicon) -> Columns:
     return {
         "size": _roots(page.sizes),
         "linked": _clamped([block.linked * 255 // len(block.text) for block in page.blocks]),
@@ -70,7 +122,7 @@ def _text(page: Outline, lexicon: Lexicon) -> Columns:
     }
 
 
-def _markup(page: Outline, lexicon: Lexicon) -> Columns:
+def _markup_features(page: Outline, lexicon: Lexicon) -> Columns:
     parts, clutter = (bytes([hints >> shift & 255 for hints in page.hints]) for shift in (0, 8))
     weights = lexicon.weigh_names(page)
     mean = sum(map(mul, weights, page.sizes)) // page.total
@@ -83,11 +135,11 @@ def _markup(page: Outline, lexicon: Lexicon) -> Columns:
     }
 
 
-def _groups(page: Outline, columns: Columns, prose: list[int]) -> Columns:
+def _group_features(page: Outline, columns: Columns, prose: list[int]) -> Columns:
     """Measures of the smallest group around each block, and of its region, which is two groups further up."""
 
-    def totals(running: list[int]) -> list[int]:
-        return [running[end] - running[start] for start, end in page.groups]
+    def totals(sums: list[int]) -> list[int]:
+        return [sums[end] - sums[start] for start, end in page.groups]
 
     sizes, counts = totals(page.size_before), [end - start for start, end in page.groups]
     images = [0] * (len(page.blocks) + 2)
@@ -100,21 +152,21 @@ def _groups(page: Outline, columns: Columns, prose: list[int]) -> Columns:
         "images": _clamped(list(map(floordiv, totals(list(accumulate(images))), counts))),
     }
     for name in "linked", "words", "names":
-        measures[name] = bytes(map(floordiv, totals(page.running(columns[name])), sizes))
+        measures[name] = bytes(map(floordiv, totals(page.cumulative(columns[name])), sizes))
     start, end = page.core(prose)
     found = {"in_core": bytes(start) + b"\2" * (end - start) + b"\1" * (len(page.blocks) - end)}
     # The share of the page in the smallest group that holds both the block and the heading.
     shared: list[int] = []
     for (start, end), above, share in zip(page.groups, page.group_above, measures["share"], strict=True):
         shared.append(share if start <= page.heading < end else shared[above])
-    found |= _spread({"with_heading": shared}, page.group_of)
+    found |= _per_block({"with_heading": shared}, page.group_of)
     regions = [page.group_above[page.group_above[group]] for group in page.group_of]
     for level, members in ("group", page.group_of), ("region", regions):
-        found |= _spread({f"{level}_{name}": values for name, values in measures.items()}, members)
+        found |= _per_block({f"{level}_{name}": values for name, values in measures.items()}, members)
     return found
 
 
-def _records(page: Outline) -> Columns:
+def _record_features(page: Outline) -> Columns:
     """Records are three or more sibling groups with one tag and first class, like cards or posts."""
     kinds = [
         (above, box.tag, box.names.partition(" ")[0])
@@ -128,10 +180,11 @@ def _records(page: Outline) -> Columns:
         else:
             rows.append(rows[above])
     count, share = zip(*rows, strict=True)
-    return _spread({"records_count": _roots(count), "records_share": share}, page.group_of)
+    return _per_block({"records_count": _roots(count), "records_share": share}, page.group_of)
 
 
-def _peers(page: Outline, columns: Columns) -> Columns:
+def _peer_features(page: Outline, columns: Columns) -> Columns:
+    """Measures of each block's set of peers."""
     sizes, count = page.peer_totals(page.sizes), len(page.blocks)
     largest, counts = max(sizes), Counter(page.peers_of).values()
     last = dict(zip(page.peers_of, range(count), strict=True))
@@ -146,10 +199,11 @@ def _peers(page: Outline, columns: Columns) -> Columns:
     }
     for name in "linked", "words", "repeat", "ending":
         measures[name] = list(map(floordiv, page.peer_totals(map(mul, columns[name], page.sizes)), sizes))
-    return _spread({f"peers_{name}": values for name, values in measures.items()}, page.peers_of)
+    return _per_block({f"peers_{name}": values for name, values in measures.items()}, page.peers_of)
 
 
-def _place(page: Outline, columns: Columns, prose: list[int]) -> Columns:
+def _place_features(page: Outline, columns: Columns, prose: list[int]) -> Columns:
+    """Measures of where each block lies, relative to the page, its heading and its prose."""
     # What the last heading before a block says, such as "Related posts", bears on the block.
     section, sections = 128, bytearray()
     for is_heading, words in zip(columns["tag"].translate(_IS_HEADING), columns["words"], strict=True):
@@ -170,9 +224,9 @@ def _place(page: Outline, columns: Columns, prose: list[int]) -> Columns:
     }
 
 
-def _spread(measures: Mapping[str, Sequence[int]], members: list[int]) -> Columns:
+def _per_block(measures: Mapping[str, Sequence[int]], members: list[int]) -> Columns:
     """Give each block the values of the set that it is a member of."""
-    if max(members) < 256:  # usual, and much quicker
+    if max(members) < 256:  # true of most pages, and bytes.translate is much quicker
         sets = bytes(members)
         return {name: sets.translate(bytes(values[:256]).ljust(256)) for name, values in measures.items()}
     pick = itemgetter(*members)
@@ -180,11 +234,12 @@ def _spread(measures: Mapping[str, Sequence[int]], members: list[int]) -> Column
 
 
 def _steps(start: int, count: int) -> bytes:
-    """How many blocks each lies past `start`."""
+    """For each of `count` blocks, how far it lies past the block at `start`, on the square-root scale."""
     return (bytes(start) + _ROOTS[1 : count - start + 1]).ljust(count, b"\xff")
 
 
 def _roots(values: Iterable[int]) -> bytes:
+    """Put counts or sizes on the square-root scale."""
     return bytes([_ROOTS[value] if value < 4000 else 255 for value in values])
 
 

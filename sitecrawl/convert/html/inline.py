@@ -1,7 +1,7 @@
 """Inline Markdown: escaping, code spans, links and emphasis.
 
-Whether a mark works depends on its neighbours, so a paragraph is first built with control characters in place
-of the marks. `escape` removes those characters from the page's own text, and `finish` writes the marks.
+Whether a mark such as * works depends on its neighbours, so a paragraph is first built with control
+characters in place of the marks. `escape` removes those from the page's own text, and `finish` writes them.
 """
 
 import re
@@ -9,34 +9,37 @@ import unicodedata
 
 from sitecrawl.convert.html.dom import collapse
 
-BREAK = "\0"
+BREAK = "\0"  # a line break
 STRONG, EMPHASIS, STRIKE, CODE = "\1\2", "\3\4", "\5\6", "\16\17"  # each an opener and a closer
 LINK = "\20"  # an opener; its closer is the link's destination
-_MARKS = {"\1": "**", "\2": "**", "\3": "*", "\4": "*", "\5": "~~", "\6": "~~"}
+_DELIMITERS = {"\1": "**", "\2": "**", "\3": "*", "\4": "*", "\5": "~~", "\6": "~~"}
 _OPENERS = "\1\3\5"
 
 _CONTROLS = r"\x00-\x08\x0e-\x1b\x7f\ufeff"
 _CONTROL = re.compile(f"[{_CONTROLS}]")
 # A table for bytes.translate, which finds these characters in half the time of a regular expression.
 _ZERO_IF_SPECIAL = bytes(not re.match(rf"[\\*_`\[\]<&~{_CONTROLS}]", chr(code)) for code in range(256))
-# A text node's end counts as dangerous, because anything may follow it.
-# Each alternative starts with one plain character, which lets the search skip all others quickly.
+# The characters that need a backslash. One at the end of a text gets it too, as anything may follow. Each
+# alternative starts with a plain character, which lets the search skip all others quickly.
 _SPECIAL = re.compile(r"\*|`|\[|]|~|\\(?![^\W_])|_(?:(?<![^\W_]_)|(?![^\W_]))|<(?!\s)|&(?=#?\w*(?:;|\Z))")
+# TeX within the delimiters that MathJax and KaTeX look for.
 _TEX = re.compile(
     r"(\\\((?:[^\\]|\\[^()])++\\\)|\\\[(?:[^\\]|\\[^\[\]])++\\\]|\$\$(?=[^$]*?[\\^_=])[^$]++\$\$"
     r"|\\begin\{[a-z]+\*?\}(?:[^\\]|\\(?!begin\{|end\{).)*+\\end\{[a-z]+\*?\})",
     re.DOTALL,
 )
+# Where a backslash must go, so that a line does not start a list, a quote, a heading or a table.
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=>|#{1,6}(?: |$)|[-+](?: |$)|[-=:|][-=:| ]*$)", re.ASCII)
 _SPACES = re.compile(r"[^\S\u3000]+")
 _MARK = re.compile("[\1-\6]")
-# Finds an opener that may not work: its pair holds other marks, or touches a word.
+# These find an opener that CommonMark may not read as one: its pair holds other marks, or touches a word.
 _DOUBTFUL_STRONG, _DOUBTFUL_EMPHASIS = (
     re.compile(rf"{marks[0]}(?!(?<![^ (].)[^\x00-\x06]++{marks[1]}(?![^ ,.:;)]))").search
     for marks in (STRONG, EMPHASIS)
 )
 _CODE_SPAN = re.compile("\16([^\17]*)\17")
-# A code span cannot escape "]:", which makes a link at the start of a paragraph a link definition.
+# A link at the start of a paragraph reads as a link definition if code in it holds "]:", which a code span
+# cannot escape. Such code is written as a <code> element.
 _DEFINITION = re.compile(rf"{LINK}(?:\\.|[^\\\[\]{LINK}])*+\]:")
 _BACKTICKS = re.compile("`+")
 _URL_UNSAFE = re.compile(r"[\x00-\x20\x7f-\xa0<>`|\\()\s]|&(?=#?\w+;)")
@@ -61,7 +64,8 @@ def prose(text: str) -> str:
 
 
 def code(text: str) -> str:
-    if text.isprintable() and text and text[0] != " " != text[-1]:  # the usual case, made quick
+    """Mark text as a code span."""
+    if text.isprintable() and text and text[0] != " " != text[-1]:  # most code has nothing to strip
         return f"\16{text}\17"
     return wrap(_CONTROL.sub("", text), "\16", "\17")
 
@@ -80,6 +84,7 @@ def wrap(text: str, opener: str, closer: str) -> str:
 
 
 def destination(url: str) -> str:
+    """A URL as the destination of a link, with the characters escaped that would end or change it."""
     if not url.encode().translate(None, _URL_SAFE):
         return url
     spared = "()" if _BALANCED.fullmatch(url) else ""
@@ -157,7 +162,7 @@ def _write_emphasis(text: str) -> str:
             continue
         start, end = opened.pop(), found.start()
         works = _flanks(text, start, 1, nested=bool(opened)) and _flanks(text, end, -1, nested=False)
-        characters[start] = characters[end] = _MARKS[found[0]] if works else ""
+        characters[start] = characters[end] = _DELIMITERS[found[0]] if works else ""
     return "".join(characters)
 
 
@@ -166,14 +171,15 @@ def _with_stars(text: str) -> str:
 
 
 def _flanks(text: str, at: int, inward: int, *, nested: bool) -> bool:
+    """Whether the mark at `at` works in CommonMark. `inward` is 1 for an opener, and -1 for a closer."""
     outer, inner = at - inward, at + inward
-    while 0 <= outer < len(text) and text[outer] in _MARKS:
+    while 0 <= outer < len(text) and text[outer] in _DELIMITERS:
         if inward > 0 and text[outer] not in _OPENERS:
             return False  # it would run into the previous closing mark
         outer -= inward
     touches_strike = False
-    while text[inner] in _MARKS:
-        touches_strike |= "~~" in (_MARKS[text[inner]], _MARKS[text[at]])
+    while text[inner] in _DELIMITERS:
+        touches_strike |= "~~" in (_DELIMITERS[text[inner]], _DELIMITERS[text[at]])
         inner += inward
     outside = text[outer] if 0 <= outer < len(text) else " "
     if outside.isspace() or outside == BREAK:

@@ -1,17 +1,25 @@
-"""Make a page's references absolute."""
+"""The URLs in a page: making them absolute, and listing its links, frames and images."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, islice
+from typing import cast
 from urllib.parse import urljoin
 
-_LONGEST_URL = 8192
-_LONGEST_ORIGIN = 300
-_TOTAL_LENGTH = 30_000_000  # a long base URL times many short references must not fill the memory
+import turbohtml
+
+from sitecrawl.convert.html.dom import Document, Element, select_each
+
+_MAX_URL_LENGTH = 8192
+_MAX_ORIGIN_LENGTH = 300
+_URL_BUDGET = 30_000_000  # a long base URL times many short references must not fill the memory
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
-# References that need no more than joining. urljoin would be the dearest step of extraction.
+# These two match the usual references, relative and absolute, which need at most a prefix. Passing every link
+# to urljoin would be the slowest step of extraction.
 _SIMPLE = re.compile(r"((?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
-_IS_PLAIN = re.compile(rf'(?:https?://|/(?!/))[!-"$-\[\]-~]{{0,{_LONGEST_URL - 8}}}+').fullmatch
+_IS_PLAIN = re.compile(rf'(?:https?://|/(?!/))[!-"$-\[\]-~]{{0,{_MAX_URL_LENGTH - 8}}}+').fullmatch
 _LINE_BREAKS = str.maketrans("", "", "\t\r\n")
 
 
@@ -29,24 +37,24 @@ class Resolver:
         self._folders = self._base[len(self._origin) :].partition("?")[0].split("/")[1:-1]
         self._folder = "/".join([self._origin, *self._folders, ""])
         self._known = {"": self._base}
-        self._allowance = _TOTAL_LENGTH
+        self._budget = _URL_BUDGET
 
     def resolve(self, reference: str) -> str:
         """The absolute URL, or "" if there is none."""
-        if self._allowance < 0:
+        if self._budget < 0:
             return ""
         target, mark, fragment = reference.strip().partition("#")
         url = self._known.get(target)
         if url is None:
             url = self._known[target] = self._absolute(target)
         url = url and f"{url}{mark}{fragment}"
-        self._allowance -= len(url)
+        self._budget -= len(url)
         return url
 
     def spend(self, length: int) -> bool:
-        """Count a use of a URL, and tell whether the page's allowance covers it."""
-        self._allowance -= length
-        return self._allowance >= 0
+        """Charge a repeated URL to the page's budget for URLs, and return whether the budget covers it."""
+        self._budget -= length
+        return self._budget >= 0
 
     def resolve_web(self, reference: str) -> str:
         """The absolute URL if it is http or https, else ""."""
@@ -54,10 +62,10 @@ class Resolver:
         return url if _ORIGIN.match(url) else ""
 
     def pages(self, references: Iterable[str]) -> dict[str, str]:
-        """The URL of the page that each distinct reference names."""
+        """Map each distinct reference to the URL of its page. A fragment stays only if it is a route."""
         distinct = dict.fromkeys(references)
         origin, known = self._origin, self._known
-        if 0 < len(origin) < _LONGEST_ORIGIN:  # most links are absolute or start from the root
+        if 0 < len(origin) < _MAX_ORIGIN_LENGTH:  # resolve the usual references in one quick pass
             for each in filter(_IS_PLAIN, distinct):
                 if "/." not in each:
                     known[each] = origin + each if each[0] == "/" else each
@@ -80,7 +88,7 @@ class Resolver:
         return own, others
 
     def _absolute(self, target: str) -> str:
-        if len(target) > _LONGEST_URL:
+        if len(target) > _MAX_URL_LENGTH:
             return ""
         if "/." not in target and "\\" not in target and target.isprintable():
             if target.startswith(("https://", "http://", "mailto:", "tel:", "javascript:")):
@@ -98,11 +106,12 @@ class Resolver:
 
 
 def _is_route(fragment: str) -> bool:
-    """Whether a fragment that starts with "/" or "!" names a page of its own, and not a place in one."""
-    return bool(fragment.strip("/! ")) and fragment.isprintable() and len(fragment) < _LONGEST_URL
+    """Whether a fragment that starts with "/" or "!" names a page of a single-page application."""
+    return bool(fragment.strip("/! ")) and fragment.isprintable() and len(fragment) < _MAX_URL_LENGTH
 
 
 def _join(base: str, reference: str) -> str:
+    """Join as a browser does, which ignores line breaks and reads a backslash in a path as a slash."""
     path, mark, query = reference.translate(_LINE_BREAKS).partition("?")
     try:
         return urljoin(base, path.replace("\\", "/") + mark + query)
@@ -114,3 +123,103 @@ def _join(base: str, reference: str) -> str:
 def _host(origin: str) -> str:
     """The host and any unusual port."""
     return origin.partition("://")[2].rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
+
+
+# The links of a whole page
+
+_HREFS = turbohtml.XPath("//a/@href")  # XPath spares building the elements
+_MAX_IMAGES = 1000
+_LINKS_TO_PAGES = (
+    "link:is([rel~=next i], [rel~=prev i], [rel~=index i], [rel~=search i]):not([type*=xml i])[href]"
+)
+# Swagger UI's links, such as "#/tag/operation", look like routes but only unfold a part of the same page.
+_SWAGGER_UI = "div:is(.swagger-ui, .swagger-ui-wrap)"
+
+
+def read_links(document: Document, resolver: Resolver) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
+    """The `links` and `link_kinds` of an Extraction. Cleaning removes menus and frames, so it comes later."""
+    references = cast(list[str], _HREFS(document))
+    if document.select_one(_SWAGGER_UI):
+        places = set(_attribute_values(document, "href", f'{_SWAGGER_UI} a[href^="#"]'))
+        references = ["" if each in places else each for each in references]
+    pages = resolver.pages(references)
+    own, external = resolver.split_by_host(pages.values())
+    kinds = []
+    if indirect := _attribute_values(document, "href", "area[href]", _LINKS_TO_PAGES):
+        references += indirect
+        more_own, more_external = resolver.split_by_host((more := resolver.pages(indirect)).values())
+        kinds += [("indirect", url) for url in more_own if url not in own]
+        pages, own, external = pages | more, own | more_own, external | more_external
+    if nofollow := _attribute_values(
+        document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]"
+    ):
+        counts, marked = Counter(references), Counter(nofollow)
+        followed = dict.fromkeys([url for each, url in pages.items() if counts[each] > marked.get(each, 0)])
+        external = {url: None for url in followed if url in external}
+        kinds += [("nofollow", url) for url in own if url not in followed]
+    if frames := _attribute_values(document, "src", "frame[src]", "iframe[src]"):
+        framed = resolver.pages(filter(str.strip, frames)).values()
+        kinds += [("frame", url) for urls in resolver.split_by_host(framed) for url in urls]
+    kinds += [("external", url) for url in external]
+    images = dict.fromkeys([image_url(image, resolver) for image in document.select("img")[:_MAX_IMAGES]])
+    kinds += [("image", url.partition("#")[0]) for url in images if url]
+    return tuple(own), tuple(kinds)
+
+
+def _attribute_values(document: Document, name: str, *selectors: str) -> list[str]:
+    return [element.attr(name) or "" for element in select_each(document, *selectors)]
+
+
+# The picture that an <img> shows
+
+# Lazy loaders keep a placeholder in src, so their attributes come first.
+_IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
+_FIRST_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])")
+_PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg)(?![a-z])", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"(?:blank|spacer|pixel|transparent|grey|loading|1x1|(?:[a-z]++[-_])?(?:placeholder|lazy)[\w-]*+)\.\w+"
+)
+
+
+def image_url(image: Element, resolver: Resolver) -> str:
+    """The absolute URL of an <img>'s picture, or "" for a data URI, a spacer or a tracking pixel."""
+    attr = image.attr
+    if attr("width") in ("0", "1") or attr("height") in ("0", "1"):
+        return ""
+    placeholders = []
+    for reference in filter(None, map(attr, _IMAGE_SOURCES)):
+        if _PLACEHOLDER.fullmatch(reference.rpartition("/")[2]):
+            placeholders.append(reference)
+        elif (
+            not reference.isspace()
+            and not reference.startswith("data:")
+            and (url := resolver.resolve_web(reference))
+        ):
+            return url
+    return next(filter(None, map(resolver.resolve_web, chain(_other_references(image), placeholders))), "")
+
+
+def looks_like_picture(reference: str) -> bool:
+    return bool(_PICTURE.search(reference))
+
+
+def _other_references(image: Element) -> Iterator[str]:
+    """The references in a srcset, in a <picture>'s sources, and in the attributes of rarer lazy loaders."""
+    parent = image.parent
+    sources = (
+        islice(image.previous_siblings, 20) if type(parent) is Element and parent.tag == "picture" else ()
+    )
+    for holder in (
+        image,
+        *[node for node in list(sources)[::-1] if type(node) is Element and node.tag == "source"],
+    ):
+        for name, value in holder.attrs.items():
+            found = _FIRST_CANDIDATE.match(value) if isinstance(value, str) else None
+            if found and (
+                name.endswith("srcset") or (name.startswith("data-") and _is_source(name, found[1]))
+            ):
+                yield found[1]
+
+
+def _is_source(name: str, value: str) -> bool:
+    return value[0] not in "{[" and (name.endswith("src") or looks_like_picture(value))

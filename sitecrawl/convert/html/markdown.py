@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
-from sitecrawl.convert.contract import Anchor
+from sitecrawl.convert import Anchor
 from sitecrawl.convert.html import inline
-from sitecrawl.convert.html.anchors import ENTRY_NAME, FRAGMENT
-from sitecrawl.convert.html.code import LANGUAGE
+from sitecrawl.convert.html.clean.anchors import ENTRY_NAME, FRAGMENT
+from sitecrawl.convert.html.clean.code import LANGUAGE
+from sitecrawl.convert.html.clean.idioms import PLAYER
 from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, HEADINGS, Element, Node, Text, child_elements
-from sitecrawl.convert.html.inline import BREAK, EMPHASIS, STRIKE, STRONG, prose
-from sitecrawl.convert.html.links import Resolver
-from sitecrawl.convert.html.lists import list_items, list_markdown
-from sitecrawl.convert.html.paragraphs import ParagraphWriter
+from sitecrawl.convert.html.inline import BREAK, EMPHASIS, LINK, STRIKE, STRONG, escape, prose, wrap
+from sitecrawl.convert.html.links import Resolver, image_url
 from sitecrawl.convert.html.tables import holds_data, table_markdown
 
 # Past these limits, lists and quotes are written without indentation, which would multiply their size.
@@ -22,13 +21,14 @@ _MAX_NESTED_LINES = 100_000
 _RULE = "---"
 _ANCHOR = "\0"  # marks the line of an anchor until lists and quotes are laid out; no page's text holds it
 _CLOSING_HASHES = re.compile(r"(?<![^ ])#+$")
-_MARKS = {
+_MARKS_BY_TAG = {
     **dict.fromkeys(("b", "strong"), STRONG),
     **dict.fromkeys(("i", "em", "cite", "dfn", "var"), EMPHASIS),
     **dict.fromkeys(("s", "del", "strike"), STRIKE),
     "sub": ("<sub>", "</sub>"),
     "sup": ("<sup>", "</sup>"),
 }
+_LINK_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:", "file:")
 
 
 class Written(NamedTuple):
@@ -51,20 +51,26 @@ def to_markdown(root: Element, resolver: Resolver) -> Written:
     return Written(text.replace(_ANCHOR, ""), tuple(writer.images), tuple(anchors.values()))
 
 
-class _Writer(ParagraphWriter):
+class _Writer:
+    """Walks a tree. Inline content gathers in `line` until `flush` makes it one of `blocks`."""
+
     def __init__(self, resolver: Resolver) -> None:
-        super().__init__(resolver)
+        self.resolver = resolver
+        self.blocks: list[str] = []
+        self.line: list[str] = []  # the pieces of the paragraph being written
+        self.open: dict[str, tuple[int, str]] = {}  # for each open mark, its place in `line` and its closer
+        self.one_line = False  # inside a table cell or a heading
+        self.images: dict[str, None] = {}
         self.anchors: list[tuple[str, str]] = []  # fragment and name
-        self.nesting = 0
+        self.nesting = 0  # the depth of lists and quotes
         self.displaced: list[str] = []  # code blocks from cells, to follow their table
 
     def blocks_of(self, nodes: Iterable[Node]) -> list[str]:
-        if self.line:
-            self.flush()
+        """Write nodes, and return their blocks instead of adding them to `blocks`."""
+        self.flush()
         outer, self.blocks = self.blocks, []
         self.walk(nodes)
-        if self.line:
-            self.flush()
+        self.flush()
         inner, self.blocks = self.blocks, outer
         return inner
 
@@ -72,7 +78,7 @@ class _Writer(ParagraphWriter):
         line = self.line
         for node in nodes:
             if type(node) is Text:
-                text = node.text  # `data` would leave a copy in the tree, at four bytes a character
+                text = node.text  # reading `data` would cache a copy in the tree, at four bytes a character
                 if not text.isspace():
                     line.append(prose(text))
                 elif line:
@@ -80,17 +86,93 @@ class _Writer(ParagraphWriter):
             elif type(node) is Element:
                 tag = node.tag
                 if tag in _PLAIN_BLOCKS:
-                    if line:
-                        self.flush()
+                    self.flush()
                     self.walk(node)
-                    if line:
-                        self.flush()
+                    self.flush()
                 elif tag in _HANDLERS:
                     _HANDLERS[tag](self, node)
-                elif tag in _MARKS:
-                    self.marked(node, *_MARKS[tag])
+                elif tag in _MARKS_BY_TAG:
+                    self.marked(node, *_MARKS_BY_TAG[tag])
                 else:
                     self.walk(node)
+
+    def flush(self) -> None:
+        """End the paragraph. Marks that are still open close here and open again in the next one."""
+        if not (line := self.line):
+            return
+        if self.open:
+            for opener, (start, closer) in reversed(self.open.items()):
+                if self.resolver.spend(len(closer)):
+                    self.close(opener, start, closer)
+                self.open[opener] = (0, closer)
+        if text := inline.finish("".join(line)):
+            self.blocks.append(text if self.one_line else inline.paragraph(text))
+        line.clear()
+
+    def marked(self, element: Element, opener: str, closer: str) -> None:
+        """Write an element's content between a pair of marks, unless the same marks are open already."""
+        only = element[0] if len(element) == 1 else None
+        if opener in self.open:
+            self.walk(element)
+        elif type(only) is Text:  # most marks hold one text or one code span, and need no walk
+            self.line.append(wrap(prose(only.text), opener, closer))
+        elif (
+            type(only) is Element and only.tag == "code" and len(only) == 1 and type(inner := only[0]) is Text
+        ):
+            self.line.append(wrap(inline.code(inner.text), opener, closer))
+        else:
+            self.open[opener] = (len(self.line), closer)
+            self.walk(element)
+            self.close(opener, *self.open.pop(opener))
+
+    def close(self, opener: str, start: int, closer: str) -> None:
+        if start < len(self.line):
+            self.line[start:] = [wrap("".join(self.line[start:]), opener, closer)]
+
+    def link(self, element: Element) -> None:
+        href = element.attr("href")
+        url = "" if href is None else self.resolver.resolve(href)
+        if url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES):
+            self.marked(element, LINK, f"]({inline.destination(url)})")
+        else:
+            self.walk(element)
+
+    def image(self, element: Element) -> None:
+        if not (url := image_url(element, self.resolver)):
+            return
+        text, target = escape(element.attr("alt") or "").strip(), inline.destination(url)
+        if element.attr(PLAYER) is None:
+            self.images[url] = None
+            self.line.append(f"![{text}]({target})")
+        else:
+            self.line.append(f" {text} " if LINK in self.open else f" {LINK}{text}]({target}) ")
+
+    def code(self, element: Element) -> None:
+        if len(element) == 1 and type(only := element[0]) is Text:
+            self.line.append(inline.code(only.text))
+            return
+        children = element.children
+        if element.select_one("pre, p, div"):
+            self.walk(children)
+        elif len(children) == 1 and type(children[0]) is Element and children[0].tag == "a":
+            children[0].wrap_children(Element("code"))
+            self.walk(children)
+        else:
+            for line_break in element.select("br"):
+                line_break.replace_with(Text(" "))
+            self.line.append(inline.code(element.text))
+
+    def task(self, checkbox: Element) -> None:
+        """Write the checkbox that starts an item of a task list."""
+        if not self.line and not self.one_line:
+            self.line.append("[ ] " if checkbox.attr("checked") is None else "[x] ")
+
+    def line_break(self, _: Element) -> None:
+        """Write a <br>. Two in a row end the paragraph."""
+        if BREAK in self.line[-1:] or (BREAK in self.line[-2:] and self.line[-1].isspace()):
+            self.flush()
+        elif self.line:
+            self.line.append(BREAK)
 
     def rule(self, _: Element) -> None:
         self.flush()
@@ -98,6 +180,7 @@ class _Writer(ParagraphWriter):
             self.blocks.append(_RULE)
 
     def single_line(self, element: Element, separator: str) -> str:
+        """Write a cell or a heading, with `separator` in place of line breaks and between blocks."""
         self.flush()
         if len(element) == 1 and type(only := element[0]) is Text and not self.open:  # as most cells are
             return inline.finish(prose(only.text))
@@ -117,6 +200,7 @@ class _Writer(ParagraphWriter):
             self.anchor(element, len(self.blocks) - 1)
 
     def term(self, element: Element) -> None:
+        """Write a <dt> or a <summary> as a bold line."""
         self.flush()
         first, anchors_before = len(self.blocks), len(self.anchors)
         if element.select_one(HEADINGS):
@@ -128,6 +212,7 @@ class _Writer(ParagraphWriter):
             self.anchor(element, first)
 
     def anchor(self, element: Element, block: int) -> None:
+        """If the element has a fragment, mark the first line of the block with that index."""
         if not self.one_line and (fragment := element.attr(FRAGMENT)):
             self.anchors.append((fragment, element.attr(ENTRY_NAME) or ""))
             line, end, rest = self.blocks[block].partition("\n")
@@ -156,16 +241,16 @@ class _Writer(ParagraphWriter):
             blocks = ["\n".join([f"> {line}" if line else ">" for line in lines])]
         self.blocks += blocks
 
-    def listing(self, element: Element) -> None:
+    def item_list(self, element: Element) -> None:
         self.flush()
         self.nesting += 1
         items = [
-            (number, blocks) for number, nodes in list_items(element) if (blocks := self.blocks_of(nodes))
+            (number, blocks) for number, nodes in _list_items(element) if (blocks := self.blocks_of(nodes))
         ]
         self.nesting -= 1
         flat = [block for _, blocks in items for block in blocks]
         if items and self.can_indent(flat):
-            self.blocks.append(list_markdown(items, after=self.blocks[-1] if self.blocks else ""))
+            self.blocks.append(_list_markdown(items, after=self.blocks[-1] if self.blocks else ""))
         else:
             self.blocks += flat
 
@@ -195,7 +280,62 @@ _HANDLERS: dict[str, Callable[[_Writer, Element], None]] = {
     "table": _Writer.table,
     **dict.fromkeys(("dt", "summary"), _Writer.term),
     **dict.fromkeys(("code", "kbd", "samp", "tt"), _Writer.code),
-    **dict.fromkeys(("ul", "ol", "menu", "dir"), _Writer.listing),
+    **dict.fromkeys(("ul", "ol", "menu", "dir"), _Writer.item_list),
     **dict.fromkeys(HEADING_TAGS, _Writer.heading),
 }
 _PLAIN_BLOCKS = BLOCK_TAGS.difference(_HANDLERS)
+
+
+# Lists
+
+_ITEM_TAGS = ("li", "div")
+_NUMBER = re.compile(r"\s*(\d{1,8})\s*", re.ASCII)
+_LIST_START = re.compile(r"(?:[-*]|\d+[.)]) ")
+_NEXT_LINE = re.compile(r"\n(?=.)")  # blank lines are not indented
+# Only a list that starts with one of these may follow a line of text with no empty line between.
+_INTERRUPTS = ("- ", "* ", "1. ", "1) ")
+
+
+def _list_items(element: Element) -> list[tuple[int | None, list[Node]]]:
+    """The number, if any, and the content of each item. Stray content joins the item before it."""
+    items: list[tuple[int | None, list[Node]]] = []
+    children = element.children
+    is_numbered, step = element.tag == "ol", 1 if element.attr("reversed") is None else -1
+    first = 1 if step > 0 else sum(type(each) is Element and each.tag in _ITEM_TAGS for each in children)
+    number = _item_number(element.attr("start"), first) if is_numbered else 0
+    for node in children:
+        if type(node) is Element and node.tag in _ITEM_TAGS:
+            number = _item_number(node.attr("value"), number) if is_numbered else 0
+            items.append((max(number, 0) if is_numbered else None, [node]))
+            number += step
+        elif items:
+            items[-1][1].append(node)
+        elif type(node) is Element or node.text.strip():
+            items.append((number if is_numbered else None, [node]))
+    return items
+
+
+def _list_markdown(items: list[tuple[int | None, list[str]]], after: str) -> str:
+    """Write a list from the blocks of its items. `after` is the block before it."""
+    # A list straight after another would join it, unless its marker differs.
+    previous = _LIST_START.match(after)
+    taken = previous[0][-2] if previous else ""
+    bullet, delimiter = "*" if taken == "-" else "-", ")" if taken == "." else "."
+    is_tight = all(_is_tight(blocks) for _, blocks in items if len(blocks) > 1)
+    separator = "\n" if is_tight else "\n\n"
+    written = []
+    for number, blocks in items:
+        marker = f"{bullet} " if number is None else f"{number}{delimiter} "
+        text = separator.join(blocks)
+        written.append(marker + (_NEXT_LINE.sub("\n" + " " * len(marker), text) if "\n" in text else text))
+    return separator.join(written)
+
+
+def _is_tight(blocks: list[str]) -> bool:
+    """Whether an item's blocks are a text and a nested list, which need no empty line between them."""
+    return len(blocks) == 2 and blocks[1].startswith(_INTERRUPTS) and blocks[0][0] != "|"
+
+
+def _item_number(value: str | None, default: int) -> int:
+    found = value and _NUMBER.fullmatch(value)
+    return int(found[1]) if found else default

@@ -1,7 +1,7 @@
-"""The learned judge of blocks: a lexicon and boosted trees, stored in model.json.
+"""The model that rates each block: a lexicon and boosted trees, stored in model.json.
 
 The trees are oblivious: all the nodes on one level ask the same question, so a tree is a table of leaves
-indexed by one bit for each level. Each block has a byte in one large integer, which lets a tree judge a whole
+indexed by one bit for each level. Each block has a byte in one large integer, which lets a tree rate a whole
 page in a few operations that run in C.
 """
 
@@ -14,13 +14,12 @@ from importlib import resources
 from operator import sub
 from typing import Any
 
-from sitecrawl.convert.html.features import describe
-from sitecrawl.convert.html.lexicon import Lexicon
+from sitecrawl.convert.html.features import Lexicon, compute_features
 from sitecrawl.convert.html.outline import Outline
 from sitecrawl.errors import SitecrawlError
 
 DEPTH = 8
-MAX_SUM = 0xFFFF  # of one leaf from each tree
+MAX_SUM = 0xFFFF  # the leaves that a block reaches, one in each tree, must have a sum that fits two bytes
 _FILE = resources.files("sitecrawl.convert.html") / "model.json"
 
 
@@ -44,13 +43,14 @@ class Model:
 
     def chances(self, page: Outline) -> list[float]:
         """For each block, the chance that it is content."""
-        columns, count = describe(page, self._lexicon), len(page.blocks)
+        columns, count = compute_features(page, self._lexicon), len(page.blocks)
         if differing := columns.keys() ^ self._features.keys():
             raise ModelError(
                 f"The extraction model and the code differ in the features {', '.join(sorted(differing))}. "
                 "Rebuild the model with benchmarks/train_extractor.py."
             )
         number = int.from_bytes
+        # `answers` has an integer for each question, with a byte for each block that is 0 or 1.
         ones = number(b"\1" * count)
         packed = [(number(columns[name].translate(table)), bits) for name, table, bits in self._answer_tables]
         answers = [eight >> bit & ones for eight, bits in packed for bit in bits]

@@ -1,21 +1,28 @@
-"""A page's blocks, with the sums and groupings that the features and the selection rules share."""
+"""What the model and the selection rules know of a page: its blocks in their groups, and its claims."""
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from operator import mul
+from typing import Any, NamedTuple
 
-from sitecrawl.convert.html.blocks import Box, Layout
-from sitecrawl.convert.html.claims import Claims
+from sitecrawl.convert.html.blocks import CLUTTER, HINTS, Box, Layout, hints
 from sitecrawl.convert.html.dom import HEADING_TAGS
-from sitecrawl.convert.html.hints import CLUTTER, HINTS, hints
+from sitecrawl.convert.html.head import Head, type_of
 
-# On a wrapper of the content, names such as "sidebar-layout" describe the page and not the text inside.
+_MAX_DESCRIPTION_LENGTH = 5000  # bounds the cost of searching it for each block's text
+_TAG = re.compile(r"<[^<>]*>")
+_WORD = re.compile(r"[a-z]+")
+_ABOUT_THE_SITE = re.compile(r"Organization|WebSite|Person|ImageObject")
+
+# The hints that count on a wrapper of the content. There, a name like "sidebar-layout" describes the whole
+# page.
 _WRAPPER_HINTS = hints("main", "article", "text", "product")
 _UNWANTED = CLUTTER | HINTS["control"]
-# A manual's section on "Pagination" or "Cookies" has its heading for an id.
+# The hints that a manual's section gets by chance, from an id such as "pagination" or "cookies".
 _TOPIC_HINTS = hints("footer", "menu", "aside", "overlay", "control")
-_OWN_CODE = ":scope > pre, :scope > div > pre"  # then even "Comments" is a topic
+_OWN_CODE = ":scope > pre, :scope > div > pre"  # a section with code is content, even if its id is "comments"
 _COPYRIGHT = re.compile(r"©|\bCopyright\b|[Aa]ll [Rr]ights [Rr]eserved")
 _RELATED = re.compile(
     r"(?:(?:related|recommended|popular|more|similar) (?:posts|articles|stories|news|products|links|content)"
@@ -24,8 +31,45 @@ _RELATED = re.compile(
 )
 
 
+class Claims(NamedTuple):
+    """What a page's head and JSON-LD claim about it, as evidence of which text is its content."""
+
+    title: str
+    description: str  # the summaries and the opening text of the page, its product or its article
+    genre: str  # its schema.org and Open Graph types, and its software
+    price: str  # of the product that it offers
+    clues: frozenset[str]  # to the page's type: the words of its genre, title and URL
+
+
+def read_claims(head: Head) -> Claims:
+    texts = [head.description[:500]] + [
+        item[key][: _MAX_DESCRIPTION_LENGTH // 2]
+        for item in head.structured.items[:20]
+        for key in ("description", "articleBody", "text")
+        if isinstance(item.get(key), str) and not _ABOUT_THE_SITE.search(type_of(item))
+    ]
+    description = _TAG.sub("", html.unescape(" ".join(dict.fromkeys(texts))[:_MAX_DESCRIPTION_LENGTH]))
+    title, genre = head.title, head.genre
+    clues = [f"genre:{word}" for word in _WORD.findall(genre)]
+    clues += [f"title:{word}" for word in _WORD.findall(title.lower())]
+    # Only the canonical URL is read, so that copies of a page at other URLs give the same text.
+    for url in head.canonicals[:1]:
+        steps = url.lower().rstrip("/").split("/")[3:]
+        clues += [f"path:{word}" for word in _WORD.findall(" ".join(steps))]
+        clues += [f"steps:{min(len(steps), 4)}", f"hyphens:{min(''.join(steps[-1:]).count('-'), 5)}"]
+    return Claims(
+        title, " ".join(description.split()), genre, _price(head.structured.items), frozenset(clues)
+    )
+
+
+def _price(items: list[dict[str, Any]]) -> str:
+    offers = next((item["offers"] for item in items if "offers" in item), None)
+    offer = offers[0] if offers and isinstance(offers, list) else offers
+    return str(offer.get("price") or offer.get("lowPrice") or "")[:20] if isinstance(offer, dict) else ""
+
+
 class Outline:
-    """Two groupings of blocks recur.
+    """A page's blocks, with their sizes and hints, the page's heading, and two groupings.
 
     A *group* is the blocks of a box that has several, and fewer than its parent. Group 0 is the page.
     *Peers* are blocks with the same tag and names, under parents with the same names, like a thread's posts.
@@ -41,13 +85,13 @@ class Outline:
         self.size_before = [0, *accumulate(self.sizes)]
         self.total = self.size_before[-1]
         first = dict(zip(reversed(self.texts), reversed(range(len(self.texts))), strict=True))
-        self.repeats = [first[text] != index for index, text in enumerate(self.texts)]
+        self.repeats = [first[text] != index for index, text in enumerate(self.texts)]  # seen before
         self.heading = self._find_heading(claims.title.lower())
         self._trace_ancestors()
         holders = [block.box for block in self.blocks]
         self.group_of = [box.group for box in holders]
         self.hints = [box.hints for box in holders]
-        self._read_labels()
+        self._add_text_hints()
         sets: dict[tuple[str, str, str], int] = {}
         self.peers_of = [
             sets.setdefault((box.tag, box.names, (box.parent or box).names), len(sets)) for box in holders
@@ -57,26 +101,27 @@ class Outline:
     def size_of(self, box: Box) -> int:
         return self.size_before[box.end] - self.size_before[box.start]
 
-    def running(self, column: Iterable[int]) -> list[int]:
-        """Running totals of a value, weighted by the size of each block."""
+    def cumulative(self, column: Iterable[int]) -> list[int]:
+        """Cumulative sums of a value times each block's size. Blocks `a:b` total `sums[b] - sums[a]`."""
         return [0, *accumulate(map(mul, column, self.sizes))]
 
-    def core(self, running: Sequence[float]) -> tuple[int, int]:
-        """The smallest group that holds most of a running total."""
-        most = running[-1] * 0.7
+    def core(self, cumulative: Sequence[float]) -> tuple[int, int]:
+        """The start and end of the smallest group that holds most of a cumulative sum."""
+        most = cumulative[-1] * 0.7
         return next(
-            (group for group in reversed(self.groups) if running[group[1]] - running[group[0]] > most),
+            (group for group in reversed(self.groups) if cumulative[group[1]] - cumulative[group[0]] > most),
             self.groups[0],
         )
 
     def peer_totals(self, values: Iterable[int]) -> list[int]:
+        """Sum a value of each block over each set of peers."""
         totals = [0] * self.peer_sets
         for peers, value in zip(self.peers_of, values, strict=True):
             totals[peers] += value
         return totals
 
     def is_named_for_topic(self, box: Box) -> bool:
-        """Whether its id repeats its heading, as on a section of a manual."""
+        """Whether the box's id repeats its heading, as on a section of a manual."""
         if box.start == box.end or (first := self.blocks[box.start]).box.tag not in HEADING_TAGS:
             return False
         return box.element.attr("id") == first.text.lower().replace(" ", "-")
@@ -91,8 +136,8 @@ class Outline:
             )
             if tag == "h1" or in_title:
                 rank = 3 * (tag == "h1") + (tag in HEADING_TAGS) + 2 * in_title + 2 * (not block.linked)
-                is_named = "logo" in block.box.words or "site" in block.box.words  # for the site, that is
-                ranks.append((rank - 2 * is_named, size * in_title, -index))
+                is_site_name = "logo" in block.box.words or "site" in block.box.words
+                ranks.append((rank - 2 * is_site_name, size * in_title, -index))
         return -max(ranks)[2] if ranks else 0
 
     def _trace_ancestors(self) -> None:
@@ -114,6 +159,7 @@ class Outline:
                 box.group = parent.group
 
     def _own_hints(self, box: Box, parent: Box) -> int:
+        """A box's hints, without those that mislead on a wrapper of the content or on a manual's section."""
         size = self.size_of(box)
         if box.start <= self.heading < box.end:
             return box.hints & (_WRAPPER_HINTS if size * 3 > self.total else ~HINTS["control"])
@@ -124,12 +170,12 @@ class Outline:
         return box.hints
 
     def _is_beside_the_text(self, box: Box) -> bool:
-        """Beside a short text, a menu or a sidebar is most of the page too, but it is made of links."""
+        """Whether a box that holds most of the page is only a long menu or sidebar beside a short text."""
         is_apart = box.end <= self.heading or box.hints & hints("aside", "footer") or "related" in box.words
         linked = (block.linked for block in self.blocks[box.start : box.end])
         return bool(is_apart) and sum(linked) * 2 > self.size_of(box)
 
-    def _read_labels(self) -> None:
+    def _add_text_hints(self) -> None:
         """Add the hints that text gives: a closing copyright line, and links under "Related posts"."""
         blocks, count = self.blocks, len(self.blocks)
         for index in range(max(count - 3, 1), count):

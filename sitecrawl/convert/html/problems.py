@@ -1,17 +1,16 @@
-"""Recognise a successful response that is not the page.
+"""Recognise a response with status 200 that is not the page: an error, a bot check, a wall or a shell.
 
-A flagged page is not stored, so each test asks for little text and for a sign that a short real page lacks.
+A flagged page is not stored, so each test demands both little text and evidence that a short real page lacks.
 """
 
 import re
 from functools import cache
-from itertools import accumulate, islice
 
-from sitecrawl.convert.contract import Problem
+from sitecrawl.convert import Problem
 from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, collapse, text_of
 
-_MOST_TEXT = 1500
-_MOST_NOTICE = 300
+_MAX_TEXT = 1500  # characters outside links; a page with more has no problem
+_MAX_NOTICE = 300  # characters in a notice of an outage
 _TITLE_PARTS = re.compile(r" [-–—|·•»:]+ |\|")
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -61,8 +60,8 @@ _CHALLENGE_PAGE = (
     r"window\._cf_chl_opt|id=.?(?:challenge-form|px-captcha|anubis_challenge|cf-browser-verification)"
     r"|geo\.captcha-delivery\.com|<iframe[^<>]{0,200}_Incapsula_Resource|window\.gokuProps"
 )
-# A part of each of those, which is far quicker to look for in a long source.
-_CHALLENGE_SIGNS = ("_cf_chl", "challenge", "captcha", "cf-browser", "_Incapsula", "gokuProps")
+# Each match of _CHALLENGE_PAGE contains one of these, which are far quicker to look for in a long source.
+_CHALLENGE_SUBSTRINGS = ("_cf_chl", "challenge", "captcha", "cf-browser", "_Incapsula", "gokuProps")
 _ACCEPT = r"accept|agree|allow all|akzeptieren|zustimmen|aceptar|accetta"
 _ABOUT_COOKIES = r"\bcookies\b|\bconsent"
 _PLACEHOLDER = (
@@ -85,17 +84,17 @@ _BUILDS_PAGE = (
     r"|(?:enable|requires?) javascript"
 )
 
-_compiled = cache(re.compile)  # on first use, as most sites need few of these patterns
+_compiled = cache(re.compile)  # patterns are compiled on first use, as most sites need few of them
 
 
 def diagnose(body: Element, title: str, source: str) -> Problem | None:
-    """Judge a body from which scripts and furniture are gone. `source` is the page's HTML."""
-    if body.select_one("pre") or _has_prose(body) or len(raw := body.text) > 50 * _MOST_TEXT:
+    """The problem of a cleaned body, if it has one. `source` is the page's HTML."""
+    if body.select_one("pre") or len(raw := body.text) > 50 * _MAX_TEXT:
         return None
     links = [link.text for link in body.select("a")]
-    if _visible_length(raw) - _visible_length("".join(links)) > _MOST_TEXT:
+    if _visible_length(raw) - _visible_length("".join(links)) > _MAX_TEXT:
         return None  # this settles most pages before their text is put together
-    most = _MOST_TEXT + sum(map(len, map(collapse, links)))
+    most = _MAX_TEXT + sum(map(len, map(collapse, links)))
     text = collapse(" ".join(body.strings)).replace("’", "'")
     if len(text) > most:
         return None
@@ -106,22 +105,23 @@ def diagnose(body: Element, title: str, source: str) -> Problem | None:
         return "challenge"
     if body.has_class("error404") or _is_missing(names, parts, text, has_heading=bool(headings)):
         return "soft_404"
-    if _any_is(_CONSENT, names + parts[:1]) and _has(_ABOUT_COOKIES, text) and _asks_to_accept(body, source):
+    if (
+        _any_matches(_CONSENT, names + parts[:1])
+        and _contains(_ABOUT_COOKIES, text)
+        and _asks_to_accept(body, source)
+    ):
         return "consent_wall"
-    if len(text) < _MOST_NOTICE and _any_is(_OUTAGE, names) and not _has(_EXPLAINS, text):
+    if len(text) < _MAX_NOTICE and _any_matches(_OUTAGE, names) and not _contains(_EXPLAINS, text):
         return "unavailable"
     if _is_shell(body, source, has_heading=bool(headings)):
         return "empty_shell"
-    if not text and _has(_ABOUT_COOKIES, source) and _has(rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})", source):
+    if (
+        not text
+        and _contains(_ABOUT_COOKIES, source)
+        and _contains(rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})", source)
+    ):
         return "consent_wall"
     return None
-
-
-def _has_prose(body: Element) -> bool:
-    """Whether its first paragraphs alone are too much text, which spares reading the whole page."""
-    paragraphs = islice(body.iter_elements("p"), 50)
-    lengths = (_visible_length(each.text) for each in paragraphs if not each.matches("a *, :has(a, p)"))
-    return any(total > _MOST_TEXT for total in accumulate(lengths))
 
 
 def _visible_length(text: str) -> int:
@@ -129,39 +129,46 @@ def _visible_length(text: str) -> int:
 
 
 def _is_challenge(names: list[str], text: str, source: str) -> bool:
-    if len(text) < 600 and any(sign in source for sign in _CHALLENGE_SIGNS) and _has(_CHALLENGE_PAGE, source):
+    if (
+        len(text) < 600
+        and any(sign in source for sign in _CHALLENGE_SUBSTRINGS)
+        and _contains(_CHALLENGE_PAGE, source)
+    ):
         return True
-    if not _any_is(_CHALLENGE, names) or _has(_EXPLAINS, text):
+    if not _any_matches(_CHALLENGE, names) or _contains(_EXPLAINS, text):
         return False
     return (
-        _has(_CHALLENGE_WORDS, text)
-        or _has(_CHALLENGE_WIDGET, source)
+        _contains(_CHALLENGE_WORDS, text)
+        or _contains(_CHALLENGE_WIDGET, source)
         or ("just a moment" in names and len(text) < 20)
     )
 
 
 def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_heading: bool) -> bool:
+    """Whether the headings in `names`, or the title, say that the page was not found."""
     named = list(filter(_compiled(_NOT_FOUND).fullmatch, names + title_parts))
-    if not named or _has(_EXPLAINS, text):
+    if not named or _contains(_EXPLAINS, text):
         return False
     # "404" alone may be the name of a room, a product or an issue, so the text has to agree.
-    is_confirmed = len(text) < 10 or _has(_MISSING, _words(text))
-    if has_heading and not _any_is(_NOT_FOUND, names):
+    is_confirmed = len(text) < 10 or _contains(_MISSING, _words(text))
+    if has_heading and not _any_matches(_NOT_FOUND, names):
         return is_confirmed
     return is_confirmed or set(named) != {"404"}
 
 
 def _asks_to_accept(body: Element, source: str) -> bool:
     labels = " ".join(control.text for control in body.select("button, a"))
-    return _has(_ACCEPT, labels) or _has(rf"<input[^<>]{{0,200}}value=.?(?:i )?(?:{_ACCEPT})", source)
+    return _contains(_ACCEPT, labels) or _contains(
+        rf"<input[^<>]{{0,200}}value=.?(?:i )?(?:{_ACCEPT})", source
+    )
 
 
 def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
     """Whether scripts would have to run to give content."""
-    if not _has(_SCRIPT, source):
+    if not _contains(_SCRIPT, source):
         return False
     is_waiting = False
-    stray = 0
+    content = 0  # characters of real text; any text in a paragraph, an item or a cell is enough
     for node in body.descendants:
         parent = node.parent
         if type(node) is not Text or type(parent) is not Element or not (text := text_of(node)):
@@ -169,8 +176,8 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
         if _is_placeholder(text, parent):
             is_waiting = True
         elif not parent.closest("header, aside, h1, a, button, .header, #header, .footer, #footer"):
-            stray += 40 if parent.closest("p, li, td, dd") else len(text)
-            if stray >= 40:
+            content += 40 if parent.closest("p, li, td, dd") else len(text)
+            if content >= 40:
                 return False
     has_empty_root = any(
         not root.text.strip() and not root.select_one("img") for root in body.select(_APP_ROOTS)
@@ -178,32 +185,33 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
     if is_waiting or has_empty_root:
         return True
     if (
-        stray
+        content
         or body.select_one("img:not(header *)")
-        or _has(r"<(?:video|iframe|canvas|embed|form)\b", source)
+        or _contains(r"<(?:video|iframe|canvas|embed|form)\b", source)
     ):
         return False
     has_mount = any(
         not element.text.strip() and (element.tag not in HTML_TAGS or element.matches(_MOUNTS))
         for element in body.iter_elements()
     )
-    return has_mount or (not has_heading and _has(_BUILDS_PAGE, source))
+    return has_mount or (not has_heading and _contains(_BUILDS_PAGE, source))
 
 
 def _is_placeholder(text: str, parent: Element) -> bool:
+    """Whether a text is an unfilled template, or a notice such as "Loading" or "Enable JavaScript"."""
     if "{{" in text:
         return bool(parent.closest(_TEMPLATES)) and not parent.closest("code")
     is_title = parent.tag == "h1" and text[-1].isalpha()
-    return not is_title and _any_is(_PLACEHOLDER, [text[:300].lower()])
+    return not is_title and _any_matches(_PLACEHOLDER, [text[:300].lower()])
 
 
 def _words(text: str) -> str:
-    return _PUNCTUATION.sub(" ", text[: 2 * _MOST_TEXT].lower()).strip()
+    return _PUNCTUATION.sub(" ", text[: 2 * _MAX_TEXT].lower()).strip()
 
 
-def _any_is(pattern: str, names: list[str]) -> bool:
+def _any_matches(pattern: str, names: list[str]) -> bool:
     return any(map(_compiled(pattern).fullmatch, names))
 
 
-def _has(pattern: str, text: str) -> bool:
+def _contains(pattern: str, text: str) -> bool:
     return _compiled(pattern, re.IGNORECASE).search(text) is not None

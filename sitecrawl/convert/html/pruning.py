@@ -1,32 +1,35 @@
-"""Remove from a page the blocks that are not content, and the pictures that go with them."""
+"""Remove from a page the blocks that are not content, and the pictures that do not go with the content."""
 
 from itertools import accumulate
+from typing import cast
 
-from sitecrawl.convert.html.blocks import Box, segment
-from sitecrawl.convert.html.claims import read_claims
-from sitecrawl.convert.html.dom import Element
+from sitecrawl.convert.html.blocks import CLUTTER, HINTS, IN_CONTENT, Box, segment
+from sitecrawl.convert.html.clean.labels import LABEL
+from sitecrawl.convert.html.dom import Element, narrow
 from sitecrawl.convert.html.head import Head
-from sitecrawl.convert.html.hints import CLUTTER
-from sitecrawl.convert.html.labels import LABEL
 from sitecrawl.convert.html.model import Model
-from sitecrawl.convert.html.outline import Outline
-from sitecrawl.convert.html.pictures import choose_pictures
+from sitecrawl.convert.html.outline import Outline, read_claims
 from sitecrawl.convert.html.selection import choose_blocks
 
+_MAX_ELEMENTS = 100_000  # a larger page is only cut down to its <main>, as rating takes memory for each block
 _SIDEBARS = "aside, [role=complementary], .sidebar, #sidebar, .widget-area"
-# These go even with a heading of their own, as over a shop's terms. Plainer footers have gone already.
+# These are removed even if they have an <h1>, as a footer with a shop's terms may. Other footers went in
+# cleaning.
 _NEVER_CONTENT = "footer:has(h1), .modal"
 
 
 def prune(body: Element, head: Head, model: Model | None) -> None:
-    """Leave of a prepared body what the model, or else the packaged one, takes for content."""
-    if page := read_page(body, head):
+    """Remove the boilerplate from a cleaned body. If `model` is None, the packaged one is used."""
+    if cast(float, body.xpath("count(descendant::*)")) > _MAX_ELEMENTS:
+        narrow(body, "main, [role=main]")
+    elif page := read_page(body, head):
         kept = choose_blocks(page, model)
         _keep_panels(body, page, kept)
-        _remove_rest(page, kept, choose_pictures(page, kept))
+        _remove_rest(page, kept, _choose_pictures(page, kept))
 
 
 def read_page(body: Element, head: Head) -> Outline | None:
+    """The outline that the model rates, or None if the body has no text."""
     _remove_surroundings(body)
     layout = segment(body)
     return Outline(layout, read_claims(head)) if layout.blocks else None
@@ -47,20 +50,21 @@ def _remove_surroundings(body: Element) -> None:
 
 
 def _keep_panels(body: Element, page: Outline, kept: list[bool]) -> None:
-    """The panels of a set of tabs are alternatives, so if one is content, or they lie amid it, all are."""
+    """Keep all the panels of a set of tabs if one of them is kept, or if the set lies amid kept text."""
     if not (panels := set(body.select(f"[{LABEL}]"))):
         return
-    running = page.running(kept)
+    kept_size = page.cumulative(kept)
     for box in page.boxes:
         if box.parent and box.element in panels:
             start, end = box.parent.start, box.parent.end
-            is_amid = start > 0 and kept[start - 1] and running[end] < running[-1]
-            if is_amid or running[start] < running[end]:
+            is_amid = start > 0 and kept[start - 1] and kept_size[end] < kept_size[-1]
+            if is_amid or kept_size[start] < kept_size[end]:
                 for index in range(box.start, box.end):
                     kept[index] |= not page.hints[index] & CLUTTER
 
 
 def _remove_rest(page: Outline, kept: list[bool], pictures: list[bool]) -> None:
+    """Remove the pictures and blocks that are not kept, and each box in which nothing is."""
     kept_before = [0, *accumulate(kept)]
     pictured: set[Box | None] = set()
     for (image, holder, _), is_kept in zip(page.images, pictures, strict=True):
@@ -81,3 +85,86 @@ def _remove_rest(page: Outline, kept: list[bool], pictures: list[bool]) -> None:
         if not is_kept and block.box not in gone:
             for node in block.nodes:
                 node.decompose()
+
+
+# Pictures and their captions
+
+_NOT_CONTENT = CLUTTER | HINTS["byline"]
+_MAX_CAPTION_LENGTH = 600  # bytes
+_MAX_FRAME_BYTES = 200  # other text that may go with a picture, such as a credit or a button's label
+_FIGURE_BLOCKS = 8
+_REACH = 4  # blocks between a picture and the nearest that is kept
+
+
+def _choose_pictures(page: Outline, kept: list[bool]) -> list[bool]:
+    """For each of the page's images, whether to keep it. The captions of those are marked in `kept`."""
+    kept_size = page.cumulative(kept)
+    chosen = [not _is_logo(page, *row) and _illustrates(page, kept_size, *row[1:]) for row in page.images]
+    for (_, box, _), is_chosen in zip(page.images, chosen, strict=True):
+        if is_chosen:
+            _keep_caption(page, kept, box)
+    return chosen
+
+
+def _is_logo(page: Outline, image: Element, box: Box, index: int) -> bool:
+    if index > page.heading:
+        return False
+    is_in_masthead = box.hints & HINTS["header"] and not box.hints & (IN_CONTENT | HINTS["product"])
+    return bool(is_in_masthead) or "logo" in f"{box.names} {image.attr('class')} {image.attr('src')}".lower()
+
+
+def _illustrates(page: Outline, kept_size: list[int], box: Box, index: int) -> bool:
+    """Whether a picture in `box`, before the block at `index`, belongs to the kept text.
+
+    `kept_size` is the cumulative size of that text. The picture's *frame*, the blocks `start:end`, is the
+    largest box around it with no kept text. Its `setting` is the smallest box around it that has some.
+    """
+    start = end = index
+    setting, hinted = box, box.hints
+    while setting.parent and kept_size[setting.start] == kept_size[setting.end]:
+        if setting.tag == "figure":  # hints from inside a figure are about its lightbox and buttons
+            hinted = setting.hints
+        start, end, setting = setting.start, setting.end, setting.parent
+    if setting.tag == "figure" or (
+        setting is box and box.end - box.start == 1
+    ):  # its caption or line is kept
+        return True
+    if hinted & ~setting.hints & _NOT_CONTENT or not _is_only_a_frame(page, start, end):
+        return False
+    if kept_size[max(start - _REACH, setting.start)] == kept_size[min(end + _REACH, setting.end)]:
+        return False
+    # A lead picture follows the heading, and a product's gallery may come before it.
+    is_lead = (kept_size[end] > 0 or hinted & HINTS["product"]) and kept_size[end] < kept_size[-1]
+    if is_lead and setting.start <= page.heading < setting.end:
+        return True
+    is_dense = (kept_size[setting.end] - kept_size[setting.start]) * 2 > page.size_of(setting)
+    is_at_edge = kept_size[start] in (0, kept_size[-1])
+    is_adjacent = kept_size[max(start - 1, 0)] < kept_size[min(end + 1, len(page.blocks))]
+    return is_dense and (not is_at_edge or (is_adjacent and (setting.parent is not None or start == end)))
+
+
+def _is_only_a_frame(page: Outline, start: int, end: int) -> bool:
+    """Whether the blocks are little more than captions. A picture beside a link is a teaser."""
+    if end - start > 100:
+        return False
+    others = [index for index in range(start, end) if not page.hints[index] & HINTS["caption"]]
+    is_short = sum(page.sizes[index] for index in others) <= _MAX_FRAME_BYTES
+    return is_short and not any(page.blocks[index].is_link and page.sizes[index] > 20 for index in others)
+
+
+def _keep_caption(page: Outline, kept: list[bool], box: Box) -> None:
+    while box.parent and box.tag != "figure" and (box.start == box.end or _is_part_of_figure(box)):
+        box = box.parent
+    if box.end - box.start > _FIGURE_BLOCKS:
+        return
+    for index in range(box.start, box.end):
+        holder = page.blocks[index].box
+        is_caption = "caption" in holder.words or any(
+            each and each.tag == "figcaption" for each in (holder, holder.parent)
+        )
+        kept[index] |= is_caption and page.sizes[index] <= _MAX_CAPTION_LENGTH
+
+
+def _is_part_of_figure(box: Box) -> bool:
+    figure = box.parent
+    return bool(figure and figure.hints & HINTS["caption"] and figure.end - figure.start <= _FIGURE_BLOCKS)

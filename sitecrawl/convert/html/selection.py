@@ -1,39 +1,46 @@
-"""From the chance that each block is content to a choice of blocks."""
+"""Choose the blocks that are content: by the model's chances, and then by rules that mend its choice."""
 
+import re
 from itertools import accumulate, compress, count, starmap
 from operator import itemgetter, mul
 
-from sitecrawl.convert.html.blocks import LIST_TAGS, Block
+from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, LIST_TAGS, Block, Box, hints
+from sitecrawl.convert.html.dom import HEADING_TAGS
 from sitecrawl.convert.html.features import GENRES
-from sitecrawl.convert.html.hints import FURNITURE, HINTS, IN_CONTENT
 from sitecrawl.convert.html.model import Model, packaged_model
 from sitecrawl.convert.html.outline import Outline
-from sitecrawl.convert.html.rules import apply_rules
 
 # A page is simple when its markup is this shallow and uniform, with this little text outside its furniture.
 _SIMPLE_DEPTH = 6
 _SIMPLE_PEER_SETS = 20
 _SIMPLE_BYTES = 3000
-_LONGEST_PHRASE = 40  # bytes
-_LONGEST_TITLE = 300  # characters
+_MAX_PHRASE_LENGTH = 40  # bytes; a longer text is not repeated by chance
+_MAX_TITLE_LENGTH = 300  # characters; more linked text than this is several links
 
 
 def choose_blocks(page: Outline, model: Model | None) -> list[bool]:
-    """Tell for each block whether to keep it. Without a model, the packaged one judges."""
+    """For each block, whether to keep it. If `model` is None, the packaged one is used."""
     simple = _simple_content(page)
     if simple and _leaves_no_doubt(page, simple):
         kept, chances = simple, list(map(float, simple))
     else:
-        chances = _doubt_outskirts(page, _doubt_marked(page, (model or packaged_model()).chances(page)))
+        chances = (model or packaged_model()).chances(page)
+        chances = _lower_outskirts(page, _lower_marked(page, chances))
         kept = _likely(page, chances)
         for index in compress(count(), simple):
             kept[index] = True
-    apply_rules(page, kept, chances)
+    # These rules mend the choice, so that the content is whole and stands alone.
+    _keep_plain_flow(page, kept)
+    _close_gaps(page, kept, chances)
+    _drop_surrounding_links(page, kept, chances)
+    _keep_headings(page, kept, chances)
+    _drop_repeated_titles(page, kept)
+    _keep_price(page, kept)
     return kept
 
 
 def _simple_content(page: Outline) -> list[bool]:
-    """On a simple page every word counts, so only what is plainly furniture goes. Other pages give []."""
+    """For each block of a simple page, whether it is anything but furniture. Other pages give []."""
     if page.peer_sets > _SIMPLE_PEER_SETS:
         return []
     wanted = [
@@ -46,7 +53,7 @@ def _simple_content(page: Outline) -> list[bool]:
 
 
 def _leaves_no_doubt(page: Outline, wanted: list[bool]) -> bool:
-    """Whether all the rest is a footer or links around the content, so that the model need not be asked."""
+    """Whether the unwanted blocks are only a footer and links, so that the model need not be asked."""
     has_main = page.hints[page.heading] & IN_CONTENT
     return all(
         hinted & HINTS["footer"] or (block.is_link and (has_main or hinted & (FURNITURE | HINTS["header"])))
@@ -55,41 +62,41 @@ def _leaves_no_doubt(page: Outline, wanted: list[bool]) -> bool:
     )
 
 
-def _doubt_marked(page: Outline, chances: list[float]) -> list[float]:
-    """Doubt dialogs and filters, the comments on an article or a product, teasers, menus and repeats.
+def _lower_marked(page: Outline, chances: list[float]) -> list[float]:
+    """Lower the chances of dialogs, filters, teasers, menus, repeats, and comments outside forums.
 
-    The trees underrate these signs. A doubt is the power to which a chance is raised.
+    The trees overrate all of these. Each chance is raised to a power above 1, which hardly lowers a sure one.
     """
     claimed = {name for name, pattern in GENRES.items() if pattern.search(page.claims.genre)}
     doubted = HINTS["control"] | HINTS["comment"] * bool(claimed and "forum" not in claimed)
-    doubts = [3.0 if hinted & doubted else 1.0 for hinted in page.hints]
+    powers = [3.0 if hinted & doubted else 1.0 for hinted in page.hints]
     for index, block in enumerate(page.blocks):
         if block.text.endswith(("...", "…")):
-            doubts[index] += 0.5
+            powers[index] += 0.5
         if block.linked and _is_menu(block):
-            doubts[index] += 1
-    # A passage may be there again for small screens. A manual, though, repeats its steps on purpose.
+            powers[index] += 1
+    # A repeated passage is often a copy for small screens. A manual with code, though, repeats on purpose.
     if not any(block.box.tag == "pre" for block in page.blocks):
         for index in compress(count(), page.repeats):
-            doubts[index] += 3 * (page.sizes[index] > _LONGEST_PHRASE)
-    return list(map(pow, chances, doubts))
+            powers[index] += 3 * (page.sizes[index] > _MAX_PHRASE_LENGTH)
+    return list(map(pow, chances, powers))
 
 
 def _is_menu(block: Block) -> bool:
-    has_many_links = block.box.tag in LIST_TAGS or block.linked > _LONGEST_TITLE
+    has_many_links = block.box.tag in LIST_TAGS or block.linked > _MAX_TITLE_LENGTH
     return has_many_links and block.linked > len(block.text) * 0.8
 
 
-def _doubt_outskirts(page: Outline, chances: list[float]) -> list[float]:
-    """Doubt what lies outside the smallest group that holds most of the likely content."""
+def _lower_outskirts(page: Outline, chances: list[float]) -> list[float]:
+    """Lower the chances outside the smallest group that holds most of the likely content."""
     rows = zip(chances, page.sizes, _likely(page, chances), strict=True)
     start, end = page.core([0, *accumulate([chance * size * is_likely for chance, size, is_likely in rows])])
-    doubts = [1.5] * start + [1.0] * (end - start) + [1.5] * (len(chances) - end)
-    return list(map(pow, chances, doubts))
+    powers = [1.5] * start + [1.0] * (end - start) + [1.5] * (len(chances) - end)
+    return list(map(pow, chances, powers))
 
 
 def _likely(page: Outline, chances: list[float]) -> list[bool]:
-    """Choose for the best expected F1, which keeps a block whose chance is at least half of that F1.
+    """Choose the blocks that give the best expected F1: those whose chance is at least half of that F1.
 
     The less sure the model is of a page, the more of the page is kept.
     """
@@ -98,3 +105,142 @@ def _likely(page: Outline, chances: list[float]) -> list[bool]:
     taken, expected = accumulate([size for _, size in ranked]), found[-1]
     least = max([part / (size + expected) for part, size in zip(found, taken, strict=True)])
     return [chance >= least for chance in chances]
+
+
+# Rules that mend the model's choice
+
+_MIN_CHANCE = 0.15  # the rules that fill gaps do not restore a block whose chance is lower
+_DOWNLOAD_WORDS = frozenset({"file", "files", "download", "downloads", "attachment", "attachments"})
+_TITLE_TAGS = HEADING_TAGS | {"div", "figure"}
+_NUMBER = re.compile(r"\d+(?:[., ]\d+)*")
+_NEVER_DROPPED = HEADING_TAGS | {"pre", "table"}
+_FLOW_TAGS = _NEVER_DROPPED | {
+    "p", "ul", "ol", "li", "dl", "dt", "dd", "blockquote", "section", "article", "main", "figure",
+    "figcaption", "details", "summary", "address", "tbody", "thead", "tr", "td", "th", "caption",
+}  # fmt: skip
+_BESIDE = hints("aside", "footer", "related")
+_MAX_PRICE_LENGTH = 80  # bytes
+
+
+def _keep_plain_flow(page: Outline, kept: list[bool]) -> None:
+    """Keep the paragraphs, lists and tables beside the page's heading, unless a named wrapper holds them."""
+    container = page.blocks[page.heading].box
+    while container.parent and (container.end - container.start < 2 or container.tag in ("header", "hgroup")):
+        container = container.parent
+    plain: set[Box | None] = {container}
+    for box in page.boxes:
+        if (
+            box.parent in plain
+            and box.tag in _FLOW_TAGS
+            and (box.names.isspace() or box.tag in _NEVER_DROPPED or page.is_named_for_topic(box))
+        ):
+            plain.add(box)
+    is_named = not container.names.isspace() and container.tag == "div"
+    for index in range(container.start, container.end):
+        block = page.blocks[index]
+        is_doubtful = (index < page.heading and block.linked) or (is_named and block.box is container)
+        if block.box in plain and not page.hints[index] & CLUTTER and not is_doubtful:
+            kept[index] = True
+
+
+def _close_gaps(page: Outline, kept: list[bool], chances: list[float]) -> None:
+    """Inside a group that is mostly kept, keep code, tables, headings, items and the peers of kept text."""
+    kept_size, before = page.cumulative(bytes(kept)), page.size_before
+    is_content = [
+        (kept_size[end] - kept_size[start]) * 2 > before[end] - before[start] for start, end in page.groups
+    ]
+    peers_kept = page.peer_totals(
+        [size if is_kept else -size for size, is_kept in zip(page.sizes, kept, strict=True)]
+    )
+    for index, block in enumerate(page.blocks):
+        group, tag = page.group_of[index], block.box.tag
+        if kept[index] or (page.hints[index] & FURNITURE and tag not in ("pre", "table")):
+            continue
+        is_between, is_link = 0 < kept_size[index] < kept_size[-1], block.is_link
+        if tag in ("pre", "table"):
+            is_inside = is_content[group] or is_content[page.group_above[group]]
+            if tag == "table" and page.hints[index] & CLUTTER:  # such as a calendar in a sidebar
+                kept[index] = is_inside and is_between
+            else:
+                kept[index] = is_inside or is_between
+        elif tag in HEADING_TAGS:
+            kept[index] = is_content[group] and is_between and not is_link
+        elif tag == "figcaption":  # it stays with its table, quotation or code
+            start, end = page.groups[group]
+            kept[index] = end - start < 5 and kept_size[start] < kept_size[end]
+        elif is_content[group] and _is_download(block):
+            kept[index] = is_between
+        elif is_content[group] and chances[index] > _MIN_CHANCE:
+            is_like_kept = is_between and peers_kept[page.peers_of[index]] > 0 and not is_link
+            kept[index] = is_like_kept or tag in ("ul", "ol", "li", "dt", "dd")
+
+
+def _is_download(block: Block) -> bool:
+    return block.is_link and not _DOWNLOAD_WORDS.isdisjoint(block.box.words)
+
+
+def _drop_surrounding_links(page: Outline, kept: list[bool], chances: list[float]) -> None:
+    """Drop the links of headers, sidebars and footers, which the model keeps on a page with little text."""
+    beside = [
+        size if hinted & _BESIDE else -size for size, hinted in zip(page.sizes, page.hints, strict=True)
+    ]
+    # If most of the kept text has these hints, the page is a listing that calls its entries "recent" or so.
+    is_listing = sum(compress(beside, kept)) > 0
+    for index in reversed(list(compress(count(), kept))):
+        block, hinted = page.blocks[index], page.hints[index]
+        if index < page.heading and hinted & HINTS["header"] and not hinted & IN_CONTENT:
+            kept[index] = not block.is_link
+        elif hinted & _BESIDE and block.is_link:
+            kept[index] = is_listing and chances[index] > 0.5 and block.box.tag in HEADING_TAGS
+        elif hinted & _BESIDE and block.box.tag in HEADING_TAGS:  # it stays only if the block under it does
+            kept[index] = any(kept[index + 1 : index + 2])
+
+
+def _keep_headings(page: Outline, kept: list[bool], chances: list[float]) -> None:
+    """Keep the page's heading, and the headings that introduce kept text."""
+    blocks = page.blocks
+    for index in reversed(range(len(blocks) - 1)):
+        if kept[index + 1] and blocks[index].box.tag in HEADING_TAGS and index + 1 != page.heading:
+            block = blocks[index]
+            is_plausible = chances[index] > _MIN_CHANCE or not block.linked or _opens_article(block.box)
+            kept[index] |= is_plausible and not page.hints[index] & CLUTTER
+    kept[page.heading] |= blocks[page.heading].box.tag in HEADING_TAGS
+
+
+def _opens_article(heading: Box) -> bool:
+    """Whether the heading is the first block of an <article>."""
+    box: Box | None = heading
+    while box and box.start == heading.start and box.tag != "article":
+        box = box.parent
+    return bool(box and box.start == heading.start)
+
+
+def _drop_repeated_titles(page: Outline, kept: list[bool]) -> None:
+    """Drop a title that a card has just shown in other markup, as on its picture."""
+    for later in compress(count(), page.repeats):
+        nearby, text = max(later - 4, 0), page.texts[later]
+        if kept[later] and len(text) > 20 and text in page.texts[nearby:later]:
+            earlier = page.texts.index(text, nearby)
+            first, second = page.blocks[earlier].box.tag, page.blocks[later].box.tag
+            is_repeat = page.peers_of[earlier] != page.peers_of[later] and {first, second} <= _TITLE_TAGS
+            if is_repeat and kept[earlier]:
+                is_later_better = later == page.heading or (
+                    second in HEADING_TAGS and first not in HEADING_TAGS
+                )
+                kept[earlier if is_later_better else later] = False
+
+
+def _keep_price(page: Outline, kept: list[bool]) -> None:
+    """Keep the first short line near the heading that shows the price which the structured data gives."""
+    if not (price := _price_digits(page.claims.price)):
+        return
+    for index in range(max(page.heading - 3, 0), min(page.heading + 30, len(kept))):
+        numbers = _NUMBER.findall(page.texts[index]) if page.sizes[index] <= _MAX_PRICE_LENGTH else ()
+        if price in map(_price_digits, numbers):
+            kept[index] = True
+            return
+
+
+def _price_digits(number: str) -> str:
+    """The digits of a price, which are the same for 1299.5, "1,299.50" and "1.299,50"."""
+    return "".join(filter(str.isdigit, re.sub(r"[.,]0{1,2}$|(?<=[.,]\d)0$", "", number)))

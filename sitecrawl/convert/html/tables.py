@@ -11,7 +11,7 @@ _SPAN = re.compile(r"\s*\+?(\d{1,6})", re.ASCII)
 # Spans may add this much to a table for each real cell. Past that they are ignored, so size stays linear.
 _SLOTS_PER_CELL = 16
 _REPEATED_CHARACTERS_PER_CELL = 60
-_LONGEST_DATA_CELL = 1000
+_MAX_DATA_CELL_LENGTH = 1000
 
 
 @dataclass(slots=True, eq=False)
@@ -19,13 +19,13 @@ class _Cell:
     element: Element
     text: str
     is_header: bool
-    rows_left: int  # in its section, which it cannot span beyond
+    rows_left: int  # from its row to the end of its section, which limits its rowspan
     is_written: bool = False
 
 
 class _Row(NamedTuple):
     cells: list[Element]
-    section: str  # the tag
+    section: str  # thead, tbody or tfoot
     rows_left: int  # in its section, counting itself
 
 
@@ -42,7 +42,7 @@ def holds_data(table: Element) -> bool:
         return False
     if len(rows) == 1 and table.select_one("p, div, ul, ol, br, img"):
         return False
-    return all(len(cell.text) < _LONGEST_DATA_CELL for cells in rows for cell in cells)
+    return all(len(cell.text) < _MAX_DATA_CELL_LENGTH for cells in rows for cell in cells)
 
 
 def table_markdown(table: Element, render: Callable[[Element], str]) -> str:
@@ -58,7 +58,7 @@ def table_markdown(table: Element, render: Callable[[Element], str]) -> str:
         return ""
     count = sum(map(len, rows))
     has_spans = table.select_one("[colspan], [rowspan]")
-    grid = (has_spans and _spread(rows, count)) or [list(row) for row in rows]
+    grid = (has_spans and _expand_spans(rows, count)) or [list(row) for row in rows]
     width = max(map(len, grid))
     depth = _header_depth(rows)
     header = [
@@ -67,7 +67,7 @@ def table_markdown(table: Element, render: Callable[[Element], str]) -> str:
         )
         for column in range(width)
     ]
-    body = [row for row in _texts(grid[depth:], count) if any(row)]
+    body = [row for row in _body_texts(grid[depth:], count) if any(row)]
     if width * len(body) <= count * _SLOTS_PER_CELL:  # GFM pads short rows by itself
         body = [row + [""] * (width - len(row)) for row in body]
     lines = [[text.strip() for text in header], ["---"] * width, *body]
@@ -91,7 +91,7 @@ def _span(cell: _Cell, attribute: str) -> int:
     return int(found[1]) if found else 1
 
 
-def _spread(rows: list[list[_Cell]], count: int) -> list[list[_Cell | None]] | None:
+def _expand_spans(rows: list[list[_Cell]], count: int) -> list[list[_Cell | None]] | None:
     """Give each cell all the slots that it spans, or return None if they are too many."""
     grid: list[list[_Cell | None]] = [[] for _ in rows]
     starts = set()
@@ -115,6 +115,7 @@ def _spread(rows: list[list[_Cell]], count: int) -> list[list[_Cell | None]] | N
 
 
 def _header_depth(rows: list[list[_Cell]]) -> int:
+    """How many rows make the header. A first row that is all bold counts as one."""
     depth = 0
     while depth < min(len(rows) - 1, 4) and all(cell.is_header or not cell.text for cell in rows[depth]):
         if depth and len(rows[depth]) == 1 < len(rows[0]):  # a band that names a group of rows
@@ -126,16 +127,16 @@ def _header_depth(rows: list[list[_Cell]]) -> int:
     return depth or int(is_bold)
 
 
-def _texts(grid: list[list[_Cell | None]], count: int) -> list[list[str]]:
+def _body_texts(grid: list[list[_Cell | None]], count: int) -> list[list[str]]:
     """Repeat a spanning value under each of its headings, unless it fills its row."""
-    allowance = count * _REPEATED_CHARACTERS_PER_CELL
+    budget = count * _REPEATED_CHARACTERS_PER_CELL
     texts = []
     for row in grid:
         line = []
         for cell in row[:1] if row[0] is row[-1] else row:
             if cell and cell.is_written:
-                allowance -= len(cell.text)
-            line.append(cell.text if cell and (allowance >= 0 or not cell.is_written) else "")
+                budget -= len(cell.text)
+            line.append(cell.text if cell and (budget >= 0 or not cell.is_written) else "")
             if cell:
                 cell.is_written = True
         texts.append(line)

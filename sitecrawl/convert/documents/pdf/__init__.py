@@ -1,4 +1,4 @@
-"""PDF files. liteparse finds the blocks of each page; we drop running lines, mend and write the rest."""
+"""PDF files. liteparse finds each page's blocks; we drop headers and footers, and mend and write the rest."""
 
 import io
 import logging
@@ -9,14 +9,12 @@ from contextlib import suppress
 import liteparse
 import pypdf
 
-from sitecrawl.convert.contract import Extraction
+from sitecrawl.convert import Extraction
+from sitecrawl.convert.documents import Metadata, to_extraction
 from sitecrawl.convert.documents.limits import check_text_size, needs_password
-from sitecrawl.convert.documents.metadata import Metadata, describe
 from sitecrawl.convert.documents.pdf.blocks import blocks_of
-from sitecrawl.convert.documents.pdf.layout import Sheet
-from sitecrawl.convert.documents.pdf.running import mark_running_lines
-from sitecrawl.convert.documents.pdf.spellings import Spellings
-from sitecrawl.convert.documents.pdf.writing import write
+from sitecrawl.convert.documents.pdf.layout import PdfPage, mark_running_lines
+from sitecrawl.convert.documents.pdf.writing import Spellings, write_markdown
 from sitecrawl.errors import FetchError
 
 BATCH_PAGES = 250  # bounds the memory; heading levels are judged within a batch
@@ -33,17 +31,17 @@ def read_pdf(body: bytes, url: str) -> Extraction:
     end = body.rfind(b"%%EOF")
     if end < 0 or OBJECT.search(body, end):  # PDFium would rebuild what is there, and hide the loss
         raise FetchError("damaged", "the file is cut off")
-    sheets = list(_sheets(body))
-    mark_running_lines(sheets)
-    # What recurs is the text, if there is nothing else. On a scan it is the scanner's stamp.
-    if all(len(sheet.running) == len(sheet.spans) for sheet in sheets) and not IMAGE.search(body):
-        for sheet in sheets:
-            sheet.running.clear()
-    markdown, anchors = write(map(blocks_of, sheets), Spellings(sheets))
-    return describe(markdown, _metadata(body), url, anchors)
+    pages = list(_read_pages(body))
+    mark_running_lines(pages)
+    # If every line recurs, those lines are the text. In a file with images they are a scanner's stamp.
+    if all(len(page.running) == len(page.spans) for page in pages) and not IMAGE.search(body):
+        for page in pages:
+            page.running.clear()
+    markdown, anchors = write_markdown(map(blocks_of, pages), Spellings(pages))
+    return to_extraction(markdown, _metadata(body), url, anchors)
 
 
-def _sheets(body: bytes) -> Iterator[Sheet]:
+def _read_pages(body: bytes) -> Iterator[PdfPage]:
     parser = liteparse.LiteParse(
         ocr_enabled=False,
         output_format="markdown",
@@ -56,11 +54,11 @@ def _sheets(body: bytes) -> Iterator[Sheet]:
     size = 0
     try:
         for batch in parser.parse_batches(body, BATCH_PAGES):
-            for page in batch.result.pages:
-                check_text_size(size := size + len(page.markdown))
-                yield Sheet(page)
+            for parsed in batch.result.pages:
+                check_text_size(size := size + len(parsed.markdown))
+                yield PdfPage(parsed)
     except liteparse.ParseError as error:
-        if re.search("password|security", str(error), re.IGNORECASE):
+        if re.search("password|security", str(error), re.IGNORECASE):  # liteparse has no error class for it
             raise needs_password() from None
         raise FetchError("damaged", str(error)) from None
 
@@ -95,6 +93,6 @@ def _date(value: object) -> str:
 
 
 def _xmp_title(reader: pypdf.PdfReader) -> str:
-    """PDF 2.0 and PDF/A may state it only here, once for each language."""
+    """PDF 2.0 and PDF/A may state the title only in their XMP metadata, once for each language."""
     xmp = reader.xmp_metadata
     return next(iter((xmp.dc_title or {}).values()), "") if xmp else ""

@@ -1,7 +1,7 @@
-"""Mends liteparse's blocks by the lines that they were made of.
+"""Mends liteparse's blocks by looking at the lines that they were made of.
 
-It runs a short listing, or a paragraph that only a small gap sets off, into the text around it. And it takes
-a line of prose for code if its first word is in a monospace font.
+liteparse runs a short code listing, or a paragraph that only a small gap sets off, into the text around it.
+It also takes a line of prose for code if the first word is in a monospace font.
 """
 
 import re
@@ -11,13 +11,13 @@ from itertools import pairwise
 
 from liteparse.types import LayoutBlock
 
-from sitecrawl.convert.documents.pdf.layout import Line, Sheet, listing
+from sitecrawl.convert.documents.pdf.layout import Line, PdfPage, code_text
 
 PARAGRAPH_STEP = 1.2  # times the usual step between lines
 PROSE = ("paragraph", "list_item")
 SENTENCE_END = re.compile(r"[.:!?。][\"')\]*`]*\d{0,2}$")
-LETTER = re.compile(r"\]\([^)\s]*\)|([^\s\\*`_\[\]-])")  # what a block and its lines have alike
-# liteparse emphasizes a whole line for its first word, so those marks go. Code and escaped stars stay.
+LETTER = re.compile(r"\]\([^)\s]*\)|([^\s\\*`_\[\]-])")  # a character outside Markdown's marks
+# liteparse emphasizes a whole line if its first word is, so emphasis is removed. Code and escaped stars stay.
 EMPHASIS = re.compile(r"(\\.|`[^`]*`)|\*+")
 _MARKS = re.compile(r"[\\*_]")
 
@@ -27,51 +27,53 @@ class Block:
     kind: str  # heading, paragraph, list_item, code or table
     text: str = ""  # inline Markdown, except in code
     level: int = 0
-    marker: str = ""  # of a numbered list's item
+    marker: str = ""  # the "1." or "a)" of a numbered item
     rows: list[list[str]] = field(default_factory=list)  # a table's, the header first
     lines: Sequence[Line] = ()
 
 
-def blocks_of(sheet: Sheet) -> list[Block]:
+def blocks_of(page: PdfPage) -> list[Block]:
+    """A page's mended blocks, without its header and footer."""
     blocks: list[Block] = []
-    for found in sheet.blocks:
-        for block in _read(found, sheet):
-            is_running = block.lines and all(map(sheet.is_running, block.lines))
+    for found in page.blocks:
+        for block in _read(found, page):
+            is_running = block.lines and all(map(page.is_running, block.lines))
             if not (is_running or (blocks and _absorb(blocks[-1], block))):
                 blocks.append(block)
     return blocks
 
 
 def _escape(text: str) -> str:
-    """As liteparse does in its paragraphs, but not elsewhere. `writing` escapes the rest."""
+    """Escape text as liteparse does in paragraphs, though not elsewhere. Writing escapes the rest."""
     return _MARKS.sub(r"\\\g<0>", text)
 
 
-def _read(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
-    lines = sheet.lines_in(found.bbox)
+def _read(found: LayoutBlock, page: PdfPage) -> Iterator[Block]:
+    """Turn one of liteparse's blocks into ours."""
+    lines = page.lines_in(found.bbox)
     if found.kind == "table":
-        yield from _table(found, sheet)
+        yield from _table(found, page)
     elif found.lines:
         has_code = any(span.is_monospace for line in lines for span in line.spans)
         if found.kind == "code" and lines and not has_code:
             yield Block("paragraph", _escape(" ".join(map(str.strip, found.lines))), lines=lines)
         elif len(lines) != len(found.lines):
             yield Block("code", "\n".join(found.lines), lines=lines)
-        elif lines := [line for line in lines if not sheet.is_running(line)]:
-            yield Block("code", listing(lines), lines=lines)
+        elif lines := [line for line in lines if not page.is_running(line)]:
+            yield Block("code", code_text(lines), lines=lines)
     elif found.text:
         text = _escape(found.text) if found.kind == "heading" else found.text
         text = EMPHASIS.sub(r"\1", text) if "*" in text else text
-        if running := [line for line in lines if sheet.is_running(line)]:
-            text, lines = _without(text, running), [line for line in lines if line not in running]
+        if running := [line for line in lines if page.is_running(line)]:
+            text, lines = _without_running(text, running), [line for line in lines if line not in running]
         if found.kind == "paragraph" and found.bold and len(lines) == 1 and len(text) < 80:
             text = f"**{text}**"
         marker = (found.marker or "1.") if found.ordered else ""
         if text and (lines or not running):
-            yield from _split(Block(found.kind, text, found.level or 0, marker, lines=lines), sheet)
+            yield from _split(Block(found.kind, text, found.level or 0, marker, lines=lines), page)
 
 
-def _without(text: str, running: list[Line]) -> str:
+def _without_running(text: str, running: list[Line]) -> str:
     """Take out a header or footer that was run into the text."""
     parts = [_escape(span.text) for line in running for span in line.spans]
     for part in parts:
@@ -81,18 +83,18 @@ def _without(text: str, running: list[Line]) -> str:
     return text
 
 
-def _table(found: LayoutBlock, sheet: Sheet) -> Iterator[Block]:
+def _table(found: LayoutBlock, page: PdfPage) -> Iterator[Block]:
     rows = [row for row in [found.header or [], *(found.rows or [])] if any(cell.text for cell in row)]
     if any(len(row) > 1 for row in rows):
         texts = [[_escape(cell.text) for cell in row] for row in rows]
-        yield Block("table", rows=texts, lines=sheet.lines_in(found.bbox))
+        yield Block("table", rows=texts, lines=page.lines_in(found.bbox))
     else:  # only a frame around some text
         for [cell] in rows:
-            yield from _split(Block("paragraph", _escape(cell.text), lines=sheet.lines_in(cell.bbox)), sheet)
+            yield from _split(Block("paragraph", _escape(cell.text), lines=page.lines_in(cell.bbox)), page)
 
 
-def _split(block: Block, sheet: Sheet) -> list[Block]:
-    """Part a block's paragraphs and listings, if its text can be matched to its lines."""
+def _split(block: Block, page: PdfPage) -> list[Block]:
+    """Split a block into its paragraphs and code listings, if its text can be matched to its lines."""
     if not block.lines:
         return [block]
     margin = min(line.left for line in block.lines)
@@ -103,7 +105,7 @@ def _split(block: Block, sheet: Sheet) -> list[Block]:
         return is_all_code or (is_indented and line.is_monospace)
 
     def ends_paragraph(upper: Line, lower: Line) -> bool:
-        is_apart = lower.bottom - upper.bottom > PARAGRAPH_STEP * sheet.leading
+        is_apart = lower.bottom - upper.bottom > PARAGRAPH_STEP * page.leading
         is_prose = block.kind in PROSE and not is_code(upper)
         return is_apart and is_prose and bool(SENTENCE_END.search(upper.text))
 
@@ -118,14 +120,17 @@ def _split(block: Block, sheet: Sheet) -> list[Block]:
         if pieces and block.kind == "list_item":
             block = Block("paragraph")
         if is_code(lines[0]) and block.kind == "paragraph":
-            pieces.append(Block("code", listing(lines), lines=lines))
+            pieces.append(Block("code", code_text(lines), lines=lines))
         else:
             pieces.append(replace(block, text=text, lines=lines))
     return pieces or [block]
 
 
 def _cut(text: str, groups: list[list[Line]]) -> list[str]:
-    """The part of the text that each group gave. It counts from the end, as an item's marker is gone."""
+    """Cut a block's text into a part for each group of lines, or return [] if they do not match.
+
+    It works backwards from the end, because the text of a list item lacks the marker that its first line has.
+    """
     letters = [found for found in LETTER.finditer(text) if found[1]]
     parts = []
     for lines in groups[:0:-1]:
@@ -141,20 +146,20 @@ def _cut(text: str, groups: list[list[Line]]) -> list[str]:
 
 
 def _absorb(before: Block, block: Block) -> bool:
-    """Add a block to the one before it, if it only carries that on in the next line."""
+    """Append `block` to `before` if it only continues that on the next line, and return whether it did."""
     if not (before.lines and block.lines):
         return False
     last, first = before.lines[-1], block.lines[0]
     gap = (first.top - last.bottom) / (last.size or 1)
     lines = [*before.lines, *block.lines]
     if before.kind == block.kind == "code" and -0.5 < gap < 2:
-        before.text = listing(lines)
+        before.text = code_text(lines)
     elif before.kind not in PROSE or not -0.5 < gap < 0.4 or not _is_full(last, block):
         return False
     elif block.kind == "paragraph" and not SENTENCE_END.search(before.text):
-        before.text = join(before.text, block.text)
+        before.text = join_lines(before.text, block.text)
     elif block.kind == "code" and len(block.lines) == 1 and abs(first.left - last.left) < 1:
-        before.text = join(before.text, _escape(block.text.strip()))
+        before.text = join_lines(before.text, _escape(block.text.strip()))
     else:
         return False
     before.lines = lines
@@ -162,14 +167,14 @@ def _absorb(before: Block, block: Block) -> bool:
 
 
 def _is_full(line: Line, following: Block) -> bool:
-    """Whether a line ended for lack of room, as far as the lines after it show the column's width."""
+    """Whether a line ended for lack of room, judging the column's width by the block that follows."""
     right = line.spans[-1].right
     is_long = right - line.left > 18 * line.size
     return is_long and right > max(each.spans[-1].right for each in following.lines) - 5 * line.size
 
 
-def join(first: str, second: str) -> str:
-    """Join the text of two lines, and mend a word that a hyphen parts."""
+def join_lines(first: str, second: str) -> str:
+    """Join the text of two lines, and mend a word that was hyphenated between them."""
     if first[-1:] == "-" and first[-2:-1].isalpha() and second[:1].islower():
         return first[:-1] + second
     return f"{first} {second}"

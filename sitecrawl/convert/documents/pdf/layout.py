@@ -1,8 +1,12 @@
-"""The lines of a PDF's page, and where they are. Lengths are in points, from the top left."""
+"""The lines of a PDF's pages, and which of them are running headers and footers.
+
+Lengths are in points, from the top left.
+"""
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from operator import attrgetter
@@ -12,7 +16,7 @@ from typing import NamedTuple
 from liteparse.types import AnnotationRect, ParsedPage
 
 MONOSPACE_FONT = re.compile(r"mono|courier|consol|menlo|typewriter|code|nimbusmon|tt\d{1,4}$", re.IGNORECASE)
-LEAST_MONOSPACE_PITCH = 0.5  # a character's width over the font's size; prose has about 0.4
+MIN_MONOSPACE_PITCH = 0.5  # a character's width over the font's size; prose has about 0.4
 MAX_SPACES = 80
 
 
@@ -29,13 +33,13 @@ class Span(NamedTuple):
 
 
 class Line:
-    """Spans side by side."""
+    """Spans that stand side by side."""
 
     __slots__ = ("bottom", "left", "spans", "top")
 
     def __init__(self, spans: list[Span]) -> None:
         self.spans = sorted(spans, key=attrgetter("left"))
-        main = max(spans, key=lambda span: len(span.text))  # not a raised mark beside it
+        main = max(spans, key=lambda span: len(span.text))  # so that a superscript does not set the height
         self.left, self.top, self.bottom = self.spans[0].left, main.top, main.bottom
 
     @property
@@ -51,26 +55,26 @@ class Line:
         return all(span.is_monospace for span in self.spans)
 
 
-class Sheet:
-    """One page of the file. (A "page" is what the whole file becomes.)"""
+class PdfPage:
+    """One page of a PDF, with its spans grouped into lines."""
 
     def __init__(self, page: ParsedPage) -> None:
         self.number, self.label, self.height = page.page_num, page.page_label, page.height
         self.blocks = page.blocks or []
-        self.running: set[Span] = set()  # of its header and footer, once those are known
+        self.running: set[Span] = set()  # its header and footer, which mark_running_lines finds
         self.spans = []
         for item in page.text_items:
             if text := item.text.strip():
                 size = item.font_size if item.font_size and item.font_size > 1 else item.height
-                # liteparse names the font of a span's first letter, which may only begin a line of prose.
-                is_wide = item.width >= LEAST_MONOSPACE_PITCH * size * len(text)
+                # liteparse gives only the font of a span's first letter, so the width has to confirm it.
+                is_wide = item.width >= MIN_MONOSPACE_PITCH * size * len(text)
                 is_monospace = is_wide and _is_monospace(item.font_name)
                 right, bottom = item.x + item.width, item.y + item.height
                 self.spans.append(Span(text, item.x, item.y, right, bottom, size, is_monospace))
         self.spans.sort(key=attrgetter("top"))
         self.lines = _lines(self.spans)
         steps = sorted(lower.bottom - upper.bottom for upper, lower in pairwise(self.lines))
-        self.leading = steps[len(steps) // 4] if steps else 0  # from line to line, within a paragraph
+        self.leading = steps[len(steps) // 4] if steps else 0  # the step between a paragraph's lines
 
     def is_running(self, line: Line) -> bool:
         return line.spans[0] in self.running
@@ -84,7 +88,23 @@ class Sheet:
         return _lines(span for span in self.spans[start:end] if box.x - 1 <= span.left <= box.x + box.width)
 
 
-def listing(lines: Sequence[Line]) -> str:
+def _lines(spans: Iterable[Span]) -> list[Line]:
+    """Group spans, which are sorted from the top, into lines."""
+    rows: list[list[Span]] = []
+    for span in spans:
+        if rows and span.top < rows[-1][0].bottom - (rows[-1][0].bottom - rows[-1][0].top) / 3:
+            rows[-1].append(span)
+        else:
+            rows.append([span])
+    return list(map(Line, rows))
+
+
+@lru_cache(maxsize=256)
+def _is_monospace(font: str | None) -> bool:
+    return bool(font and MONOSPACE_FONT.search(font))
+
+
+def code_text(lines: Sequence[Line]) -> str:
     """Write lines of code, with their indents and gaps turned back into spaces and empty lines."""
     margin = min(line.left for line in lines)
     pitches = [(span.right - span.left) / len(span.text) for line in lines for span in line.spans]
@@ -100,16 +120,92 @@ def listing(lines: Sequence[Line]) -> str:
     return "\n".join(texts)
 
 
-def _lines(spans: Iterable[Span]) -> list[Line]:
-    rows: list[list[Span]] = []
-    for span in spans:
-        if rows and span.top < rows[-1][0].bottom - (rows[-1][0].bottom - rows[-1][0].top) / 3:
-            rows[-1].append(span)
+# Running headers and footers
+
+MARGIN = 0.17  # of the page's height
+MAX_RUNNING_LINES = 3  # in one header or footer
+MAX_RUNNING_SIZE = 1.25  # times the body's font size; a larger line is a heading, unless most pages repeat it
+SURE_SHARE = 0.75  # if this share of the lines at one height are running lines, all of them are
+_NUMBER = r"(\d{1,5}|[ivxlc]{1,7})(?: ?(?:/|of|von|de|sur|di|van|av|af|z|из) ?\d{1,5})?"
+_PAGE = r"(?:page|p\.|pg\.?|seite|p[áa]gina|p[áa]g\.|sid[ae]|strona|стр\.|страница|第|slide)"
+PAGE_NUMBERS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"^[-–—\[( ]*{_NUMBER}[-–—\]) ]*$",
+        rf"(?:\b{_PAGE}:? ?|[|•·] ?| [-–—] ){_NUMBER}\W*[页頁]?$",
+        rf"^(?:{_PAGE} ?)?{_NUMBER} ?(?:[|•·]|[-–—] )",
+    )
+]
+
+
+class Candidate(NamedTuple):
+    """A line in the top or bottom margin, which may be a running line."""
+
+    page: PdfPage
+    line: Line
+    number: str  # what looks like a page number in it, or ""
+
+    @property
+    def offset(self) -> int | None:
+        """The printed number minus the page's position in the file. Front matter makes the two differ."""
+        return int(self.number) - self.page.number if self.number.isdecimal() else None
+
+
+def mark_running_lines(pages: Sequence[PdfPage]) -> None:
+    """Find the running headers, footers and page numbers, and note them in each page's `running`.
+
+    Such a line stands apart at the top or bottom of its page. It shows the page's number, or it recurs word
+    for word at the same height. Lines that differ in any other figure are content.
+    """
+    sizes = Counter[int]()
+    for page in pages[:: len(pages) // 50 + 1]:
+        for span in page.spans:
+            sizes[round(span.size)] += len(span.text)
+    largest = MAX_RUNNING_SIZE * max(sizes, key=sizes.__getitem__, default=0)
+    candidates = [Candidate(page, line, _page_number(line)) for page in pages for line in _outermost(page)]
+    offsets = {(each.page.number, each.offset) for each in candidates}
+    heights = defaultdict(list)
+    for each in candidates:
+        heights[round(each.line.bottom / 4)].append(each)
+
+    def is_numbered(each: Candidate) -> bool:
+        if each.offset is None:  # a Roman numeral, or none
+            return bool(each.number) and each.number in (each.page.label, each.line.text)
+        nearby = ((each.page.number + step, each.offset) for step in (-2, -1, 1, 2))
+        return each.number == each.page.label or each.offset == 0 or not offsets.isdisjoint(nearby)
+
+    for level in heights.values():
+        texts = Counter(each.line.text for each in level)
+        small = [each for each in level if each.line.size <= largest]
+        is_common = len(level) >= len(pages) / 4
+        running = [each for each in small if is_numbered(each) or (is_common and texts[each.line.text] > 1)]
+        if len(running) >= max(SURE_SHARE * len(small), 4):
+            running = small
+        running += [each for each in level if texts[each.line.text] > max(len(pages) * SURE_SHARE, 2)]
+        for each in running:
+            each.page.running.update(each.line.spans)
+
+
+def _outermost(page: PdfPage) -> Iterator[Line]:
+    """The first and last few lines, if they are in the margin and a gap parts them from the body."""
+    top = [line for line in page.lines[:MAX_RUNNING_LINES] if line.bottom < page.height * MARGIN]
+    bottom = [
+        line for line in page.lines[: -MAX_RUNNING_LINES - 1 : -1] if line.top > page.height * (1 - MARGIN)
+    ]
+    for edge, inwards in ((top, page.lines), (bottom, page.lines[::-1])):
+        for count, line in enumerate(edge, start=1):
+            if count == len(inwards) or abs(inwards[count].top - line.top) > 1.6 * (line.bottom - line.top):
+                yield from edge[:count]
+                break
+
+
+def _page_number(line: Line) -> str:
+    """The page number in a line, or "". It stands alone or is marked as one, unlike that of "Model 12"."""
+    parts = [line.spans[0].text]
+    for before, span in pairwise(line.spans):
+        if span.left - before.right > 1.5 * span.size:
+            parts.append(span.text)
         else:
-            rows.append([span])
-    return list(map(Line, rows))
-
-
-@lru_cache(maxsize=256)
-def _is_monospace(font: str | None) -> bool:
-    return bool(font and MONOSPACE_FONT.search(font))
+            parts[-1] += f" {span.text}"
+    found = (pattern.search(part) for part in reversed(parts) for pattern in PAGE_NUMBERS)
+    return next((match[1] for match in found if match), "")

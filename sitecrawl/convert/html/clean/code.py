@@ -4,10 +4,8 @@ import re
 from functools import lru_cache
 from itertools import islice
 
-from sitecrawl.convert.html.diffs import Diffs
-from sitecrawl.convert.html.dom import Element, Text
-from sitecrawl.convert.html.finder import Finder
-from sitecrawl.convert.html.stylesheets import declarations
+from sitecrawl.convert.html.clean.styles import declarations
+from sitecrawl.convert.html.dom import Element, Finder, Text, any_class, any_of
 
 _GUTTERS = (
     ".linenos, .lineno, .ln, .lnt, .line-number, .linenumber, .line-numbers-rows, .line-num, .gutter, "
@@ -23,28 +21,29 @@ _WITHOUT_PRE = (
     "div.syntaxhighlighter td.code, table.js-file-line-container, code:has(> br), "
     "div.cm-content, div.crayon-pre, div.urvanov-syntax-highlighter-pre, div.fragment:has(> div.line)"
 )
-# These keep the line ends of their source by a style.
+# Elements that usually preserve their line ends, as a <pre> does.
 _LIKE_PRE = (
     "xmp, listing, div.mermaid, "
     "code:is([class*=language-], [class*=hljs], [style*=pre], [class*=whitespace-pre])"
 )
 _NUMBERS = re.compile(r"[\d\s.:|]*")
-_CLASS = re.compile(
+# The ways in which highlighters name a language in a class.
+_LANGUAGE_CLASS = re.compile(
     r"(?:(?<![\w-])(?:language-|lang-|highlight-(?:source-|text-)?|mw-highlight-lang-|src-|brush: ?)"
     r"|^(?:sourceCode|hljs|syntaxhighlighter) +(?![\w ]*lang))([\w+#.-]+)"
     r"|^(mermaid|rust)(?: |$)"
 )
-_HUMAN_LANGUAGE = re.compile(r"(?<![\w-])lang-\S+")  # on a wrapper, as in "lang-en"
-_NAME = re.compile(r"[\w+#.-]{1,30}")
+_HUMAN_LANGUAGE = re.compile(r"(?<![\w-])lang-\S+")  # on a wrapper, "lang-en" names no programming language
+_LANGUAGE_NAME = re.compile(r"[\w+#.-]{1,30}")
 _NOT_LANGUAGES = {
     "auto", "container", "default", "generic", "nohighlight", "none", "rouge", "undefined", "wrap", "wrapper",
 }  # fmt: skip
-LANGUAGE = "data-language"
-_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
-_HAS_LANGUAGE_ATTRIBUTE = f"[{'], ['.join(_ATTRIBUTES)}], [lang], [data-syntaxhighlighter-params]"
+LANGUAGE = "data-language"  # the attribute that carries the language to the Markdown writer
+_LANGUAGE_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
+_HAS_LANGUAGE_ATTRIBUTE = f"[{'], ['.join(_LANGUAGE_ATTRIBUTES)}], [lang], [data-syntaxhighlighter-params]"
 
 
-def normalise_code(finder: Finder) -> None:
+def rewrite_code_blocks(finder: Finder) -> None:
     """Leave each code block as a <pre> that holds plain text, with its language in the LANGUAGE attribute."""
     for element in finder.select(f"{_WITHOUT_PRE}, {_LIKE_PRE}"):
         if element.closest("pre") or element.select_one("pre") or not _stands_alone(element):
@@ -55,33 +54,24 @@ def normalise_code(finder: Finder) -> None:
             element.wrap(Element("pre"))
     if not (blocks := finder.body.select("pre")):
         return
-    diffs, extras = Diffs(finder), finder.possible(_EXTRAS)
+    diffs, extras = _Diffs(finder), finder.possible(_EXTRAS)
     for pre in blocks:
         if _is_gutter(pre):
             pre.decompose()
             continue
         language = _language(pre)
         if pre.select_one(extras):
-            _end_lines(pre, finder)
+            _reduce_to_lines(pre, finder)
         diff = diffs.text(pre, language)
         pre.text = (diff or pre.text).replace("\r\n", "\n").replace("\r", "\n")
         pre.attrs[LANGUAGE] = "diff" if diff else language
-        _remove_trimmings(pre, language)
+        _remove_gutter_and_label(pre, language)
 
 
 def _stands_alone(element: Element) -> bool:
+    """Whether the element is a block of code, and not a <code> within a sentence."""
     beside = (*islice(element.previous_siblings, 2), *islice(element.next_siblings, 2))
     return element.tag != "code" or not any(type(node) is Text and node.data.strip() for node in beside)
-
-
-def _remove_trimmings(pre: Element, language: str) -> None:
-    """Remove the line numbers and the language's label that stand beside the code."""
-    cell = pre.closest("td") or pre
-    for node in (*islice(cell.previous_siblings, 2), *islice(cell.next_siblings, 2)):
-        if type(node) is Element and node.tag in ("div", "span", "td"):
-            is_label = language and cell is pre and len(node) < 4 and node.text.strip().lower() == language
-            if is_label or (node.matches(_GUTTERS) and _NUMBERS.fullmatch(node.text)):
-                node.decompose()
 
 
 def _make_pre(element: Element) -> None:
@@ -104,7 +94,7 @@ def _is_gutter(pre: Element) -> bool:
     return any(type(node) is Element and node.select_one("pre") for node in islice(cell.next_siblings, 2))
 
 
-def _end_lines(pre: Element, finder: Finder) -> None:
+def _reduce_to_lines(pre: Element, finder: Finder) -> None:
     """Leave only the code, with each of its line ends as text."""
     pre.remove(_CONTROLS)
     length = len(pre.text.strip())
@@ -135,7 +125,18 @@ def _is_beside_code(element: Element, block_length: int) -> bool:
     return element.matches(_GUTTERS) or (is_unselectable and any(map(str.isdigit, element.text)))
 
 
+def _remove_gutter_and_label(pre: Element, language: str) -> None:
+    """Remove the line numbers and the language's label that stand beside the code."""
+    cell = pre.closest("td") or pre
+    for node in (*islice(cell.previous_siblings, 2), *islice(cell.next_siblings, 2)):
+        if type(node) is Element and node.tag in ("div", "span", "td"):
+            is_label = language and cell is pre and len(node) < 4 and node.text.strip().lower() == language
+            if is_label or (node.matches(_GUTTERS) and _NUMBERS.fullmatch(node.text)):
+                node.decompose()
+
+
 def _language(pre: Element) -> str:
+    """The language that the block's inner element, the block or one of its wrappers names."""
     for element in (
         pre.select_one("code, .cm-content, .mermaid, table"),
         pre,
@@ -152,7 +153,9 @@ def _language_of(element: Element) -> str:
     attr, tag = element.attr, element.tag
     classes = attr("class") or ""
     if element.matches(_HAS_LANGUAGE_ATTRIBUTE):
-        if name := next(filter(None, map(attr, _ATTRIBUTES)), attr("lang") if tag in ("pre", "code") else ""):
+        if name := next(
+            filter(None, map(attr, _LANGUAGE_ATTRIBUTES)), attr("lang") if tag in ("pre", "code") else ""
+        ):
             return _as_language(name)
         classes = attr("data-syntaxhighlighter-params") or classes
     return _language_in_classes(tag, classes)
@@ -164,9 +167,83 @@ def _language_in_classes(tag: str, classes: str) -> str:
         classes = _HUMAN_LANGUAGE.sub("", classes)
     if tag == "figure":  # Hexo
         classes = classes.replace("highlight ", "language-")
-    found = _CLASS.search(classes)
+    found = _LANGUAGE_CLASS.search(classes)
     return _as_language((found[1] or found[2]).replace("html-basic", "html")) if found else ""
 
 
 def _as_language(name: str) -> str:
-    return name.lower() if _NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES else ""
+    return name.lower() if _LANGUAGE_NAME.fullmatch(name) and name.lower() not in _NOT_LANGUAGES else ""
+
+
+# Diffs
+
+# The classes with which highlighters colour the lines of a diff.
+_ADDED = re.compile(
+    r"(?:[\w-]*(?:diff|line|code)[-_]*)?(?:add|added|addition|ins|insert|inserted)(?:-line)?(?:_\w+)?"
+)
+_REMOVED = re.compile(
+    r"(?:[\w-]*(?:diff|line|code)[-_]*)?(?:removed?|del|deleted?|deletion)(?:-line)?(?:_\w+)?"
+)
+_LISTS_WITH_DASHES = ("yaml", "yml", "md", "markdown")
+
+_Line = list[tuple[str, str]]  # the pieces of a line of code, each a sign ("+", "-" or " ") and a text
+
+
+class _Diffs:
+    """Adds + and - to the lines that a page shows as added or removed by colour alone."""
+
+    def __init__(self, finder: Finder) -> None:
+        names = finder.classes_with("add", "ins", "remove", "del")
+        added, removed = (any_class(filter(kind.fullmatch, names)) for kind in (_ADDED, _REMOVED))
+        self._added = any_of(finder.possible("ins, [data-diff^=add], [data-highlighted-line-id=add]"), added)
+        self._changed = any_of(
+            self._added,
+            finder.possible("del, [data-diff^=remove], [data-highlighted-line-id=remove]"),
+            removed,
+        )
+
+    def text(self, pre: Element, language: str) -> str:
+        """The block as a diff, or "" if it is none or has its signs already. Its line ends must be text."""
+        lines = self._lines(pre) if pre.select_one(self._changed) else []
+        changed = [line for line in lines if _signs(line) != {" "}]
+        if all(
+            _signs(line) == {" ", "+"} for line in changed
+        ):  # nothing is changed, or words are only highlighted
+            return ""
+        own_signs = "+-<>!" if language.startswith(("diff", "patch")) else "+-"
+        if language not in _LISTS_WITH_DASHES and all(_line_text(line)[:1] in own_signs for line in changed):
+            return ""
+        return "\n".join([written for line in lines for written in _diff_lines(line)])
+
+    def _lines(self, pre: Element) -> list[_Line]:
+        lines: list[_Line] = [[]]
+        for node in pre.descendants:
+            if type(node) is Text:
+                sign = self._sign(node, pre)
+                first, *others = node.data.split("\n")
+                lines[-1].append((sign, first))
+                lines += [[(sign, piece)] for piece in others]
+        return lines if _line_text(lines[-1]) else lines[:-1]
+
+    def _sign(self, node: Text, pre: Element) -> str:
+        marked = node.parent.closest(self._changed) if node.parent else None
+        if not marked or marked == pre or marked.closest("pre") != pre:
+            return " "
+        return "+" if marked.matches(self._added) else "-"
+
+
+def _signs(line: _Line) -> set[str]:
+    """The signs of a line's pieces. A blank line has the sign of its line end."""
+    return {sign for sign, text in line if text.strip()} or {line[-1][0]}
+
+
+def _diff_lines(line: _Line) -> list[str]:
+    """The line with its sign. A line with changed words becomes two: the old one and the new one."""
+    sign, *others = _signs(line)
+    if others:
+        return ["-" + _line_text(line, without="+"), "+" + _line_text(line, without="-")]
+    return [(sign + _line_text(line)).rstrip(" ")]
+
+
+def _line_text(line: _Line, without: str = "") -> str:
+    return "".join([text for sign, text in line if sign != without])

@@ -1,11 +1,81 @@
-"""Find the panel of each tab, by its role or its place, and give it the tab's label."""
+"""Put a label before what it names: a tab's text before its panel, and a file's name before its code.
 
+A label waits in an attribute while the main content is chosen, so that it stays or goes with what it names.
+"""
+
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from sitecrawl.convert.html.dom import Element, Node, adjacent_element, child_elements, collapse
-from sitecrawl.convert.html.finder import Finder
-from sitecrawl.convert.html.labels import LABEL, LONGEST_LABEL, set_label
+from sitecrawl.convert.html.dom import (
+    BLOCK_TAGS,
+    Element,
+    Finder,
+    Node,
+    Text,
+    adjacent_element,
+    any_class,
+    any_of,
+    child_elements,
+    collapse,
+)
+
+LABEL = "data-sitecrawl-label"
+_MAX_LABEL_LENGTH = 200
+
+_TITLE_CLASS = re.compile(r"(?:.*[-_])?(?:file-?name|code-?(?:block)?[-_]*(?:title|caption))(?:_.*)?")
+_TITLE_ATTRIBUTES = ("data-filename", "data-file", "data-title", "title")
+_TITLED = "[data-filename], [data-file], pre[data-title], pre[title]"
+
+
+def _set_label(element: Element, name: str) -> None:
+    if name := collapse(name)[:_MAX_LABEL_LENGTH]:
+        element.attrs[LABEL] = name
+        if element.tag not in BLOCK_TAGS:
+            element.tag = "div"
+
+
+def place_labels(body: Element) -> None:
+    """Write out the labels of the elements that pruning has left."""
+    for element in body.select(f"[{LABEL}]"):
+        label = Element("summary", children=[Text(element.attr(LABEL) or "")])  # written as a bold line
+        if element.tag == "pre":
+            element.insert_before(label)
+        elif element.text.strip() or element.select_one("img"):
+            first = next(element.stripped_strings, "")
+            if first != label.text:  # a panel may repeat its label, for small screens or as a heading
+                element.insert(0, label)
+
+
+def label_code(finder: Finder) -> None:
+    """Label each code block with its title or file name, from an attribute or from the element before it."""
+    if not (blocks := finder.body.select("pre")):
+        return
+    for holder in filter(None, dict.fromkeys([pre.closest(_TITLED) for pre in blocks])):
+        if pre := _code_in(holder):
+            _set_label(pre, next(filter(None, map(holder.attr, _TITLE_ATTRIBUTES)), ""))
+    classes = any_class(filter(_TITLE_CLASS.fullmatch, finder.classes_with("name", "title", "caption")))
+    if titles := any_of(classes, finder.possible("figcaption")):
+        for title in finder.body.select(f":is(div, p, span, th:only-child, figcaption):is({titles})"):
+            _move_title(title)
+
+
+def _move_title(title: Element) -> None:
+    """Make a title the label of the next element, if that holds a code block and nothing else."""
+    row = title.closest("tr") if title.tag == "th" else None
+    after = adjacent_element((row or title).next_siblings)
+    if not after or title.select_one("a, img") or len(title.text) > _MAX_LABEL_LENGTH:
+        return
+    if (pre := _code_in(after)) and after.text.strip() == pre.text.strip():
+        _set_label(pre, " ".join(title.strings) if title.select_one("div, p") else title.text)
+        title.extract()
+
+
+def _code_in(element: Element) -> Element | None:
+    return element if element.tag == "pre" else element.select_one("pre")
+
+
+# Tabs
 
 _TABS = (
     "[role=tab], .nav-tabs a, .ui-tabs-nav a, .tabs li > a, .tabs > button, "
@@ -21,7 +91,7 @@ _PANEL_NAMES = ("aria-label", "data-label", "data-title", "title")
 
 
 def label_tabs(finder: Finder) -> None:
-    """Call this while form controls and hidden elements are still there."""
+    """Move the text of each tab into the label of its panel, and unhide the panels."""
     if tabs := finder.select(_TABS):
         _pair_by_role(finder.body, tabs)
     if finder.possible("label") and (inputs := finder.select("input[type=radio]")):
@@ -32,10 +102,11 @@ def label_tabs(finder: Finder) -> None:
             _pair_by_place(group)
     for panel in finder.select(_PANELS):
         if name := next(filter(None, map(panel.attr, (LABEL, *_PANEL_NAMES))), ""):
-            set_label(panel, name)
+            _set_label(panel, name)
 
 
 def _pair_by_role(body: Element, tabs: list[Element]) -> None:
+    """Pair tabs with the panels whose ids they name, or else with those that follow them."""
     by_id = {element.attr("id"): element for element in reversed(body.select("[id]"))}
     labelled = body.select("[role=tabpanel][aria-labelledby]")
     by_tab = {panel.attr("aria-labelledby"): panel for panel in labelled}
@@ -46,6 +117,7 @@ def _pair_by_role(body: Element, tabs: list[Element]) -> None:
 
 
 def _grouped(tabs: list[Element], holder: str) -> list[list[Element]]:
+    """Group tabs by their nearest ancestor that matches `holder`, or else by their parent."""
     groups: dict[object, list[Element]] = {}
     for tab in tabs:
         parent = tab.parent
@@ -63,7 +135,7 @@ def _panel_of(tab: Element, by_id: dict[str | None, Element]) -> Element | None:
 
 
 def _panels_in_order(tabs: list[Element]) -> list[Element | None]:
-    """The panels that follow tabs which name none. A lone panel is that of the selected tab."""
+    """The panels that follow tabs which name no ids. A lone panel belongs to the selected tab."""
     panels = [_next_element(tab) for tab in tabs]
     if all(panel and panel.matches(_PANELS) for panel in panels):
         return panels
@@ -89,7 +161,7 @@ def _outermost_panels(element: Element, depth: int) -> list[Element]:
 
 
 def _pair_by_place(labels: list[Element]) -> None:
-    """Tabs made of radio buttons: each label is followed by its panel, or their row by as many panels."""
+    """Pair tabs made of radio buttons: a panel follows each <label>, or all panels follow their row."""
     row = labels[0].parent
     if type(row) is not Element or row.closest("form, fieldset, [role=radiogroup]"):
         return
@@ -109,16 +181,16 @@ def _elements(nodes: Iterable[Node]) -> list[Element]:
 
 
 def _pair(tabs: list[Element], panels: Sequence[Element | None]) -> None:
-    """Tabs without a panel go too, or they would seem to name the first one."""
+    """Label each panel and remove its tab. A tab with no panel goes too, lest it seem to name the first."""
     if not any(panel and panel.text.strip() for panel in set(panels)):
         return
     for tab, panel in zip(tabs, panels, strict=True):
         name = collapse(" ".join(tab.strings) if tab.select_one("div, p") else tab.text)
         if panel:
             _reveal(panel)
-        if len(name) <= LONGEST_LABEL and not _stands_before(tab, panel):
+        if len(name) <= _MAX_LABEL_LENGTH and not _stands_before(tab, panel):
             if panel:
-                set_label(panel, name if any(map(str.isalnum, name)) else _name_of_icon(tab) or name)
+                _set_label(panel, name if any(map(str.isalnum, name)) else _name_of_icon(tab) or name)
             tab.extract()
 
 

@@ -4,21 +4,20 @@ import re
 from itertools import islice
 from urllib.parse import unquote
 
-from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Node, Text, text_of
-from sitecrawl.convert.html.finder import Finder
+from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Finder, Node, Text, text_of
 
-# These attributes carry the result to the writer. An id would not survive cleaning, and would sway the model.
+# These attributes carry the result to the Markdown writer. Setting an id instead would sway the model.
 FRAGMENT = "data-sitecrawl-fragment"
 ENTRY_NAME = "data-sitecrawl-entry"
 
-_LONGEST = 300
+_MAX_LENGTH = 300
 _PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
 _PERMALINK_CLASSES = "a.headerlink, a.hash-link, a.header-anchor"
-# The signatures of pdoc, RDoc and Haddock, which are not written as terms.
+# The signatures of pdoc, RDoc and Haddock. Other generators write theirs as <dt>.
 _OTHER_ENTRIES = ".pdoc div.attr, .method-detail div.method-heading, p.src:has(> a.def)"
-_LEADS_AWAY = ("top", "toc", "contents")
+_BACK_LINKS = ("top", "toc", "contents")  # a link to one of these is no permalink
 _SECTION = re.compile(r"sect|chapter|appendix|refentry")
-_DOMAIN = re.compile(r"^c\.")  # Sphinx starts the ids of C's names so
+_DOMAIN = re.compile(r"^c\.")  # Sphinx's prefix for the ids of C functions and types
 
 
 def note_anchors(finder: Finder) -> None:
@@ -32,16 +31,16 @@ def note_anchors(finder: Finder) -> None:
         fragment = element.attr("id") or permalink or (_name_inside(element) if has_markup else "")
         if element.tag != "dt":
             fragment = fragment or _section_id(element) or _name_before(element)
-        elif fragment and not element.has_class("label"):  # that of a footnote
-            element.attrs[ENTRY_NAME] = _entry_name(element, fragment)[:_LONGEST]
+        elif fragment and not element.has_class("label"):  # a footnote's label is no API entry
+            element.attrs[ENTRY_NAME] = _entry_name(element, fragment)[:_MAX_LENGTH]
         else:
             continue
-        if 0 < len(fragment) <= _LONGEST:
+        if 0 < len(fragment) <= _MAX_LENGTH:
             element.attrs[FRAGMENT] = fragment
 
 
 def _remove_permalinks(heading: Element, links: list[Element]) -> str:
-    """Return the fragment that a permalink mark names, if there was one."""
+    """Remove marks such as "¶", and unlink links within the page. Return the permalink's fragment or ""."""
     permalink, whole = "", heading.text.strip()
     for link in links:
         page, _, fragment = (link.attr("href") or "").partition("#")
@@ -49,7 +48,7 @@ def _remove_permalinks(heading: Element, links: list[Element]) -> str:
         is_mark = _PERMALINK.fullmatch(text) or link.matches(_PERMALINK_CLASSES)
         if is_mark and text != whole:
             link.decompose()
-            if not page and fragment not in _LEADS_AWAY:
+            if not page and fragment not in _BACK_LINKS:
                 permalink = unquote(fragment).replace("\0", "")
         elif not page and not fragment.startswith(("/", "!")):
             del link.attrs["href"]
@@ -87,6 +86,7 @@ def _section_id(heading: Element) -> str:
 
 
 def _comes_first(node: Node) -> bool:
+    """Whether no text comes before the node in its parent."""
     for count, before in enumerate(node.previous_siblings):
         if count > 20 or (type(before) in (Text, Element) and next(before.stripped_strings, "")):
             return False
@@ -98,7 +98,7 @@ def _name(element: Element) -> str:
 
 
 def _entry_name(term: Element, fragment: str) -> str:
-    """Such as "pathlib.Path.glob", where the page shows only "glob"."""
+    """The full name of an API entry, such as "pathlib.Path.glob" where the page shows only "glob"."""
     own = term.select_one(".sig-name, .descname, .name, .method-name, a.def")
     if not own:
         code = term.select_one("code")

@@ -1,0 +1,231 @@
+"""Remove what the markup alone shows not to be content, and rewrite common idioms as plain HTML.
+
+After this, the later steps need to know only a few tags. Each module here handles one family of idioms.
+"""
+
+import re
+from collections.abc import Sequence
+
+from sitecrawl.convert.html.clean.anchors import note_anchors
+from sitecrawl.convert.html.clean.code import rewrite_code_blocks
+from sitecrawl.convert.html.clean.icons import FOR_SCREEN_READERS, rewrite_icons
+from sitecrawl.convert.html.clean.idioms import (
+    rewrite_endpoints,
+    rewrite_formulas,
+    rewrite_manual_markup,
+    rewrite_media,
+    rewrite_roles,
+)
+from sitecrawl.convert.html.clean.labels import label_code, label_tabs
+from sitecrawl.convert.html.clean.styles import (
+    StyleSheet,
+    hidden_elements,
+    inline_style_sheets,
+    rewrite_styles,
+)
+from sitecrawl.convert.html.dom import (
+    BLOCK_TAGS,
+    Element,
+    Finder,
+    Node,
+    Text,
+    child_elements,
+    narrow,
+    text_of,
+)
+
+_DOCUSAURUS_POST = "article:has(> header + div.markdown) > :not(footer)"
+# A word in the name of a documentation generator, and the containers in which it puts the content.
+_GENERATORS = (
+    ("sphinx", "[role=main], [itemprop=articleBody], article.bd-article, div.body, #yui-main"),
+    ("docbook", "div.navheader ~ div:not(.navfooter)"),
+    ("mkdocs", "article.md-content__inner, [role=main]"),
+    ("docusaurus", "div.theme-doc-markdown, div[class^=generatedIndexPage], " + _DOCUSAURUS_POST),
+    ("vitepress", "div.vp-doc, div.VPHome, div.VPPage"),
+    ("starlight", "main > div.content-panel"),
+    ("swagger", "div.swagger-ui"),
+)
+# Words in the tags, classes, ids and roles of what a theme puts around the content.
+_THEME_PART = re.compile(
+    r"side|nav|menu|foot|toc|banner|search|crumb|cookie|consent|dialog|modal|related|announce|skip|feedback"
+    r"|comment|version|copyright|contentinfo|complementary|hidden|button|template|script"
+)
+
+# Drawings in cells and list items are spared for now, as they may be ticks and crosses.
+_BULK = 'script:not([type^="math/tex"]), style, svg:not(td *, li *)'
+_NEVER_TEXT = (
+    "script, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, "
+    "rp, rt, "
+    "input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *, :not([name], [id])))"
+)
+# Permalinks, links to edit or view the source, and text for screen readers.
+_READING_AIDS = (
+    "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
+    f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {FOR_SCREEN_READERS}"
+)
+_NAVIGATION = (
+    "nav, dialog, footer, [role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], "
+    "[role=menu], [role=contentinfo], [role=tooltip])"
+)
+_CONSENT_WORDS = ("cookie", "consent", "gdpr")
+_CONSENT_BY_ID, _CONSENT_BY_CLASS = (
+    f"[{name}]:is({', '.join(f'[{name}*={word} i]' for word in _CONSENT_WORDS)})" for name in ("id", "class")
+)
+_ROW_OF_TABS = "[role=tablist], :has(> [role=tablist], > .nav-tabs)"
+_BANNER = re.compile(r"banner|notice|bar\b|pop-?up|modal|dialog|overlay|sdk|law", re.IGNORECASE)
+_ADMONITIONS = (
+    "div.admonition, aside.admonition, .theme-admonition, .markdown-alert, div.callout, .admonitionblock, "
+    "div.note, div.warning, div.tip, div.caution, div.important, aside.note, aside.warning, aside.tip, "
+    ".starlight-aside, div.notecard, div.custom-block, div[role=note], aside[role=note], "
+    "div.alert-info, div.alert-warning"
+)
+_ADMONITION_TITLES = ".title, [class*=-title], [class*=__title], [class*=admonitionHeading]"
+# Inline elements that style sheets often set apart, with no white space between them in the source.
+_SPACED_BY_STYLE = ":is(a, span, button, label, time)"
+_ICON_OR_COPY = re.compile(r"copy(?: code| to clipboard)?|copied!?|\W*", re.IGNORECASE)
+
+
+def clean(
+    body: Element,
+    generator: str,
+    sheets: list[StyleSheet],
+    keep: Sequence[str] = (),
+    remove: Sequence[str] = (),
+) -> bool:
+    """Apply the user's selectors and the fixed rules.
+
+    Return whether only the content is left, because `keep` or the page's generator says where it is.
+    """
+    for selector in remove:
+        body.remove(selector)
+    kept = ", ".join(keep)
+    if kept and not narrow(body, kept):
+        kept = ""
+    is_content_known = bool(kept) or _narrow_by_generator(body, generator)
+    body.remove(_BULK)  # the bulk and the navigation go first, which makes each later search quicker
+    if not kept:
+        _remove_navigation(body)
+    finder = Finder(body)
+    inline_style_sheets(finder, sheets)
+    _simplify(finder, kept)
+    if not is_content_known:
+        _remove_consent_banners(finder)
+    return is_content_known
+
+
+def _narrow_by_generator(body: Element, generator: str) -> bool:
+    """Remove all but the generator's containers. Return False if it is unknown, or the page has none."""
+    selector = next((selector for name, selector in _GENERATORS if name in generator), "")
+    containers = body.select(selector) if selector else []
+    holders: set[Node] = set()
+    for container in containers:
+        if not (container.parent and container.parent.closest(selector)):
+            holders.update(container.ancestors)
+    has_heading = any(container.select_one("h1") for container in containers)
+    kept = holders.union(containers)
+    for holder in holders - {*body.ancestors}:
+        for node in holder.children:
+            # Prose beside a container stays: a theme may put a hero or a row of features there.
+            if node not in kept and not (
+                type(node) is Element and _has_prose(node, or_header=not has_heading)
+            ):
+                node.extract()
+    return bool(containers)
+
+
+def _has_prose(element: Element, *, or_header: bool) -> bool:
+    """Whether the element has a heading or a paragraph that is neither a link nor a part of the theme."""
+    is_prose = element.tag in ("h1", "h2", "p")
+    if not is_prose and not element.select_one("h1, h2, p"):
+        return False
+    names = f"{element.tag} {element.attr('class')} {element.attr('id')} {element.attr('role')}".lower()
+    if element.tag == "a" or _THEME_PART.search(names) or ("header" in names and not or_header):
+        return False
+    if is_prose:
+        return len(text_of(element)) > 2 * sum(len(text_of(link)) for link in element.select("a"))
+    return any(_has_prose(child, or_header=or_header) for child in child_elements(element))
+
+
+def _remove_navigation(body: Element) -> None:
+    """Remove navigation, dialogs and the page's footer."""
+    for element in body.select(_NAVIGATION):
+        # The footer of a quotation or an article is part of the content.
+        is_own_footer = element.tag == "footer" and element.closest("blockquote, figure, article")
+        if element.matches("footer:is(.footnotes, [role=doc-endnotes])"):
+            element.tag = "section"
+        elif element.tag == "nav" and element.matches(_ROW_OF_TABS):
+            element.add_class("nav").tag = "div"  # a row of tabs, whose labels are still needed
+        elif not is_own_footer and not _holds_the_page(element):
+            element.decompose()
+
+
+def _holds_the_page(element: Element) -> bool:
+    """Whether the content is inside the element, as happens when a <nav> is left unclosed."""
+    return bool(
+        element.select_one("main, [role=main]") or (element.select_one("h1") and len(text_of(element)) > 2000)
+    )
+
+
+def _simplify(finder: Finder, kept: str) -> None:
+    """Rewrite idioms as plain HTML, and remove what a reader never sees, unless it matches `kept`."""
+    body = finder.body
+    # These need scripts, drawings, players and form controls, which are removed next.
+    rewrite_formulas(finder)
+    rewrite_roles(finder)
+    rewrite_media(finder)
+    rewrite_icons(finder)
+    label_tabs(finder)
+    finder.remove(_NEVER_TEXT)
+
+    rewrite_endpoints(finder)
+    rewrite_styles(finder)
+    rewrite_code_blocks(finder)
+    note_anchors(finder)  # this reads the permalinks, which are removed next
+    finder.remove(_READING_AIDS)
+    for element in hidden_elements(finder):
+        if not kept or not (element.matches(kept) or element.select_one(kept)):
+            element.decompose()
+    for control in finder.select("button, label"):
+        if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img, input"):
+            control.decompose()
+
+    label_code(finder)
+    rewrite_manual_markup(finder)
+    _quote_admonitions(finder)
+    _add_missing_spaces(body)
+    body.strip_tags("span, font")
+    body.normalize()
+
+
+def _quote_admonitions(finder: Finder) -> None:
+    """Turn notes, tips and warnings into block quotes."""
+    for element in finder.select(_ADMONITIONS):
+        if element.select_one("h1, h2"):
+            continue
+        element.tag = "blockquote"
+        title = element.select_one(_ADMONITION_TITLES)
+        if title and title.tag in BLOCK_TAGS and element.text.lstrip().startswith(title.text.strip()):
+            title.tag = "summary"  # written as a bold line
+
+
+def _add_missing_spaces(body: Element) -> None:
+    """Keep apart the words that only a style sheet keeps apart, as in a card or a row of tags."""
+    for element in body.select(f"{_SPACED_BY_STYLE} + {_SPACED_BY_STYLE}"):
+        before = element.previous_sibling
+        if type(before) is Element and (end := before.text[-1:]).isalnum() and not element.closest("code"):
+            is_other_link = element.tag == before.tag == "a" and element.attr("href") != before.attr("href")
+            if is_other_link or (element.text[:1].isupper() and not end.isupper()):
+                element.insert_before(Text(" "))
+
+
+def _remove_consent_banners(finder: Finder) -> None:
+    selectors = _CONSENT_BY_ID + f", {_CONSENT_BY_CLASS}" * bool(finder.classes_with(*_CONSENT_WORDS))
+    for element in finder.body.select(selectors):
+        names = f"{element.attr('id')} {element.attr('class')}"
+        is_banner = _BANNER.search(names) or element.select_one("button")
+        if (
+            is_banner
+            and not element.matches("main, article, article *, main section")
+            and not element.select_one("h1, pre, main, article")
+        ):
+            element.decompose()
