@@ -20,7 +20,17 @@ from types import ModuleType
 
 from tests import forking
 
-PACKAGES = ["cli", "extensions", "library", "middlewares", "pipelines", "release", "report", "spiders"]
+PACKAGES = [
+    "audit",
+    "cli",
+    "extensions",
+    "library",
+    "middlewares",
+    "pipelines",
+    "release",
+    "report",
+    "spiders",
+]
 MODULES = [
     "scrapy.cmdline",
     "scrapy.commands.crawl",

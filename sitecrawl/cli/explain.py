@@ -3,8 +3,8 @@
 import argparse
 
 from sitecrawl.cli.shared import add_site, print_json, site_from
+from sitecrawl.display import printable
 from sitecrawl.errors import Exit
-from sitecrawl.report.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from sitecrawl.audit.catalogue import check_codes, codes_named
+from sitecrawl.audit.findings import FindingRow, rows_of
 from sitecrawl.cli.shared import add_site, open_site, print_json
 from sitecrawl.cli.streams import warn
+from sitecrawl.display import spreadsheet_cell
 from sitecrawl.errors import Exit, UsageError
-from sitecrawl.report.findings import check_codes, codes_named
-from sitecrawl.report.rows import FindingRow, rows_of
-from sitecrawl.report.stored import stored_report
-from sitecrawl.report.text import spreadsheet_cell
+from sitecrawl.report.files import stored_report
 from sitecrawl.store import SiteStore
 
 COLUMNS = ("code", "url", "target", "detail")
@@ -51,8 +51,4 @@ def _rows(site: SiteStore, finding: dict[str, Any]) -> Iterator[FindingRow]:
     code = finding["code"]
     if finding["partial"]:
         warn(f"{code}: the check stopped at its limit, so there may be more")
-    if any(rows_of(site, code)):
-        return rows_of(site, code)
-    if finding["count"] > len(finding["examples"]):
-        warn(f"{code}: an older sitecrawl kept only examples of its {finding['count']:,} rows: crawl again")
-    return (FindingRow("", code, **example) for example in finding["examples"])
+    return rows_of(site, code)

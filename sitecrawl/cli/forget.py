@@ -8,9 +8,9 @@ from sitecrawl import search
 from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, open_site
 from sitecrawl.cli.streams import warn
 from sitecrawl.config import Options
+from sitecrawl.display import counted, printable
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.release.archive import Archive
-from sitecrawl.report.text import counted, printable
 from sitecrawl.run.forget import forget_pages, forget_site, matching_pages
 from sitecrawl.search import remote
 from sitecrawl.service.records import Job

@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from sitecrawl.cli.shared import add_site, open_site, print_json
 from sitecrawl.cli.tables import table
+from sitecrawl.display import moment
 from sitecrawl.errors import Exit
 from sitecrawl.release.archive import Archive
-from sitecrawl.report.text import moment
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,7 @@ import sys
 from sitecrawl.cli.shared import add_site, open_site
 from sitecrawl.cli.streams import warn
 from sitecrawl.errors import Exit, UsageError
-from sitecrawl.report.files import write_report
-from sitecrawl.report.stored import stored_report
+from sitecrawl.report.files import stored_report, write_report
 from sitecrawl.report.table import write_csv
 
 

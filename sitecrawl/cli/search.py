@@ -7,8 +7,8 @@ import textwrap
 from dataclasses import asdict
 
 from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, print_json, site_from
+from sitecrawl.display import printable
 from sitecrawl.errors import Exit
-from sitecrawl.report.text import printable
 from sitecrawl.search import Hit
 
 

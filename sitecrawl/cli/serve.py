@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     for name, allowed in RANGES.items():
         if getattr(args, name) not in allowed:
             raise UsageError(f"{flag_of(name)}: must be from {allowed[0]} to {allowed[-1]}")
-    if not all(map(find_spec, ("fastapi", "fastapi_offline", "uvicorn"))):
+    if not all(map(find_spec, ("fastapi", "fastapi_offline", "prometheus_client", "uvicorn"))):
         raise MissingExtraError("The HTTP API", "api")
     options = load_options(arguments_from(args), defaults=DEFAULTS, unneeded=OF_ONE_SITE)
     if options.broker:

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any
 
-from sitecrawl.report.text import printable
+from sitecrawl.display import printable
 
 
 class _Messages(io.FileIO):

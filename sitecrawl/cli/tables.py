@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sitecrawl.report.text import printable
+from sitecrawl.display import printable
 
 MAX_CELL = 200
 Cell = str | float | None

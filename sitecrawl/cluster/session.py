@@ -5,7 +5,7 @@ from contextlib import suppress
 from sitecrawl.cluster.ticket import Ticket
 from sitecrawl.config import Options
 from sitecrawl.errors import SiteBusyError, StoreError
-from sitecrawl.report.stored import stored_report
+from sitecrawl.report.files import stored_report
 from sitecrawl.report.totals import Report
 from sitecrawl.run import finish
 from sitecrawl.run.session import Session

@@ -10,8 +10,7 @@ from sitecrawl.cluster.session import abandon
 from sitecrawl.cluster.ticket import LEAD, Step, Ticket
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, MissingExtraError, StoreError, UsageError
-from sitecrawl.report.files import write_report
-from sitecrawl.report.stored import stored_report
+from sitecrawl.report.files import stored_report, write_report
 from sitecrawl.report.totals import bare_report
 from sitecrawl.run.session import Session, check_options
 from sitecrawl.store import SiteLock, SiteStore, open_store

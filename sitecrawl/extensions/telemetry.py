@@ -68,7 +68,7 @@ class Stopwatch:
 
 class Telemetry:
     def __init__(self, crawler: Crawler) -> None:
-        from sitecrawl.report.telemetry.otlp import RunExporter
+        from sitecrawl.report.otlp import RunExporter
 
         options = Addon.of(crawler).options
         carrier = {

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sitecrawl.display import moment
 from sitecrawl.errors import Exit
 from sitecrawl.library.explaining import in_words
 from sitecrawl.library.values import Change
-from sitecrawl.report.text import moment
 from sitecrawl.store import Range, RunRecord, SiteStore, State, is_busy
 from sitecrawl.store.diffs import page_diff
 from sitecrawl.store.exports import export_page

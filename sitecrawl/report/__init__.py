@@ -1,1 +1,1 @@
-"""What a run tells people: totals, the audit, and the files that show them."""
+"""What a run tells people and other programs: its report, as a summary, files, a webhook and telemetry."""

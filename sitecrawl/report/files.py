@@ -1,14 +1,17 @@
-"""Writes report.json and report.html."""
+"""Where a report is kept: in the store, and as report.json and report.html."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from sitecrawl.audit.site import sitemaps_of
 from sitecrawl.report.page import render
-from sitecrawl.store import SiteStore
+from sitecrawl.store import SitemapFile, SiteStore
 from sitecrawl.system.files import write_atomically
 
 REPORT_FILES = ("report.json", "report.html")
+SITEMAP_KEYS = ("url", "parent", "depth", "kind", "status", "entries", "reason", "detail", "repairs")
 
 
 def write_report(report: dict[str, Any], folder: Path, site: SiteStore | None = None) -> None:
@@ -16,3 +19,21 @@ def write_report(report: dict[str, Any], folder: Path, site: SiteStore | None = 
     texts = f"{json.dumps(report, indent=2)}\n", render(report, site)
     for name, text in zip(REPORT_FILES, texts, strict=True):
         write_atomically(folder / name, [text.encode(errors="replace")], private=report["private"])
+
+
+def for_the_record(report: dict[str, Any]) -> dict[str, Any]:
+    """The report without its sitemaps, which have a table: they could outgrow a MongoDB document."""
+    return {key: value for key, value in report.items() if key != "sitemaps"}
+
+
+def stored_report(site: SiteStore) -> dict[str, Any] | None:
+    """The report of the latest run that has one."""
+    for number in reversed([run.number for run in site.runs.scan(["number"])]):
+        if (run := site.runs.get(number)) and run.report:
+            sitemaps = describe_sitemaps(sitemaps_of(site, number))
+            return run.report | {"private": site.is_private, "sitemaps": sitemaps}
+    return None
+
+
+def describe_sitemaps(files: Iterable[SitemapFile]) -> list[dict[str, Any]]:
+    return [{key: getattr(file, key) for key in SITEMAP_KEYS} for file in files]

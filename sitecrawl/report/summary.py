@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from sitecrawl.config import OPTIONS, Options
+from sitecrawl.display import counted, printable
 from sitecrawl.errors import Exit
 from sitecrawl.outcomes import outcome_of
-from sitecrawl.report.text import counted, printable
 
 SHOWN_ERRORS = 3
 SHOWN_CHANGES = 10  # of each kind
@@ -40,8 +40,8 @@ def _results(report: dict[str, Any]) -> Iterator[Row]:
     yield from (("problem", error) for error in errors[:SHOWN_ERRORS])
     if len(errors) > SHOWN_ERRORS:
         yield "", "and more, in the report"
-    yield from (("waiting", line) for line in report.get("waiting", ()))
-    yield from (("hint", line) for line in report.get("hints", ()))
+    yield from (("waiting", line) for line in report["waiting"])
+    yield from (("hint", line) for line in report["hints"])
     yield "findings", _counts({finding["code"]: finding["count"] for finding in report["findings"]})
 
 
@@ -59,7 +59,7 @@ def _outputs(report: dict[str, Any], options: Options) -> Iterator[Row]:
 
 
 def _build_command(options: Options) -> str:
-    """Without the run's own `env` and `out`, it would release somewhere else."""
+    """The command that releases what was held. It repeats the run's `env` and `out`, to release there."""
     words = ["sitecrawl", "build", "--site", options.site_name]
     for name in ("env", "out"):
         if getattr(options, name) != OPTIONS[name].default:

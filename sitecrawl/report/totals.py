@@ -1,26 +1,30 @@
 """Builds a run's report, and with it the exit code, from what the store holds."""
 
+import shlex
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any
 
 from sitecrawl import outcomes
+from sitecrawl.audit import audit_run
+from sitecrawl.audit.findings import Finding, failing
+from sitecrawl.audit.site import scan_uncapped, sitemaps_of, uncapped
 from sitecrawl.config import Options
+from sitecrawl.display import counted
 from sitecrawl.errors import Exit
-from sitecrawl.fetch.scope import Scope
 from sitecrawl.release import Published
-from sitecrawl.report.advice import hints, waiting
-from sitecrawl.report.findings import Finding, audit, failing
-from sitecrawl.report.samples import scan_uncapped, uncapped
-from sitecrawl.report.stored import describe_sitemaps, sitemaps_of
+from sitecrawl.report.files import describe_sitemaps
 from sitecrawl.search import SyncResult
+from sitecrawl.search.remote import out_of_reach
 from sitecrawl.sources.discovery import why_none_was_read
+from sitecrawl.sources.link_rules import looks_like_document
 from sitecrawl.store import Listing, Not, Range, RunRecord, SiteStore, State, batched
 from sitecrawl.store.plan import NEVER, Plan
+from sitecrawl.store.records import IN_THE_SITEMAP
 from sitecrawl.store.site import DISCOVERED
 
 Report = dict[str, Any]
@@ -28,21 +32,24 @@ Report = dict[str, Any]
 REPORT_VERSION = 1
 MAX_ERRORS = 100
 MAX_CHANGE_EXAMPLES = 100
+MAX_WAITING_EXAMPLES = 3
 CHANGES = ("new", "changed", "removed")
 MAY_HIDE_PAGES = {"cap", "trap", "link_depth", *outcomes.FAILED}
+# A page is stale for one of these after a temporary redirect, or when its document became unreadable.
+NO_PROOF = ["noindex", "robots_txt", "not_text", "host", "pattern", *outcomes.UNREAD_DOCUMENTS]
 
 
 @dataclass
 class Ending:
-    """What the finishing step knows beyond the store."""
+    """What the end of a run knows that is not in the store."""
 
     errors: list[str] = field(default_factory=list)
     failure: str = ""
     interrupted: bool = False
-    held_back: int = 0
+    held_back: int = 0  # pages whose removal or overwriting the guard stopped
     synced: SyncResult | None = None
     published: Published | None = None
-    findings: list[Finding] | None = None  # if the release has had the site audited already
+    findings: list[Finding] | None = None  # set if the site was audited before its release was activated
 
 
 def bare_report(options: Options, failure: str, started_at: float) -> Report:
@@ -126,28 +133,6 @@ def build_report(
     }
 
 
-def audit_run(
-    site: SiteStore,
-    run: RunRecord,
-    plan: Plan,
-    options: Options,
-    release_warnings: Sequence[tuple[str, str, str]] = (),
-) -> list[Finding]:
-    files, scope = sitemaps_of(site, run.number), Scope.of(options, plan)
-    return audit(site, run, options, scope, files, release_warnings, exhaustive=plan.exhaustive)
-
-
-def never_fetched(site: SiteStore, options: Options) -> int:
-    """Count the listed pages that a release lacks because no run has had an answer from them."""
-    unanswered = ["", *(reason for reason in outcomes.FAILED if reason != "url_too_long")]
-    count = sum(site.listings.count(reason=unanswered, **found) for found in _ways_found(options))
-    if count:  # there may be a million of them, but then few pages
-        for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
-            listings = site.listings.get_many(batch, ["sitemap", "linked_from", "reason"]).values()
-            count -= sum(bool(each.found_in) and each.reason in unanswered for each in listings)
-    return count
-
-
 def _reasons(site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for found in _ways_found(options):
@@ -159,7 +144,7 @@ def _reasons(site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> d
 
 
 def _ways_found(options: Options) -> tuple[dict[str, Any], ...]:
-    """Each costs a pass over what may be millions of listings."""
+    """The conditions for discovered listings. Each costs a scan, so that for links is used only if needed."""
     return DISCOVERED if options.follow_links else DISCOVERED[:1]
 
 
@@ -185,7 +170,7 @@ def _failed_urls(site: SiteStore, run: RunRecord, reasons: dict[str, str]) -> li
 
 
 def _is_kept(site: SiteStore, unlisted: Listing) -> bool:
-    """A canonical target that never answered is a finding, but no failure of the run."""
+    """Whether an unlisted URL is a stored page. Any other, such as a canonical target, fails no run."""
     return site.pages.count(url=unlisted.url, state=Not(State.OUT)) > 0
 
 
@@ -221,3 +206,71 @@ def count_changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
 def describe_release(published: Published, env: str) -> dict[str, Any]:
     facts = {"id": published.release, "env": env, "changed": published.changed, "urls": published.urls}
     return facts | {"held": True} if published.held else facts
+
+
+def never_fetched(site: SiteStore, options: Options) -> int:
+    """Count the listed pages that a release lacks because no run has had an answer from them."""
+    unanswered = ["", *(reason for reason in outcomes.FAILED if reason != "url_too_long")]
+    count = sum(site.listings.count(reason=unanswered, **found) for found in _ways_found(options))
+    if count:  # subtract from the side of the pages, which are few where `max_pages` left a million listings
+        for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
+            listings = site.listings.get_many(batch, ["sitemap", "linked_from", "reason"]).values()
+            count -= sum(bool(each.found_in) and each.reason in unanswered for each in listings)
+    return count
+
+
+def waiting(site: SiteStore, run: RunRecord, plan: Plan) -> Iterator[str]:
+    """Each way in which the store may differ from a fresh crawl, though nothing failed."""
+    if pages := _describe_pages(site, state=State.LIVE, why="removal_waits"):
+        yield f"the removal of {pages} waits: no longer listed or linked, which this run cannot prove"
+    if pages := _describe_pages(
+        site, state=[*IN_THE_SITEMAP, State.ALIAS], reason="soft_404", run=run.number
+    ):
+        yield f"the removal of {pages} waits: a soft 404 counts after {outcomes.SOFT_404_RUNS} runs in a row"
+    if pages := _describe_pages(site, state=State.LIVE, why=NO_PROOF):
+        yield f"the last good text of {pages} is kept: the latest answer is neither a page nor a removal"
+    if plan.carried_over:
+        yield (
+            f"checked before this run was interrupted, and not again: {counted(plan.carried_over, 'page')}; "
+            "the next run sees what has changed since"
+        )
+
+
+def _describe_pages(site: SiteStore, **where: Any) -> str:
+    """As "2 pages (URL, URL)", or empty if there is none."""
+    if not (count := site.pages.count(**where)):
+        return ""
+    pages = site.pages.scan(["url"], batch_size=MAX_WAITING_EXAMPLES, **where)
+    examples = [page.url for page in islice(pages, MAX_WAITING_EXAMPLES)]
+    return f"{counted(count, 'page')} ({', '.join(examples)}{', …' if count > len(examples) else ''})"
+
+
+def hints(
+    site: SiteStore, plan: Plan, options: Options, reasons: dict[str, int], findings: Sequence[Finding]
+) -> Iterator[str]:
+    """The options and commands that would have helped."""
+    for trap in plan.traps:
+        yield f"the links of one part of the site never end; to leave it out: --exclude {shlex.quote(trap)}"
+    if reasons.get("link_depth") and site.listings.count(reason="link_depth", detail=""):
+        yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
+    if options.follow_links and reasons == {"noindex": 1}:
+        yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
+    if plan.reads_own_release:
+        yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
+    elif not options.follow_links and any(finding.code == "unlisted" for finding in findings):
+        yield "pages link to others that no sitemap lists; follow_links crawls those too"
+    if reasons.get("not_text") and not options.documents and _lists_documents(site):
+        yield "some of the files are PDF or Office documents; the option documents stores them as pages"
+    if left_out := site.pages.count(state=State.LIVE, why="unchecked"):
+        yield (
+            f"the filters now leave out {counted(left_out, 'stored page')}, kept as stale; "
+            f"to remove them: sitecrawl forget {shlex.quote(site.name)} --matching PATTERN"
+        )
+    if not options.dry_run:
+        for index in out_of_reach(site, options):
+            yield f"this run did not update the search index {index}"
+
+
+def _lists_documents(site: SiteStore) -> bool:
+    files = site.pages.scan(["content_type"], state=State.FILE)
+    return any(looks_like_document(file.url, file.content_type) for file in islice(files, 5000))

@@ -21,7 +21,7 @@ TIMEOUT_SECONDS = 5
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """urllib would follow with a GET, and call that a success."""
+    """urllib would follow a redirect with a GET, which loses the report but counts as a success."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from sitecrawl import release, search
+from sitecrawl.audit import audit_run
+from sitecrawl.audit.findings import failing
 from sitecrawl.errors import Exit, SitecrawlError
-from sitecrawl.report.files import write_report
-from sitecrawl.report.findings import failing
-from sitecrawl.report.stored import for_the_record
-from sitecrawl.report.totals import Ending, Report, audit_run, bare_report, build_report, never_fetched
+from sitecrawl.report.files import for_the_record, write_report
+from sitecrawl.report.totals import Ending, Report, bare_report, build_report, never_fetched
 from sitecrawl.run.session import Session
 from sitecrawl.run.settlement import Settlement
 

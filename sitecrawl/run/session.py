@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from sitecrawl import search
+from sitecrawl.audit import catalogue
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.release.archive import Release
 from sitecrawl.release.authorship import MadeFile
-from sitecrawl.report import findings
 from sitecrawl.report.files import REPORT_FILES
 from sitecrawl.search.embedded.file import DATABASE_FILES as INDEX_FILES
 from sitecrawl.store import Range, RunRecord, SiteLock, SiteStore, is_mongodb, open_store
@@ -35,7 +35,7 @@ PACE = {
 
 def check_options(options: Options) -> None:
     """Raise the usage errors that the options' own declarations cannot see."""
-    findings.check_options(options)
+    catalogue.check_options(options)
     search.check(options)
     if options.documents:
         from sitecrawl.convert.documents import check_installed

@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError, UsageError
-from sitecrawl.report.telemetry.prometheus import CONTENT_TYPE
+from sitecrawl.report.telemetry import METRICS_CONTENT_TYPE
 from sitecrawl.service.access import Visibility, gate, is_loopback
 from sitecrawl.service.ingestion import ingestion_routes
 from sitecrawl.service.jobs import Jobs
@@ -46,7 +46,7 @@ def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
     @guarded.get("/metrics", tags=["operations"], response_class=PlainTextResponse)
     async def metrics() -> Response:
         """Counters and histograms for Prometheus, summed over this server's jobs."""
-        return Response(jobs.metrics.text(), media_type=CONTENT_TYPE)
+        return Response(jobs.metrics.text(), media_type=METRICS_CONTENT_TYPE)
 
     @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", tags=["operations"])

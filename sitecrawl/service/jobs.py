@@ -12,7 +12,7 @@ from fastapi import HTTPException
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SiteBusyError, SitecrawlError, StoreError
-from sitecrawl.report.telemetry.prometheus import Metrics
+from sitecrawl.report.telemetry import Metrics
 from sitecrawl.report.totals import Report
 from sitecrawl.service.records import OPEN, Job, JobRecords, new_id
 from sitecrawl.service.runners import Runner, Work

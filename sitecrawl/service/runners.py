@@ -11,7 +11,7 @@ from typing import Any
 from sitecrawl.config import PREFIX, Options
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.library.crawling import ChildCrawl
-from sitecrawl.report.telemetry.prometheus import Metrics
+from sitecrawl.report.telemetry import Metrics
 from sitecrawl.report.totals import Report
 from sitecrawl.service.admission import arguments_of
 from sitecrawl.service.records import Job

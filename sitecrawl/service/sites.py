@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from sitecrawl.config import Options
 from sitecrawl.library.lookup import site_names
 from sitecrawl.release.archive import Archive
-from sitecrawl.report.stored import stored_report
+from sitecrawl.report.files import stored_report
 from sitecrawl.service.access import Visibility
 from sitecrawl.service.problems import documented
 from sitecrawl.service.reading import reading_routes

@@ -14,12 +14,12 @@ from dataclasses import fields
 from importlib import import_module
 from urllib.request import ProxyHandler, build_opener
 
+from sitecrawl.audit.catalogue import KINDS
 from sitecrawl.cli import COMMANDS
 from sitecrawl.config import OPTIONS
 from sitecrawl.errors import Exit
 from sitecrawl.items import PageItem
 from sitecrawl.outcomes import REASONS, outcome_of
-from sitecrawl.report.catalogue import KINDS
 
 HOOKS = [
     "name",

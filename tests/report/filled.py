@@ -3,8 +3,8 @@
 import time
 from dataclasses import asdict
 
+from sitecrawl.audit.findings import rows_of
 from sitecrawl.config import Options
-from sitecrawl.report.rows import rows_of
 from sitecrawl.report.totals import Ending, build_report
 from sitecrawl.store import Answer, Listing, Page, RunRecord, SitemapFile, State
 from sitecrawl.store.plan import BY_AGE, BY_SCORE, Plan

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from sitecrawl.cli import main
-from sitecrawl.report.rows import FindingRow
 from sitecrawl.report.totals import Ending
 from tests.report.filled import SITEMAP, at
 from tests.website import json_lines
@@ -115,12 +114,3 @@ def test_findings_prints_every_row(filled, store_location, findings):
         "",
         "sitecrawl: --code: unknown finding brokn; did you mean broken?\n",
     )
-
-
-def test_findings_of_a_run_that_kept_no_rows_are_its_examples(local, findings):
-    local.listings([f"/{number}" for number in range(34)], "not_found")
-    local.report()
-    local.site.table(FindingRow).delete()
-    code, output, note = findings()
-    assert (code, len(json_lines(output))) == (0, 20)
-    assert "only examples of its 34 rows" in note

@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
+from sitecrawl.audit import audit_run
+from sitecrawl.audit.catalogue import KINDS, SEVERITIES, check_codes, check_options
+from sitecrawl.audit.findings import FindingRow
 from sitecrawl.config import Options, load_options
 from sitecrawl.errors import UsageError
-from sitecrawl.report.catalogue import KINDS, SEVERITIES
-from sitecrawl.report.findings import check_codes, check_options
-from sitecrawl.report.rows import FindingRow
-from sitecrawl.report.totals import Ending, audit_run
+from sitecrawl.report.totals import Ending
 from sitecrawl.sitemaps import REPAIRS
 from sitecrawl.store import Answer, State
 from sitecrawl.store.plan import NEVER

@@ -2,8 +2,7 @@
 
 import pytest
 
-from sitecrawl.report.checks import hreflang, unlisted
-from sitecrawl.report.checks.languages import is_valid
+from sitecrawl.audit.hreflang import is_valid_code
 from sitecrawl.store import Answer, LinkCheck, Page, State
 from tests.report.filled import HOME, SITEMAP, at
 
@@ -70,8 +69,8 @@ def test_hreflang_of_a_staging_site_may_name_the_public_one(local, base):
 
 
 def test_language_codes():
-    assert all(map(is_valid, ["en", "EN-gb", "zh-Hant", "zh-Hans-CN", "es-419", "X-Default"]))
-    assert not any(map(is_valid, ["", "en_US", "en-UK", "jp", "us-en", "english", "en-", "default"]))
+    assert all(map(is_valid_code, ["en", "EN-gb", "zh-Hant", "zh-Hans-CN", "es-419", "X-Default"]))
+    assert not any(map(is_valid_code, ["", "en_US", "en-UK", "jp", "us-en", "english", "en-", "default"]))
 
 
 def test_linked_but_not_listed(filled):
@@ -102,8 +101,8 @@ def test_a_check_that_stops_at_its_limit_says_so(local, monkeypatch):
         local.page(f"/{number}", links=at(f"/hidden/{number}"), hreflang=[["en", at("/en")]])
     counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
     assert counts == {"hreflang_broken": (60, False), "unlisted": (60, False)}
-    monkeypatch.setattr(hreflang, "MAX_LINKS", 10)
-    monkeypatch.setattr(unlisted, "MAX_TARGETS", 10)
+    monkeypatch.setattr("sitecrawl.audit.hreflang.MAX_LINKS", 10)
+    monkeypatch.setattr("sitecrawl.audit.links.MAX_TARGETS", 10)
     counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
     assert counts == {"hreflang_broken": (50, True), "unlisted": (11, True)}
 

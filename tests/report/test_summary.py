@@ -3,8 +3,8 @@
 import shlex
 
 from sitecrawl.config import Options
-from sitecrawl.report.advice import hints
 from sitecrawl.report.summary import summarize
+from sitecrawl.report.totals import hints
 from sitecrawl.store.plan import Plan
 
 

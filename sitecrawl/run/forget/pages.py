@@ -5,14 +5,14 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 from sitecrawl import search
+from sitecrawl.audit.site import sitemaps_of
 from sitecrawl.config import OPTIONS, Options
 from sitecrawl.config.patterns import url_matcher
+from sitecrawl.display import counted
 from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
 from sitecrawl.release.redaction import redact
-from sitecrawl.report.files import write_report
-from sitecrawl.report.stored import describe_sitemaps, for_the_record, sitemaps_of, stored_report
-from sitecrawl.report.text import counted
+from sitecrawl.report.files import describe_sitemaps, for_the_record, stored_report, write_report
 from sitecrawl.report.totals import Report, count_changes
 from sitecrawl.run.session import begin_run
 from sitecrawl.search.embedded.file import IndexFile

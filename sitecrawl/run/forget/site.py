@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from sitecrawl.audit.findings import FindingRow
 from sitecrawl.config import Options
 from sitecrawl.release.archive import Environment, Piece, Provenance, Release
 from sitecrawl.release.authorship import MadeFile
 from sitecrawl.release.settings import Declaration
-from sitecrawl.report.rows import FindingRow
 from sitecrawl.run.forget.files import remove_output
 from sitecrawl.search.ledger import LedgerEntry
 from sitecrawl.search.vectors import Vector

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 RUN_SPAN = "Workflow.SitemapIngestion"
 TRACE_HEADERS = ("traceparent", "tracestate")
+METRICS_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 COUNTERS = {
     "sitemaps_fetched_total": "Sitemap files that were read.",
@@ -48,8 +50,8 @@ class Timing:
 
 
 def counts(report: Mapping[str, Any]) -> dict[str, int]:
-    """What a run adds to the counters. Only its report knows: the last step may merge or release pages."""
-    fetched = sum(file["status"] in ("ok", "partial") for file in report.get("sitemaps", ()))
+    """What a run adds to the counters. They come from its report, as the settlement can change outcomes."""
+    fetched = sum(file["status"] in ("ok", "partial") for file in report["sitemaps"])
     totals = (fetched, report["totalDiscovered"], report["totalIngested"], report["totalFailed"])
     return dict(zip(COUNTERS, totals, strict=True))
 
@@ -63,3 +65,32 @@ def is_exported(signal: str) -> bool:
     return bool(
         os.getenv(f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT") or os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT")
     )
+
+
+class Metrics:
+    """The sums over a server's runs, for Prometheus."""
+
+    def __init__(self) -> None:
+        import prometheus_client as prometheus  # of the `api` extra
+
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+        registry = prometheus.CollectorRegistry()
+        self._counters = {
+            name: prometheus.Counter(name, description, registry=registry)
+            for name, description in COUNTERS.items()
+        }
+        self._histograms = {
+            each.name: prometheus.Histogram(
+                each.name, each.description, buckets=each.bounds, registry=registry
+            )
+            for each in HISTOGRAMS
+        }
+        self.text = partial(prometheus.generate_latest, registry)
+
+    def observe(self, histogram: str, seconds: float) -> None:
+        self._histograms[histogram].observe(seconds)
+
+    def add_run(self, report: Mapping[str, Any]) -> None:
+        for name, count in counts(report).items():
+            self._counters[name].inc(count)
+        self.observe(RUN.name, report["durationMs"] / 1000)

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sitecrawl import urls
-from sitecrawl.report.checks.subject import Subject
-from sitecrawl.report.collector import Collector
-from sitecrawl.report.text import clip, describe_hops
+from sitecrawl.audit.findings import Collector
+from sitecrawl.audit.site import AuditedSite, describe_hops
+from sitecrawl.display import clip
 from sitecrawl.store import Answer, Not, Page, State
 
 COLUMNS = ["canonical", "title_tag", "meta_description", "content_type", "language", "hreflang"]
@@ -20,25 +20,25 @@ NO_TAG = {
 }
 
 
-def check_seo(subject: Subject, collector: Collector) -> None:
-    _check_texts(subject, collector)
-    for url, hops in sorted(subject.redirects.items()):
+def check_seo(audited: AuditedSite, collector: Collector) -> None:
+    _check_texts(audited, collector)
+    for url, hops in sorted(audited.redirects.items()):
         if len(hops) > 1:
             collector.add("redirect_chain", url, describe_hops(hops))
-    pages = subject.site.pages
+    pages = audited.site.pages
     for page in pages.scan(["canonicals"], answer=Answer.PAGE, state=Not(State.OUT)):
-        if named := [url for url in page.canonicals if url in subject.redirects]:
-            detail = f"names {named[0]}: {describe_hops(subject.redirects[named[0]])}"
+        if named := [url for url in page.canonicals if url in audited.redirects]:
+            detail = f"names {named[0]}: {describe_hops(audited.redirects[named[0]])}"
             collector.add("canonical_redirected", page.url, detail)
     for page in pages.scan(["googlebot", "robots"], state=State.LIVE, googlebot=Not("")):
         if NOINDEX.search(page.googlebot) and not NOINDEX.search(page.robots):
             collector.add("googlebot_noindex", page.url, f"it tells Googlebot: {page.googlebot}")
 
 
-def _check_texts(subject: Subject, collector: Collector) -> None:
+def _check_texts(audited: AuditedSite, collector: Collector) -> None:
     """The pages are read twice, so that no text has to be held, only its hash."""
-    uses = Counter(key for _, _, text, key in _texts(subject) if text)
-    for url, name, text, key in _texts(subject):
+    uses = Counter(key for _, _, text, key in _texts(audited) if text)
+    for url, name, text, key in _texts(audited):
         if not text:
             collector.add(f"missing_{name}", url, NO_TAG[name])
         elif uses[key] > 1:
@@ -46,11 +46,11 @@ def _check_texts(subject: Subject, collector: Collector) -> None:
             collector.add(f"duplicate_{name}", url, detail)
 
 
-def _texts(subject: Subject) -> Iterator[tuple[str, str, str, int]]:
+def _texts(audited: AuditedSite) -> Iterator[tuple[str, str, str, int]]:
     """Each page's title and description, with a key that is the same for duplicates."""
-    # A page that was last downloaded into a store of format 1 has no tags on record.
-    for page in subject.site.pages.scan(COLUMNS, state=State.LIVE, fetched_at=Not("")):
-        if "html" in page.content_type and not subject.other_canonical(page):
+    # A page's tags are on record only if the time of its download is.
+    for page in audited.site.pages.scan(COLUMNS, state=State.LIVE, fetched_at=Not("")):
+        if "html" in page.content_type and not audited.other_canonical(page):
             # Translations may share a text, and so may the pages of one long list.
             peers = page.url if LATER_PAGE_OF_A_LIST.search(page.url) else _language(page)
             for name, written in (("title", page.title_tag), ("description", page.meta_description)):

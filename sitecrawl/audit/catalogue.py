@@ -1,15 +1,29 @@
-"""Every kind of finding, the most harmful first. The codes are public: `fail_on` names them."""
+"""Every kind of finding, the most harmful first, and the words by which `fail_on` and its like name them."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
-SEVERITIES = ERROR, WARNING, NOTICE = ("error", "warning", "notice")
+from sitecrawl.config import Options
+from sitecrawl.config.ignoring import split_entry
+from sitecrawl.config.values import fold, suggestion
+from sitecrawl.errors import UsageError
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTICE = "notice"
 
 
 class Kind(NamedTuple):
-    severity: str
+    severity: Severity
     title: str
     fix: str
 
+
+SEVERITIES = ERROR, WARNING, NOTICE = tuple(Severity)
 
 KINDS = {
     "robots_blocks_sitemap": Kind(
@@ -209,3 +223,45 @@ KINDS = {
         "Describe each page by itself. The usual cause is a template that falls back on the site's text.",
     ),
 }
+
+# The codes that each word stands for. A severity includes the worse ones.
+WORDS = {
+    **{code: {code} for code in KINDS},
+    **{
+        severity.value: {code for code, kind in KINDS.items() if kind.severity in SEVERITIES[: rank + 1]}
+        for rank, severity in enumerate(SEVERITIES)
+    },
+    "any": set(KINDS),
+}
+FOLDED_WORDS = {fold(word): codes for word, codes in WORDS.items()}
+
+
+def codes_named(words: Sequence[str]) -> set[str]:
+    return {code for word in words for code in FOLDED_WORDS.get(fold(word), ())}
+
+
+def check_codes(words: Sequence[str], option: str = "fail_on") -> None:
+    """Raise a UsageError for a word that names no finding."""
+    for word in words:
+        if fold(word) not in FOLDED_WORDS:
+            hint = suggestion(word, WORDS) or f"; choose from {', '.join(sorted(WORDS))}"
+            raise UsageError(f"{option}: unknown finding {word}{hint}")
+
+
+def check_options(options: Options) -> None:
+    check_codes(options.fail_on)
+    check_codes(options.hold_on, "hold_on")
+    check_codes([split_entry(entry)[0] for entry in options.ignore_findings], "ignore_findings")
+
+
+def ignored_patterns(options: Options) -> dict[str, list[str]]:
+    """The URL patterns that `ignore_findings` gives for each code.
+
+    Here a severity does not include the worse ones, since ignoring notices must not hide errors.
+    """
+    patterns = defaultdict(list)
+    for word, pattern in map(split_entry, options.ignore_findings):
+        for code in codes_named([word]):
+            if fold(word) not in SEVERITIES or KINDS[code].severity == fold(word):
+                patterns[code].append(pattern)
+    return patterns

@@ -1,14 +1,11 @@
 """Puts values into words, and makes a site's text safe to print."""
 
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 # What a terminal would obey: control characters, and marks that reorder the line.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_HOP_NAMES = {200: "a refresh", 0: "a redirect"}  # 0: a store of format 1 kept no status
 
 
 def printable(text: str) -> str:
@@ -23,11 +20,6 @@ def spreadsheet_cell(text: str) -> str:
     """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
     text = printable(text)
     return f"'{text}" if _FORMULA.match(text) else text
-
-
-def describe_hops(hops: Sequence[Sequence[Any]]) -> str:
-    """As in "301 to https://example.com/b, then 302 to https://example.com/c"."""
-    return ", then ".join(f"{_HOP_NAMES.get(status, status)} to {url}" for status, url in hops)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,14 +1,14 @@
-"""The hreflang links of live pages, from their heads and their sitemap entries together."""
+"""Checks the hreflang links of live pages, from their heads and their sitemap entries together."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 
 from sitecrawl import outcomes, urls
-from sitecrawl.report.checks.languages import is_valid
-from sitecrawl.report.checks.subject import BROKEN, Subject
-from sitecrawl.report.collector import Collector
-from sitecrawl.report.samples import uncapped
+from sitecrawl.audit.findings import Collector
+from sitecrawl.audit.site import BROKEN, AuditedSite, uncapped
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
 from sitecrawl.store.contract import to_json
 from sitecrawl.store.records import lines
@@ -23,22 +23,45 @@ UNFIT = {
     Answer.REDIRECT: "redirects",
 }
 
+ISO_639_1 = """
+aa ab ae af ak am an ar as av ay az ba be bg bh bi bm bn bo br bs ca ce ch co cr cs cu cv cy da de dv dz
+ee el en eo es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz ia id ie ig ii ik
+io is it iu ja jv ka kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lu lv mg mh mi mk ml
+mn mr ms mt my na nb nd ne ng nl nn no nr nv ny oc oj om or os pa pi pl ps pt qu rm rn ro ru rw sa sc sd
+se sg si sk sl sm sn so sq sr ss st su sv sw ta te tg th ti tk tl tn to tr ts tt tw ty ug uk ur uz ve vi
+vo wa wo xh yi yo za zh zu
+"""
+ISO_3166_1 = """
+ad ae af ag ai al am ao aq ar as at au aw ax az ba bb bd be bf bg bh bi bj bl bm bn bo bq br bs bt bv bw
+by bz ca cc cd cf cg ch ci ck cl cm cn co cr cu cv cw cx cy cz de dj dk dm do dz ec ee eg eh er es et fi
+fj fk fm fo fr ga gb gd ge gf gg gh gi gl gm gn gp gq gr gs gt gu gw gy hk hm hn hr ht hu id ie il im in
+io iq ir is it je jm jo jp ke kg kh ki km kn kp kr kw ky kz la lb lc li lk lr ls lt lu lv ly ma mc md me
+mf mg mh mk ml mm mn mo mp mq mr ms mt mu mv mw mx my mz na nc ne nf ng ni nl no np nr nu nz om pa pe pf
+pg ph pk pl pm pn pr ps pt pw py qa re ro rs ru rw sa sb sc sd se sg sh si sj sk sl sm sn so sr ss st sv
+sx sy sz tc td tf tg th tj tk tl tm tn to tr tt tv tw tz ua ug um us uy uz va vc ve vg vi vn vu wf ws ye
+yt za zm zw
+"""
+# Three codes are in wide use without being in those lists: Hebrew's old code, Filipino and Kosovo.
+LANGUAGES = {*ISO_639_1.split(), "iw", "fil"}
+REGIONS = {*ISO_3166_1.split(), "xk"}
+LANGUAGE_SCRIPT_REGION = re.compile(r"([a-z]+)(?:-[a-z]{4})?(?:-([a-z]{2})|-[0-9]{3})?")
+
 
 @dataclass(slots=True)
 class Edition:
-    """One language edition. Of a URL that was never fetched, little can be said."""
+    """A page in one language, or any other URL that an hreflang link names."""
 
     links: list[tuple[str, str]]  # code and URL
     targets: set[str]
     fault: str  # why it is unfit to be linked to
-    was_read: bool
+    was_read: bool  # otherwise its own links are unknown
     is_live: bool
 
 
-def check_hreflang(subject: Subject, collector: Collector) -> None:
-    site, editions, seen = subject.site, _Editions(subject), set()
+def check_hreflang(audited: AuditedSite, collector: Collector) -> None:
+    site, editions, seen = audited.site, _Editions(audited), set()
     in_heads = site.pages.scan(["url"], state=State.LIVE, hreflang=Not(to_json([])))
-    fetched, _ = uncapped(subject.run)
+    fetched, _ = uncapped(audited.run)
     in_sitemaps = site.listings.scan(
         ["url"], order="position", position=fetched, alternates=Not(""), reason=list(outcomes.INGESTED)
     )
@@ -59,7 +82,7 @@ def check_hreflang(subject: Subject, collector: Collector) -> None:
 def _faults(url: str, editions: dict[str, Edition]) -> Iterator[str]:
     named: dict[str, str] = {}
     for code, target in editions[url].links:
-        if not is_valid(code):
+        if not is_valid_code(code):
             yield f"{code} is not a valid language code"
         if not target:
             yield f"the {code} link is not an http or https URL"
@@ -73,15 +96,25 @@ def _faults(url: str, editions: dict[str, Edition]) -> Iterator[str]:
         yield "the page does not name itself"
 
 
+@lru_cache(maxsize=1024)
+def is_valid_code(code: str) -> bool:
+    """Whether search engines read this hreflang code."""
+    if parts := LANGUAGE_SCRIPT_REGION.fullmatch(code.lower()):
+        return parts[1] in LANGUAGES and (not parts[2] or parts[2] in REGIONS)
+    return code.lower() == "x-default"
+
+
 class _Editions:
-    def __init__(self, subject: Subject) -> None:
+    """The editions that have been read from the store so far, by URL."""
+
+    def __init__(self, audited: AuditedSite) -> None:
         self.of: dict[str, Edition] = {}
         self.links = 0
-        self._subject = subject
+        self._audited = audited
         self._spellings: dict[tuple[str, str], str] = {}
 
     def read(self, wanted: Iterable[str]) -> None:
-        site, keys = self._subject.site, set(wanted).difference(self.of)
+        site, keys = self._audited.site, set(wanted).difference(self.of)
         pages = site.pages.get_many(keys, PAGE_COLUMNS)
         listings = site.listings.get_many(keys, ["reason", "alternates"])
         for url in keys:
@@ -97,7 +130,7 @@ class _Editions:
             fault = UNFIT[Answer.GONE]
         elif listing.reason == "robots_txt":
             fault = UNFIT[Answer.FORBIDDEN]
-        elif self._subject.other_canonical(page):
+        elif self._audited.other_canonical(page):
             fault = "names another URL as canonical"
         else:
             fault = UNFIT.get(page.answer, "")
@@ -105,11 +138,15 @@ class _Editions:
         return Edition(links, targets, fault, page.answer == Answer.PAGE, page.state == State.LIVE)
 
     def _crawled(self, written: str, origin: str) -> str:
-        """A link as the crawl spells it: a staging site names its pages by their public URLs."""
+        """A link's URL in the store. A staging site's links name the public site, so they are mapped back."""
         if (written, origin) not in self._spellings:
             url = urls.normal_or_empty(written)
-            if url and self._subject.is_public_twin(url, origin) and not self._subject.scope.allows_host(url):
-                base, folder = self._subject.public_base, self._subject.scope.folder
+            if (
+                url
+                and self._audited.names_public_site(url, origin)
+                and not self._audited.scope.allows_host(url)
+            ):
+                base, folder = self._audited.public_base, self._audited.scope.folder
                 path = urls.path(url)
                 is_mounted = url.startswith(base) and not (folder and path.startswith(folder))
                 url = f"{origin}/{url.removeprefix(base)}" if is_mounted else origin + path

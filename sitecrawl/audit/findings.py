@@ -1,0 +1,137 @@
+"""Findings: a row in the store for each fault, and for the report a count and a few examples of each kind."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from sitecrawl.audit.catalogue import KINDS, Severity, codes_named, ignored_patterns
+from sitecrawl.config import Options
+from sitecrawl.config.patterns import url_matcher
+from sitecrawl.display import clip
+from sitecrawl.store import Range, SiteStore
+from sitecrawl.store.contract import BATCH_SIZE
+
+MAX_EXAMPLES = 20
+MAX_DETAIL_LENGTH = 600
+IGNORED = "ignored findings"  # a site's note: for each code, how many rows `ignore_findings` left out
+
+
+@dataclass(frozen=True)
+class Finding:
+    """All faults of one kind, as the report shows them."""
+
+    code: str
+    severity: Severity
+    title: str
+    count: int
+    examples: list[dict[str, str]]  # each has "url" and "detail", and for a link "target"
+    fix: str
+    partial: bool = False  # the check stopped at its limit, so there may be more
+
+
+@dataclass(slots=True)
+class FindingRow:
+    """One fault that the latest audit found."""
+
+    TABLE: ClassVar[str] = "findings"
+
+    key: str  # the code, a space, and the row's number
+    code: str = ""
+    url: str = ""
+    target: str = ""  # of a link that the page at `url` holds
+    detail: str = ""
+
+
+def failing(findings: Sequence[Finding], words: Sequence[str]) -> list[Finding]:
+    """The findings that the words of `fail_on` or `hold_on` name."""
+    codes = codes_named(words)
+    return [finding for finding in findings if finding.code in codes]
+
+
+def rows_of(site: SiteStore, code: str) -> Iterator[FindingRow]:
+    return site.table(FindingRow).scan(key=_keys_after(code, 0))
+
+
+class Collector:
+    """Takes faults as the checks find them. Their rows replace those of the previous audit."""
+
+    def __init__(self, site: SiteStore, options: Options) -> None:
+        self.partial: set[str] = set()  # the codes whose check stopped at its limit
+        self._site = site
+        self._table = site.table(FindingRow)
+        self._old_codes = set(self._table.tally("code"))
+        self._ignoring = {code: url_matcher(each) for code, each in ignored_patterns(options).items()}
+        self._ignored: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
+        self._unwritten: defaultdict[str, list[FindingRow]] = defaultdict(list)
+        self._examples: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
+        self._causes: set[str] = set()
+
+    def add(self, code: str, url: str, detail: str, target: str = "") -> None:
+        if not self._add_row(code, url, detail, target):
+            return
+        examples = self._examples[code]
+        if target and len(examples) == MAX_EXAMPLES:
+            _make_room(examples, target)
+        if len(examples) < MAX_EXAMPLES:
+            examples.append(_example(url, detail, target))
+
+    def add_causes(self, code: str, url: str, details: Mapping[str, str]) -> None:
+        """Add one row with several causes. A new cause always gets an example, however many there are."""
+        if self._add_row(code, url, " ".join(details.values())):
+            for cause, detail in details.items():
+                if cause not in self._causes or len(self._examples[code]) < MAX_EXAMPLES:
+                    self._examples[code].append(_example(url, detail))
+            self._causes.update(details)
+
+    def finish(self) -> list[Finding]:
+        for code in list(self._unwritten):
+            self._write(code)
+        for code in self._old_codes:
+            self._table.delete(key=_keys_after(code, self._counts[code]))
+        if self._ignored != self._site.note(IGNORED, {}):
+            self._site.set_note(IGNORED, dict(self._ignored))
+        return [
+            Finding(code, severity, title, count, self._examples[code], fix, code in self.partial)
+            for code, (severity, title, fix) in KINDS.items()
+            if (count := self._counts[code])
+        ]
+
+    def _add_row(self, code: str, url: str, detail: str, target: str = "") -> bool:
+        """Return False if `ignore_findings` leaves the row out."""
+        is_ignored = self._ignoring.get(code)
+        if is_ignored and (is_ignored(url) or (target and is_ignored(target))):
+            self._ignored[code] += 1
+            return False
+        self._counts[code] += 1
+        self._unwritten[code].append(FindingRow(_key(code, self._counts[code]), code, url, target, detail))
+        if len(self._unwritten[code]) == BATCH_SIZE:
+            self._write(code)
+        return True
+
+    def _write(self, code: str) -> None:
+        """Most rows are the same as in the previous audit, so only those that differ are written."""
+        rows = self._unwritten.pop(code)
+        old = self._table.get_many(row.key for row in rows) if code in self._old_codes else {}
+        self._table.put([row for row in rows if row != old.get(row.key)])
+
+
+def _example(url: str, detail: str, target: str = "") -> dict[str, str]:
+    example = {"url": url, "detail": clip(detail, MAX_DETAIL_LENGTH)}
+    return example | {"target": target} if target else example
+
+
+def _make_room(examples: list[dict[str, str]], target: str) -> None:
+    """For a new target, drop an example that repeats a target. Otherwise one footer link would fill all."""
+    targets = [example["target"] for example in examples]
+    if target not in targets and len(set(targets)) < len(targets):
+        del examples[max(at for at, each in enumerate(targets) if each in targets[:at])]
+
+
+def _key(code: str, number: int) -> str:
+    return f"{code} {number:010}"
+
+
+def _keys_after(code: str, number: int) -> Range:
+    return Range(_key(code, number), f"{code} ~")

@@ -1,0 +1,132 @@
+"""Checks of sitemaps: the files that were read, the URLs that they list, and the generated release."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sitecrawl import outcomes
+from sitecrawl.audit.catalogue import KINDS
+from sitecrawl.audit.findings import Collector
+from sitecrawl.audit.site import BROKEN, AuditedSite, describe_hops, scan_uncapped
+from sitecrawl.sitemaps import REPAIRS
+from sitecrawl.store import Answer, Not, Range, SitemapFile, State
+
+UNREACHABLE = ("timeout", "connection", "host_down", "robots_unreachable", "private_address")
+CODE_OF_REASON = {
+    **{reason: "unreadable" for reason in outcomes.FAILED if reason != "interrupted"},
+    **dict.fromkeys(UNREACHABLE, "unreachable"),
+    **dict.fromkeys(BROKEN, "broken"),
+    "url_too_long": "url_too_long",
+    "scheme": "invalid_url",
+    "host": "foreign_host",
+    "robots_txt": "forbidden",
+    "noindex": "noindex",
+}
+DATE_FAULTS = {
+    "unmoved": "the content changed, but lastmod stayed at {}",
+    "moved": "lastmod moved to {}, but the content did not change",
+}
+CLOCK_MARGIN = timedelta(days=1)  # a date without a zone may be ahead of UTC
+COLUMNS = ["answer", "target", "canonicals", "canonical", "canonical_fault", "alias_of", "lastmod_fault"]
+
+
+def check_files(files: Sequence[SitemapFile], collector: Collector) -> None:
+    for file in files:
+        if code := _file_fault(file):
+            collector.add(code, file.url, file.detail or file.reason or "it lists nothing")
+        repairs = dict(file.repairs)
+        if repairs.pop("too_many_entries", None) and code != "sitemap_oversized":
+            collector.add("sitemap_oversized", file.url, f"it has {file.entries:,} entries")
+        if cycle := repairs.pop("sitemap_cycle", None):
+            collector.add("sitemap_cycle", file.url, f"it lists {cycle['example']}, which leads to it")
+        if repairs:
+            details = {name: _describe_repair(name, repair) for name, repair in repairs.items()}
+            collector.add_causes("sitemap_malformed", file.url, details)
+
+
+def _file_fault(file: SitemapFile) -> str:
+    if file.reason == "too_large":
+        return "sitemap_oversized"
+    if file.status in ("failed", "partial"):
+        return "sitemap_failed"
+    if file.reason == "not_a_sitemap":
+        return "not_a_sitemap"
+    return "sitemap_empty" if file.status == "ok" and file.kind and not file.entries else ""
+
+
+def _describe_repair(name: str, repair: dict[str, Any]) -> str:
+    fault, remedy = REPAIRS.get(name, ("", ""))
+    times = "once" if repair["count"] == 1 else f"{repair['count']:,} times"
+    return f"{name}: {fault} {remedy} Seen {times}" + (f": {repair['example']}" if repair["example"] else ".")
+
+
+def check_listed(audited: AuditedSite, collector: Collector) -> None:
+    """Find the URLs that a sitemap should not list, and the dates that are not true."""
+    _check_outcomes(audited, collector)
+    _check_redirects(audited, collector)
+    _check_identities(audited, collector)
+    _check_dates(audited, collector)
+
+
+def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
+    # A user who gives allowed_hosts means to leave the other hosts out, so that is no fault.
+    reasons = [reason for reason in CODE_OF_REASON if reason != "host" or not audited.options.allowed_hosts]
+    listings = scan_uncapped(audited.site, audited.run, ["reason", "detail"], sitemap=Not(""), reason=reasons)
+    for listing in listings:
+        # A URL on an allowed host has the reason "host" if it redirects to another. That is `redirected`.
+        if listing.reason != "host" or not audited.scope.allows_host(listing.url):
+            detail = listing.detail or outcomes.REASONS[listing.reason]
+            collector.add(CODE_OF_REASON[listing.reason], listing.url, detail)
+
+
+def _check_redirects(audited: AuditedSite, collector: Collector) -> None:
+    for page, listing in audited.listed_pages(COLUMNS, answer=Answer.REDIRECT):
+        detail = describe_hops(listing.redirects) or f"redirects to {page.target}"
+        collector.add("redirected", page.url, detail)
+    # A redirect that led to no page is on record only in its listing.
+    for page, listing in audited.listed_pages(
+        COLUMNS, reason=[*CODE_OF_REASON, "pattern"], run=audited.run.number
+    ):
+        if page.answer != Answer.REDIRECT and listing.detail.startswith("redirects to "):
+            collector.add("redirected", page.url, describe_hops(listing.redirects) or listing.detail)
+
+
+def _check_identities(audited: AuditedSite, collector: Collector) -> None:
+    for page, _ in audited.listed_pages(COLUMNS, canonical_fault=Not("")):
+        if page.canonical_fault != "foreign" or audited.other_canonical(page):
+            detail = f"names {' and '.join(page.canonicals)}"
+            collector.add(f"canonical_{page.canonical_fault}", page.url, detail)
+    for page, _ in audited.listed_pages(COLUMNS, canonical=Not(""), canonical_fault=""):
+        if audited.other_canonical(page):
+            collector.add("non_canonical", page.url, f"its canonical is {page.canonical}")
+    for page, _ in audited.listed_pages(COLUMNS, state=State.ALIAS, answer=Answer.PAGE):
+        if page.canonical_fault or not audited.other_canonical(page):
+            collector.add("duplicate", page.url, f"has the same content as {page.alias_of}")
+
+
+def _check_dates(audited: AuditedSite, collector: Collector) -> None:
+    # Dates are compared with now, since a resumed run may have started days before it read its sitemaps.
+    horizon = (datetime.now(UTC) + CLOCK_MARGIN).strftime("%Y-%m-%dT%H:%M:%SZ")
+    for page, listing in audited.listed_pages(COLUMNS, lastmod_fault=Not("")):
+        if "" < listing.lastmod <= horizon:
+            detail = DATE_FAULTS[page.lastmod_fault].format(listing.lastmod)
+            collector.add("lastmod_untruthful", page.url, detail)
+    for listing in audited.site.listings.scan(["lastmod"], sitemap=Not(""), lastmod=Range(horizon)):
+        collector.add("lastmod_untruthful", listing.url, f"lastmod {listing.lastmod} is in the future")
+
+
+def check_release(
+    audited: AuditedSite, warnings: Sequence[tuple[str, str, str]], collector: Collector
+) -> None:
+    """Turn the release's warnings into findings, but for foreign canonicals that `check_listed` has found."""
+    pages = audited.site.pages.get_many((url for _, url, _ in warnings), ["canonical", "canonical_fault"])
+    reported = {
+        url
+        for url, page in pages.items()
+        if page.canonical_fault == "foreign" and audited.other_canonical(page)
+    }
+    for code, url, message in warnings:
+        if code != "canonical_other_origin":
+            collector.add(code if code in KINDS else "release_warning", url, message)
+        elif url not in reported:
+            collector.add("canonical_foreign", url, message)
