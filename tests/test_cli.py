@@ -7,9 +7,8 @@ import sys
 import pytest
 
 from sitecrawl.cli import COMMANDS, main, parse
-from sitecrawl.cli import crawl as crawl_command
+from sitecrawl.cli.arguments import TASKS, arguments_from
 from sitecrawl.cli.paths import names_a_path
-from sitecrawl.cli.shared import TASKS, arguments_from
 from sitecrawl.config import OPTIONS, load_options
 from tests import forking
 from tests.services import free_port
@@ -116,7 +115,7 @@ def test_a_mistake_gets_one_line_and_touches_nothing(website, tmp_path, argument
     ],
 )
 def test_switches_and_repeated_flags(words, expected):
-    args = parse(crawl_command, "crawl", words.split())
+    args = parse("crawl", words.split())
     options = load_options(arguments_from(args))
     assert args.start == "localhost"
     assert {name: getattr(options, name) for name in expected} == expected

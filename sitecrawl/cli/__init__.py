@@ -1,4 +1,4 @@
-"""The `sitecrawl` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
+"""The `sitecrawl` command. Each subcommand is a function of its name, marked with `arguments.command`."""
 
 import argparse
 import difflib
@@ -6,55 +6,57 @@ import gc
 import logging
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from itertools import pairwise
-from types import ModuleType
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from sitecrawl.cli import streams
+from sitecrawl.cli import output
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.system.tuning import tune_process
 from sitecrawl.version import __version__
 
-# A module is imported only when its command is chosen, which keeps the start quick.
+if TYPE_CHECKING:
+    from sitecrawl.cli.arguments import Command
+
+# Each command's module and summary. A module is imported only when it is needed, for a quick start.
 COMMANDS_BY_TASK = {
     "crawl": {
-        "crawl": "crawl a site: store its pages, write its sitemap and a report",
-        "demo": "crawl a small bundled site, offline",
-        "urls": "list the entries of a site's sitemaps, or of a local file",
-        "extract": "turn one page or file into Markdown, and store nothing",
+        "crawl": ("crawl", "crawl a site: store its pages, write its sitemap and a report"),
+        "demo": ("crawl", "crawl a small bundled site, offline"),
+        "urls": ("urls", "list the entries of a site's sitemaps, or of a local file"),
+        "extract": ("extract", "turn one page or file into Markdown, and store nothing"),
     },
     "read and search": {
-        "search": "search a site's pages",
-        "pages": "print a site's live pages, or write them as .md files",
-        "changes": "print the pages that a run added, changed or removed",
-        "chunks": "print the search chunks, to load into an index of your own",
-        "mcp": "let an AI agent search and read the sites, over MCP",
+        "search": ("read", "search a site's pages"),
+        "pages": ("read", "print a site's live pages, or write them as .md files"),
+        "changes": ("read", "print the pages that a run added, changed or removed"),
+        "chunks": ("read", "print the search chunks, to load into an index of your own"),
+        "mcp": ("read", "let an AI agent search and read the sites, over MCP"),
     },
     "see what happened": {
-        "explain": "say where a URL was found, what happened to it, and why",
-        "findings": "print every URL that a finding of the audit affects",
-        "report": "write the latest run's report again, or print every URL's outcome as CSV",
-        "runs": "list a site's runs with their results",
-        "sites": "list the sites in the store, each with its last run",
+        "explain": ("history", "say where a URL was found, what happened to it, and why"),
+        "findings": ("history", "print every URL that a finding of the audit affects"),
+        "report": ("history", "write the latest run's report again, or print every URL's outcome as CSV"),
+        "runs": ("history", "list a site's runs with their results"),
+        "sites": ("history", "list the sites in the store, each with its last run"),
     },
     "publish the sitemap": {
-        "releases": "list a site's releases",
-        "promote": "carry a release from one environment to another",
-        "rollback": "return an environment to its previous release",
-        "export": "write a stored release to the output folder",
-        "build": "make a release from a site file, without a crawl",
+        "releases": ("publish", "list a site's releases"),
+        "promote": ("publish", "carry a release from one environment to another"),
+        "rollback": ("publish", "return an environment to its previous release"),
+        "export": ("publish", "write a stored release to the output folder"),
+        "build": ("publish", "make a release from a site file, without a crawl"),
     },
     "operate": {
-        "sync": "bring the search index in step, without a crawl",
-        "forget": "remove a site, or some of its pages, from the store and the index",
-        "serve": "run the HTTP API",
-        "submit": "crawl sites on a cluster",
-        "worker": "join a cluster",
+        "sync": ("upkeep", "bring the search index in step, without a crawl"),
+        "forget": ("upkeep", "remove a site, or some of its pages, from the store and the index"),
+        "serve": ("servers", "run the HTTP API"),
+        "submit": ("many", "crawl sites on a cluster"),
+        "worker": ("servers", "join a cluster"),
     },
 }
-COMMANDS = [name for commands in COMMANDS_BY_TASK.values() for name in commands]
+COMMANDS = {name: module for group in COMMANDS_BY_TASK.values() for name, (module, _) in group.items()}
 INTRODUCTION = """\
 usage: sitecrawl COMMAND [options]
 
@@ -80,22 +82,22 @@ class Help(argparse.RawDescriptionHelpFormatter):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    streams.prepare()
+    output.prepare_streams()
     try:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except SitecrawlError as error:
-        streams.warn(str(error))
+        output.warn(str(error))
         return error.exit_code
-    except BrokenPipeError:  # the reader has seen enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         return Exit.OK
     except OSError as error:
-        streams.warn(str(error))
+        output.warn(str(error))
         return Exit.FAILED
     except KeyboardInterrupt:
         return 130
     finally:
-        streams.flush_or_drop()
+        output.flush_or_drop()
         gc.freeze()  # the process then exits without collecting garbage
     return code
 
@@ -112,19 +114,33 @@ def _dispatch(argv: list[str]) -> int:
         raise UsageError(f"unknown command {name}{_hint(name, COMMANDS)}")
 
     tune_process()
-    command = import_module(f"{__name__}.{name}")
-    args = parse(command, name, argv[1:])
-    if not getattr(command, "USES_SCRAPY", False):  # Scrapy sets up its own logging
+    command = _load(name)
+    args = parse(name, argv[1:])
+    if not command.uses_scrapy:
         logging.basicConfig(format="sitecrawl: %(message)s")
-    return int(command.run(args))
+    return int(command.run(args) or Exit.OK)
 
 
-def parse(command: ModuleType, name: str, words: list[str]) -> argparse.Namespace:
+def _load(name: str) -> "Command":
+    command: Command = getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name)
+    return command
+
+
+def parser_for(name: str) -> Parser:
+    from inspect import getdoc
+
+    command = _load(name)
     parser = Parser(
-        prog=f"sitecrawl {name}", description=command.__doc__, formatter_class=Help, allow_abbrev=False
+        f"sitecrawl {name}", description=getdoc(command.run), formatter_class=Help, allow_abbrev=False
     )
-    command.configure(parser)
-    args, unknown = parser.parse_known_args(_with_switch_values(words))
+    for add in command.arguments:
+        add(parser)
+    return parser
+
+
+def parse(name: str, words: list[str]) -> argparse.Namespace:
+    parser = parser_for(name)
+    args, unknown = parser.parse_known_args(_with_boolean_values(words))
     if flag := next((word.partition("=")[0] for word in unknown if word.startswith("--")), None):
         raise UsageError(f"unknown option {flag}{_hint(flag, FLAG.findall(parser.format_help()))}")
     if unknown:
@@ -132,27 +148,27 @@ def parse(command: ModuleType, name: str, words: list[str]) -> argparse.Namespac
     return args
 
 
-def _with_switch_values(words: list[str]) -> list[str]:
-    """A switch takes the next word in `--dry-run false`, but not in `--dry-run example.com`."""
-    from sitecrawl.cli.shared import SWITCHES
+def _with_boolean_values(words: list[str]) -> list[str]:
+    """A boolean flag takes the next word in `--dry-run false`, but not in `--dry-run example.com`."""
+    from sitecrawl.cli.arguments import BOOLEAN_FLAGS
 
     completed = list(words)
     for at, (word, following) in enumerate(pairwise([*words, ""])):
         if word == "--":
             break
-        if word in SWITCHES and following.lower() not in BOOLEANS:
+        if word in BOOLEAN_FLAGS and following.lower() not in BOOLEANS:
             completed[at] += "=true"
     return completed
 
 
-def _hint(word: str, known: list[str]) -> str:
+def _hint(word: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(word, known, n=1)
     return f"; did you mean {close[0]}?" if close else " (see --help)"
 
 
 def _overview() -> str:
     tasks = (
-        "\n".join([f"{task}:", *(f"  {name:<10}{summary}" for name, summary in commands.items())])
+        "\n".join([f"{task}:", *(f"  {name:<10}{summary}" for name, (_, summary) in commands.items())])
         for task, commands in COMMANDS_BY_TASK.items()
     )
     return "\n\n".join([INTRODUCTION, *tasks, "Run sitecrawl COMMAND --help for a command's options."])

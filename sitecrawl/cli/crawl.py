@@ -1,30 +1,37 @@
-"""Crawl a site: store its pages, keep the search index in step, and write its sitemap and a report.
-
-examples:
-  sitecrawl crawl example.com                   what the site's sitemaps list
-  sitecrawl crawl example.com --follow-links    and what its pages link to
-  sitecrawl crawl --site example.com            again, with the last run's URL and options
-  sitecrawl crawl urls.txt                      what a local URL list or sitemap names
-  sitecrawl crawl sites/docs.yaml               as a site file says
-  sitecrawl crawl sites/                        every site file in a folder
-"""
+"""The commands that crawl in this process: `crawl` and `demo`."""
 
 import argparse
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
+from sitecrawl.cli.arguments import add_all_options, arguments_from, command, flags_for
+from sitecrawl.cli.output import table
 from sitecrawl.cli.paths import names_a_path
-from sitecrawl.cli.shared import add_all_options, arguments_from
+from sitecrawl.config import load_options
 from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
 from sitecrawl.config.values import expand_home
-from sitecrawl.errors import UsageError
+from sitecrawl.errors import Exit, UsageError
 from sitecrawl.library.starts import as_last_run, from_sitemap_file
 
-USES_SCRAPY = True
 NOT_FOR_A_CRAWL = ("url", "broker", "api_key")
+DEMO_OPTIONS = {"follow_links": True, "check_links": True, "audit": "seo", "throttle_milliseconds": 0}
+AFTER_FIRST_DEMO = {
+    "search {site} 'water temperature'": "search its pages",
+    "explain {site} /cleaning.html": "a page that only a link leads to",
+    "findings {site}": "what the audit found",
+    "chunks {site}": "sections, for an index of your own",
+    "demo": "edit the site, and crawl it again",
+}
+AFTER_SECOND_DEMO = {
+    "changes {site} --since 1 --diff": "what has changed since the first run",
+    "chunks {site} --since 1": "what an index must be told of that",
+    "pages {site} --folder markdown": "the pages as files",
+}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def _add_crawl_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [START] [options]"
     parser.add_argument(
         "start",
@@ -41,25 +48,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+@command(_add_crawl_arguments, uses_scrapy=True)
+def crawl(args: argparse.Namespace) -> int:
+    """Crawl a site: store its pages, keep the search index in step, and write its sitemap and a report.
+
+    examples:
+      sitecrawl crawl example.com                   what the site's sitemaps list
+      sitecrawl crawl example.com --follow-links    and what its pages link to
+      sitecrawl crawl --site example.com            again, with the last run's URL and options
+      sitecrawl crawl urls.txt                      what a local URL list or sitemap names
+      sitecrawl crawl sites/docs.yaml               as a site file says
+      sitecrawl crawl sites/                        every site file in a folder
+    """
     arguments, settings = arguments_from(args), _scrapy_settings(args)
     if not args.start:
-        return crawl(as_last_run(arguments), settings)
+        return _run_crawl(as_last_run(arguments), settings)
     if not names_a_path(args.start):
-        return crawl({"url": args.start} | arguments, settings)
+        return _run_crawl({"url": args.start} | arguments, settings)
     path = Path(expand_home(args.start))
     if path.is_dir():
-        from sitecrawl.cli.crawl_folder import crawl_folder
+        from sitecrawl.cli.many import crawl_folder
 
         _refuse(args, "config", "url", "site", "feed")
         return crawl_folder(path, arguments, settings)
     if path.suffix.lower() in SITE_FILES:
         _refuse(args, "config")
-        return crawl(arguments | {"config": path}, settings)
-    return crawl(from_sitemap_file(path, arguments), settings)
+        return _run_crawl(arguments | {"config": path}, settings)
+    return _run_crawl(from_sitemap_file(path, arguments), settings)
 
 
-def crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:
+def _run_crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:
     from sitecrawl.spiders.launch import announce, run_spider
     from sitecrawl.spiders.sitemap import SitemapSpider
 
@@ -87,3 +105,22 @@ def _scrapy_settings(args: argparse.Namespace) -> dict[str, Any]:
         except exceptions.UsageError as error:
             raise UsageError(f"-O: {error}") from None
     return settings
+
+
+@command(flags_for("out", "store"), uses_scrapy=True)
+def demo(args: argparse.Namespace) -> int:
+    """Crawl a small bundled site on loopback, with no network. A second demo finds one page edited."""
+    from sitecrawl.cli import demo_site
+
+    arguments = arguments_from(args)
+    is_rerun = load_options(arguments | {"site": "demo"}).site_folder.exists()
+    with demo_site.serving(edited=is_rerun) as port:
+        site = "demo" if port == demo_site.PORT else f"demo-{port}"
+        url = f"http://127.0.0.1:{port}/robots.txt"
+        code = _run_crawl(arguments | DEMO_OPTIONS | {"url": url, "site": site}, {"HTTPPROXY_ENABLED": False})
+    if code == Exit.OK:
+        out = f" --out {shlex.quote(arguments['out'])}" if "out" in arguments else ""
+        steps = AFTER_SECOND_DEMO if is_rerun and site == "demo" else AFTER_FIRST_DEMO
+        rows = [(f"  sitecrawl {step.format(site=site)}{out}", f"# {why}") for step, why in steps.items()]
+        print(f"\n{table(['Now try:', ''], rows)}", file=sys.stderr)
+    return code

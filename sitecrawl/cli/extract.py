@@ -1,4 +1,4 @@
-"""Print the main content of a file or a web page as Markdown, and store nothing."""
+"""The `extract` command, which converts one page and stores nothing."""
 
 import argparse
 import asyncio
@@ -10,14 +10,20 @@ from typing import Any
 from urllib.parse import quote
 
 from sitecrawl import urls
+from sitecrawl.cli.arguments import (
+    argument,
+    arguments_from,
+    command,
+    flags_for,
+    switch,
+)
+from sitecrawl.cli.output import print_json, warn
 from sitecrawl.cli.paths import names_a_web_page
-from sitecrawl.cli.shared import add_options, arguments_from, print_json
-from sitecrawl.cli.streams import warn
 from sitecrawl.config import Options, load_options
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.documents import check_installed
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
-from sitecrawl.errors import Exit, FetchError, SitecrawlError, UsageError
+from sitecrawl.errors import FetchError, SitecrawlError, UsageError
 from sitecrawl.outcomes import REASONS
 
 OPTIONS = (
@@ -29,18 +35,18 @@ HTML_NAME = re.compile(r"\.[xs]?html?$", re.IGNORECASE)
 HEAD_BYTES = 1024
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+@command(
+    argument(
         "file",
         metavar="FILE|URL",
         help="an HTML, Markdown, text, PDF or Office file, - for standard input, or the URL of one",
-    )
-    parser.add_argument("--url", help="The URL of a file, to make its links absolute.")
-    parser.add_argument("--json", action="store_true", help="Print the metadata too, as one JSON object.")
-    add_options(parser, OPTIONS)
-
-
-def run(args: argparse.Namespace) -> int:
+    ),
+    argument("--url", help="The URL of a file, to make its links absolute."),
+    switch("--json", "Print the metadata too, as one JSON object."),
+    flags_for(*OPTIONS),
+)
+def extract(args: argparse.Namespace) -> None:
+    """Print the main content of a file or a web page as Markdown, and store nothing."""
     arguments = arguments_from(args)
     try:
         if names_a_web_page(args.file):
@@ -59,7 +65,6 @@ def run(args: argparse.Namespace) -> int:
         print_json(asdict(page))
     else:
         print(page.markdown.rstrip("\n"))
-    return Exit.OK
 
 
 def _fetch(arguments: dict[str, Any]) -> Extraction:

@@ -1,29 +1,184 @@
-"""What `crawl FOLDER` and `submit` share: one check before any site starts, and one table at the end."""
+"""Crawls of several sites: `crawl FOLDER` on this machine, and `submit` on a cluster.
 
+Both check every site before the first starts, and end with one table.
+"""
+
+import argparse
+import asyncio
+import os
+import signal
 import sys
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from sitecrawl.cli.runs import OUTCOME_HEADINGS, outcome_cells
-from sitecrawl.cli.streams import warn
-from sitecrawl.cli.tables import table
-from sitecrawl.config import Options
-from sitecrawl.errors import Exit, UsageError
+from sitecrawl import cluster
+from sitecrawl.cli.arguments import add_all_options, arguments_from, command
+from sitecrawl.cli.history import OUTCOME_HEADINGS, outcome_cells
+from sitecrawl.cli.output import table, warn
+from sitecrawl.cli.paths import names_a_path
+from sitecrawl.config import Options, load_options, site_of
+from sitecrawl.config.logins import OF_A_CRAWL
+from sitecrawl.config.sitefile import site_files
+from sitecrawl.config.values import expand_home
+from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
+from sitecrawl.library.crawling import ChildCrawl, Json, failure_report
 from sitecrawl.library.history import result_of
 from sitecrawl.report.summary import summarize
+from sitecrawl.report.telemetry import TRACE_HEADERS
+from sitecrawl.run.session import check_options, check_writable
 
+if TYPE_CHECKING:
+    from sitecrawl.cluster import Submission
+
+AT_ONCE = 4
+OF_THE_WORKERS = (*OF_A_CRAWL, "login_hosts", "azure_search_key", "embeddings_key", "search_url")
+NO_FLAGS = ("url", "api_key", "browser_path", "dry_run", *OF_THE_WORKERS)
 WORST_FIRST = (Exit.FAILED, Exit.USAGE, Exit.BUSY, Exit.PARTIAL, Exit.FINDINGS, Exit.OK)
 
 
-def check_names(sites: Sequence[Options]) -> None:
+def crawl_folder(folder: Path, arguments: dict[str, Any], settings: dict[str, Any]) -> Exit:
+    """Crawl each site file, several at once, each in a process of its own."""
+    stop = asyncio.Event()
+    crawls = [ChildCrawl(arguments | {"config": file}, settings, stop=stop) for file in site_files(folder)]
+    sites = [load_options(crawl.arguments) for crawl in crawls]
+    _check_folder(sites)
+    reports = asyncio.run(_crawl_all(crawls, sites, stop))
+    _print_table(reports)
+    return _worst_exit(reports)
+
+
+def _check_folder(sites: list[Options]) -> None:
+    """Find every usage error before the first site starts."""
+    for options in sites:
+        if not options.url:
+            raise UsageError(f"{options.config}: spec.url is required")
+        try:
+            check_options(options)
+        except UsageError as error:
+            raise UsageError(f"{options.config}: {error}") from None
+    _check_names(sites)
+
+
+async def _crawl_all(crawls: list[ChildCrawl], sites: list[Options], stop: asyncio.Event) -> list[Json]:
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(stop.set))
+    slots = asyncio.Semaphore(AT_ONCE)
+    hosts: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # two crawls would double a host's load
+
+    async def in_turn(crawl: ChildCrawl, options: Options) -> Json:
+        async with hosts[_host(options)], slots:
+            report = await crawl.report(options)
+        _announce(report, options)
+        return report
+
+    return await asyncio.gather(*(in_turn(*each) for each in zip(crawls, sites, strict=True)))
+
+
+def _host(options: Options) -> str:
+    return site_of(options.url or "")
+
+
+def _add_submit_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [URL_OR_PATH] [options]"
+    parser.add_argument(
+        "target", nargs="?", metavar="URL_OR_PATH", help="A start URL, a site file, or a folder of those."
+    )
+    parser.add_argument("--url", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--no-wait", action="store_true", help="Only queue the runs; export and report fetch the results."
+    )
+    add_all_options(parser, but=NO_FLAGS)
+
+
+@command(_add_submit_arguments)
+def submit(args: argparse.Namespace) -> int:
+    """Crawl a site, or a folder of site files, on a cluster. Waits, then writes the sitemaps and reports."""
+    sites = _sites_to_submit(args.target, arguments_from(args))
+    _check_submission(sites, waits=not args.no_wait)
+
+    from sitecrawl.cluster.progress import as_they_end
+
+    trace = {name: os.getenv(name.upper(), "") for name in TRACE_HEADERS}
+    submissions: list[Submission] = []
+    reports = []
+    try:
+        for options in sites:
+            try:
+                submissions.append(cluster.submit(options, trace))
+            except SiteBusyError as error:
+                reports.append(failure_report(options, error, time.time()))
+                _announce(reports[-1], options)
+            else:
+                print(f"{options.site_name}: queued", file=sys.stderr)
+        if args.no_wait:
+            return _worst_exit(reports)
+        reports += map(_collect, as_they_end(submissions))
+    except KeyboardInterrupt:
+        warn("cancelling; the same command resumes the runs")
+        for submission in submissions:
+            submission.cancel()
+        raise
+    if len(sites) > 1:
+        _print_table(reports)
+    return _worst_exit(reports)
+
+
+def _sites_to_submit(target: str | None, arguments: dict[str, Any]) -> list[Options]:
+    if target:
+        is_a_path = names_a_path(target) or os.path.exists(target)  # noqa: PTH110 (a site file has any name)
+        name = "config" if is_a_path else "url"
+        if name in arguments:
+            raise UsageError(f"give either {target} or --{name}, not both")
+        arguments[name] = target
+    if "config" in arguments and (path := Path(expand_home(arguments["config"]))).is_dir():
+        each_site = [arguments | {"config": file} for file in site_files(path)]
+    else:
+        each_site = [arguments]
+    return [load_options(each, unneeded=OF_THE_WORKERS) for each in each_site]
+
+
+def _check_submission(sites: list[Options], *, waits: bool) -> None:
+    """Find every usage error before the first run is queued."""
+    for options in sites:
+        cluster.check(options)
+
+    from sitecrawl.cluster.submission import check_crawl
+
+    for options in sites:
+        try:
+            check_crawl(options)
+        except UsageError as error:
+            raise UsageError(f"{options.config}: {error}" if options.config else str(error)) from None
+        if waits:
+            check_writable(options.site_folder)
+    _check_names(sites)
+    if kept := [name for name in OF_THE_WORKERS if any(getattr(options, name) for options in sites)]:
+        warn(f"not sent, as workers use their own: {', '.join(kept)}")
+
+
+def _collect(submission: "Submission") -> dict[str, Any]:
+    """Write an ended run's files, print its summary, and return its report."""
+    report = submission.report() or {}
+    try:
+        submission.export()
+    except (SitecrawlError, OSError) as error:
+        report = report | {"exitCode": Exit.FAILED, "errors": [str(error)], "interrupted": False}
+    _announce(report, submission.options)
+    return report
+
+
+def _check_names(sites: Sequence[Options]) -> None:
     name, count = Counter(options.site_name for options in sites).most_common(1)[0]
     if count > 1:
         files = " and ".join(str(options.config) for options in sites if options.site_name == name)
         raise UsageError(f"{files} name the same site, {name}: give each its own metadata.name")
 
 
-def announce(report: dict[str, Any], options: Options) -> None:
+def _announce(report: dict[str, Any], options: Options) -> None:
     """Print one site's summary. Among several, a failure must say whose it is."""
     if report["run"] is None or report["exitCode"] == Exit.FAILED:
         warn(f"{report['site']}: {report['errors'][0]}")
@@ -31,11 +186,11 @@ def announce(report: dict[str, Any], options: Options) -> None:
         print(summarize(report, options), file=sys.stderr)
 
 
-def print_table(reports: Sequence[dict[str, Any]]) -> None:
+def _print_table(reports: Sequence[dict[str, Any]]) -> None:
     by_name = sorted(reports, key=lambda report: report["site"])
     rows = ([report["site"], result_of(report), *outcome_cells(report)] for report in by_name)
     print(f"\n{table(('SITE', 'RESULT', *OUTCOME_HEADINGS), rows)}", file=sys.stderr)
 
 
-def worst_exit(reports: Sequence[dict[str, Any]]) -> Exit:
+def _worst_exit(reports: Sequence[dict[str, Any]]) -> Exit:
     return min((Exit(report["exitCode"]) for report in reports), key=WORST_FIRST.index, default=Exit.OK)

@@ -1,11 +1,16 @@
-"""Print a JSON line for each entry of a site's sitemaps, or of a local file. No page is fetched."""
+"""The `urls` command, which reads sitemaps and stores nothing."""
 
 import argparse
 import logging
 from pathlib import Path
 
+from sitecrawl.cli.arguments import (
+    argument,
+    arguments_from,
+    command,
+    flags_for,
+)
 from sitecrawl.cli.paths import names_a_sitemap_file
-from sitecrawl.cli.shared import add_options, arguments_from
 from sitecrawl.config import load_options
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.values import expand_home
@@ -15,7 +20,6 @@ from sitecrawl.store import batched
 
 logger = logging.getLogger(__name__)
 
-USES_SCRAPY = True
 OPTIONS = (
     *("config", "allowed_hosts", "max_depth", "max_sitemap_bytes", "user_agent", "fetch_timeout_seconds"),
     *("max_concurrency", "throttle_milliseconds", "allow_private_hosts", "http_auth", "http_headers"),
@@ -23,15 +27,14 @@ OPTIONS = (
 )
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source", metavar="URL_OR_FILE", help="a sitemap, robots.txt, home page, domain or file"
-    )
-    parser.add_argument("--url", help="Where a local file was found, to resolve its relative locations.")
-    add_options(parser, OPTIONS)
-
-
-def run(args: argparse.Namespace) -> int:
+@command(
+    argument("source", metavar="URL_OR_FILE", help="a sitemap, robots.txt, home page, domain or file"),
+    argument("--url", help="Where a local file was found, to resolve its relative locations."),
+    flags_for(*OPTIONS),
+    uses_scrapy=True,
+)
+def urls(args: argparse.Namespace) -> int:
+    """Print a JSON line for each entry of a site's sitemaps, or of a local file. No page is fetched."""
     source, arguments = args.source, arguments_from(args)
     if names_a_sitemap_file(source):
         return _list_file(Path(expand_home(source)), args)

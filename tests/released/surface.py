@@ -1,10 +1,5 @@
-"""Lists what users rely on, a name a line. surface.txt is what it printed for commit 366b7a7:
+"""Lists what users rely on, a name a line. surface.txt has that list for the release at commit 366b7a7."""
 
-git worktree add /tmp/released 366b7a7
-PYTHONPATH=/tmp/released python tests/released/surface.py > tests/released/surface.txt
-"""
-
-import argparse
 import json
 import re
 import subprocess
@@ -15,7 +10,7 @@ from importlib import import_module
 from urllib.request import ProxyHandler, build_opener
 
 from sitecrawl.audit.catalogue import KINDS
-from sitecrawl.cli import COMMANDS
+from sitecrawl.cli import COMMANDS, parser_for
 from sitecrawl.config import OPTIONS
 from sitecrawl.errors import Exit
 from sitecrawl.items import PageItem
@@ -43,8 +38,7 @@ PYTHON_NAMES = {
 
 def commands():
     for name in COMMANDS:
-        parser = argparse.ArgumentParser()
-        import_module(f"sitecrawl.cli.{name}").configure(parser)
+        parser = parser_for(name)
         yield from (f"command {name} {flag}" for action in parser._actions for flag in action.option_strings)
 
 

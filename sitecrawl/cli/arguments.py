@@ -1,9 +1,9 @@
-"""What the subcommands have in common: flags made from options, and opening a site."""
+"""How a command declares its arguments, and how it gets its options and its site from them."""
 
 import argparse
-import json
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_origin
 
 from sitecrawl.config import OPTIONS, Options, load_options
@@ -18,6 +18,7 @@ INDEX_OPTIONS = (
     *("chunk_characters", "search_url", "azure_search_endpoint", "azure_search_index", "azure_search_key"),
     *("embeddings_url", "embeddings_model", "embeddings_key"),
 )
+# Options that are mappings: the form of one entry, and what separates the entries.
 PAIRS = {"metadata": ("NAME=VALUE", ","), "http_headers": ("NAME:VALUE", "\n")}
 # The headings of --help, for the commands that take most options.
 TASKS = {
@@ -35,11 +36,56 @@ TASKS = {
 }
 
 
+Run = Callable[[argparse.Namespace], int | None]  # returns the exit code; None stands for 0
+Argument = Callable[[argparse.ArgumentParser], object]  # adds one or more arguments to a parser
+
+
+@dataclass(frozen=True)
+class Command:
+    run: Run  # its docstring is the description in --help
+    arguments: Iterable[Argument]
+    uses_scrapy: bool  # which sets up logging itself
+
+
+def command(*arguments: Argument, uses_scrapy: bool = False) -> Callable[[Run], Command]:
+    """Make a function the subcommand of the same name."""
+    return lambda run: Command(run, arguments, uses_scrapy)
+
+
+def argument(name: str, **details: Any) -> Argument:
+    return lambda parser: parser.add_argument(name, **details)
+
+
+def switch(flag: str, description: str) -> Argument:
+    return argument(flag, action="store_true", help=description)
+
+
+def flags_for(*options: str) -> Argument:
+    return lambda parser: add_options(parser, options)
+
+
+def site_and_flags_for(*options: str) -> Argument:
+    """SITE, the flags that say where its store is, and those of any further options."""
+
+    def add(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("site", metavar="SITE", help="the site's name, or its URL")
+        add_options(parser, [*LOCATION, *options])
+
+    return add
+
+
+def number(text: str) -> int:
+    """The type of a flag that takes a count."""
+    if not 0 <= (value := int(text)) < 2**31:
+        raise argparse.ArgumentTypeError(f"must be from 0 to {2**31 - 1}")
+    return value
+
+
 def flag_of(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-SWITCHES = {flag_of(name) for name, field in OPTIONS.items() if field.annotation in (bool, bool | None)}
+BOOLEAN_FLAGS = {flag_of(name) for name, field in OPTIONS.items() if field.annotation in (bool, bool | None)}
 
 
 class _Repeatable(argparse.Action):
@@ -60,7 +106,7 @@ def add_options(
         default = "" if field.default in (None, [], {}) else f" Default: {str(field.default).lower()}."
         shared: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS}
         described: dict[str, Any] = shared | {"help": helps.get(name, f"{field.description}{default}")}
-        if flag in SWITCHES:
+        if flag in BOOLEAN_FLAGS:
             add(flag, nargs="?", const=True, metavar="BOOL", **described)
             add(flag_of(f"no_{name}"), action="store_false", help=argparse.SUPPRESS, **shared)
         elif get_origin(field.annotation) is list:
@@ -80,25 +126,12 @@ def add_all_options(
         add_options(parser, [name for name in names.split() if name not in but], task, helps)
 
 
-def add_site(parser: argparse.ArgumentParser, *options: str) -> None:
-    """Add SITE, the flags that say where its store is, and any further options."""
-    parser.add_argument("site", metavar="SITE", help="the site's name, or its URL")
-    add_options(parser, [*LOCATION, *options])
-
-
-def number(text: str) -> int:
-    """The type of a flag that takes a count."""
-    if not 0 <= (value := int(text)) < 2**31:
-        raise argparse.ArgumentTypeError(f"must be from 0 to {2**31 - 1}")
-    return value
-
-
 def arguments_from(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(args).items() if name in OPTIONS and value is not None}
 
 
 def options_for_reading(args: argparse.Namespace) -> Options:
-    """The options but SITE, which may be a URL."""
+    """The options of a command that does not crawl. SITE is left out, as it may be a URL and not a name."""
     arguments = {name: value for name, value in arguments_from(args).items() if name != "site"}
     return load_options(arguments, unneeded=OF_A_CRAWL)
 
@@ -119,9 +152,3 @@ def open_site(args: argparse.Namespace) -> Iterator[tuple[SiteStore, Options]]:
     with open_store(options.store_location, create=False) as store:
         site = find_site(store, args.site)
         yield site, options.model_copy(update={"site": site.name})
-
-
-def print_json(value: Any) -> None:
-    line = json.dumps(value, ensure_ascii=False)
-    # Some readers split lines at these characters too.
-    print(line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))

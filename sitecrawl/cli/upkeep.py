@@ -1,39 +1,48 @@
-"""Remove a site, or its pages that match, from the store, the search index and the output folder."""
+"""The commands that change a stored site without a crawl: `sync` and `forget`."""
 
 import argparse
 import sys
 from pathlib import Path
 
 from sitecrawl import search
-from sitecrawl.cli.shared import INDEX_OPTIONS, add_site, open_site
-from sitecrawl.cli.streams import warn
+from sitecrawl.cli.arguments import INDEX_OPTIONS, argument, command, open_site, site_and_flags_for, switch
+from sitecrawl.cli.output import warn
 from sitecrawl.config import Options
 from sitecrawl.display import counted, printable
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.release.archive import Archive
-from sitecrawl.run.forget import forget_pages, forget_site, matching_pages
 from sitecrawl.search import remote
-from sitecrawl.service.records import Job
 from sitecrawl.store import SiteLock, SiteStore, State
 
 SHOWN_PAGES = 5
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_site(parser, *INDEX_OPTIONS)
-    parser.add_argument(
+@command(site_and_flags_for(*INDEX_OPTIONS), switch("--rebuild", "write every chunk again"))
+def sync(args: argparse.Namespace) -> int:
+    """Send the search index what it lacks, without a crawl: the server that is named, else the embedded index."""  # noqa: E501
+    with open_site(args) as (site, options), SiteLock(site):
+        result = search.sync(site, options, rebuild=args.rebuild)
+        left_out = remote.out_of_reach(site, options)
+    index = remote.name_of(options) or "Embedded index"
+    print(f"{index}: {result.written} chunks written, {result.deleted} deleted, {result.failed} failed.")
+    for line in [*result.errors, *(f"this sync left out {other}" for other in left_out)]:
+        warn(line)
+    return Exit.PARTIAL if result.faults() else Exit.OK
+
+
+@command(
+    site_and_flags_for(*INDEX_OPTIONS),
+    argument(
         "--matching",
         action="append",
         metavar="PATTERN",
         help="only the pages whose URL matches, as in --exclude; may be given several times",
-    )
-    parser.add_argument("--yes", action="store_true", help="do not ask")
-    parser.add_argument(
-        "--leave-remote", action="store_true", help="go ahead although its chunks stay on a search server"
-    )
-
-
-def run(args: argparse.Namespace) -> int:
+    ),
+    switch("--yes", "do not ask"),
+    switch("--leave-remote", "go ahead although its chunks stay on a search server"),
+)
+def forget(args: argparse.Namespace) -> int:
+    """Remove a site, or its pages that match, from the store, the search index and the output folder."""
     with open_site(args) as (site, options):
         options = search.as_crawled(site, options)
         # With several servers, each command clears the one that it names.
@@ -43,6 +52,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _forget_site(site: SiteStore, options: Options, args: argparse.Namespace) -> int:
+    from sitecrawl.run.forget import forget_site
+    from sitecrawl.service.records import Job
+
     size = f"{counted(site.pages.count(state=State.LIVE), 'page')} and {counted(site.runs.count(), 'run')}"
     _confirm(args, f"Forget {site.name} in {site.store.location}, with its {size}, and delete its releases?")
     with SiteLock(site):
@@ -64,6 +76,8 @@ def _why_kept(path: Path) -> str:
 
 
 def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -> int:
+    from sitecrawl.run.forget import forget_pages, matching_pages
+
     patterns = [pattern.strip() for pattern in args.matching]
     if not all(patterns):
         raise UsageError("--matching: the pattern is empty")
@@ -94,7 +108,7 @@ def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -
 
 
 def _refuse_other_servers(site: SiteStore, options: Options, args: argparse.Namespace) -> None:
-    """Once the store has forgotten the ids of the site's chunks, nobody could delete them."""
+    """Refuse while a search server holds the site's chunks: without the store, nothing could delete them."""
     if not args.leave_remote and (servers := remote.out_of_reach(site, options)):
         raise UsageError(f"{site.name} has chunks in {' and in '.join(servers)}; or give --leave-remote")
 

@@ -1,0 +1,135 @@
+"""The commands for releases: `releases`, `promote`, `rollback`, `export` and `build`."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from sitecrawl import release
+from sitecrawl.cli.arguments import (
+    LOCATION,
+    argument,
+    arguments_from,
+    command,
+    flags_for,
+    open_site,
+    site_and_flags_for,
+    switch,
+)
+from sitecrawl.cli.output import print_json, table
+from sitecrawl.config import Options, load_options
+from sitecrawl.config.logins import OF_A_CRAWL
+from sitecrawl.config.sitefile import describe
+from sitecrawl.config.values import EnvName
+from sitecrawl.display import moment
+from sitecrawl.errors import UsageError
+from sitecrawl.release.archive import Archive
+from sitecrawl.release.generate import NO_BASE
+from sitecrawl.store import SiteLock, SiteStore, open_store
+
+
+@command(site_and_flags_for(), switch("--json", "print a line for each, with its files' hashes"))
+def releases(args: argparse.Namespace) -> None:
+    """List a site's releases, newest first, with the environments in which each is active."""
+    with open_site(args) as (site, _):
+        archive = Archive(site)
+        active = {each.name: each.history[-1] for each in archive.environments.scan()}
+        newest_first = sorted(archive.releases.scan(), key=lambda each: -each.created_at)
+    rows = []
+    for each in newest_first:
+        created = moment(each.created_at)
+        environments = [name for name, identifier in active.items() if identifier == each.id]
+        if args.json:
+            print_json(asdict(each) | {"created_at": created, "environments": environments})
+        rows.append((each.id, created, each.urls, each.unfetched, ", ".join(environments)))
+    if not args.json:
+        print(table(("RELEASE", "CREATED", "URLS", "UNFETCHED", "ACTIVE IN"), rows))
+
+
+@command(
+    site_and_flags_for(),
+    argument("--from", dest="source", metavar="ENV", required=True, help="where it is active"),
+    argument("--to", dest="target", metavar="ENV", required=True, help="where it should be"),
+    switch("--force", "accept a release that is incomplete, empty or forbids crawling"),
+)
+def promote(args: argparse.Namespace) -> None:
+    """Check a release's hashes and make it active in another environment: the same bytes, with no rebuild."""
+    source, target = _env_name("--from", args.source), _env_name("--to", args.target)
+    with open_site(args) as (site, options), SiteLock(site):
+        changed = release.promote(site, source, target, force=args.force)
+        _export_and_print(site, options.site_folder, target, changed=changed)
+
+
+def _env_name(flag: str, value: str) -> str:
+    try:
+        return TypeAdapter(EnvName).validate_python(value)
+    except ValidationError as error:
+        raise UsageError(f"{flag}: {describe(error)[1]}") from None
+
+
+@command(
+    site_and_flags_for("env"),
+    argument("--to", metavar="RELEASE", default="", help="a release's id, in place of the previous"),
+)
+def rollback(args: argparse.Namespace) -> None:
+    """Return an environment to its previous release. Run it again to go further back."""
+    with open_site(args) as (site, options), SiteLock(site):
+        changed = release.rollback(site, options.env, args.to)
+        _export_and_print(site, options.site_folder, options.env, changed=changed)
+
+
+@command(site_and_flags_for("env"))
+def export(args: argparse.Namespace) -> None:
+    """Write an environment's active release from the store to OUT/SITE/ENV, checking its hashes."""
+    # An export only reads the store, so it takes no lock and works during a crawl.
+    with open_site(args) as (site, options):
+        _export_and_print(site, options.site_folder, options.env)
+
+
+@command(
+    argument("file", nargs="?", metavar="FILE", help="a site file, in YAML or JSON"),
+    flags_for("site", "env", "public_base_url", "max_sitemap_bytes", *LOCATION),
+)
+def build(args: argparse.Namespace) -> None:
+    """Store a site file's settings and make a release, without a crawl. With --site alone, use the saved ones."""  # noqa: E501
+    if args.file:
+        args.config = args.file
+    options = load_options(arguments_from(args), unneeded=OF_A_CRAWL)
+    if options.publication is None:
+        if not options.site and options.config:
+            raise UsageError(f"{options.config}: describes no site: it needs metadata.name or spec.seo")
+        if not options.site:
+            raise UsageError("give a site file, or --site to use the saved settings")
+        args.site = options.site
+        with open_site(args) as (site, options):
+            _build(site, options)
+        return
+
+    seo = options.publication.seo
+    needs_a_crawl = (seo.sitemap.enabled or seo.llms.enabled) and not options.public_base_url
+    try:
+        name, store = options.site_name, open_store(options.store_location, create=not needs_a_crawl)
+    except UsageError:
+        if needs_a_crawl and not options.store:
+            raise UsageError(f"{options.config}: {NO_BASE}") from None
+        raise
+    with store:
+        _build(SiteStore(store, name), options)
+
+
+def _build(site: SiteStore, options: Options) -> None:
+    with SiteLock(site):
+        published = release.build(site, options)
+    _print_active(site, options.env, published.files, changed=published.changed)
+
+
+def _export_and_print(site: SiteStore, folder: Path, env: str, *, changed: bool = False) -> None:
+    _print_active(site, env, release.export(site, folder, env), changed=changed)
+
+
+def _print_active(site: SiteStore, env: str, files: list[Path], *, changed: bool) -> None:
+    """The line that build, promote, rollback and export all end with."""
+    active = Archive(site).active(env)
+    facts = {"site": site.name, "env": env, "release": active.id, "changed": changed, "urls": active.urls}
+    print_json(facts | {"files": [str(path) for path in files]})

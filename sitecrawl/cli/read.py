@@ -1,0 +1,151 @@
+"""The commands that read a site's pages: `search`, `pages`, `changes`, `chunks` and `mcp`."""
+
+import argparse
+import hashlib
+import re
+import sys
+import textwrap
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from sitecrawl.cli.arguments import (
+    INDEX_OPTIONS,
+    LOCATION,
+    argument,
+    command,
+    flags_for,
+    number,
+    options_for_reading,
+    site_and_flags_for,
+    site_from,
+    switch,
+)
+from sitecrawl.cli.output import print_json
+from sitecrawl.display import printable
+from sitecrawl.errors import MissingExtraError
+from sitecrawl.store import open_store
+
+if TYPE_CHECKING:
+    from sitecrawl.library.values import Page
+    from sitecrawl.search import Hit
+
+UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
+MAX_NAME_BYTES, MAX_FOLDERS = 100, 20
+
+
+@command(
+    site_and_flags_for(*INDEX_OPTIONS),
+    argument("query", metavar="QUERY", nargs="+", help="words to find; double quotes make a phrase"),
+    switch("--json", "print a JSON line for each hit"),
+    argument("--limit", type=int, default=10, metavar="N", help="the most hits. Default: 10."),
+    argument(
+        "--tag", action="append", default=[], help="only pages with this tag; repeat it to require several"
+    ),
+    argument("--under", default="", metavar="PATH", help="only pages at or below this path"),
+)
+def search(args: argparse.Namespace) -> None:
+    """Search a site's pages: on the search server that the options name, else in the embedded index."""
+    hits = site_from(args).search(" ".join(args.query), limit=args.limit, tags=args.tag, under=args.under)
+    for rank, hit in enumerate(hits, start=1):
+        if args.json:
+            print_json(asdict(hit))
+        else:
+            print(_describe_hit(rank, hit))
+    if not hits:
+        print("Nothing found.", file=sys.stderr)
+
+
+def _describe_hit(rank: int, hit: "Hit") -> str:
+    headings = hit.headings
+    if headings and re.match(rf"{re.escape(headings[0])} \W ", hit.title):  # as in "Heading | Site"
+        headings = headings[1:]
+    path = " > ".join(dict.fromkeys(filter(None, [hit.title, *headings]))) or hit.url
+    lines = [
+        f"{rank}. {path}",
+        f"   {hit.link}{' (stale)' if hit.stale else ''}",
+        *(f"   {line}" for line in textwrap.wrap(hit.snippet, 97)),
+    ]
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+@command(
+    site_and_flags_for(),
+    argument("--folder", type=Path, help="Write a .md file for each page under this folder."),
+)
+def pages(args: argparse.Namespace) -> None:
+    """Print a site's live pages as JSON lines, or write them as Markdown files with front matter."""
+    live = site_from(args).pages()
+    if not args.folder:
+        for page in live:
+            print_json(page.as_dict())
+        return
+    taken: set[str] = set()
+    for page in live:
+        _write_markdown(page, args.folder / _file_name(page.url, taken))
+    print(f"Wrote {len(taken):,} pages to {args.folder}", file=sys.stderr)
+
+
+def _file_name(url: str, taken: set[str]) -> str:
+    """HOST/path/page.md, with a hash of the URL where two pages would otherwise share a file."""
+    address, _, query = url.partition("://")[2].partition("?")
+    *folders, name = (_safe_name(unquote(part)) for part in address.split("/"))
+    # A folder's name must not end in .md, or it could collide with a page's file.
+    folders = [re.sub(r"(?i)\.md$", "_md", folder or "_") for folder in folders[:MAX_FOLDERS]]
+    stem = "/".join([*folders, re.sub(r"\.(html?|md)$", "", name) or "index"])
+    if query or stem.casefold() in taken:
+        stem += "-" + hashlib.sha256(url.encode()).hexdigest()[:10]
+    taken.add(stem.casefold())
+    return stem + ".md"
+
+
+def _safe_name(part: str) -> str:
+    return UNSAFE_IN_A_NAME.sub("_", part.encode()[:MAX_NAME_BYTES].decode(errors="ignore"))
+
+
+def _write_markdown(page: "Page", path: Path) -> None:
+    import yaml
+
+    fields = {key: value for key, value in page.as_dict().items() if value and key not in ("change", "run")}
+    markdown = fields.pop("markdown", "")
+    front_matter = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"---\n{front_matter}---\n\n{markdown.rstrip()}\n", encoding="utf-8", newline="\n")
+
+
+@command(
+    site_and_flags_for(),
+    argument("--since", type=number, metavar="RUN", help="Print what changed in all runs after this one."),
+    switch("--diff", "Add a unified diff of the Markdown, and a removal's reason."),
+)
+def changes(args: argparse.Namespace) -> None:
+    """Print a JSON line for each page that the latest run added, changed or removed."""
+    for change in site_from(args).changes(args.since, diff=args.diff):
+        print_json(change.as_dict(diff=args.diff))
+
+
+@command(
+    site_and_flags_for("chunk_characters"),
+    argument("--since", type=number, metavar="RUN", help="Print only what a copy made after this run lacks."),
+)
+def chunks(args: argparse.Namespace) -> None:
+    """Print a JSON line for each search chunk, or for each upsert and delete since a run."""
+    for change in site_from(args).chunks(args.since):
+        print_json(vars(change))
+
+
+@command(
+    flags_for(*LOCATION, "search_url", "azure_search_endpoint", "azure_search_index"),
+    flags_for("embeddings_url", "embeddings_model"),
+)
+def mcp(args: argparse.Namespace) -> None:
+    """Let an AI agent search and read the store's sites: an MCP server on standard input and output."""
+    if not find_spec("mcp"):
+        raise MissingExtraError("The MCP server", "mcp")
+    options = options_for_reading(args)
+    with open_store(options.store_location, create=False) as store:
+        from sitecrawl.service.agents import create_server
+
+        create_server(store, options).run()
