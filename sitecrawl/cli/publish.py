@@ -25,7 +25,7 @@ from sitecrawl.config.values import EnvName
 from sitecrawl.display import moment
 from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
-from sitecrawl.release.generate import NO_BASE
+from sitecrawl.release.building import NO_BASE
 from sitecrawl.store import SiteLock, SiteStore, open_store
 
 

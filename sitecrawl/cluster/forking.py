@@ -24,7 +24,6 @@ T = TypeVar("T")
 TICK_SECONDS = 0.5
 COMPONENTS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES")
 IMPORTED_LATE = (
-    "sitecrawl.release.generate",
     "sitecrawl.store.mongo",
     "sitecrawl.middlewares.handler",
     "scrapy.core.scheduler",

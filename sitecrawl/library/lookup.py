@@ -6,8 +6,7 @@ from contextlib import suppress
 from sitecrawl import urls
 from sitecrawl.config import site_of
 from sitecrawl.errors import UsageError
-from sitecrawl.release.pages import crawled_origin
-from sitecrawl.release.rules import Addresses
+from sitecrawl.release.entries import Addresses, crawled_origin
 from sitecrawl.release.settings import load_settings
 from sitecrawl.store import Page, RunRecord, SiteStore, State, Store
 from sitecrawl.store.records import IN_THE_SITEMAP, Note

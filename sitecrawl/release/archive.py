@@ -1,23 +1,25 @@
-"""Releases in the store: files in pieces under their hashes, and the history of each environment."""
+"""Releases in the store: their files in pieces, each environment's history, and the files' hashes."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from sitecrawl.errors import ReleaseError
-from sitecrawl.release.authorship import MadeFile, telling_digests
-from sitecrawl.release.system import name_in_release, name_on_disk
 from sitecrawl.store import Range, SiteStore, batched
 
 PIECE_BYTES = 1024 * 1024
 HISTORY = 10  # releases kept for each environment, the active one included
+_URL_OF_THE_SITE = re.compile(rb'(?<!=")https?://').search  # as opposed to an XML namespace
 
 
 @dataclass(slots=True)
 class Release:
-    """The id and the files never change. The other fields tell of the last run that made these bytes."""
+    """The id is a hash of the files. The other fields describe the last run that made these bytes."""
 
     TABLE: ClassVar[str] = "releases"
 
@@ -60,6 +62,26 @@ class Environment:
     history: list[str] = field(default_factory=list)  # release ids; the last is active
 
 
+@dataclass(slots=True)
+class ReleasedFile:
+    """The hash by which a crawl knows one of our files. It outlives its release, as the served file may."""
+
+    TABLE: ClassVar[str] = "release_hashes"
+
+    digest: str
+    name: str = ""  # in its release
+
+
+def name_on_disk(name: str) -> str:
+    """Windows allows no ":" in a name, so there hosts/HOST:PORT is hosts/HOST+PORT."""
+    return name.replace(":", "+") if sys.platform == "win32" else name
+
+
+def name_in_release(name: str) -> str:
+    """Undo `name_on_disk`, so that a release has the same id on every system. No host's name has a "+"."""
+    return name.replace("+", ":")
+
+
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -78,7 +100,7 @@ def read_pieces(path: Path) -> Iterator[bytes]:
 
 
 def manifest(files: Mapping[str, str]) -> bytes:
-    """In the format of sha256sum."""
+    """The files and their hashes, in the format of sha256sum."""
     return "".join(f"{files[name]}  {name}\n" for name in sorted(files)).encode()
 
 
@@ -93,7 +115,7 @@ class Archive:
         self.environments = site.table(Environment)
         self.provenance = site.table(Provenance)
         self._pieces = site.table(Piece)
-        self._made = site.table(MadeFile)
+        self._released = site.table(ReleasedFile)
 
     def add(self, release: Release, folder: Path) -> None:
         """Store a release's files and then its record. This also mends a damaged copy."""
@@ -130,7 +152,9 @@ class Archive:
 
     def made(self, digest: str) -> bool:
         """Whether a download with this SHA-256 is a file of one of the site's releases, past or present."""
-        return self._made.get(digest) is not None or any(file.digest == digest for file in self._unrecorded())
+        return self._released.get(digest) is not None or any(
+            file.digest == digest for file in self._unrecorded()
+        )
 
     def history(self, env: str) -> list[str]:
         found = self.environments.get(env)
@@ -152,7 +176,7 @@ class Archive:
 
     def prune(self) -> None:
         """Drop the releases that no environment can return to, and then the files that none holds."""
-        self._made.add(self._unrecorded())
+        self._released.add(self._unrecorded())
         kept = {identifier for each in self.environments.scan() for identifier in each.history}
         digests: set[str] = set()
         for release in self.releases.scan():
@@ -165,13 +189,13 @@ class Archive:
         for unused in batched(key for key in keys if key.partition("/")[0] not in digests):
             self._pieces.delete(key=unused)
 
-    def _unrecorded(self) -> list[MadeFile]:
-        """The files of releases made since the last pruning, or by a version that kept no such record."""
+    def _unrecorded(self) -> list[ReleasedFile]:
+        """The kept releases' files that have no `ReleasedFile` yet. `prune` records them first."""
         names = {digest: name for each in self.releases.scan() for name, digest in each.files.items()}
         return [
-            MadeFile(found, names[digest])
-            for digest in names.keys() - self._made.get_many(names).keys()
-            for found in telling_digests(names[digest], digest, self._data(digest))
+            ReleasedFile(found, names[digest])
+            for digest in names.keys() - self._released.get_many(names).keys()
+            for found in _download_digests(names[digest], digest, self._data(digest))
         ]
 
     def _data(self, digest: str) -> Iterator[bytes]:
@@ -192,3 +216,23 @@ def _damaged(identifier: str, what: str) -> ReleaseError:
     return ReleaseError(
         f"release {identifier} is damaged in the store: {what} does not match its hash; crawl or build again"
     )
+
+
+def _download_digests(name: str, digest: str, pieces: Iterable[bytes]) -> set[str]:
+    """The hashes that a download of this released file can have.
+
+    robots.txt and a file that names no URL get none, since a site's own file may have the same bytes.
+    A gzipped file gets two, because it arrives unpacked if the server declares a Content-Encoding.
+    """
+    if name == "robots.txt":
+        return set()
+    if not name.endswith(".gz"):
+        return {digest} if any(map(_URL_OF_THE_SITE, pieces)) else set()
+    unpacked, names_a_url = hashlib.sha256(), False
+    try:
+        for data in map(zlib.decompressobj(wbits=31).decompress, pieces):
+            unpacked.update(data)
+            names_a_url = names_a_url or bool(_URL_OF_THE_SITE(data))
+    except zlib.error:  # the stored copy is damaged, but the served one may still match
+        return {digest}
+    return {digest, unpacked.hexdigest()} if names_a_url else set()

@@ -1,14 +1,50 @@
-"""Moves stored releases between environments. Nothing is rebuilt. The caller holds the site's lock."""
+"""Makes stored releases active in environments. Nothing is rebuilt. The caller holds the site's lock."""
 
 import logging
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
+from sitecrawl.config import Options
 from sitecrawl.errors import Exit, ReleaseError
+from sitecrawl.release import folder
 from sitecrawl.release.archive import Archive, Environment, Provenance, Release
-from sitecrawl.release.robots_txt import ROBOTS, shut_out
+from sitecrawl.release.robots_txt import ROBOTS, blocked_agents
 from sitecrawl.store import SiteStore
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A release that is in the store, and waits to be activated."""
+
+    release: str
+    warnings: list[tuple[str, str, str]]  # code, URL or route, and message
+
+
+@dataclass(frozen=True)
+class Published:
+    release: str  # the id that is now active; empty if the environment's first release was held back
+    changed: bool  # False when the same bytes were already active, or the earlier release was kept
+    urls: int
+    files: list[Path]  # the exported files, without the parts of a sitemap
+    warnings: list[tuple[str, str, str]]  # those of the prepared release
+    held: bool = False
+
+
+def activate(
+    site: SiteStore, options: Options, prepared: Prepared, *, hold: bool = False, export: bool = True
+) -> Published:
+    """Switch the environment to a prepared release. With `hold`, drop that and keep the active one."""
+    archive, env = Archive(site), options.env
+    changed = not hold and archive.activate(env, prepared.release)
+    archive.prune()
+    if not archive.history(env):
+        return Published("", changed, 0, [], prepared.warnings, hold)
+    active = archive.active(env)
+    files = folder.export(site, options.site_folder, env) if export else []
+    return Published(active.id, changed, active.urls, files, prepared.warnings, hold)
 
 
 def promote(site: SiteStore, source: str, target: str, *, force: bool = False) -> bool:
@@ -59,10 +95,10 @@ def _refuse_if_incomplete(release: Release, current: Release | None, target: str
 
 def _refuse_if_forbidding(archive: Archive, release: Release, current: Release | None, target: str) -> None:
     """A staging site's "Disallow: /" would take the public site out of search engines."""
-    agents = _shut_out(archive, release)
+    agents = _blocked_agents(archive, release)
     if agents and current:
         with suppress(ReleaseError):  # a damaged release can still be replaced
-            agents -= _shut_out(archive, current)
+            agents -= _blocked_agents(archive, current)
     if agents:
         raise ReleaseError(
             f"the robots.txt of release {release.id} has the crawled site's Disallow: / (for User-agent: "
@@ -71,8 +107,10 @@ def _refuse_if_forbidding(archive: Archive, release: Release, current: Release |
         )
 
 
-def _shut_out(archive: Archive, release: Release) -> set[str]:
-    return shut_out(b"".join(archive.read(release, ROBOTS)).decode()) if ROBOTS in release.files else set()
+def _blocked_agents(archive: Archive, release: Release) -> set[str]:
+    return (
+        blocked_agents(b"".join(archive.read(release, ROBOTS)).decode()) if ROBOTS in release.files else set()
+    )
 
 
 def _warn_of_findings(site: SiteStore, provenance: Provenance) -> None:

@@ -1,20 +1,31 @@
 """Exports an environment's release to its folder, which may also hold files that are not ours."""
 
+import ctypes
+import errno
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sitecrawl.errors import ReleaseError
-from sitecrawl.release.archive import Archive, Release, hash_file, manifest, read_pieces
-from sitecrawl.release.system import can_exchange, exchange, exclusive, name_in_release, name_on_disk
+from sitecrawl.release.archive import (
+    Archive,
+    Release,
+    hash_file,
+    manifest,
+    name_in_release,
+    name_on_disk,
+    read_pieces,
+)
 from sitecrawl.store import SiteStore
 from sitecrawl.system.files import write_atomically
 
 TOP_FILES = ("sitemap.xml", "robots.txt", "llms.txt", "llms-full.txt")
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ((?:hosts/[^./][^/\n]*/)?[\w.-]+)$", re.MULTILINE)
+AT_FDCWD, RENAME_EXCHANGE = -100, 2  # for Linux's renameat2
 
 
 def export(site: SiteStore, folder: Path, env: str) -> list[Path]:
@@ -23,7 +34,7 @@ def export(site: SiteStore, folder: Path, env: str) -> list[Path]:
     archive.active(env)  # an unknown environment leaves no folder behind
     with as_release_error(f"cannot export to {folder / env}"):
         folder.mkdir(parents=True, exist_ok=True)
-        with exclusive(folder):
+        with _locked(folder):
             release = archive.active(env)
             _update(archive, release, (folder / env).resolve(), folder / f"{env}.manifest")
     return [folder / env / name for name in TOP_FILES if name in release.files]
@@ -40,6 +51,7 @@ def as_release_error(what: str) -> Iterator[None]:
 
 
 def _update(archive: Archive, release: Release, target: Path, record: Path) -> None:
+    """`record` lists the files that exports wrote. Only those are ever deleted, and only if unedited."""
     files = _on_disk(release)
     recorded = record.read_bytes() if record.exists() else b""
     ours = recorded or b"".join(manifest(_on_disk(each)) for each in archive.releases.scan())
@@ -75,24 +87,27 @@ def _holds(path: Path, digest: str) -> bool:
 
 
 def _switch(target: Path, scratch: Path, fresh: list[str], stale: list[str]) -> None:
-    """Prepare a twin of the folder and swap the two. Hard links keep the other files as they are."""
-    new, twin = scratch / "new", scratch / "twin"
+    """Change a copy of the folder and swap the two, so that readers see one whole release or the other.
+
+    The copy is made of hard links, which keeps the files that are not ours as they are.
+    """
+    new, copy = scratch / "new", scratch / "copy"
     if not target.exists():
         new.rename(target)
         return
-    if not can_exchange():
+    if sys.platform != "linux":
         _apply(target, new, fresh, stale)
         return
     try:
-        shutil.copytree(target, twin, symlinks=True, copy_function=os.link)
-        shutil.chown(twin, group=target.stat().st_gid)  # a web server may read through the group
-        _apply(twin, new, fresh, stale)
-        exchange(twin, target)
+        shutil.copytree(target, copy, symlinks=True, copy_function=os.link)
+        shutil.chown(copy, group=target.stat().st_gid)  # a web server may read through the group
+        _apply(copy, new, fresh, stale)
+        exchange(copy, target)
     except OSError:  # a mount point, or a file system without these calls
         _apply(target, new, fresh, stale)
         return
-    for path in list(twin.rglob("*")):  # now the old folder, where someone may have just saved a file
-        name = path.relative_to(twin).as_posix()
+    for path in list(copy.rglob("*")):  # now the old folder, where someone may have just saved a file
+        name = path.relative_to(copy).as_posix()
         if name not in stale and not path.is_dir() and not os.path.lexists(target / name):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             path.rename(target / name)
@@ -107,3 +122,28 @@ def _apply(folder: Path, new: Path, fresh: list[str], stale: list[str]) -> None:
         for parent in Path(name).parents[:-1]:
             with suppress(OSError):  # not empty
                 (folder / parent).rmdir()
+
+
+def exchange(first: Path, second: Path) -> None:
+    """Swap two folders in one step. Raises OSError where the C library or the file system cannot."""
+    rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    if rename is None:
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+    if rename(AT_FDCWD, os.fsencode(first), AT_FDCWD, os.fsencode(second), RENAME_EXCHANGE):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Wait until no other process or thread holds the folder. The lock leaves no file there to be served."""
+    import filelock  # slow to import, and most commands export nothing
+
+    with ExitStack() as stack:
+        with suppress(OSError):  # some network file systems cannot lock
+            if sys.platform == "win32":  # Windows cannot lock a folder, but there the lock's file is removed
+                stack.enter_context(filelock.FileLock(folder / ".export.lock"))
+            else:
+                descriptor = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                filelock.lock_descriptor(descriptor)
+        yield

@@ -1,31 +1,91 @@
 """Writes llms.txt, a map of the site for language models (see llmstxt.org), and llms-full.txt, its text."""
 
 import re
-from collections.abc import Callable, Iterator
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import groupby, pairwise
 from mmap import ACCESS_READ, mmap
 from operator import itemgetter
 from pathlib import Path
 from posixpath import commonpath
-from urllib.parse import unquote
+from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from sitecrawl import urls
-from sitecrawl.release import markdown
-from sitecrawl.release.entries import MAIN, Entries
-from sitecrawl.release.outline import Item, Outline, outline_path
-from sitecrawl.release.rules import Addresses
+from sitecrawl.release.entries import MAIN, Addresses, Entries
 from sitecrawl.store import Page, SiteStore, State, batched
 
+MAX_SECTION_DEPTH = 8
+MAX_SHARE = 0.8  # a folder with more of the site's pages, such as /docs/, is divided into its subfolders
 LLMS, LLMS_FULL = "llms.txt", "llms-full.txt"
 TOP_SECTION = "Pages"
 PAGES_IN_MEMORY = 10
-NO_ITEM = Item("", "", "", "", "")
 
+_NO_SEGMENT = re.compile(r"(?:/index)?\.(?:html?|php|aspx?|md)$|#!?")
 _WITH_SITE_NAME = re.compile(r"(?P<own>.+) [-–—|·] (?P<site>.+)")
-_LINK_TARGET = re.compile(r"(?<=\]\()https?://[^\s()]++")
+_LINKED_URL = re.compile(r"(?<=\]\()https?://[^\s()]++")
 _LINK_LINE = re.compile(r"^- \[[^\]]*\]\(((?:\\.|[^)\\])*)\)")
 _PAGE_START = re.compile(rb"\n---\n\n# [^\n]*\n\nSource: <([^\n]*)>\n")
+
+
+# The outline: pages in sections
+
+
+class Item(NamedTuple):
+    path: str  # see `outline_path`
+    loc: str
+    page: str  # its URL in the store; empty if it is only declared
+    title: str
+    description: str
+
+
+NO_ITEM = Item("", "", "", "", "")
+
+
+def outline_path(route: str) -> str:
+    """A route's segments, so that "/a/b/", "/a/b.html", "/a/b/index.html" and "/#/a/b" are all "a/b"."""
+    return "/".join(filter(None, _NO_SEGMENT.sub("/", route.partition("?")[0]).split("/")))
+
+
+class Outline:
+    """Groups pages into sections by their folders, in a temporary database to keep memory flat."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._db = sqlite3.connect("")  # on disk, and gone when closed or killed
+        self._db.create_function("folder", 2, lambda path, depth: "/".join(path.split("/")[:depth]))
+        self._db.execute("CREATE TABLE items (path, loc, page, title, description, section DEFAULT '')")
+        self._count = self._db.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, '')", items).rowcount
+        self._divide()
+        self._db.execute("CREATE INDEX in_order ON items (section, path, loc)")
+
+    def items(self) -> Iterator[tuple[str, Item]]:
+        """Each page with the path of its section. A section's own page, if it has one, comes first."""
+        for *item, section in self._db.execute("SELECT * FROM items ORDER BY section, path, loc"):
+            yield section, Item(*item)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _divide(self) -> None:
+        section = ""
+        for depth in range(1, MAX_SECTION_DEPTH + 1):
+            # A folder with a single page is no section: that page stays in the folder above.
+            self._db.execute(
+                "UPDATE items SET section = folder(path, :depth) WHERE section = :section "
+                "AND folder(path, :depth) IN "
+                "(SELECT folder(path, :depth) FROM items WHERE section = :section "
+                "GROUP BY 1 HAVING min(path) < max(path))",
+                {"depth": depth, "section": section},
+            )
+            query = "SELECT section FROM items GROUP BY section HAVING count(*) > ?"
+            largest = self._db.execute(query, [self._count * MAX_SHARE]).fetchone()
+            if not largest or largest[0] == section:
+                return
+            section = largest[0]
+
+
+# The files
 
 
 def write_llms(
@@ -45,7 +105,7 @@ def write_llms(
 
 def _items(site: SiteStore, entries: Entries, base: str, with_text: bool) -> Iterator[Item]:
     """The sitemap's pages, without files that are not text."""
-    ours = (f"{base}/{LLMS}", f"{base}/{LLMS_FULL}")  # once served and crawled, they would hold themselves
+    ours = (f"{base}/{LLMS}", f"{base}/{LLMS_FULL}")  # once served and crawled, they would contain themselves
     columns = ["state", "title", "description"] if with_text else ["state"]
     for batch in batched(entries.pages()):
         stored = site.pages.get_many((url for _, _, url in batch), columns)
@@ -53,7 +113,7 @@ def _items(site: SiteStore, entries: Entries, base: str, with_text: bool) -> Ite
             page = stored.get(url) or Page(url, state=State.LIVE)
             if page.state == State.LIVE and loc not in ours:
                 path = outline_path(loc.removeprefix(base) if host == MAIN else loc.partition("://")[2])
-                yield Item(path, loc, url, markdown.text(page.title), markdown.text(page.description))
+                yield Item(path, loc, url, escape(page.title), escape(page.description))
 
 
 def _home(outline: Outline) -> Item:
@@ -64,8 +124,8 @@ def _home(outline: Outline) -> Item:
 
 
 def _head(home: Item, base: str) -> str:
-    heading = f"# {home.title or markdown.text(urls.host(base))}\n"
-    return f"{heading}\n{markdown.block_quote(home.description)}\n" if home.description else heading
+    heading = f"# {home.title or escape(urls.host(base))}\n"
+    return f"{heading}\n{block_quote(home.description)}\n" if home.description else heading
 
 
 def _links(outline: Outline, home: Item) -> Iterator[str]:
@@ -74,7 +134,7 @@ def _links(outline: Outline, home: Item) -> Iterator[str]:
             if not number:
                 yield f"\n## {_heading(section, item, home)}\n\n"
             notes = f": {item.description}" if item.description else ""
-            yield f"- [{_title(item)}]({markdown.target(item.loc)}){notes}\n"
+            yield f"- [{_title(item)}]({_link_target(item.loc)}){notes}\n"
 
 
 def _heading(section: str, first: Item, home: Item) -> str:
@@ -83,7 +143,7 @@ def _heading(section: str, first: Item, home: Item) -> str:
     heading = first.title if first.title and first.path == section else _name(section)
     if (parts := _WITH_SITE_NAME.fullmatch(heading)) and parts["site"] in home.title:
         heading = parts["own"]
-    # To some readers, this very name means that the section may be skipped.
+    # In llms.txt, a section named "Optional" is one that readers may skip.
     return f"{heading} pages" if heading.lower() == "optional" else heading
 
 
@@ -93,7 +153,7 @@ def _title(item: Item) -> str:
 
 def _name(path: str) -> str:
     words = re.sub(r"[-_]+", " ", unquote(path.rpartition("/")[2])).strip() or path
-    return markdown.text(words[:1].upper() + words[1:])
+    return escape(words[:1].upper() + words[1:])
 
 
 def _texts(outline: Outline, site: SiteStore, addresses: Addresses) -> Iterator[str]:
@@ -105,11 +165,11 @@ def _texts(outline: Outline, site: SiteStore, addresses: Addresses) -> Iterator[
         for item in batch:
             text = pages[item.page].markdown.strip("\r\n")
             first_line, _, rest = text.partition("\n")
-            if first_line.startswith("# ") and item.title in (first_line[2:], markdown.text(first_line[2:])):
+            if first_line.startswith("# ") and item.title in (first_line[2:], escape(first_line[2:])):
                 text = rest.lstrip("\r\n")
-            yield f"\n---\n\n# {_title(item)}\n\nSource: <{markdown.encoded(item.loc)}>\n"
+            yield f"\n---\n\n# {_title(item)}\n\nSource: <{_encode_url(item.loc)}>\n"
             if text:
-                yield f"\n{markdown.with_code_closed(_LINK_TARGET.sub(public, text))}\n"
+                yield f"\n{_with_code_closed(_LINKED_URL.sub(public, text))}\n"
 
 
 def redact_llms(folder: Path, is_dropped: Callable[[str], bool], *, keep_text: bool) -> None:
@@ -152,8 +212,55 @@ def _redact_texts(full: Path, head: str, is_dropped: Callable[[str], bool]) -> N
 
 
 def _bare_link(loc: str) -> str:
-    return f"- [{_name(_path_of(loc)) or 'Home'}]({markdown.target(loc)})"
+    return f"- [{_name(_path_of(loc)) or 'Home'}]({_link_target(loc)})"
 
 
 def _path_of(loc: str) -> str:
     return outline_path(urls.path(loc))
+
+
+# Escaping, so that a site's text cannot change the structure of the files
+
+MAX_TEXT_LENGTH = 500
+
+_BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+_REFERENCE = r"&(?=#?\w++;)"
+_MARKUP = re.compile(rf"[\\`*<~]|(?<![^\W_])_|_(?![^\W_])|{_REFERENCE}|#$")
+_BLOCK_START = re.compile(r"^(\d++(?=[.)](?: |$))|(?=[#>+-]))")
+_NOT_IN_A_URL = re.compile(r"[\s<>\\]")
+_ENDS_A_TARGET = re.compile(rf"[()]|{_REFERENCE}")
+_FENCE = re.compile(r"^ {0,3}(`{3,}+(?![^\n]*`)|~{3,}+)([^\n]*)", re.MULTILINE)
+
+
+def escape(value: str) -> str:
+    """One line that reads as `value` in a heading, in a link or after one."""
+    line = _BLANK.sub(" ", value).strip()
+    if len(line) > MAX_TEXT_LENGTH:
+        line = line[:MAX_TEXT_LENGTH].rstrip() + "…"
+    # Simple readers of llms.txt end a link's name at the first "]", even after a backslash.
+    return _MARKUP.sub(r"\\\g<0>", line).replace("[", "&#91;").replace("]", "&#93;")
+
+
+def block_quote(line: str) -> str:
+    """Quotes a result of `escape`, which must not start a heading or a list."""
+    return "> " + _BLOCK_START.sub(r"\1\\", line)
+
+
+def _encode_url(url: str) -> str:
+    """A declared URL enters as written, and so may hold a space."""
+    return _NOT_IN_A_URL.sub(lambda character: quote(character[0]), url)
+
+
+def _link_target(url: str) -> str:
+    return _ENDS_A_TARGET.sub(r"\\\g<0>", _encode_url(url))
+
+
+def _with_code_closed(document: str) -> str:
+    """A code block that a page leaves open would swallow the pages after it."""
+    opening = ""
+    for fence, info in _FENCE.findall(document):
+        if not opening:
+            opening = fence
+        elif fence.startswith(opening) and not info.strip():
+            opening = ""
+    return f"{document}\n{opening}" if opening else document

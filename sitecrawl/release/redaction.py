@@ -14,15 +14,13 @@ from tempfile import TemporaryDirectory
 
 from sitecrawl import urls
 from sitecrawl.errors import ReleaseError
-from sitecrawl.release.archive import Archive, Environment, Release, hash_folder, release_id
+from sitecrawl.release.archive import Archive, Environment, Release, hash_folder, name_on_disk, release_id
+from sitecrawl.release.entries import Addresses, crawled_origin, decide
 from sitecrawl.release.folder import as_release_error, export
 from sitecrawl.release.llms_txt import LLMS, LLMS_FULL, redact_llms
-from sitecrawl.release.pages import crawled_origin
 from sitecrawl.release.robots_txt import ROBOTS
-from sitecrawl.release.rules import Addresses, decide
 from sitecrawl.release.settings import load_settings
 from sitecrawl.release.sitemap_xml import SITEMAP, compress
-from sitecrawl.release.system import name_on_disk
 from sitecrawl.store import SiteStore
 from sitecrawl.system.files import write_atomically
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sitecrawl.config.publication import RobotsGroup
 from sitecrawl.fetch.robots import Robots
-from sitecrawl.release.notices import Notices
+from sitecrawl.release.entries import Warn
 
 ROBOTS = "robots.txt"
 ALLOW_ALL = "User-agent: *\nAllow: /"
@@ -21,7 +21,7 @@ def render_robots(groups: Sequence[RobotsGroup], crawled: str, sitemap_url: str)
     return f"{rules}\n\nSitemap: {sitemap_url}\n" if sitemap_url else f"{rules}\n"
 
 
-def warn_if_forbidden(text: str, locs: Iterable[str], base: str, notices: Notices) -> None:
+def warn_if_forbidden(text: str, locs: Iterable[str], base: str, warn: Warn) -> None:
     agents = ["*", *(name for name in SEARCH_ENGINES if name in text.lower())]
     rules = {agent: Robots(text, base, agent) for agent in agents}
     count, first, first_agent = 0, "", ""
@@ -31,7 +31,7 @@ def warn_if_forbidden(text: str, locs: Iterable[str], base: str, notices: Notice
                 count, first, first_agent = count + 1, first or loc, first_agent or agent
                 break
     if count:
-        notices.add(
+        warn(
             "robots_blocks_sitemap",
             first,
             f"robots.txt forbids {count:,} of the URLs that the sitemap lists, such as {first} (for "
@@ -40,7 +40,7 @@ def warn_if_forbidden(text: str, locs: Iterable[str], base: str, notices: Notice
         )
 
 
-def shut_out(text: str) -> set[str]:
+def blocked_agents(text: str) -> set[str]:
     """The search engines, and "*", to which a robots.txt forbids every page that it does not name."""
     any_page = "https://example.com/(any-page)"  # only a rule for all pages will match this
     return {agent for agent in ("*", *SEARCH_ENGINES) if not Robots(text, any_page, agent).allows(any_page)}

@@ -29,7 +29,7 @@ class Settings:
     start_origin: str = ""  # stands in for the crawled origin while no page is stored
     respect_noindex: bool = True
     max_sitemap_bytes: int = OPTIONS["max_sitemap_bytes"].default
-    unfetched: int = 0
+    unfetched: int = 0  # listed pages that no crawl has had an answer from
     is_private: bool = False  # whether the site was private when these were saved
 
     @property
@@ -44,7 +44,7 @@ class Settings:
         return not self.base or not set(urls.twins(urls.host(urls.normalize(self.base)))).isdisjoint(crawled)
 
     def for_crawl(self, options: Options, unfetched: int) -> "Settings":
-        """A crawl keeps only what an earlier site file declared."""
+        """A crawl replaces every setting, but keeps an earlier site file's declarations if it has none."""
         start = options.url or ""
         return Settings(
             options.publication or self.publication,

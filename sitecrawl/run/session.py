@@ -12,8 +12,7 @@ from sitecrawl import search
 from sitecrawl.audit import catalogue
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError
-from sitecrawl.release.archive import Release
-from sitecrawl.release.authorship import MadeFile
+from sitecrawl.release.archive import Release, ReleasedFile
 from sitecrawl.report.files import REPORT_FILES
 from sitecrawl.search.embedded.file import DATABASE_FILES as INDEX_FILES
 from sitecrawl.store import Range, RunRecord, SiteLock, SiteStore, is_mongodb, open_store
@@ -86,7 +85,7 @@ class Session:
                 for name in ("pages", "drafts", "sitemaps", "runs", "notes"):
                     for batch in getattr(original, name).batches():
                         getattr(copy, name).put(batch)
-                for record in (Release, MadeFile):  # by which a run knows our own sitemap
+                for record in (Release, ReleasedFile):  # by which a run knows our own sitemap
                     copy.table(record).put(list(original.table(record).scan()))
         return copy
 

@@ -1,8 +1,7 @@
 import gzip
 import hashlib
 
-from sitecrawl.release.archive import HISTORY, Archive
-from sitecrawl.release.authorship import MadeFile
+from sitecrawl.release.archive import HISTORY, Archive, ReleasedFile
 from sitecrawl.sitemaps import SitemapReader
 from tests.release.helpers import contents
 
@@ -34,7 +33,7 @@ def test_a_gzipped_part_is_known_packed_unpacked_and_packed_again(local):
 
 def test_releases_from_before_hashes_were_kept_are_known(local):
     local.publish(*PAGES)
-    local.site.table(MadeFile).delete()
+    local.site.table(ReleasedFile).delete()
     assert made(local, local.text().encode())
 
 

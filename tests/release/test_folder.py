@@ -11,7 +11,7 @@ import pytest
 
 from sitecrawl import release
 from sitecrawl.errors import ReleaseError
-from sitecrawl.release import folder, system
+from sitecrawl.release import archive, folder
 from sitecrawl.release.archive import Archive, Piece
 from sitecrawl.store import SiteStore, open_store
 from sitecrawl.store.sqlite import SqliteTable
@@ -134,7 +134,8 @@ def test_on_windows_a_release_has_the_same_id_and_no_colon_on_disk(local, tmp_pa
         make(path, *args)
 
     expected = local.publish(*PAGES[:2], "https://other.test:8443/").release
-    monkeypatch.setattr(system, "sys", SimpleNamespace(platform="win32"))
+    for module in (archive, folder):
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(os, "mkdir", mkdir)
     monkeypatch.delattr(os, "chown", raising=False)
     windows = Publisher(local.site, tmp_path / "windows")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from sitecrawl import release
-from sitecrawl.release import markdown
+from sitecrawl.release import llms_txt
 from sitecrawl.sitemaps import SitemapReader
 from sitecrawl.store import State
 from tests.release.helpers import codes, contents, declared
@@ -105,7 +105,7 @@ def test_an_open_code_block_ends_with_its_page(local):
 @example("1. a")
 @example("# a #")
 def test_site_text_stays_text(value):
-    for place in ("# {}".format, "- [{}](/a)".format, "- [a](/a): {}".format, markdown.block_quote):
+    for place in ("# {}".format, "- [{}](/a)".format, "- [a](/a): {}".format, llms_txt.block_quote):
         expected = MarkdownIt().render(place("TEXT"))
         text = " ".join(value.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        assert MarkdownIt().render(place(markdown.text(value))) == expected.replace("TEXT", text)
+        assert MarkdownIt().render(place(llms_txt.escape(value))) == expected.replace("TEXT", text)

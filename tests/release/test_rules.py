@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.release.rules import NOINDEX, OTHER_ORIGIN, TOO_LONG, Decision, decide
+from sitecrawl.release.entries import NOINDEX, OTHER_ORIGIN, TOO_LONG, Decision, decide
 from sitecrawl.store import State
 from tests.release.helpers import codes, declared
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from sitecrawl.release.archive import Archive, hash_file
-from sitecrawl.release.system import name_on_disk
+from sitecrawl.release.archive import Archive, hash_file, name_on_disk
 from sitecrawl.search.embedded.file import ALL_FILES as INDEX_FILES
 from sitecrawl.store import SiteStore
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from sitecrawl.audit.findings import FindingRow
 from sitecrawl.config import Options
-from sitecrawl.release.archive import Environment, Piece, Provenance, Release
-from sitecrawl.release.authorship import MadeFile
+from sitecrawl.release.archive import Environment, Piece, Provenance, Release, ReleasedFile
 from sitecrawl.release.settings import Declaration
 from sitecrawl.run.forget.files import remove_output
 from sitecrawl.search.ledger import LedgerEntry
@@ -17,7 +16,7 @@ from sitecrawl.store.records import Note
 
 # What names something comes before what it names, so that a kill leaves no reference dangling.
 RECORDS: list[type[Record]] = [
-    *(Environment, Release, Provenance, Piece, MadeFile, Declaration),
+    *(Environment, Release, Provenance, Piece, ReleasedFile, Declaration),
     *(LedgerEntry, Vector, FindingRow),
     *(record for record in CRAWL_RECORDS if record is not Note),
 ]
