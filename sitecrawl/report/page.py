@@ -194,9 +194,7 @@ def _changed_pages(
         removed = site.pages.get_many(urls["removed"], ["why", "alias_of"])
         stale = site.pages.scan(["why"], state=State.LIVE, stale=True, changed_in=Range(up_to=run.since))
         changes["changed"] = list(_edits(site, run, urls["changed"]))
-        changes["removed"] = [
-            ChangedPage(url, _why(removed.get(url) or Page(url))) for url in urls["removed"]
-        ]
+        changes["removed"] = [ChangedPage(url, _why(removed.get(url, Page(url)))) for url in urls["removed"]]
         shown = min(report["changes"]["stale"], MAX_STALE_PAGES)
         changes["stale"] = [ChangedPage(page.url, _why(page)) for page in islice(stale, shown)]
     return changes
@@ -207,6 +205,7 @@ def _why(page: Page) -> str:
 
 
 def _edits(site: SiteStore, run: RunRecord, urls: list[str]) -> Iterator[ChangedPage]:
+    """The changed pages, each with its diff until MAX_COMPARED_CHARACTERS have been compared."""
     allowance = MAX_COMPARED_CHARACTERS
     for url in urls:
         page = site.pages.get(url) if allowance > 0 else None
@@ -220,9 +219,8 @@ def _edits(site: SiteStore, run: RunRecord, urls: list[str]) -> Iterator[Changed
             lines = diff.removesuffix("\n").split("\n")[2:]  # the first two only name the page
             is_cut = len(lines) > MAX_DIFF_LINES
             note = f"the first {MAX_DIFF_LINES} of {len(lines):,} lines" if is_cut else ""
-            yield ChangedPage(
-                url, note, tuple(clip(line, MAX_LINE_LENGTH) for line in lines[:MAX_DIFF_LINES])
-            )
+            shown = tuple(clip(line, MAX_LINE_LENGTH) for line in lines[:MAX_DIFF_LINES])
+            yield ChangedPage(url, note, shown)
 
 
 # The sitemaps

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Any
 
 from sitecrawl import outcomes
-from sitecrawl.audit import audit_run
+from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import Finding, failing
 from sitecrawl.audit.site import scan_uncapped, sitemaps_of, uncapped
 from sitecrawl.config import Options

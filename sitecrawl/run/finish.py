@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from sitecrawl import release, search
-from sitecrawl.audit import audit_run
+from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import failing
 from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.report.files import for_the_record, write_report

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
-from sitecrawl.audit import audit_run
 from sitecrawl.audit.catalogue import KINDS, SEVERITIES, check_codes, check_options
+from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import FindingRow
 from sitecrawl.config import Options, load_options
 from sitecrawl.errors import UsageError
