@@ -37,7 +37,7 @@ MODULES = [
     "scrapy.dupefilters",
     "scrapy.logformatter",
     "scrapy.statscollectors",
-    "sitecrawl.search.sinks.azure",
+    "sitecrawl.search.remote.azure",
     "sitecrawl.service.app",
     "sitecrawl.settings",
 ]

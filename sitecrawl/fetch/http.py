@@ -27,7 +27,7 @@ from scrapy.utils.ssl import _make_ssl_context
 
 from sitecrawl import urls
 from sitecrawl.convert.media import may_be_document, media_kind
-from sitecrawl.fetch.certificates import add_authorities
+from sitecrawl.fetch.certificates import add_ca_certificates
 from sitecrawl.fetch.compression import decompress
 from sitecrawl.fetch.credentials import join_cookies
 from sitecrawl.fetch.mending import MAX_HEAD_BYTES, LeftoverError, MalformedError, Mender
@@ -133,10 +133,10 @@ class HttpClient(AiohttpDownloadHandler):
                 return await super().download_request(request)
 
     def _prepare_tls(self) -> None:
-        """Loading the authorities takes time that a crawl over plain HTTP should not pay."""
+        """Loading the CA certificates takes time that a crawl over plain HTTP should not pay."""
         self._ssl_context, self._is_tls_ready = _make_ssl_context(self.crawler.settings), True
         if self._ssl_context.verify_mode != ssl.CERT_NONE:
-            add_authorities(self._ssl_context)
+            add_ca_certificates(self._ssl_context)
 
     def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
         family, kind, protocol, _, target = address

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
 
 from sitecrawl import urls
 from sitecrawl.config import Options
+from sitecrawl.fetch.certificates import ssl_context
 from sitecrawl.fetch.credentials import basic_auth_of
 from sitecrawl.version import __version__
 
@@ -32,10 +33,11 @@ def notify(options: Options, report: Mapping[str, Any]) -> None:
     if not options.webhook_url or options.dry_run:
         return
     request = _request(options.webhook_url, without_private_text(report))
+    opener = build_opener(_NoRedirects, HTTPSHandler(context=ssl_context()))
     for pause in PAUSES:
         time.sleep(pause)
         try:
-            build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+            opener.open(request, timeout=TIMEOUT_SECONDS).close()
             return
         except HTTPError as error:
             error.close()

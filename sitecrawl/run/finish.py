@@ -40,7 +40,7 @@ def publish(session: Session, ending: Ending, *, export: bool) -> None:
 def conclude(session: Session, ending: Ending, is_stopping: Callable[[], bool], *, export: bool) -> Report:
     """Close a run whose frontier is drained. `export` also writes the output folder."""
     if session.plan.found and not session.options.dry_run:
-        ending.synced = search.sync_remote(session.site, session.options, is_stopping=is_stopping)
+        ending.synced = search.sync_after_run(session.site, session.options, is_stopping=is_stopping)
     # An outage at the start of a resumed run is no reason to give up what it has fetched.
     session.record.open = session.is_resumed and not session.plan.found
     ending.errors = session.plan.errors

@@ -1,28 +1,33 @@
-"""Calling a remote service: backing off, stopping in time, and turning every failure into one safe line."""
+"""Calls a search server or an embeddings service: with retries, a way to stop, and errors without secrets."""
 
 import math
-import random
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tenacity import RetryCallState, Retrying, stop_after_attempt, wait_exponential, wait_random_exponential
 
 from sitecrawl.errors import SearchError
-from sitecrawl.search.trust import authorities
-from sitecrawl.store.contract import T
+from sitecrawl.fetch.certificates import certificate_error, ssl_context
 
+if TYPE_CHECKING:
+    import requests
+
+RETRYABLE_STATUSES = (408, 429, 500, 502, 503, 504)
 ATTEMPTS = 5
 CONNECTION_ATTEMPTS = 3
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 120
-FIRST_PAUSE_SECONDS = 1.0
+BACKOFF = wait_exponential(0.5) + wait_random_exponential(0.5)  # 0.5 to 1 second, then 1 to 2, and so on
 LONGEST_PAUSE_SECONDS = 60
 STOP_CHECK_SECONDS = 0.1
 THREAD_NAME = "search request"
-PASSING = (408, 429, 500, 502, 503, 504)  # the statuses of failures that may pass
+
+T = TypeVar("T")
 
 
 class StatusError(SearchError):
@@ -39,52 +44,66 @@ class UnreachableError(SearchError):
 
 
 class SyncStoppedError(SearchError):
-    """The process was asked to stop, and gave up waiting for a service."""
+    """The process was asked to stop in the middle of a sync."""
 
     def __init__(self) -> None:
         super().__init__("the search index was not brought in step, as the run was stopped")
 
 
 def never() -> bool:
+    """The `is_stopping` of work that cannot be stopped."""
     return False
 
 
 class Caller:
-    """Makes the requests to one service, and keeps its secrets out of their errors."""
+    """Makes the requests to one service. Its errors begin with the service's name, and show no secret."""
 
     def __init__(self, service: str, *secrets: str | None, is_stopping: Callable[[], bool] = never) -> None:
-        self.service = service
+        self._service = service
         self._secrets = [secret for secret in secrets if secret]
         self._is_stopping = is_stopping
 
     def __call__(
-        self, request: Callable[[], T], *, passing: Collection[int] = PASSING, seconds: float = ANSWER_SECONDS
+        self,
+        request: Callable[[], T],
+        *,
+        retry_on: Collection[int] = RETRYABLE_STATUSES,
+        timeout: float = ANSWER_SECONDS,
     ) -> T:
-        """Make a request, again while the failure may pass. Raises SearchError.
+        """Make a request, and retry it after a lost connection or a status in `retry_on`, but not a timeout.
 
-        The request raises StatusError or UnreachableError with the bare cause, or SearchError with what is to
-        follow the service's name. A service that takes more than `seconds` is not asked again.
+        The request raises StatusError or UnreachableError with the bare cause, or SearchError with the rest
+        of a sentence about the service, such as "has no index".
         """
-        attempt = 0
-        while True:
-            attempt += 1
-            try:
-                return self._unless_stopped(request, seconds)
-            except SyncStoppedError:
-                raise
-            except UnreachableError as error:
-                if attempt >= CONNECTION_ATTEMPTS or "CERTIFICATE_VERIFY_FAILED" in str(error):
-                    raise UnreachableError(self.describe(_why_unreachable(str(error)))) from None
-                self.pause(attempt)
-            except StatusError as error:
-                if error.status not in passing or attempt >= ATTEMPTS:
-                    problem = self.describe(f"answered {error.status}: {error}")
-                    raise StatusError(problem, error.status) from None
-                self.pause(attempt, _seconds_asked(error.retry_after))
-            except SearchError as error:
-                raise SearchError(self.describe(str(error))) from None
-            except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-                raise SearchError(self.describe(f"gave an answer that cannot be read: {error!r}")) from None
+
+        def should_retry(state: RetryCallState) -> bool:
+            error = state.outcome and state.outcome.exception()
+            if isinstance(error, UnreachableError):
+                return state.attempt_number < CONNECTION_ATTEMPTS and not certificate_error(error)
+            return isinstance(error, StatusError) and error.status in retry_on
+
+        try:
+            return self.retrying(should_retry)(lambda: self._run_stoppably(request, timeout))
+        except SyncStoppedError:
+            raise
+        except UnreachableError as error:
+            raise UnreachableError(self.describe(_why_unreachable(error))) from None
+        except StatusError as error:
+            raise StatusError(self.describe(f"answered {error.status}: {error}"), error.status) from None
+        except SearchError as error:
+            raise SearchError(self.describe(str(error))) from None
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+            raise SearchError(self.describe(f"gave an answer that cannot be read: {error!r}")) from None
+
+    def retrying(self, should_retry: Callable[[RetryCallState], bool]) -> Retrying:
+        """Up to ATTEMPTS tries, with growing pauses that a stop cuts short. The last try's outcome stands."""
+        return Retrying(
+            retry=should_retry,
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=_pause_seconds,
+            sleep=lambda seconds: self._run_stoppably(lambda: time.sleep(seconds)),
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
 
     def raise_if_stopping(self) -> None:
         if self._is_stopping():
@@ -93,15 +112,10 @@ class Caller:
     def describe(self, problem: str) -> str:
         for secret in self._secrets:
             problem = problem.replace(secret, "***")
-        return f"{self.service} {' '.join(problem.split())[:400]}"
+        return f"{self._service} {' '.join(problem.split())[:400]}"
 
-    def pause(self, attempt: int, asked: float | None = None) -> None:
-        backoff = FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * random.uniform(0.5, 1)
-        seconds = min(LONGEST_PAUSE_SECONDS, max(0, backoff if asked is None else asked))
-        self._unless_stopped(lambda: time.sleep(seconds))
-
-    def _unless_stopped(self, work: Callable[[], T], seconds: float = math.inf) -> T:
-        """No client can be interrupted while it waits, so the work gets a thread that can be left behind."""
+    def _run_stoppably(self, work: Callable[[], T], timeout: float = math.inf) -> T:
+        """Run `work` in a thread that a stop can abandon, since no client can be interrupted as it waits."""
         outcome: Future[T] = Future()
 
         def run() -> None:
@@ -111,73 +125,58 @@ class Caller:
                 outcome.set_exception(error)
 
         self.raise_if_stopping()
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + timeout
         threading.Thread(target=run, name=THREAD_NAME, daemon=True).start()
         while not wait([outcome], STOP_CHECK_SECONDS).done:
             self.raise_if_stopping()
             if time.monotonic() > deadline:
-                raise SearchError(f"did not answer within {seconds:g} seconds")
+                raise SearchError(f"did not answer within {timeout:g} seconds")
         return outcome.result()
 
 
-def post_json(url: str, body: Any, headers: Mapping[str, str]) -> Any:
-    """A request for a Caller. It follows no redirect, which would carry the key elsewhere."""
-    try:
-        response = _post(
-            url,
-            json=body,
-            headers=dict(headers),
-            timeout=(CONNECT_SECONDS, ANSWER_SECONDS),
-            verify=authorities(),
-            allow_redirects=False,
+def _pause_seconds(state: RetryCallState) -> float:
+    """As long as the failed answer's Retry-After asks, in seconds or as a date, or else the backoff."""
+    seconds = BACKOFF(state)
+    if isinstance(error := state.outcome and state.outcome.exception(), StatusError):
+        asked = error.retry_after
+        with suppress(ValueError):
+            seconds = (
+                float(asked) if asked.isdigit() else parsedate_to_datetime(asked).timestamp() - time.time()
+            )
+    return min(max(0, seconds), LONGEST_PAUSE_SECONDS)
+
+
+def _why_unreachable(error: UnreachableError) -> str:
+    if untrusted := certificate_error(error):
+        return (
+            f"has a certificate that is not trusted ({untrusted.verify_message}); "
+            "if a private authority signed it, name that in SSL_CERT_FILE"
         )
-    except OSError as error:
-        raise UnreachableError(str(error)) from None
-    if response.status_code != 200:
-        raise refusal(response)
-    return response.json()
+    return f"cannot be reached: {error}"
 
 
-def _post(url: str, **request: Any) -> Any:
-    with http_session() as session:
-        return session.post(url, **request)
+def http_session() -> "requests.Session":
+    """A session that trusts what a crawl trusts, uses the environment's proxies, and ignores .netrc."""
+    import requests  # slow to import, and the embedded index does not need it
 
+    class SharedTrustAdapter(requests.adapters.HTTPAdapter):
+        def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+            host, _ = super().build_connection_pool_key_attributes(*args, **kwargs)
+            return host, {"ssl_context": ssl_context(), "cert_reqs": "CERT_REQUIRED"}
 
-def http_session() -> Any:
-    """A session of `requests` that uses the environment's proxies, but sends no login from .netrc."""
-    import requests
-
-    def as_in_the_url(request: Any) -> Any:
-        login = requests.utils.get_auth_from_url(request.url)
-        return requests.auth.HTTPBasicAuth(*login)(request) if any(login) else request
+        def cert_verify(self, *_: Any, **__: Any) -> None:
+            """The parent would load its own CA bundle into the shared context, for every connection."""
 
     session = requests.Session()
-    session.auth = as_in_the_url  # .netrc is read only for a session that has none
+    session.mount("https://", SharedTrustAdapter())
+    session.auth = lambda request: request  # .netrc is read only for a session that has no auth
     return session
 
 
-def refusal(response: Any) -> StatusError:
-    """The error in an HTTP response, in the service's own words if it sent any."""
+def status_error(response: Any) -> StatusError:
+    """The error for an HTTP response, in the service's own words if it sent any."""
     cause = response.reason
     with suppress(ValueError, TypeError, LookupError):
         error = response.json()["error"]
         cause = error["message"] if isinstance(error, dict) else error
     return StatusError(str(cause), response.status_code, response.headers.get("Retry-After", ""))
-
-
-def _why_unreachable(cause: str) -> str:
-    _, is_certificate, fault = cause.partition("certificate verify failed: ")
-    if not is_certificate:
-        return f"cannot be reached: {cause}"
-    return (
-        f"has a certificate that is not trusted ({fault.partition(' (_ssl')[0]}); "
-        "if a private authority signed it, name that in SSL_CERT_FILE"
-    )
-
-
-def _seconds_asked(retry_after: str) -> float | None:
-    with suppress(ValueError):
-        if retry_after.isdigit():
-            return float(retry_after)
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return None

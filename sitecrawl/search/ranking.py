@@ -1,39 +1,57 @@
-"""The last steps of a search, which every index shares: joining rankings, and making hits of matches.
+"""The last steps of a search, which every index shares: ordering its matches, and making hits with snippets.
 
-The figures here were chosen with benchmarks/questions.py.
+The weights here were chosen with benchmarks/questions.py.
 """
 
 import re
+import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from sitecrawl.search.markdown import labels
-from sitecrawl.search.query import Query
-from sitecrawl.search.records import Chunk, Hit
-from sitecrawl.search.snippets import snippet
+from sitecrawl.search.chunking import Chunk, defined_names, plain_text
+from sitecrawl.search.query import CONTROLS, STROKES, UNSPACED, Query, Term, without_stop_words
 from sitecrawl.store import SiteStore, State
 
+MAX_HITS = 1000
 FUSION_CONSTANT = 20  # the higher, the less a first place counts against a later one
 MEANING_SHARE = 0.6  # of a hybrid score; the words have the rest
-FURTHER_CHUNK_SHARE = 0.6  # what each of a page's chunks counts for, beside the one before it
+FURTHER_CHUNK_SHARE = 0.6  # each further chunk of a page adds this share of what the one before it did
 VERBATIM_FACTOR = 3  # for a chunk that spells the query as typed; more if it defines that name
-HITS_PER_PAGE = 2  # a page's further chunks wait until the other pages have had their turn
-# One word that no prose would have: asyncio.gather, max_pages, --force, useState, open().
+HITS_PER_PAGE = 2  # a page's further chunks go to the end of the list
+SNIPPET_CHARACTERS = 200
+
+# A word that is code and not prose: asyncio.gather, max_pages, --force, useState, open().
 CODE_NAME = re.compile(r"(?=.*?(?:\w[.:/-]+\w|_|^-|[a-z][A-Z]|\(\)))\S+")
-AROUND_NAME = re.compile(r"^(?:\w{1,3}\.)+\s|(?:\(| \W ).*")  # as in "2.1. json - a parser" and "open(file)"
+# What surrounds the name in a heading such as "2.1. json - a parser" or "open(file)".
+AROUND_NAME = re.compile(r"^(?:\w{1,3}\.)+\s|(?:\(| \W ).*")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_BLOCK_MARKS = re.compile(r"^(?:#{1,6} |[ \t]*(?:```|~~~).*|[ |:-]+$)", re.MULTILINE)
 
 K = TypeVar("K", bound=Hashable)
 
 
 class Match(NamedTuple):
+    """A chunk that an index found."""
+
     chunk: Chunk
     score: float  # above 0
 
 
-def candidates(limit: int) -> int:
+@dataclass(frozen=True)
+class Hit(Chunk):
+    stale: bool  # the last run could not confirm its page
+    snippet: str  # one line of plain text
+    score: float  # higher is better; comparable within one search only
+
+
+def candidate_count(limit: int) -> int:
     """How many matches to ask an index for, so that several pages are among them."""
-    return min(max(100, 3 * limit), 1000)
+    return min(max(100, 3 * limit), MAX_HITS)
 
 
 def fuse(by_words: Sequence[K], by_meaning: Sequence[K]) -> dict[K, float]:
@@ -45,23 +63,23 @@ def fuse(by_words: Sequence[K], by_meaning: Sequence[K]) -> dict[K, float]:
     return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
 
 
-def hits(site: SiteStore, query: Query, matches: Iterable[Match], limit: int) -> list[Hit]:
+def best_hits(site: SiteStore, query: Query, matches: Iterable[Match], limit: int) -> list[Hit]:
     """Order an index's matches, and make hits of the best."""
     typed = query.text.strip("`'?!,. ")
     name = typed.removesuffix("()").lower()
-    verbatim = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.ASCII)  # some scripts have no spaces
+    verbatim = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.ASCII)  # ASCII, as Chinese has no spaces
     weighed = (Match(chunk, score * _exactness(chunk, name, verbatim)) for chunk, score in matches)
-    ordered = _with_their_pages(weighed)
+    ordered = _add_page_scores(weighed)
     if CODE_NAME.fullmatch(typed):
         ordered = _definitions_first(ordered, name)
-    chosen = _spread(ordered)[:limit]
+    chosen = _limit_per_page(ordered)[:limit]
     pages = site.pages.get_many({chunk.url for chunk, _ in chosen}, ["state", "stale"])
     confirmed = {url for url, page in pages.items() if page.state == State.LIVE and not page.stale}
     return [
         Hit(
             **vars(chunk),
             stale=chunk.url not in confirmed,
-            snippet=snippet(chunk.text, query.terms),
+            snippet=_snippet(chunk.text, query.terms),
             score=score,
         )
         for chunk, score in chosen
@@ -69,7 +87,7 @@ def hits(site: SiteStore, query: Query, matches: Iterable[Match], limit: int) ->
 
 
 def _exactness(chunk: Chunk, name: str, verbatim: re.Pattern[str]) -> float:
-    """An index knows no punctuation, and vectors know no rare word, so the spelling is judged here."""
+    """The factor for spelling the query exactly, which an index cannot judge as it drops punctuation."""
     spelt = "\n".join([chunk.title, *chunk.headings, chunk.text]).replace("\\", "").lower()
     if name not in spelt or not verbatim.search(spelt):
         return 1
@@ -77,16 +95,16 @@ def _exactness(chunk: Chunk, name: str, verbatim: re.Pattern[str]) -> float:
 
 
 def _defines(chunk: Chunk, name: str) -> int:
-    """2 if the chunk's heading or one of its terms is the name, 1 if that only ends so, as a.b does in b."""
+    """2 if the chunk's heading or a label is the name, 1 if it ends in the name (os.open for open), or 0."""
     heading = chunk.headings[-1] if chunk.headings else chunk.title
     titles = [heading, *heading.split(", "), *([] if chunk.position else [chunk.title])]
     names = [AROUND_NAME.sub("", each).lower() for each in titles]
-    names += [label.lower().rpartition(" ")[2] for label in labels(chunk.text)]  # without "class" or a type
+    names += [each.lower().rpartition(" ")[2] for each in defined_names(chunk.text)]  # "class Path" is Path
     return 2 if name in names else any(each.endswith((f".{name}", f"::{name}")) for each in names)
 
 
-def _with_their_pages(matches: Iterable[Match]) -> list[Match]:
-    """A page with several good chunks is about the subject, so its best chunk is scored for all of them."""
+def _add_page_scores(matches: Iterable[Match]) -> list[Match]:
+    """Let each chunk gain from its page's weaker matches, as a page with several is about the subject."""
     by_page: dict[str, list[Match]] = defaultdict(list)
     for match in _best_first(matches):
         by_page[match.chunk.url].append(match)
@@ -105,8 +123,8 @@ def _definitions_first(matches: list[Match], name: str) -> list[Match]:
     )
 
 
-def _spread(matches: list[Match]) -> list[Match]:
-    """Let no page fill the list."""
+def _limit_per_page(matches: list[Match]) -> list[Match]:
+    """Move each page's chunks beyond HITS_PER_PAGE to the end, so that no page fills the list."""
     leading: list[Match] = []
     further: list[Match] = []
     seen: dict[str, int] = defaultdict(int)
@@ -118,3 +136,49 @@ def _spread(matches: list[Match]) -> list[Match]:
 
 def _best_first(matches: Iterable[Match]) -> list[Match]:
     return sorted(matches, key=lambda match: (-match.score, match.chunk.url, match.chunk.position))
+
+
+def _snippet(markdown: str, terms: list[Term]) -> str:
+    """The stretch of text that shows most of the terms."""
+    text = " ".join(CONTROLS.sub(" ", _BLOCK_MARKS.sub("", plain_text(markdown))).split())
+    folded = _fold(text)
+    places = sorted(
+        (found.start(), number)
+        for number, term in enumerate(without_stop_words(terms))
+        for found in islice(_term_pattern(term).finditer(folded), 20)
+    )
+    lead = SNIPPET_CHARACTERS // 4  # characters shown before the first term
+
+    def terms_after(start: int) -> int:
+        first, last = (bisect_left(places, (at,)) for at in (start, start + SNIPPET_CHARACTERS - 2 * lead))
+        return len({number for _, number in places[first:last]})
+
+    best = max((at for at, _ in places), key=terms_after, default=0)
+    start = max(0, min(best - lead, len(text) - SNIPPET_CHARACTERS))
+    end = start + SNIPPET_CHARACTERS
+    if start:
+        start = max(start, text.find(" ", start - 1, best) + 1)
+    if end < len(text) and (space := text.rfind(" ", end - lead // 2, end + 1)) > 0:
+        end = space
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+
+
+def _term_pattern(term: Term) -> re.Pattern[str]:
+    """Matches the term with any English ending, since the index finds those forms too."""
+    parts = re.findall(r"[^\W_]+", _fold(term.text)) or [re.escape(term.text)]
+    stems = [re.sub(r"(?<=...)(?:ing|ed|ies|es|s|e|y)$", "", part) for part in parts]
+    if stems[0].isascii():  # it must start a word; looking behind after the match is many times faster
+        stems[0] += f"(?<![a-z0-9]{stems[0]})"
+    return re.compile(r"[a-z]{0,5}[\W_]{0,5}".join(stems))
+
+
+def _fold(text: str) -> str:
+    """Drop case and accents, but keep the length, so that offsets also hold in the original."""
+    return _NOT_ASCII.sub(lambda found: _base_letter(found[0]), text).lower()
+
+
+@lru_cache(4096)
+def _base_letter(character: str) -> str:
+    if UNSPACED.match(character):
+        return character
+    return unicodedata.normalize("NFKD", character).casefold()[0].translate(STROKES)

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 import trustme
+from tenacity import wait_fixed
 
 from sitecrawl.config import Options
 from sitecrawl.search import calls
@@ -13,7 +14,7 @@ from tests.search.engines import AzureEngine, OpenSearchEngine, PostgreSQLEngine
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(calls, "FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(calls, "BACKOFF", wait_fixed(0.001))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from opensearchpy import OpenSearch, helpers
 from psycopg.rows import dict_row
 
 from sitecrawl.config import Options
-from sitecrawl.search.sinks.documents import CHUNK_FIELDS
+from sitecrawl.search.remote.sink import CHUNK_FIELDS
 
 
 class Engine:

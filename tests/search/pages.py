@@ -3,8 +3,8 @@
 from dataclasses import astuple
 
 from sitecrawl.config import Options
-from sitecrawl.search import sync_remote
-from sitecrawl.search.records import hash_of
+from sitecrawl.search import sync_after_run
+from sitecrawl.search.chunking import hash_of
 from sitecrawl.store import Page, RunRecord, State
 
 
@@ -30,7 +30,7 @@ def finish_run(site, **options):
 
 def push(site, azure, *, vectors=False, **options):
     azure.reset_counts()
-    return sync_remote(site, Options(**azure.options(vectors=vectors) | options))
+    return sync_after_run(site, Options(**azure.options(vectors=vectors) | options))
 
 
 def sections(*words):

@@ -9,7 +9,7 @@ from azure.core.credentials import AzureKeyCredential
 from azure.search.documents.indexes import SearchIndexClient
 
 from sitecrawl.config import Options
-from sitecrawl.search import SyncResult, search, sync_remote
+from sitecrawl.search import SyncResult, search, sync_after_run
 from tests.search.pages import put, remove, sections
 from tests.services import wait_until
 
@@ -35,16 +35,16 @@ def test_a_page_is_written_found_shrunk_and_removed(local_site, service):
         return len(search(local_site, service, "text")) == count
 
     put(local_site, "a", sections("ant", "bee", "cat"), tags=["t"], metadata={"n": 1})
-    assert sync_remote(local_site, service) == SyncResult(written=3)
+    assert sync_after_run(local_site, service) == SyncResult(written=3)
     wait_until(lambda: shows(3), "three chunks")
     (hit,) = search(local_site, service, "bee")
     assert (hit.headings, hit.tags, hit.metadata) == (["About bee"], ["t"], {"n": 1})
-    assert sync_remote(local_site, service) == SyncResult()
+    assert sync_after_run(local_site, service) == SyncResult()
 
     put(local_site, "a", sections("bee"), tags=["t"], metadata={"n": 1})
-    assert sync_remote(local_site, service) == SyncResult(written=1, deleted=2)  # its position moved
+    assert sync_after_run(local_site, service) == SyncResult(written=1, deleted=2)  # its position moved
     wait_until(lambda: shows(1), "one chunk")
 
     remove(local_site, "a")
-    assert sync_remote(local_site, service) == SyncResult(deleted=1)
+    assert sync_after_run(local_site, service) == SyncResult(deleted=1)
     wait_until(lambda: shows(0), "no chunk")

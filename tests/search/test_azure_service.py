@@ -9,10 +9,12 @@ from azure.core.exceptions import ClientAuthenticationError
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SearchError
-from sitecrawl.search import SyncResult, calls, remote_sync, search, sync, sync_remote
-from sitecrawl.search.ledger import LedgerEntry
-from sitecrawl.search.records import hash_of
-from sitecrawl.search.sinks.azure_schema import FIELDS
+from sitecrawl.search import SyncResult, calls, search, sync, sync_after_run
+from sitecrawl.search.calls import BACKOFF
+from sitecrawl.search.chunking import hash_of
+from sitecrawl.search.remote import syncing
+from sitecrawl.search.remote.azure import FIELDS
+from sitecrawl.search.remote.ledger import LedgerEntry
 from sitecrawl.store import SiteStore
 from tests.search.fake_azure import MAX_BYTES, TOKEN, FakeAzure
 from tests.search.pages import finish_run, push, put, remove, sections, url
@@ -27,7 +29,7 @@ def site(local_site):
 @pytest.fixture
 def pauses(monkeypatch):
     seconds = []
-    monkeypatch.setattr(calls, "FIRST_PAUSE_SECONDS", 1)
+    monkeypatch.setattr(calls, "BACKOFF", BACKOFF)
     monkeypatch.setattr(
         calls, "time", SimpleNamespace(sleep=seconds.append, time=lambda: 0, monotonic=time.monotonic)
     )
@@ -48,7 +50,7 @@ def test_batches_are_limited_by_bytes(site, azure):
 
 
 def test_an_enormous_page_is_cut_short_with_a_warning(site, azure, monkeypatch, caplog):
-    monkeypatch.setattr(remote_sync, "MAX_CHUNKS_PER_PAGE", 1)
+    monkeypatch.setattr(syncing, "MAX_CHUNKS_PER_PAGE", 1)
     assert push(site, azure) == SyncResult(written=1)
     assert url("a") in caplog.text
 
@@ -174,7 +176,7 @@ def test_deletions_go_through_while_embeddings_fail(site, azure):
 
 def test_a_bare_sync_keeps_the_last_runs_index_and_vectors(site, azure):
     crawled = Options(**azure.options(vectors=True), azure_search_index="docs", chunk_characters=500)
-    sync_remote(site, crawled)
+    sync_after_run(site, crawled)
     finish_run(site, **crawled.saved())
     assert sync(site, Options(**azure.options())) == SyncResult()
 
@@ -203,7 +205,7 @@ def test_deletions_make_room_for_the_uploads_of_the_same_sync(site, azure):
     assert push(site, azure) == SyncResult(written=2, deleted=2)
 
 
-def test_an_index_and_a_ledger_of_the_first_release_keep_working(site, azure):
+def test_a_sync_renews_an_index_and_a_ledger_of_the_first_release(site, azure):
     """Both as that release wrote them: eight fields, ids of its own, and a note with the index's ETag."""
     _, definition = azure.define({"name": "sitecrawl", "fields": FIELDS[:8]})
     old = {"id": "old", "site": site.name, "url": url("a"), "title": "", "headings": [], "text": "A bee."}
@@ -214,11 +216,13 @@ def test_an_index_and_a_ledger_of_the_first_release_keep_working(site, azure):
     site.table(LedgerEntry).put([entry])
     options = Options(**azure.options())
 
-    assert [(hit.id, hit.link) for hit in search(site, options, "bee wasp")] == [("old", url("a"))]
+    with pytest.raises(SearchError, match="run sitecrawl sync"):
+        search(site, options, "bee wasp")
     with pytest.raises(SearchError, match="run sitecrawl sync"):
         search(site, options, "bee", under="/a")
     push(SiteStore(site.store, "another"), azure)  # adds the newer fields
-    assert [hit.id for hit in search(site, options, "bee wasp")] == ["old"]
+    with pytest.raises(SearchError, match="run sitecrawl sync"):
+        search(site, options, "bee wasp")
 
     assert push(site, azure) == SyncResult(written=2, deleted=1)
     assert [hit.headings for hit in search(site, options, "bees", under="/a")] == [["About bee"]]

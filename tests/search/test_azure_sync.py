@@ -7,10 +7,10 @@ import pytest
 
 from sitecrawl.config import Options
 from sitecrawl.errors import StoreError
-from sitecrawl.search import SyncResult, sync, sync_remote
-from sitecrawl.search.ledger import Ledger, LedgerEntry
-from sitecrawl.search.pages import chunks_of
-from sitecrawl.search.sinks.documents import chunk_of
+from sitecrawl.search import SyncResult, sync, sync_after_run
+from sitecrawl.search.chunking import chunks_of
+from sitecrawl.search.remote.ledger import Ledger, LedgerEntry
+from sitecrawl.search.remote.sink import chunk_of
 from sitecrawl.search.vectors import Vector, text_to_embed
 from sitecrawl.store import SiteStore
 from tests.search.fake_azure import FakeAzure
@@ -37,7 +37,7 @@ def die_before_recording(monkeypatch, site, azure, **options):
 
 
 def test_nothing_is_sent_without_an_endpoint(site, options):
-    assert sync_remote(site, options) is None
+    assert sync_after_run(site, options) is None
 
 
 def test_a_document_carries_the_page(site, azure):

@@ -4,8 +4,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from sitecrawl.convert.html import extract
-from sitecrawl.search.markdown import plain
-from sitecrawl.search.pages import chunks_of
+from sitecrawl.search.chunking import chunks_of, plain_text
 from sitecrawl.store import Page
 
 CODE = "```python\n# not a heading\n\n" + "print('hello')\n" * 8 + "```"
@@ -132,8 +131,8 @@ def test_chunks_keep_the_limit_and_lose_no_text(markdown, limit, anchors):
 
 def test_plain_text_drops_marks_and_link_targets_only():
     links = '[`a[0](x)`](https://e.com/a_(b)) or ![*an* icon](/i.png "A (tip)")'
-    assert plain(links) == "a[0](x) or an icon"
-    assert plain(r"**Use** 2 \* 3, `**kwargs`, f[0](y)") == "Use 2 * 3, **kwargs, f[0](y)"
+    assert plain_text(links) == "a[0](x) or an icon"
+    assert plain_text(r"**Use** 2 \* 3, `**kwargs`, f[0](y)") == "Use 2 * 3, **kwargs, f[0](y)"
 
 
 def test_ids_are_unique_and_outlast_edits_elsewhere():

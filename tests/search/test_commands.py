@@ -132,4 +132,4 @@ def test_the_ready_site_file_fills_an_index(local_site, azure):
     path = Path(__file__).parents[2] / "pipelines-config" / "azure-search.yaml"
     search.check(load_options({"config": path}))
     put(local_site, "a", "Text.")
-    assert search.sync_remote(local_site, load_options({"config": path, **azure.options()})).written == 1
+    assert search.sync_after_run(local_site, load_options({"config": path, **azure.options()})).written == 1

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sitecrawl.errors import SearchError, StoreError, UsageError
-from sitecrawl.search import SyncResult, embedded, pages, search, sync
+from sitecrawl.search import SyncResult, changes, embedded, search, sync
 from sitecrawl.search.embedded import keywords
 from sitecrawl.store import RunRecord, SiteStore, open_store
 from tests.search.pages import finish_run, put, remove, sections, url
@@ -167,7 +167,7 @@ def test_the_best_of_very_many_matches_are_found(local_site, options, monkeypatc
     put(local_site, "other", "Nothing here.")
     queries = [("walrus seal ice", []), ("ice", []), ("walrus seal ice", ["2"])]
     scoring_all = [found(local_site, options, query, tags=tags) for query, tags in queries]
-    monkeypatch.setattr(keywords, "MOST_SCORED", 202)
+    monkeypatch.setattr(keywords, "MAX_SCORED_CHUNKS", 202)
     assert [found(local_site, options, query, tags=tags) for query, tags in queries] == scoring_all
     assert [names[0] for names in scoring_all] == ["both", "heading", "p2"]
 
@@ -221,7 +221,7 @@ def test_an_unchanged_site_is_not_read_again(filled, options, monkeypatch):
     sync(filled, options)
     finish_run(filled)
     assert sync(filled, options) == SyncResult()
-    monkeypatch.delattr(pages, "differing")
+    monkeypatch.delattr(embedded, "outdated_pages")
     assert found(filled, options, "cafe") == ["french"]
 
 
@@ -271,17 +271,16 @@ def test_a_file_from_another_store_is_corrected(filled, options, tmp_path):
 
 
 def test_an_interrupted_catch_up_carries_on(filled, options, monkeypatch):
-    read = pages.live_among
-
-    def failing(site, urls):
-        if url("link") in urls:
-            raise StoreError("the store went away")
-        return read(site, urls)
+    def failing(*arguments):
+        for pages in changes.outdated_pages(*arguments):
+            if url("link") in pages:
+                raise StoreError("the store went away")
+            yield pages
 
     with monkeypatch.context() as patch:
-        patch.setattr(pages, "PAGES_PER_READ", 5)
+        patch.setattr(changes, "PAGES_PER_READ", 5)
         patch.setattr(embedded, "CHUNKS_PER_COMMIT", 5)
-        patch.setattr(pages, "live_among", failing)
+        patch.setattr(embedded, "outdated_pages", failing)
         with pytest.raises(StoreError):
             sync(filled, options)
     assert sync(filled, options) == SyncResult(written=4)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sitecrawl.search import SyncResult, search, sync_remote
+from sitecrawl.search import SyncResult, search, sync_after_run
 from sitecrawl.store import SiteStore
 from tests.search.pages import put, sections, url
 
@@ -23,7 +23,7 @@ PAGES = {
 def find(engine, local_site):
     for name, markdown in PAGES.items():
         put(local_site, name, markdown, tags=["all", *name.split("/")[:1], "it's"])
-    assert not sync_remote(local_site, engine.options()).errors
+    assert not sync_after_run(local_site, engine.options()).errors
 
     def find(query, **filters):
         return [
@@ -76,13 +76,13 @@ def test_nothing_typed_is_syntax(find):
 def test_a_long_page_hides_no_other(engine, local_site):
     put(local_site, "long", sections(*(f"fox {number}" for number in range(200))))
     put(local_site, "short", "A fox is named once here, among a good many other words.")
-    sync_remote(local_site, engine.options())
+    sync_after_run(local_site, engine.options())
     assert url("short") in [hit.url for hit in search(local_site, engine.options(), "fox")]
 
 
 def test_a_hit_carries_its_chunk(engine, local_site):
     put(local_site, "b", sections("ant", "bee"), title="Insects", tags=["t"], metadata={"n": 1})
-    sync_remote(local_site, engine.options())
+    sync_after_run(local_site, engine.options())
     (hit,) = search(local_site, engine.options(), "bee")
     assert engine.chunks()[hit.id].items() <= vars(hit).items()
     assert (hit.position, hit.metadata, hit.snippet) == (1, {"n": 1}, "About bee Text on bee.")
@@ -96,9 +96,9 @@ def test_with_embeddings_a_search_is_hybrid_and_keeps_its_filters(engine, local_
     put(crowd, "a", sections(*range(60)))
     put(local_site, "a", sections("ant", "bee"), tags=["t"])
     put(local_site, "b", sections("cat"))
-    sync_remote(local_site, engine.options())
-    assert sync_remote(crowd, options) == SyncResult(written=60)
-    assert sync_remote(local_site, options) == SyncResult(written=3)
+    sync_after_run(local_site, engine.options())
+    assert sync_after_run(crowd, options) == SyncResult(written=60)
+    assert sync_after_run(local_site, options) == SyncResult(written=3)
 
     def find(query, **filters):
         return [
@@ -112,6 +112,6 @@ def test_with_embeddings_a_search_is_hybrid_and_keeps_its_filters(engine, local_
     assert len(search(crowd, options, "animals", limit=100)) == 60
 
     azure.dimensions = 16
-    (error,) = sync_remote(local_site, engine.options(**embeddings | {"embeddings_model": "large"})).errors
+    (error,) = sync_after_run(local_site, engine.options(**embeddings | {"embeddings_model": "large"})).errors
     assert "does not fit" in error
     assert "the model gives 16" in error

@@ -1,18 +1,23 @@
 """search_url, logins, certificates, and indexes that someone else made."""
 
 import base64
+import ssl
 import sys
 import threading
 import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+import trustme
+from OpenSSL import crypto
 
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, UsageError
-from sitecrawl.search import SyncResult, check, remote, search, sinks, sync_remote
+from sitecrawl.report.webhook import notify
+from sitecrawl.search import SyncResult, check, remote, search, sync_after_run
 from tests.search import fake_lucene
 from tests.search.fake_azure import FakeAzure
 from tests.search.pages import push, put, sections
@@ -45,7 +50,7 @@ def embeddings(azure):
     ],
 )
 def test_an_address_has_one_spelling_and_no_secret(search_url, address):
-    assert sinks.open_sink(Options(search_url=search_url), "site").address == address
+    assert remote.open_sink(Options(search_url=search_url), "site").address == address
 
 
 @pytest.mark.parametrize(
@@ -104,23 +109,23 @@ def test_a_password_reaches_postgresql_and_no_log_report_or_store(postgresql, we
 
 def test_a_table_that_does_not_fit_is_left_alone(postgresql, site):
     postgresql.sql("CREATE TABLE sitecrawl_chunks (id integer)")
-    assert "it needs a column id of type text" in sync_remote(site, postgresql.options()).errors[0]
+    assert "it needs a column id of type text" in sync_after_run(site, postgresql.options()).errors[0]
 
 
 def test_a_user_who_may_only_write_rows_can_sync_an_existing_table(postgresql, site):
     user = f"user_{uuid.uuid4().hex}"
     postgresql.sql(f"CREATE USER {user} PASSWORD 'hunter2'")
     limited = Options(search_url=postgresql.url(postgresql.database, f"{user}:hunter2"))
-    assert "permission denied for schema public" in sync_remote(site, limited).errors[0]
-    sync_remote(site, postgresql.options())
+    assert "permission denied for schema public" in sync_after_run(site, limited).errors[0]
+    sync_after_run(site, postgresql.options())
     postgresql.sql(f"GRANT SELECT, INSERT, DELETE ON sitecrawl_chunks TO {user}")
     put(site, "a", sections("cat"))
-    assert sync_remote(site, limited) == SyncResult(written=1, deleted=2)
+    assert sync_after_run(site, limited) == SyncResult(written=1, deleted=2)
 
 
 def test_text_that_postgresql_cannot_hold_fails_its_chunk_alone(postgresql, site):
     put(site, "b", "Text.", metadata={"key": "\0"})
-    result = sync_remote(site, postgresql.options())
+    result = sync_after_run(site, postgresql.options())
     assert (result.written, result.failed) == (2, 1)
 
 
@@ -129,7 +134,7 @@ def test_an_opensearch_index_made_elsewhere_gets_the_fields_it_lacks_or_is_left_
     def sync_into(**fields):
         opensearch.drop()
         opensearch.client.indices.create(index=opensearch.index, body={"mappings": {"properties": fields}})
-        return sync_remote(site, opensearch.options())
+        return sync_after_run(site, opensearch.options())
 
     assert "its field site is text, not keyword" in sync_into(site={"type": "text"}).errors[0]
     assert sync_into(rank={"type": "integer"}) == SyncResult(written=2)
@@ -139,13 +144,13 @@ def test_an_opensearch_index_made_elsewhere_gets_the_fields_it_lacks_or_is_left_
 @needs_opensearch
 def test_a_batch_that_is_too_large_for_the_server_is_halved(opensearch, site):
     put(site, "a", "word " * 400_000)
-    assert not sync_remote(site, opensearch.options(chunk_characters=30_000)).errors
+    assert not sync_after_run(site, opensearch.options(chunk_characters=30_000)).errors
     assert sum(len(row["text"]) for row in opensearch.rows()) > 1_500_000
 
 
 @needs_opensearch
 def test_vectors_on_an_opensearch_without_the_plugin_get_a_plain_error(opensearch, site, embeddings):
-    assert "has no k-NN plugin" in sync_remote(site, opensearch.options(**embeddings)).errors[0]
+    assert "has no k-NN plugin" in sync_after_run(site, opensearch.options(**embeddings)).errors[0]
 
 
 @needs_opensearch
@@ -165,6 +170,10 @@ def refusing_logins(tls):
             logins.append(base64.b64decode(self.headers["Authorization"].split()[1]).decode())
             self.send_error(401, explain=f"{logins[-1]} is unknown")
 
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
+
         def log_message(self, *_):
             pass
 
@@ -182,20 +191,51 @@ def test_opensearch_gets_its_login_once_ssl_cert_file_trusts_it(site, private_au
         options = Options(
             search_url=f"opensearch+https://me:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/docs"
         )
-        assert "name that in SSL_CERT_FILE" in sync_remote(site, options).errors[0]
+        assert "name that in SSL_CERT_FILE" in sync_after_run(site, options).errors[0]
         monkeypatch.setenv("SSL_CERT_FILE", private_authority.file)
-        (error,) = sync_remote(site, options).errors
+        (error,) = sync_after_run(site, options).errors
     assert logins == [f"me:{PASSWORD}"]
     assert "answered 401" in error
     assert "hunter2" not in error + str(remote.out_of_reach(site, Options()))
 
 
-def test_azure_and_embeddings_honour_ssl_cert_file(site, azure, private_authority, monkeypatch):
+def test_azure_and_embeddings_honour_ssl_cert_file(site, azure, private_authority, monkeypatch, caplog):
     with FakeAzure(private_authority.tls) as secure:
         untrusted = "has a certificate that is not trusted (unable to get local issuer certificate)"
         assert untrusted in push(site, secure).errors[0]
         assert untrusted in push(site, azure, vectors=True, embeddings_url=f"{secure.endpoint}/v1").errors[0]
         monkeypatch.setenv("SSL_CERT_FILE", f"{private_authority.file}.missing")
-        assert "authority.pem.missing" in push(site, secure).errors[0]
+        assert untrusted in push(site, secure).errors[0]
+        assert "authority.pem.missing" in caplog.text
         monkeypatch.setenv("SSL_CERT_FILE", private_authority.file)
         assert push(site, secure, vectors=True) == SyncResult(written=2)
+
+
+@pytest.mark.parametrize("place", ["SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"])
+def test_every_client_trusts_the_same_authorities(site, private_authority, tmp_path, monkeypatch, place):
+    """SSL_CERT_DIR moves the system's store, in which OpenSSL finds a certificate by its subject's hash."""
+    pem = Path(private_authority.file).read_bytes()
+    (tmp_path / f"{crypto.load_certificate(crypto.FILETYPE_PEM, pem).subject_name_hash():08x}.0").write_bytes(
+        pem
+    )
+    monkeypatch.setenv(place, str(tmp_path) if place == "SSL_CERT_DIR" else private_authority.file)
+    with FakeAzure(private_authority.tls) as secure:
+        assert push(site, secure, vectors=True) == SyncResult(written=2)
+    with refusing_logins(private_authority.tls) as (port, logins):
+        sync_after_run(site, Options(search_url=f"opensearch+https://search:x@127.0.0.1:{port}/docs"))
+        notify(Options(webhook_url=f"https://hook:x@127.0.0.1:{port}/"), {"findings": []})
+    assert logins == ["search:x", "hook:x"]
+
+
+def test_a_trusted_certificate_for_another_host_is_refused(site, azure, tmp_path, monkeypatch):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("other.example").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    with FakeAzure(tls) as wrong:
+        results = [
+            push(site, wrong),
+            push(site, azure, vectors=True, embeddings_url=f"{wrong.endpoint}/v1"),
+            sync_after_run(site, Options(search_url=f"opensearch+{wrong.endpoint}/docs")),
+        ]
+    assert all("not trusted (IP address mismatch" in result.errors[0] for result in results)

@@ -13,9 +13,10 @@ import pytest
 from sitecrawl import search
 from sitecrawl.config import Options, load_options
 from sitecrawl.errors import SearchError
-from sitecrawl.search import SyncResult, calls, remote, sending, sync_remote
-from sitecrawl.search.ledger import LedgerEntry
-from sitecrawl.search.sinks.documents import CHUNK_FIELDS
+from sitecrawl.search import SyncResult, calls, remote, sync_after_run
+from sitecrawl.search.remote import syncing
+from sitecrawl.search.remote.ledger import LedgerEntry
+from sitecrawl.search.remote.sink import CHUNK_FIELDS
 from sitecrawl.store import SiteStore
 from tests.search.pages import finish_run, put, remove, sections, url
 from tests.website import ROOT, json_lines, run, sitecrawl
@@ -24,16 +25,16 @@ from tests.website import ROOT, json_lines, run, sitecrawl
 KILLED_AFTER_A_BATCH = """
 import os, signal, sys
 from sitecrawl import cli
-from sitecrawl.search import sending
+from sitecrawl.search.remote import syncing
 
-sending.MAX_ITEMS = 2
-send = getattr(sending.Sender, sys.argv[1])
+syncing.MAX_BATCH_ITEMS = 2
+send = getattr(syncing.Sender, sys.argv[1])
 
 def die(*arguments):
     next(send(*arguments))
     os.kill(os.getpid(), signal.SIGKILL)
 
-setattr(sending.Sender, sys.argv.pop(1), die)
+setattr(syncing.Sender, sys.argv.pop(1), die)
 cli.main()
 """
 
@@ -53,24 +54,24 @@ def assert_in_step(engine, site, options):
         lines = json_lines(run(sitecrawl("chunks", site.name, "--out", options.out)).stdout)
         assert lines
         assert engine.chunks() == {line["id"]: {name: line[name] for name in CHUNK_FIELDS} for line in lines}
-        assert sync_remote(site, engine.options()) == SyncResult()
+        assert sync_after_run(site, engine.options()) == SyncResult()
 
     return check
 
 
 def test_the_index_is_created_and_then_follows_the_site(engine, site, assert_in_step):
-    assert sync_remote(site, engine.options()) == SyncResult(written=5)
+    assert sync_after_run(site, engine.options()) == SyncResult(written=5)
     assert_in_step()
     put(site, "a", sections("fox"))
     remove(site, "b/c%20d")
-    assert sync_remote(site, engine.options()) == SyncResult(written=1, deleted=5)
+    assert sync_after_run(site, engine.options()) == SyncResult(written=1, deleted=5)
     assert_in_step()
 
 
 @pytest.mark.parametrize(("step", "held"), [("upload", 2), ("delete", 3)])
 def test_a_kill_in_mid_sync(engine, site, options, assert_in_step, step, held):
     if step == "delete":
-        sync_remote(site, engine.options())
+        sync_after_run(site, engine.options())
         remove(site, "a")
     variables = {f"SITECRAWL_{name.upper()}": value for name, value in engine.settings.items()}
     arguments = ["sync", site.name, "--out", options.out]
@@ -83,7 +84,7 @@ def test_a_kill_in_mid_sync(engine, site, options, assert_in_step, step, held):
 
 
 def test_a_server_restart_in_mid_sync(engine, site, assert_in_step, monkeypatch):
-    upload = sending.Sender.upload
+    upload = syncing.Sender.upload
 
     def stop_the_server_after_a_batch(*arguments):
         for number, outcome in enumerate(upload(*arguments)):
@@ -92,34 +93,34 @@ def test_a_server_restart_in_mid_sync(engine, site, assert_in_step, monkeypatch)
             yield outcome
 
     with monkeypatch.context() as patch:
-        patch.setattr(sending, "MAX_ITEMS", 2)
-        patch.setattr(sending.Sender, "upload", stop_the_server_after_a_batch)
+        patch.setattr(syncing, "MAX_BATCH_ITEMS", 2)
+        patch.setattr(syncing.Sender, "upload", stop_the_server_after_a_batch)
         try:
-            result = sync_remote(site, engine.options())
+            result = sync_after_run(site, engine.options())
         finally:
             engine.server.start()
     assert (result.written, result.failed) == (2, 3)
     assert "cannot be reached" in result.errors[0]
-    assert sync_remote(site, engine.options()) == SyncResult(written=3)
+    assert sync_after_run(site, engine.options()) == SyncResult(written=3)
     assert_in_step()
 
 
 def test_a_refused_item_holds_back_no_other(engine, site, assert_in_step):
-    sync_remote(site, engine.options())
+    sync_after_run(site, engine.options())
     engine.refuse()
     put(site, "c", sections("gnu", "poison", "hen"))
-    result = sync_remote(site, engine.options())
+    result = sync_after_run(site, engine.options())
     assert (result.written, result.failed, len(result.errors)) == (2, 1, 1)
     assert result.errors[0].startswith(f"{url('c')}: {engine.name} at ")
     engine.heal()
-    assert sync_remote(site, engine.options()) == SyncResult(written=1)
+    assert sync_after_run(site, engine.options()) == SyncResult(written=1)
     assert_in_step()
 
 
 def test_a_deleted_index_is_filled_again(engine, site, assert_in_step):
-    sync_remote(site, engine.options())
+    sync_after_run(site, engine.options())
     engine.drop()
-    assert sync_remote(site, engine.options()) == SyncResult(written=5)
+    assert sync_after_run(site, engine.options()) == SyncResult(written=5)
     assert_in_step()
 
 
@@ -128,7 +129,7 @@ def test_sites_create_and_share_one_index_at_once(engine, site):
     for other in others:
         put(other, "a", sections("ant"))
     with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda each: sync_remote(each, engine.options()), [site, *others]))
+        results = list(pool.map(lambda each: sync_after_run(each, engine.options()), [site, *others]))
     assert results == [SyncResult(written=5), SyncResult(written=1), SyncResult(written=1)]
     assert len(search.search(others[0], engine.options(), "ant bee")) == 1
 
@@ -137,19 +138,19 @@ def test_sites_create_and_share_one_index_at_once(engine, site):
 
 
 def test_forgetting_can_be_repeated_and_needs_the_server(engine, site, monkeypatch):
-    sync_remote(site, engine.options())
+    sync_after_run(site, engine.options())
     (line,) = remote.out_of_reach(site, Options())
     assert ("search_url" in line) == ("search_url" in engine.settings)
     assert not remote.out_of_reach(site, engine.options())
-    delete = sending.Sender.delete
+    delete = syncing.Sender.delete
 
     def lose_the_answer(*arguments):
         next(delete(*arguments))
         raise SearchError("no answer")
 
     with monkeypatch.context() as patch:
-        patch.setattr(sending, "MAX_ITEMS", 2)
-        patch.setattr(sending.Sender, "delete", lose_the_answer)
+        patch.setattr(syncing, "MAX_BATCH_ITEMS", 2)
+        patch.setattr(syncing.Sender, "delete", lose_the_answer)
         with pytest.raises(SearchError):
             remote.forget(site, engine.options())
     assert len(engine.chunks()) == 3
@@ -162,7 +163,7 @@ def test_forgetting_can_be_repeated_and_needs_the_server(engine, site, monkeypat
 
 
 def test_forgetting_succeeds_when_the_index_is_gone(engine, site):
-    sync_remote(site, engine.options())
+    sync_after_run(site, engine.options())
     engine.drop()
     remote.forget(site, engine.options())
     assert not remote.out_of_reach(site, Options())
@@ -181,11 +182,11 @@ def test_one_healthy_sync_repairs_any_history(engine, site, assert_in_step):
         if chance.random() < 0.15:
             engine.drop()
         checks = iter(range(chance.randrange(30)))  # how often the sync may ask before it has to stop
-        sync_remote(site, engine.options(), is_stopping=lambda checks=checks: next(checks, None) is None)
+        sync_after_run(site, engine.options(), is_stopping=lambda checks=checks: next(checks, None) is None)
         for thread in threading.enumerate():  # a request that was left behind
             if thread.name == calls.THREAD_NAME:
                 thread.join()
-    assert not sync_remote(site, engine.options()).errors
+    assert not sync_after_run(site, engine.options()).errors
     assert_in_step()
 
 
@@ -193,7 +194,7 @@ def test_the_ready_site_file_fills_the_index(engine, site):
     name = {"Azure AI Search": "azure-search"}.get(engine.name, engine.name.lower())
     path = ROOT / "pipelines-config" / f"{name}.yaml"
     assert remote.name_of(load_options({"config": path})) == engine.name
-    assert sync_remote(site, load_options({"config": path, **engine.settings})) == SyncResult(written=5)
+    assert sync_after_run(site, load_options({"config": path, **engine.settings})) == SyncResult(written=5)
 
 
 @pytest.fixture(params=["azure", "opensearch", "postgresql", "embeddings"])
@@ -212,13 +213,13 @@ def hanging(request, azure):
 
 def test_a_sync_stops_while_the_service_hangs(site, hanging):
     options, has_connected = hanging
-    result = sync_remote(site, options, is_stopping=has_connected)
+    result = sync_after_run(site, options, is_stopping=has_connected)
     assert result.errors == [str(calls.SyncStoppedError())]
 
 
 def test_a_sync_stops_during_a_pause(site, azure):
     azure.fail_requests(429, times=None, retry_after=60)
-    result = sync_remote(site, Options(**azure.options()), is_stopping=lambda: "write" in azure.requests)
+    result = sync_after_run(site, Options(**azure.options()), is_stopping=lambda: "write" in azure.requests)
     assert (result.failed, result.errors) == (5, [str(calls.SyncStoppedError())])
     assert azure.requests.count("write") == 1
 

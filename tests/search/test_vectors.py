@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, SearchError, UsageError
-from sitecrawl.search import SyncResult, check, search, sync, sync_remote
+from sitecrawl.search import SyncResult, check, search, sync, sync_after_run
 from sitecrawl.search.embedders import open_embedder
 from sitecrawl.search.vectors import Vector, unpack
 from tests.search.models import EmbeddingsServer, write_model
@@ -59,7 +59,7 @@ def found(site, options, query, **filters):
 
 def test_a_run_embeds_and_later_searches_use_its_model(site, options, embeddings):
     fill(site, **embeddings)
-    assert sync_remote(site, options.model_copy(update=embeddings)) == SyncResult(written=3)
+    assert sync_after_run(site, options.model_copy(update=embeddings)) == SyncResult(written=3)
     for query, page in [("automobile", "garage/a"), ("physician", "clinic"), ("ocean", "beach")]:
         assert found(site, options, query)[0] == page
 
@@ -122,7 +122,7 @@ def test_a_search_does_not_wait_for_another_process_to_embed(local_site, served,
 
 def test_a_stopped_sync_keeps_its_vectors(local_site, served, server):
     fill_many(local_site, 150)
-    stopped = sync_remote(local_site, served, is_stopping=lambda: bool(local_site.table(Vector).count()))
+    stopped = sync_after_run(local_site, served, is_stopping=lambda: bool(local_site.table(Vector).count()))
     assert (stopped.written, stopped.failed) == (60, 90)
     assert "stopped" in stopped.errors[0]
     (served.site_folder / "search.db").unlink()
@@ -166,7 +166,7 @@ def test_a_server_that_is_down_fails_the_sync_but_not_a_plain_search(
 ):
     server.refuse = lambda texts: 500
     fill(local_site, **server.options)
-    result = sync_remote(local_site, served)
+    result = sync_after_run(local_site, served)
     assert (result.written, result.failed, len(result.errors)) == (0, 3, 1)
     assert found(local_site, options, "car") == ["garage/a"]
     assert "by words alone: the embeddings endpoint" in caplog.text
@@ -206,7 +206,7 @@ def test_a_model_that_cannot_work_is_named(local_site, options, model, monkeypat
     with pytest.raises(UsageError, match=r"must hold tokenizer\.json"):
         check(Options(embeddings_model=f"{model}/onnx"))
     Path(model, "onnx", "model.onnx").write_text("no model")
-    (error,) = sync_remote(local_site, options.model_copy(update={"embeddings_model": model})).errors
+    (error,) = sync_after_run(local_site, options.model_copy(update={"embeddings_model": model})).errors
     assert error.startswith(f"the model {model} cannot be loaded")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(MissingExtraError, match="vectors"):

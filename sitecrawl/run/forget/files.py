@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sitecrawl.release.archive import Archive, hash_file, name_on_disk
-from sitecrawl.search.embedded.file import ALL_FILES as INDEX_FILES
+from sitecrawl.search import INDEX_FILES
 from sitecrawl.store import SiteStore
 
 # The reports have no hash on record, so they are known by how they begin.

@@ -15,8 +15,7 @@ from sitecrawl.release.redaction import redact
 from sitecrawl.report.files import describe_sitemaps, for_the_record, stored_report, write_report
 from sitecrawl.report.totals import Report, count_changes
 from sitecrawl.run.session import begin_run
-from sitecrawl.search.embedded.file import IndexFile
-from sitecrawl.search.pages import chunks_of
+from sitecrawl.search import IndexFile, chunks_of
 from sitecrawl.store import Page, Range, RunRecord, SiteStore, State, Version, batched
 from sitecrawl.store.records import version_key
 

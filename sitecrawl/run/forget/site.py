@@ -7,8 +7,7 @@ from sitecrawl.config import Options
 from sitecrawl.release.archive import Environment, Piece, Provenance, Release, ReleasedFile
 from sitecrawl.release.settings import Declaration
 from sitecrawl.run.forget.files import remove_output
-from sitecrawl.search.ledger import LedgerEntry
-from sitecrawl.search.vectors import Vector
+from sitecrawl.search import LedgerEntry, Vector
 from sitecrawl.store import Not, SiteStore
 from sitecrawl.store.contract import Record
 from sitecrawl.store.migration import CRAWL_RECORDS

@@ -11,23 +11,36 @@ from opensearchpy import NotFoundError, OpenSearch, OpenSearchException, Request
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SearchError, UsageError
+from sitecrawl.fetch.certificates import ssl_context
 from sitecrawl.search import calls
 from sitecrawl.search.calls import StatusError, UnreachableError
 from sitecrawl.search.ranking import Match
-from sitecrawl.search.sinks import opensearch_schema, search_url
-from sitecrawl.search.sinks.contract import Refusal
-from sitecrawl.search.sinks.documents import (
-    CHUNK_FIELDS,
-    HEADING_WEIGHT,
-    Clause,
-    Criteria,
-    Document,
-    chunk_of,
-)
-from sitecrawl.search.trust import authorities
+from sitecrawl.search.remote import sink
+from sitecrawl.search.remote.sink import CHUNK_FIELDS, HEADING_WEIGHT, Clause, Criteria, Document, Refusal
 
 INDEX_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,254}")
-PASSING_ITEMS = (409, 429, 503)
+RETRYABLE_ITEM_STATUSES = (409, 429, 503)
+
+KEYWORD, TEXT = {"type": "keyword"}, {"type": "text"}
+WORDS = TEXT | {"analyzer": "sitecrawl"}
+FIELDS: dict[str, dict[str, Any]] = {
+    "id": KEYWORD,
+    "site": KEYWORD,
+    "url": KEYWORD,
+    "link": KEYWORD,
+    "title": TEXT,
+    "headings": TEXT,
+    "position": {"type": "integer"},
+    "text": TEXT,
+    "tags": KEYWORD,
+    "metadata": {"type": "object", "enabled": False},  # kept but not indexed: sites differ in its keys
+    "paths": KEYWORD,
+    "words": WORDS,
+    "heading_words": WORDS,
+}
+# The built-in English analyzer would drop "not", "if" and "with", which are keywords in a manual.
+ANALYSIS = {"analyzer": {"sitecrawl": {"tokenizer": "whitespace", "filter": ["porter_stem"]}}}
+VECTOR = {"type": "knn_vector", "method": {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}}
 
 if not logging.getLogger("opensearch").level:  # or a crawl's log gets every request, and tracebacks
     logging.getLogger("opensearch").setLevel(logging.ERROR)
@@ -37,7 +50,7 @@ class OpenSearchSink:
     name = "OpenSearch"
 
     def __init__(self, options: Options, site_name: str) -> None:
-        self._url = url = search_url.parse(options.search_url or "")
+        self._url = url = sink.parse_search_url(options.search_url or "")
         self._prefix, _, self._index = url.name.rpartition("/")  # a proxy may serve it under a path
         if not url.host or url.parameters or not INDEX_NAME.fullmatch(self._index):
             raise UsageError(
@@ -47,22 +60,22 @@ class OpenSearchSink:
         self._is_secure = url.scheme.endswith("https")
         self._port = url.port or (443 if self._is_secure else 80)
         self._site_name = site_name
-        self.address = f"{url.scheme}://{search_url.authority(url.host, self._port)}/{url.name}"
+        self.address = f"{url.scheme}://{sink.host_and_port(url.host, self._port)}/{url.name}"
         self.secrets = [url.password]
 
     def prepare(self, dimensions: int) -> None:
-        with _failures():
+        with _translating_errors():
             try:
                 (found, *_) = self._client.indices.get_mapping(index=self._index).values()
                 fields = found["mappings"].get("properties", {})
             except NotFoundError:
                 self._create()
-                fields = opensearch_schema.FIELDS
-            if missing := opensearch_schema.missing(fields, dimensions):
-                self._add(missing)
+                fields = FIELDS
+            if missing := _missing_fields(fields, dimensions):
+                self._add_fields(missing)
 
     def holds(self, chunk_id: str) -> bool:
-        with _failures():
+        with _translating_errors():
             return bool(self._client.exists(index=self._index, id=chunk_id))
 
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
@@ -92,25 +105,28 @@ class OpenSearchSink:
         return OpenSearch(
             [{"host": url.host, "port": self._port, "url_prefix": self._prefix, "use_ssl": self._is_secure}],
             http_auth=login if url.user else None,
-            ca_certs=authorities(),
+            ssl_context=ssl_context() if self._is_secure else None,
             timeout=calls.ANSWER_SECONDS,
             max_retries=0,
         )
 
-    def _create(self) -> None:
-        """Vectors can be added later only if k-NN is on from the start. A cluster without it refuses that."""
-        for has_knn in (True, False):
-            try:
-                self._client.indices.create(index=self._index, body=opensearch_schema.definition(has_knn))
-            except RequestError as error:
-                if error.error == "resource_already_exists_exception":
-                    raise StatusError("another site created the index meanwhile", 409) from None
-                if not (has_knn and "index.knn" in _reason(error.info)):
-                    raise
-            else:
-                return
+    def _create(self, *, knn: bool = True) -> None:
+        """Create the index with k-NN on, which cannot be done later, unless the cluster lacks that plugin."""
+        settings = {"analysis": ANALYSIS, "index.auto_expand_replicas": "0-1"}
+        body = {
+            "settings": settings | ({"index.knn": True} if knn else {}),
+            "mappings": {"properties": FIELDS},
+        }
+        try:
+            self._client.indices.create(index=self._index, body=body)
+        except RequestError as error:
+            if error.error == "resource_already_exists_exception":
+                raise StatusError("another site created the index meanwhile", 409) from None
+            if not (knn and "index.knn" in _reason(error.info)):
+                raise
+            self._create(knn=False)
 
-    def _add(self, fields: dict[str, Any]) -> None:
+    def _add_fields(self, fields: dict[str, Any]) -> None:
         try:
             self._client.indices.put_mapping(index=self._index, body={"properties": fields})
         except RequestError as error:
@@ -121,7 +137,7 @@ class OpenSearchSink:
             raise
 
     def _bulk(self, lines: list[dict[str, Any]]) -> dict[str, Refusal | None]:
-        with _failures():
+        with _translating_errors():
             answer = self._client.bulk(index=self._index, body=lines, params={"refresh": "true"})
         return {
             result["_id"]: _refusal(action, result)
@@ -138,12 +154,38 @@ class OpenSearchSink:
 
     def _search(self, query: dict[str, Any], limit: int) -> list[Match]:
         body = {"query": query, "size": limit, "_source": CHUNK_FIELDS, "track_total_hits": False}
-        with _failures(), suppress(NotFoundError):
+        with _translating_errors(), suppress(NotFoundError):
             answer = self._client.search(
                 index=self._index, body=body, params={"allow_partial_search_results": "false"}
             )
-            return [Match(chunk_of(hit["_source"]), hit["_score"]) for hit in answer["hits"]["hits"]]
+            return [Match(sink.chunk_of(hit["_source"]), hit["_score"]) for hit in answer["hits"]["hits"]]
         raise SearchError(f"has no index {self._index}: run sitecrawl sync")
+
+
+def _missing_fields(present: dict[str, Any], dimensions: int) -> dict[str, Any]:
+    """The fields to add to an index. Raises if one that is present does not fit."""
+    wanted = FIELDS | ({"vector": VECTOR | {"dimension": dimensions}} if dimensions else {})
+    for name, field in wanted.items():
+        if name in present and (fault := _mismatch(field, present[name])):
+            raise SearchError(
+                f"has an index that does not fit: its field {name} {fault}; "
+                "delete it, or name another in search_url"
+            )
+    # An index that was made elsewhere lacks our analyzer, and one cannot be added while the index is open.
+    return {
+        name: TEXT | {"analyzer": "english"} if field is WORDS else field
+        for name, field in wanted.items()
+        if name not in present
+    }
+
+
+def _mismatch(wanted: dict[str, Any], found: dict[str, Any]) -> str:
+    kind = found.get("type", "object")
+    if kind != wanted["type"] and not (wanted["type"] == "object" and kind == "flat_object"):
+        return f"is {kind}, not {wanted['type']}"
+    if found.get("dimension") != wanted.get("dimension"):
+        return f"has {found.get('dimension')} dimensions, and the model gives {wanted.get('dimension')}"
+    return ""
 
 
 def _phrase(field: str, term: Clause, weight: float = 1) -> dict[str, Any]:
@@ -154,7 +196,7 @@ def _refusal(action: str, result: dict[str, Any]) -> Refusal | None:
     status = result["status"]
     if status < 300 or (action, status) == ("delete", 404):
         return None
-    return Refusal(f"answered {status}: {_reason(result)}", status in PASSING_ITEMS)
+    return Refusal(f"answered {status}: {_reason(result)}", status in RETRYABLE_ITEM_STATUSES)
 
 
 def _reason(answer: Any) -> str:
@@ -163,12 +205,12 @@ def _reason(answer: Any) -> str:
 
 
 @contextmanager
-def _failures() -> Iterator[None]:
+def _translating_errors() -> Iterator[None]:
     try:
         yield
     except TransportError as error:
         if not isinstance(error.status_code, int):
-            raise UnreachableError(error.error) from None
+            raise UnreachableError(error.error) from error
         cause = _reason(error.info) or error.error or "no reason given"
         raise StatusError(cause, error.status_code) from None
     except OpenSearchException as error:  # such as HTML from something that is not OpenSearch

@@ -1,4 +1,4 @@
-"""The store's record of what a remote index holds.
+"""The store's record of what each search server's index holds.
 
 An id is recorded as in doubt before it is sent, and confirmed once it is acknowledged. Whenever a
 process dies, the index therefore holds no chunk that the ledger cannot name.
@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from sitecrawl.search.records import hash_of
+from sitecrawl.search.chunking import hash_of
 from sitecrawl.store import Range, SiteStore, batched
 
 IN_DOUBT = ""
-NOTE = "search "  # and then the address
+NOTE_PREFIX = "search "  # each index has a note, named by this and its address
 
 
 @dataclass(slots=True)
@@ -22,39 +22,39 @@ class LedgerEntry:
     TABLE: ClassVar[str] = "search_entries"
 
     key: str  # a hash of the index's address, a space, and the URL
-    epoch: int = 0
+    epoch: int = 0  # the ledger's when this was written; under a later one, all its chunks are in doubt
     stamp: str = ""  # empty until the index holds exactly the page's chunks
     chunks: dict[str, str] = field(default_factory=dict)  # id -> a hash of the chunk, or IN_DOUBT
     vectors: list[str] = field(default_factory=list)  # the keys of the vectors that its chunks use
 
 
 class Ledger:
-    """Its note has the index's address and the epoch. An entry of an older epoch confirms nothing."""
+    """A site's entries for the index at one address."""
 
     def __init__(self, site: SiteStore, address: str) -> None:
         self._site = site
         self._entries = site.table(LedgerEntry)
-        self._prefix = hash_of(address)[:12]
-        self._note = NOTE + address
+        self._prefix = f"{hash_of(address)[:12]} "
+        self._note = NOTE_PREFIX + address
         noted = site.note(self._note)
         self._is_noted = noted is not None
         self._epoch: int = noted[0] if noted else 0
 
     def doubt_everything(self) -> None:
-        """One write voids every confirmation, and keeps the ids."""
+        """Put every chunk in doubt with a single write, by starting a new epoch."""
         self._epoch += 1
         self._write_note()
 
     def stamps(self) -> Iterator[tuple[str, str]]:
         for entry in self._scan(["epoch", "stamp"]):
-            yield entry.key.partition(" ")[2], entry.stamp if entry.epoch == self._epoch else ""
+            yield entry.key.removeprefix(self._prefix), entry.stamp if entry.epoch == self._epoch else ""
 
-    def a_confirmed_id(self) -> str | None:
+    def any_confirmed_id(self) -> str | None:
         entries = (entry for entry in self._scan(["epoch", "chunks"]) if entry.epoch == self._epoch)
         return next((key for entry in entries for key, held in entry.chunks.items() if held), None)
 
     def read(self, urls: Sequence[str]) -> Iterator[tuple[str, LedgerEntry]]:
-        keys = {url: f"{self._prefix} {url}" for url in urls}
+        keys = {url: self._prefix + url for url in urls}
         found = self._entries.get_many(keys.values())
         for url, key in keys.items():
             entry = found.get(key) or LedgerEntry(key)
@@ -73,27 +73,29 @@ class Ledger:
         return not any(entry.chunks for entry in self._scan(["chunks"]))
 
     def erase(self) -> None:
-        self._entries.delete(key=self._keys())
+        self._entries.delete(key=_starting_with(self._prefix))
         self._site.notes.delete(name=self._note)
 
     def _write_note(self) -> None:
         self._site.set_note(self._note, [self._epoch])
         self._is_noted = True
 
-    def _keys(self) -> Range:
-        return Range(f"{self._prefix} ", f"{self._prefix}!")
-
     def _scan(self, columns: Sequence[str]) -> Iterator[LedgerEntry]:
-        return self._entries.scan(columns, key=self._keys())
+        return self._entries.scan(columns, key=_starting_with(self._prefix))
 
 
 def addresses(site: SiteStore) -> list[str]:
-    """Of the indexes that may hold chunks of the site."""
-    notes = site.notes.scan(["name"], name=Range(NOTE, f"{NOTE.strip()}!"))
-    noted = (note.name.removeprefix(NOTE) for note in notes)
+    """The addresses of the indexes that may hold chunks of the site."""
+    notes = site.notes.scan(["name"], name=_starting_with(NOTE_PREFIX))
+    noted = (note.name.removeprefix(NOTE_PREFIX) for note in notes)
     return [address for address in noted if not Ledger(site, address).is_empty()]
 
 
-def vectors_in_use(site: SiteStore) -> Iterator[str]:
-    """By any of the site's remote indexes."""
+def used_vector_keys(site: SiteStore) -> Iterator[str]:
+    """The keys of the vectors that any of the site's search servers uses."""
     return (key for entry in site.table(LedgerEntry).scan(["vectors"]) for key in entry.vectors)
+
+
+def _starting_with(prefix: str) -> Range:
+    """The keys that go on from a prefix which ends in a space. The next character after a space is "!"."""
+    return Range(prefix, f"{prefix[:-1]}!")

@@ -1,0 +1,142 @@
+"""A site's index on a search server: choosing the sink, and searching, syncing or forgetting through it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from importlib import import_module
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from sitecrawl.config import Options
+from sitecrawl.errors import MissingExtraError, SearchError, UsageError
+from sitecrawl.search import ranking
+from sitecrawl.search.calls import Caller, never
+from sitecrawl.search.changes import SyncResult
+from sitecrawl.search.query import Query
+from sitecrawl.search.ranking import Match
+from sitecrawl.search.remote import ledger
+from sitecrawl.search.remote.sink import Criteria, Sink, criteria_of
+from sitecrawl.search.remote.syncing import RemoteSync
+from sitecrawl.search.vectors import Embedder, unpack
+from sitecrawl.store import SiteStore
+
+SEARCH_SECONDS = 30
+AZURE_OPTIONS = "azure_search_endpoint and azure_search_index"
+
+
+class SinkKind(NamedTuple):
+    sink: str  # its class, as MODULE:NAME in this package; imported only when it is used
+    client: str  # the library that it needs
+    extra: str  # the extra that installs that library
+    schemes: tuple[str, ...] = ()  # the schemes of search_url that choose it
+
+
+AZURE = SinkKind("azure:AzureSink", "azure.search.documents", "azure")  # chosen by azure_search_endpoint
+SINKS = [
+    AZURE,
+    SinkKind(
+        "opensearch:OpenSearchSink", "opensearchpy", "opensearch", ("opensearch+https", "opensearch+http")
+    ),
+    SinkKind("postgresql:PostgreSQLSink", "psycopg", "postgresql", ("postgresql", "postgres")),
+]
+
+
+def is_configured(options: Options) -> bool:
+    return bool(options.search_url or options.azure_search_endpoint)
+
+
+def open_sink(options: Options, site_name: str) -> Sink:
+    """Raises UsageError if the options cannot work. Uses no network."""
+    if options.search_url and options.azure_search_endpoint:
+        raise UsageError("give search_url or azure_search_endpoint, not both: a run keeps one index in step")
+    by_scheme = {scheme: kind for kind in SINKS for scheme in kind.schemes}
+    kind = (
+        by_scheme.get(options.search_url.strip().partition("://")[0].lower()) if options.search_url else AZURE
+    )
+    if kind is None:
+        raise UsageError(
+            f"search_url: must start with one of {', '.join(f'{each}://' for each in by_scheme)}"
+        )
+    try:
+        import_module(kind.client)
+        sink: Sink = resolve_name(f"{__name__}.{kind.sink}")(options, site_name)
+    except ImportError:
+        raise MissingExtraError("This search server", kind.extra) from None
+    return sink
+
+
+def name_of(options: Options) -> str | None:
+    """The kind of server that the options name, if they name one."""
+    return open_sink(options, "").name if is_configured(options) else None
+
+
+def search(
+    site: SiteStore, options: Options, query: Query, embedder: Embedder | None, limit: int
+) -> list[Match]:
+    """The candidates for `limit` hits, best first."""
+    criteria, wanted = criteria_of(query), ranking.candidate_count(limit)
+    with _connect(site, options) as (sink, call):
+        by_words = _match_words(sink, call, criteria, limit) if criteria.terms else []
+        if embedder is None:
+            return by_words
+        vector = unpack(embedder.embed_query(query.text))
+        by_meaning = call(lambda: sink.nearest(criteria, vector, wanted), timeout=SEARCH_SECONDS)
+    chunks = {chunk.id: chunk for chunk, _ in by_words + by_meaning}
+    scores = ranking.fuse(*([chunk.id for chunk, _ in matches] for matches in (by_words, by_meaning)))
+    return [Match(chunks[chunk_id], score) for chunk_id, score in scores.items()]
+
+
+def _match_words(sink: Sink, call: Caller, criteria: Criteria, limit: int) -> list[Match]:
+    """If a few long pages take every place among the candidates, ask once more, for the other pages."""
+    wanted = ranking.candidate_count(limit)
+    matches = call(lambda: sink.match(criteria, wanted), timeout=SEARCH_SECONDS)
+    urls = {chunk.url for chunk, _ in matches}
+    if len(matches) == wanted and len(urls) * ranking.HITS_PER_PAGE < limit:
+        others = replace(criteria, except_urls=tuple(urls))
+        matches += call(lambda: sink.match(others, wanted), timeout=SEARCH_SECONDS)
+    return matches
+
+
+def sync(
+    site: SiteStore,
+    options: Options,
+    embedder: Embedder | None,
+    is_stopping: Callable[[], bool],
+    *,
+    rebuild: bool,
+) -> SyncResult:
+    """Send the index what it lacks. Failures come back in the result. The caller holds the site's lock."""
+    with _connect(site, options, is_stopping) as (sink, call):
+        return RemoteSync(site, sink, call, options.chunk_characters, embedder).sync(rebuild=rebuild)
+
+
+def forget(site: SiteStore, options: Options) -> int:
+    """Delete the site's chunks from the index that the options name, and return how many those were.
+
+    It is safe to repeat, and raises SearchError if any remain. The caller holds the site's lock.
+    """
+    if not is_configured(options):
+        return 0
+    with _connect(site, options) as (sink, call):
+        result = RemoteSync(site, sink, call, options.chunk_characters, None).delete_all()
+    if result.errors:
+        raise SearchError(result.errors[0])
+    return result.deleted
+
+
+def out_of_reach(site: SiteStore, options: Options) -> list[str]:
+    """A line for each index that may hold chunks of the site, but that the options do not name."""
+    named = open_sink(options, site.name).address if is_configured(options) else None
+    return [
+        f"{address} (give {AZURE_OPTIONS if address.startswith('http') else 'search_url'})"
+        for address in ledger.addresses(site)
+        if address != named
+    ]
+
+
+@contextmanager
+def _connect(
+    site: SiteStore, options: Options, is_stopping: Callable[[], bool] = never
+) -> Iterator[tuple[Sink, Caller]]:
+    with closing(open_sink(options, site.name)) as sink:
+        yield sink, Caller(f"{sink.name} at {sink.address}", *sink.secrets, is_stopping=is_stopping)

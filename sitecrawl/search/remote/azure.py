@@ -1,0 +1,301 @@
+"""One index of an Azure AI Search service, through the official SDK."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+from urllib.parse import urlsplit
+
+from azure.core import MatchConditions
+from azure.core.credentials import AzureKeyCredential, TokenCredential
+from azure.core.exceptions import AzureError, ResourceNotFoundError, ServiceRequestError, ServiceResponseError
+from azure.core.pipeline.transport import RequestsTransport
+from azure.search.documents import SearchClient
+from azure.search.documents.indexes import SearchIndexClient
+from azure.search.documents.models import IndexingResult, VectorizedQuery
+
+from sitecrawl.config import Options
+from sitecrawl.errors import SearchError, UsageError
+from sitecrawl.search import calls
+from sitecrawl.search.calls import StatusError, UnreachableError
+from sitecrawl.search.ranking import Match
+from sitecrawl.search.remote.sink import (
+    CHUNK_FIELDS,
+    HEADING_WEIGHT,
+    Clause,
+    Criteria,
+    Document,
+    Refusal,
+    chunk_of,
+)
+
+INDEX_NAME = re.compile(r"(?=.{2,128}$)[a-z0-9](?:[_-]?[a-z0-9])*")
+RETRYABLE_ITEM_STATUSES = (409, 422, 429, 503)
+SOVEREIGN_CLOUDS = ("search.azure.us", "search.azure.cn")
+ENTRA_ADVICE = (
+    "a new service takes keys only: enable role-based access under Settings > Keys, and give the identity "
+    "the roles Search Service Contributor and Search Index Data Contributor"
+)
+SEARCHED_FIELDS = ["title", "headings", "text"]
+# The analyzer of `words` drops English stop words. So that they are found, a term also counts as typed in
+# the SEARCHED_FIELDS, with this weight.
+AS_TYPED_WEIGHT = 0.1
+
+STRING, STRINGS = "Edm.String", "Collection(Edm.String)"
+VECTOR_PROFILE = "sitecrawl"
+MAX_DIMENSIONS = 4096
+# A built-in analyzer, since adding one of our own would take an existing index offline.
+WORDS = {"analyzer": "en.lucene", "retrievable": False}
+FLAGS = ("key", "searchable", "filterable", "sortable", "facetable")
+
+
+def _field(name: str, kind: str, *flags: str) -> dict[str, Any]:
+    # Every flag is stated: most default to true, and a filterable value may not pass 32,766 bytes.
+    return {"name": name, "type": kind, "retrievable": True} | {flag: flag in flags for flag in FLAGS}
+
+
+FIELDS = [
+    _field("id", STRING, "key", "filterable"),
+    _field("site", STRING, "filterable", "facetable"),
+    _field("url", STRING, "filterable"),
+    _field("title", STRING, "searchable"),
+    _field("headings", STRINGS, "searchable"),
+    _field("text", STRING, "searchable"),
+    _field("tags", STRINGS, "filterable", "facetable"),
+    _field("metadata", STRING),  # JSON: its keys differ from site to site
+    _field("link", STRING),
+    _field("position", "Edm.Int32", "filterable", "sortable"),
+    _field("paths", STRINGS, "filterable"),
+    _field("words", STRINGS, "searchable") | WORDS,
+    _field("heading_words", STRING, "searchable") | WORDS,
+]
+
+if not logging.getLogger("azure").level:  # or a crawl's log gets the headers of every request
+    logging.getLogger("azure").setLevel(logging.WARNING)
+
+
+class AzureSink:
+    name = "Azure AI Search"
+
+    def __init__(self, options: Options, site_name: str) -> None:
+        self._endpoint = (options.azure_search_endpoint or "").rstrip("/")
+        self._index = options.azure_search_index
+        self._key = options.azure_search_key or ""
+        self._site_name = site_name
+        self._resources = ExitStack()
+        self.address = f"{self._endpoint.lower()}/{self._index}"
+        self.secrets = [self._key]
+        self._check_options()
+
+    def prepare(self, dimensions: int) -> None:
+        with self._translating_errors():
+            try:
+                found = self._indexes.get_index(self._index).as_dict()
+            except ResourceNotFoundError:
+                found = None
+            wanted = _with_missing_fields(found or {"name": self._index, "fields": []}, dimensions)
+            if wanted != found:  # if another site changes it first, the condition fails and this is retried
+                condition = MatchConditions.IfNotModified if found else MatchConditions.IfMissing
+                made = self._indexes.create_or_update_index(wanted, match_condition=condition)
+                if not made.name:
+                    raise ValueError("it is not an index")
+
+    def holds(self, chunk_id: str) -> bool:
+        with self._translating_errors(), suppress(ResourceNotFoundError):
+            return bool(self._documents.get_document(chunk_id, selected_fields=["id"]))
+        return False
+
+    def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
+        rows = [each | {"metadata": json.dumps(each["metadata"], ensure_ascii=False)} for each in documents]
+        with self._translating_errors():
+            return self._send("upload", rows)
+
+    def delete(self, chunk_ids: list[str]) -> dict[str, Refusal | None]:
+        with self._translating_errors(), suppress(ResourceNotFoundError):
+            return self._send("delete", [{"id": chunk_id} for chunk_id in chunk_ids])
+        return dict.fromkeys(chunk_ids)
+
+    def match(self, criteria: Criteria, limit: int) -> list[Match]:
+        words = {"search_text": _lucene(criteria.terms), "search_fields": SEARCHED_FIELDS}
+        return self._search(self._filters(criteria), limit, **words, query_type="full", search_mode="any")
+
+    def nearest(self, criteria: Criteria, vector: list[float], limit: int) -> list[Match]:
+        filters = self._filters(criteria)
+        if criteria.required:
+            phrases = _odata_string(_lucene(criteria.required))
+            filters.append(f"search.ismatch({phrases}, '{','.join(SEARCHED_FIELDS)}', 'full', 'any')")
+        query = VectorizedQuery(vector=vector, k_nearest_neighbors=limit, fields="vector")
+        return self._search(filters, limit, vector_queries=[query])
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _check_options(self) -> None:
+        if not INDEX_NAME.fullmatch(self._index):
+            raise UsageError(
+                "azure_search_index: must be 2 to 128 lowercase letters and digits, "
+                "with at most one - or _ between them"
+            )
+        if re.search("[@?#]", self._endpoint):
+            raise UsageError("azure_search_endpoint: must look like https://NAME.search.windows.net")
+        if not self._key.isascii():
+            raise UsageError("azure_search_key: must be ASCII")
+        if not self._key:
+            if urlsplit(self._endpoint).scheme != "https":
+                raise UsageError(
+                    "azure_search_endpoint: Entra ID needs https; for http, give azure_search_key"
+                )
+            import_module("azure.identity")  # if it is missing, say so before the crawl
+
+    def _send(self, action: str, documents: list[Document]) -> dict[str, Refusal | None]:
+        batch: Any = {"value": [{"@search.action": action, **document} for document in documents]}
+        return {result.key: _refusal(result) for result in self._documents.index_documents(batch)}
+
+    def _filters(self, criteria: Criteria) -> list[str]:
+        filters = [f"site eq {_odata_string(self._site_name)}"]
+        filters += [f"tags/any(each: each eq {_odata_string(tag)})" for tag in criteria.tags]
+        filters += [f"paths/any(each: each eq {_odata_string(criteria.under)})"] if criteria.under else []
+        if criteria.except_urls:  # a stored URL holds no space
+            filters.append(f"not search.in(url, {_odata_string(' '.join(criteria.except_urls))}, ' ')")
+        return filters
+
+    def _search(self, filters: list[str], limit: int, **query: Any) -> list[Match]:
+        try:
+            with self._translating_errors():
+                rows = [
+                    *self._documents.search(
+                        **query, filter=" and ".join(filters), select=CHUNK_FIELDS, top=limit
+                    )
+                ]
+        except StatusError as error:
+            if error.status == 404:
+                raise SearchError(f"has no index {self._index}: run sitecrawl sync") from None
+            if error.status == 400:
+                raise StatusError(f"{error} (if the index lacks a field, run sitecrawl sync)", 400) from None
+            raise
+        if any(row.get("link") is None for row in rows):
+            raise SearchError("has chunks that lack a field: run sitecrawl sync")
+        return [
+            Match(chunk_of(row | {"metadata": json.loads(row["metadata"])}), row["@search.score"])
+            for row in rows
+        ]
+
+    @cached_property
+    def _indexes(self) -> SearchIndexClient:
+        return self._resources.enter_context(
+            SearchIndexClient(self._endpoint, self._credential, **self._settings)
+        )
+
+    @cached_property
+    def _documents(self) -> SearchClient:
+        client = SearchClient(self._endpoint, self._index, self._credential, **self._settings)
+        return self._resources.enter_context(client)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        cloud = (urlsplit(self._endpoint).hostname or "").partition(".")[2]
+        return {
+            "retry_total": 0,  # the SDK's own retries give up on a 429 without Retry-After
+            "permit_redirects": False,  # a redirect would carry the key elsewhere
+            "transport": self._transport,
+        } | ({"audience": f"https://{cloud}"} if cloud in SOVEREIGN_CLOUDS else {})
+
+    @cached_property
+    def _transport(self) -> RequestsTransport:
+        session = self._resources.enter_context(calls.http_session())
+        return RequestsTransport(
+            session=session, session_owner=False, connection_timeout=calls.CONNECT_SECONDS
+        )
+
+    @cached_property
+    def _credential(self) -> AzureKeyCredential | TokenCredential:
+        if self._key:
+            return AzureKeyCredential(self._key)
+
+        from azure.identity import DefaultAzureCredential
+
+        try:
+            credential = DefaultAzureCredential(transport=self._transport)
+        except ValueError as error:
+            raise SearchError(f"cannot be used, as signing in with Entra ID failed: {error}") from None
+        return self._resources.enter_context(closing(credential))
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (ServiceRequestError, ServiceResponseError, OSError) as error:
+            raise UnreachableError(str(error)) from getattr(error, "inner_exception", error)
+        except AzureError as error:
+            if (response := getattr(error, "response", None)) is None:
+                raise SearchError(f"cannot be used: {error}") from None
+            failure = calls.status_error(response)
+            if failure.status in (401, 403) and not self._key:
+                raise StatusError(f"{failure} ({ENTRA_ADVICE})", failure.status) from None
+            raise failure from None
+
+
+def _refusal(result: IndexingResult) -> Refusal | None:
+    if result.succeeded:
+        return None
+    status = result.status_code
+    return Refusal(f"answered {status}: {result.error_message}", status in RETRYABLE_ITEM_STATUSES)
+
+
+def _lucene(terms: list[Clause]) -> str:
+    """The terms in Lucene's query syntax. Each is quoted, so that nothing a user types is an operator."""
+    clauses = []
+    for term in terms:
+        typed = re.sub(r'["\\]', " ", term.typed)
+        places = (
+            f'"{typed}"^{AS_TYPED_WEIGHT} words:"{term.words}" heading_words:"{term.words}"^{HEADING_WEIGHT}'
+        )
+        clauses.append(f"{'+' if term.is_required else ''}({places})")
+    return " ".join(clauses)
+
+
+def _odata_string(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))
+
+
+def _with_missing_fields(index: dict[str, Any], dimensions: int) -> dict[str, Any]:
+    """Add to an index's definition what it lacks. Raises if a field does not fit, as none can be changed."""
+    if dimensions > MAX_DIMENSIONS:
+        raise SearchError(f"takes at most {MAX_DIMENSIONS} dimensions, and the model gives {dimensions}")
+    vector = _field("vector", "Collection(Edm.Single)", "searchable")
+    vector |= {"retrievable": False, "dimensions": dimensions, "vectorSearchProfile": VECTOR_PROFILE}
+    wanted = [*FIELDS, vector] if dimensions else FIELDS
+    present = {field["name"]: field for field in index["fields"]}
+    for field in wanted:
+        if present and (fault := _mismatch(field, present.get(field["name"]))):
+            raise SearchError(
+                f"has an index that does not fit: its field {field['name']} {fault}; "
+                "delete it, or name another in azure_search_index"
+            )
+    missing = [field for field in wanted if field["name"] not in present]
+    index = index | {"fields": [*index["fields"], *missing]}
+    if vector in missing:
+        search = dict(index.get("vectorSearch") or {})
+        for part, entry in (("algorithms", {"kind": "hnsw"}), ("profiles", {"algorithm": VECTOR_PROFILE})):
+            entries = search.get(part) or []
+            if all(other["name"] != VECTOR_PROFILE for other in entries):
+                search[part] = [*entries, {"name": VECTOR_PROFILE, **entry}]
+        index["vectorSearch"] = search
+    return index
+
+
+def _mismatch(wanted: dict[str, Any], found: dict[str, Any] | None) -> str:
+    if wanted["key"] and not (found and found.get("key")):
+        return "must be the key"
+    if found is None:
+        return ""
+    if found["type"] != wanted["type"]:
+        return f"is {found['type']}, not {wanted['type']}"
+    if found.get("dimensions") != wanted.get("dimensions"):
+        return f"has {found.get('dimensions')} dimensions, and the model gives {wanted.get('dimensions')}"
+    needed = ["retrievable", "filterable" if wanted["name"] in ("site", "paths") else "searchable"]
+    return next((f"must be {flag}" for flag in needed if wanted[flag] and found.get(flag) is False), "")
