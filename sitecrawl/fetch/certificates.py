@@ -66,7 +66,8 @@ def certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationErr
         seen.add(id(error))
         if isinstance(error, ssl.SSLCertVerificationError) and hasattr(error, "verify_code"):
             return error
-        error = error.__cause__ or error.__context__
+        wrapped = (each for each in error.args if isinstance(each, BaseException))  # as urllib3 passes it on
+        error = error.__cause__ or error.__context__ or next(wrapped, None)
     return None
 
 
