@@ -51,7 +51,7 @@ def check(options: Options) -> None:
     """Refuse search options that cannot work. Uses no network."""
     embedders.check(options)
     if remote.is_configured(options):
-        remote.open_sink(options, site_name="")
+        remote.open_sink(options)
     elif options.embeddings_model and not find_spec("numpy"):
         raise MissingExtraError("Searching the embedded index by meaning", "vectors")
 

@@ -50,8 +50,8 @@ class Query:
     """A hit must have every phrase and tag, and lie under the path. It need not have every word."""
 
     terms: list[Term]
-    tags: tuple[str, ...] = ()
-    under: str = ""  # a path as `paths_of` spells it, or empty
+    tags: list[str]
+    paths: list[str]  # none, or the one to search under, as `paths_of` spells it
 
     @property
     def text(self) -> str:
@@ -79,7 +79,7 @@ def parse_query(query: str, tags: Iterable[str] = (), under: str = "") -> Query:
     found = _TERM.findall(CONTROLS.sub(" ", query))
     terms = [Term(phrase or word, quoted=bool(phrase)) for phrase, word in found]
     terms = [term for term in terms if any(map(str.isalnum, term.text))][:MAX_TERMS]
-    return Query(terms, tuple(tags), "".join(paths_of(under)[-1:]))
+    return Query(terms, list(tags), paths_of(under)[-1:])
 
 
 def without_stop_words(terms: list[Term]) -> list[Term]:

@@ -67,7 +67,7 @@ def best_hits(site: SiteStore, query: Query, matches: Iterable[Match], limit: in
     """Order an index's matches, and make hits of the best."""
     typed = query.text.strip("`'?!,. ")
     name = typed.removesuffix("()").lower()
-    verbatim = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.ASCII)  # ASCII, as Chinese has no spaces
+    verbatim = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.ASCII)  # so it is found amid Chinese too
     weighed = (Match(chunk, score * _exactness(chunk, name, verbatim)) for chunk, score in matches)
     ordered = _add_page_scores(weighed)
     if CODE_NAME.fullmatch(typed):
@@ -95,7 +95,7 @@ def _exactness(chunk: Chunk, name: str, verbatim: re.Pattern[str]) -> float:
 
 
 def _defines(chunk: Chunk, name: str) -> int:
-    """2 if the chunk's heading or a label is the name, 1 if it ends in the name (os.open for open), or 0."""
+    """2 if a heading or bold term of the chunk is the name, 1 if one ends in it (os.open for open), or 0."""
     heading = chunk.headings[-1] if chunk.headings else chunk.title
     titles = [heading, *heading.split(", "), *([] if chunk.position else [chunk.title])]
     names = [AROUND_NAME.sub("", each).lower() for each in titles]

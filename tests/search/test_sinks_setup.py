@@ -50,7 +50,7 @@ def embeddings(azure):
     ],
 )
 def test_an_address_has_one_spelling_and_no_secret(search_url, address):
-    assert remote.open_sink(Options(search_url=search_url), "site").address == address
+    assert remote.open_sink(Options(search_url=search_url)).address == address
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ CREATE VIRTUAL TABLE words USING fts5(
 );
 """
 # A new file would fail with these too. Any other error means that this file is damaged or not ours.
-DISK_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")
+SYSTEM_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")
 DAMAGE_ERRORS = (sqlite3.DatabaseError, ValueError, TypeError)
 LOCK_WAIT_SECONDS = 0.2  # between two checks for a request to stop
 
@@ -74,7 +74,7 @@ class IndexFile:
                     if not rebuild and note(db, Note.FORMAT) == FORMAT:
                         return job(db)
             except DAMAGE_ERRORS as error:
-                if getattr(error, "sqlite_errorname", "").startswith(DISK_ERRORS):
+                if getattr(error, "sqlite_errorname", "").startswith(SYSTEM_ERRORS):
                     raise
             self._unlink()
             with self._connect() as db, db:

@@ -113,7 +113,7 @@ def _likely(db: sqlite3.Connection, terms: list[str]) -> str:
 
 
 def _required(query: Query) -> list[str]:
-    filters = _filter_tokens(query.tags, [query.under] if query.under else [])
+    filters = _filter_tokens(query.tags, query.paths)
     return [*map(_phrase, query.phrases), *(f"filters:{word}" for word in filters)]
 
 

@@ -45,21 +45,20 @@ def is_configured(options: Options) -> bool:
     return bool(options.search_url or options.azure_search_endpoint)
 
 
-def open_sink(options: Options, site_name: str) -> Sink:
+def open_sink(options: Options) -> Sink:
     """Raises UsageError if the options cannot work. Uses no network."""
     if options.search_url and options.azure_search_endpoint:
         raise UsageError("give search_url or azure_search_endpoint, not both: a run keeps one index in step")
     by_scheme = {scheme: kind for kind in SINKS for scheme in kind.schemes}
-    kind = (
-        by_scheme.get(options.search_url.strip().partition("://")[0].lower()) if options.search_url else AZURE
-    )
+    scheme = (options.search_url or "").strip().partition("://")[0].lower()
+    kind = by_scheme.get(scheme) if options.search_url else AZURE
     if kind is None:
         raise UsageError(
             f"search_url: must start with one of {', '.join(f'{each}://' for each in by_scheme)}"
         )
     try:
         import_module(kind.client)
-        sink: Sink = resolve_name(f"{__name__}.{kind.sink}")(options, site_name)
+        sink: Sink = resolve_name(f"{__name__}.{kind.sink}")(options)
     except ImportError:
         raise MissingExtraError("This search server", kind.extra) from None
     return sink
@@ -67,15 +66,15 @@ def open_sink(options: Options, site_name: str) -> Sink:
 
 def name_of(options: Options) -> str | None:
     """The kind of server that the options name, if they name one."""
-    return open_sink(options, "").name if is_configured(options) else None
+    return open_sink(options).name if is_configured(options) else None
 
 
 def search(
     site: SiteStore, options: Options, query: Query, embedder: Embedder | None, limit: int
 ) -> list[Match]:
     """The candidates for `limit` hits, best first."""
-    criteria, wanted = criteria_of(query), ranking.candidate_count(limit)
-    with _connect(site, options) as (sink, call):
+    criteria, wanted = criteria_of(query, site.name), ranking.candidate_count(limit)
+    with _connect(options) as (sink, call):
         by_words = _match_words(sink, call, criteria, limit) if criteria.terms else []
         if embedder is None:
             return by_words
@@ -106,7 +105,7 @@ def sync(
     rebuild: bool,
 ) -> SyncResult:
     """Send the index what it lacks. Failures come back in the result. The caller holds the site's lock."""
-    with _connect(site, options, is_stopping) as (sink, call):
+    with _connect(options, is_stopping) as (sink, call):
         return RemoteSync(site, sink, call, options.chunk_characters, embedder).sync(rebuild=rebuild)
 
 
@@ -117,7 +116,7 @@ def forget(site: SiteStore, options: Options) -> int:
     """
     if not is_configured(options):
         return 0
-    with _connect(site, options) as (sink, call):
+    with _connect(options) as (sink, call):
         result = RemoteSync(site, sink, call, options.chunk_characters, None).delete_all()
     if result.errors:
         raise SearchError(result.errors[0])
@@ -126,7 +125,7 @@ def forget(site: SiteStore, options: Options) -> int:
 
 def out_of_reach(site: SiteStore, options: Options) -> list[str]:
     """A line for each index that may hold chunks of the site, but that the options do not name."""
-    named = open_sink(options, site.name).address if is_configured(options) else None
+    named = open_sink(options).address if is_configured(options) else None
     return [
         f"{address} (give {AZURE_OPTIONS if address.startswith('http') else 'search_url'})"
         for address in ledger.addresses(site)
@@ -135,8 +134,6 @@ def out_of_reach(site: SiteStore, options: Options) -> list[str]:
 
 
 @contextmanager
-def _connect(
-    site: SiteStore, options: Options, is_stopping: Callable[[], bool] = never
-) -> Iterator[tuple[Sink, Caller]]:
-    with closing(open_sink(options, site.name)) as sink:
+def _connect(options: Options, is_stopping: Callable[[], bool] = never) -> Iterator[tuple[Sink, Caller]]:
+    with closing(open_sink(options)) as sink:
         yield sink, Caller(f"{sink.name} at {sink.address}", *sink.secrets, is_stopping=is_stopping)

@@ -23,15 +23,8 @@ from sitecrawl.errors import SearchError, UsageError
 from sitecrawl.search import calls
 from sitecrawl.search.calls import StatusError, UnreachableError
 from sitecrawl.search.ranking import Match
-from sitecrawl.search.remote.sink import (
-    CHUNK_FIELDS,
-    HEADING_WEIGHT,
-    Clause,
-    Criteria,
-    Document,
-    Refusal,
-    chunk_of,
-)
+from sitecrawl.search.remote import sink
+from sitecrawl.search.remote.sink import CHUNK_FIELDS, HEADING_WEIGHT, Clause, Criteria, Document, Refusal
 
 INDEX_NAME = re.compile(r"(?=.{2,128}$)[a-z0-9](?:[_-]?[a-z0-9])*")
 RETRYABLE_ITEM_STATUSES = (409, 422, 429, 503)
@@ -48,7 +41,7 @@ AS_TYPED_WEIGHT = 0.1
 STRING, STRINGS = "Edm.String", "Collection(Edm.String)"
 VECTOR_PROFILE = "sitecrawl"
 MAX_DIMENSIONS = 4096
-# A built-in analyzer, since adding one of our own would take an existing index offline.
+# The analyzer is a built-in one, since adding one of our own would take an existing index offline.
 WORDS = {"analyzer": "en.lucene", "retrievable": False}
 FLAGS = ("key", "searchable", "filterable", "sortable", "facetable")
 
@@ -81,11 +74,10 @@ if not logging.getLogger("azure").level:  # or a crawl's log gets the headers of
 class AzureSink:
     name = "Azure AI Search"
 
-    def __init__(self, options: Options, site_name: str) -> None:
+    def __init__(self, options: Options) -> None:
         self._endpoint = (options.azure_search_endpoint or "").rstrip("/")
         self._index = options.azure_search_index
         self._key = options.azure_search_key or ""
-        self._site_name = site_name
         self._resources = ExitStack()
         self.address = f"{self._endpoint.lower()}/{self._index}"
         self.secrets = [self._key]
@@ -121,10 +113,10 @@ class AzureSink:
 
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
         words = {"search_text": _lucene(criteria.terms), "search_fields": SEARCHED_FIELDS}
-        return self._search(self._filters(criteria), limit, **words, query_type="full", search_mode="any")
+        return self._search(_filters(criteria), limit, **words, query_type="full", search_mode="any")
 
     def nearest(self, criteria: Criteria, vector: list[float], limit: int) -> list[Match]:
-        filters = self._filters(criteria)
+        filters = _filters(criteria)
         if criteria.required:
             phrases = _odata_string(_lucene(criteria.required))
             filters.append(f"search.ismatch({phrases}, '{','.join(SEARCHED_FIELDS)}', 'full', 'any')")
@@ -155,40 +147,23 @@ class AzureSink:
         batch: Any = {"value": [{"@search.action": action, **document} for document in documents]}
         return {result.key: _refusal(result) for result in self._documents.index_documents(batch)}
 
-    def _filters(self, criteria: Criteria) -> list[str]:
-        filters = [f"site eq {_odata_string(self._site_name)}"]
-        filters += [f"tags/any(each: each eq {_odata_string(tag)})" for tag in criteria.tags]
-        filters += [f"paths/any(each: each eq {_odata_string(criteria.under)})"] if criteria.under else []
-        if criteria.except_urls:  # a stored URL holds no space
-            filters.append(f"not search.in(url, {_odata_string(' '.join(criteria.except_urls))}, ' ')")
-        return filters
-
     def _search(self, filters: list[str], limit: int, **query: Any) -> list[Match]:
+        query |= {"filter": " and ".join(filters), "select": CHUNK_FIELDS, "top": limit}
         try:
             with self._translating_errors():
-                rows = [
-                    *self._documents.search(
-                        **query, filter=" and ".join(filters), select=CHUNK_FIELDS, top=limit
-                    )
-                ]
+                rows = list(self._documents.search(**query))
         except StatusError as error:
             if error.status == 404:
                 raise SearchError(f"has no index {self._index}: run sitecrawl sync") from None
             if error.status == 400:
                 raise StatusError(f"{error} (if the index lacks a field, run sitecrawl sync)", 400) from None
             raise
-        if any(row.get("link") is None for row in rows):
-            raise SearchError("has chunks that lack a field: run sitecrawl sync")
-        return [
-            Match(chunk_of(row | {"metadata": json.loads(row["metadata"])}), row["@search.score"])
-            for row in rows
-        ]
+        return [_match(row) for row in rows]
 
     @cached_property
     def _indexes(self) -> SearchIndexClient:
-        return self._resources.enter_context(
-            SearchIndexClient(self._endpoint, self._credential, **self._settings)
-        )
+        client = SearchIndexClient(self._endpoint, self._credential, **self._settings)
+        return self._resources.enter_context(client)
 
     @cached_property
     def _documents(self) -> SearchClient:
@@ -246,15 +221,30 @@ def _refusal(result: IndexingResult) -> Refusal | None:
     return Refusal(f"answered {status}: {result.error_message}", status in RETRYABLE_ITEM_STATUSES)
 
 
+def _match(row: dict[str, Any]) -> Match:
+    if any(row.get(name) is None for name in CHUNK_FIELDS):  # it was written before the index had that field
+        raise SearchError("has chunks that lack a field: run sitecrawl sync")
+    return Match(sink.chunk_of(row | {"metadata": json.loads(row["metadata"])}), row["@search.score"])
+
+
+def _filters(criteria: Criteria) -> list[str]:
+    """The conditions on a match, in OData."""
+    filters = [f"site eq {_odata_string(criteria.site)}"]
+    filters += [f"tags/any(each: each eq {_odata_string(tag)})" for tag in criteria.tags]
+    filters += [f"paths/any(each: each eq {_odata_string(path)})" for path in criteria.paths]
+    if criteria.except_urls:  # a stored URL holds no space
+        filters.append(f"not search.in(url, {_odata_string(' '.join(criteria.except_urls))}, ' ')")
+    return filters
+
+
 def _lucene(terms: list[Clause]) -> str:
     """The terms in Lucene's query syntax. Each is quoted, so that nothing a user types is an operator."""
     clauses = []
     for term in terms:
         typed = re.sub(r'["\\]', " ", term.typed)
-        places = (
-            f'"{typed}"^{AS_TYPED_WEIGHT} words:"{term.words}" heading_words:"{term.words}"^{HEADING_WEIGHT}'
-        )
-        clauses.append(f"{'+' if term.is_required else ''}({places})")
+        stemmed = f'words:"{term.words}" heading_words:"{term.words}"^{HEADING_WEIGHT}'
+        sign = "+" if term.is_required else ""
+        clauses.append(f'{sign}("{typed}"^{AS_TYPED_WEIGHT} {stemmed})')
     return " ".join(clauses)
 
 

@@ -12,7 +12,7 @@ from sitecrawl.search.chunking import hash_of
 from sitecrawl.store import Range, SiteStore, batched
 
 IN_DOUBT = ""
-NOTE_PREFIX = "search "  # each index has a note, named by this and its address
+NOTE_PREFIX = "search "  # with an index's address, the name of the note that holds its epoch
 
 
 @dataclass(slots=True)
@@ -22,7 +22,7 @@ class LedgerEntry:
     TABLE: ClassVar[str] = "search_entries"
 
     key: str  # a hash of the index's address, a space, and the URL
-    epoch: int = 0  # the ledger's when this was written; under a later one, all its chunks are in doubt
+    epoch: int = 0  # if the ledger's epoch has moved on from this, all these chunks are in doubt
     stamp: str = ""  # empty until the index holds exactly the page's chunks
     chunks: dict[str, str] = field(default_factory=dict)  # id -> a hash of the chunk, or IN_DOUBT
     vectors: list[str] = field(default_factory=list)  # the keys of the vectors that its chunks use
@@ -36,9 +36,7 @@ class Ledger:
         self._entries = site.table(LedgerEntry)
         self._prefix = f"{hash_of(address)[:12]} "
         self._note = NOTE_PREFIX + address
-        noted = site.note(self._note)
-        self._is_noted = noted is not None
-        self._epoch: int = noted[0] if noted else 0
+        self._epoch: int = site.note(self._note, [0])[0]
 
     def doubt_everything(self) -> None:
         """Put every chunk in doubt with a single write, by starting a new epoch."""
@@ -46,6 +44,7 @@ class Ledger:
         self._write_note()
 
     def stamps(self) -> Iterator[tuple[str, str]]:
+        """Each page's URL and stamp, in the order of the URLs."""
         for entry in self._scan(["epoch", "stamp"]):
             yield entry.key.removeprefix(self._prefix), entry.stamp if entry.epoch == self._epoch else ""
 
@@ -63,7 +62,7 @@ class Ledger:
             yield url, entry
 
     def write(self, entries: Sequence[LedgerEntry]) -> None:
-        if entries and not self._is_noted:
+        if entries:  # the note goes first, as `addresses` finds the entries through it
             self._write_note()
         self._entries.put([entry for entry in entries if entry.stamp or entry.chunks])
         for keys in batched(entry.key for entry in entries if not (entry.stamp or entry.chunks)):
@@ -78,7 +77,6 @@ class Ledger:
 
     def _write_note(self) -> None:
         self._site.set_note(self._note, [self._epoch])
-        self._is_noted = True
 
     def _scan(self, columns: Sequence[str]) -> Iterator[LedgerEntry]:
         return self._entries.scan(columns, key=_starting_with(self._prefix))

@@ -33,7 +33,7 @@ FIELDS: dict[str, dict[str, Any]] = {
     "position": {"type": "integer"},
     "text": TEXT,
     "tags": KEYWORD,
-    "metadata": {"type": "object", "enabled": False},  # kept but not indexed: sites differ in its keys
+    "metadata": {"type": "object", "enabled": False},  # stored but not indexed, as its keys vary by site
     "paths": KEYWORD,
     "words": WORDS,
     "heading_words": WORDS,
@@ -49,7 +49,7 @@ if not logging.getLogger("opensearch").level:  # or a crawl's log gets every req
 class OpenSearchSink:
     name = "OpenSearch"
 
-    def __init__(self, options: Options, site_name: str) -> None:
+    def __init__(self, options: Options) -> None:
         self._url = url = sink.parse_search_url(options.search_url or "")
         self._prefix, _, self._index = url.name.rpartition("/")  # a proxy may serve it under a path
         if not url.host or url.parameters or not INDEX_NAME.fullmatch(self._index):
@@ -59,7 +59,6 @@ class OpenSearchSink:
             )
         self._is_secure = url.scheme.endswith("https")
         self._port = url.port or (443 if self._is_secure else 80)
-        self._site_name = site_name
         self.address = f"{url.scheme}://{sink.host_and_port(url.host, self._port)}/{url.name}"
         self.secrets = [url.password]
 
@@ -87,11 +86,11 @@ class OpenSearchSink:
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
         scored = [_phrase("words", term) for term in criteria.terms]
         scored += [_phrase("heading_words", term, HEADING_WEIGHT) for term in criteria.terms]
-        query = {"filter": self._filters(criteria), "should": scored, "minimum_should_match": 1}
+        query = {"filter": _filters(criteria), "should": scored, "minimum_should_match": 1}
         return self._search({"bool": query}, limit)
 
     def nearest(self, criteria: Criteria, vector: list[float], limit: int) -> list[Match]:
-        query = {"vector": vector, "k": limit, "filter": {"bool": {"filter": self._filters(criteria)}}}
+        query = {"vector": vector, "k": limit, "filter": {"bool": {"filter": _filters(criteria)}}}
         return self._search({"knn": {"vector": query}}, limit)
 
     def close(self) -> None:
@@ -101,7 +100,7 @@ class OpenSearchSink:
     @cached_property
     def _client(self) -> OpenSearch:
         url = self._url
-        login = f"{url.user}:{url.password}".encode().decode("latin-1")  # so that the client sends UTF-8
+        login = f"{url.user}:{url.password}".encode().decode("latin-1")  # the client encodes it as Latin-1
         return OpenSearch(
             [{"host": url.host, "port": self._port, "url_prefix": self._prefix, "use_ssl": self._is_secure}],
             http_auth=login if url.user else None,
@@ -145,13 +144,6 @@ class OpenSearchSink:
             for action, result in item.items()
         }
 
-    def _filters(self, criteria: Criteria) -> list[dict[str, Any]]:
-        values = [("site", self._site_name), *(("tags", tag) for tag in criteria.tags)]
-        values += [("paths", criteria.under)] if criteria.under else []
-        filters: list[dict[str, Any]] = [{"term": {name: value}} for name, value in values]
-        filters.append({"bool": {"must_not": {"terms": {"url": list(criteria.except_urls)}}}})
-        return filters + [_phrase("words", term) for term in criteria.required]
-
     def _search(self, query: dict[str, Any], limit: int) -> list[Match]:
         body = {"query": query, "size": limit, "_source": CHUNK_FIELDS, "track_total_hits": False}
         with _translating_errors(), suppress(NotFoundError):
@@ -186,6 +178,16 @@ def _mismatch(wanted: dict[str, Any], found: dict[str, Any]) -> str:
     if found.get("dimension") != wanted.get("dimension"):
         return f"has {found.get('dimension')} dimensions, and the model gives {wanted.get('dimension')}"
     return ""
+
+
+def _filters(criteria: Criteria) -> list[dict[str, Any]]:
+    return [
+        {"term": {"site": criteria.site}},
+        *({"term": {"tags": tag}} for tag in criteria.tags),
+        *({"term": {"paths": path}} for path in criteria.paths),
+        {"bool": {"must_not": {"terms": {"url": list(criteria.except_urls)}}}},
+        *(_phrase("words", term) for term in criteria.required),
+    ]
 
 
 def _phrase(field: str, term: Clause, weight: float = 1) -> dict[str, Any]:

@@ -58,7 +58,6 @@ CREATE_CONFIGURATION = """
     ALTER TEXT SEARCH CONFIGURATION sitecrawl ALTER MAPPING FOR asciiword WITH sitecrawl
 """
 PGVECTOR_AVAILABLE = "SELECT name FROM pg_available_extensions WHERE name = 'vector'"
-HOLDS = f"SELECT id FROM {TABLE} WHERE id = %s"
 DELETE = f"DELETE FROM {TABLE} WHERE id = ANY(%s)"
 
 _SELECTED = ", ".join(CHUNK_FIELDS)
@@ -68,7 +67,7 @@ _FILTERS = """
     AND words @@ ALL(ARRAY(SELECT phraseto_tsquery('sitecrawl', unnest(%(phrases)s::text[]))))
 """
 # BM25 with Lucene's constants. PostgreSQL's own ranks would count a common word as much as a rare one.
-# With these weights, ts_rank_cd is the number of times that a term occurs.
+# With all weights at 1, ts_rank_cd is the number of times that a term occurs.
 MATCH = f"""
     WITH totals AS MATERIALIZED (
         SELECT count(*)::float8 AS chunks, avg(word_count)::float8 AS usual_count
@@ -113,7 +112,7 @@ class PostgreSQLSink:
 
     name = "PostgreSQL"
 
-    def __init__(self, options: Options, site_name: str) -> None:
+    def __init__(self, options: Options) -> None:
         url = sink.parse_search_url(options.search_url or "")
         parts = {
             "host": url.host,
@@ -124,14 +123,13 @@ class PostgreSQLSink:
         }
         settings: dict[str, Any] = {"connect_timeout": calls.CONNECT_SECONDS, "application_name": "sitecrawl"}
         settings |= {name: value for name, value in parts.items() if value} | url.parameters
-        settings["client_encoding"] = "UTF8"  # whatever the database's is
+        settings["client_encoding"] = "UTF8"  # the server converts, if the database has another encoding
         if "dbname" not in settings:
             raise UsageError("search_url: must name a database, as in postgresql://HOST/DATABASE")
         try:
             self._conninfo = make_conninfo(**settings)
         except psycopg.Error:
             raise UsageError("search_url: has a parameter that PostgreSQL does not know") from None
-        self._site_name = site_name
         server = sink.host_and_port(settings.get("host", ""), settings.get("port", 5432))
         schema = re.search(r"search_path=\S+", settings.get("options", ""))
         self.address = f"postgresql://{server}/{settings['dbname']}" + (f"?{schema[0]}" if schema else "")
@@ -152,7 +150,7 @@ class PostgreSQLSink:
 
     def holds(self, chunk_id: str) -> bool:
         with self._connect() as db:
-            return db.execute(HOLDS, [chunk_id]).fetchone() is not None
+            return db.execute(f"SELECT id FROM {TABLE} WHERE id = %s", [chunk_id]).fetchone() is not None
 
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
         rows = {document["id"]: _row(document) for document in documents}
@@ -180,9 +178,8 @@ class PostgreSQLSink:
         """No connection stays open."""
 
     def _search(self, statements: list[str], criteria: Criteria, limit: int, **values: Any) -> list[Match]:
-        values |= {"site": self._site_name, "tags": list(criteria.tags), "limit": limit}
-        values |= {"paths": [criteria.under] if criteria.under else [], "urls": list(criteria.except_urls)}
-        values |= {"phrases": [term.words for term in criteria.required]}
+        values |= {"site": criteria.site, "tags": criteria.tags, "paths": criteria.paths, "limit": limit}
+        values |= {"phrases": [term.words for term in criteria.required], "urls": list(criteria.except_urls)}
         with self._connect() as db:
             present = {row["name"] for row in db.execute(COLUMNS_PRESENT)}
             if not present or ("vector" in values and "vector" not in present):

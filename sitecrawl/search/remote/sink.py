@@ -34,9 +34,10 @@ class Clause(NamedTuple):
 class Criteria:
     """A query as a sink gets it."""
 
+    site: str
     terms: list[Clause]
-    tags: tuple[str, ...]  # a match has them all
-    under: str  # one of a match's `paths`, or empty
+    tags: list[str]  # a match has them all
+    paths: list[str]  # likewise
     except_urls: tuple[str, ...] = ()
 
     @property
@@ -52,9 +53,9 @@ class Refusal(NamedTuple):
 
 
 class Sink(Protocol):
-    """One site's part of an index that sites may share. Batching, retries and the ledger are done for it.
+    """An index on a server, which sites may share. Batching, retries and the ledger are done for it.
 
-    The class is called with the options and the site's name. It checks them, and connects to nothing yet.
+    The class is called with the options. It checks them, and connects to nothing yet.
     A method makes one attempt, and must be safe to repeat. When a request fails as a whole, it raises
     StatusError, UnreachableError or SearchError; a Caller puts the server's name before the message.
     """
@@ -69,7 +70,7 @@ class Sink(Protocol):
     def holds(self, chunk_id: str) -> bool: ...
 
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
-        """Insert or replace. Returns by id None for each one that the server acknowledged, or its refusal."""
+        """Insert or replace. Returns for each id its refusal, or None if the server acknowledged it."""
 
     def delete(self, chunk_ids: list[str]) -> dict[str, Refusal | None]:
         """Returns as `upload` does. A missing chunk counts as deleted, even if the whole index is missing."""
@@ -85,14 +86,11 @@ class Sink(Protocol):
 
 def document_of(chunk: Chunk, site_name: str) -> Document:
     headings = [split_words(heading) for heading in (chunk.title, *chunk.headings)]
+    text = split_words(plain_text(chunk.text))
     return vars(chunk) | {
         "site": site_name,
         "paths": paths_of(chunk.url),
-        "words": [
-            *headings,
-            *headings,
-            split_words(plain_text(chunk.text)),
-        ],  # title and headings count double
+        "words": [*headings, *headings, text],  # title and headings count double
         "heading_words": headings[-1],
     }
 
@@ -101,10 +99,10 @@ def chunk_of(document: Mapping[str, Any]) -> Chunk:
     return Chunk(**{name: document[name] for name in CHUNK_FIELDS})
 
 
-def criteria_of(query: Query) -> Criteria:
+def criteria_of(query: Query, site_name: str) -> Criteria:
     terms = [Clause(text, split_words(text), is_required=True) for text in query.phrases]
     terms += [Clause(text, split_words(text), is_required=False) for text in query.words]
-    return Criteria([term for term in terms if term.words], query.tags, query.under)
+    return Criteria(site_name, [term for term in terms if term.words], query.tags, query.paths)
 
 
 def split_words(text: str) -> str:
@@ -116,6 +114,8 @@ def split_words(text: str) -> str:
 
 @dataclass(frozen=True)
 class SearchUrl:
+    """The parts of the option search_url."""
+
     scheme: str
     host: str
     port: int | None
