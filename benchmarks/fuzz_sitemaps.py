@@ -12,13 +12,14 @@ import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import atheris
 
 with atheris.instrument_imports(include=["sitecrawl"]):
     from sitecrawl import extract
     from sitecrawl.errors import SitemapError
-    from sitecrawl.sitemaps import REPAIRS, Entry, SitemapReader, score
+    from sitecrawl.sitemaps import REPAIRS, Entry, SitemapReader, score, xml_entries
     from sitecrawl.sources.link_rules import link_target
     from sitecrawl.sources.traps import Traps
     from sitecrawl.store import Listing, Page
@@ -42,7 +43,8 @@ SEEDS = [
     """<feed xml:base="/b/"><entry><link rel="alternate" href="c"/>
     <updated>1706693400</updated></entry></feed>""",
     'url,lastmod\n"https://example.com/a",2024-01-31\n# note\n- /b,\nftp://c\thttps://d <br>',
-    """<urlset><url><loc>https://a.test/</loc></url><url><loc>https://a.test/b</loc>
+    """<urlset xmlns="s:" xmlns:xhtml="x:" xmlns:image="i:"><url><loc>https://a.test/</loc></url>
+    <url><loc>https://a.test/b</loc>
     <lastmod><![CDATA[2024-01-31T09:30:00Z]]></lastmod><changefreq>daily</changefreq><priority>0.5</priority>
     <xhtml:link rel="alternate" hreflang="de" href="https://a.test/de"/><image:image>
     <image:loc>https://a.test/i</image:loc><image:title>T</image:title></image:image></url></urlset>""",
@@ -81,9 +83,11 @@ def check_entries(body: bytes, url: str) -> None:
         assert 0 <= score(entry, now=1.7e9, half_life_days=30, frequency_weight=0.75) <= 1
         json.dumps(entry, ensure_ascii=False, allow_nan=False).encode()
     if entries and b"\x1f\x8b" not in body:
-        # Compressed, and tag by tag, it gives the same.
-        slowly, their_repairs = read(gzip.compress(body, 1), url, as_written=True)
-        assert (list(map(without_written, slowly)), their_repairs) == (entries, repairs)
+        written, their_repairs = read(gzip.compress(body, 1), url, as_written=True)
+        assert (list(map(without_written, written)), their_repairs) == (entries, repairs)
+        with patch.object(xml_entries, "_parse_with_lxml", side_effect=xml_entries._IrregularError):
+            leniently, _ = read(body, url)
+        assert [entry.loc for entry in leniently] == [entry.loc for entry in entries]
 
 
 def check_links(text: str) -> None:

@@ -1,14 +1,17 @@
 """Times `sitecrawl urls` beside Scrapy's parser on sitemaps as CMSs write them. Linux only.
 
-    python benchmarks/listing.py [--entries N] [--rounds N]
+    python benchmarks/listing.py [--entries N] [--rounds N] [--parsers]
 
 Both read an index of gzipped files from a server on loopback. Scrapy's parser only counts the entries,
 while ours also checks them and prints them as JSON. Exits 1 if ours is slower or takes 250 MB.
+
+With --parsers, it compares only the CPU time of the two parsers, on one file in this process.
 """
 
 import argparse
 import gzip
 import sys
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +23,9 @@ LIMIT_MB = 250
 FREQUENCIES = ("daily", "weekly", "monthly", "yearly")
 URLSET = """<?xml version="1.0" encoding="UTF-8"?>
 <urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9" xmlns:xhtml="http://www.w3.org/1999/xhtml"
-        xmlns:image="http://www.google.com/schemas/sitemap-image/1.1">
+        xmlns:image="http://www.google.com/schemas/sitemap-image/1.1"
+        xmlns:video="http://www.google.com/schemas/sitemap-video/1.1"
+        xmlns:news="http://www.google.com/schemas/sitemap-news/0.9">
 {}</urlset>
 """
 
@@ -67,7 +72,37 @@ def hreflang(origin, n):
     return f"<url><loc>{origin}/en{path(n)}</loc><lastmod>{stamp(n)}</lastmod>{links}</url>\n"
 
 
-SHAPES = {"plain": plain, "with images": images, "in CDATA": cdata, "with hreflang": hreflang}
+def video(origin, n):
+    values = {
+        "thumbnail_loc": f"{origin}/thumbnails/{n}.jpg",
+        "title": f"Widget number {n}",
+        "description": f"How to fit widget {n}, step by step &amp; with care.",
+        "content_loc": f"{origin}/videos/{n}.mp4",
+        "duration": n % 600 + 1,
+        "publication_date": stamp(n),
+        "tag": "widgets",
+    }
+    tags = "".join(f"<video:{name}>{value}</video:{name}>" for name, value in values.items())
+    return plain(origin, n).replace("</url>", f"<video:video>{tags}</video:video></url>")
+
+
+def news(origin, n):
+    return (
+        f"<url><loc>{origin}{path(n)}</loc><news:news><news:publication><news:name>Widget Times</news:name>"
+        "<news:language>en</news:language></news:publication>"
+        f"<news:publication_date>{stamp(n)}</news:publication_date>"
+        f"<news:title>Widget number {n} is out</news:title></news:news></url>\n"
+    )
+
+
+SHAPES = {
+    "plain": plain,
+    "with images": images,
+    "in CDATA": cdata,
+    "with hreflang": hreflang,
+    "with video": video,
+    "with news": news,
+}
 
 
 def write_site(root, origin, shape, size):
@@ -99,16 +134,40 @@ def compare(measure, median, size=500_000, rounds=3):
                 yield name, *map(median, zip(*pairs, strict=True))
 
 
+def compare_parsers(rounds):
+    """Yield each shape's name, and the least CPU seconds that our reader and Scrapy's parser took."""
+    from scrapy.utils.sitemap import Sitemap
+
+    from sitecrawl.sitemaps import SitemapReader
+
+    def seconds(read, *arguments):
+        start = time.process_time()
+        assert sum(1 for _ in read(*arguments)) == PER_FILE, "entries were missed"
+        return time.process_time() - start
+
+    origin = "https://example.com"
+    for name, shape in SHAPES.items():
+        body = URLSET.format("".join(shape(origin, n) for n in range(PER_FILE))).encode()
+        pairs = [(seconds(SitemapReader, body, origin), seconds(Sitemap, body)) for _ in range(rounds)]
+        yield name, *map(min, zip(*pairs, strict=True))
+
+
 def main():
     from speed import measure, median, row  # not at the top, because speed.py imports this file
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--entries", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=3, help="the figures are the median of this many")
+    parser.add_argument("--parsers", action="store_true")
     args = parser.parse_args()
     row("Entries", "sitecrawl", "Scrapy's parser", "Result")
     print("|---|---|---|---|")
     met = True
+    if args.parsers:
+        for name, ours, scrapy in compare_parsers(args.rounds):
+            row(f"{PER_FILE:,} {name}", f"{ours:.2f} s", f"{scrapy:.2f} s", f"{scrapy / ours:.2f}× as fast")
+            met &= ours <= scrapy
+        return 0 if met else 1
     for name, ours, scrapy in compare(measure, median, args.entries, args.rounds):
         row(f"{args.entries:,} {name}", ours, scrapy, f"{scrapy.seconds / ours.seconds:.2f}× as fast")
         met &= ours.seconds <= scrapy.seconds and ours.megabytes < LIMIT_MB

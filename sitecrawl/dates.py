@@ -56,10 +56,12 @@ def read_date(text: str) -> tuple[str | None, DateFault | None]:
     """
     try:
         if _USUAL.fullmatch(text):  # nearly every lastmod, so benchmarks/listing.py depends on this branch
-            offset = datetime.fromisoformat(text).utcoffset()
-            if offset:
+            moment = datetime.fromisoformat(text)
+            if moment.tzinfo is UTC:
+                return text[:19] + "Z", None
+            if offset := moment.utcoffset():
                 return (datetime.fromisoformat(text[:19]) - offset).isoformat() + "Z", None
-            return text if offset is None else text[:19] + "Z", None
+            return text, None
         if len(text) > _MAX_LENGTH or (found := _parse(text)).year not in _YEARS:
             return None, "invalid_date"
         return _in_utc(found), None if _W3C.fullmatch(text) else "date_format"

@@ -1,167 +1,346 @@
-"""The entries of an XML sitemap, a sitemap index or a feed."""
+"""The entries of an XML sitemap, a sitemap index or a feed.
+
+lxml parses the file for as long as it is well formed and laid out as the protocol says. At the first fault
+the lenient parser takes over. Both give a record, a small tree of elements, for each entry, and one class
+turns records into entries.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
-from typing import Any
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from lxml import etree
 
 from sitecrawl import urls
 from sitecrawl.dates import read_date
-from sitecrawl.sitemaps.entry import MAX_VALUE_LENGTH, Entry, EntryMaker
-from sitecrawl.sitemaps.extensions import Extensions
-from sitecrawl.sitemaps.markup import Scanner
-from sitecrawl.sitemaps.prolog import Root
-from sitecrawl.sitemaps.records import FIELDS, Element, Records
+from sitecrawl.sitemaps.entries import MAX_VALUE_LENGTH, Entry, EntryMaker, one_line
+from sitecrawl.sitemaps.lenient import FIELDS, MAX_ELEMENTS, MAX_TEXT_LENGTH, Element, LenientParser
 from sitecrawl.sitemaps.repairs import RepairLog, visible
-from sitecrawl.sitemaps.tidy import TidyRun
+from sitecrawl.sitemaps.scanner import UnexpandedText
 
+# What a well-formed file may hold that only the lenient parser can make sense of, as XPath from the parent
+# of its records. "s" is the root's namespace. None is true of a sound record that is only half parsed.
+_MISPLACED_IN_SITEMAP = (
+    "count(*) != count(s:url) + count(s:sitemap)",  # an element that is no entry
+    "text()[normalize-space()]",  # text among the entries
+    "*/s:*/*",  # an element inside a field
+    # A second <loc>, or an element that the protocol does not have.
+    "count(descendant::s:*) != count(*) + count(*/s:loc[1]) + count(*/s:lastmod) + count(*/s:changefreq)"
+    " + count(*/s:priority)",
+)
+_MISPLACED_IN_FEED = (
+    "*/descendant::*[local-name() = 'item' or local-name() = 'entry']",
+    "self::channel and count(../*) > 1",  # only the first channel would be read
+    "self::channel/@xml:base",
+)
+_MAX_NAMES = 10_000  # different ones, of which a real file has a few dozen
+
+_PREFIXED_ATTRIBUTES = {
+    "{http://www.w3.org/XML/1998/namespace}base": "xml:base",
+    "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about": "rdf:about",
+}
 _LOC_SYNONYMS = ("location", "link", "href", "loc", "url")
 _FEED_DATES = ("updated", "modified", "pubdate", "date", "published", "issued", "created")  # best first
 _SITEMAP_NAME = re.compile(r"\.xml(?:\.gz)?(?:\?|$)|sitemap[^/]*$", re.IGNORECASE)
 _WEB_URL = re.compile(r"\s*+https?://", re.IGNORECASE)
 _ADDRESS = re.compile(r"\s*+(?:https?://|/)", re.IGNORECASE)
 
+_LISTS = {"image": "images", "video": "videos"}
+_REPEATED = {"tag", "price", "content_segment_loc", "id"}  # the fields of a video that are lists
+_KEY = re.compile(r"[a-z][a-z0-9_]{0,39}")  # safe as a field name in any store
+_MAX_EXTENSION_DEPTH = 3
+_language = lru_cache(256)(one_line)  # a file repeats a few of them in every entry
 
-class XmlEntries:
-    def __init__(self, scanner: Scanner, root: Root, url: str, log: RepairLog, *, as_written: bool) -> None:
-        self._scanner = scanner
-        self._records = Records(scanner, root, log, shortcuts=not as_written)
-        self._as_written = as_written
+
+def read_xml(
+    chunks: Iterable[str], lenient: LenientParser, url: str, log: RepairLog, *, as_written: bool
+) -> Iterator[Entry]:
+    """`lenient` has read the same text up to its root element, and goes on only if lxml gives up."""
+    records = _Records(lenient, url, log, as_written=as_written)
+
+    def batches() -> Iterator[list[Entry]]:
+        done = 0
+        with suppress(etree.XMLSyntaxError, _IrregularError):
+            for batch in _parse_with_lxml(chunks, lenient):
+                yield records.entries(batch)
+                done += len(batch)
+                batch.clear()  # lxml frees an element faster if nothing refers to it
+            return
+        for record in islice(lenient, done, None):
+            yield records.entries([record])
+
+    return chain.from_iterable(batches())
+
+
+class _IrregularError(Exception):
+    """The file has a fault, or passes a limit, that the lenient parser must repair and report."""
+
+
+def _parse_with_lxml(chunks: Iterable[str], document: LenientParser) -> Iterator[list[Element]]:
+    """Yield the records that each chunk completes, and then drop them from the tree."""
+    if not document.root.is_first:  # so lxml never meets a DOCTYPE, and has no entity to expand
+        raise _IrregularError
+    if not document.namespace.isprintable():  # XPath would refuse it
+        raise _IrregularError
+    parser: Any = etree.XMLPullParser(
+        events=["start", "pi"],
+        tag="{*}" + document.root.tag.text.rpartition(":")[2],
+        encoding="utf-8",
+        resolve_entities=False,
+        remove_comments=True,
+        remove_blank_text=True,
+        collect_ids=False,
+    )
+    holds_misplaced = _misplacement_test(document)
+
+    def parent_of_records(root: Any) -> Any:
+        parent = root[0] if root.tag == "rss" and len(root) and root[0].tag == "channel" else root
+        if holds_misplaced(parent):
+            raise _IrregularError
+        return parent
+
+    names_before = _interned_names()
+    root = None
+    length = tags = 0  # of the chunks since a record last ended
+    for chunk in chunks:
+        # Blank lines before the XML declaration are common, and have been reported.
+        parser.feed((chunk.lstrip() if root is None and not length else chunk).encode())
+        has_error = parser.feed_error_log.filter_from_errors()  # lxml does not raise for all of them
+        if has_error or _interned_names() > names_before + _MAX_NAMES:
+            raise _IrregularError
+        for event, element in parser.read_events():
+            if root is not None:  # a second document inside the first, or PHP that was served and not run
+                raise _IrregularError
+            root = element if event == "start" else None
+        if root is not None and len(parent := parent_of_records(root)) > 1:
+            yield _only_records(parent[:-1], document)  # the last child may be unfinished
+            del parent[:-1]
+            length = tags = 0
+        else:
+            length, tags = length + len(chunk), tags + chunk.count("<")
+            if length > MAX_TEXT_LENGTH // 2 or tags > MAX_ELEMENTS // 2:  # a record nears the limits
+                raise _IrregularError
+    yield _only_records(parent_of_records(parser.close())[:], document)
+
+
+def _interned_names() -> int:
+    """lxml keeps every name that it has parsed for as long as the thread lives."""
+    return int(etree.memory_debugger.dict_size())
+
+
+def _misplacement_test(document: LenientParser) -> Callable[[Any], Any]:
+    if document.is_feed:
+        return etree.XPath(" or ".join(_MISPLACED_IN_FEED))
+    if not document.namespace:
+        return etree.XPath(" or ".join(_MISPLACED_IN_SITEMAP).replace("s:", ""))
+    tests = (*_MISPLACED_IN_SITEMAP, "*/loc")  # the last is a <loc> that has lost the namespace
+    return etree.XPath(" or ".join(tests), namespaces={"s": document.namespace})
+
+
+def _only_records(children: list[Any], document: LenientParser) -> list[Element]:
+    """A feed has its title and much else beside its items."""
+    if document.is_feed:
+        return [child for child in children if _name_of(child, document.namespace) in ("item", "entry")]
+    return children
+
+
+def _name_of(element: Any, own_namespace: str) -> str:
+    """In lower case, and with its prefix only if it is from an extension, as in "loc" and "image:loc"."""
+    namespace, _, name = element.tag.lstrip("{").rpartition("}")
+    is_own = namespace in ("", own_namespace) or not element.prefix
+    return str(name if is_own else f"{element.prefix}:{name}").lower()
+
+
+class _Field(NamedTuple):
+    """How an element inside an extension is stored."""
+
+    key: str  # empty if its name cannot be that of a field
+    read: Callable[[str], str]
+    is_list: bool
+
+
+class _Records:
+    """Turns records into entries. Extensions are told by local names, because sites get namespaces wrong."""
+
+    def __init__(self, document: LenientParser, url: str, log: RepairLog, *, as_written: bool) -> None:
+        self._document = document
         self._url = url
         self._log = log
+        self._as_written = as_written
         self._maker = EntryMaker(url, log)
-        self._extensions = Extensions(scanner, self._absolute)
+        self._names: dict[str, str] = {}  # by tag
+        self._extension_fields: dict[str, _Field] = {}  # by tag
 
-    def __iter__(self) -> Iterator[Entry]:
-        return chain.from_iterable(self._batches())
+    def entries(self, records: Iterable[Element]) -> list[Entry]:
+        read = self._feed_entry if self._document.is_feed else self._sitemap_entry
+        return list(filter(None, map(read, records)))
 
-    def _batches(self) -> Iterator[list[Entry]]:
-        for record in self._records:
-            if isinstance(record, TidyRun):
-                entries = self._tidy_entries(record)
-            else:
-                entry = self._feed_entry(record) if self._records.is_feed else self._sitemap_entry(record)
-                entries = [entry] if entry else []
-            if entries:
-                self._scanner.steps = 0
-                yield entries
-
-    def _tidy_entries(self, run: TidyRun) -> list[Entry]:
-        extras = run.extras(self._scanner.resolve, self._absolute)
-        columns = (run.locs, run.lastmods, run.changefreqs, run.priorities)
-        if entries := self._maker.make_if_faultless(*columns, extras):
-            return entries
-        pairs = zip(map(self._entry, *columns), extras, strict=True)
-        return [entry._replace(extras=found) if found else entry for entry, found in pairs]
-
-    def _entry(
-        self,
-        written: str,
-        lastmod: str | None,
-        changefreq: str | None = None,
-        priority: str | None = None,
-        *,
-        is_sitemap: bool = False,
-    ) -> Entry:
-        if "&" not in written and not self._records.bases:
-            return self._maker.make(written, lastmod, changefreq, priority, is_sitemap)
-        unexpanded = self._scanner.unexpanded
-        loc = self._scanner.resolve(written)
-        if self._scanner.unexpanded > unexpanded:
-            self._log.complete = False
-            return Entry(visible(loc.strip()[:MAX_VALUE_LENGTH]), is_sitemap=is_sitemap, valid=False)
-        return self._maker.make(self._rebase(loc), lastmod, changefreq, priority, is_sitemap)
+    # Sitemaps and indexes
 
     def _sitemap_entry(self, record: Element) -> Entry | None:
-        fields = {child.name: child.text for child in record.children if child.name in FIELDS}
-        loc = fields.get("loc", "")
-        if not loc.strip():
-            loc = self._stray_location(record)
-            if not loc:
-                self._note_missing(record)
-                return None
-            self._log.note("misplaced_location", loc.strip())
-        in_index = self._records.format == "index"
-        is_sitemap = record.name == "sitemap" or (
-            in_index and (not record.name or bool(_SITEMAP_NAME.search(loc.strip()[-200:])))
-        )
-        if record.name == ("url" if in_index else "sitemap"):
-            self._log.note("misplaced_entry", loc.strip())
-        others = (
-            self._scanner.resolve(fields.get(name, "")) for name in ("lastmod", "changefreq", "priority")
-        )
-        entry = self._entry(loc, *others, is_sitemap=is_sitemap)
-        extras = self._extensions.read(record) if len(record.children) > len(fields) else None
+        loc = lastmod = changefreq = priority = None
+        extras: dict[str, Any] = {}
+        names = self._names
+        for child in record.getchildren():
+            name = names.get(child.tag) or self._name(child)
+            if name == "loc":
+                loc = loc or child.text
+            elif name == "lastmod":
+                lastmod = child.text
+            elif name == "xhtml:link":
+                self._add_alternate(child, extras)
+            elif name == "changefreq":
+                changefreq = child.text
+            elif name == "priority":
+                priority = child.text
+            else:
+                self._add_extension(child, name, extras)
+        if (not loc or loc.isspace()) and not (loc := self._stray_location(record)):
+            return None
         if self._as_written:
-            extras = (extras or {}) | {"written": self._written(record)}
-        return entry._replace(extras=extras) if extras else entry
+            extras["written"] = self._written(record)
+        kind = names.get(record.tag) or self._name(record)
+        is_sitemap = (kind != "url" or self._document.format == "index") and self._is_sitemap(kind, loc)
+        if isinstance(loc, UnexpandedText):
+            return self._unexpanded(loc, is_sitemap)
+        loc = self._rebase(loc) if self._document.bases else loc
+        return self._maker.make(loc, lastmod, changefreq, priority, is_sitemap, extras or None)
+
+    def _is_sitemap(self, kind: str, loc: str) -> bool:
+        """`kind` is "url", "sitemap", or empty for an address with no entry around it."""
+        in_index = self._document.format == "index"
+        if kind == ("url" if in_index else "sitemap"):
+            self._log.note("misplaced_entry", loc.strip())
+        if kind == "url":
+            return in_index and bool(_SITEMAP_NAME.search(loc.strip()[-200:]))
+        return in_index or kind == "sitemap"
+
+    def _stray_location(self, record: Element) -> str | None:
+        """The address of an entry that lacks a <loc>."""
+        attributes = _attributes(record)
+        candidates = [
+            _text(record),
+            *(_text(child) for child in record.getchildren() if self._name(child) in _LOC_SYNONYMS),
+            *map(attributes.get, _LOC_SYNONYMS),
+        ]
+        if loc := next((text for text in candidates if text and _ADDRESS.match(text)), None):
+            self._log.note("misplaced_location", loc.strip())
+        elif hidden := next((text for text in self._own_texts(record) if "://" in text), None):
+            self._log.note_loss("missing_location", hidden.strip())
+        else:
+            self._log.note("missing_location", f"<{self._name(record) or 'loc'}>")
+        return loc
+
+    def _own_texts(self, element: Element) -> Iterator[str]:
+        """All the texts in an element, apart from those of extensions, which name images and the like."""
+        yield _text(element)
+        for child in element.getchildren():
+            if ":" not in self._name(child) or any(
+                ":" not in self._name(inner) for inner in child.getchildren()
+            ):
+                yield from self._own_texts(child)
 
     def _written(self, record: Element) -> dict[str, Any]:
         """As Scrapy's parser has it: each child's text by its local name, and the links as "alternate"."""
-        scanner = Scanner(iter(()), RepairLog())  # so that no fault is counted twice
         written: dict[str, Any] = {}
         links = []
-        for child in record.children:
-            name = child.name if child.name in FIELDS else child.tag.rpartition(":")[2]
+        for child in record.getchildren():
+            name = self._name(child) if self._name(child) in FIELDS else re.split("[}:]", child.tag)[-1]
             if name != "link":
-                written[name] = scanner.resolve(child.text).strip()
-            elif href := scanner.attributes(child.attributes).get("href"):
+                written[name] = (child.text or "").strip()
+            elif href := _attributes(child).get("href"):
                 links.append(href)
         return written | {"alternate": links} if links else written
 
-    def _stray_location(self, record: Element) -> str:
-        attributes = self._scanner.attributes(record.attributes)
-        candidates = [
-            record.text,
-            *(child.text for child in record.children if child.name in _LOC_SYNONYMS),
-            *(attributes.get(name, "").replace("&", "&amp;") for name in _LOC_SYNONYMS),
-        ]
-        return next((text for text in candidates if _ADDRESS.match(text)), "")
+    # Images, videos, news and hreflang, as plain values that fit JSON
 
-    def _note_missing(self, record: Element) -> None:
-        """An empty entry hides nothing. One with an address in some unknown place may."""
-        address = next((text for text in _texts(record) if "://" in text), None)
-        if address and not self._records.is_feed:
-            self._log.note_loss("missing_location", address.strip())
-        else:
-            self._log.note("missing_location", f"<{record.name or 'loc'}>")
+    def _add_extension(self, element: Element, name: str, extras: dict[str, Any]) -> None:
+        kind = name.rpartition(":")[2]
+        if kind in _LISTS:
+            if fields := self._fields(element, 1):
+                extras.setdefault(_LISTS[kind], []).append(fields)
+        elif kind == "link":
+            self._add_alternate(element, extras)
+        elif kind == "news" and (fields := self._fields(element, 1)):
+            extras["news"] = fields
+        elif name == "image:loc" and (loc := self._absolute(_text(element))):
+            extras.setdefault("images", []).append({"loc": loc})
+
+    def _add_alternate(self, link: Element, extras: dict[str, Any]) -> None:
+        language = link.get("hreflang") or _attributes(link).get("hreflang", "")  # React writes hrefLang
+        href = link.get("href") or _attributes(link).get("href", "")
+        if (self._maker.is_plain(href) or (href := self._absolute(href))) and (
+            language := _language(language)
+        ):
+            extras.setdefault("alternates", []).append({"hreflang": language, "href": href})
+
+    def _fields(self, element: Element, depth: int) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        known = self._extension_fields
+        for child in element.getchildren():
+            key, read, is_list = field = known.get(child.tag) or self._field(child)
+            text = _text(child) if len(child) else child.text
+            value: Any = text and read(text)
+            if not value and depth < _MAX_EXTENSION_DEPTH:
+                value = self._fields(child, depth + 1)
+            if not (key and value):
+                continue
+            if is_list:
+                fields.setdefault(key, []).append(value)
+            elif key not in fields:
+                fields[key] = value
+            if child.items():
+                _add_attributes(fields, field, child)
+        return fields
+
+    # Feeds
 
     def _feed_entry(self, record: Element) -> Entry | None:
-        loc = self._feed_link(record)
-        if not loc:
-            self._note_missing(record)
+        if not (loc := self._feed_link(record)):
+            self._log.note("missing_location", f"<{self._name(record)}>")
             return None
-        dates = {child.name.rpartition(":")[2]: child.text.strip() for child in record.children}
-        written = next((dates[name] for name in _FEED_DATES if dates.get(name)), "")
-        lastmod, fault = read_date(self._scanner.resolve(written)) if written else (None, None)
-        if fault and not (lastmod and self._records.format == "rss"):  # RSS has a date format of its own
+        texts = {self._field(child).key: _text(child).strip() for child in record.getchildren()}
+        written = next((texts[name] for name in _FEED_DATES if texts.get(name)), "")
+        lastmod, fault = read_date(written) if written else (None, None)
+        if fault and not (lastmod and self._document.format == "rss"):  # RSS has a date format of its own
             self._log.note(fault, written)
-        return self._entry(loc, lastmod)
+        if isinstance(loc, UnexpandedText):
+            return self._unexpanded(loc, is_sitemap=False)
+        return self._maker.make(self._rebase(loc), lastmod)
 
-    def _feed_link(self, record: Element) -> str:
-        """The page of a feed item, as XML text: its link to a web page, any other link, or its permalink."""
-        own = self._scanner.attributes(record.attributes)
-        ranked = (
-            [(3, about.replace("&", "&amp;"))] if _WEB_URL.match(about := own.get("rdf:about", "")) else []
-        )
-        for child in record.children:
-            if child.name in ("guid", "id") and _WEB_URL.match(child.text):
-                if self._scanner.attributes(child.attributes).get("ispermalink", "").lower() != "false":
-                    ranked.append((2, child.text))
-            elif child.name == "link" and child.text.strip():
-                ranked.append((0, child.text))
-            elif child.name.rpartition(":")[2] == "link":
-                link = self._scanner.attributes(child.attributes)
-                if link.get("href") and link.get("rel", "alternate").lower() == "alternate":
-                    href = self._rebase(link["href"], own.get("xml:base", ""), link.get("xml:base", ""))
-                    is_page = child.name == "link" and "html" in link.get("type", "html")
-                    ranked.append((0 if is_page else 1, href.replace("&", "&amp;")))
-        return min(ranked, key=lambda candidate: candidate[0], default=(0, ""))[1]
+    def _feed_link(self, record: Element) -> str | None:
+        """The page of a feed's item: its link to a web page, or any other link, or its permalink."""
+        pages: list[str] = []
+        other_links: list[str] = []
+        permalinks: list[str] = []
+        item = _attributes(record)
+        for child in record.getchildren():
+            name, text, attributes = self._name(child), _text(child), _attributes(child)
+            if name in ("guid", "id"):
+                if _WEB_URL.match(text) and attributes.get("ispermalink", "").lower() != "false":
+                    permalinks.append(text)
+            elif name == "link" and text.strip():
+                pages.append(text)
+            elif self._field(child).key == "link" and _is_alternate(attributes):
+                is_page = name == "link" and "html" in attributes.get("type", "html")
+                bases = item.get("xml:base", ""), attributes.get("xml:base", "")
+                (pages if is_page else other_links).append(self._rebase(attributes["href"], *bases))
+        if _WEB_URL.match(about := item.get("rdf:about", "")):
+            permalinks.append(about)
+        return next(chain(pages, other_links, permalinks), None)
+
+    # Addresses and names
+
+    def _unexpanded(self, loc: str, is_sitemap: bool) -> Entry:
+        self._log.complete = False
+        return Entry(visible(loc.strip()[:MAX_VALUE_LENGTH]), is_sitemap=is_sitemap, valid=False)
 
     def _rebase(self, loc: str, *inner_bases: str) -> str:
         """Resolve a relative address against the xml:base attributes around it, if there are any."""
-        bases = [base for base in (*self._records.bases.values(), *inner_bases) if base]
+        bases = [base for base in (*self._document.bases.values(), *inner_bases) if base]
         if not bases or _WEB_URL.match(loc):
             return loc
         url = self._url
@@ -171,17 +350,59 @@ class XmlEntries:
             return url
         return loc
 
-    def _absolute(self, reference: str) -> str:
-        if urls.is_normal(reference):
-            return reference
+    def _absolute(self, text: str) -> str:
+        """An address in an extension. One that cannot be resolved stays as it is."""
+        if self._maker.is_plain(text) or (len(text) <= MAX_VALUE_LENGTH and urls.is_normal(text)):
+            return text
+        reference = one_line(text)
         try:
-            return urls.resolve(self._url, self._rebase(reference))
+            return reference and urls.resolve(self._url, self._rebase(reference))
         except ValueError:
             return reference
 
+    def _name(self, element: Element) -> str:
+        name = _name_of(element, self._document.namespace)
+        if len(self._names) < _MAX_NAMES:
+            self._names[element.tag] = name
+        return name
 
-def _texts(element: Element) -> Iterator[str]:
-    yield element.text
-    for child in element.children:
-        if ":" not in child.name or any(":" not in inner.name for inner in child.children):
-            yield from _texts(child)
+    def _field(self, element: Element) -> _Field:
+        key = self._name(element).rpartition(":")[2]
+        read = self._absolute if key.endswith("loc") else _date_or_text if key.endswith("_date") else one_line
+        field = _Field(key if _KEY.fullmatch(key) else "", read, key in _REPEATED)
+        if len(self._extension_fields) < _MAX_NAMES:
+            self._extension_fields[element.tag] = field
+        return field
+
+
+def _text(element: Element) -> str:
+    """The text before, between and after an element's children."""
+    tails = "".join(child.tail or "" for child in element.getchildren())
+    text = element.text or ""
+    return text + tails if tails else text  # without a tail, an UnexpandedText keeps its type
+
+
+def _date_or_text(text: str) -> str:
+    return read_date(text.strip())[0] or one_line(text)
+
+
+def _add_attributes(fields: dict[str, Any], field: _Field, element: Element) -> None:
+    """Add an element's attributes to the value that it has just given."""
+    for name, text in _attributes(element).items():
+        if not _KEY.fullmatch(name) or name == "xmlns":
+            continue
+        if field.is_list:
+            last = fields[field.key][-1]
+            fields[field.key][-1] = (last if isinstance(last, dict) else {"value": last}) | {
+                name: one_line(text)
+            }
+        elif (key := f"{field.key}_{name}") not in _REPEATED:
+            fields.setdefault(key, one_line(text))
+
+
+def _attributes(element: Element) -> dict[str, str]:
+    return {_PREFIXED_ATTRIBUTES.get(name, name).lower(): value.strip() for name, value in element.items()}
+
+
+def _is_alternate(link: dict[str, str]) -> bool:
+    return bool(link.get("href")) and link.get("rel", "alternate").lower() == "alternate"

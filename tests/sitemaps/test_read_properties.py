@@ -7,7 +7,7 @@ from lxml import etree
 
 from sitecrawl.errors import SitemapError
 from sitecrawl.sitemaps import Entry
-from sitecrawl.sitemaps.markup import WINDOW
+from sitecrawl.sitemaps.scanner import WINDOW
 from sitecrawl.urls import normalize
 from tests.sitemaps.samples import A, B, Read, url, urlset
 

@@ -179,7 +179,11 @@ def test_a_possible_loss_makes_the_read_incomplete(body, code):
     assert code in read.codes
 
 
-def test_extensions():
+@pytest.mark.parametrize(
+    "prefixes", [(), ("image", "v", "news", "xhtml", "mobile")], ids=["undeclared", "declared"]
+)
+def test_extensions(prefixes):
+    declarations = " ".join(f'xmlns:{prefix}="urn:{prefix}"' for prefix in prefixes)
     more = f"""
         <image:image><image:loc>/1.jpg</image:loc><image:title>Fish &amp;\n  chips</image:title></image:image>
         <image:image><image:loc><![CDATA[{C}.jpg]]></image:loc></image:image>
@@ -188,7 +192,8 @@ def test_extensions():
         <news:news><news:publication><news:name>Times</news:name></news:publication>
           <news:publication_date>2024-01-31T10:00:00+01:00</news:publication_date></news:news>
         <xhtml:link rel="alternate" hreflang="de" href="/de?a&amp;b"/><mobile:mobile/>"""
-    first, second = Read(urlset(url(A, more), url(B, "<mobile:mobile/>"))).entries
+    body = urlset(url(A, more), url(B, "<mobile:mobile/>"))
+    first, second = Read(body.replace(XMLNS, f"{XMLNS} {declarations}")).entries
     assert first.extras == {
         "images": [{"loc": "https://example.com/1.jpg", "title": "Fish & chips"}, {"loc": f"{C}.jpg"}],
         "videos": [

@@ -1,16 +1,19 @@
-"""Tidy entries are read by one pattern, others tag by tag. `as_written` reads all of them tag by tag."""
+"""lxml reads a sound file, and the lenient parser takes over at a fault. The two must agree."""
 
 import json
+from unittest.mock import patch
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sitecrawl.sitemaps import print_entries
-from sitecrawl.sitemaps.entry import are_normal
-from sitecrawl.sitemaps.tidy import TIDY_ENTRY
+from sitecrawl.sitemaps import print_entries, xml_entries
+from sitecrawl.sitemaps.lenient import LenientParser
 from sitecrawl.urls import normalize
 from tests.sitemaps.samples import XMLNS, A, B, Read, url, urlset
+
+PREFIXES = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("image", "xhtml", "mobile", "video", "news"))
+START = f"<urlset {XMLNS} {PREFIXES}>"
 
 quick = settings(max_examples=300)
 
@@ -54,6 +57,7 @@ FIELDS = {
 }
 TEXTS = ["A cat", " two\n lines ", 'a href="/x" hreflang="de"', "&lt;b&gt; &copy; & c", "\x01", ""]
 OTHERS = ["<!-- c -->", "<mobile:mobile/>", "text", "<url>", "</url>", "<image:image>", f"\n{B}\n"]
+OTHERS += [url(B), f"<loc>{B}</loc>", f'<loc xmlns="">{B}</loc>', "<LastMod>2024</LastMod>", "<?php x ?>"]
 
 
 @st.composite
@@ -91,20 +95,25 @@ def sitemaps(draw):
         return f"<url>{gap}{element('loc', ADDRESSES)}{children}</url>{pick([gap, '', *OTHERS])}"
 
     gap = pick(["", "\r\n\t"])
-    start = pick([f"<urlset {XMLNS}>", "<urlset>", '<urlset xml:base="/b/">', "<!DOCTYPE x [ ]><urlset>"])
+    start = pick(
+        [START, f"<urlset {PREFIXES}>", f'<urlset xml:base="/b/" {PREFIXES}>', "<!DOCTYPE x [ ]><urlset>"]
+    )
     return start + entry() + some(entry) + pick(["</urlset>", "</urlset>\n", ""])
 
 
 @quick
 @given(sitemaps())
 @example(f"<urlset><url>See {A}</x>\n<lastmod>2024-01-31</lastmod> too</url></urlset>")
-def test_every_path_gives_the_same_entries_and_repairs(body):
-    fast, slow = Read(body), Read(body, as_written=True)
-    for entry in slow.entries:
-        del entry.extras["written"]
-    expected = [entry._replace(extras=entry.extras or None) for entry in slow.entries]
-    assert json.dumps(fast.entries) == json.dumps(expected)  # the order of keys too
-    assert (fast.repairs, fast.complete) == (slow.repairs, slow.complete)
+def test_both_parsers_give_the_same_entries_and_repairs(body):
+    with patch.object(xml_entries, "_parse_with_lxml", side_effect=xml_entries._IrregularError):
+        lenient = Read(body)
+    read = Read(body)
+    assert json.dumps(read.entries) == json.dumps(lenient.entries)  # the order of keys too
+    assert (counts(read), read.complete) == (counts(lenient), lenient.complete)
+
+
+def counts(read):
+    return {code: repair.count for code, repair in read.repairs.items()}
 
 
 IMAGE = f"<image:image>\n<image:loc>{B}</image:loc>\n<image:title><![CDATA[é]]></image:title>\n</image:image>"
@@ -117,9 +126,29 @@ USUAL = [
 ]
 
 
-@pytest.mark.parametrize("entry", USUAL)
-def test_what_generators_write_is_tidy(entry):
-    assert TIDY_ENTRY.fullmatch(entry)
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{START}{''.join(USUAL) * 500}</urlset>",
+        f'\n<?xml version="1.0"?><?xml-stylesheet href="s.xsl"?><urlset>{url(A)}</urlset><!-- cached -->',
+        urlset(f"<sitemap><loc>{A}</loc></sitemap>", root="sitemapindex"),
+        f"<rss><channel><title>News</title>{f'<item><link>{A}</link></item>' * 2000}</channel></rss>",
+        f'<feed xmlns="http://www.w3.org/2005/Atom"><entry><link href="{A}"/></entry></feed>',
+    ],
+    ids=["extensions", "no namespace", "index", "rss", "atom"],
+)
+def test_what_generators_write_never_needs_the_lenient_parser(body):
+    with patch.object(LenientParser, "__iter__", side_effect=AssertionError):
+        assert Read(body).locs[0] == A
+
+
+@pytest.mark.parametrize("fault", [url(f"{B}?a&b"), url(f"{B}&nbsp;"), f"<loc>{B}</loc>", url(B, "<x:y/>")])
+def test_a_late_fault_neither_loses_nor_repeats_an_entry_or_a_repair(fault):
+    pages = [f"/{n}" for n in range(4000)]
+    read = Read(urlset(*map(url, pages[:3000]), fault, *map(url, pages[3000:])))
+    assert read.locs.pop(3000).startswith(B)
+    assert read.locs == [f"https://example.com{page}" for page in pages]
+    assert (counts(read)["relative_location"], read.complete) == (4000, True)
 
 
 def test_printed_lines_are_what_json_would_write(capsys):
@@ -139,6 +168,6 @@ def test_printed_lines_are_what_json_would_write(capsys):
 
 
 @quick
-@given(st.lists(st.text("aZ/.:~\n%#", max_size=5).map("https://example.com".__add__), min_size=1, max_size=3))
-def test_addresses_that_pass_together_are_each_normal(addresses):
-    assert not are_normal(addresses) or list(map(normalize, addresses)) == addresses
+@given(st.text("aZ/.:~%#", max_size=6))
+def test_an_address_on_the_origin_of_the_first_is_normalised_like_any_other(path):
+    assert Read(urlset(url(A), url(f"{A}{path}"))).locs == [A, normalize(f"{A}{path}")]

@@ -1,15 +1,21 @@
-"""An entry, and the cleaning of the values that every format fills it with."""
+"""An entry of a sitemap: how its values are cleaned, how it ranks, and how it is printed."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
-from itertools import repeat
-from string import ascii_letters, digits
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii as quoted
+from typing import Any, Literal, NamedTuple
 
 from sitecrawl import urls
 from sitecrawl.dates import read_date
 from sitecrawl.sitemaps.repairs import RepairLog, visible
 
+Format = Literal["index", "urlset", "text", "rss", "atom", "llms"]
+
+MAX_IDLE_STEPS = 200_000  # tags, texts or lines in a row that yield no entry
 MAX_VALUE_LENGTH = 8192
 FREQUENCIES = {
     "always": 1.0,
@@ -32,7 +38,10 @@ _DOUBLE_ESCAPE = re.compile(r"&(?:amp;|#0?38;){1,4}(?=[\w.%\[\]-]++=)")
 _USUAL_PRIORITIES = {
     text: float(text) for n in range(101) for text in (f"{n / 100}", f"{n / 100:.2f}", f"{n / 100:g}")
 }
-_UNRESERVED_IN_LINES = f"{ascii_letters}{digits}-._~:/\n".encode()
+_UNSTATED = 0.5  # the score of a priority, a frequency or a date that an entry lacks
+_SECONDS_A_DAY = 86_400
+_PLAIN_PATH = r"/[A-Za-z0-9_~/-]{0,1700}+(?:(?<!/)\.[a-z0-9]{1,9}+)?+"
+_NOTHING = re.compile("(?!)").fullmatch
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d\d?)? ?(%?)", re.IGNORECASE | re.ASCII)
 
 
@@ -49,23 +58,10 @@ class Entry(NamedTuple):
 
 
 def one_line(text: str) -> str:
+    if text.isprintable() and "  " not in text and len(text) <= MAX_VALUE_LENGTH:
+        return text.strip()
     text = " ".join(text[:MAX_VALUE_LENGTH].split())
     return text if text.isprintable() else CONTROLS.sub("", text)
-
-
-def are_normal(addresses: Sequence[str]) -> bool:
-    """Whether all are normal URLs of an allowed length, and hold nothing that XML would escape."""
-    lines = "\n" + "\n".join(addresses)
-    if "&" in lines or ";" in lines or max(map(len, addresses)) > urls.MAX_URL_LENGTH:
-        return False
-    # Most sitemaps have one origin and plain paths, which a few passes over all the lines can show.
-    origin = urls.origin(addresses[0]) + "/"
-    return (
-        urls.is_normal(origin)
-        and lines.count("\n" + origin) == lines.count("\n") == len(addresses)
-        and "/." not in lines
-        and not lines.encode().translate(None, _UNRESERVED_IN_LINES)
-    ) or all(map(urls.is_normal, addresses))
 
 
 class EntryMaker:
@@ -74,6 +70,9 @@ class EntryMaker:
     def __init__(self, url: str, log: RepairLog) -> None:
         self.url = url
         self._log = log
+        # Most addresses are a plain path on the origin of the first. A pattern for just those takes half
+        # the time of `urls.is_normal`. It matches nothing until the first has been seen.
+        self.is_plain = _NOTHING
 
     def make(
         self,
@@ -82,9 +81,10 @@ class EntryMaker:
         changefreq: str | None = None,
         priority: str | None = None,
         is_sitemap: bool = False,
+        extras: dict[str, Any] | None = None,
     ) -> Entry:
         valid = True
-        if len(loc) > urls.MAX_URL_LENGTH or ";" in loc or not urls.is_normal(loc):
+        if not self.is_plain(loc):
             loc, valid = self._location(loc)
         day = rank = None
         if lastmod and (lastmod := lastmod.strip()):
@@ -95,28 +95,8 @@ class EntryMaker:
             changefreq = self._frequency(changefreq.strip())
         if priority and (rank := _USUAL_PRIORITIES.get(priority)) is None:
             rank = self._priority(priority.strip())
-        return tuple.__new__(Entry, (loc, day, changefreq or None, rank, is_sitemap, valid, None))
-
-    def make_if_faultless(
-        self,
-        locs: Sequence[str],
-        lastmods: Sequence[str],
-        changefreqs: Sequence[str],
-        priorities: Sequence[str],
-        extras: Iterable[dict[str, Any] | None],
-    ) -> list[Entry]:
-        """Make many entries at a fraction of the cost of `make`, or none if any value may need a repair."""
-        dates = [read_date(day) if day else (None, None) for day in lastmods]
-        if not (
-            set(changefreqs) - {""} <= FREQUENCIES.keys()
-            and set(priorities) - {""} <= _USUAL_PRIORITIES.keys()
-            and are_normal(locs)
-            and not any(fault for _, fault in dates)
-        ):
-            return []
-        frequencies, ranks = [each or None for each in changefreqs], map(_USUAL_PRIORITIES.get, priorities)
-        rows = zip(locs, (day for day, _ in dates), frequencies, ranks, repeat(False), repeat(True), extras)
-        return list(map(tuple.__new__, repeat(Entry), rows))
+        # This takes half the time of Entry(...).
+        return tuple.__new__(Entry, (loc, day, changefreq or None, rank, is_sitemap, valid, extras))
 
     def names_host(self, loc: str) -> bool:
         """Whether an address without a scheme starts with a host, as "example.com/page" does."""
@@ -125,6 +105,11 @@ class EntryMaker:
         return bool(first) and (first == own or (first.startswith("www.") and first.count(".") > 1))
 
     def _location(self, written: str) -> tuple[str, bool]:
+        """The URL and True, or what was written and False."""
+        if len(written) <= urls.MAX_URL_LENGTH and ";" not in written and urls.is_normal(written):
+            if self.is_plain is _NOTHING:
+                self.is_plain = re.compile(re.escape(urls.origin(written)) + _PLAIN_PATH).fullmatch
+            return written, True
         loc = self._trim(written)[:MAX_VALUE_LENGTH]
         if "\ufffd" in loc:  # what the decoder put for bytes that it could not read
             self._log.note_loss("wrong_encoding", loc)
@@ -190,3 +175,47 @@ class EntryMaker:
         if written:
             self._log.note("invalid_priority", written)
         return None
+
+
+def score(entry: Entry, *, now: float, half_life_days: float, frequency_weight: float) -> float:
+    """How much an entry deserves to be fetched first, from 0 to 1. `now` is a Unix time."""
+    recency = _UNSTATED
+    if lastmod := entry.lastmod:
+        changed = datetime.fromisoformat(lastmod if "T" in lastmod else lastmod + "T00:00:00Z").timestamp()
+        # A date in the future counts as now: a wrong clock must not lift a page above all others.
+        recency = 0.5 ** ((now - changed) / _SECONDS_A_DAY / half_life_days) if changed < now else 1.0
+    frequency = FREQUENCIES.get(entry.changefreq or "", _UNSTATED)
+    priority = _UNSTATED if entry.priority is None else entry.priority
+    return priority * (frequency_weight * frequency + (1 - frequency_weight) * recency)
+
+
+def print_entries(entries: Iterable[Entry], sitemap: str) -> None:
+    """Print JSON lines. A call of json.dumps for each would take longer than reading the sitemap."""
+    printed = [entry for entry in entries if entry.valid]
+    rare = [
+        (extras or {}) | {"is_sitemap": True} if is_sitemap else extras
+        for _, _, _, _, is_sitemap, _, extras in printed
+        if extras or is_sitemap
+    ]
+    next_rare = iter(_members(rare)).__next__
+    lines = [
+        f'{{"loc": {quoted(loc)}, "lastmod": {quoted(lastmod) if lastmod else "null"}, '
+        f"{_repeated(changefreq, priority, sitemap)}{', ' + next_rare() if extras or is_sitemap else ''}}}\n"
+        for loc, lastmod, changefreq, priority, is_sitemap, _, extras in printed
+    ]
+    sys.stdout.write("".join(lines))
+
+
+@lru_cache(1024)
+def _repeated(changefreq: str | None, priority: float | None, sitemap: str) -> str:
+    return json.dumps({"changefreq": changefreq, "priority": priority, "sitemap": sitemap})[1:-1]
+
+
+def _members(objects: list[Any]) -> list[str]:
+    """Each object as JSON without its braces, from one call.
+
+    An empty string stands between them. No value is empty, and inside a string its quotes would be escaped.
+    """
+    spaced: list[Any] = [""] * (2 * len(objects) - 1)
+    spaced[::2] = objects
+    return json.dumps(spaced, check_circular=False)[2:-2].split('}, "", {')

@@ -1,14 +1,17 @@
-"""Cut a stream of tokens into records, one small tree for each entry, mending the nesting on the way."""
+"""The parser for XML that lxml refuses, or that is not laid out as a sitemap.
+
+It cuts the scanner's tokens into records, one small tree for each entry, mends their nesting on the way, and
+reports each fault.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
 
-from sitecrawl.sitemaps.entry import MAX_VALUE_LENGTH
-from sitecrawl.sitemaps.markup import WINDOW, Scanner
-from sitecrawl.sitemaps.prolog import ROOTS, Format, Root
+from sitecrawl.sitemaps.entries import MAX_VALUE_LENGTH, Format
 from sitecrawl.sitemaps.repairs import RepairLog
-from sitecrawl.sitemaps.tidy import TIDY_ENTRY, TidyRun
+from sitecrawl.sitemaps.scanner import ROOTS, WINDOW, Root, Scanner
 
 MAX_DEPTH = 64
 MAX_ELEMENTS = 20_000  # in one entry; Google allows 1,000 images
@@ -16,89 +19,86 @@ MAX_TEXT_LENGTH = 4_194_304  # in one entry
 NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 
 FIELDS = frozenset(("loc", "lastmod", "changefreq", "priority"))
-# A field or an extension's element with no elements inside it, which saves three steps.
-_LEAF = re.compile(
-    r"""(\s*+)<([a-z]++:[a-z_]++|loc|lastmod|changefreq|priority)((?:\s++(?!xmlns)[\w:-]++="[^"<]*+")*)\s*+"""
-    r"(?:/>|>(?:<!\[CDATA\[([^<\]]{0,8192}+)\]\]>|([^<]{0,8192}+))</\2>)"
-)
 _LISTED_URL = re.compile(r"^[ \t]*+(https?://\S++)[ \t\r]*+$", re.MULTILINE | re.IGNORECASE)
 _SITEMAP_PREFIX = re.compile(r"""xmlns:([\w.-]++)\s*=\s*["']https?://(?:www\.)?sitemaps\.org/[^"']*/0\.9""")
 
 
+@dataclass(slots=True)
 class Element:
-    """`name` is in lower case, and has its prefix only if it is from an extension. `tag` is as written."""
+    """The part of lxml's element that entries are read from, so that one reader serves both parsers."""
 
-    __slots__ = ("attributes", "children", "name", "tag", "text")
+    name: str  # in lower case, and with its prefix only if it is from an extension
+    tag: str  # the same, in the case in which it was written
+    attributes: dict[str, str] = field(default_factory=dict)
+    text: str = ""
+    tail: str = ""  # always empty: text between the children is added to `text`
+    children: list["Element"] = field(default_factory=list)
 
-    def __init__(self, name: str, attributes: str = "", text: str = "", tag: str = "") -> None:
-        self.name = name
-        self.tag = tag or name
-        self.attributes = attributes
-        self.text = text
-        self.children: list[Element] = []
+    def __len__(self) -> int:
+        return len(self.children)
+
+    def getchildren(self) -> list["Element"]:
+        return self.children
+
+    def get(self, name: str) -> str | None:
+        return self.attributes.get(name)
+
+    def items(self) -> Iterable[tuple[str, str]]:
+        return self.attributes.items()
 
 
-class Records:
-    """Iterates over the entries under a root: a run of tidy ones, or else an element.
+class LenientParser:
+    """Iterates over the records under a root. A record's name is empty if its address stood in no entry.
 
-    An address with no entry element around it becomes a record whose name is empty.
+    The public attributes describe the document at hand, and change if the file holds several.
     """
 
-    def __init__(self, scanner: Scanner, root: Root, log: RepairLog, *, shortcuts: bool = True) -> None:
-        self._shortcuts = shortcuts
+    def __init__(self, scanner: Scanner, root: Root, log: RepairLog) -> None:
         self._scanner = scanner
         self._log = log
-        self._root = root
-        self._roots = {root.tag[1].lower().rpartition(":")[2]: root.format, **ROOTS}
-        self._own_prefixes = {""}
+        self._roots = {root.tag.text.lower().rpartition(":")[2], *ROOTS}
+        self._own_prefixes = {""}  # those that stand for the root's namespace
         self._open_roots = 0
         self._stack: list[Element] = []  # the record being read, and its open descendants
         self._done: list[Element] = []
-        self._elements = self._text_length = 0
+        self._elements = self._text_length = 0  # of the record being read
         self._among_entries = True  # as opposed to inside some other child of the root
+        self.root = root
         self.format: Format = root.format
-        self.bases: dict[str, str] = {}  # xml:base of the root and of an RSS channel
         self.is_feed = False
-        self._open_root(root.tag[1], root.tag[2], root.format)
-        self._open_roots -= root.tag[0] == "empty"
+        self.namespace = ""
+        self.bases: dict[str, str] = {}  # xml:base of the root and of an RSS channel
+        self._open_root(root.tag.text, root.tag.attributes, root.format)
+        self._open_roots -= root.tag.kind == "empty"
 
-    def __iter__(self) -> Iterator[TidyRun | Element]:
-        first = [self._root.first_entry] if self._root.first_entry else []
-        for kind, value, attributes in chain(first, self._scanner.tokens()):
+    def __iter__(self) -> Iterator[Element]:
+        first = [self.root.first_entry] if self.root.first_entry else []
+        for kind, text, attributes in chain(first, self._scanner.tokens()):
             if kind == "text":
-                self._text(value)
+                self._text(text)
             elif kind == "end":
-                self._end(self._name(value))
+                self._end(self._name(text))
             elif kind in ("start", "empty"):
-                self._start(name := self._name(value, attributes), value, attributes)
+                self._start(name := self._name(text, attributes), text, attributes)
                 if kind == "empty":
                     self._end(name)
-            shortcuts = self._shortcuts and len(self._own_prefixes) == 1
-            if shortcuts and self._stack and self._stack[-1].name not in FIELDS:
-                self._leaves()
             if self._done:
-                yield from self._done
+                yield from map(self._resolved, self._done)
                 self._done.clear()
-            if shortcuts and not self._stack and self._open_roots and self.format == "urlset":
-                while rows := self._scanner.take_run(TIDY_ENTRY):
-                    self._among_entries = True
-                    yield TidyRun(rows)
+                self._scanner.steps = 0
         if self._open_roots or self._stack:
-            self._log.note_loss(
-                "cut_off", f"<{self._stack[-1].name if self._stack else self._tag}> is not closed"
-            )
+            unclosed = self._stack[-1].name if self._stack else self._tag
+            self._log.note_loss("cut_off", f"<{unclosed}> is not closed")
 
-    def _leaves(self) -> None:
-        for leaf in self._scanner.take_all(_LEAF):
-            indentation, name, attributes, cdata, text = leaf.groups("")
-            self._text(indentation)
-            self._start_inside(name, attributes)
-            self._text(text or cdata.replace("&", "&amp;"))
-            self._stack.pop()
-            if self._done:
-                return
+    def _resolved(self, element: Element) -> Element:
+        """References wait until a record is whole, because one may be split between two pieces of text."""
+        element.text = self._scanner.resolve(element.text)
+        for child in element.children:
+            self._resolved(child)
+        return element
 
     def _name(self, written: str, attributes: str = "") -> str:
+        """A tag's name in lower case, without a prefix that stands for the root's namespace."""
         name = written.lower()
         if ":" in name:
             if "sitemaps.org" in attributes and len(self._own_prefixes) < MAX_DEPTH:
@@ -123,19 +123,20 @@ class Records:
         self._own_prefixes = {"", prefix, *_SITEMAP_PREFIX.findall(attributes.lower())}
         values = self._scanner.attributes(attributes)
         self.bases = {"root": values["xml:base"]} if "xml:base" in values else {}
+        self.namespace = values.get(f"xmlns:{prefix}".rstrip(":"), "")
         if local not in ROOTS:
             self._log.note("wrong_root", f"<{written}>" if written else "no root element")
         elif not self.is_feed:
-            self._name(written)
-            if (namespace := values.get(f"xmlns:{prefix}".rstrip(":"), "")) != NAMESPACE:
-                self._log.note("wrong_namespace", namespace or "no namespace")
+            self._name(written)  # reports upper case
+            if self.namespace != NAMESPACE:
+                self._log.note("wrong_namespace", self.namespace or "no namespace")
 
     def _start(self, name: str, written: str, attributes: str) -> None:
         stack = self._stack
         if name in ROOTS and not (stack and self.is_feed):
             self._start_document(name, written, attributes)
         elif not stack:
-            self._start_outside(name, attributes)
+            self._start_outside(name, written, attributes)
         elif (
             stack[-1].name in FIELDS and ":" not in name and name not in FIELDS and name not in self._entries
         ):
@@ -143,7 +144,7 @@ class Records:
         else:
             if stack[-1].name in FIELDS:
                 self._log.note("malformed_xml", f"<{stack.pop().name}> is not closed")
-            self._start_inside(name, attributes, written)
+            self._start_inside(name, written, attributes)
 
     def _start_document(self, name: str, written: str, attributes: str) -> None:
         if self._stack:
@@ -152,29 +153,29 @@ class Records:
         self._log.note("several_documents", f"<{written}>")
         self._open_root(written, attributes, ROOTS[name])
 
-    def _start_outside(self, name: str, attributes: str) -> None:
+    def _start_outside(self, name: str, written: str, attributes: str) -> None:
         self._among_entries = False
         if name in self._entries:
-            self._begin(name, attributes)
+            self._begin(name, self._scanner.attributes(attributes))
         elif name == "channel":
             self.bases[name] = self._scanner.attributes(attributes).get("xml:base", "")
         elif name == "loc" and not self.is_feed:
             self._log.note("misplaced_location", "<loc> outside an entry")
             self._begin("")
-            self._push(name, attributes)
+            self._push(name, written, attributes)
         elif not self._open_roots:
             self._log.note("junk_after_xml", f"<{name}>")
         elif not self.is_feed:
             self._stray(f"<{name}{attributes}>", lost=bool(re.search(r"(?:href|loc|url)\s*=", attributes)))
 
-    def _start_inside(self, name: str, attributes: str, written: str = "") -> None:
+    def _start_inside(self, name: str, written: str, attributes: str) -> None:
         if self._stack[-1].name.endswith(":link"):  # it is empty, but was written as in HTML
             self._log.note("malformed_xml", f"<{self._stack.pop().name}> is not closed")
         parent = self._stack[-1]
         nested = len(self._stack) > 1
         if name in self._entries and not nested:
             self._finish(unclosed=True)
-            self._begin(name, attributes)
+            self._begin(name, self._scanner.attributes(attributes))
             return
         if name == ("link" if self.is_feed else "loc"):
             if nested and parent.name in self._entries:  # an entry that an unclosed one had swallowed
@@ -184,17 +185,18 @@ class Records:
                 self._log.note("misplaced_location", "several <loc> in one entry")
                 self._finish()
                 self._begin(parent.name)
-        self._push(name, attributes, written)
+        self._push(name, written, attributes)
 
-    def _begin(self, name: str, attributes: str = "") -> None:
+    def _begin(self, name: str, attributes: dict[str, str] | None = None) -> None:
         if not self._open_roots:
             self._log.note("malformed_xml", f"entries follow </{self._tag}>")
             self._open_roots = 1
-        self._stack.append(Element(name, attributes))
+        self._stack.append(Element(name, name, attributes or {}))
         self._elements = self._text_length = 0
 
-    def _push(self, name: str, attributes: str, written: str = "") -> None:
-        element = Element(name, attributes, tag=written)
+    def _push(self, name: str, written: str, attributes: str) -> None:
+        tag = written if ":" in name else written.rpartition(":")[2]
+        element = Element(name, tag, self._scanner.attributes(attributes) if attributes else {})
         self._elements += 1
         self._text_length += len(attributes) + len(name)
         if len(self._stack) >= MAX_DEPTH:
@@ -235,6 +237,7 @@ class Records:
         self._among_entries = True
 
     def _text(self, text: str) -> None:
+        """Padding is cut to one character, so that no amount of it can push a value past the limit."""
         if self._stack:
             element = self._stack[-1]
             if text.isspace():
@@ -253,7 +256,7 @@ class Records:
             self._log.note("junk_after_xml", text)
         elif not self.is_feed:
             if self._among_entries:
-                self._done += [Element("", text=url) for url in _LISTED_URL.findall(text)]
+                self._done += [Element("", "", text=url) for url in _LISTED_URL.findall(text)]
                 text = _LISTED_URL.sub("", text).strip()
             if text:
                 self._stray(text, lost="://" in text)
