@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sitecrawl.config import OPTIONS, load_options
-from sitecrawl.config.patterns import compile_pattern
-from sitecrawl.config.yamlfile import parse_yaml
+from sitecrawl.config.sitefile import _parse_yaml
+from sitecrawl.config.values import compile_pattern
 from sitecrawl.errors import UsageError
 from sitecrawl.fetch.scope import Scope
 from tests.website import ROOT
@@ -57,6 +57,11 @@ def test_a_site_file_as_people_save_it(site_file, encoding):
         ("spec: {crawl: {maxPages: many}}", r"site\.yaml: spec\.crawl\.maxPages: should be a valid integer"),
         ("maxPages: 1", "options go under spec.crawl"),
         ("spec:\n  url: a\n  url: b", "line 3: .*url is given twice"),
+        ("spec: {apiKey: hunter2, apiKey: hunter2}", "apiKey is given twice"),
+        ("spec: {<<: {url: a}, out: b, out: c}", "out is given twice"),
+        ("spec: {apiKey: !!binary hunter2}", "put quotes"),
+        pytest.param("a: " + "[" * 100_000, "not a YAML or JSON", id="deep brackets"),
+        ("%YAML 1.3\n---\nspec: {}", "not a YAML or JSON"),
         ("spec: [", "not valid YAML"),
         ("- a list", "should be a mapping"),
         ("spec: {crawl: {maxPages: 1, max_pages: 2}}", r"spec\.crawl\.max_pages: given twice"),
@@ -67,9 +72,9 @@ def test_a_site_file_as_people_save_it(site_file, encoding):
         ("spec: {allowedHosts: [*.example.com]}", r"put quotes around a value that starts with \*"),
         ("spec:\n  apiKey: !hunter2", "line 2: .*put quotes around a value that starts with !"),
         ("spec:\n  apiKey: *hunter2", "line 2: .*put quotes"),
-        ("spec: {maxPages: !!int hunter2}", "not valid YAML"),
+        ("spec: {maxPages: !!int hunter2}", "maxPages: should be a valid integer"),
         ("spec: {url: {{ address }}}", "a key must be text"),
-        ("spec: {<<: text}", "only mappings can be merged"),
+        ("spec: {<<: text}", "expected a mapping or list of mappings for merging"),
         ("# café\nspec:\n\turl: a", "line 3: .*indent with spaces"),
         ("spec: {}\n---\nspec: {}", "line 3: .*holds one document"),
         pytest.param("- " * 200_000, "not a YAML or JSON", id="deep"),
@@ -84,7 +89,12 @@ def test_errors_name_the_file_the_key_and_the_cause(site_file, text, message):
 def test_yaml_is_read_as_pyyaml_reads_it():
     others = "- &a {x: 1, y: [~, '1', -2.5]}\n- &b {x: 2, z: !!str 3}\n- {<<: [*a, *b], y: }\n- >\n  e\n"
     for text in [others, *(path.read_text() for path in ROOT.glob("pipelines-config/*.yaml"))]:
-        assert parse_yaml(f"{text}\n---\n", "site.yaml") == yaml.safe_load(text)
+        assert _parse_yaml(f"{text}\n---\n", "site.yaml") == yaml.safe_load(text)
+
+
+def test_tabs_may_follow_a_key_or_a_value_and_every_key_is_text(site_file):
+    options = load_options(site_file("spec:\n  maxPages:\t7\t# few\n  metadata: {2026: 007, no: 1e3}\t\n"))
+    assert (options.max_pages, options.metadata) == (7, {"2026": "007", "no": "1e3"})
 
 
 def test_empty_text_in_a_file_counts_as_not_given(site_file):

@@ -6,8 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from sitecrawl.config import Options
-from sitecrawl.config.ignoring import split_entry
-from sitecrawl.config.values import fold, suggestion
+from sitecrawl.config.values import fold, split_ignored, suggestion
 from sitecrawl.errors import UsageError
 
 
@@ -251,7 +250,7 @@ def check_codes(words: Sequence[str], option: str = "fail_on") -> None:
 def check_options(options: Options) -> None:
     check_codes(options.fail_on)
     check_codes(options.hold_on, "hold_on")
-    check_codes([split_entry(entry)[0] for entry in options.ignore_findings], "ignore_findings")
+    check_codes([split_ignored(entry)[0] for entry in options.ignore_findings], "ignore_findings")
 
 
 def ignored_patterns(options: Options) -> dict[str, list[str]]:
@@ -260,7 +259,7 @@ def ignored_patterns(options: Options) -> dict[str, list[str]]:
     Here a severity does not include the worse ones, since ignoring notices must not hide errors.
     """
     patterns = defaultdict(list)
-    for word, pattern in map(split_entry, options.ignore_findings):
+    for word, pattern in map(split_ignored, options.ignore_findings):
         for code in codes_named([word]):
             if fold(word) not in SEVERITIES or KINDS[code].severity == fold(word):
                 patterns[code].append(pattern)

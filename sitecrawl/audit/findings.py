@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from sitecrawl.audit.catalogue import KINDS, Severity, codes_named, ignored_patterns
 from sitecrawl.config import Options
-from sitecrawl.config.patterns import url_matcher
+from sitecrawl.config.values import url_matcher
 from sitecrawl.display import clip
 from sitecrawl.store import Range, SiteStore
 from sitecrawl.store.contract import BATCH_SIZE

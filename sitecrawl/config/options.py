@@ -9,9 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from sitecrawl import urls
 from sitecrawl.config import values
-from sitecrawl.config.ignoring import IgnoredFindings
 from sitecrawl.config.publication import Publication
-from sitecrawl.config.values import AnyCase, HttpUrl, LocalPath, Text, Texts
+from sitecrawl.config.values import AnyCase, HttpUrl, IgnoredFindings, LocalPath, Text, Texts
 from sitecrawl.errors import UsageError
 from sitecrawl.version import __version__
 

@@ -1,21 +1,26 @@
-"""The kinds of value that options take, each read from text as well as from YAML and JSON."""
+"""How users write the names and values of options, as text or in YAML and JSON."""
 
 import difflib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from sitecrawl import urls
-from sitecrawl.config.patterns import compile_pattern, normalize_host
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+REGEX_SYNTAX = re.compile(r"[\\^$()\[\]{}|]|\.[*+]")
+ESCAPE = re.compile("%[0-9a-f]{2}", re.IGNORECASE)
+PORT = re.compile(r":(\d+)$")
+
+
+# Keys
 
 
 def fold(name: object) -> str:
@@ -64,9 +69,13 @@ def _spellings(section: type[Section]) -> dict[str, str]:
     return {fold(name): name for name in section.model_fields}
 
 
-def expand_home(path: str | Path) -> str:
-    """No shell has done this for a site file, or in `-a out=~/crawl`."""
-    return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for a name that is no user's)
+# Text, lists and mappings
+
+
+def _text(value: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", value):
+        raise ValueError("must not hold control characters or invalid Unicode")
+    return value.strip()
 
 
 def _json(text: str) -> Any:
@@ -106,16 +115,64 @@ def _plain_json(value: dict[str, Any]) -> Any:
     return json.loads(text)
 
 
-def _text(value: str) -> str:
-    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", value):
-        raise ValueError("must not hold control characters or invalid Unicode")
-    return value.strip()
-
-
 def _headers(headers: dict[str, str]) -> dict[str, str]:
     if not all(map(HEADER_NAME.fullmatch, headers)):
         raise ValueError("holds an invalid header name")
     return {name: _text(value) for name, value in headers.items()}
+
+
+Split = BeforeValidator(_split)
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Text = Annotated[str, AfterValidator(_text)]
+Texts = Annotated[list[Text], Split]
+Metadata = Annotated[
+    dict[str, Any], BeforeValidator(lambda value: _pairs(value, ",", "=")), AfterValidator(_plain_json)
+]
+Headers = Annotated[
+    dict[str, str], BeforeValidator(lambda value: _pairs(value, "\n", ":")), AfterValidator(_headers)
+]
+
+
+# Paths and names
+
+
+def expand_home(path: str | Path) -> str:
+    """Expand `~`, which no shell has done in a site file or in `-a out=~/crawl`."""
+    return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for a name that is no user's)
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"[\w\[][\w.:=@+ \[\]-]{0,254}", value):
+        raise ValueError("must start with a letter or digit and hold only those, spaces and . _ - : = @ +")
+    return value
+
+
+def _site_name(value: str) -> str:
+    if re.search(r"\.db(-wal|-shm|-journal)?$", value, re.IGNORECASE):
+        raise ValueError("must not end in .db, .db-wal or the like, as the store's files do")
+    return value
+
+
+def _env_name(value: str) -> str:
+    if value.lower().endswith((".json", ".html", ".db", ".manifest")):
+        raise ValueError("must not end in .json, .html, .db or .manifest, as the files beside its folder do")
+    return value
+
+
+def _id_prefix(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9=-][\w=-]{0,199}", value, re.ASCII):
+        raise ValueError("may hold only letters, digits, -, _ and = (200 at most), and cannot start with _")
+    return value
+
+
+LocalPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(path)))]
+Name = Annotated[Text, AfterValidator(_name)]
+SiteName = Annotated[Name, AfterValidator(_site_name)]
+EnvName = Annotated[Name, AfterValidator(_env_name)]
+IdPrefix = Annotated[Text, AfterValidator(_id_prefix)]
+
+
+# URLs and hosts
 
 
 def _normalize(url: str) -> str:
@@ -149,28 +206,46 @@ def _base_url(value: str) -> str:
     return value.rstrip("/")
 
 
-def _name(value: str) -> str:
-    if not re.fullmatch(r"[\w\[][\w.:=@+ \[\]-]{0,254}", value):
-        raise ValueError("must start with a letter or digit and hold only those, spaces and . _ - : = @ +")
-    return value
+def _host(entry: str) -> str:
+    """Normalise an entry of allowed_hosts, which may also be written as an origin."""
+    entry = re.sub(r"^https?://", "", entry, flags=re.IGNORECASE).rstrip("/")
+    wildcard = "*." if entry.startswith("*.") else ""
+    if re.search(r"[/*@?#]", entry.removeprefix(wildcard)):
+        raise ValueError("each entry must be a host, host:port or *.domain")
+    port = PORT.search(entry)
+    name = urls.hostname(urls.normalize(f"http://{entry.removeprefix(wildcard)}"))
+    name = f"[{name.strip('[]')}]" if ":" in name else name
+    return f"{wildcard}{name}:{int(port[1])}" if port else wildcard + name
 
 
-def _site_name(value: str) -> str:
-    if re.search(r"\.db(-wal|-shm|-journal)?$", value, re.IGNORECASE):
-        raise ValueError("must not end in .db, .db-wal or the like, as the store's files do")
-    return value
+StartUrl = Annotated[Text, AfterValidator(_start_url)]
+HttpUrl = Annotated[Text, AfterValidator(_http_url)]
+BaseUrl = Annotated[Text, AfterValidator(_base_url)]
+Hosts = Annotated[list[Annotated[Text, AfterValidator(_host)]], Split]
 
 
-def _env_name(value: str) -> str:
-    if value.lower().endswith((".json", ".html", ".db", ".manifest")):
-        raise ValueError("must not end in .json, .html, .db or .manifest, as the files beside its folder do")
-    return value
+# URL patterns, selectors, and the findings to ignore
 
 
-def _id_prefix(value: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9=-][\w=-]{0,199}", value, re.ASCII):
-        raise ValueError("may hold only letters, digits, -, _ and = (200 at most), and cannot start with _")
-    return value
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Text to find in a URL, with * as a wildcard, or else a regular expression."""
+    pattern = ESCAPE.sub(lambda escape: escape[0].upper(), pattern)
+    text = pattern.removesuffix("$") if "*" in pattern else pattern  # as in robots.txt: /blog/*.html$
+    if not REGEX_SYNTAX.search(text):
+        parts = [re.escape(part) for part in text.split("*")]
+        parts[-1] += pattern.removeprefix(text)
+        # Atomic groups keep the time linear, however many wildcards there are.
+        return re.compile("^" + "".join(f"(?>.*?{part})" for part in parts))
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern} is not a valid regular expression: {error}") from None
+
+
+def url_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Tests whether any pattern matches a URL, as it is sent or as a browser shows it."""
+    compiled = [compile_pattern(pattern) for pattern in patterns]
+    return lambda url: any(pattern.search(each) for each in {url, unquote(url)} for pattern in compiled)
 
 
 def _pattern(value: str) -> str:
@@ -185,24 +260,33 @@ def _selector(value: str) -> str:
     return value
 
 
-Split = BeforeValidator(_split)
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Text = Annotated[str, AfterValidator(_text)]
-Texts = Annotated[list[Text], Split]
-LocalPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(path)))]
-Name = Annotated[Text, AfterValidator(_name)]
-SiteName = Annotated[Name, AfterValidator(_site_name)]
-EnvName = Annotated[Name, AfterValidator(_env_name)]
-IdPrefix = Annotated[Text, AfterValidator(_id_prefix)]
-StartUrl = Annotated[Text, AfterValidator(_start_url)]
-HttpUrl = Annotated[Text, AfterValidator(_http_url)]
-BaseUrl = Annotated[Text, AfterValidator(_base_url)]
-Hosts = Annotated[list[Annotated[Text, AfterValidator(normalize_host)]], Split]
+def split_ignored(entry: str) -> tuple[str, str]:
+    """An ignored finding is a code, and perhaps a URL pattern after a space. No pattern means all URLs."""
+    code, _, pattern = entry.partition(" ")
+    return code.removesuffix(":"), pattern.strip()
+
+
+def _ignored(entry: str) -> str:
+    compile_pattern(split_ignored(entry)[1])
+    return entry
+
+
+def _ignored_from_mapping(value: Any) -> Any:
+    """A site file may also map each code to its patterns."""
+    if not isinstance(value, dict):
+        return value
+    pairs = [
+        (code, each)
+        for code, given in value.items()
+        for each in (given if isinstance(given, list) else [given])
+    ]
+    if not all(isinstance(pattern, str) and pattern for _, pattern in pairs):
+        raise ValueError('give each code a URL pattern, a list of them, or "*" for all URLs')
+    return [f"{code} {pattern}" for code, pattern in pairs]
+
+
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], Split]
 Selectors = Annotated[list[Annotated[Text, AfterValidator(_selector)]], Split]
-Metadata = Annotated[
-    dict[str, Any], BeforeValidator(lambda value: _pairs(value, ",", "=")), AfterValidator(_plain_json)
-]
-Headers = Annotated[
-    dict[str, str], BeforeValidator(lambda value: _pairs(value, "\n", ":")), AfterValidator(_headers)
+IgnoredFindings = Annotated[
+    list[Annotated[Text, AfterValidator(_ignored)]], Split, BeforeValidator(_ignored_from_mapping)
 ]

@@ -5,7 +5,7 @@ from typing import Self
 
 from sitecrawl import urls
 from sitecrawl.config import Options
-from sitecrawl.config.patterns import PORT, url_matcher
+from sitecrawl.config.values import PORT, url_matcher
 from sitecrawl.store.plan import Plan
 
 

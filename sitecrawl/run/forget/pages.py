@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from sitecrawl import search
 from sitecrawl.audit.site import sitemaps_of
 from sitecrawl.config import OPTIONS, Options
-from sitecrawl.config.patterns import url_matcher
+from sitecrawl.config.values import url_matcher
 from sitecrawl.display import counted
 from sitecrawl.errors import UsageError
 from sitecrawl.release.archive import Archive
