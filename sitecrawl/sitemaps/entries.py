@@ -148,7 +148,7 @@ class EntryMaker:
     def _absolute(self, loc: str) -> str:
         if self.names_host(loc):
             url = urls.normalize(("http://" if self.url.startswith("http:") else "https://") + loc)
-        elif _SCHEME.match(loc) or not loc or " " in loc.partition("/")[0]:  # words are no relative address
+        elif _SCHEME.match(loc) or not loc or " " in loc.partition("/")[0]:  # prose is no relative address
             return urls.normalize(loc)
         else:
             url = urls.resolve(self.url, loc)
@@ -212,9 +212,9 @@ def _repeated(changefreq: str | None, priority: float | None, sitemap: str) -> s
 
 
 def _members(objects: list[Any]) -> list[str]:
-    """Each object as JSON without its braces, from one call.
+    """Each object as JSON without its braces, from one call of json.dumps.
 
-    An empty string stands between them. No value is empty, and inside a string its quotes would be escaped.
+    The output is split at empty strings that are put between the objects. No entry holds an empty string.
     """
     spaced: list[Any] = [""] * (2 * len(objects) - 1)
     spaced[::2] = objects

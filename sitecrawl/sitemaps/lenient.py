@@ -62,7 +62,7 @@ class LenientParser:
         self._stack: list[Element] = []  # the record being read, and its open descendants
         self._done: list[Element] = []
         self._elements = self._text_length = 0  # of the record being read
-        self._among_entries = True  # as opposed to inside some other child of the root
+        self._among_entries = True  # False inside a child of the root that is no entry
         self.root = root
         self.format: Format = root.format
         self.is_feed = False
@@ -105,7 +105,7 @@ class LenientParser:
                 self._own_prefixes.update(_SITEMAP_PREFIX.findall(attributes.lower()))
             prefix, _, local = name.rpartition(":")
             if local in ("url", "sitemap") and not (self._stack or self.is_feed or self._own_prefixes - {""}):
-                self._own_prefixes.add(prefix)  # whatever namespace it stands for
+                self._own_prefixes.add(prefix)  # an entry's prefix counts, declared or not
             if prefix in self._own_prefixes or (local in ROOTS and not self._open_roots):
                 return local
         elif name != written and (name in FIELDS or name in ("url", "urlset", "sitemap", "sitemapindex")):
@@ -140,7 +140,7 @@ class LenientParser:
         elif (
             stack[-1].name in FIELDS and ":" not in name and name not in FIELDS and name not in self._entries
         ):
-            self._log.note("malformed_xml", f"<{written}> inside <{stack[-1].name}>")  # its text still counts
+            self._log.note("malformed_xml", f"<{written}> inside <{stack[-1].name}>")  # its text is kept
         else:
             if stack[-1].name in FIELDS:
                 self._log.note("malformed_xml", f"<{stack.pop().name}> is not closed")
@@ -169,7 +169,7 @@ class LenientParser:
             self._stray(f"<{name}{attributes}>", lost=bool(re.search(r"(?:href|loc|url)\s*=", attributes)))
 
     def _start_inside(self, name: str, written: str, attributes: str) -> None:
-        if self._stack[-1].name.endswith(":link"):  # it is empty, but was written as in HTML
+        if self._stack[-1].name.endswith(":link"):  # left unclosed, as in HTML
             self._log.note("malformed_xml", f"<{self._stack.pop().name}> is not closed")
         parent = self._stack[-1]
         nested = len(self._stack) > 1

@@ -77,7 +77,7 @@ class _Lines:
 
     def _split(self, chunks: Iterator[str], cut_off: bool) -> Iterator[str]:
         rest = ""
-        for chunk in chain(chunks, [] if cut_off else ["\n"]):  # half a URL would name another page
+        for chunk in chain(chunks, [] if cut_off else ["\n"]):  # a cut-off last URL names another page
             *lines, rest = _LINE_END.split(rest + chunk)
             if len(rest) > MAX_LINE_LENGTH // 4:  # perhaps a whole list with spaces between its URLs
                 *more, rest = re.split(r" (?=https?://)", rest.lstrip())
@@ -198,7 +198,7 @@ class UrlList:
             if columns := [at for at, cell in enumerate(row) if '"' not in cell and self._addresses(cell)]:
                 rows.append(row)
                 counts.update(columns)
-            elif not rows and len(row) > 1 and (len(row) >= len(heading) or _names_urls(row)):
+            elif not rows and _is_better_heading(row, heading):
                 heading = row
         split = [row for row in rows if len(row) > 1]
         if not split or 3 * len(rows) <= sum(_is_content(delimiter.join(row)) for row in sample):
@@ -215,16 +215,14 @@ class UrlList:
         """Whether, in a file without a heading, the delimiter is clearly no part of the URLs."""
         if delimiter == "\t":
             return 2 * sum(sum(map(bool, row)) > 1 for row in rows) > len(rows)
+        if all(line.lstrip().startswith('"') for line in self._sample if "://" in line):
+            return True
         if min(map(len, rows)) < 2:
             return False
         is_even = len(rows) > 1 and len(set(map(len, rows))) == 1
         has_prose = any(" " in cell.strip() for row in rows for cell in row[1:])
-        is_quoted = any(f'{delimiter}"' in line or f'"{delimiter}' in line for line in self._sample)
-        return (
-            is_quoted
-            or (is_even and has_prose)
-            or all(_NO_PART_OF_A_URL.match(row[1]) or not self._addresses(row[0]) for row in rows)
-        )
+        all_tell = all(_NO_PART_OF_A_URL.match(row[1]) or not self._addresses(row[0]) for row in rows)
+        return all_tell or (is_even and has_prose) or any(f'{delimiter}"' in line for line in self._sample)
 
 
 def _is_content(line: str) -> bool:
@@ -236,6 +234,13 @@ def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     """Spaces after a delimiter are dropped where a quote follows, which the csv module would not see."""
     padded_quote = re.compile(rf'(?<={re.escape(delimiter)}) +(?="[^"\s{_DELIMITERS}])')
     return csv.reader((padded_quote.sub("", line) + "\n" for line in lines), delimiter=delimiter)
+
+
+def _is_better_heading(row: list[str], heading: list[str]) -> bool:
+    """A title and notes may stand above the heading. A first cell of "#" heads row numbers."""
+    if len(row) < 2 or (_COMMENT.match(row[0]) and row[0] != "#"):
+        return False
+    return len(row) >= len(heading) or _names_urls(row)
 
 
 def _names_urls(cells: list[str]) -> bool:
@@ -316,7 +321,7 @@ class LlmsTxt:
         if target.startswith("#"):  # a route of the application beside the file, not of the file
             target = f"./{target}"
         if not self._maker.names_host(target):
-            with suppress(ValueError):  # the maker reports it
+            with suppress(ValueError):  # make() reports an invalid address
                 target = urls.resolve(self._base, target[:MAX_VALUE_LENGTH])
         return self._maker.make(target, is_sitemap=bool(_OWN_NAME(target) or _SITEMAP_NAME(target)))
 

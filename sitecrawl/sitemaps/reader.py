@@ -20,9 +20,9 @@ MAX_BYTES = 52_428_800
 MAX_ENTRIES = 50_000  # the protocol's limit; more are read, and reported
 CHUNK_SIZE = 16_384
 MAX_GZIP_LAYERS = 3
-MAX_GZIP_MEMBERS = 100_000  # empty ones cost time without adding to the size
+MAX_GZIP_MEMBERS = 100_000  # empty members cost time without adding to the size
 
-_GZIP = re.compile(rb"(?:\s|\xef\xbb\xbf){0,1024}(?=\x1f\x8b\x08)")  # scripts print blank lines here too
+_GZIP = re.compile(rb"(?:\s|\xef\xbb\xbf){0,1024}(?=\x1f\x8b\x08)")  # after any blank lines from a script
 _INPUT_SIZE = 4096
 _SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?$").search
 _BINARY_FORMATS = {

@@ -30,6 +30,7 @@ def test_a_plain_list(body):
         f"{A};2024-01-31\n{B};",
         f'"Home, sweet home","{A}"\nAbout,{B}',
         f"<br />\n<b>Notice</b>: Undefined index<br />\n{A}\n{B}",
+        f'"{A}",\n"{B}"',
         f"{A}<br>\n{B}<br />",
     ],
 )
@@ -95,6 +96,10 @@ def test_commas_and_single_spaces_can_belong_to_a_url():
 )
 def test_a_name_that_looks_like_columns_stays_whole(name):
     assert Read(f"{A}/{name}").locs == [f"{A}/{name.replace(' ', '%20')}"]
+
+
+def test_a_comment_is_no_heading():
+    assert Read(f"# pages, one a line\n{A},1\n{B},2").locs == [f"{A},1", f"{B},2"]
 
 
 def test_relative_and_unusable_lines():
