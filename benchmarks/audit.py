@@ -23,7 +23,6 @@ from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Ending, build_report
 from sitecrawl.store import (
     Answer,
-    LinkCheck,
     Listing,
     Page,
     RunRecord,
@@ -33,11 +32,11 @@ from sitecrawl.store import (
     batched,
     open_store,
 )
-from sitecrawl.store.plan import BY_AGE, BY_SCORE, Plan
+from sitecrawl.store.plan import Plan
 
 HOME = "https://example.com"
 SITEMAP = f"{HOME}/sitemap.xml"
-PLAN = Plan(SITEMAP, ["example.com"], found=True, exhaustive=True, cutoff=BY_AGE)
+PLAN = Plan(SITEMAP, ["example.com"], found=True, exhaustive=True, has_frontier=True)
 EVERYTHING = {"check_links": True, "audit": "seo"}
 LIMIT_MB = 300
 
@@ -50,7 +49,7 @@ def fill(site: SiteStore, count: int) -> None:
     """Nothing links to the last page."""
     menu = [f"{HOME}/gone", f"{HOME}/moved", *map(url, range(148))]
     for numbers in batched(range(count)):
-        site.listings.put([Listing(url(n), f"{BY_SCORE} {n:09}", SITEMAP, reason="stored") for n in numbers])
+        site.listings.put([Listing(url(n), n + 1, sitemap=SITEMAP, reason="stored") for n in numbers])
         site.pages.put(
             [
                 Page(
@@ -69,9 +68,8 @@ def fill(site: SiteStore, count: int) -> None:
                 for n in numbers
             ]
         )
-    site.link_checks.put(
-        [LinkCheck(menu[0], "not_found"), LinkCheck(menu[1], "ok", redirects=[[301, url(0)]])]
-    )
+    site.listings.put([Listing(menu[0], count + 1, link_reason="not_found")])
+    site.listings.put([Listing(menu[1], count + 2, link_reason="ok", redirects=[[301, url(0)]])])
     site.sitemaps.put([SitemapFile(SITEMAP, 1, kind="urlset", entries=count)])
     site.runs.put([RunRecord(1, open=False, settled=True, plan=asdict(PLAN))])
 

@@ -18,10 +18,10 @@ import atheris
 
 with atheris.instrument_imports(include=["sitecrawl"]):
     from sitecrawl import extract
+    from sitecrawl.crawl.traps import Traps
     from sitecrawl.errors import SitemapError
+    from sitecrawl.links import link_target
     from sitecrawl.sitemaps import REPAIRS, Entry, SitemapReader, score, xml_entries
-    from sitecrawl.sources.link_rules import link_target
-    from sitecrawl.sources.traps import Traps
     from sitecrawl.store import Listing, Page
     from sitecrawl.urls import normalize, resolve
 

@@ -8,9 +8,9 @@ from sitecrawl.version import __version__ as __version__
 if TYPE_CHECKING:
     from sitecrawl.convert.html import Extraction, extract
     from sitecrawl.errors import SitecrawlError, UsageError
-    from sitecrawl.library.values import Change, Explanation, Page, Report
     from sitecrawl.search import ChunkChange, Hit
     from sitecrawl.site import Site
+    from sitecrawl.values import Change, Explanation, Page, Report
 
 __all__ = [
     "Change",
@@ -30,7 +30,7 @@ __all__ = [
 _MODULES = {
     "convert.html": ("Extraction", "extract"),
     "errors": ("SitecrawlError", "UsageError"),
-    "library.values": ("Change", "Explanation", "Page", "Report"),
+    "values": ("Change", "Explanation", "Page", "Report"),
     "search": ("ChunkChange", "Hit"),
     "site": ("Site",),
 }

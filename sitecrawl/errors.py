@@ -3,6 +3,8 @@
 import sys
 from enum import IntEnum
 
+from sitecrawl.outcomes import Reason
+
 
 class Exit(IntEnum):
     OK = 0
@@ -23,6 +25,15 @@ class UsageError(SitecrawlError):
     """A bad argument or site file. Raised before anything is fetched or written."""
 
     exit_code = Exit.USAGE
+
+
+class OptionError(UsageError):
+    """One option has a bad value. `source` says where it was given."""
+
+    def __init__(self, source: str, cause: str) -> None:
+        super().__init__(f"{source}: {cause}")
+        self.source = source
+        self.cause = cause
 
 
 class MissingExtraError(UsageError):
@@ -58,18 +69,27 @@ class SiteBusyError(SitecrawlError):
 
 
 class FetchError(SitecrawlError):
-    """One URL gave no usable answer; the run goes on. `reason` is a stable name for the cause."""
+    """One URL gave no usable answer; the run goes on."""
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: Reason, message: str, http_status: int = 0) -> None:
         super().__init__(message)
         self.reason = reason
+        self.http_status = http_status
+
+
+class OutOfScopeError(FetchError):
+    """A URL redirects to one that the crawl may not request."""
+
+
+class CertificateError(FetchError):
+    """A server's certificate is not trusted."""
 
 
 class StoppedError(FetchError):
     """The run is stopping, so the work at hand is left for the run that resumes it."""
 
     def __init__(self, message: str = "the run was stopped") -> None:
-        super().__init__("interrupted", message)
+        super().__init__(Reason.INTERRUPTED, message)
 
 
 class SitemapError(FetchError):
@@ -82,3 +102,7 @@ class SearchError(SitecrawlError):
 
 class ReleaseError(SitecrawlError):
     """A release is missing, damaged or not fit to be promoted."""
+
+
+def describe_error(error: BaseException) -> str:
+    return str(error) if isinstance(error, SitecrawlError | OSError) else f"internal error: {error!r}"

@@ -1,46 +1,37 @@
 """What passes through the pipelines."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
+from sitecrawl.store.records import Content, Markup
 
-@dataclass(repr=False)
-class PageItem:
-    """A fetched page. The spider fills the first group of fields, dedupe the hashes, and content the rest."""
 
+@dataclass
+class _Download:
     url: str  # after redirects
     listed_url: str
-    content_type: str = ""
     body: bytes = b""
     etag: str = ""
     last_modified: str = ""
     canonicals: list[str] = field(default_factory=list)
-    robots: str = ""
-    refresh: str = ""  # the target of an immediate Refresh header
-    document_id_prefix: str = ""
-    tags: list[str] = field(default_factory=list)
-    metadata: dict[str, Any] = field(default_factory=dict)
+    refresh: str = ""  # the target of an immediate refresh
 
-    title: str = ""
-    description: str = ""
-    language: str = ""
-    author: str = ""
-    published: str = ""
-    modified: str = ""
-    hreflang: list[list[str]] = field(default_factory=list)
-    images: list[str] = field(default_factory=list)
-    links: str = ""
-    markdown: str = ""
+
+class _WithTask:
+    task: Any  # the Task of its visit, or None for an item that a subclass made
+
+
+@dataclass(repr=False)
+class PageItem(Content, Markup, _Download, _WithTask):
+    """A fetched page. ContentPipeline fills in its content and markup, and DedupePipeline its hashes."""
 
     fingerprint: str = ""
     digest: str = ""
+    # Being no field, it stays out of exports, yet `dataclasses.replace` carries it along.
+    task: InitVar[Any] = None
 
-    structured_data: list[Any] = field(default_factory=list)
-    anchors: list[list[Any]] = field(default_factory=list)
-    link_kinds: str = ""
-    title_tag: str = ""
-    meta_description: str = ""
-    googlebot: str = ""
+    def __post_init__(self, task: Any) -> None:
+        self.task = task
 
     def __repr__(self) -> str:
         """Scrapy logs items, and a private page's text must stay out of the log."""

@@ -1,6 +1,7 @@
-"""Scrapy signals of our own, for extensions."""
+"""Scrapy signals of our own."""
 
-sitemap_read = object()  # file: SitemapFile, after it was read or has failed
-requests_lost = object()  # error: FetchError, for all of our requests and items that are still awaited
-run_settled = object()  # when merges and removals are applied, before search and the report; may be awaited
 run_finished = object()  # report: dict, also after a failure; handlers may be coroutines
+
+# These are internal.
+sitemap_read = object()  # file: SitemapFile, after it was read or has failed
+downloads_aborted = object()  # a stopping crawl will not wait for its downloads any longer

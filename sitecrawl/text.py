@@ -19,4 +19,8 @@ def encoding_of(sample: bytes, content_type: str = "") -> str:
 
 def storable(text: str) -> str:
     """Replace lone surrogates, which no database or file accepts."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        text.encode()  # several times as fast as a search
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+    return text

@@ -18,8 +18,8 @@ def options_table():
 
 def reasons_table():
     yield "| Outcome | Reason | The URL |\n|---|---|---|"
-    for reason, meaning in outcomes.REASONS.items():
-        yield f"| {outcomes.outcome_of(reason)} | `{reason}` | {meaning} |"
+    for reason in outcomes.REASONS:
+        yield f"| {reason.outcome} | `{reason}` | {reason.meaning} |"
 
 
 def generated():

@@ -24,14 +24,23 @@ PACKAGES = [
     "audit",
     "cli",
     "extensions",
-    "library",
     "middlewares",
     "pipelines",
     "release",
     "report",
+    "runner",
+    "site",
     "spiders",
 ]
+COMPONENTS = ["DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES"]
 MODULES = [
+    "scrapy.core.scheduler",
+    "scrapy.pqueues",
+    "scrapy.resolver",
+    "scrapy.squeues",
+    "twisted.internet.asyncioreactor",
+    "uvloop",
+    "sitecrawl.store.mongo",
     "scrapy.cmdline",
     "scrapy.commands.crawl",
     "scrapy.dupefilters",
@@ -47,8 +56,9 @@ def warm_up():
     with warnings.catch_warnings(action="ignore"):  # as the store imports it
         import_module("pymongo")
     from scrapy.settings import Settings
+    from scrapy.utils.misc import load_object
 
-    from sitecrawl.cluster.forking import warm_up as warm_up_a_crawl
+    from sitecrawl import components, extract
     from sitecrawl.config.values import Section
     from sitecrawl.report import page
     from sitecrawl.system import processes
@@ -62,7 +72,14 @@ def warm_up():
     for section in Section.__subclasses__():  # pydantic would build each on its first use
         section.model_rebuild()
     Settings().copy()
-    warm_up_a_crawl()
+    settings = Settings()
+    components.install(settings, components.DOWNLOADING)
+    components.install(settings, components.CRAWLING)
+    for name in COMPONENTS:
+        for path in filter(lambda path: settings.getwithbase(name)[path], settings.getwithbase(name)):
+            load_object(path)
+    extract("<title>Warm</title><p>This loads the model.", "https://example.com/")
+    gc.freeze()  # or each fork's collector would touch, and so copy, all these objects
     processes.subprocess = forking.SUBPROCESS
 
 

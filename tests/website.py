@@ -15,7 +15,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape, unescape
 
 from sitecrawl.store import SiteStore, open_store
-from sitecrawl.store.exports import export_page
+from sitecrawl.values import Page
 from tests import forking
 
 ROOT = Path(__file__).parents[1]
@@ -188,7 +188,7 @@ class Crawler:
         """The live pages, by path."""
         with open_store(self.store) as store:
             return {
-                self.website.path(page.url): export_page(page)
+                self.website.path(page.url): Page.from_record(page).as_dict()
                 for page in SiteStore(store, self.name).live_pages()
             }
 

@@ -6,10 +6,11 @@ from sitecrawl.audit.findings import Collector, Finding
 from sitecrawl.audit.hreflang import check_hreflang
 from sitecrawl.audit.links import check_link_targets, check_orphans, check_unlisted
 from sitecrawl.audit.seo import check_seo
-from sitecrawl.audit.site import AuditedSite, sitemaps_of
+from sitecrawl.audit.site import AuditedSite
 from sitecrawl.audit.sitemaps import check_files, check_listed, check_release
 from sitecrawl.config import Options
 from sitecrawl.fetch.scope import Scope
+from sitecrawl.outcomes import Reason
 from sitecrawl.store import RunRecord, SiteStore
 from sitecrawl.store.plan import Plan
 from sitecrawl.store.site import DISCOVERED
@@ -24,7 +25,7 @@ def audit_run(
 ) -> list[Finding]:
     """Run the checks and store their rows. The caller holds the site's lock."""
     audited, collector = AuditedSite(site, run, options, Scope.of(options, plan)), Collector(site, options)
-    files = sitemaps_of(site, run.number)
+    files = site.sitemaps_of(run.number)
     check_files(files, collector)
     if run.settled:  # until then the listings may be an earlier run's, and the pages' states are not final
         check_listed(audited, collector)
@@ -37,7 +38,7 @@ def audit_run(
         if options.audit == "seo":
             check_seo(audited, collector)
             # A page that was not fetched might hold the one link to a seeming orphan.
-            unfetched = (site.listings.count(reason=["", "cap"], **way) for way in DISCOVERED)
+            unfetched = (site.listings.count(reason=Reason.CAP, **way) for way in DISCOVERED)
             if is_all_listed and not any(unfetched):
                 check_orphans(audited, collector)
     check_release(audited, release_warnings, collector)

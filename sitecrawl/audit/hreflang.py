@@ -8,7 +8,8 @@ from itertools import chain
 
 from sitecrawl import outcomes, urls
 from sitecrawl.audit.findings import Collector
-from sitecrawl.audit.site import BROKEN, AuditedSite, uncapped
+from sitecrawl.audit.site import BROKEN, AuditedSite
+from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
 from sitecrawl.store.contract import to_json
 from sitecrawl.store.records import lines
@@ -61,10 +62,7 @@ class Edition:
 def check_hreflang(audited: AuditedSite, collector: Collector) -> None:
     site, editions, seen = audited.site, _Editions(audited), set()
     in_heads = site.pages.scan(["url"], state=State.LIVE, hreflang=Not(to_json([])))
-    fetched, _ = uncapped(audited.run)
-    in_sitemaps = site.listings.scan(
-        ["url"], order="position", position=fetched, alternates=Not(""), reason=list(outcomes.INGESTED)
-    )
+    in_sitemaps = site.uncapped_listings(["url"], alternates=Not(""), reason=outcomes.INGESTED)
     with_links = chain((page.url for page in in_heads), (each.url for each in in_sitemaps))
     for batch in batched(with_links, BATCH_SIZE):
         if editions.links > MAX_LINKS:
@@ -128,7 +126,7 @@ class _Editions:
         links = list(dict.fromkeys(pairs))
         if (listing.reason or page.reason) in BROKEN:
             fault = UNFIT[Answer.GONE]
-        elif listing.reason == "robots_txt":
+        elif listing.reason == Reason.ROBOTS_TXT:
             fault = UNFIT[Answer.FORBIDDEN]
         elif self._audited.other_canonical(page):
             fault = "names another URL as canonical"

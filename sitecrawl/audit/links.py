@@ -10,7 +10,7 @@ from sitecrawl import urls
 from sitecrawl.audit.findings import Collector
 from sitecrawl.audit.site import AuditedSite, describe_hops
 from sitecrawl.fetch.robots import Robots
-from sitecrawl.sources.link_rules import ASSET, link_target
+from sitecrawl.links import ASSET, link_target
 from sitecrawl.store import Answer, Not, Page, SiteStore, State, batched
 from sitecrawl.store.records import lines, links_of
 

@@ -8,25 +8,23 @@ from typing import Any
 from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
 from sitecrawl.fetch.scope import Scope
+from sitecrawl.outcomes import Reason
 from sitecrawl.release.settings import load_settings
 from sitecrawl.store import (
     Answer,
-    LinkCheck,
     Listing,
     Not,
     Page,
-    Range,
     RunRecord,
-    SitemapFile,
     SiteStore,
     State,
 )
 from sitecrawl.store.contract import to_json
-from sitecrawl.store.plan import NEVER
+from sitecrawl.store.records import REFRESH, Hops
 
-BROKEN = (*outcomes.GONE, "http_error", "redirect_error")
-NO_ANSWER = ("timeout", "connection", "malformed")
-REFRESH, UNKNOWN_STATUS = 200, 0  # in place of a redirect's status
+BROKEN = (*outcomes.GONE, Reason.HTTP_ERROR, Reason.REDIRECT_ERROR)
+NO_ANSWER = (Reason.TIMEOUT, Reason.CONNECTION, Reason.MALFORMED)
+UNKNOWN_STATUS = 0  # in place of a redirect's
 
 
 @dataclass
@@ -49,16 +47,22 @@ class AuditedSite:
         """Each broken URL with its fault. Empty unless the run checked or followed links."""
         if not (self.options.check_links or self.options.follow_links):
             return {}
-        broken = self._asked(reason=[*BROKEN, *NO_ANSWER])
-        return {each.url: each.detail or outcomes.REASONS[each.reason] for each in broken}
+        listings, faults = self.site.uncapped_listings, [*BROKEN, *NO_ANSWER]
+        links = (
+            listings(["link_reason", "link_detail"], link_reason=faults) if self.options.check_links else ()
+        )
+        broken = {each.url: each.link_detail or each.link_reason.meaning for each in links}
+        pages = listings(["reason", "detail"], reason=faults)
+        return broken | {each.url: each.detail or each.reason.meaning for each in pages}
 
     @cached_property
-    def redirects(self) -> dict[str, list[list[Any]]]:
+    def redirects(self) -> dict[str, Hops]:
         """The hops of each URL that is known to redirect."""
         pages = self.site.pages.scan(["run", "target", "redirects", "state"], answer=Answer.REDIRECT)
         current = (page for page in pages if page.state != State.OUT or page.run == self.run.number)
         stored = {page.url: page.redirects or [[UNKNOWN_STATUS, page.target]] for page in current}
-        return stored | {each.url: each.redirects for each in self._asked(redirects=Not(to_json([])))}
+        seen = self.site.uncapped_listings(["redirects"], redirects=Not(to_json([])))
+        return stored | {each.url: each.redirects for each in seen}
 
     def names_public_site(self, url: str, page_url: str) -> bool:
         """Whether the page is on a staging host, and `url` is on the public one."""
@@ -79,29 +83,6 @@ class AuditedSite:
             for page in batch:
                 if (listing := listings.get(page.url)) and listing.sitemap:
                     yield page, listing
-
-    def _asked(self, **where: Any) -> Iterator[Listing | LinkCheck]:
-        """The outcomes of the URLs that the run asked for, as pages or as link checks."""
-        if self.options.check_links:
-            yield from self.site.link_checks.scan(**where)
-        yield from scan_uncapped(self.site, self.run, ["reason", "detail", "redirects"], **where)
-
-
-def sitemaps_of(site: SiteStore, run: int) -> list[SitemapFile]:
-    return sorted(site.sitemaps.scan(run=run), key=lambda file: file.number)
-
-
-def uncapped(run: RunRecord) -> list[Range]:
-    """The frontier's positions of the fetched listings, and of the refused ones.
-
-    Between the two lie those that `max_pages` left out. They have no reason, and may be millions.
-    """
-    return [Range(up_to=run.plan.get("cutoff") or NEVER), Range(above=NEVER)]
-
-
-def scan_uncapped(site: SiteStore, run: RunRecord, columns: Sequence[str], **where: Any) -> Iterator[Listing]:
-    for part in uncapped(run):
-        yield from site.listings.scan(columns, order="position", position=part, **where)
 
 
 def describe_hops(hops: Sequence[Sequence[Any]]) -> str:

@@ -7,24 +7,32 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.audit.catalogue import KINDS
 from sitecrawl.audit.findings import Collector
-from sitecrawl.audit.site import BROKEN, AuditedSite, describe_hops, scan_uncapped
+from sitecrawl.audit.site import BROKEN, AuditedSite, describe_hops
+from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import REPAIRS
 from sitecrawl.store import Answer, Not, Range, SitemapFile, State
+from sitecrawl.store.records import CanonicalFault, FileStatus, LastmodFault
 
-UNREACHABLE = ("timeout", "connection", "host_down", "robots_unreachable", "private_address")
+UNREACHABLE = (
+    Reason.TIMEOUT,
+    Reason.CONNECTION,
+    Reason.HOST_DOWN,
+    Reason.ROBOTS_UNREACHABLE,
+    Reason.PRIVATE_ADDRESS,
+)
 CODE_OF_REASON = {
-    **{reason: "unreadable" for reason in outcomes.FAILED if reason != "interrupted"},
+    **{reason: "unreadable" for reason in outcomes.FAILED if reason is not Reason.INTERRUPTED},
     **dict.fromkeys(UNREACHABLE, "unreachable"),
     **dict.fromkeys(BROKEN, "broken"),
-    "url_too_long": "url_too_long",
-    "scheme": "invalid_url",
-    "host": "foreign_host",
-    "robots_txt": "forbidden",
-    "noindex": "noindex",
+    Reason.URL_TOO_LONG: "url_too_long",
+    Reason.SCHEME: "invalid_url",
+    Reason.HOST: "foreign_host",
+    Reason.ROBOTS_TXT: "forbidden",
+    Reason.NOINDEX: "noindex",
 }
 DATE_FAULTS = {
-    "unmoved": "the content changed, but lastmod stayed at {}",
-    "moved": "lastmod moved to {}, but the content did not change",
+    LastmodFault.UNMOVED: "the content changed, but lastmod stayed at {}",
+    LastmodFault.MOVED: "lastmod moved to {}, but the content did not change",
 }
 CLOCK_MARGIN = timedelta(days=1)  # a date without a zone may be ahead of UTC
 COLUMNS = ["answer", "target", "canonicals", "canonical", "canonical_fault", "alias_of", "lastmod_fault"]
@@ -45,13 +53,13 @@ def check_files(files: Sequence[SitemapFile], collector: Collector) -> None:
 
 
 def _file_fault(file: SitemapFile) -> str:
-    if file.reason == "too_large":
+    if file.reason == Reason.TOO_LARGE:
         return "sitemap_oversized"
-    if file.status in ("failed", "partial"):
+    if file.has_failed:
         return "sitemap_failed"
-    if file.reason == "not_a_sitemap":
+    if file.reason is Reason.NOT_A_SITEMAP:
         return "not_a_sitemap"
-    return "sitemap_empty" if file.status == "ok" and file.kind and not file.entries else ""
+    return "sitemap_empty" if file.status is FileStatus.OK and file.kind and not file.entries else ""
 
 
 def _describe_repair(name: str, repair: dict[str, Any]) -> str:
@@ -70,12 +78,14 @@ def check_listed(audited: AuditedSite, collector: Collector) -> None:
 
 def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
     # A user who gives allowed_hosts means to leave the other hosts out, so that is no fault.
-    reasons = [reason for reason in CODE_OF_REASON if reason != "host" or not audited.options.allowed_hosts]
-    listings = scan_uncapped(audited.site, audited.run, ["reason", "detail"], sitemap=Not(""), reason=reasons)
+    reasons = [
+        reason for reason in CODE_OF_REASON if reason != Reason.HOST or not audited.options.allowed_hosts
+    ]
+    listings = audited.site.uncapped_listings(["reason", "detail"], sitemap=Not(""), reason=reasons)
     for listing in listings:
-        # A URL on an allowed host has the reason "host" if it redirects to another. That is `redirected`.
-        if listing.reason != "host" or not audited.scope.allows_host(listing.url):
-            detail = listing.detail or outcomes.REASONS[listing.reason]
+        # A URL on an allowed host has that reason if it redirects to another. That is `redirected`.
+        if listing.reason != Reason.HOST or not audited.scope.allows_host(listing.url):
+            detail = listing.detail or listing.reason.meaning
             collector.add(CODE_OF_REASON[listing.reason], listing.url, detail)
 
 
@@ -85,15 +95,15 @@ def _check_redirects(audited: AuditedSite, collector: Collector) -> None:
         collector.add("redirected", page.url, detail)
     # A redirect that led to no page is on record only in its listing.
     for page, listing in audited.listed_pages(
-        COLUMNS, reason=[*CODE_OF_REASON, "pattern"], run=audited.run.number
+        COLUMNS, reason=[*CODE_OF_REASON, Reason.PATTERN], run=audited.run.number
     ):
-        if page.answer != Answer.REDIRECT and listing.detail.startswith("redirects to "):
-            collector.add("redirected", page.url, describe_hops(listing.redirects) or listing.detail)
+        if page.answer != Answer.REDIRECT and listing.redirects:
+            collector.add("redirected", page.url, describe_hops(listing.redirects))
 
 
 def _check_identities(audited: AuditedSite, collector: Collector) -> None:
     for page, _ in audited.listed_pages(COLUMNS, canonical_fault=Not("")):
-        if page.canonical_fault != "foreign" or audited.other_canonical(page):
+        if page.canonical_fault is not CanonicalFault.FOREIGN or audited.other_canonical(page):
             detail = f"names {' and '.join(page.canonicals)}"
             collector.add(f"canonical_{page.canonical_fault}", page.url, detail)
     for page, _ in audited.listed_pages(COLUMNS, canonical=Not(""), canonical_fault=""):
@@ -123,7 +133,7 @@ def check_release(
     reported = {
         url
         for url, page in pages.items()
-        if page.canonical_fault == "foreign" and audited.other_canonical(page)
+        if page.canonical_fault is CanonicalFault.FOREIGN and audited.other_canonical(page)
     }
     for code, url, message in warnings:
         if code != "canonical_other_origin":

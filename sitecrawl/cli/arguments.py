@@ -146,7 +146,7 @@ def site_from(args: argparse.Namespace) -> "Site":
 @contextmanager
 def open_site(args: argparse.Namespace) -> Iterator[tuple[SiteStore, Options]]:
     """Open the site that SITE names, for what `Site` does not offer. It must be in the store already."""
-    from sitecrawl.library.lookup import find_site
+    from sitecrawl.site.lookup import find_site
 
     options = options_for_reading(args)
     with open_store(options.store_location, create=False) as store:

@@ -13,7 +13,7 @@ from sitecrawl.config import load_options
 from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, UsageError
-from sitecrawl.library.starts import as_last_run, from_sitemap_file
+from sitecrawl.site.starts import as_last_run, from_sitemap_file
 
 NOT_FOR_A_CRAWL = ("url", "broker", "api_key")
 DEMO_OPTIONS = {"follow_links": True, "check_links": True, "audit": "seo", "throttle_milliseconds": 0}
@@ -78,7 +78,7 @@ def crawl(args: argparse.Namespace) -> int:
 
 
 def _run_crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:
-    from sitecrawl.spiders.launch import announce, run_spider
+    from sitecrawl.runner.launch import announce, run_spider
     from sitecrawl.spiders.sitemap import SitemapSpider
 
     return announce(run_spider(SitemapSpider, arguments, settings))

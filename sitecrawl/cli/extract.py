@@ -24,7 +24,7 @@ from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.documents import check_installed
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
 from sitecrawl.errors import FetchError, SitecrawlError, UsageError
-from sitecrawl.outcomes import REASONS
+from sitecrawl.outcomes import Reason
 
 OPTIONS = (
     *("keep_selectors", "remove_selectors", "max_page_bytes", "max_document_bytes", "render", "browser_path"),
@@ -57,8 +57,8 @@ def extract(args: argparse.Namespace) -> None:
             page = _convert(_read(args.file, options), args.file, url, options)
     except FetchError as error:
         raise SitecrawlError(f"{args.file}: {error.reason}: {error}") from None
-    if page.problem == "too_deep":
-        raise SitecrawlError(f"{args.file}: {REASONS[page.problem]}")
+    if page.problem == Reason.TOO_DEEP:
+        raise SitecrawlError(f"{args.file}: {page.problem.meaning}")
     if page.problem:
         warn(f"a crawl would not store this page: {page.problem}")
     if args.json:
@@ -68,9 +68,11 @@ def extract(args: argparse.Namespace) -> None:
 
 
 def _fetch(arguments: dict[str, Any]) -> Extraction:
-    from sitecrawl.spiders.single import extract_url
+    from sitecrawl.runner.launch import result_of, run_spider
+    from sitecrawl.spiders.storeless import SinglePageSpider
 
-    return extract_url(arguments)
+    page: Extraction = result_of(run_spider(SinglePageSpider, arguments))
+    return page
 
 
 def _read(name: str, options: Options) -> bytes:

@@ -19,8 +19,8 @@ from sitecrawl.cli.arguments import (
 from sitecrawl.cli.output import Cell, print_json, table, warn
 from sitecrawl.display import printable, spreadsheet_cell
 from sitecrawl.errors import Exit, UsageError
-from sitecrawl.library.history import TOTALS, describe_runs, describe_site
-from sitecrawl.library.lookup import site_names
+from sitecrawl.site.history import TOTALS, describe_runs, describe_site
+from sitecrawl.site.lookup import site_names
 from sitecrawl.store import SiteStore, open_store
 
 FINDING_COLUMNS = ("code", "url", "target", "detail")

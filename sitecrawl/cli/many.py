@@ -4,13 +4,15 @@ Both check every site before the first starts, and end with one table.
 """
 
 import argparse
-import asyncio
 import os
 import signal
 import sys
+import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,12 +25,13 @@ from sitecrawl.config import Options, load_options, site_of
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.sitefile import site_files
 from sitecrawl.config.values import expand_home
+from sitecrawl.crawl.session import check_options, check_writable
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
-from sitecrawl.library.crawling import ChildCrawl, Json, failure_report
-from sitecrawl.library.history import result_of
 from sitecrawl.report.summary import summarize
 from sitecrawl.report.telemetry import TRACE_HEADERS
-from sitecrawl.run.session import check_options, check_writable
+from sitecrawl.report.totals import Report
+from sitecrawl.runner import Crawl, Runner, failure_report
+from sitecrawl.site.history import result_of
 
 if TYPE_CHECKING:
     from sitecrawl.cluster import Submission
@@ -40,12 +43,24 @@ WORST_FIRST = (Exit.FAILED, Exit.USAGE, Exit.BUSY, Exit.PARTIAL, Exit.FINDINGS, 
 
 
 def crawl_folder(folder: Path, arguments: dict[str, Any], settings: dict[str, Any]) -> Exit:
-    """Crawl each site file, several at once, each in a process of its own."""
-    stop = asyncio.Event()
-    crawls = [ChildCrawl(arguments | {"config": file}, settings, stop=stop) for file in site_files(folder)]
-    sites = [load_options(crawl.arguments) for crawl in crawls]
+    """Crawl each site file, several at once. Sites on one host take turns, or they would double its load."""
+    sites = [load_options(arguments | {"config": file}) for file in site_files(folder)]
     _check_folder(sites)
-    reports = asyncio.run(_crawl_all(crawls, sites, stop))
+    by_host = defaultdict(list)
+    for options in sites:
+        by_host[site_of(options.url or "")].append(options)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    def crawl_site(options: Options) -> Report:
+        report = runner.report(Crawl(arguments | {"config": options.config}, stop=stop), options)
+        _announce(report, options)
+        return report
+
+    with closing(Runner(settings)) as runner, ThreadPoolExecutor(AT_ONCE) as threads:
+        turns = threads.map(lambda of_one_host: list(map(crawl_site, of_one_host)), by_host.values())
+        reports = [report for turn in turns for report in turn]
     _print_table(reports)
     return _worst_exit(reports)
 
@@ -60,26 +75,6 @@ def _check_folder(sites: list[Options]) -> None:
         except UsageError as error:
             raise UsageError(f"{options.config}: {error}") from None
     _check_names(sites)
-
-
-async def _crawl_all(crawls: list[ChildCrawl], sites: list[Options], stop: asyncio.Event) -> list[Json]:
-    loop = asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(stop.set))
-    slots = asyncio.Semaphore(AT_ONCE)
-    hosts: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # two crawls would double a host's load
-
-    async def in_turn(crawl: ChildCrawl, options: Options) -> Json:
-        async with hosts[_host(options)], slots:
-            report = await crawl.report(options)
-        _announce(report, options)
-        return report
-
-    return await asyncio.gather(*(in_turn(*each) for each in zip(crawls, sites, strict=True)))
-
-
-def _host(options: Options) -> str:
-    return site_of(options.url or "")
 
 
 def _add_submit_arguments(parser: argparse.ArgumentParser) -> None:
@@ -100,7 +95,7 @@ def submit(args: argparse.Namespace) -> int:
     sites = _sites_to_submit(args.target, arguments_from(args))
     _check_submission(sites, waits=not args.no_wait)
 
-    from sitecrawl.cluster.progress import as_they_end
+    from sitecrawl.cluster.submission import as_they_end
 
     trace = {name: os.getenv(name.upper(), "") for name in TRACE_HEADERS}
     submissions: list[Submission] = []

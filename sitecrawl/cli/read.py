@@ -29,8 +29,8 @@ from sitecrawl.errors import MissingExtraError
 from sitecrawl.store import open_store
 
 if TYPE_CHECKING:
-    from sitecrawl.library.values import Page
     from sitecrawl.search import Hit
+    from sitecrawl.values import Page
 
 UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
 MAX_NAME_BYTES, MAX_FOLDERS = 100, 20

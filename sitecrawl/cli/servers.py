@@ -54,7 +54,7 @@ def serve(args: argparse.Namespace) -> None:
     if options.broker:
         cluster.check(options)
 
-    from sitecrawl.run.session import check_options, check_writable
+    from sitecrawl.crawl.session import check_options, check_writable
     from sitecrawl.service import app
 
     check_options(options)
@@ -69,9 +69,7 @@ def serve(args: argparse.Namespace) -> None:
     argument(
         "--config", dest="sites", metavar="PATH", help="A site file, or a folder of them, for their secrets."
     ),
-    argument(
-        "--concurrency", type=number, default=1, metavar="N", help="Crawl processes at once. Default: 1."
-    ),
+    argument("--concurrency", type=number, default=1, metavar="N", help="Crawls at once. Default: 1."),
     argument(
         "--redelivery-seconds",
         type=number,
@@ -87,8 +85,6 @@ def worker(args: argparse.Namespace) -> int:
         raise UsageError("--concurrency: must be at least 1")
     if args.redelivery_seconds < MIN_REDELIVERY_SECONDS:
         raise UsageError(f"--redelivery-seconds: must be at least {MIN_REDELIVERY_SECONDS}")
-    if not hasattr(os, "fork"):
-        raise UsageError("a worker needs a system that can fork, such as Linux")
     arguments, environ = arguments_from(args), dict(os.environ)
     path = args.sites or environ.get("SITECRAWL_CONFIG")
     environ.pop("SITECRAWL_CONFIG", None)

@@ -52,7 +52,7 @@ def forget(args: argparse.Namespace) -> int:
 
 
 def _forget_site(site: SiteStore, options: Options, args: argparse.Namespace) -> int:
-    from sitecrawl.run.forget import forget_site
+    from sitecrawl.forget import forget_site
     from sitecrawl.service.records import Job
 
     size = f"{counted(site.pages.count(state=State.LIVE), 'page')} and {counted(site.runs.count(), 'run')}"
@@ -76,7 +76,7 @@ def _why_kept(path: Path) -> str:
 
 
 def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -> int:
-    from sitecrawl.run.forget import forget_pages, matching_pages
+    from sitecrawl.forget import forget_pages, matching_pages
 
     patterns = [pattern.strip() for pattern in args.matching]
     if not all(patterns):

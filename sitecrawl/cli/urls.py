@@ -39,12 +39,10 @@ def urls(args: argparse.Namespace) -> int:
     if names_a_sitemap_file(source):
         return _list_file(Path(expand_home(source)), args)
 
-    from sitecrawl.spiders.launch import run_spider
-    from sitecrawl.spiders.lister import ListingSpider
+    from sitecrawl.runner.launch import result_of, run_spider
+    from sitecrawl.spiders.storeless import ListingSpider
 
-    spider = run_spider(ListingSpider, arguments | {"url": source})
-    assert isinstance(spider, ListingSpider)
-    return spider.result()
+    return int(result_of(run_spider(ListingSpider, arguments | {"url": source})))
 
 
 def _list_file(path: Path, args: argparse.Namespace) -> int:

@@ -4,10 +4,9 @@ import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
-from celery import Celery  # type: ignore[import-untyped]
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 from redis.backoff import ConstantBackoff
@@ -47,7 +46,10 @@ class Broker:
                 f"broker: cannot use the Redis URI {self.location}; check its host, port and options, "
                 "and percent-encode the password"
             ) from None
-        self.celery = _celery(uri)
+
+    @cached_property
+    def celery(self) -> Any:
+        return _celery(self.uri)
 
     @contextmanager
     def reaching(self) -> Iterator[None]:
@@ -66,7 +68,9 @@ def connect(uri: str) -> Broker:
     return Broker(uri)
 
 
-def _celery(uri: str) -> Celery:
+def _celery(uri: str) -> Any:
+    from celery import Celery  # type: ignore[import-untyped]  # slow to import, and a crawl needs only Redis
+
     app = Celery("sitecrawl", backend=uri, set_as_current=False)
     app.conf.update(
         broker_read_url=uri,  # unlike broker_url, these win over another application's CELERY_BROKER_URL

@@ -4,7 +4,7 @@ import itertools
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from typing import Any
@@ -64,14 +64,17 @@ class SharedPacer(Pacer):
         broker: Broker,
         options: Options,
         is_stopping: Callable[[], bool],
+        is_put_off: Callable[[Mapping[str, Any]], bool],
         on_error: Callable[[Exception], None],
     ) -> None:
+        """`is_put_off` tells by a request's meta whether it is left to the next turn."""
         super().__init__(options.throttle_milliseconds / 1000, options.max_concurrency, is_stopping)
-        redis = Redis.from_url(broker.uri, max_connections=2**16, **TIMEOUTS)
+        redis = self._redis = Redis.from_url(broker.uri, max_connections=2**16, **TIMEOUTS)
         self._scripts = {
             text: redis.register_script(PRELUDE + text) for text in (CLAIM, PAUSE, RENEW, RELEASE)
         }
         self._limit = options.max_concurrency
+        self._is_put_off = is_put_off
         self._on_error = on_error
         self._name = secrets.token_hex(8)
         self._numbers = itertools.count()
@@ -79,12 +82,20 @@ class SharedPacer(Pacer):
         self._due: dict[str, float] = {}
 
     @asynccontextmanager
-    async def turn(self, host: str, kind: str) -> AsyncIterator[None]:
-        async with super().turn(host, kind):
+    async def turn(self, host: str, kind: str, meta: Mapping[str, Any]) -> AsyncIterator[None]:
+        async with super().turn(host, kind, meta):
             try:
                 yield
             finally:
                 await self._run(RELEASE, host, self._slots[host].pop())
+
+    def check(self, host: str, kind: str, meta: Mapping[str, Any]) -> None:
+        if self._is_put_off(meta):
+            raise StoppedError("the turn is over")
+        super().check(host, kind, meta)
+
+    async def close(self) -> None:
+        await self._redis.aclose()
 
     async def claim(self, host: str, gap: float) -> float:
         slot, held = f"{self._name} {next(self._numbers)}", self._slots[host]

@@ -1,84 +1,198 @@
-"""The `sitemap` spider and its add-on, given the parts that a cluster shares."""
+"""One turn at a run: the `sitemap` spider, with a pacer that all workers share and a part of the frontier."""
 
 import asyncio
-from collections.abc import Callable
-from contextvars import ContextVar
-from typing import Any, Self, cast
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice, pairwise
+from typing import Any, ClassVar, cast
 
-from scrapy import Request
-from scrapy.crawler import Crawler
-from scrapy.http import Response
-
+from sitecrawl import urls
 from sitecrawl.addon import Addon
-from sitecrawl.addon.rules import SpiderRules
-from sitecrawl.cluster.broker import BrokerError
+from sitecrawl.cluster.broker import OUTAGES, BrokerError, connect
 from sitecrawl.cluster.pacing import SharedPacer
-from sitecrawl.cluster.step_run import Assignment, Result, StepRun
+from sitecrawl.cluster.ticket import JoinedSession, Ticket
+from sitecrawl.cluster.turns import LONG_WAIT_SECONDS, Assignment, Result, Step, Turn
 from sitecrawl.config import Options
+from sitecrawl.crawl import finish
+from sitecrawl.crawl.frontier import Queue, Visit
+from sitecrawl.crawl.run import Run
+from sitecrawl.crawl.session import check_options
 from sitecrawl.errors import StoppedError
-from sitecrawl.fetch.probes import download_robots
-from sitecrawl.fetch.robots_cache import DownloadRobots
-from sitecrawl.middlewares.handler import DownloadHandler
-from sitecrawl.run.session import check_options
-from sitecrawl.spiders.launch import run_spider
+from sitecrawl.fetch.downloads import RequestKind, download_robots
+from sitecrawl.fetch.policy import DownloadRobots, Policy
+from sitecrawl.report.totals import Report
 from sitecrawl.spiders.sitemap import SitemapSpider
+from sitecrawl.store import Range
 
-QUIET = {
-    "LOG_INSTALL_ROOT_HANDLER": False,
-    "LOG_LEVEL": "WARNING",
-    "EXTENSIONS": {"sitecrawl.extensions.progress.Progress": None},
-}
-
-_current_request: ContextVar[Request] = ContextVar("current_request")
+WATCH_SECONDS = 0.25
+MAX_PUT_OFF = 200  # URLs that a step remembers as put off
 
 
-def take_turn(assignment: Assignment) -> Result:
-    """A process can do this once."""
-    trace = {name.upper(): value for name, value in assignment.trace.items()}
-    run = StepAddon.of(run_spider(StepSpider, {"_assignment": assignment}, QUIET | trace).crawler).run
-    if run.result is None:
-        raise run.error or StoppedError("the crawl was cut short")
-    return run.result
+class StepRun(Run):
+    exports = False
 
+    def __init__(
+        self, assignment: Assignment, ticket: Ticket, policy: Policy, is_cancelled: Callable[[], bool]
+    ) -> None:
+        super().__init__(assignment.options, policy, lambda _: False, is_cancelled)
+        self.result: Result | None = None
+        self._assignment, self._step, self._ticket = assignment, assignment.step, ticket
+        self._positions = Range(self._step.above, self._step.up_to or None)
+        self._pacer = cast("SharedPacer", policy.pacer)
+        self._began: tuple[float, float] | None = None  # to fetch, by the clock and in CPU time
+        self._is_turn_over = False
+        self._batches = 1  # into which the frontier is worth splitting
+        self._put_off: list[str] = self._step.memory.get("put_off", [])
+        self._put_off_before = set(self._put_off)
+        self._watcher: asyncio.Task[None] | None = None
 
-class StepHandler(DownloadHandler):
-    """Lets the pacer tell a page that can wait for the next turn from one that is half fetched."""
+    async def open(self, skipped_pipelines: Sequence[str]) -> None:
+        await super().open(skipped_pipelines)
+        self._joins = self.session.plan.has_frontier
+        if self._joins:
+            self.policy.adopt(self.session.plan)
+        self._pacer.recall(self._step.memory.get("pace", {}))
+        self._watcher = asyncio.create_task(self._watch())
 
-    async def download_request(self, request: Request) -> Response:
-        _current_request.set(request)
-        return await super().download_request(request)
+    def open_session(self) -> JoinedSession:
+        return JoinedSession(self.options, self._ticket)
+
+    async def rounds(self) -> AsyncIterator[list[Queue]]:
+        if self._joins:
+            await self._catch_up()
+        else:
+            async for sample in self.spot_check():
+                yield sample
+        self._began = time.monotonic(), time.process_time()
+        if not self._step.is_lead:
+            yield await self.call(self.frontier.queues, self._positions)
+            return
+        async for queues in self.until_dry():  # whatever the batches have left, and all that is added
+            await self._announce_round()
+            yield queues
+
+    def commit(self, visits: list[Visit]) -> None:
+        super().commit(visits)
+        with suppress(*OUTAGES):  # it only feeds the progress bar
+            self._ticket.add_checked(len(visits))
+
+    def conclude(self) -> Report | None:
+        """Only the lead ends the run. An error is left to the next try, if there is one."""
+        visited = self.dispatcher.visited
+        with self.watching():
+            if not self.error and not self.is_drained:
+                self.result = self._pass_on()
+            elif not self.error:
+                self.result = Result(visited, self.complete() if self._step.is_lead else None)
+        if self.error and not self.result and self._assignment.is_last_try:
+            self.result = Result(visited, finish.suspend(self.session, self.error, exports=False))
+        return self.result.report if self.result else None
+
+    async def close(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+        await super().close()
+        await self._pacer.close()
+
+    def raise_if_stopping(self) -> None:
+        super().raise_if_stopping()
+        if self._is_turn_over:
+            raise StoppedError("the turn is over")
+
+    def is_put_off(self, meta: Mapping[str, Any]) -> bool:
+        """After its turn a step starts no page, but sees through the redirects and retries of those begun."""
+        if not (self._is_turn_over and (task := meta.get("task"))):
+            return False
+        if not meta.get("retry_times"):
+            return not meta.get("redirect_urls")
+        # A retry that must wait long is put off too, but only once, as its count then starts anew.
+        if task.url in self._put_off_before or self._pacer.longest_wait() <= LONG_WAIT_SECONDS:
+            return False
+        self._put_off.append(task.url)
+        return True
+
+    async def _catch_up(self) -> None:
+        if self._step.is_lead:  # each URL that is added to the frontier is checked against robots.txt
+            await self.load_robots({urls.origin(self.session.plan.start)})
+        if self._step.is_lead and not self._step.turn:  # the first turn died, perhaps before its spot check
+            await self.call(self.date_skipping.undo)
+        if self._assignment.is_repeat:  # the last try may have stored pages without marking their listings
+            await self.call(self.carry_over.apply, self.frontier.waiting(self._positions))
+
+    async def _announce_round(self) -> None:
+        """Count from the store, so that what earlier turns or an interrupted run checked counts once."""
+        waiting, planned = (
+            self.dispatcher.planned - self.dispatcher.visited,
+            await self.call(self.frontier.planned),
+        )
+        with self._ticket.broker.reaching():
+            await asyncio.to_thread(self._ticket.set, planned=planned, checked=planned - waiting)
+
+    async def _watch(self) -> None:
+        with self.watching(), self._ticket.broker.reaching():
+            while True:
+                await asyncio.sleep(WATCH_SECONDS)
+                await self._pacer.renew()
+                if self._began and not self._is_turn_over:
+                    self._is_turn_over = await self._should_end_turn(*self._began)
+
+    async def _should_end_turn(self, began: float, cpu: float) -> bool:
+        visited, wait = self.dispatcher.visited, self._pacer.longest_wait()
+        turn = Turn(time.monotonic() - began, time.process_time() - cpu, visited, wait)
+        if self._step.is_lead:
+            hosts = sum(RequestKind.PAGE in pace.health for pace in self._pacer.hosts.values())
+            self._batches = turn.useful_batches(self.options, self.dispatcher.planned - visited, hosts)
+        if self._batches > 1 or turn.seconds > self._assignment.seconds:
+            return True
+        return turn.should_give_way() and await asyncio.to_thread(self._ticket.broker.has_waiting_steps)
+
+    def _pass_on(self) -> Result:
+        memory = {"pace": self._pacer.remember(), "put_off": self._put_off[-MAX_PUT_OFF:]}
+        step = replace(self._step, turn=self._step.turn + 1, failures=0, memory=memory)
+        batches = self._split(step) if self._batches > 1 else []
+        return Result(self.dispatcher.visited, None, step, self._pacer.longest_wait(), batches)
+
+    def _split(self, lead: Step) -> list[Step]:
+        """Steps for equal parts of the waiting URLs."""
+        waiting = self.frontier.count_waiting()
+        size = max(math.ceil(waiting / self._batches), 1)
+        ends = [
+            listing.position
+            for listing in islice(self.frontier.waiting(), size - 1, max(waiting - 1, 0), size)
+        ]
+        last = self.session.site.listings.highest("position")
+        return [replace(lead, above=above, up_to=up_to) for above, up_to in pairwise([0, *ends, last])]
 
 
 class StepAddon(Addon):
-    handler = f"{__name__}.StepHandler"
     run: StepRun
 
-    def __init__(self, crawler: Crawler, assignment: Assignment, rules: SpiderRules) -> None:
-        self._assignment = assignment
-        super().__init__(crawler, assignment.options, rules)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        spider = cast("StepSpider", crawler.spider)
-        return cls(crawler, spider._assignment, SpiderRules(spider))
+    @cached_property
+    def _ticket(self) -> Ticket:
+        return Ticket(connect(self.options.broker or ""), self.spider._assignment.step.token)
 
     def make_pacer(self) -> SharedPacer:
-        broker = self._assignment.ticket.broker
-        return SharedPacer(broker, self.options, self._is_request_off, lambda error: self.run.fail(error))
+        return SharedPacer(
+            self._ticket.broker,
+            self.options,
+            self.is_stopping,
+            lambda meta: self.run.is_put_off(meta),
+            lambda error: self.run.fail(error),
+        )
 
     def make_robots_download(self) -> DownloadRobots:
         return self._download_robots
 
-    def make_run(self, needs_body: Callable[[str], bool]) -> StepRun:
-        return StepRun(self._assignment, self.policy, lambda: not self.crawler.crawling)
-
-    def _is_request_off(self) -> bool:
-        request = _current_request.get(None)
-        return self.is_stopping() or (request is not None and self.run.is_request_off(request.meta))
+    def make_run(self) -> StepRun:
+        return StepRun(self.spider._assignment, self._ticket, self.policy, lambda: not self.crawler.crawling)
 
     async def _download_robots(self, url: str) -> tuple[str | None, str]:
-        """Ask for each robots.txt once a day for the whole run, not once in each process."""
-        ticket = self._assignment.ticket
+        """Ask for each robots.txt once a day for the whole run, not once in each turn."""
+        ticket = self._ticket
         try:
             with ticket.broker.reaching():
                 if not (found := await asyncio.to_thread(ticket.recall, url)):
@@ -91,9 +205,17 @@ class StepAddon(Addon):
 
 
 class StepSpider(SitemapSpider):
+    custom_settings: ClassVar = {"EXTENSIONS": {"sitecrawl.extensions.progress.Progress": None}}  # type: ignore[misc]
+
     _addon_class = StepAddon
     _assignment: Assignment
 
     def _read_options(self, given: dict[str, Any]) -> Options:
         check_options(self._assignment.options)
         return self._assignment.options
+
+    def _result(self) -> Result:
+        run = cast("StepRun", self._run)
+        if run.result is None:
+            raise run.error or StoppedError("the crawl was cut short")
+        return run.result

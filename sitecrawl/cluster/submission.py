@@ -1,21 +1,28 @@
 """The submitter's side of a run: queue it, watch it, cancel it, export it."""
 
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict
 from typing import Any
 
 from sitecrawl import release
-from sitecrawl.cluster.broker import TASK, connect
-from sitecrawl.cluster.session import abandon
-from sitecrawl.cluster.ticket import LEAD, Step, Ticket
+from sitecrawl.cluster.broker import TASK, BrokerError, connect
+from sitecrawl.cluster.ticket import LEAD, Ticket, abandon
+from sitecrawl.cluster.turns import Step
 from sitecrawl.config import Options
+from sitecrawl.crawl.session import Session, check_options
 from sitecrawl.errors import Exit, MissingExtraError, StoreError, UsageError
 from sitecrawl.report.files import stored_report, write_report
 from sitecrawl.report.totals import bare_report
-from sitecrawl.run.session import Session, check_options
 from sitecrawl.store import SiteLock, SiteStore, open_store
-from sitecrawl.store.lease import HAND_OVER_SECONDS
+from sitecrawl.store.lock import HAND_OVER_SECONDS
+from sitecrawl.system.progress_bar import progress_bar
 
+POLL_SECONDS = 0.1
+LOG_SECONDS = 10
+OUTAGE_SECONDS = 60
 CANCEL_SECONDS = 20  # outlasts the lock of a worker that was killed
 
 
@@ -113,3 +120,32 @@ def enqueue(options: Options, trace: dict[str, str]) -> Submission:
             broker.celery.send_task(TASK, [asdict(Step(ticket.token))], ignore_result=True)
             session.lock.hand_over(HAND_OVER_SECONDS)
     return Submission(options, ticket, session.started_at)
+
+
+def as_they_end(submissions: Sequence[Submission]) -> Iterator[Submission]:
+    """Waits for runs, with a bar on a terminal and a line now and then in a log."""
+    counts = dict.fromkeys(submissions, (0, 0))
+    running = list(submissions)
+    logged_at = answered_at = time.monotonic()
+    with progress_bar(disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("", total=None)
+        while running:
+            time.sleep(POLL_SECONDS + len(running) / 200)
+            try:
+                ended = [each for each in running if each.report()]
+                counts |= {each: each.progress() for each in running}
+                answered_at = time.monotonic()
+            except BrokerError:
+                if time.monotonic() - answered_at > OUTAGE_SECONDS:
+                    raise
+                continue
+            running = [each for each in running if each not in ended]
+            yield from ended
+            checked, planned = map(sum, zip(*counts.values(), strict=True))
+            stage = "Fetching pages" if planned else "Waiting for a worker to read the sitemaps"
+            if len(submissions) > 1:
+                stage += f" ({len(submissions) - len(running)} of {len(submissions)} sites done)"
+            bar.update(task, description=stage, total=planned or None, completed=checked, refresh=True)
+            if bar.disable and running and time.monotonic() - logged_at > LOG_SECONDS:
+                logged_at = time.monotonic()
+                print(f"{stage}: {checked:,} of {planned:,} checked" if planned else stage, file=sys.stderr)

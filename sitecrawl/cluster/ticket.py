@@ -1,37 +1,24 @@
-"""What Redis holds of a submitted run, and the message that asks for a step of it. Neither has a secret."""
+"""A submitted run: what Redis holds of it, and how a process joins it in the store. Redis gets no secret."""
 
 import json
-from dataclasses import dataclass, field
+from contextlib import suppress
 from typing import Any
 
 from redis.lock import Lock
 
 from sitecrawl.cluster.broker import DAY, Broker
 from sitecrawl.config import Options
+from sitecrawl.crawl import finish
+from sitecrawl.crawl.session import Session
+from sitecrawl.errors import SiteBusyError, StoreError
+from sitecrawl.report.files import stored_report
+from sitecrawl.report.totals import Report
 from sitecrawl.report.webhook import without_private_text
+from sitecrawl.store import RunRecord, SiteLock, SiteStore, open_store
+from sitecrawl.store.lock import HAND_OVER_SECONDS
 
 LOCAL = {"out", "config", "browser_path", "sitemap_file"}  # paths mean nothing on another machine
 LEAD = "lead"
-
-
-@dataclass(frozen=True)
-class Step:
-    """One process's turn at a run.
-
-    The lead discovers, fetches and finishes. When a host can keep several processes busy, the lead splits
-    the frontier into batches, which only fetch, and comes back after the last of them.
-    """
-
-    token: str
-    above: str = ""  # its part of the frontier, by position
-    up_to: str = ""  # empty for the lead
-    turn: int = 0
-    failures: int = 0  # in a row
-    memory: dict[str, Any] = field(default_factory=dict)  # what earlier turns learnt about the hosts
-
-    @property
-    def is_lead(self) -> bool:
-        return not self.up_to
 
 
 class Ticket:
@@ -82,3 +69,42 @@ class Ticket:
 
     def keep_for_a_day(self, name: str, value: Any) -> None:
         self.broker.redis.set(f"{self.key}:{name}", json.dumps(value), ex=DAY)
+
+
+class JoinedSession(Session):
+    """Shares the lock that the submitter took, and passes it on to the next step."""
+
+    def __init__(self, options: Options, ticket: Ticket) -> None:
+        started_at, is_resumed = ticket.get("started_at", "is_resumed")
+        super().__init__(options, ticket.token)
+        self.started_at, self.is_resumed = started_at, is_resumed
+
+    def close(self) -> None:
+        if self.record.finished_at:
+            self.lock.release()
+        else:
+            with suppress(StoreError):
+                self.lock.hand_over(HAND_OVER_SECONDS)
+        super().close()
+
+    def _begin(self) -> RunRecord:
+        self.lock.release()
+        raise SiteBusyError(f"the run of {self.site.name} has ended")
+
+
+def abandon(options: Options, ticket: Ticket, error: Exception | None = None) -> Report | str:
+    """End a run that no step will finish, leaving it to be resumed. Return its report, or why it has none."""
+    number = ticket.get("run")[0]
+    with open_store(options.store_location) as store:
+        site = SiteStore(store, options.site_name)
+        if (run := site.runs.get(number)) and run.finished_at and (report := stored_report(site)):
+            SiteLock(site, ticket.token).release()  # its process died at the last moment
+            return report
+    try:
+        session = JoinedSession(options, ticket)
+    except SiteBusyError as lost:
+        return f"{lost}, or a worker has another store than the submitter"
+    try:
+        return finish.suspend(session, error, exports=False)
+    finally:
+        session.close()

@@ -1,11 +1,13 @@
-"""When a step leaves its worker to others, and into how many batches a frontier is split."""
+"""The turns that make up a run on a cluster: their input and result, when one ends and when it splits."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from sitecrawl.config import Options
+from sitecrawl.report.totals import Report
 
-LONG_WAIT_SECONDS = 1.0  # worth the start of another process
+LONG_WAIT_SECONDS = 1.0  # for a host; a step that must wait longer gives way to another
 SHORT_TURN_SECONDS = 5.0
 BUSY_CPU_SHARE = 0.25
 TRIAL_SECONDS = 1.5  # of fetching, before the pace of a site is judged
@@ -13,6 +15,46 @@ SLOW_PAGES_PER_SECOND = 10
 BATCH_PAGES_PER_SECOND = 25  # what a host must allow for each batch
 MIN_BATCH_PAGES = 50
 MAX_BATCHES = 256
+
+
+@dataclass(frozen=True)
+class Step:
+    """The message that asks a worker for a turn at a run.
+
+    The lead discovers, fetches and finishes. When a host can keep several processes busy, the lead splits
+    the frontier into batches, which only fetch, and comes back after the last of them.
+    """
+
+    token: str
+    above: int = 0  # its part of the frontier, by position
+    up_to: int = 0  # 0 for the lead
+    turn: int = 0
+    failures: int = 0  # in a row
+    memory: dict[str, Any] = field(default_factory=dict)  # what earlier turns learnt about the hosts
+
+    @property
+    def is_lead(self) -> bool:
+        return not self.up_to
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What a worker hands to the crawl that takes a turn."""
+
+    step: Step
+    options: Options
+    seconds: float  # for starting pages
+    is_repeat: bool  # a process may have died in this step
+    is_last_try: bool
+
+
+@dataclass
+class Result:
+    pages: int = 0
+    report: Report | None = None  # the run has ended
+    next: Step | None = None  # None when nothing is left for this step
+    delay: float = 0.0  # before the host takes another request
+    batches: list[Step] = field(default_factory=list)  # to run before `next`
 
 
 class Turn(NamedTuple):

@@ -1,21 +1,36 @@
-"""Starts a Celery worker for the steps of runs."""
+"""A Celery worker with one task: take a turn at a run, and queue what follows it."""
 
 import logging
 import os
 import socket
+import time
 import warnings
+from contextlib import closing, suppress
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
 
-from celery import signals  # type: ignore[import-untyped]
-from celery.exceptions import SecurityWarning  # type: ignore[import-untyped]
+from celery import Task, chord, signals  # type: ignore[import-untyped]
+from celery.exceptions import Ignore, Reject, SecurityWarning  # type: ignore[import-untyped]
+from redis.exceptions import LockError
+from redis.lock import Lock
 
-from sitecrawl.cluster import tasks
-from sitecrawl.cluster.broker import Broker
-from sitecrawl.cluster.forking import warm_up
+from sitecrawl.cluster.broker import OUTAGES, TASK, Broker
 from sitecrawl.cluster.keyring import Keyring
-from sitecrawl.spiders.launch import ECHOES
+from sitecrawl.cluster.ticket import LEAD, Ticket, abandon
+from sitecrawl.cluster.turns import Assignment, Result, Step
+from sitecrawl.config import Options
+from sitecrawl.errors import SitecrawlError
+from sitecrawl.report.webhook import notify
+from sitecrawl.runner import Crawl, Runner
 from sitecrawl.store import open_store
 
 logger = logging.getLogger(__name__)
+TRIES = 3
+RETRY_SECONDS = 1
+OUTAGE_TRIES = 8
+STEP_SPIDER = "sitecrawl.cluster.spider.StepSpider"
+LOG_FORMAT = "%(asctime)s %(message)s"
 
 
 def serve(keyring: Keyring, concurrency: int, redelivery: float) -> int:
@@ -24,20 +39,19 @@ def serve(keyring: Keyring, concurrency: int, redelivery: float) -> int:
     with open_store(keyring.own.store_location) as store:
         greeting = f"Ready: steps from {broker.location}, pages to {store.location}, {concurrency} at once"
     _set_up_logging()
-    warm_up()
-    tasks.register(broker, keyring, redelivery)
+    runner = Runner({"LOG_FORMAT": LOG_FORMAT})
+    _register(broker, keyring, runner, redelivery)
     broker.celery.conf.broker_transport_options |= {
         "visibility_timeout": redelivery,
         "unacked_restore_interval": redelivery / 8,
         "unacked_restore_throttle": 1,
         "unacked_mutex_expire": max(int(redelivery / 4), 1),  # a worker may die while it holds this
     }
-    broker.celery.conf.update(
-        worker_pool_start_method="fork", worker_cancel_long_running_tasks_on_connection_loss=False
-    )
+    broker.celery.conf.worker_cancel_long_running_tasks_on_connection_loss = False
     signals.worker_ready.connect(lambda **_: logger.info(greeting), weak=False)
     worker = broker.celery.Worker(
         hostname=f"sitecrawl-{os.getpid()}@{socket.gethostname()}",
+        pool_cls="threads",  # each only waits for its crawl in the runner
         concurrency=concurrency,
         quiet=True,
         redirect_stdouts=False,
@@ -45,15 +59,135 @@ def serve(keyring: Keyring, concurrency: int, redelivery: float) -> int:
         without_heartbeat=True,
         without_mingle=True,
     )
-    worker.start()
+    with closing(runner):
+        worker.start()
     return int(worker.exitcode or 0)
 
 
 def _set_up_logging() -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from doing it
     warnings.simplefilter("ignore", SecurityWarning)  # as root, it asks for a --uid flag that we lack
-    handler = logging.StreamHandler()
-    handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("sitecrawl"))
-    handler.addFilter(lambda record: not record.name.startswith(ECHOES))
-    logging.basicConfig(format="%(asctime)s %(message)s", handlers=[handler], force=True)
+    logging.basicConfig(format=LOG_FORMAT, force=True)
     logging.getLogger("sitecrawl").setLevel(logging.INFO)
+
+
+class UnwantedError(Exception):
+    """The run was cancelled, or has ended in another process."""
+
+
+def _register(broker: Broker, keyring: Keyring, runner: Runner, redelivery: float) -> None:
+    @broker.celery.task(name=TASK, bind=True, shared=False)  # type: ignore[untyped-decorator]
+    def step(task: Task, message: dict[str, Any]) -> None:
+        delivery = Delivery(
+            task, Ticket(broker, message["token"]), Step(**message), keyring, runner, redelivery
+        )
+        for _ in range(OUTAGE_TRIES):
+            try:
+                return delivery.handle()
+            except OUTAGES as error:
+                logger.warning("Cannot use the broker at %s: %s", broker.location, error)
+                time.sleep(redelivery / OUTAGE_TRIES)
+        raise Reject(requeue=True)
+
+
+class Delivery:
+    """Redis delivers a step again when it is overdue, whether its worker is dead or merely slow.
+
+    So a step runs under a lock, and a second copy keeps coming back until the first has ended or died.
+    Returning counts towards the step's chord; raising Ignore does not.
+    """
+
+    def __init__(
+        self, task: Task, ticket: Ticket, step: Step, keyring: Keyring, runner: Runner, redelivery: float
+    ) -> None:
+        self._task, self._ticket, self._step, self._keyring = task, ticket, step, keyring
+        self._runner = runner
+        self._redelivery = redelivery
+        self._name = f"{task.request.id}:{step.turn}"
+
+    def handle(self) -> None:
+        ticket, step = self._ticket, self._step
+        if not ticket.is_wanted():
+            return
+        if ticket.recall(self._name) == "passed on":
+            raise Ignore
+        lock = ticket.lock(LEAD if step.is_lead else self._task.request.id, self._redelivery / 3)
+        try:
+            if not lock.acquire(blocking=False):
+                raise LockError
+            result = self._attempt(lock)
+        except UnwantedError:
+            return
+        except LockError:
+            self._queue(step, self._redelivery / 6)
+            raise Ignore from None
+        finally:
+            with suppress(LockError):
+                lock.release()
+        if result.next:
+            self._pass_on(result.next, result)
+            ticket.keep_for_a_day(self._name, "passed on")
+            raise Ignore
+
+    def _attempt(self, lock: Lock) -> Result:
+        ticket, step, began = self._ticket, self._step, time.monotonic()
+        try:
+            options = self._keyring.complete(ticket.get("options")[0])
+        except ValueError:
+            ticket.end("a worker cannot read the run's options: run the same version of sitecrawl everywhere")
+            return Result()
+        is_repeat = bool(step.failures or ticket.recall(self._name))
+        is_last_try = step.failures + 1 == TRIES
+        ticket.keep_for_a_day(self._name, "begun")
+        assignment = Assignment(step, options, self._redelivery / 2, is_repeat, is_last_try)
+        trace = {name.upper(): value for name, value in (ticket.get("trace")[0] or {}).items()}
+        crawl = Crawl(
+            {"_assignment": assignment},
+            trace,
+            STEP_SPIDER,
+            grace_seconds=0,
+            on_tick=partial(self._hold, lock),
+        )
+        try:
+            result: Result = self._runner.run(crawl)
+        except SitecrawlError as error:
+            logger.warning("%s: %s", options.site_name, error)
+            if is_last_try:
+                ticket.end(self._abandon(options, error))
+                return Result()
+            again = replace(step, turn=step.turn + 1, failures=step.failures + 1)
+            return Result(next=again, delay=RETRY_SECONDS)
+        ending = f"; the run ended with exit code {result.report['exitCode']}" if result.report else ""
+        seconds = time.monotonic() - began
+        logger.info("%s: checked %d pages in %.1f s%s", options.site_name, result.pages, seconds, ending)
+        if result.report:
+            ticket.end(result.report)
+        return result
+
+    def _abandon(self, options: Options, error: SitecrawlError) -> dict[str, Any] | str:
+        try:
+            outcome = abandon(options, self._ticket, error)
+        except SitecrawlError:
+            return str(error)
+        if not isinstance(outcome, str):
+            notify(options, outcome)
+        return outcome
+
+    def _hold(self, lock: Lock) -> None:
+        """Renew the step's lock. Raises, and so stops the crawl, if that is lost or the run is cancelled."""
+        lock.reacquire()
+        if not self._ticket.is_wanted():
+            raise UnwantedError
+
+    def _pass_on(self, step: Step, result: Result) -> None:
+        if result.batches:
+            batches = [self._task.si(asdict(batch)) for batch in result.batches]
+            chord(batches, self._task.si(asdict(step)), app=self._task.app).delay()
+        else:
+            # A worker holds a delayed step unacknowledged, so the delay must not make it overdue.
+            self._queue(step, min(result.delay, self._redelivery / 3))
+
+    def _queue(self, step: Step, delay: float) -> None:
+        """Go to the back of the queue as the same task, so as to stay a part of its chord."""
+        countdown = delay if delay > 0.2 else None
+        self._task.signature_from_request(args=[asdict(step)], countdown=countdown).apply_async()

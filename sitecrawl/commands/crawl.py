@@ -14,7 +14,7 @@ class Command(crawl.Command):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         tune_process()
 
-        from sitecrawl.spiders.launch import speak_plainly
+        from sitecrawl.runner.launch import speak_plainly
 
         super().process_options(args, opts)
         assert self.settings is not None
@@ -25,7 +25,7 @@ class Command(crawl.Command):
             sys.exit(error.exit_code)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        from sitecrawl.spiders.launch import announce, run_crawler
+        from sitecrawl.runner.launch import announce, run_crawler
         from sitecrawl.spiders.sitemap import SitemapSpider
 
         assert self.crawler_process

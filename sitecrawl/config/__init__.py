@@ -13,7 +13,7 @@ from sitecrawl.config.options import OPTIONS, Options, site_of
 from sitecrawl.config.publication import Publication
 from sitecrawl.config.sitefile import Setting, describe, read_site_file, with_variables
 from sitecrawl.config.values import expand_home, nearest, suggestion
-from sitecrawl.errors import UsageError
+from sitecrawl.errors import OptionError, UsageError
 
 __all__ = ["OPTIONS", "Options", "Publication", "load_options", "site_of"]
 
@@ -54,7 +54,7 @@ def load_options(
         options = Options(**values, publication=publication)
     except ValidationError as error:
         key, cause = describe(error)
-        raise UsageError(f"{settings[key[0]].source}: {cause}") from None
+        raise OptionError(settings[key[0]].source, cause) from None
     sitemap = publication.seo.sitemap if publication else None
     if sitemap and sitemap.enabled and "enabled" in sitemap.model_fields_set and not options.public_base_url:
         raise UsageError(f"{options.config}: spec.seo.publicBaseURL: required when the sitemap is enabled")

@@ -5,14 +5,14 @@ Importing this package is cheap: `convert` loads the converter for a kind of bod
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from sitecrawl.convert.media import sniffed_kind
+from sitecrawl.outcomes import Reason
 
 VERSION = 2  # raise it when the same bytes give another result, so that stored pages are converted again
 
 # Why a response with status 200 is not the page that was asked for.
-Problem = Literal["soft_404", "challenge", "consent_wall", "unavailable", "empty_shell", "too_deep"]
 
 
 class Payload(NamedTuple):
@@ -51,7 +51,7 @@ class Extraction:
     hreflang: tuple[tuple[str, str], ...] = ()  # language and URL
     images: tuple[str, ...] = ()  # of the content
     links: tuple[str, ...] = ()  # of the whole page, on its own host
-    problem: Problem | None = None
+    problem: Reason | None = None  # why it is not the page that was asked for
     structured_data: tuple[Any, ...] = field(default=(), hash=False)  # its JSON-LD
     anchors: tuple[Anchor, ...] = ()
     # Pairs of a kind and a URL. Two kinds qualify a URL of `links`: "nofollow" if every link to it says so,

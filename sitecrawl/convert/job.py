@@ -2,12 +2,13 @@
 
 import os
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload, convert
 from sitecrawl.convert.media import may_be_document
 from sitecrawl.errors import FetchError, SitecrawlError
-from sitecrawl.system.channels import Channel
+from sitecrawl.outcomes import Reason
 from sitecrawl.system.tuning import release_memory
 
 LARGE_BYTES = 1_000_000
@@ -16,7 +17,7 @@ LARGE_BYTES = 1_000_000
 class Failure(NamedTuple):
     """A FetchError, in a form that can be sent between processes."""
 
-    reason: str
+    reason: Reason
     message: str
 
 
@@ -26,16 +27,18 @@ def attempt(payload: Payload) -> Extraction | Failure:
     except FetchError as error:
         return Failure(error.reason, str(error))
     except Exception as error:  # it fails this page and no other
-        return Failure("processing_error", str(error) if isinstance(error, SitecrawlError) else repr(error))
+        return Failure(
+            Reason.PROCESSING_ERROR, str(error) if isinstance(error, SitecrawlError) else repr(error)
+        )
 
 
-def serve(pool: Channel) -> None:
+def serve(pool: Connection) -> None:
     """Answer payloads in order, each at once, so that the pool knows which one a crash was on."""
     if hasattr(os, "nice"):
         os.nice(5)  # the one process that downloads must never wait for a core
-    with suppress(EOFError):
+    with suppress(EOFError, ConnectionError):
         while True:
-            pool.send(_answer(pool.receive()))
+            pool.send(_answer(pool.recv()))
 
 
 def _answer(payload: Payload) -> Extraction | Failure:

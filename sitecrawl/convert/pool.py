@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import pickle
+import struct
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, suppress
 from typing import NamedTuple
 
 from sitecrawl.convert import Extraction, Payload
@@ -12,7 +14,8 @@ from sitecrawl.convert.documents.limits import MAX_MEMORY_BYTES, markup_bytes
 from sitecrawl.convert.job import LARGE_BYTES, Failure, attempt
 from sitecrawl.convert.media import may_be_document
 from sitecrawl.errors import FetchError
-from sitecrawl.system.processes import AsyncChild
+from sitecrawl.outcomes import Reason
+from sitecrawl.system.processes import Child
 
 # A tiny site is done before a process has started.
 INLINE_PAGES, INLINE_BYTES = 30, 200_000
@@ -24,6 +27,7 @@ DOCUMENT_WEIGHT = 30  # a document takes about as long as HTML of so many times 
 MAX_LARGE_BYTES_AT_ONCE = 20_000_000
 DOCUMENT_BULK = 2  # a document, or the XML in it, takes the memory of HTML of so many times its size
 TAG_BULK = 100  # a tag takes the memory of so many bytes of text
+LENGTH = struct.Struct("!i")  # what precedes each message of a worker's Connection
 
 
 class Conversion(NamedTuple):
@@ -50,7 +54,9 @@ class Worker:
         self._queue: deque[Conversion] = deque()
         self._seconds = 0  # that the first conversion has taken so far
         self._loop = asyncio.get_running_loop()
-        self._child = AsyncChild("sitecrawl.convert.job:serve")
+        self._child = Child("sitecrawl.convert.job:serve")
+        self._writer: asyncio.StreamWriter | None = None
+        self._unsent: list[bytes] = []  # until the socket is ready
         self._reader = asyncio.create_task(self._read())
         self._clock = self._loop.call_later(1, self._tick)
 
@@ -58,7 +64,9 @@ class Worker:
         weight, deadline = len(payload.body) + 1, float(DEADLINE_SECONDS)
         if is_document:
             weight, deadline = weight * DOCUMENT_WEIGHT, deadline + weight / 1e6 * DOCUMENT_SECONDS_PER_MB
-        self._child.send(payload)
+        message = pickle.dumps(payload, pickle.HIGHEST_PROTOCOL)
+        self._unsent += LENGTH.pack(len(message)), message
+        self._send()
         answer = self._loop.create_future()
         self._queue.append(Conversion(answer, weight, deadline, is_document))
         self.backlog += weight
@@ -70,16 +78,25 @@ class Worker:
             conversion.answer.cancel()
         await asyncio.wait([self._reader])
 
+    def _send(self) -> None:
+        if self._writer and not self._writer.is_closing():
+            self._writer.writelines(self._unsent)
+            self._unsent = []
+
     async def _read(self) -> None:
-        try:
-            async for result in self._child:
+        """Through a stream: a Connection would block the event loop whenever the worker is busy."""
+        reader, self._writer = await asyncio.open_connection(sock=self._child.socket, limit=LARGE_BYTES)
+        self._send()
+        with closing(self._writer), suppress(EOFError, ConnectionError):
+            while True:
+                (size,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
+                result = pickle.loads(await reader.readexactly(size))
                 conversion = self._queue.popleft()
                 self.backlog -= conversion.weight
                 self._seconds = 0
                 if not conversion.answer.done():
                     conversion.answer.set_result(result)
-        finally:
-            self._end()
+        self._end()
         is_overdue = self._queue and self._seconds > self._queue[0].deadline
         fate = f"hung for {self._seconds} seconds" if is_overdue else self._child.ending
         for position, conversion in enumerate(self._queue):
@@ -87,7 +104,7 @@ class Worker:
                 conversion.answer.set_exception(WorkerLostError(fate, was_its_turn=position == 0))
 
     def _tick(self) -> None:
-        """Watch the first conversion. Counting ticks costs a page nothing, and leaves out time asleep."""
+        """Enforce the first conversion's limits. Time is counted in ticks, so a suspend costs none."""
         self._clock = self._loop.call_later(1, self._tick)
         if not self._queue:
             return
@@ -96,7 +113,7 @@ class Worker:
         if conversion.is_document and self._child.resident_bytes > MAX_MEMORY_BYTES:
             if not conversion.answer.done():
                 conversion.answer.set_result(
-                    Failure("expands_too_far", f"it takes over {MAX_MEMORY_BYTES:,} bytes of memory")
+                    Failure(Reason.EXPANDS_TOO_FAR, f"it takes over {MAX_MEMORY_BYTES:,} bytes of memory")
                 )
             self._end()
         elif self._seconds > conversion.deadline:
@@ -109,11 +126,12 @@ class Worker:
 
 
 class ConverterPool:
-    def __init__(self) -> None:
+    def __init__(self, *, is_shared: bool = False) -> None:
+        """A pool that crawls share converts nothing inline, where one bad page could hold up them all."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._size = min(cores or 1, MAX_WORKERS)
         self._workers: list[Worker] = []
-        self._pages = 0
+        self._pages = INLINE_PAGES if is_shared else 0
         self._large_bytes = 0  # with the workers now
         self._room = asyncio.Condition()
 
@@ -160,7 +178,7 @@ class ConverterPool:
             except WorkerLostError as error:
                 chances -= error.was_its_turn
                 if not chances:
-                    reason = "damaged" if is_document else "processing_error"
+                    reason = Reason.DAMAGED if is_document else Reason.PROCESSING_ERROR
                     return Failure(reason, f"the process that was converting it {error}")
 
     def _least_busy(self) -> Worker:

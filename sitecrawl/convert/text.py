@@ -4,6 +4,7 @@ import re
 
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.dates import iso_date
+from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode, storable
 
 HEADING = re.compile(r"(?<![^\r\n])#{1,6}[ \t]+([^\r\n]{1,300})")
@@ -42,7 +43,7 @@ def convert_text(payload: Payload) -> Extraction:
         author=fields["author"],
         published=iso_date(fields["published"]),
         modified=iso_date(fields["modified"]),
-        problem=None if text.strip() else "empty_shell",
+        problem=None if text.strip() else Reason.EMPTY_SHELL,
     )
 
 

@@ -10,29 +10,32 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 from xml.sax.saxutils import XMLGenerator
 from xml.sax.xmlreader import AttributesImpl
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.exporters import XmlItemExporter
-from scrapy.extensions.feedexport import FeedExporter, FeedSlot, StdoutFeedStorage
+from scrapy.extensions.feedexport import FeedExporter, FeedSlot, StdoutFeedStorage, apply_uri_params
 from scrapy.utils.misc import load_object
 
-from sitecrawl import outcomes, signals
+from sitecrawl import components, outcomes, signals, values
 from sitecrawl.addon import Addon
-from sitecrawl.errors import Exit
-from sitecrawl.extensions.feed_uris import option_placeholders
+from sitecrawl.config import OPTIONS, Options
+from sitecrawl.config.values import suggestion
+from sitecrawl.errors import Exit, UsageError
 from sitecrawl.items import PageItem
 from sitecrawl.report.totals import Report
 from sitecrawl.store import Page, SiteStore, State, batched
-from sitecrawl.store.exports import export_page
 from sitecrawl.store.site import DISCOVERED
 
 logger = logging.getLogger(__name__)
 
 FAILED_COUNT = "feedexport/failed_count/"  # Scrapy's own stat, by kind of storage
+SCRAPYS_PLACEHOLDERS = {"time": "time", "batch_time": "time", "batch_id": 1}  # with values to try them by
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 NOT_IN_A_NAME = re.compile(r"^(?=[\d.-]|$)|[^\w.-]|[\xaa-\xbe]")
 
@@ -40,7 +43,10 @@ NOT_IN_A_NAME = re.compile(r"^(?=[\d.-]|$)|[^\w.-]|[\xaa-\xbe]")
 class PageFeedExporter(FeedExporter):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._addon = Addon.of(crawler)
+        self._run = Addon.of(crawler).run
+        self._stores_pages = components.is_enabled(
+            crawler.settings, "sitecrawl.pipelines.store.StorePipeline"
+        )
         self._is_filled = False
         for feed in self.feeds.values():
             feed["uri_params"] = partial(self._uri_params, feed["uri_params"])
@@ -49,8 +55,8 @@ class PageFeedExporter(FeedExporter):
     def item_scraped(self, item: Any, spider: Spider) -> None:
         if not isinstance(item, PageItem):
             super().item_scraped(item, spider)
-        elif not self._addon.stores_pages:
-            fields = {name: value for name, value in vars(item).items() if name != "body"}
+        elif not self._stores_pages:
+            fields = {name: value for name, value in vars(item).items() if name not in ("body", "task")}
             super().item_scraped(fields, spider)
 
     def run_finished(self, report: Report) -> None:
@@ -65,15 +71,15 @@ class PageFeedExporter(FeedExporter):
 
     def _uri_params(self, own: Any, params: dict[str, Any], spider: Spider) -> dict[str, Any]:
         """Scrapy offers the spider's attributes, which our options are not. `own` is the user's function."""
-        params = params | option_placeholders(self._addon.options)
+        params = params | option_placeholders(self._run.options)
         return (own and load_object(own)(params, spider)) or params
 
     def _fill(self, slot: FeedSlot, spider: Spider) -> list[FeedSlot]:
         """Write one feed, so that its failure spares the others. Returns what is left to close."""
         self.slots = [slot]
         try:
-            for page in ingested_pages(self._addon.run.session.site):
-                super().item_scraped(export_page(page), spider)
+            for page in ingested_pages(self._run.session.site):
+                super().item_scraped(values.Page.from_record(page).as_dict(), spider)
             if file := self.slots[0].file:
                 file.flush()
         except OSError as error:
@@ -113,7 +119,7 @@ def has_failed_feed(spider: Spider) -> bool:
 
 
 def ingested_pages(site: SiteStore) -> Iterator[Page]:
-    reasons = list(outcomes.INGESTED)
+    reasons = outcomes.INGESTED
     listings = chain(*(site.listings.scan(["reason"], reason=reasons, **found) for found in DISCOVERED))
     for batch in batched(listings, 50):
         pages = site.pages.get_many(listing.url for listing in batch)
@@ -121,3 +127,39 @@ def ingested_pages(site: SiteStore) -> Iterator[Page]:
         for page in pages.values():
             if (winner := winners.get(page.alias_of, page)).state == State.LIVE:
                 yield winner
+
+
+def option_placeholders(options: Options) -> dict[str, Any]:
+    """Each option that has a value and is no secret."""
+    return options.model_dump(include=set(OPTIONS), exclude_none=True) | {"site": options.site_name}
+
+
+def check_feeds(spider: Spider, options: Options) -> None:
+    """Refuse a feed that cannot be written before the crawl, not after it."""
+    for template, feed in spider.settings.getdict("FEEDS").items():
+        if not (feed.get("uri_params") or spider.settings["FEED_URI_PARAMS"]):  # they may fill in anything
+            _check_file(_filled_in(str(template), spider, options))
+
+
+def _filled_in(template: str, spider: Spider, options: Options) -> str:
+    attributes = {name: getattr(spider, name, None) for name in dir(spider) if f"%({name})" in template}
+    known = attributes | SCRAPYS_PLACEHOLDERS | option_placeholders(options)
+    try:
+        return apply_uri_params(template, known)
+    except KeyError as error:  # the URI is not quoted: it may hold a password
+        name = error.args[0]
+        raise UsageError(
+            f"a feed's URI names %({name})s, which has no value{suggestion(name, known)}"
+        ) from None
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"a feed's URI has a bad placeholder: {error}") from None
+
+
+def _check_file(uri: str) -> None:
+    if uri.startswith("stdout:") or ("://" in uri and not uri.startswith("file:")):
+        return
+    file = Path(unquote(urlsplit(uri).path) if uri.startswith("file:") else uri)
+    nearest = next(path for path in (file, *file.absolute().parents) if os.path.lexists(path))
+    kind = "file" if nearest == file else "folder"
+    if nearest.is_dir() != (kind == "folder") or not os.access(nearest, os.W_OK):
+        raise UsageError(f"cannot write the feed {file}: {nearest} is not a writable {kind}")

@@ -9,8 +9,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from sitecrawl.addon import Addon
-from sitecrawl.run.visits import Visits
-from sitecrawl.signals import run_settled
+from sitecrawl.crawl.run import Run
 from sitecrawl.system.progress_bar import progress_bar
 
 logger = logging.getLogger(__name__)
@@ -19,24 +18,19 @@ LOG_SECONDS = 30
 LONG_RUN_SECONDS = 120
 
 
-def has_bar(crawler: Crawler) -> bool:
-    return sys.stderr.isatty() and crawler.settings.getbool("SITECRAWL_PROGRESS_BAR")
-
-
 class Progress:
-    def __init__(self, visits: Visits, gap_seconds: float, *, draws: bool) -> None:
-        self._visits = visits
-        self._gap_seconds = gap_seconds
+    def __init__(self, run: Run, *, draws: bool) -> None:
+        self._run = run
+        self._counts = run.dispatcher
         self._draws = draws
         self._has_advised = False
         self._task: asyncio.Task[None] | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        addon = Addon.of(crawler)
-        extension = cls(addon.run.visits, addon.options.throttle_milliseconds / 1000, draws=has_bar(crawler))
+        draws = sys.stderr.isatty() and crawler.settings.getbool("SITECRAWL_PROGRESS_BAR")
+        extension = cls(Addon.of(crawler).run, draws=draws)
         crawler.signals.connect(extension.start, signals.spider_opened)
-        crawler.signals.connect(extension.stop, run_settled)  # a search sync draws a bar of its own
         crawler.signals.connect(extension.stop, signals.spider_closed)
         return extension
 
@@ -49,28 +43,31 @@ class Progress:
             await asyncio.wait([self._task])
 
     async def _log(self) -> None:
-        visits = self._visits
-        while True:
-            await asyncio.sleep(LOG_SECONDS)
-            if visits.planned:
-                logger.info("Checked %d of %d pages", visits.visited, visits.planned)
+        counts = self._counts
+        while not self._run.is_drained:
+            if counts.planned:
+                logger.info("Checked %d of %d pages", counts.visited, counts.planned)
                 self._advise()
+            await asyncio.sleep(LOG_SECONDS)
 
     async def _draw(self) -> None:
-        visits = self._visits
+        counts = self._counts
         with progress_bar() as bar:
             task = bar.add_task("Reading sitemaps", total=None)
-            while True:
-                if visits.planned:
-                    stage = "Fetching pages" if visits.visited < visits.planned else "Finishing"
-                    bar.update(task, description=stage, total=visits.planned, completed=visits.visited)
+            while not self._run.is_drained:  # a search sync then draws a bar of its own
+                if counts.planned:
+                    bar.update(
+                        task, description="Fetching pages", total=counts.planned, completed=counts.visited
+                    )
                     self._advise()
                 bar.refresh()
                 await asyncio.sleep(0.25)
 
     def _advise(self) -> None:
         """Say once how to go faster, if it is our own throttle that makes the run long."""
-        seconds = (self._visits.planned - self._visits.visited) * self._gap_seconds
+        seconds = (
+            (self._counts.planned - self._counts.visited) * self._run.options.throttle_milliseconds / 1000
+        )
         if seconds > LONG_RUN_SECONDS and not self._has_advised:
             self._has_advised = True
             logger.warning(

@@ -7,16 +7,19 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from scrapy import Request, Spider
+from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from sitecrawl import outcomes, signals, urls
+from sitecrawl import signals, urls
 from sitecrawl.addon import Addon
+from sitecrawl.crawl.dispatch import Dispatcher
+from sitecrawl.crawl.frontier import Visit
 from sitecrawl.errors import MissingExtraError
+from sitecrawl.fetch.downloads import RequestKind
+from sitecrawl.outcomes import Outcome
 from sitecrawl.report.telemetry import FETCH, PAGE, TRACE_HEADERS, Timing, is_exported
-from sitecrawl.run.tasks import Visit
 from sitecrawl.store import SitemapFile
 
 logger = logging.getLogger(__name__)
@@ -27,24 +30,16 @@ NEEDS_GRPC = "OTLP over gRPC needs the package opentelemetry-exporter-otlp-proto
 class Stopwatch:
     """Makes a Timing of each sitemap and page. The clock starts after the wait for the host's turn."""
 
-    def __init__(self, crawler: Crawler, on_timing: Callable[[Timing], None]) -> None:
+    def __init__(self, crawler: Crawler, dispatcher: Dispatcher, on_timing: Callable[[Timing], None]) -> None:
         self._on_timing = on_timing
         self._downloads: dict[str, tuple[int, int]] = {}
-        self._page_starts: dict[str, int] = {}
         crawler.signals.connect(self._downloaded, scrapy_signals.request_left_downloader)
         crawler.signals.connect(self._sitemap_read, signals.sitemap_read)
-        crawler.signals.connect(self._listen, scrapy_signals.spider_opened)
-
-    def _listen(self, spider: Spider) -> None:
-        Addon.of(spider.crawler).run.visits.listeners.append(self._url_visited)
+        dispatcher.listeners.append(self._url_visited)
 
     def _downloaded(self, request: Request) -> None:
         meta = request.meta
-        if "sent_at" not in meta:
-            return
-        if meta.get("kind") == "page" and "listed_url" in meta:
-            self._page_starts[meta["listed_url"]] = meta["sent_at"]
-        elif meta.get("kind") == "sitemap":
+        if meta.get("kind") == RequestKind.SITEMAP and "sent_at" in meta:
             first = meta.get("redirect_urls", [request.url])[0]
             self._downloads[urls.normalize(first)] = meta["sent_at"], time.time_ns()
 
@@ -52,17 +47,17 @@ class Stopwatch:
         if times := self._downloads.pop(file.url, None):
             facts: dict[str, str | int] = {
                 "url.full": file.url,
-                "sitecrawl.status": file.status,
+                "sitecrawl.status": file.status.value,
                 "sitecrawl.entries": file.entries,
             }
-            error = f"{file.reason}: {file.detail}" if file.status in ("failed", "partial") else ""
+            error = f"{file.reason}: {file.detail}" if file.has_failed else ""
             self._on_timing(Timing("Sitemap.Fetch", FETCH, *times, facts, error))
 
     def _url_visited(self, visit: Visit) -> None:
         url, now = visit.task.url, time.time_ns()
-        facts: dict[str, str | int] = {"url.full": url, "sitecrawl.reason": visit.reason}
-        error = f"{visit.reason}: {visit.detail}" if outcomes.outcome_of(visit.reason) == "failed" else ""
-        began = self._page_starts.pop(url, now)
+        facts: dict[str, str | int] = {"url.full": url, "sitecrawl.reason": visit.reason.value}
+        error = f"{visit.reason}: {visit.detail}" if visit.reason.outcome is Outcome.FAILED else ""
+        began = visit.task.sent_at or now
         self._on_timing(Timing("Sitemap.ProcessUrl", PAGE, began, now, facts, error))
 
 
@@ -70,12 +65,13 @@ class Telemetry:
     def __init__(self, crawler: Crawler) -> None:
         from sitecrawl.report.otlp import RunExporter
 
-        options = Addon.of(crawler).options
+        run = Addon.of(crawler).run
+        options = run.options
         carrier = {
             name: crawler.settings.get(name.upper()) or os.getenv(name.upper(), "") for name in TRACE_HEADERS
         }
         self._exporter = RunExporter(options.site_name, options.url or "", carrier)
-        self._stopwatch = Stopwatch(crawler, self._exporter.add_timing)
+        self._stopwatch = Stopwatch(crawler, run.dispatcher, self._exporter.add_timing)
         crawler.signals.connect(self._run_finished, signals.run_finished)
         crawler.signals.connect(self._flush, scrapy_signals.spider_closed)
 

@@ -5,6 +5,7 @@ import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from sitecrawl.errors import FetchError
+from sitecrawl.outcomes import Reason
 
 NAT64 = ip_network("64:ff9b::/96")
 
@@ -46,4 +47,4 @@ class AddressGuard:
     def check(self, address: str) -> None:
         """Call this with the very address that is about to be connected to: a name may resolve anew."""
         if not self.allow_private and is_private(address):
-            raise FetchError("private_address", f"{address} is a private address")
+            raise FetchError(Reason.PRIVATE_ADDRESS, f"{address} is a private address")

@@ -11,6 +11,7 @@ from io import BytesIO
 import brotli  # type: ignore[import-untyped]
 
 from sitecrawl.errors import FetchError
+from sitecrawl.outcomes import Reason
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -32,7 +33,7 @@ def decompress(body: bytes, content_encoding: str, max_bytes: int) -> tuple[byte
             for chunk in decoder(body):
                 output.write(chunk)
                 if 0 < max_bytes < output.tell():
-                    raise FetchError("too_large", "larger than the size limit")
+                    raise FetchError(Reason.TOO_LARGE, "larger than the size limit")
         except (EOFError, zlib.error, brotli.error, zstd.ZstdError):
             if not BINARY.search(body, 0, 1024):  # it is text, under a false label
                 continue

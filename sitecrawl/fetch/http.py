@@ -29,7 +29,8 @@ from sitecrawl import urls
 from sitecrawl.convert.media import may_be_document, media_kind
 from sitecrawl.fetch.certificates import add_ca_certificates
 from sitecrawl.fetch.compression import decompress
-from sitecrawl.fetch.credentials import join_cookies
+from sitecrawl.fetch.downloads import RequestKind
+from sitecrawl.fetch.login import join_cookies
 from sitecrawl.fetch.mending import MAX_HEAD_BYTES, LeftoverError, MalformedError, Mender
 from sitecrawl.fetch.policy import Policy
 
@@ -201,11 +202,11 @@ class HttpClient(AiohttpDownloadHandler):
 
 
 def headers_to_send(request: Request, policy: Policy) -> Headers:
-    """Credentials and validators are added only now, so that no redirect or log can carry them elsewhere."""
+    """The login and validators are added only now, so that no redirect or log can carry them elsewhere."""
     headers, url = _Headers(), urls.normalize(request.url)
     dict.update(headers, dict.items(request.headers))  # Headers.copy() would normalise each one again
     validated_url, conditions = request.meta.get("validators", ("", {}))
-    if extra := policy.credentials.headers_for(url) | (conditions if url == validated_url else {}):
+    if extra := policy.login.headers_for(url) | (conditions if url == validated_url else {}):
         if "Cookie" in extra:
             from_site = (headers.get("Cookie") or b"").decode(errors="replace")
             extra["Cookie"] = join_cookies(extra["Cookie"], from_site)
@@ -229,7 +230,7 @@ def _bytes_wanted(response: _ClientResponse, request: Request) -> int | None:
 
 
 async def _is_document_download(response: _Response, request: Request, max_bytes: int) -> bool:
-    if request.meta.get("kind") != "page" or "stop_after" in request.meta or response.status != 200:
+    if request.meta.get("kind") != RequestKind.PAGE or "stop_after" in request.meta or response.status != 200:
         return False
     head = response.peeked = b"".join([each async for each in _first_bytes(response, PEEK_BYTES)])
     encodings = ",".join(response.headers.getall("Content-Encoding", ()))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 
 from sitecrawl.errors import FetchError
+from sitecrawl.outcomes import Reason
 
 MAX_HEAD_BYTES = 256 * 1024  # Chromium's own limit
 MAX_CHUNK_LINE_BYTES = 16 * 1024  # likewise
@@ -25,7 +26,7 @@ WITHOUT_BODY = (204, 304)
 
 class MalformedError(FetchError):
     def __init__(self, fault: str) -> None:
-        super().__init__("malformed", f"malformed HTTP response: {fault}")
+        super().__init__(Reason.MALFORMED, f"malformed HTTP response: {fault}")
 
 
 class LeftoverError(Exception):

@@ -4,12 +4,14 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from sitecrawl.errors import FetchError, StoppedError
+from sitecrawl.outcomes import Reason
 
 logger = logging.getLogger(__name__)
 
@@ -30,13 +32,13 @@ class Health:
 @dataclass
 class HostPace:
     slots: asyncio.Semaphore
-    line: asyncio.Lock = field(default_factory=asyncio.Lock)
+    line: asyncio.Lock = field(default_factory=asyncio.Lock)  # requests start in the order of their asking
     crawl_delay: float = 0.0
-    penalty: float = 0.0
+    penalty: float = 0.0  # added to the gap, after the host has said that it is overloaded
     penalized_at: float = float("-inf")
     last_start: float = float("-inf")
     paused_until: float = 0.0
-    asked_too_much: bool = False  # its last Retry-After was past the ceiling
+    asked_too_much: bool = False  # its last Retry-After was above MAX_RETRY_AFTER
     given_up: set[str] = field(default_factory=set)  # kinds of request
     health: dict[str, Health] = field(default_factory=lambda: defaultdict(Health))  # by kind of request
 
@@ -50,14 +52,15 @@ class Pacer:
         self.hosts: dict[str, HostPace] = defaultdict(lambda: HostPace(asyncio.Semaphore(concurrency)))
 
     @asynccontextmanager
-    async def turn(self, host: str, kind: str) -> AsyncIterator[None]:
+    async def turn(self, host: str, kind: str, meta: Mapping[str, Any]) -> AsyncIterator[None]:
+        """Wait until a request may start, and hold one of its host's slots for the block."""
         pace = self.hosts[host]
         async with pace.slots:
             async with pace.line:
-                self.check(host, kind)
+                self.check(host, kind, meta)
                 while (wait := await self.claim(host, self.gap_for(host))) > 0:
                     await asyncio.sleep(min(wait, POLL_SECONDS))
-                    self.check(host, kind)
+                    self.check(host, kind, meta)
             yield
 
     async def claim(self, host: str, gap: float) -> float:
@@ -72,11 +75,12 @@ class Pacer:
         pace = self.hosts[host]
         pace.paused_until = max(pace.paused_until, time.monotonic() + seconds)
 
-    def check(self, host: str, kind: str) -> None:
+    def check(self, host: str, kind: str, meta: Mapping[str, Any]) -> None:
+        """Raise if the request is not to start after all."""
         if self.is_stopping():
             raise StoppedError
         if kind in self.hosts[host].given_up:
-            raise FetchError("host_down", f"{host} kept failing")
+            raise FetchError(Reason.HOST_DOWN, f"{host} kept failing")
 
     def gap_for(self, host: str) -> float:
         pace = self.hosts[host]

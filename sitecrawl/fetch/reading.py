@@ -11,23 +11,25 @@ from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.media import sniffed_kind
 from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.errors import FetchError
-from sitecrawl.fetch.probes import download
-from sitecrawl.fetch.responses import header, status_error
+from sitecrawl.fetch.downloads import RequestKind, download, header, status_error
 from sitecrawl.fetch.robots import is_noindex, product_token
 from sitecrawl.items import PageItem
+from sitecrawl.outcomes import Reason
 
 LONGEST_ERROR_MESSAGE = 500  # characters of Markdown in what an app shows when its data does not come
 
 
 class PageReader:
-    def __init__(self, crawler: Crawler, options: Options) -> None:
+    def __init__(self, crawler: Crawler, options: Options, shared_pool: ConverterPool | None) -> None:
         self._crawler = crawler
         self._options = options
         self._agent = product_token(options.robots_agent)
-        self._pool = ConverterPool()
+        self._pool = shared_pool or ConverterPool()
+        self._owns_pool = shared_pool is None
 
     async def close(self) -> None:
-        await self._pool.close()
+        if self._owns_pool:
+            await self._pool.close()
 
     async def convert(self, page: PageItem) -> Extraction:
         extraction = await self._convert(page.body, page.content_type, page.url)
@@ -43,10 +45,10 @@ class PageReader:
         if self._options.render == "never":
             if is_route:
                 raise FetchError(
-                    "empty_shell", "a hash route has no content until scripts run, and render is never"
+                    Reason.EMPTY_SHELL, "a hash route has no content until scripts run, and render is never"
                 )
             return False
-        if self._options.render == "always" or is_route or extraction.problem == "empty_shell":
+        if self._options.render == "always" or is_route or extraction.problem == Reason.EMPTY_SHELL:
             return sniffed_kind(page.content_type, page.url, page.body) == "html"
         return False
 
@@ -55,17 +57,19 @@ class PageReader:
     ) -> Extraction:
         """`stored_length` tells how much Markdown a URL had before."""
         # Scrapy has followed the redirects already, so the browser starts at a URL that was checked.
-        response = await download(self._crawler, page.url, kind="page", playwright=True, dont_cache=True)
+        response = await download(
+            self._crawler, page.url, kind=RequestKind.PAGE, playwright=True, dont_cache=True
+        )
         if not 200 <= response.status < 300:
             raise status_error(response)
         shell_url, page.url = page.url, urls.normalize(response.url)
         page.etag = page.last_modified = ""  # an unchanged shell says nothing about its content
         extraction = await self._convert(response.body, header(response, "Content-Type"), page.url)
-        if extraction.problem == "empty_shell" and not (
+        if extraction.problem == Reason.EMPTY_SHELL and not (
             extraction.refresh or self.is_noindex(page, extraction)
         ):
             causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
-            raise FetchError("empty_shell", "; ".join(filter(None, causes)))
+            raise FetchError(Reason.EMPTY_SHELL, "; ".join(filter(None, causes)))
         # A failed request alone proves nothing: it may be a tracker's, on a page that was always short.
         outage, length = response.meta.get("render_outage"), len(extraction.markdown)
         if (
@@ -74,7 +78,7 @@ class PageReader:
             and length <= LONGEST_ERROR_MESSAGE
             and await stored_length(shell_url) > 2 * length
         ):
-            raise FetchError("render_failed", f"most of its text is missing, and {outage}")
+            raise FetchError(Reason.RENDER_FAILED, f"most of its text is missing, and {outage}")
         return extraction
 
     async def _convert(self, body: bytes, content_type: str, url: str) -> Extraction:

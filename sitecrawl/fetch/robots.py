@@ -1,12 +1,25 @@
-"""What a site allows: robots.txt (RFC 9309), and the directives of robots meta tags and X-Robots-Tag."""
+"""What a site allows: robots.txt (RFC 9309), and the directives of robots meta tags and X-Robots-Tag.
+
+Protego matches the patterns. Version 0.7 departs from the RFC in ways that change answers, and `Rules` makes
+up for them. tests/test_robots.py has a test for each, which fails once Protego has closed that gap.
+
+- It decodes reserved characters, so that "%3F" equals "?". We encode rules and paths once more.
+- It ranks rules by their encoded length, so that "/*?" beats "/abc". We rank them ourselves.
+"""
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
+from urllib.parse import quote
+
+from protego import Protego
 
 from sitecrawl import urls
-from sitecrawl.fetch.robots_rules import Rule, Rules
+from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode
 
 MAX_ROBOTS_BYTES = 500 * 1024
@@ -70,7 +83,7 @@ def decode_robots(body: bytes) -> str:
 
 def is_noindex(value: str) -> bool:
     """Whether a comma-separated robots value keeps a page out of indexes."""
-    return any(token.strip().lower() in ("noindex", "none") for token in value.split(","))
+    return any(token.strip().lower() in (Reason.NOINDEX, "none") for token in value.split(","))
 
 
 def header_directives(values: Iterable[str], user_agent: str) -> str:
@@ -105,7 +118,7 @@ def _agents(value: str) -> set[str]:
     return {"*" if name.split()[:1] == ["*"] else _leading_token(name) for name in names} - {""}
 
 
-def _group(lines: list[tuple[str, str]], agent: str) -> tuple[list[Rule], list[float]]:
+def _group(lines: list[tuple[str, str]], agent: str) -> tuple[list["Rule"], list[float]]:
     """The rules and delays of all the groups that name the agent.
 
     Only a rule ends a group's list of agents (section 2.2.4). A delay is for the agents right above it.
@@ -147,3 +160,81 @@ def _sitemaps(lines: list[tuple[str, str]], url: str) -> Iterator[str]:
         if field == "sitemap" and (reference := value.strip("<>\"'")):
             with suppress(ValueError):
                 yield urls.resolve(url, reference)
+
+
+# Matching a URL against one group's rules
+
+_INDEX_PAGE = re.compile(r"/index\.html?$")
+# These equal their escapes. A rule has no other way to write "*" or "$" (section 2.2.3), and URLs have
+# "[", "]" and "|" both ways.
+_SAME_ENCODED = re.compile("%(2A|24|5B|5D|7C)")
+
+
+class Rule(NamedTuple):
+    allows: bool
+    pattern: str  # with its escapes normalised
+
+    @property
+    def literals(self) -> list[str]:
+        """The text between its wildcards."""
+        return [_fold(part) for part in self.pattern.removesuffix("$").split("*")]
+
+    @property
+    def precedence(self) -> tuple[int, bool]:
+        """The longest rule wins, and Allow wins a tie (section 2.2.2)."""
+        return len(_fold(self.pattern)), self.allows
+
+
+class Rules:
+    def __init__(self, rules: list[Rule]) -> None:
+        # Beyond the RFC, but as Google and others read it: allowing an index page allows its folder's URL.
+        folders = [Rule(True, _INDEX_PAGE.sub("/$", rule.pattern)) for rule in rules if rule.allows]
+        ranked = sorted({*rules, *folders}, key=lambda rule: rule.precedence, reverse=True)
+        # Consecutive rules with the same answer can be tried in any order, so they share one matcher.
+        self._matchers = [
+            (allows, _matcher(run)) for allows, run in groupby(ranked, lambda rule: rule.allows)
+        ]
+
+        # A quick first test: no Disallow can match a URL that lacks the rule's longest literal part.
+        forbidden = [rule.literals for rule in rules if not rule.allows]
+        self._prefixes = _outermost(parts[0] for parts in forbidden if len(parts) == 1)
+        infixes = {re.escape(max(parts, key=len)) for parts in forbidden if len(parts) > 1}
+        self._has_infix = re.compile("|".join(infixes) if infixes else "^$").search
+        self._forbids_nothing = not forbidden
+
+    def allow(self, url: str) -> bool:
+        if self._forbids_nothing:
+            return True
+        url = urls.normalize(url.partition("#")[0])  # the server never sees a hash route
+        path = _fold(url[url.index("/", 8) :])
+        nearest = self._prefixes[bisect(self._prefixes, path) - 1]
+        if not (path.startswith(nearest) or self._has_infix(path)) or path == "/robots.txt":
+            return True
+        encoded = urls.origin(url) + _encode(path)
+        return next(
+            (allows for allows, matcher in self._matchers if not matcher.can_fetch(encoded, "*")), True
+        )
+
+
+def _matcher(rules: Iterable[Rule]) -> Protego:
+    """It forbids the URLs that any of the rules matches."""
+    patterns = ("*".join(map(_encode, rule.literals)) + "$" * rule.pattern.endswith("$") for rule in rules)
+    return Protego.parse("User-agent: *\n" + "".join(f"Disallow: {pattern}\n" for pattern in patterns))
+
+
+def _encode(literal: str) -> str:
+    """Protego decodes what we encode, except "%25". So a "*" or "$" is encoded twice, to stay literal."""
+    return quote(literal.replace("*", "%2A").replace("$", "%24"))
+
+
+def _fold(path: str) -> str:
+    return _SAME_ENCODED.sub(lambda escape: chr(int(escape[1], 16)), path) if "%" in path else path
+
+
+def _outermost(prefixes: Iterable[str]) -> list[str]:
+    """Sorted, without those that extend another. A path can then only start with its nearest predecessor."""
+    kept = [" "]  # sorts before any path, and starts none
+    for prefix in sorted(prefixes):
+        if not prefix.startswith(kept[-1]):
+            kept.append(prefix)
+    return kept

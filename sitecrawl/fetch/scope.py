@@ -6,6 +6,7 @@ from typing import Self
 from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.config.values import PORT, url_matcher
+from sitecrawl.outcomes import Reason
 from sitecrawl.store.plan import Plan
 
 
@@ -52,12 +53,12 @@ class Scope:
     def allows_host(self, url: str) -> bool:
         return self.names(url) if self._allowed_hosts else urls.host(url) in self.start_hosts
 
-    def refusal(self, url: str) -> str:
-        """Why a page is out of scope: "host", "pattern", or "" if it is in."""
+    def refusal(self, url: str) -> Reason:
+        """Why a page is out of scope, if it is."""
         if not self.allows_host(url):
-            return "host"
+            return Reason.HOST
         if self.folder and not f"{urls.path(url)}/".startswith(self.folder):
-            return "pattern"
+            return Reason.PATTERN
         if self._includes and not self._includes(url):
-            return "pattern"
-        return "pattern" if self._excludes and self._excludes(url) else ""
+            return Reason.PATTERN
+        return Reason.PATTERN if self._excludes and self._excludes(url) else Reason.NONE

@@ -17,11 +17,12 @@ from scrapy.http import Response
 
 from sitecrawl import urls
 from sitecrawl.fetch.cookies import Cookie, Jar, cookie_header, parse_cookie
-from sitecrawl.fetch.credentials import join_cookies
+from sitecrawl.fetch.downloads import RequestKind
+from sitecrawl.fetch.login import join_cookies
 
 logger = logging.getLogger(__name__)
 
-PAGE_KINDS = ("page", "link")
+PAGE_KINDS = (RequestKind.PAGE, RequestKind.LINK)
 LANGUAGE = re.compile(r"[a-z]{2}([-_][a-z]{2,4}){0,2}", re.IGNORECASE)
 MAX_AWAITING_RENDER = 4096  # more pages than are ever between their download and their rendering
 
@@ -108,7 +109,7 @@ class CookiesMiddleware:
 
 
 def _is_renewal(cookie: Cookie) -> bool:
-    """A home page often sets the language during discovery. A page in another one does not renew that."""
+    """Whether a page may replace a shared cookie. Not with a language, which would change all later pages."""
     return not (cookie.is_expired or LANGUAGE.fullmatch(cookie.value))
 
 

@@ -9,9 +9,10 @@ from scrapy.http import Response
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler, load_object
 
-from sitecrawl import urls
+from sitecrawl import signals, urls
 from sitecrawl.addon import FetchAddon
 from sitecrawl.fetch.cookies import Cookie
+from sitecrawl.fetch.downloads import RequestKind
 from sitecrawl.fetch.http import HttpClient, headers_to_send
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.middlewares.cookies import CookiesMiddleware
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 class DownloadHandler:
     """Reads these keys of a request's meta. `HttpClient` reads more.
 
-    kind: "page", "sitemap", "robots" or "link", which is a link check.
+    kind: a `RequestKind`.
     validators: a URL and the conditional headers for it, which a redirect may take a hop or two to reach.
     playwright: render the page.
     """
@@ -37,6 +38,7 @@ class DownloadHandler:
         self._http = HttpClient(crawler, policy)
         self._own_handlers = own_handlers
         self._renderer: Renderer | None = None
+        crawler.signals.connect(self._http.close, signals.downloads_aborted)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -50,10 +52,11 @@ class DownloadHandler:
             await policy.addresses.decide()
         if request.meta.get("playwright"):
             return await self._render(request)
-        host, kind = urls.host(urls.normalize(request.url)), request.meta.get("kind", "page")
-        if self._renderer and kind == "robots":  # the renders that hold the host's turns may wait for it
+        host, kind = urls.host(urls.normalize(request.url)), request.meta.get("kind", RequestKind.PAGE)
+        # The renders that wait for a robots.txt may hold all of the host's turns, so it takes none.
+        if self._renderer and kind == RequestKind.ROBOTS:
             return await self._download(request)
-        async with policy.pacer.turn(host, kind):
+        async with policy.pacer.turn(host, kind, request.meta):
             request.meta.setdefault("sent_at", time.time_ns())  # for telemetry; a retry or redirect keeps it
             response = await self._download(request)
             await policy.pacer.observe(host, kind, response.status, response.headers.get("Retry-After"))

@@ -12,9 +12,9 @@ from scrapy.http import Response
 from sitecrawl import urls
 from sitecrawl.addon import FetchAddon
 from sitecrawl.fetch.certificates import certificate_fault
+from sitecrawl.fetch.downloads import RequestKind, download
 from sitecrawl.fetch.mending import MalformedError
 from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, Health, Pacer, seconds_until
-from sitecrawl.fetch.probes import download
 
 FIRST_BACKOFF, MAX_BACKOFF = 0.5, 30.0
 OUTAGE_STATUSES = {429, 502, 503, 504, 521, 522, 523, 524}  # a 500 shows that the host is alive
@@ -79,9 +79,9 @@ class BackoffMiddleware(RetryMiddleware):
         if health.failures != FAILURES_BEFORE_VERDICT:
             return
         witnesses = [health.last_good] if health.last_good else []
-        if not witnesses and kind == "page":
+        if not witnesses and kind == RequestKind.PAGE:
             witnesses = await self._far_ahead(host)
-        witnesses.append(request.url)  # retries wait at the back of the queue, and they may all succeed
+        witnesses.append(request.url)  # once more, since its own retry waits at the back of the queue
         once: dict[str, Any] = {
             "dont_retry": True,
             "dont_cache": True,
@@ -99,4 +99,4 @@ class BackoffMiddleware(RetryMiddleware):
 
 
 def _key(request: Request) -> tuple[str, str]:
-    return urls.host(urls.normalize(request.url)), request.meta.get("kind", "page")
+    return urls.host(urls.normalize(request.url)), request.meta.get("kind", RequestKind.PAGE)

@@ -1,15 +1,13 @@
-"""Makes a record of each page, and hands it to the run's batched writer."""
+"""Makes the record of each page, which its visit then has written with others."""
 
-from typing import Any, Self
+from typing import Any
 
-from scrapy.crawler import Crawler
-
-from sitecrawl.addon import Addon
 from sitecrawl.dates import read_date
+from sitecrawl.errors import FetchError
+from sitecrawl.hashes import opening_hash
 from sitecrawl.items import PageItem
-from sitecrawl.run.hashes import digest_of, wording_of
-from sitecrawl.run.tasks import Visit
-from sitecrawl.run.visits import Visits
+from sitecrawl.outcomes import Reason
+from sitecrawl.pipelines.dedupe import digest_of
 from sitecrawl.store import Answer, Page
 from sitecrawl.store.records import PAGE_CONTENT, PAGE_MARKUP
 
@@ -17,22 +15,14 @@ STORED = [*PAGE_CONTENT, *PAGE_MARKUP, "url", "canonicals", "etag", "last_modifi
 
 
 class StorePipeline:
-    def __init__(self, visits: Visits) -> None:
-        self._visits = visits
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(Addon.of(crawler).run.visits)
-
     def process_item(self, item: Any) -> Any:
-        if isinstance(item, PageItem) and (task := self._visits.task_of(item.listed_url)):
+        if isinstance(item, PageItem) and item.task:
             if item.body and not item.markdown:  # ContentPipeline is off, and nothing took its place
-                self._visits.end(Visit(task, "processing_error", "no pipeline made Markdown of it"))
-                return item
+                raise FetchError(Reason.PROCESSING_ERROR, "no pipeline made Markdown of it")
             page = Page(**{name: getattr(item, name) for name in STORED}, answer=Answer.PAGE)
             page.digest = item.digest or digest_of(item)
-            page.wording = wording_of(page.markdown, page.url)
+            page.wording = opening_hash(page.markdown, page.url)
             if date := page.modified or page.last_modified:
                 page.changed_at = read_date(date)[0] or ""
-            self._visits.end(Visit(task, "stored", answer=page))
+            item.task.page = page
         return item

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from sitecrawl.audit.site import sitemaps_of
 from sitecrawl.report.page import render
 from sitecrawl.store import SitemapFile, SiteStore
 from sitecrawl.system.files import write_atomically
@@ -30,7 +29,7 @@ def stored_report(site: SiteStore) -> dict[str, Any] | None:
     """The report of the latest run that has one."""
     for number in reversed([run.number for run in site.runs.scan(["number"])]):
         if (run := site.runs.get(number)) and run.report:
-            sitemaps = describe_sitemaps(sitemaps_of(site, number))
+            sitemaps = describe_sitemaps(site.sitemaps_of(number))
             return run.report | {"private": site.is_private, "sitemaps": sitemaps}
     return None
 

@@ -17,6 +17,7 @@ from sitecrawl import outcomes
 from sitecrawl.audit.findings import IGNORED
 from sitecrawl.display import clip, counted
 from sitecrawl.errors import Exit
+from sitecrawl.outcomes import Reason
 from sitecrawl.report.table import table_data
 from sitecrawl.store import Page, Range, RunRecord, SiteStore, State
 from sitecrawl.store.diffs import page_diff
@@ -30,7 +31,7 @@ MAX_STALE_PAGES = 100
 MAX_DIFF_LINES = 60
 MAX_LINE_LENGTH = 500
 MAX_COMPARED_CHARACTERS = 2_000_000  # for the diffs of all pages together, which bounds the report's time
-MEANINGS = outcomes.REASONS | outcomes.FATES
+MEANINGS = {reason.value: reason.meaning for reason in Reason}
 WEB_URL = re.compile(r"https?://[^\s/?#]\S*", re.IGNORECASE | re.ASCII)
 FILTER_FIXES = {
     "pattern": "Check include, exclude and the folder of the start URL.",
@@ -56,8 +57,8 @@ def render(report: dict[str, Any], site: SiteStore | None) -> str:
         settled=report["exitCode"] != Exit.FAILED and not report["interrupted"],
         started=datetime.fromisoformat(report["startedAt"]).strftime("%Y-%m-%d %H:%M UTC"),
         duration=_duration(report["durationMs"]),
-        bars=[(outcomes.outcome_of(name), name, count) for name, count in report["reasons"].items()],
-        meanings=outcomes.REASONS,
+        bars=[(Reason(name).outcome, name, count) for name, count in report["reasons"].items()],
+        meanings=MEANINGS,
         tree=_tree(report["sitemaps"]),
         table=table,
         # Without "<", nothing in the data can end its script element.

@@ -7,7 +7,7 @@ from typing import Any
 from sitecrawl.config import OPTIONS, Options
 from sitecrawl.display import counted, printable
 from sitecrawl.errors import Exit
-from sitecrawl.outcomes import outcome_of
+from sitecrawl.outcomes import Outcome, Reason
 
 SHOWN_ERRORS = 3
 SHOWN_CHANGES = 10  # of each kind
@@ -31,8 +31,8 @@ def summarize(report: dict[str, Any], options: Options) -> str:
 
 def _results(report: dict[str, Any]) -> Iterator[Row]:
     reasons, errors = report["reasons"], report["errors"] or []
-    for outcome in ("filtered", "failed"):
-        yield outcome, _counts({each: reasons[each] for each in reasons if outcome_of(each) == outcome})
+    for outcome in (Outcome.FILTERED, Outcome.FAILED):
+        yield outcome, _counts({each: reasons[each] for each in reasons if Reason(each).outcome is outcome})
     yield "would be" if report["dryRun"] else "pages", _counts(report["changes"])
     if report["dryRun"]:
         for change, urls in report["changedUrls"].items():

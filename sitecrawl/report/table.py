@@ -8,26 +8,33 @@ from typing import Any, NamedTuple, TextIO
 
 from sitecrawl import outcomes
 from sitecrawl.audit.findings import rows_of
-from sitecrawl.audit.site import describe_hops, uncapped
+from sitecrawl.audit.site import describe_hops
 from sitecrawl.display import clip, spreadsheet_cell
-from sitecrawl.store import Listing, Range, RunRecord, SiteStore, batched
-from sitecrawl.store.site import DISCOVERED
+from sitecrawl.outcomes import Outcome, Reason
+from sitecrawl.store import Listing, RunRecord, SiteStore, batched
+from sitecrawl.store.site import DISCOVERED, UNCAPPED
 
 MAX_ROWS = 5000
 MIN_ROWS_OF_A_REASON = 100  # so that many failures do not crowd the other reasons out of the sample
 MAX_FINDING_ROWS = 10_000
 MAX_TITLE_LENGTH, MAX_DETAIL_LENGTH = 300, 2000
-COLUMNS = ["position", "sitemap", "lastmod", "reason", "detail", "linked_from", "redirects"]
-DERIVED = ("interrupted", "cap")  # a listing with no stored reason is shown with one of these
+COLUMNS = ["sitemap", "lastmod", "reason", "detail", "linked_from", "redirects"]
+# The order of the sample. The URLs that had no turn come last.
 WORST_FIRST = sorted(
-    outcomes.GONE | outcomes.FAILED | outcomes.FILTERED | outcomes.INGESTED, key=DERIVED.__contains__
+    [
+        *outcomes.GONE,
+        *outcomes.FAILED,
+        *(each for each in outcomes.REASONS if each.outcome is Outcome.FILTERED),
+        *outcomes.INGESTED,
+    ],
+    key=(Reason.INTERRUPTED, Reason.CAP).__contains__,
 )
 
 
 class Row(NamedTuple):
     url: str
     outcome: str
-    reason: str
+    reason: Reason
     detail: str
     title: str
     lastmod: str
@@ -40,19 +47,19 @@ def write_csv(site: SiteStore, run: RunRecord, output: TextIO) -> None:
     writer, columns = csv.writer(output, lineterminator="\n"), _csv_columns(run)
     writer.writerow(columns)
     listings = merge(*(site.listings.scan(COLUMNS, **way) for way in DISCOVERED), key=lambda each: each.url)
-    rows = _rows(site, run, listings, stopped=not run.settled)
+    rows = _rows(site, listings)
     writer.writerows(map(spreadsheet_cell, row[: len(columns)]) for row in rows)
 
 
 def table_data(report: dict[str, Any], site: SiteStore, run: RunRecord) -> dict[str, Any]:
     """What report.js shows."""
-    rows = _sample_rows(site, run, report["reasons"]) if report["totalDiscovered"] else []
+    rows = _sample_rows(site, report["reasons"]) if report["totalDiscovered"] else []
     samples = _sample_findings(site, report["findings"])
     return {
         "columns": Row._fields,
         "exported": _csv_columns(run),
         "rows": [row._replace(title=clip(row.title, MAX_TITLE_LENGTH)) for row in rows],
-        "meanings": {reason: outcomes.REASONS[reason] for reason in report["reasons"]},
+        "meanings": {reason: Reason(reason).meaning for reason in report["reasons"]},
         "findings": {
             each["code"]: {"severity": each["severity"], "count": each["count"], "rows": sample}
             for each in report["findings"]
@@ -66,15 +73,13 @@ def _csv_columns(run: RunRecord) -> Sequence[str]:
     return Row._fields[: Row._fields.index("hops" if run.options.get("follow_links") else "linked_from")]
 
 
-def _rows(site: SiteStore, run: RunRecord, listings: Iterable[Listing], *, stopped: bool) -> Iterator[Row]:
-    cutoff = run.plan.get("cutoff")
+def _rows(site: SiteStore, listings: Iterable[Listing]) -> Iterator[Row]:
     for batch in batched(listings):
         pages = site.pages.get_many((listing.url for listing in batch), ["title"])
         for listing in batch:
-            was_due = stopped and (not cutoff or listing.position <= cutoff)
-            reason = listing.reason or ("interrupted" if was_due else "cap")
+            reason = listing.reason or Reason.INTERRUPTED
             title = pages[listing.url].title if listing.url in pages else ""
-            outcome = outcomes.outcome_of(reason)
+            outcome = str(reason.outcome)
             where = (listing.sitemap, listing.linked_from)
             hops = describe_hops(listing.redirects)
             yield Row(listing.url, outcome, reason, listing.detail, title, listing.lastmod, *where, hops)
@@ -90,33 +95,32 @@ def _sample_findings(site: SiteStore, findings: Sequence[dict[str, Any]]) -> dic
     return sample
 
 
-def _sample_rows(site: SiteStore, run: RunRecord, reasons: Mapping[str, int]) -> list[Row]:
+def _sample_rows(site: SiteStore, reasons: Mapping[str, int]) -> list[Row]:
     """Up to MAX_ROWS rows, failures first, given how many URLs ended with each reason."""
     counts = {reason: reasons[reason] for reason in WORST_FIRST if reason in reasons}
-    counts[""] = sum(counts.pop(reason, 0) for reason in DERIVED)
     quotas = {reason: min(count, MIN_ROWS_OF_A_REASON) for reason, count in counts.items()}
     for reason, count in counts.items():
         quotas[reason] = min(count, quotas[reason] + MAX_ROWS - sum(quotas.values()))
-    rows = _rows(site, run, _sample_listings(site, run, counts, quotas), stopped="interrupted" in reasons)
-    rank = {reason: number for number, reason in enumerate(WORST_FIRST)}
-    return sorted(rows, key=lambda row: (rank[row.reason], row.url))
+    rows = _rows(site, _sample_listings(site, counts, quotas))
+    return sorted(rows, key=lambda row: (WORST_FIRST.index(row.reason), row.url))
 
 
 def _sample_listings(
-    site: SiteStore, run: RunRecord, counts: Mapping[str, int], quotas: Mapping[str, int]
+    site: SiteStore, counts: dict[Reason, int], quotas: dict[Reason, int]
 ) -> Iterator[Listing]:
     """The first listings of each reason. A rare reason takes a whole scan, so the rare ones share one."""
-    rare = [reason for reason, count in counts.items() if reason and count <= quotas[reason]]
-    yield from _first_listings(site, uncapped(run), sum(counts[reason] for reason in rare), reason=rare)
-    for reason in sorted(counts.keys() - rare):
-        parts = uncapped(run) if reason else [Range(above="")]
-        yield from _first_listings(site, parts, quotas[reason], reason=reason)
+    rare: list[Reason] = [
+        reason for reason, count in counts.items() if count <= quotas[reason] and reason is not Reason.CAP
+    ]
+    yield from _first_listings(site, rare, sum(counts[reason] for reason in rare))
+    for reason in counts.keys() - rare:
+        yield from _first_listings(site, [reason], quotas[reason])
 
 
-def _first_listings(site: SiteStore, parts: list[Range], limit: int, **where: Any) -> Iterator[Listing]:
+def _first_listings(site: SiteStore, reasons: list[Reason], limit: int) -> Iterator[Listing]:
+    stored = [Reason.NONE if reason is Reason.INTERRUPTED else reason for reason in reasons]
+    where: dict[str, Any] = {} if Reason.CAP in reasons else {"order": "position", "position": UNCAPPED}
     scans = (
-        site.listings.scan(COLUMNS, order="position", batch_size=limit, position=part, **way, **where)
-        for way in DISCOVERED
-        for part in parts
+        site.listings.scan(COLUMNS, batch_size=limit, reason=stored, **where, **way) for way in DISCOVERED
     )
     return islice(chain.from_iterable(scans), limit)

@@ -12,20 +12,20 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import Finding, failing
-from sitecrawl.audit.site import scan_uncapped, sitemaps_of, uncapped
 from sitecrawl.config import Options
 from sitecrawl.display import counted
 from sitecrawl.errors import Exit
+from sitecrawl.links import looks_like_document
+from sitecrawl.outcomes import Outcome, Reason
 from sitecrawl.release import Published
 from sitecrawl.report.files import describe_sitemaps
 from sitecrawl.search import SyncResult
 from sitecrawl.search.remote import out_of_reach
-from sitecrawl.sources.discovery import why_none_was_read
-from sitecrawl.sources.link_rules import looks_like_document
+from sitecrawl.sitemaps.discovery import why_none_was_read
 from sitecrawl.store import Listing, Not, Range, RunRecord, SiteStore, State, batched
-from sitecrawl.store.plan import NEVER, Plan
+from sitecrawl.store.plan import Plan
 from sitecrawl.store.records import IN_THE_SITEMAP
-from sitecrawl.store.site import DISCOVERED
+from sitecrawl.store.site import DISCOVERED, UNCAPPED
 
 Report = dict[str, Any]
 
@@ -34,9 +34,9 @@ MAX_ERRORS = 100
 MAX_CHANGE_EXAMPLES = 100
 MAX_WAITING_EXAMPLES = 3
 CHANGES = ("new", "changed", "removed")
-MAY_HIDE_PAGES = {"cap", "trap", "link_depth", *outcomes.FAILED}
+MAY_HIDE_PAGES = {Reason.CAP, Reason.TRAP, Reason.LINK_DEPTH, *outcomes.FAILED}
 # A page is stale for one of these after a temporary redirect, or when its document became unreadable.
-NO_PROOF = ["noindex", "robots_txt", "not_text", "host", "pattern", *outcomes.UNREAD_DOCUMENTS]
+NO_PROOF = [Reason.NOINDEX, Reason.ROBOTS_TXT, Reason.HOST, Reason.PATTERN, *outcomes.UNREAD_FILES]
 
 
 @dataclass
@@ -86,20 +86,20 @@ def bare_report(options: Options, failure: str, started_at: float) -> Report:
 def build_report(
     site: SiteStore, run: RunRecord, plan: Plan, options: Options, ending: Ending, started_at: float
 ) -> Report:
-    files = sitemaps_of(site, run.number)
-    reasons = _reasons(site, run, plan, options) if plan.cutoff else {}
+    files = site.sitemaps_of(run.number)
+    reasons = _reasons(site, options) if plan.has_frontier else {}
     totals = _totals(reasons)
     failure = ending.failure
     if not (failure or plan.found or ending.interrupted):
         failure = why_none_was_read(plan.start, files)
-    unread = (file for file in files if file.status in ("failed", "partial"))
+    unread = (file for file in files if file.has_failed)
     faults = [
         *filter(None, [failure]),
         *_run_faults(ending),
         *(f"{file.url}: {file.reason} ({file.detail})" for file in unread),
-        *(_failed_urls(site, run, outcomes.FAILED) if plan.cutoff else ()),
+        *(_failed_urls(site, outcomes.FAILED) if plan.has_frontier else ()),
     ]
-    gone = _failed_urls(site, run, outcomes.GONE) if plan.cutoff else []
+    gone = _failed_urls(site, outcomes.GONE) if plan.has_frontier else []
     findings = audit_run(site, run, plan, options) if ending.findings is None else ending.findings
     if failure:
         code = Exit.FAILED
@@ -133,14 +133,13 @@ def build_report(
     }
 
 
-def _reasons(site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> dict[str, int]:
+def _reasons(site: SiteStore, options: Options) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for found in _ways_found(options):
-        for part in uncapped(run):
-            counts.update(site.listings.tally("reason", position=part, **found))
-        counts["cap"] += site.listings.count(position=Range(plan.cutoff, NEVER), **found)
-    counts["interrupted"] = counts.pop("", 0)
-    return {reason: counts[reason] for reason in outcomes.REASONS if counts[reason]}
+        counts.update(site.listings.tally("reason", position=UNCAPPED, **found))
+        counts[Reason.CAP] += site.listings.count(position=0, **found)
+    counts[Reason.INTERRUPTED] = counts.pop(Reason.NONE, 0)
+    return {reason.value: counts[reason] for reason in outcomes.REASONS if counts[reason]}
 
 
 def _ways_found(options: Options) -> tuple[dict[str, Any], ...]:
@@ -149,22 +148,22 @@ def _ways_found(options: Options) -> tuple[dict[str, Any], ...]:
 
 
 def _totals(reasons: dict[str, int]) -> dict[str, int]:
-    by_outcome: Counter[str] = Counter()
+    by_outcome: Counter[Outcome | None] = Counter()
     for reason, count in reasons.items():
-        by_outcome[outcomes.outcome_of(reason)] += count
+        by_outcome[Reason(reason).outcome] += count
     return {
         "totalDiscovered": by_outcome.total(),
-        "totalFiltered": by_outcome["filtered"],
-        "totalIngested": by_outcome["ingested"],
-        "totalFailed": by_outcome["failed"],
+        "totalFiltered": by_outcome[Outcome.FILTERED],
+        "totalIngested": by_outcome[Outcome.INGESTED],
+        "totalFailed": by_outcome[Outcome.FAILED],
     }
 
 
-def _failed_urls(site: SiteStore, run: RunRecord, reasons: dict[str, str]) -> list[str]:
-    listings = scan_uncapped(site, run, ["sitemap", "linked_from", "reason", "detail"], reason=list(reasons))
+def _failed_urls(site: SiteStore, reasons: list[Reason]) -> list[str]:
+    listings = site.uncapped_listings(["sitemap", "linked_from", "reason", "detail"], reason=reasons)
     ours = (each for each in listings if each.found_in or _is_kept(site, each))
     return sorted(
-        f"{each.url}: {each.reason} ({each.detail or reasons[each.reason]})"
+        f"{each.url}: {each.reason} ({each.detail or each.reason.meaning})"
         for each in islice(ours, MAX_ERRORS)
     )
 
@@ -210,7 +209,11 @@ def describe_release(published: Published, env: str) -> dict[str, Any]:
 
 def never_fetched(site: SiteStore, options: Options) -> int:
     """Count the listed pages that a release lacks because no run has had an answer from them."""
-    unanswered = ["", *(reason for reason in outcomes.FAILED if reason != "url_too_long")]
+    unanswered = [
+        Reason.NONE,
+        Reason.CAP,
+        *(reason for reason in outcomes.FAILED if reason != Reason.URL_TOO_LONG),
+    ]
     count = sum(site.listings.count(reason=unanswered, **found) for found in _ways_found(options))
     if count:  # subtract from the side of the pages, which are few where `max_pages` left a million listings
         for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
@@ -221,10 +224,10 @@ def never_fetched(site: SiteStore, options: Options) -> int:
 
 def waiting(site: SiteStore, run: RunRecord, plan: Plan) -> Iterator[str]:
     """Each way in which the store may differ from a fresh crawl, though nothing failed."""
-    if pages := _describe_pages(site, state=State.LIVE, why="removal_waits"):
+    if pages := _describe_pages(site, state=State.LIVE, why=Reason.REMOVAL_WAITS):
         yield f"the removal of {pages} waits: no longer listed or linked, which this run cannot prove"
     if pages := _describe_pages(
-        site, state=[*IN_THE_SITEMAP, State.ALIAS], reason="soft_404", run=run.number
+        site, state=[*IN_THE_SITEMAP, State.ALIAS], reason=Reason.SOFT_404, run=run.number
     ):
         yield f"the removal of {pages} waits: a soft 404 counts after {outcomes.SOFT_404_RUNS} runs in a row"
     if pages := _describe_pages(site, state=State.LIVE, why=NO_PROOF):
@@ -251,17 +254,17 @@ def hints(
     """The options and commands that would have helped."""
     for trap in plan.traps:
         yield f"the links of one part of the site never end; to leave it out: --exclude {shlex.quote(trap)}"
-    if reasons.get("link_depth") and site.listings.count(reason="link_depth", detail=""):
+    if plan.has_deeper_pages:
         yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
-    if options.follow_links and reasons == {"noindex": 1}:
+    if options.follow_links and reasons == {Reason.NOINDEX: 1}:
         yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
     if plan.reads_own_release:
         yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
     elif not options.follow_links and any(finding.code == "unlisted" for finding in findings):
         yield "pages link to others that no sitemap lists; follow_links crawls those too"
-    if reasons.get("not_text") and not options.documents and _lists_documents(site):
+    if reasons.get(Reason.NOT_TEXT) and not options.documents and _lists_documents(site):
         yield "some of the files are PDF or Office documents; the option documents stores them as pages"
-    if left_out := site.pages.count(state=State.LIVE, why="unchecked"):
+    if left_out := site.pages.count(state=State.LIVE, why=Reason.UNCHECKED):
         yield (
             f"the filters now leave out {counted(left_out, 'stored page')}, kept as stale; "
             f"to remove them: sitecrawl forget {shlex.quote(site.name)} --matching PATTERN"

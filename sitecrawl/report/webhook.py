@@ -12,7 +12,7 @@ from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_ope
 from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.fetch.certificates import ssl_context
-from sitecrawl.fetch.credentials import basic_auth_of
+from sitecrawl.fetch.login import basic_auth_of
 from sitecrawl.version import __version__
 
 logger = logging.getLogger(__name__)

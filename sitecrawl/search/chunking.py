@@ -22,9 +22,8 @@ MAX_TITLE, MAX_HEADING = 500, 200  # in characters; every chunk repeats its titl
 API_ENTRY_LEVEL = 7  # an API entry counts as a heading below h6
 FRAGMENT_SAFE = "!$&'()*+,;=:@/?"  # RFC 3986 allows these in a fragment without escaping
 
-_FENCE = re.compile(
-    r"((?:[ \t>]|[-+*] |\d{1,9}[.)] )*+)(`{3,}+(?![^\n`]*`)|~{3,}+)"
-)  # also in a list or quote
+# A fence may be inside a list or a quote.
+_FENCE = re.compile(r"((?:[ \t>]|[-+*] |\d{1,9}[.)] )*+)(`{3,}+(?![^\n`]*`)|~{3,}+)")
 _HEADING = re.compile(r"(#{1,6})(?:[ \t]|$)")
 _UNDERLINE = re.compile(r"(?:=+|-{2,})[ \t]*")
 _LABEL = re.compile(r"^\*\*(.+)\*\*$", re.MULTILINE)  # a line in bold: a definition's term, or a signature

@@ -16,11 +16,11 @@ from pydantic import Field
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError
-from sitecrawl.library.history import describe_site
-from sitecrawl.library.lookup import find_site, site_names
-from sitecrawl.library.values import Page
 from sitecrawl.site import ServedSite
+from sitecrawl.site.history import describe_site
+from sitecrawl.site.lookup import find_site, site_names
 from sitecrawl.store import SiteStore, Store
+from sitecrawl.values import Page
 from sitecrawl.version import __version__
 
 PAGE_CHARACTERS = 20_000  # about 5,000 tokens, well within what clients accept from a tool

@@ -17,7 +17,6 @@ from sitecrawl.service.ingestion import ingestion_routes
 from sitecrawl.service.jobs import Jobs
 from sitecrawl.service.problems import answer_errors, documented
 from sitecrawl.service.records import JobRecords
-from sitecrawl.service.runners import run_in_process, run_on_cluster
 from sitecrawl.service.sites import site_routes
 from sitecrawl.store import Store, open_store
 from sitecrawl.version import __version__
@@ -78,7 +77,7 @@ def serve(options: Options, host: str, port: int, *, max_running: int, max_waiti
         open_store(options.store_location) as store,
         JobRecords(store) as records,
     ):
-        jobs = Jobs(records, run_on_cluster if options.broker else run_in_process, max_running, max_waiting)
+        jobs = Jobs(records, max_running, max_waiting)
         server = Server(create_app(options, store, jobs), jobs)
         # uvicorn raises the signal again once it has stopped, which would skip our own cleaning up.
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,8 +1,11 @@
-"""Reads the body of an ingestion request, and trusts none of it."""
+"""Makes a crawl's options from the server's own and from a request's body, which is not trusted."""
 
+import asyncio
 import json
 import math
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import HTTPException, Request
@@ -11,11 +14,17 @@ from pydantic.alias_generators import to_camel
 from starlette.requests import ClientDisconnect
 
 from sitecrawl import urls
-from sitecrawl.config import OPTIONS
+from sitecrawl.config import OPTIONS, Options, load_options, site_of
 from sitecrawl.config.values import IdPrefix, Text, fold, suggestion
+from sitecrawl.crawl.session import check_options
+from sitecrawl.errors import OptionError
+from sitecrawl.fetch.addresses import addresses_of, is_private
+from sitecrawl.service import OF_ONE_SITE
 from sitecrawl.service.problems import FieldError
 
 MAX_BYTES = 64 * 1024  # tags and metadata are copied to every page and chunk
+LOOKUP_SECONDS = 5
+PRIVATE = "leads to a private, loopback or link-local address, which needs --allow-private-hosts"
 MAX_NESTING = 16
 INT32 = 2**31 - 1
 UNFIT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
@@ -128,3 +137,43 @@ def _check_fit(key: str, value: Any, depth: int = 0) -> None:
                 raise FieldError((key, f"may be nested at most {MAX_NESTING} deep"))
             for inner in [*value, *value.values()] if isinstance(value, dict) else value:
                 _check_fit(key, inner, depth + 1)
+
+
+def arguments_of(options: Options) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in OPTIONS if name in options.model_fields_set}
+
+
+def options_for(request: IngestionRequest, server: Options) -> Options:
+    arguments = {
+        name: value
+        for name, value in arguments_of(server).items()
+        if name not in (*OF_ONE_SITE, "config", "api_key")  # declared pages stay behind with config
+    }
+    arguments |= request.model_dump(exclude_none=True)
+    arguments["allow_private_hosts"] = bool(server.allow_private_hosts)  # None would leave it to the URL
+    if not request.document_id_prefix:  # a default prefix would make one site of every caller's
+        arguments["site"] = _site_name(request.url, server)
+    try:
+        options = load_options(arguments, environ={})
+    except OptionError as error:
+        raise FieldError((KEYS.get(error.source, KEYS["url"]), error.cause)) from None
+    check_options(options)  # a caller may ask for documents, which need an extra
+    return options
+
+
+async def refuse_private_start(options: Options) -> None:
+    """Spare the caller a run that must fail. The crawl checks every address again as it connects."""
+    if options.allow_private_hosts or not options.url:
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LOOKUP_SECONDS):
+            if any(map(is_private, await addresses_of(urls.hostname(options.url)))):
+                raise FieldError((KEYS["url"], PRIVATE))
+
+
+def _site_name(url: str, server: Options) -> str:
+    name = site_of(url)
+    # A site's folder lies beside the SQLite file and its journals.
+    if not name or name.partition("-")[0] == Path(server.store_location).name:
+        raise FieldError((KEYS["url"], "its host cannot name a site: give a documentIdPrefix"))
+    return name

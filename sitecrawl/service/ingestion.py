@@ -10,12 +10,10 @@ from fastapi.responses import JSONResponse
 from sitecrawl.config import Options
 from sitecrawl.report.telemetry import TRACE_HEADERS
 from sitecrawl.service.access import Visibility
-from sitecrawl.service.admission import options_for, refuse_private_start
-from sitecrawl.service.body import IngestionRequest, read_body
+from sitecrawl.service.body import IngestionRequest, options_for, read_body, refuse_private_start
 from sitecrawl.service.jobs import Jobs
 from sitecrawl.service.problems import documented
-from sitecrawl.service.records import Job
-from sitecrawl.service.views import JOBS, IngestionResult, JobStatus, status_of
+from sitecrawl.service.records import JOBS, IngestionResult, Job, JobStatus, status_of
 
 RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*([,;]|$)", re.IGNORECASE)
 BODY = {"required": True, "content": {"application/json": {"schema": IngestionRequest.model_json_schema()}}}

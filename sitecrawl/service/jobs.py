@@ -1,55 +1,64 @@
-"""A bounded queue of jobs. Each one that is accepted ends with a state and a result."""
+"""The API's jobs, which run here or on the cluster. Each accepted one ends with a state and a result."""
 
 import asyncio
 import logging
+import os
+import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from typing import Any, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 
 from fastapi import HTTPException
 
-from sitecrawl.config import Options
+from sitecrawl.config import PREFIX, Options
 from sitecrawl.errors import SiteBusyError, SitecrawlError, StoreError
 from sitecrawl.report.telemetry import Metrics
 from sitecrawl.report.totals import Report
-from sitecrawl.service.records import OPEN, Job, JobRecords, new_id
-from sitecrawl.service.runners import Runner, Work
-from sitecrawl.service.views import job_result
-
-T = TypeVar("T")
+from sitecrawl.runner import Crawl, Progress, Runner
+from sitecrawl.service.body import arguments_of
+from sitecrawl.service.records import OPEN, Job, JobRecords, JobState, job_result, new_id
 
 logger = logging.getLogger(__name__)
 
 RETRY_AFTER = {"Retry-After": "10"}
+POLL_SECONDS = 0.5
+BROKER_OUTAGE_SECONDS = 120
 
 
+@dataclass
 class OpenJob:
     """A job that this server has accepted, and that has not ended."""
 
-    def __init__(self, work: Work) -> None:
-        self.work, self.job = work, work.job
-        self.ended = asyncio.Event()
-        self.refusal: Exception | None = None  # why it never ran, for a caller who waits
-        self.stopped_as = "interrupted"
+    job: Job
+    options: Options
+    trace: dict[str, str]  # the caller's traceparent and tracestate
+    run: Future[Report | None] = field(default_factory=Future)  # its place in the queue, and then its report
+    is_stopping: threading.Event = field(default_factory=threading.Event)
+    stopped_as: JobState = JobState.INTERRUPTED
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    refusal: Exception | None = None  # why it never ran, for a caller who waits
+
+    def stop(self) -> None:
+        self.is_stopping.set()
+        self.run.cancel()
 
 
 class Jobs:
-    def __init__(self, records: JobRecords, runner: Runner, max_running: int, max_waiting: int) -> None:
+    def __init__(self, records: JobRecords, max_running: int, max_waiting: int) -> None:
         self.metrics = Metrics()
-        self._records, self._runner = records, runner
+        self._records = records
         self._capacity = max_running + max_waiting
-        self._slots = asyncio.Semaphore(max_running)
+        self._threads = ThreadPoolExecutor(max_running, "job")
+        # Our variables are in each job's options already, less those that a caller's site must not get.
+        self._runner = Runner(environment={k: v for k, v in os.environ.items() if not k.startswith(PREFIX)})
         self._open: dict[str, OpenJob] = {}
         self._unsaved: dict[str, Job] = {}  # these ended while the store was down
         self._tasks: set[asyncio.Task[None]] = set()
-        self._thread = ThreadPoolExecutor(1, "jobs")  # one, so that a job's writes keep their order
         self._is_closing = False
 
     async def accept(self, options: Options, trace: dict[str, str]) -> OpenJob:
         name = options.site_name
-        is_held = await self._call(self._records.is_busy, name)
+        is_held = await asyncio.to_thread(self._records.is_busy, name)
         # Nothing is awaited from here until the job is in `_open`, so two requests cannot both pass.
         if self._is_closing:
             raise _shutting_down()
@@ -59,10 +68,11 @@ class Jobs:
             raise SiteBusyError(f"another run holds {name}: wait for it to end")
         if len(self._open) >= self._capacity:
             raise HTTPException(429, f"{self._capacity} jobs are running or waiting: try later", RETRY_AFTER)
+
         job = Job(new_id(), name, options.url or "", self._records.server, created_at=time.time())
-        open_job = self._open[job.id] = OpenJob(Work(job, options, trace))
+        open_job = self._open[job.id] = OpenJob(job, options, trace)
         try:
-            await self._call(self._records.save, job)
+            await asyncio.to_thread(self._records.save, job)
         except BaseException:
             self._release(open_job)
             raise
@@ -72,18 +82,20 @@ class Jobs:
         return open_job
 
     async def get(self, identifier: str) -> Job:
-        if job := self._in_memory(identifier) or await self._call(self._records.get, identifier):
+        if job := self._in_memory(identifier) or await asyncio.to_thread(self._records.get, identifier):
             return job
         raise HTTPException(404, "no such job")
 
     async def latest(self, count: int) -> list[Job]:
-        return [self._in_memory(job.id) or job for job in await self._call(self._records.latest, count)]
+        return [
+            self._in_memory(job.id) or job for job in await asyncio.to_thread(self._records.latest, count)
+        ]
 
     async def cancel(self, identifier: str) -> Job:
         """Return when the job has ended."""
         if open_job := self._open.get(identifier):
-            open_job.stopped_as = "cancelled"
-            open_job.work.stop.set()
+            open_job.stopped_as = JobState.CANCELLED
+            open_job.stop()
             await open_job.ended.wait()
         job = await self.get(identifier)
         if job.state in OPEN:
@@ -93,15 +105,20 @@ class Jobs:
     async def close(self) -> None:
         self._is_closing = True
         open_jobs = list(self._open.values())
-        for open_job in open_jobs:
-            open_job.work.stop.set()
+        for open_job in reversed(open_jobs):  # the waiting ones first, or they would take the others' places
+            open_job.stop()
         for open_job in open_jobs:
             await open_job.ended.wait()
+        self._runner.close()
 
     async def _see_through(self, open_job: OpenJob) -> None:
         report, failure = None, ""
         try:
-            report = await self._run_in_turn(open_job)
+            if not open_job.is_stopping.is_set():
+                open_job.run = self._threads.submit(self._run, open_job)
+            report = await asyncio.wrap_future(open_job.run)
+        except asyncio.CancelledError:  # it was stopped while it waited
+            open_job.refusal = _shutting_down() if self._is_closing else None
         except SiteBusyError as error:  # a run from elsewhere took the site while this job waited
             open_job.refusal, failure = error, str(error)
         except (SitecrawlError, OSError) as error:
@@ -111,39 +128,41 @@ class Jobs:
             failure = f"internal error: {type(error).__name__}"
         if report:
             self.metrics.add_run(report)
+
         # A copy: to callers the job stays open until its site is free for their next request.
         job = replace(open_job.job, ended_at=time.time())
         if report and not report["interrupted"]:
-            job.state = "succeeded" if report["success"] else "failed"
+            job.state = JobState.SUCCEEDED if report["success"] else JobState.FAILED
         else:
-            job.state = "failed" if failure else open_job.stopped_as
+            job.state = JobState.FAILED if failure else open_job.stopped_as
         job.result = job_result(job, report, failure)
         logger.info("%s: job %s %s. %s", job.site_name, job.id, job.state, failure or job.result["message"])
-        if not await self._save(job):
+        if not await asyncio.to_thread(self._save, job):
             self._unsaved[job.id] = job
         open_job.job = job
         self._release(open_job)
 
-    async def _run_in_turn(self, open_job: OpenJob) -> Report | None:
-        work = open_job.work
-        turn, stop = asyncio.create_task(self._slots.acquire()), asyncio.create_task(work.stop.wait())
-        await asyncio.wait([turn, stop], return_when=asyncio.FIRST_COMPLETED)
-        stop.cancel()
-        has_slot = not turn.cancel()
-        try:
-            if work.stop.is_set():
-                open_job.refusal = _shutting_down() if self._is_closing else None
-                return None
-            work.job.state, work.job.started_at = "running", time.time()
-            await self._save(work.job)
-            return await self._runner(work, self.metrics)
-        finally:
-            if has_slot:
-                self._slots.release()
+    def _run(self, open_job: OpenJob) -> Report | None:
+        """Return the report, or None if the run was stopped before it had one."""
+        job = open_job.job
+        job.state, job.started_at = JobState.RUNNING, time.time()
+        self._save(job)
+        if open_job.options.broker:
+            return _run_on_cluster(open_job)
 
-    async def _save(self, job: Job) -> bool:
+        def note(progress: Progress) -> None:
+            job.checked, job.planned = progress.checked, progress.planned
+            for histogram, seconds in progress.durations:
+                self.metrics.observe(histogram, seconds)
+
+        trace = {name.upper(): value for name, value in open_job.trace.items()}
+        crawl = Crawl(arguments_of(open_job.options), trace, stop=open_job.is_stopping, on_progress=note)
+        report: Report | None = self._runner.run(crawl)
+        return report
+
+    def _save(self, job: Job) -> bool:
         try:
-            await self._call(self._records.save, replace(job))
+            self._records.save(job)
         except StoreError as error:
             logger.error("Cannot record job %s: %s", job.id, error)
             return False
@@ -157,8 +176,29 @@ class Jobs:
         del self._open[open_job.job.id]
         open_job.ended.set()
 
-    async def _call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+def _run_on_cluster(open_job: OpenJob) -> Report | None:
+    from sitecrawl.cluster import submit
+
+    job, submission = open_job.job, submit(open_job.options, open_job.trace)
+    report, heard_at = None, time.monotonic()
+    while report is None and not open_job.is_stopping.wait(POLL_SECONDS):
+        try:
+            report = submission.report()
+            job.checked, job.planned = submission.progress()
+            heard_at = time.monotonic()
+        except SitecrawlError:  # the run outlives a restart of the broker, so the job should too
+            if time.monotonic() - heard_at > BROKER_OUTAGE_SECONDS:
+                raise
+    if report is None:
+        submission.cancel()
+        report = submission.report()
+    if report is not None:
+        try:
+            submission.export()
+        except (SitecrawlError, OSError) as error:  # the store has it all, and the read routes use that
+            logger.warning("Cannot write the output folder of %s: %s", job.site_name, error)
+    return report
 
 
 def _shutting_down() -> HTTPException:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from sitecrawl.errors import SitemapError
+from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps.entries import Entry, Format
 from sitecrawl.sitemaps.lenient import LenientParser
 from sitecrawl.sitemaps.lists import LlmsTxt, UrlList, looks_like_markdown
@@ -37,7 +38,7 @@ _BINARY_FORMATS = {
 class SitemapReader:
     """The entries of a body found at `url`, whose format is told from the body.
 
-    The constructor raises SitemapError, with the reason "not_a_sitemap" or "too_large". Iteration streams
+    The constructor raises SitemapError, with the reason NOT_A_SITEMAP or TOO_LARGE. Iteration streams
     and never raises. After it, `complete` and `repairs` describe the file.
 
     With `as_written`, each entry's `extras["written"]` is the dict that Scrapy's parser would give for it.
@@ -138,7 +139,7 @@ def _with_written(entry: Entry) -> Entry:
 
 
 def _not_a_sitemap(cause: str) -> SitemapError:
-    return SitemapError("not_a_sitemap", f"not a sitemap: {cause}")
+    return SitemapError(Reason.NOT_A_SITEMAP, f"not a sitemap: {cause}")
 
 
 class _Body:
@@ -192,7 +193,7 @@ class _Body:
                 yield from self._limited(chain([head], chunks))
                 return
             chunks = self._limited(self._gunzip(chain([head[start.end() :]], chunks)))
-        raise SitemapError("not_a_sitemap", f"the file is gzipped more than {MAX_GZIP_LAYERS} times")
+        raise SitemapError(Reason.NOT_A_SITEMAP, f"the file is gzipped more than {MAX_GZIP_LAYERS} times")
 
     def _limited(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         size = 0
@@ -200,7 +201,7 @@ class _Body:
             size += len(chunk)
             if size > self._max_bytes:
                 raise SitemapError(
-                    "too_large",
+                    Reason.TOO_LARGE,
                     f"the sitemap is larger than {self._max_bytes:,} bytes uncompressed: "
                     "split it, or raise max_sitemap_bytes",
                 )
@@ -244,4 +245,4 @@ def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
         if following < 0:
             return  # padding, or the comment that a cache appends
         data = data[following:]
-    raise SitemapError("too_large", f"the gzip file has more than {MAX_GZIP_MEMBERS:,} parts")
+    raise SitemapError(Reason.TOO_LARGE, f"the gzip file has more than {MAX_GZIP_MEMBERS:,} parts")

@@ -4,14 +4,26 @@ import inspect
 from typing import Any
 
 from scrapy import Spider
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from sitecrawl import urls
-from sitecrawl.addon.equivalents import option_defaults
+from sitecrawl.components import PRIORITY, ROBOTS_MIDDLEWARE
 from sitecrawl.config import OPTIONS, Options, load_options
 from sitecrawl.errors import UsageError
 
 # A subclass may have an attribute of its own with such a name. It counts only if it fits the option.
 COMMON_NAMES = ("audit", "documents", "search_url")
+# The Scrapy settings that mean the same as an option: its name, and the factor between their units.
+EQUIVALENTS = {
+    "USER_AGENT": ("user_agent", None),
+    "ROBOTSTXT_OBEY": ("respect_robots_txt", None),
+    "CONCURRENT_REQUESTS_PER_DOMAIN": ("max_concurrency", None),
+    "DOWNLOAD_TIMEOUT": ("fetch_timeout_seconds", None),
+    "DOWNLOAD_MAXSIZE": ("max_page_bytes", None),
+    "DOWNLOAD_DELAY": ("throttle_milliseconds", 1000),
+    "DEPTH_LIMIT": ("max_link_depth", None),
+}
+ZERO_IS_NO_LIMIT = ("DOWNLOAD_MAXSIZE", "DEPTH_LIMIT")  # there a 0 leaves our default in force
 
 
 def split(spider_class: type[Spider], arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -31,7 +43,7 @@ def read_options(spider: Any, given: dict[str, Any]) -> Options:
     hosts = [
         host for domain in getattr(spider, "allowed_domains", None) or () for host in (domain, f"*.{domain}")
     ]
-    defaults = option_defaults(spider.settings) | {
+    defaults = _defaults_from(spider.settings) | {
         "url": next(iter(spider.sitemap_urls), None),
         "allowed_hosts": hosts,
     }
@@ -68,3 +80,16 @@ def _is_valid(name: str, value: Any) -> bool:
     except ValueError:
         return False
     return not str(value).startswith(("http", "/"))  # a site's own search page is no index
+
+
+def _defaults_from(settings: BaseSettings) -> dict[str, Any]:
+    """Take the defaults of options from the Scrapy settings that a user has set."""
+    defaults = {
+        option: settings.getfloat(name) * factor if factor else settings[name]
+        for name, (option, factor) in EQUIVALENTS.items()
+        if (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES[PRIORITY]
+        if name not in ZERO_IS_NO_LIMIT or settings.getint(name)
+    }
+    if settings.getdict("DOWNLOADER_MIDDLEWARES").get(ROBOTS_MIDDLEWARE, True) is None:
+        defaults["respect_robots_txt"] = False
+    return defaults

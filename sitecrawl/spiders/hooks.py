@@ -1,6 +1,7 @@
-"""Runs a subclass's `sitemap_filter` and callbacks, as Scrapy's own SitemapSpider would."""
+"""A subclass's `sitemap_rules`, `sitemap_follow`, `sitemap_filter` and callbacks, as Scrapy defines them."""
 
 import inspect
+import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import Any
 
@@ -10,10 +11,43 @@ from scrapy.utils.misc import arg_to_iter
 
 from sitecrawl import urls
 from sitecrawl.sitemaps import Entry
-from sitecrawl.spiders.requests import OUR_META
 from sitecrawl.store import batched
 
 ENTRIES_AT_ONCE = 50_000
+OUR_META = ("kind", "task", "handle_httpstatus_list")
+
+
+def no_callback(parse: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks the default `parse`, which does nothing, so that no body is downloaded for its sake."""
+    vars(parse)["is_no_callback"] = True
+    return parse
+
+
+class SpiderRules:
+    def __init__(self, spider: SitemapSpider) -> None:
+        self._follow = [re.compile(pattern) for pattern in spider.sitemap_follow]
+        self._rules: list[tuple[re.Pattern[str], Any]] = [
+            (re.compile(pattern), getattr(spider, callback) if isinstance(callback, str) else callback)
+            for pattern, callback in spider.sitemap_rules
+        ]
+        self._allows_all = any(not pattern.pattern for pattern, _ in self._rules)
+        self._has_callbacks = not all(hasattr(callback, "is_no_callback") for _, callback in self._rules)
+
+    def follow(self, sitemap_url: str) -> bool:
+        return any(pattern.search(sitemap_url) for pattern in self._follow)
+
+    def allow(self, url: str) -> bool:
+        return self._allows_all or any(pattern.search(url) for pattern, _ in self._rules)
+
+    def callback(self, url: str) -> Callable[..., Any] | None:
+        """The subclass's own callback for a page, if it has one."""
+        if not self._has_callbacks:
+            return None
+        callback = next((callback for pattern, callback in self._rules if pattern.search(url)), None)
+        return None if hasattr(callback, "is_no_callback") else callback
+
+    def need_body(self, url: str) -> bool:
+        return self.callback(url) is not None
 
 
 def filters_entries(spider: SitemapSpider) -> bool:

@@ -1,171 +1,191 @@
-"""The `sitemap` spider: it reads the sitemaps, and then requests each URL of the run's frontier."""
+"""The `sitemap` spider. It reads the sitemaps, and then passes each URL's visit to and fro with Scrapy."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from functools import cached_property, partial
-from typing import Any, ClassVar, Self, cast
+from collections.abc import AsyncIterator, Iterable, Iterator
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 from scrapy import Request, spiders
+from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from sitecrawl import signals
-from sitecrawl.addon import Addon, FetchAddon, components
-from sitecrawl.addon.rules import no_callback
+from sitecrawl import components, signals, urls
+from sitecrawl.addon import Addon, FetchAddon
 from sitecrawl.config import Options
-from sitecrawl.extensions.feed_uris import check_feeds
-from sitecrawl.run.run import Run
-from sitecrawl.run.session import check_options
-from sitecrawl.run.tasks import Task, Visit
+from sitecrawl.convert.pool import ConverterPool
+from sitecrawl.crawl.run import Run
+from sitecrawl.crawl.session import check_options
+from sitecrawl.errors import Exit, FetchError
+from sitecrawl.extensions.feeds import check_feeds, has_failed_feed
+from sitecrawl.fetch.downloads import RequestKind, fetch_error, header, locate, own_request, status_error
+from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import Entry, SitemapReader
-from sitecrawl.sources.discovery import Discovery
-from sitecrawl.sources.history import History
-from sitecrawl.sources.sitemap_tree import SitemapTree
-from sitecrawl.spiders import answers, arguments, hooks, requests
-from sitecrawl.store import SitemapFile, batched
+from sitecrawl.sitemaps.discovery import Discovery
+from sitecrawl.sitemaps.tree import Download, History, SitemapTree
+from sitecrawl.spiders import arguments, hooks
+from sitecrawl.store import FileStatus, SitemapFile, batched
 
 logger = logging.getLogger(__name__)
 
 
 class SitemapSpider(spiders.SitemapSpider):
-    """Names without an underscore are Scrapy's, but for `options`. All others are a subclass's to use."""
+    """Our own names, except `options`, start with an underscore, so a subclass may use any plain name."""
 
     name = "sitemap"
     options: Options
 
     _addon_class: ClassVar[type[FetchAddon]] = Addon
+    _converters: ConverterPool | None = None  # a runner's, which its crawls share
+    _rules: hooks.SpiderRules
+    _tree: SitemapTree | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         own, given = arguments.split(cls, kwargs)
         spider = super().from_crawler(crawler, *args, **own)
         spider.options = spider._read_options(given)
+        spider._rules = hooks.SpiderRules(spider)
         crawler.settings["ADDONS"].set(cls._addon_class, 10_000, "cmdline")  # last, to see what others set
+        crawler.signals.connect(spider._notice_losses, scrapy_signals.scheduler_empty)
+        crawler.signals.connect(spider._callback_failed, scrapy_signals.spider_error)
         return spider
 
     async def start(self) -> AsyncIterator[Any]:
-        run = self._crawl_run
+        run = self._run
         with run.watching():
-            if not run.is_planned:
-                discovery = self._new_discovery(await run.call(run.history))
+            if not run.session.plan.has_frontier:  # it has one when a cluster's worker joins the run
+                discovery = self._new_discovery(await run.call(run.planner.history))
                 async for request in self._request_sitemaps(discovery):
                     yield request
-                await run.fill_frontier(discovery)
-            async for task in run.tasks():
-                yield self._request_page(task)
-            run.is_drained = True
+                await run.plan(discovery)
+            async for request in run.requests():
+                yield self._to_scrapy(request)
 
-    @no_callback
+    @hooks.no_callback
     def parse(self, response: Response, **kwargs: Any) -> Any:
         """Override this, or name other callbacks in `sitemap_rules`, to get each page's response too."""
         return ()
 
+    # Pages
+
+    def _to_scrapy(self, step: Any) -> Any:
+        if isinstance(step, Request):
+            step.callback = step.errback = self._resume_visit
+        return step
+
+    def _resume_visit(self, result: Any) -> Iterable[Any] | AsyncIterator[Any]:
+        """Hand a response or a failure to its visit, and Scrapy the request or item that follows."""
+        task = result.request.meta["task"]
+        step = self._run.dispatcher.resume(task, result)
+        steps = [self._to_scrapy(step)] if step else []
+        is_page = (
+            isinstance(result, Response) and 200 <= result.status < 300 and not task.listing.is_link_check
+        )
+        if is_page and (callback := self._rules.callback(task.url)):
+            return hooks.with_own_callback(steps, callback, result)
+        return steps
+
     # Sitemaps
 
+    def _new_discovery(self, history: History) -> Discovery:
+        policy = self._addon.policy
+        self._tree = SitemapTree(policy, history, self._sitemap_ended)
+        return Discovery(policy, self._tree, self._locate)
+
+    async def _locate(self, url: str) -> Download:
+        response = await locate(self.crawler, url)
+        content_type = header(response, "Content-Type") if response.status == 200 else ""
+        return Download(urls.normalize(response.url), content_type=content_type)
+
     async def _request_sitemaps(self, discovery: Discovery) -> AsyncIterator[Request]:
-        tree = self._sitemap_tree = discovery.tree
+        tree = discovery.tree
         async for _ in discovery.attempts(arguments.start_addresses(self)):
             while tree.has_unread:
                 for file in tree.to_request():
-                    yield requests.for_sitemap(
-                        file.url, self.options, self._sitemap_arrived, self._sitemap_failed
-                    )
+                    yield self._sitemap_request(file.url)
                 file, reader = await tree.open_next(as_written=hooks.filters_entries(self))
                 if reader:
-                    for pages in batched(self._pages_of(file, reader), 2000):
+                    for pages in batched(self._pages_of(tree, file, reader), 2000):
                         await self._take_pages(file, pages)
                     tree.close(file, reader)
 
-    def _sitemap_arrived(self, response: Response) -> None:
-        self._sitemap_tree.deliver(response.meta["sitemap_url"], answers.read_sitemap_response(response))
+    def _sitemap_request(self, url: str) -> Request:
+        limits = {"download_maxsize": self.options.max_sitemap_bytes, "download_fail_on_dataloss": False}
+        request = own_request(url, {"kind": RequestKind.SITEMAP, "sitemap_url": url, **limits})
+        request.callback = request.errback = self._deliver_sitemap
+        return request
 
-    def _sitemap_failed(self, failure: Failure) -> None:
-        request, error = requests.failed(failure)
-        if error.reason == "too_large":
-            error.args = (f"larger than max_sitemap_bytes ({self.options.max_sitemap_bytes:,})",)
-        self._sitemap_tree.deliver(request.meta["sitemap_url"], error)
+    def _deliver_sitemap(self, result: Any) -> None:
+        download: Download | FetchError
+        if not isinstance(result, Response):
+            download = fetch_error(result.value)
+            if download.reason is Reason.TOO_LARGE:
+                download.args = (f"larger than max_sitemap_bytes ({self.options.max_sitemap_bytes:,})",)
+        elif 200 <= result.status < 300:
+            content_type, is_cut_off = header(result, "Content-Type"), "dataloss" in result.flags
+            download = Download(urls.normalize(result.url), result.body, content_type, is_cut_off)
+        else:
+            download = status_error(result)
+        assert self._tree
+        self._tree.deliver(result.request.meta["sitemap_url"], download)
 
-    def _pages_of(self, file: SitemapFile, reader: SitemapReader) -> Iterator[tuple[Entry, bool]]:
+    def _pages_of(
+        self, tree: SitemapTree, file: SitemapFile, reader: SitemapReader
+    ) -> Iterator[tuple[Entry, bool]]:
         """An index's entries are sitemaps, to be followed. Those of a urlset, feed or list are pages."""
-        rules = FetchAddon.of(self.crawler).rules
         for entry, is_wanted in hooks.through_filter(self, reader):
             file.entries += 1
             if entry.is_sitemap:
-                self._sitemap_tree.add_child(file, entry, is_wanted=is_wanted and rules.follow(entry.loc))
+                tree.add_child(file, entry, is_wanted=is_wanted and self._rules.follow(entry.loc))
             else:
                 yield entry, is_wanted
 
     async def _take_pages(self, file: SitemapFile, pages: list[tuple[Entry, bool]]) -> None:
-        await self._crawl_run.take(file, pages)
+        await self._run.take(file, pages)
 
     def _sitemap_ended(self, file: SitemapFile) -> None:
-        if file.status == "ok":
+        if file.status is FileStatus.OK:
             logger.info(
                 "Sitemap %s: %s %s", file.url, file.entries, "sitemaps" if file.kind == "index" else "URLs"
             )
         elif file.url != self.options.url:  # the summary names that failure
-            level = logging.INFO if file.status == "skipped" else logging.WARNING
+            level = logging.WARNING if file.has_failed else logging.INFO
             logger.log(level, "Sitemap %s %s: %s", file.url, file.status, file.detail)
         self.crawler.signals.send_catch_log(signals.sitemap_read, file=file)
 
-    # Pages
+    # What other components do to our work
 
-    def _request_page(self, task: Task) -> Request:
-        if task.is_link_check:
-            return requests.for_link_check(task.url, "HEAD", self._link_answered, self._link_failed)
-        needs_body = self._own_callback(task.url) is not None
-        known = None if needs_body else task.known
-        validated = requests.revalidatable(known, self.options, self._crawl_run.recipe)
-        return requests.for_page(
-            task.url, validated, self._page_arrived, self._page_failed, needs_body=needs_body
-        )
+    def _notice_losses(self) -> None:
+        """A spider middleware or the scheduler may drop a request or an item without a word.
 
-    def _page_arrived(self, response: Response) -> Iterable[Any] | AsyncIterator[Any]:
-        visits = self._crawl_run.visits
-        if (task := answers.note_download(visits, cast("Request", response.request), response)) is None:
-            return []
-        result = answers.read_page_response(response, task, self.options)
-        if result is None:  # a 304 that leaves a doubt: ask again in full
-            task.known = None
-            return [self._request_page(task)]
-        items = [] if isinstance(result, Visit) else [result]
-        if isinstance(result, Visit):
-            visits.end(result)
-        if 200 <= response.status < 300 and (callback := self._own_callback(task.url)):
-            return hooks.with_own_callback(items, callback, response)
-        return items
+        Whatever is still awaited when Scrapy has nothing left to do was dropped. The signal `spider_idle`
+        would not do, as Scrapy sends none while `start` is running.
+        """
+        engine = self.crawler.engine
+        is_idle = not engine.downloader.active and engine.scraper.slot and engine.scraper.slot.is_idle()
+        if is_idle and engine.scheduler is not None and not engine.scheduler.has_pending_requests():
+            error = FetchError(Reason.PROCESSING_ERROR, "another component dropped it")
+            if self._tree:
+                self._tree.fail_downloads(error)
+            if isinstance(self._addon, Addon):
+                self._run.dispatcher.fail_all(error)
 
-    def _page_failed(self, failure: Failure) -> None:
-        request, error = requests.failed(failure)
-        if task := answers.note_download(self._crawl_run.visits, request):
-            self._crawl_run.visits.end(answers.read_page_failure(request, error, task, self.options))
+    def _callback_failed(self, failure: Failure, response: Any) -> None:
+        if isinstance(self._addon, Addon) and self._run.is_open:
+            url = getattr(response, "url", "start")
+            self._run.session.plan.note_error(f"{url}: a callback raised {failure.value!r}")
 
-    def _link_answered(self, response: Response) -> Iterator[Request]:
-        visits = self._crawl_run.visits
-        if task := answers.note_download(visits, request := cast("Request", response.request), response):
-            if request.method == "HEAD" and response.status >= 400 and response.status not in (404, 410):
-                yield requests.for_link_check(task.url, "GET", self._link_answered, self._link_failed)
-            else:
-                visits.end(answers.read_link_response(response, task))
-
-    def _link_failed(self, failure: Failure) -> Iterator[Request]:
-        request, error = requests.failed(failure)
-        if task := answers.note_download(self._crawl_run.visits, request):
-            if request.method == "HEAD" and error.reason in ("connection", "malformed"):  # some hang up on it
-                yield requests.for_link_check(task.url, "GET", self._link_answered, self._link_failed)
-            else:
-                self._crawl_run.visits.end(Visit(task, error.reason, str(error)))
-
-    # Wiring
+    # Setting up, and the result
 
     @cached_property
-    def _crawl_run(self) -> Run:
+    def _addon(self) -> FetchAddon:
+        return FetchAddon.of(self.crawler)
+
+    @cached_property
+    def _run(self) -> Run:
         return Addon.of(self.crawler).run
-
-    @cached_property
-    def _own_callback(self) -> Callable[[str], Callable[..., Any] | None]:
-        return FetchAddon.of(self.crawler).rules.callback
 
     def _read_options(self, given: dict[str, Any]) -> Options:
         options = arguments.read_options(self, given)
@@ -175,8 +195,10 @@ class SitemapSpider(spiders.SitemapSpider):
             components.install(self.settings, components.IDLE_WITHOUT_CALLBACKS)
         return options
 
-    def _new_discovery(self, history: History) -> Discovery:
-        addon = FetchAddon.of(self.crawler)
-        tree = SitemapTree(addon.policy, history, self._sitemap_ended)
-        self.crawler.signals.connect(tree.fail_downloads, signals.requests_lost)
-        return Discovery(addon.policy, tree, partial(answers.locate, self.crawler))
+    def _result(self) -> Any:
+        """The report, or None if there is none. Feeds close after the run, so a failed one is added here."""
+        report = self._run.report
+        if report and report["exitCode"] in (Exit.OK, Exit.FINDINGS) and has_failed_feed(self):
+            errors = ["a feed could not be written", *(report["errors"] or ())]
+            return report | {"success": False, "exitCode": int(Exit.PARTIAL), "errors": errors}
+        return report

@@ -5,12 +5,26 @@ from pathlib import Path
 
 from sitecrawl.store.contract import Not, Range, Store, Table, batched, no_store_at
 from sitecrawl.store.lock import SiteLock, is_busy
-from sitecrawl.store.records import Answer, LinkCheck, Listing, Page, RunRecord, SitemapFile, State, Version
+from sitecrawl.store.migrations import migrate
+from sitecrawl.store.records import (
+    Answer,
+    ChangeKind,
+    FileStatus,
+    Handling,
+    Listing,
+    Page,
+    RunRecord,
+    SitemapFile,
+    State,
+    Version,
+)
 from sitecrawl.store.site import SiteStore
 
 __all__ = [
     "Answer",
-    "LinkCheck",
+    "ChangeKind",
+    "FileStatus",
+    "Handling",
     "Listing",
     "Not",
     "Page",
@@ -35,7 +49,17 @@ def is_mongodb(location: str) -> bool:
 
 
 def open_store(location: str, *, create: bool = True) -> Store:
-    """Open a MongoDB URI or the path of an SQLite file."""
+    """Open a MongoDB URI or the path of an SQLite file, and bring it to today's format."""
+    store = _connect(location, create)
+    try:
+        migrate(store)
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+def _connect(location: str, create: bool) -> Store:
     if is_mongodb(location):
         with warnings.catch_warnings(action="ignore"):  # the driver trips a deprecation in cryptography
             from sitecrawl.store.mongo import MongoStore

@@ -9,14 +9,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from enum import Enum, EnumType
 from functools import cache
 from itertools import chain, islice
 from operator import length_hint
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, get_type_hints
 
-from sitecrawl.errors import StoreError, UsageError
+from sitecrawl.errors import UsageError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BATCH_SIZE = 500
 BATCH_BYTES = 8_000_000  # a scan ends a batch at the row that passes this
 SCALARS = (str, int, float, bool, bytes)
@@ -27,7 +28,7 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 class Record(Protocol):
     """A dataclass whose first field is its key and whose other fields have defaults.
 
-    An optional `INDEXES` class variable names the columns that scans may be ordered by. An optional
+    An optional `INDEXES` class variable has the columns of each further index. An optional
     `FILTERS` names small columns that scans often filter by, which a back end may keep apart from the rest.
     """
 
@@ -37,6 +38,10 @@ class Record(Protocol):
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
+
+
+class Document(dict[str, Any]):
+    """The type of a column that MongoDB keeps as a document, so that users can query inside it."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def batched(values: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
 
 
 def to_json(value: Any) -> str:
-    return "[]" if value == [] else _encode(value)
+    return "[]" if value == [] else "{}" if value == {} else _encode(value)
 
 
 @cache
@@ -70,12 +75,26 @@ def column_types(record: type[Record]) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(record)}
 
 
-def stored_defaults(record: type[Record], plain: Sequence[Any] = SCALARS) -> dict[str, Any]:
-    """The default of each column but the key. Those of a type that is not `plain` are stored as JSON."""
+@cache
+def enum_columns(record: type[Record]) -> dict[str, Callable[[str], Enum]]:
+    """How to read each column whose type is an enum. Such a column is stored as text."""
+    kinds: dict[str, Any] = {
+        name: kind for name, kind in column_types(record).items() if isinstance(kind, EnumType)
+    }
+    return {name: {each.value: each for each in kind}.__getitem__ for name, kind in kinds.items()}
+
+
+def json_columns(record: type[Record], native: Sequence[Any]) -> set[str]:
+    """The columns that are stored as JSON text, by a back end that has only the `native` types."""
+    others = {name for name, kind in column_types(record).items() if kind not in native}
+    return others - enum_columns(record).keys()
+
+
+def defaults_of(record: type[Record]) -> dict[str, Any]:
+    """The default of each column but the key."""
     make: Callable[..., Record] = record
-    blank, (_, *columns) = make(None), column_types(record).items()
-    values = ((name, kind, getattr(blank, name)) for name, kind in columns)
-    return {name: value if kind in plain else to_json(value) for name, kind, value in values}
+    blank, (_, *names) = make(None), column_types(record)
+    return {name: getattr(blank, name) for name in names}
 
 
 def take(
@@ -91,14 +110,6 @@ def take(
     return taken, False
 
 
-def check_format(version: int, location: str) -> None:
-    if version > FORMAT_VERSION:
-        raise StoreError(
-            f"the store at {location} has format {version}, and this sitecrawl reads up to "
-            f"{FORMAT_VERSION}: upgrade sitecrawl"
-        )
-
-
 def no_store_at(location: str) -> UsageError:
     return UsageError(f"there is no store at {location}: crawl first, or give --out or --store")
 
@@ -107,7 +118,7 @@ class Table(ABC, Generic[R]):
     """One site's records of one type. Safe to share between threads.
 
     Reads take `columns` to leave large fields unread; those then hold their defaults.
-    No read changes the store. The first write migrates a store of an older format.
+    No read changes the store.
     """
 
     def __init__(self, record: type[R], site: str) -> None:
@@ -115,7 +126,7 @@ class Table(ABC, Generic[R]):
         self.site = site
         self.types = column_types(record)
         self.key = next(iter(self.types))
-        self.indexes: Sequence[str] = getattr(record, "INDEXES", ())
+        self.indexes: Sequence[Sequence[str]] = getattr(record, "INDEXES", ())
 
     @abstractmethod
     def add(self, records: Sequence[R]) -> int:
@@ -144,6 +155,10 @@ class Table(ABC, Generic[R]):
         """Count the rows for each value of a column."""
 
     @abstractmethod
+    def highest(self, column: str) -> Any:
+        """The greatest value of the key or an indexed column. None if the table is empty."""
+
+    @abstractmethod
     def _select(
         self, columns: Sequence[str], where: Where, order: str, limit: int, max_bytes: float
     ) -> tuple[list[R], bool]:
@@ -159,6 +174,9 @@ class Table(ABC, Generic[R]):
             for batch in batched(keys)
             for record in self._select(columns, [(self.key, batch)], self.key, len(batch), math.inf)[0]
         }
+
+    def first(self, columns: Sequence[str] = (), /, *, order: str = "", **where: Any) -> R | None:
+        return next(self.scan(columns, order=order, batch_size=1, **where), None)
 
     def scan(
         self, columns: Sequence[str] = (), /, *, order: str = "", batch_size: int = BATCH_SIZE, **where: Any
@@ -208,8 +226,14 @@ class Store(ABC):
         """The version of the format, as it is now: another process may have migrated the store."""
 
     @abstractmethod
-    def migrate(self, records: Sequence[type[Record]]) -> None:
-        """Give these tables their columns and the store today's format. A kill meanwhile loses nothing."""
+    def set_format(self, version: int) -> None: ...
+
+    @abstractmethod
+    def conform(self, record: type[Record]) -> None:
+        """Give a table the record's columns and indexes. A kill meanwhile loses nothing."""
+
+    @abstractmethod
+    def drop(self, record: type[Record]) -> None: ...
 
     @abstractmethod
     def compact(self) -> None:

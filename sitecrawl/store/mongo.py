@@ -22,6 +22,7 @@ from sitecrawl.store.contract import (
     FORMAT_VERSION,
     SCALARS,
     UNSTORABLE,
+    Document,
     Not,
     R,
     Range,
@@ -30,17 +31,17 @@ from sitecrawl.store.contract import (
     T,
     Table,
     Where,
-    check_format,
     column_types,
+    defaults_of,
+    enum_columns,
+    json_columns,
     no_store_at,
-    stored_defaults,
     take,
     to_json,
 )
-from sitecrawl.store.migration import prepare_for_writing
 
 # Other values are kept as JSON text: MongoDB gives "$" and "." in keys a meaning.
-PLAIN = (*SCALARS, list[str])
+NATIVE = (*SCALARS, list[str], Document)
 DUPLICATE_KEY = 11000
 SHUTTING_DOWN = (91, 11600)
 RESTART_SECONDS = 15  # how long an open store waits for its server to come back
@@ -54,7 +55,6 @@ CLIENT_DEFAULTS: dict[str, Any] = {
 class MongoStore(Store):
     def __init__(self, uri: str, *, create: bool) -> None:
         self.location = _without_secrets(uri)
-        self._is_prepared = False
         self._indexed: set[str] = set()
         self._patience = 0.0
         defaults = {
@@ -76,8 +76,7 @@ class MongoStore(Store):
             if not self.format():
                 if not create:
                     raise no_store_at(self.location)
-                self._set_format({"$setOnInsert": {"value": FORMAT_VERSION}})
-            check_format(self.format(), self.location)
+                self._change_format({"$setOnInsert": {"value": FORMAT_VERSION}})
         except SitecrawlError:
             self.close()
             raise
@@ -91,9 +90,9 @@ class MongoStore(Store):
             except (DocumentTooLarge, *UNSTORABLE) as error:
                 raise StoreError(f"cannot use the store at {self.location}: {error}") from error
             except PyMongoError as error:
-                passing = isinstance(error, AutoReconnect) or getattr(error, "code", None) in SHUTTING_DOWN
-                if not passing or time.monotonic() >= deadline:
-                    self._patience = 0 if passing else self._patience  # lost: do not wait at every later call
+                may_pass = isinstance(error, AutoReconnect) or getattr(error, "code", None) in SHUTTING_DOWN
+                if not may_pass or time.monotonic() >= deadline:
+                    self._patience = 0 if may_pass else self._patience  # or each later call would wait too
                     raise StoreError(f"cannot use the store at {self.location}: {_cause(error)}") from error
                 time.sleep(0.2)
             else:
@@ -107,47 +106,16 @@ class MongoStore(Store):
         return sorted(self.call(lambda: self.database[record.TABLE].distinct("site")))
 
     def format(self) -> int:
-        return int(self._format().get("value", 0))
+        return int((self.call(lambda: self.database.format.find_one("version")) or {}).get("value", 0))
 
-    def migrate(self, records: Sequence[type[Record]]) -> None:
-        found = self._format()
-        if found["value"] < FORMAT_VERSION or "migrating" in found:
-            # The version comes first, as it keeps an older sitecrawl out. The mark outlives a kill.
-            self._set_format({"$set": {"value": FORMAT_VERSION, "migrating": True}})
-            for record in records:
-                self._add_missing_fields(record)
-            self._set_format({"$unset": {"migrating": ""}})
+    def set_format(self, version: int) -> None:
+        self._change_format({"$set": {"value": version}})
 
-    def compact(self) -> None:
-        """MongoDB uses the space again by itself. Its `compact` command is for administrators."""
-
-    def keep_from_others(self) -> None:
-        """The server's own accounts decide who reads it."""
-
-    def prepare(self, record: type[Record]) -> None:
-        """Get ready to write such records."""
-        if not self._is_prepared:
-            prepare_for_writing(self)
-            self._is_prepared = True
-        if record.TABLE not in self._indexed:
-            key = next(iter(column_types(record)))
-            names = (key, *getattr(record, "INDEXES", ()))
-            indexes = [IndexModel([("site", 1), (name, 1)], unique=name == key) for name in names]
-            self.call(lambda: self.database[record.TABLE].create_indexes(indexes))
-            self._indexed.add(record.TABLE)
-
-    def close(self) -> None:
-        self._client.close()
-
-    def _format(self) -> dict[str, Any]:
-        return self.call(lambda: self.database.format.find_one("version")) or {}
-
-    def _set_format(self, change: dict[str, Any]) -> None:
-        self.call(lambda: self.database.format.update_one({"_id": "version"}, change, upsert=True))
-
-    def _add_missing_fields(self, record: type[Record]) -> None:
-        """For the sake of people's own queries: ours take a missing field for its default."""
-        collection, defaults = self.database[record.TABLE], stored_defaults(record, PLAIN)
+    def conform(self, record: type[Record]) -> None:
+        collection, as_json = self.database[record.TABLE], json_columns(record, NATIVE)
+        defaults = {
+            name: to_json(each) if name in as_json else each for name, each in defaults_of(record).items()
+        }
         lacks_any = {"$or": [{name: {"$exists": False}} for name in defaults]}
 
         def fill() -> None:
@@ -156,6 +124,34 @@ class MongoStore(Store):
                 collection.update_many({name: {"$exists": False} for name in missing}, {"$set": missing})
 
         self.call(fill)
+        self.make_indexes(record)
+
+    def drop(self, record: type[Record]) -> None:
+        self.call(self.database[record.TABLE].drop)
+
+    def compact(self) -> None:
+        """MongoDB uses the space again by itself. Its `compact` command is for administrators."""
+
+    def keep_from_others(self) -> None:
+        """The server's own accounts decide who reads it."""
+
+    def make_indexes(self, record: type[Record]) -> None:
+        if record.TABLE not in self._indexed:
+            key = next(iter(column_types(record)))
+            indexes = [IndexModel(_index([key]), unique=True)]
+            indexes += (IndexModel(_index(columns)) for columns in getattr(record, "INDEXES", ()))
+            self.call(lambda: self.database[record.TABLE].create_indexes(indexes))
+            self._indexed.add(record.TABLE)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _change_format(self, change: dict[str, Any]) -> None:
+        self.call(lambda: self.database.format.update_one({"_id": "version"}, change, upsert=True))
+
+
+def _index(columns: Sequence[str]) -> list[tuple[str, int]]:
+    return [(name, 1) for name in ("site", *columns)]
 
 
 def _without_secrets(uri: str) -> str:
@@ -180,10 +176,9 @@ class MongoTable(Table[R]):
         self._store = store
         self._call = store.call
         self._collection = store.database[record.TABLE]
-        self._json = [name for name, kind in self.types.items() if kind not in PLAIN]
-        # A document of an older format may lack any field that has no index.
-        defaults = stored_defaults(record, PLAIN)
-        self._defaults = {name: value for name, value in defaults.items() if name not in self.indexes}
+        self._json = json_columns(record, NATIVE)
+        self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, json.loads)
+        self._decoders |= enum_columns(record)
 
     def add(self, records: Sequence[R]) -> int:
         def insert() -> int:
@@ -228,15 +223,22 @@ class MongoTable(Table[R]):
         return self._call(lambda: self._collection.count_documents(self._filter(list(where.items()))))
 
     def tally(self, column: str, /, **where: Any) -> dict[Any, int]:
-        value = {"$ifNull": [f"${column}", self._defaults.get(column)]}
-        stages: list[Any] = [{"$match": self._filter(list(where.items()))}, {"$sortByCount": value}]
+        stages: list[Any] = [{"$match": self._filter(list(where.items()))}, {"$sortByCount": f"${column}"}]
         return self._call(lambda: {row["_id"]: row["count"] for row in self._collection.aggregate(stages)})
+
+    def highest(self, column: str) -> Any:
+        last = self._call(
+            lambda: self._collection.find_one({"site": self.site}, [column], sort=[(column, -1)])
+        )
+        return last and last[column]
 
     def _select(
         self, columns: Sequence[str], where: Where, order: str, limit: int, max_bytes: float
     ) -> tuple[list[R], bool]:
         query, projection = self._filter(where), {"_id": False} | dict.fromkeys(columns, True)
-        index = [("site", 1), (order, 1)]
+        named = {order, *(column for column, _ in where)}
+        usable = [each for each in self.indexes if order == each[0] or (order in each and each[0] in named)]
+        index = _index(max(usable, key=len, default=[order]))
 
         def read() -> tuple[list[dict[str, Any]], bool]:
             with self._collection.find(
@@ -245,14 +247,13 @@ class MongoTable(Table[R]):
                 return take(cursor, max_bytes, dict.values)
 
         documents, is_cut = self._call(read)
-        for name in set(columns).intersection(self._json):
+        for name in self._decoders.keys() & columns:
             for document in documents:
-                if name in document:
-                    document[name] = json.loads(document[name])
+                document[name] = self._decoders[name](document[name])
         return [self.record(**document) for document in documents], is_cut
 
     def _write(self, operation: Callable[[], T]) -> T:
-        self._store.prepare(self.record)
+        self._store.make_indexes(self.record)
         return self._call(operation)
 
     def _write_all(self, operations: Sequence[Any]) -> None:
@@ -269,29 +270,18 @@ class MongoTable(Table[R]):
         return values | {name: to_json(values[name]) for name in self._json if name in values}
 
     def _filter(self, where: Where) -> dict[str, Any]:
-        clauses = [
-            clause
-            for column, condition in where
-            for clause in _clauses(column, condition, self._defaults.get(column))
-        ]
+        clauses = [{column: test} for column, condition in where if (test := _test(condition))]
         return {"site": self.site, "$and": clauses} if clauses else {"site": self.site}
 
 
-def _clauses(column: str, condition: Any, default: Any) -> list[dict[str, Any]]:
-    """A condition in MongoDB's terms. A missing field, which equals null, must fare as the default would."""
+def _test(condition: Any) -> dict[str, Any]:
+    """A condition in MongoDB's terms. A value always stands behind an operator, so it cannot be one."""
     match condition:
+        case list():
+            return {"$in": condition}
         case Not(value):
-            return [{column: {"$nin": [value, None]} if value == default else {"$ne": value}}]
+            return {"$ne": value}
         case Range(above, up_to):
-            # A missing field fails every comparison, and so passes the opposite one's negation.
-            tests: list[dict[str, Any]] = []
-            if above is not None:
-                passes = default is not None and default > above
-                tests.append({"$not": {"$lte": above}} if passes else {"$gt": above})
-            if up_to is not None:
-                passes = default is not None and default <= up_to
-                tests.append({"$not": {"$gt": up_to}} if passes else {"$lte": up_to})
-            return [{column: test} for test in tests]
+            return {test: bound for test, bound in (("$gt", above), ("$lte", up_to)) if bound is not None}
         case _:
-            values = condition if isinstance(condition, list) else [condition]
-            return [{column: {"$in": [*values, None] if default in values else values}}]
+            return {"$eq": condition}

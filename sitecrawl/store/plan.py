@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 
-# A listing's position in the frontier is "IN_REACH HOST RANK", or begins with one of the other two tiers.
-IN_REACH, CAPPED, NEVER = "1", "8", "9"
-UP_TO_THE_CAP = "7"  # the cutoff of a run with max_pages
-# Within a host, ranks begin with one of these.
-FIRST, BY_SCORE, BY_AGE, BY_DEPTH = "0", "1", "2", "3"
+from sitecrawl.store.records import Listing
 
-FEED = "feed"  # stands in Page.sources for entries that age out, whose absence never proves anything
-LINKS = "links"  # "LINKS START" stands there for a page that was found by links from that start URL
-LOCAL_FILE = "file"  # and "LOCAL_FILE NAME" for one that a local sitemap lists
+# Besides start URLs, Page.sources holds these.
+FEED = "feed"  # listed only by entries that age out, so that its absence never proves anything
+LINKS = "links"  # as "links START": found by links from that start
+LOCAL_FILE = "file"  # as "file NAME": listed by a local sitemap
+
+MAX_ERRORS = 20
 
 
 @dataclass
@@ -19,20 +18,21 @@ class Plan:
     start_hosts: list[str] = field(default_factory=list)
     folder: str = ""
     allow_private: bool | None = None
-    found: bool = False  # there is something to crawl: a sitemap was read, or links are followed
-    exhaustive: bool = False  # every sitemap was read, so absence from them proves something
-    speaks_for: list[str] = field(default_factory=list)  # start URLs whose sitemaps were all among those read
-    cutoff: str = ""  # the last position of the frontier that max_pages allows
     local_file: str = ""  # the name of the local sitemap that the run reads
+    found: bool = False  # there is something to crawl: a sitemap was read, or links are followed
+    reads_own_release: bool = False  # our own sitemap was the only one
+    exhaustive: bool = False  # every sitemap was read, so a page that none lists is delisted
+    speaks_for: list[str] = field(default_factory=list)  # the starts all of whose sitemaps were read
+    has_frontier: bool = False  # the listings in the store are this run's
     link_depth: int = 0  # the links of the pages above this depth are in the frontier
     links_ended: bool = False
     links_complete: bool = False  # every link was followed, so a page that none led to is unlinked
-    target_rounds: int = 0
-    is_dry: bool = False  # no source has more to add
+    has_deeper_pages: bool = False  # max_link_depth cut off something that is no trap
     traps: list[str] = field(default_factory=list)  # a pattern for each endless part of the site
+    target_rounds: int = 0  # how often the targets of canonicals and refreshes were added
+    is_dry: bool = False  # nothing more will be added to the frontier
     carried_over: int = 0  # answers from before an interruption, which were not asked for again
     errors: list[str] = field(default_factory=list)  # of the run as a whole; they make it partial
-    reads_own_release: bool = False  # our own sitemap was the only source
 
     @property
     def source(self) -> str:
@@ -43,21 +43,21 @@ class Plan:
     def link_source(self) -> str:
         return f"{LINKS} {self.source}"
 
+    def source_of(self, listing: Listing) -> str:
+        """What stands in Page.sources for a URL that this run has found."""
+        if not listing.sitemap:
+            return self.link_source
+        return FEED if listing.ages_out else self.source
+
     def still_listed_by(self, sources: list[str]) -> list[str]:
         """The sources that remain for a page that this run did not find."""
         return [source for source in sources if not self._disproves(source)]
+
+    def note_error(self, message: str) -> None:
+        if message not in self.errors and len(self.errors) < MAX_ERRORS:
+            self.errors.append(message)
 
     def _disproves(self, source: str) -> bool:
         if source == self.link_source:
             return self.links_complete
         return self.exhaustive and source in self.speaks_for
-
-
-def position_in_reach(host: str, rank: str) -> str:
-    """A host's URLs lie together, so that each host can be served from a range of its own."""
-    return f"{IN_REACH} {host} {rank}"
-
-
-def rank_by_age(checked_in: int, run: int) -> str:
-    """The longest unchecked first. But what a resumed run has checked leads, to count towards the cap."""
-    return FIRST if checked_in == run else f"{BY_AGE} {checked_in:09}"

@@ -2,16 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from typing import Any, ClassVar
 
+from sitecrawl.outcomes import Reason
+from sitecrawl.store.contract import Document
 
-class Answer:
+Hops = list[list[Any]]  # redirects, each as [status, URL led to]
+REFRESH = 200  # the status of a hop that a page or a header made, by a refresh
+
+
+class Answer(StrEnum):
     """What a URL said when it last gave a usable answer."""
 
     NONE = ""
     PAGE = "page"
     FILE = "file"  # not text: it goes into the sitemap, but has no content here
-    OTHER = "other"  # neither: a frameset, or a file that is only linked and no document
+    OTHER = "other"  # a frameset, or a file that is only linked and no document
     REDIRECT = "redirect"
     MOVED_AWAY = "moved_away"  # a permanent redirect out of scope
     GONE = "gone"
@@ -19,7 +26,7 @@ class Answer:
     FORBIDDEN = "forbidden"
 
 
-class State:
+class State(StrEnum):
     """What the site's answers, taken together, make of a URL."""
 
     LIVE = "live"
@@ -28,10 +35,32 @@ class State:
     OUT = "out"
 
 
+class ChangeKind(StrEnum):
+    NONE = ""
+    NEW = "new"
+    CHANGED = "changed"
+    REMOVED = "removed"
+
+
+class LastmodFault(StrEnum):
+    NONE = ""
+    UNMOVED = "unmoved"  # the content changed, and the sitemap's date did not
+    MOVED = "moved"  # the reverse
+
+
+class CanonicalFault(StrEnum):
+    NONE = ""
+    CONFLICT = "conflict"  # the page names several
+    LOOP = "loop"
+    BROKEN = "broken"
+    SUSPECT = "suspect"  # it names a page with other content
+    FOREIGN = "foreign"
+
+
 IN_THE_SITEMAP = [State.LIVE, State.FILE]
 
 
-# A row of `pages` has four roles, each declared by itself. The empty __slots__ lets Page join them.
+# A row of `pages` has four parts, each declared by itself. The empty __slots__ lets Page inherit them all.
 
 
 @dataclass
@@ -41,24 +70,32 @@ class LastAnswer:
     __slots__ = ()
 
     url: str
-    run: int = 0  # the last run that checked it, though a routine confirmation may leave this as it is
-    reason: str = ""  # how that check ended
-    answer: str = Answer.NONE
+    run: int = 0  # the last run that checked it; a 304 that says nothing new may leave this as it is
+    reason: Reason = Reason.NONE  # how that check ended
+    answer: Answer = Answer.NONE
     target: str = ""  # where it redirects
-    canonicals: list[str] = field(default_factory=list)  # as declared; several are a conflict
+    canonicals: list[str] = field(default_factory=list)  # as declared
     etag: str = ""
     last_modified: str = ""
     lastmod: str = ""  # the sitemap's date when the answer was last confirmed
-    lastmod_fault: str = ""  # "unmoved" though the content changed, or "moved" though it did not
-    recipe: str = ""  # a hash of the settings that shaped the content
-    digest: str = ""  # a hash of the content fields and the recipe
-    fingerprint: str = ""  # a hash of the Markdown alone; empty when that is
-    wording: str = ""  # the same of its first words, without ids, numbers and dates
+    lastmod_fault: LastmodFault = LastmodFault.NONE
+    recipe: str = ""  # a hash of the settings with which the content was made
+    digest: str = ""  # a hash of the content, by which edits are seen
+    fingerprint: str = ""  # a hash of the Markdown alone, by which copies are found
+    wording: str = ""  # a hash of its opening words without ids and dates, by which error notices are found
     body_hash: str = ""  # of the bytes that were converted
     http_status: int = 0
     fetched_at: str = ""  # when the answer was downloaded; a 304 does not move it
-    redirects: list[list[Any]] = field(default_factory=list)  # hops, as [status, URL led to]; 200: a refresh
-    soft_404s: int = 0  # the runs in a row in which it was a soft 404
+    redirects: Hops = field(default_factory=list)
+    doubt: Reason = Reason.NONE  # an answer that would remove the page, if it lasted
+    soft_404s: int = 0  # the runs in a row that have seen it
+
+    @property
+    def defers_to(self) -> str:
+        """The other URL that it redirects to or names as its one canonical, if any."""
+        if self.target:
+            return self.target
+        return self.canonicals[0] if len(self.canonicals) == 1 and self.canonicals != [self.url] else ""
 
 
 @dataclass
@@ -67,22 +104,40 @@ class Standing:
 
     __slots__ = ()
 
-    sources: list[str] = field(default_factory=list)  # the start URLs that lead to it
+    sources: list[str] = field(default_factory=list)  # how runs have found it: see `Plan.source_of`
     found_in: str = ""  # the sitemap that lists it, or else a page that links to it
-    listed_alternates: str = ""  # from its last listing
+    listed_alternates: str = ""  # these three are its last listing's
     listed_images: str = ""
-    state: str = State.OUT
+    listed_extras: dict[str, Any] = field(default_factory=dict)
+    state: State = State.OUT
     stale: bool = False  # live, but the last run could not confirm it
-    stale_changed_in: int = 0  # the run in which that last changed
-    why: str = ""  # it was removed or is stale: a reason, or one of outcomes.FATES
+    stale_changed_in: int = 0  # the run in which `stale` last changed
+    why: Reason = Reason.NONE  # it was removed, or is stale
     alias_of: str = ""
     aliases: list[str] = field(default_factory=list)
     canonical: str = ""  # the declared one, after redirects; empty when it is the page itself or unusable
-    canonical_fault: str = ""  # "conflict", "loop", "broken", "suspect" or "foreign"
+    canonical_fault: CanonicalFault = CanonicalFault.NONE
     live_since: int = 0  # a run
-    change: str = ""  # the last one: "new", "changed" or "removed"
+    change: ChangeKind = ChangeKind.NONE  # the last one
     changed_in: int = 0  # a run
     changed_at: str = ""  # when the content last changed, if known; a W3C date
+
+    def is_established(self, run: "RunRecord") -> bool:
+        """Whether an earlier run put the page in the sitemap, so that only a settlement may change it."""
+        return self.state in IN_THE_SITEMAP and self.live_since <= run.since
+
+
+@dataclass
+class Markup:
+    """What the HTML around the content says. It is kept current, but is no change of the page."""
+
+    __slots__ = ()
+
+    title_tag: str = ""  # these two as written, where title and description may come from Open Graph
+    meta_description: str = ""
+    googlebot: str = ""  # the robots directives for Googlebot alone
+    link_kinds: str = ""  # "KIND URL" lines: see `links_of`
+    links: str = ""  # same-host link targets, one a line
 
 
 @dataclass
@@ -109,17 +164,12 @@ class Content:
     markdown: str = ""
 
 
-@dataclass
-class Markup:
-    """What the HTML around the content says. It is kept current, but is no change of the page."""
-
-    __slots__ = ()
-
-    title_tag: str = ""  # these two as written, where title and description may come from Open Graph
-    meta_description: str = ""
-    googlebot: str = ""  # the robots directives for Googlebot alone
-    link_kinds: str = ""  # "KIND URL" lines: see `links_of`
-    links: str = ""  # same-host link targets, one a line
+PAGE_ANSWER = [each.name for each in fields(LastAnswer)]
+PAGE_STANDING = [each.name for each in fields(Standing)]
+PAGE_STATUS = [*PAGE_ANSWER, *PAGE_STANDING]
+PAGE_MARKUP = [each.name for each in fields(Markup)]
+PAGE_CONTENT = [each.name for each in fields(Content)]
+PAGE_SETTLED = [name for name in PAGE_STANDING if name != "changed_at"]  # a new answer leaves these alone
 
 
 @dataclass(slots=True)
@@ -136,12 +186,8 @@ class Page(Content, Markup, Standing, LastAnswer):
         *("canonical", "canonical_fault", "change", "changed_in"),
     )
 
-
-PAGE_ANSWER = [each.name for each in fields(LastAnswer)]
-PAGE_STANDING = [each.name for each in fields(Standing)]
-PAGE_STATUS = [*PAGE_ANSWER, *PAGE_STANDING]
-PAGE_MARKUP = [each.name for each in fields(Markup)]
-PAGE_CONTENT = [each.name for each in fields(Content)]
+    ids: str = ""  # every id in its HTML, one a line
+    fields: Document = field(default_factory=Document)  # values of the user's own
 
 
 def lines(text: str) -> list[str]:
@@ -165,42 +211,46 @@ class Draft(Page):
     FILTERS: ClassVar[tuple[str, ...]] = ()
 
 
+class Handling(StrEnum):
+    """What a run does about a URL as a page."""
+
+    FETCH = "fetch"
+    SKIP = "skip"  # trusts its sitemap date, which has not moved
+    CAP = "cap"  # leaves it for another run, being beyond max_pages
+    REFUSE = "refuse"  # may not request it
+    NONE = ""  # nothing: the URL is only the target of a link check
+
+
 @dataclass(slots=True)
 class Listing:
     """One URL of the latest run: first its place in the frontier, then its outcome."""
 
     TABLE: ClassVar[str] = "listings"
-    INDEXES: ClassVar[tuple[str, ...]] = ("position",)
+    INDEXES: ClassVar[tuple[tuple[str, ...], ...]] = (("position",), ("queue", "position"))
 
     url: str
-    position: str = ""  # unique; the frontier is crawled in this order
-    sitemap: str = ""  # where it is listed; empty for a URL that is checked without being listed
+    position: int = 0  # in the order of the crawl, from 1; the capped, which may be millions, share 0
+    queue: str = ""  # its host, for as long as it waits for its turn
+    handling: Handling = Handling.FETCH
+    reason: Reason = Reason.NONE  # none while it waits
+    detail: str = ""
+    redirects: Hops = field(default_factory=list)
+    sitemap: str = ""  # where it is listed
     lastmod: str = ""
     ages_out: bool = False  # listed only by feeds and news sitemaps
-    reason: str = ""  # see sitecrawl.outcomes; empty while it waits, and when the cap left it out
-    detail: str = ""
     alternates: str = ""  # the sitemap's hreflang links: "language URL", one a line
     images: str = ""  # the sitemap's, one a line
+    extras: dict[str, Any] = field(default_factory=dict)  # whatever else the sitemap says of it
     linked_from: str = ""  # a page that links to it, if no sitemap lists it; the start page names itself
     depth: int = 0  # in links from the start page or a listed one
-    redirects: list[list[Any]] = field(default_factory=list)  # as in LastAnswer
+    is_link_check: bool = False  # it was not fetched as a page, and is asked for only to see that it is there
+    link_reason: Reason = Reason.NONE  # these two are the result of that
+    link_detail: str = ""
 
     @property
     def found_in(self) -> str:
-        """Empty for a URL that is only checked, which the run's totals leave out."""
+        """Empty for a URL that is neither listed nor linked. The run's totals leave such URLs out."""
         return self.sitemap or self.linked_from
-
-
-@dataclass(slots=True)
-class LinkCheck:
-    """The target of a link, image or hreflang that the latest run asked for only to see that it is there."""
-
-    TABLE: ClassVar[str] = "link_checks"
-
-    url: str
-    reason: str = ""  # "ok", or why not: see sitecrawl.outcomes; empty while it waits
-    detail: str = ""
-    redirects: list[list[Any]] = field(default_factory=list)  # as in LastAnswer
 
 
 @dataclass(slots=True)
@@ -221,6 +271,7 @@ class Version:
     chunk_ids: list[str] = field(default_factory=list)  # all that is left of a forgotten page's text
     anchors: list[list[Any]] = field(default_factory=list)
     markdown: str = ""
+    fields: Document = field(default_factory=Document)
 
 
 def version_key(url: str, replaced_in: int) -> str:
@@ -228,9 +279,16 @@ def version_key(url: str, replaced_in: int) -> str:
     return f"{url} {replaced_in:09}"
 
 
+class FileStatus(StrEnum):
+    OK = "ok"
+    PARTIAL = "partial"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
 @dataclass(slots=True)
 class SitemapFile:
-    """How reading one sitemap went in the latest run."""
+    """How reading one sitemap went, in the latest run that tried."""
 
     TABLE: ClassVar[str] = "sitemaps"
 
@@ -241,12 +299,25 @@ class SitemapFile:
     depth: int = 0
     redirects_to: str = ""
     kind: str = ""  # "index", "urlset", "text", "rss", "atom" or "llms"
-    status: str = "ok"  # "ok", "partial", "failed" or "skipped"
-    reason: str = ""
+    status: FileStatus = FileStatus.OK
+    reason: Reason = Reason.NONE
     detail: str = ""
+    http_status: int = 0  # if that is why it failed
+    etag: str = ""
+    last_modified: str = ""
     entries: int = 0
     had_entries: bool = False  # when it was last read well
     repairs: dict[str, Any] = field(default_factory=dict)  # code -> {"count", "example"}
+
+    @property
+    def has_failed(self) -> bool:
+        """Wholly or in part."""
+        return self.status in (FileStatus.FAILED, FileStatus.PARTIAL)
+
+
+class RunKind(StrEnum):
+    CRAWL = "crawl"
+    FORGET = "forget"
 
 
 @dataclass(slots=True)
@@ -254,11 +325,12 @@ class RunRecord:
     TABLE: ClassVar[str] = "runs"
 
     number: int
-    open: bool = True  # until the finishing step has ended
+    open: bool = True  # until its last step has ended
     settled: bool = False  # it ended with its merges and removals applied
     since: int = 0  # the settled run before it
     started_at: float = 0.0
     finished_at: float = 0.0
+    kind: RunKind = RunKind.CRAWL
     options: dict[str, Any] = field(default_factory=dict)  # without secrets
     plan: dict[str, Any] = field(default_factory=dict)
     report: dict[str, Any] = field(default_factory=dict)

@@ -1,13 +1,13 @@
 """One site's part of a store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sitecrawl.errors import UsageError
 from sitecrawl.store.contract import BATCH_SIZE, Not, R, Range, Store, Table
 from sitecrawl.store.records import (
+    PAGE_ANSWER,
     Draft,
-    LinkCheck,
     Listing,
     Note,
     Page,
@@ -20,6 +20,7 @@ from sitecrawl.store.records import (
 KEPT_RUNS = 50  # and so how long removals and earlier versions stay on record
 # The listings that a run's totals count: a condition for each of the two ways to be found.
 DISCOVERED: tuple[dict[str, Any], ...] = ({"sitemap": Not("")}, {"linked_from": Not("")})
+UNCAPPED = Range(above=0)  # a condition on a listing's position
 ROBOTS = "robots"  # note, as "robots ORIGIN": the text of that origin's robots.txt when it was last read
 PRIVATE = "private"  # note: the site has been crawled with a login
 
@@ -32,7 +33,6 @@ class SiteStore:
         self.drafts: Table[Page] = self.table(Draft)
         self.listings = self.table(Listing)
         self.sitemaps = self.table(SitemapFile)
-        self.link_checks = self.table(LinkCheck)
         self.versions = self.table(Version)
         self.runs = self.table(RunRecord)
         self.notes = self.table(Note)
@@ -60,9 +60,37 @@ class SiteStore:
         """Stream the live pages in URL order."""
         return self.pages.scan(columns, batch_size=BATCH_SIZE if columns else 50, state=State.LIVE)
 
+    def latest_answers(self, urls: Iterable[str], columns: Sequence[str] = PAGE_ANSWER) -> dict[str, Page]:
+        """What these URLs answered last: a run's draft where there is one, or else the stored page."""
+        pages = self.pages.get_many(urls, columns)
+        return pages | self.drafts.get_many(pages, columns)
+
+    def uncapped_listings(self, columns: Sequence[str], **where: Any) -> Iterator[Listing]:
+        """In the order of the crawl, without a pass over those that max_pages left out."""
+        return self.listings.scan(columns, order="position", position=UNCAPPED, **where)
+
+    def sitemaps_of(self, run: int) -> list[SitemapFile]:
+        return sorted(self.sitemaps.scan(run=run), key=lambda file: file.number)
+
     def last_run(self) -> RunRecord | None:
-        numbers = [run.number for run in self.runs.scan(["number"])]
-        return self.runs.get(numbers[-1]) if numbers else None
+        number = self.runs.highest("number")
+        return self.runs.get(number) if number else None
+
+    def begin_run(self, started_at: float, options: dict[str, Any]) -> RunRecord:
+        """Give up an interrupted run, record a new one, and drop what is too old to keep."""
+        since = max((run.number for run in self.runs.scan(["number"], settled=True)), default=0)
+        run = RunRecord(
+            (self.runs.highest("number") or 0) + 1, since=since, started_at=started_at, options=options
+        )
+        self.drafts.delete()
+        self.runs.update({"open": False}, open=True)
+        self.runs.put([run])
+        too_old = Range(up_to=run.number - KEPT_RUNS)
+        self.runs.delete(
+            number=[old.number for old in self.runs.scan(["number"], number=too_old) if old.number != since]
+        )
+        self.versions.delete(replaced_in=too_old)
+        return run
 
     def runs_after(self, since: int | None) -> Range:
         """The runs whose changes a reader lacks who has seen run `since`: a condition on `changed_in`.

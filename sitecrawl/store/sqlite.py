@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 from sitecrawl.errors import StoreError
-from sitecrawl.store import sqlite_schema as schema
 from sitecrawl.store.contract import (
     FORMAT_VERSION,
     SCALARS,
@@ -29,24 +28,28 @@ from sitecrawl.store.contract import (
     Table,
     Where,
     batched,
-    check_format,
+    column_types,
+    defaults_of,
+    enum_columns,
+    json_columns,
     take,
     to_json,
 )
-from sitecrawl.store.migration import prepare_for_writing
 from sitecrawl.system.files import keep_from_others
 
 BUSY_SECONDS = 60
 MAX_PARAMETERS = 999  # of one statement, in any build of SQLite
 MAX_PARAMETERS_IN_BULK = 32_766 if sqlite3.sqlite_version_info >= (3, 32) else MAX_PARAMETERS
 MAX_LOG_BYTES = 48_000_000  # a little more than wal_autocheckpoint lets the log grow
+SQL_TYPES = {int: "INTEGER", bool: "INTEGER", float: "REAL", bytes: "BLOB"}
+ROWS_PER_MOVE = 200
 PRAGMAS = (
     "synchronous = NORMAL",  # in WAL mode a power cut can lose the last commits, but damages nothing
     # Pages arrive by rank, so writes land all over the indexes. These keep a large site from thrashing.
     "cache_size = -24000",
     "wal_autocheckpoint = 10000",
     f"journal_size_limit = {MAX_LOG_BYTES}",
-    "secure_delete = FAST",  # some builds overwrite all that is deleted, by way of the log
+    "secure_delete = FAST",  # some builds would zero every deleted page, which doubles the writing
 )
 
 
@@ -54,8 +57,7 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self.location = str(path)
         self._lock = threading.Lock()
-        self._current: set[str] = set()  # the tables that are known to have their record's columns
-        self._is_prepared = False
+        self._tables: set[str] = set()  # those that are known to exist
         self._snapshot: int | None = None  # the file's time of change, while it is read without locks
         try:
             self._path = path = path.resolve()
@@ -105,15 +107,23 @@ class SqliteStore(Store):
         with self.connection() as db:
             return int(db.execute("PRAGMA user_version").fetchone()[0])
 
-    def migrate(self, records: Sequence[type[Record]]) -> None:
-        is_old = self.format() < FORMAT_VERSION
+    def set_format(self, version: int) -> None:
         with self.connection() as db:
-            if is_old or not all(schema.is_current(db, record) for record in records):
-                db.execute("BEGIN IMMEDIATE")
-                for record in records:
-                    schema.make_current(db, record)
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        self._current.update(record.TABLE for record in records)
+            db.execute(f"PRAGMA user_version = {version:d}")
+
+    def conform(self, record: type[Record]) -> None:
+        with self.connection() as db:
+            db.execute("BEGIN IMMEDIATE")
+            if not (columns := _columns_of(db, record.TABLE)):
+                _create_table(db, record)
+            elif columns != ["site", *column_types(record)]:
+                _rebuild_table(db, record)
+            _create_indexes(db, record)
+
+    def drop(self, record: type[Record]) -> None:
+        with self.connection() as db:
+            db.execute(f"DROP TABLE IF EXISTS {record.TABLE}")
+        self._tables.discard(record.TABLE)
 
     def compact(self) -> None:
         with self.connection() as db:
@@ -127,22 +137,19 @@ class SqliteStore(Store):
             raise StoreError(f"cannot make the store at {self.location} private: {error}") from error
 
     def source(self, db: sqlite3.Connection, record: type[Record]) -> str:
-        """What to select a record's columns from."""
-        if record.TABLE not in self._current:
-            if not schema.is_current(db, record):
-                return f"({schema.as_declared(db, record, record.TABLE)})"
-            self._current.add(record.TABLE)
+        """What to select a record's columns from. A table is made only when it is first written to."""
+        if not self._has_table(db, record):
+            nulls = ", ".join(f'NULL AS "{name}"' for name in ("site", *column_types(record)))
+            return f"(SELECT {nulls} LIMIT 0)"
         # SQLite would take the primary key's index, and then read every row in order to test it.
         is_filtered = getattr(record, "FILTERS", ())
         return f"{record.TABLE} INDEXED BY {record.TABLE}_filters" if is_filtered else record.TABLE
 
     def write(self, record: type[Record], sql: str, rows: Sequence[Sequence[Any]], at_once: int = 8) -> int:
         """Run a statement for each row of values, and return how many rows that touched."""
-        if not self._is_prepared:
-            prepare_for_writing(self)
-            self._is_prepared = True
-        if record.TABLE not in self._current:
-            self.migrate([record])
+        if record.TABLE not in self._tables:
+            self.conform(record)
+            self._tables.add(record.TABLE)
         count = 0
         with self.connection() as db:
             for number, few in enumerate(batched(rows, at_once)):
@@ -155,6 +162,11 @@ class SqliteStore(Store):
         with self._lock:
             self._db.close()
 
+    def _has_table(self, db: sqlite3.Connection, record: type[Record]) -> bool:
+        if record.TABLE not in self._tables and _columns_of(db, record.TABLE):
+            self._tables.add(record.TABLE)
+        return record.TABLE in self._tables
+
     def _log_bytes(self) -> int:
         try:
             return self._log.stat().st_size
@@ -166,16 +178,15 @@ class SqliteStore(Store):
             version, tables = db.execute(
                 "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
             ).fetchone()
-            check_format(version, self.location)
             if not version and tables:
                 raise StoreError(f"{self.location} is a database, but not a sitecrawl store")
             if not version:
-                _create(db)
+                _create_database(db)
             for pragma in PRAGMAS:
                 db.execute(f"PRAGMA {pragma}")
 
 
-def _create(db: sqlite3.Connection) -> None:
+def _create_database(db: sqlite3.Connection) -> None:
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
@@ -189,6 +200,55 @@ def _create(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
+def _create_table(db: sqlite3.Connection, record: type[Record]) -> None:
+    types = column_types(record)
+    columns = ", ".join(f'"{name}" {SQL_TYPES.get(kind, "TEXT")}' for name, kind in types.items())
+    db.execute(
+        f'CREATE TABLE {record.TABLE} (site TEXT, {columns}, PRIMARY KEY (site, "{next(iter(types))}"))'
+    )
+
+
+def _create_indexes(db: sqlite3.Connection, record: type[Record]) -> None:
+    indexes = {columns[0]: columns for columns in getattr(record, "INDEXES", ())}
+    if filters := getattr(record, "FILTERS", ()):
+        indexes["filters"] = [next(iter(column_types(record))), *filters]
+    for name, columns in indexes.items():
+        quoted = ", ".join(f'"{column}"' for column in columns)
+        db.execute(f"CREATE INDEX IF NOT EXISTS {record.TABLE}_{name} ON {record.TABLE} (site, {quoted})")
+
+
+def _rebuild_table(db: sqlite3.Connection, record: type[Record]) -> None:
+    """ADD COLUMN would put small columns behind the content, which every read of them would have to pass."""
+    table, old = record.TABLE, f"{record.TABLE}_before_migration"
+    # People query the store, so its indexes, triggers and views may be theirs.
+    attached = db.execute(
+        "SELECT type, name, sql FROM sqlite_master "
+        "WHERE tbl_name = ? COLLATE NOCASE AND type != 'table' AND sql IS NOT NULL",
+        [table],
+    ).fetchall()
+    for kind, name, _ in attached:
+        db.execute('DROP {} "{}"'.format(kind, name.replace('"', '""')))
+    db.execute("PRAGMA legacy_alter_table = ON")  # or views would follow the old table to its new name
+    db.execute(f"ALTER TABLE {table} RENAME TO {old}")
+    _create_table(db, record)
+
+    present, as_json = _columns_of(db, old), json_columns(record, SCALARS)
+    new = {name: each for name, each in defaults_of(record).items() if name not in present}
+    selected = ", ".join("?" if name in new else f'"{name}"' for name in ("site", *column_types(record)))
+    defaults = [to_json(each) if name in as_json else each for name, each in new.items()]
+    # Rows move a few at a time, into the space that those before them left, so the file does not double.
+    some = f"FROM {old} WHERE rowid IN (SELECT rowid FROM {old} ORDER BY rowid LIMIT {ROWS_PER_MOVE})"
+    while db.execute(f"INSERT INTO {table} SELECT {selected} {some}", defaults).rowcount:
+        db.execute(f"DELETE {some}")
+    db.execute(f"DROP TABLE {old}")
+    for _, _, sql in attached:
+        db.execute(sql)
+
+
+def _columns_of(db: sqlite3.Connection, table: str) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])]
+
+
 @cache
 def _default_arguments(record: type[Record]) -> dict[str, Any]:
     """For a list or a dict this is the dataclass's own marker, which makes a new one for each record."""
@@ -196,7 +256,7 @@ def _default_arguments(record: type[Record]) -> dict[str, Any]:
 
 
 def _from_json(text: str) -> Any:
-    return [] if text == "[]" else json.loads(text)
+    return [] if text == "[]" else {} if text == "{}" else json.loads(text)
 
 
 class SqliteTable(Table[R]):
@@ -207,9 +267,10 @@ class SqliteTable(Table[R]):
         self._store = store
         self._name = record.TABLE
         self._defaults = _default_arguments(record)
-        self._json = {name for name, kind in self.types.items() if kind not in SCALARS}
+        self._json = json_columns(record, SCALARS)
         self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, _from_json)
         self._decoders |= {name: bool for name, kind in self.types.items() if kind is bool}
+        self._decoders |= enum_columns(record)
 
     def add(self, records: Sequence[R]) -> int:
         return self._insert("IGNORE", records)
@@ -240,6 +301,10 @@ class SqliteTable(Table[R]):
         with self._query(f'"{column}", count(*)', list(where.items()), "GROUP BY 1") as cursor:
             return dict(cursor)
 
+    def highest(self, column: str) -> Any:
+        with self._query(f'max("{column}")', []) as cursor:
+            return cursor.fetchone()[0]
+
     def _select(
         self, columns: Sequence[str], where: Where, order: str, limit: int, max_bytes: float
     ) -> tuple[list[R], bool]:
@@ -258,7 +323,7 @@ class SqliteTable(Table[R]):
         return list(map(self.record, *arguments.values()))
 
     def _insert(self, conflict: str, records: Sequence[R]) -> int:
-        """Many rows go in one statement: Python gives up its lock for each, and may wait long for it."""
+        """Many rows share a statement, as each statement releases the GIL and must then wait for it."""
         if not records:
             return 0
         # A column that has one value throughout, as most do, is bound once.
@@ -275,7 +340,7 @@ class SqliteTable(Table[R]):
                 selected.append(f"column{len(varying)}")
         head = f"INSERT OR {conflict} INTO {self._name} SELECT {', '.join(selected)}"
         row = f"({', '.join('?' * len(varying))})"
-        # Only small records come in thousands. A long statement lets their next batch be made meanwhile.
+        # Only a frontier comes in thousands. While one long statement runs, its next batch can be made.
         parameters = MAX_PARAMETERS_IN_BULK if len(records) > 2000 else MAX_PARAMETERS
         parts = batched(zip(*varying, strict=True), parameters // len(selected))
         return sum(

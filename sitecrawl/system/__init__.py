@@ -1,1 +1,1 @@
-"""Files, processes and locks of the operating system."""
+"""What we ask of the operating system: files, child processes, memory and the terminal."""

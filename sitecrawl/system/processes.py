@@ -1,87 +1,55 @@
-"""The one way to run a child process: it calls a function, and messages go both ways.
+"""Child processes that die with their parent, and talk to it over a socket.
 
-`multiprocessing` would import the user's script again, and asyncio cannot start a process on the selector
-loop that Scrapy uses on Windows. So this starts a plain subprocess, and talks to it over a socket.
+`multiprocessing.Process` would import the user's script again, and asyncio cannot start a process on the
+selector loop that Scrapy uses on Windows. So a child is a plain subprocess.
 """
 
 import mmap
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn
 
-from sitecrawl.system import child_side
-from sitecrawl.system.async_channel import AsyncChannel
-from sitecrawl.system.channels import Channel
+from sitecrawl.system.tuning import tune_process
 
 # The path is handed over because under Scrapyd the project is an egg that only this process knows.
-COMMAND = "import sys; sys.path[:] = sys.argv[2:]; from sitecrawl.system.child_side import main; main()"
-STOP_SIGNAL = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM)  # on Windows, SIGTERM cannot be caught
+COMMAND = "import sys; sys.path[:] = sys.argv[3:]; from sitecrawl.system.processes import main; main()"
 STDERR = 2
 
 
-class BaseChild:
-    """A process that calls `target(parent: Channel, *arguments)`, and exits with the code that it returns.
+class Child:
+    """A process that calls `target`, written "package.module:function", with its Connection to us.
 
-    `target` is written "package.module:function". The arguments are pickled, and never on the command line.
-    The child is in a process group of its own, so Ctrl-C reaches only us. It dies when we do.
-
-    With `fork`, the child is a copy of this process, which spares it the imports, and `target` may be any
-    function. That is safe only in a process with no other threads.
+    Our end of that is `socket`, which the caller takes over. The child is in a process group of its own, so
+    Ctrl-C reaches only us.
     """
 
-    def __init__(
-        self,
-        target: str | Callable[..., int | None],
-        *arguments: object,
-        env: Mapping[str, str] | None = None,
-        fork: bool = False,
-    ) -> None:
-        self.exit_code: int | None = None  # known after `close`; negative for a signal
-        self._killer: threading.Timer | None = None
-        ours, theirs = socket.socketpair()
-        lifeline, self._lifeline = os.pipe()  # never written to: it closes when we end, however we end
-        self._connection = ours
-        try:
-            self._process: subprocess.Popen[bytes] | _Fork
-            if not fork:
-                self._process = _spawn(theirs, lifeline, env)
-            elif pid := os.fork():
-                self._process = _Fork(pid)
-            else:
-                self._let_go()
-                child_side.run_forked(theirs, lifeline, target, arguments)
-        except OSError:
-            self._let_go()
-            raise
-        finally:
-            theirs.close()
-            os.close(lifeline)
+    def __init__(self, target: str, env: Mapping[str, str] | None = None) -> None:
+        self.socket, theirs = socket.socketpair()
+        if sys.platform == "win32":
+            theirs.set_inheritable(True)
+            inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [theirs.fileno()]})
+            apart = {"startupinfo": inherited, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        else:
+            apart: dict[str, Any] = {"pass_fds": [theirs.fileno()], "start_new_session": True}
+        command = [sys.executable, "-c", COMMAND, target, str(theirs.fileno()), *map(str, sys.path)]
+        with theirs:  # its standard input is never written to: it closes when we end, however we end
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=STDERR, env=env, **apart)
         self.pid = self._process.pid
-        if not fork:
-            try:
-                Channel(ours).send((target, arguments))
-            except BaseException:
-                BaseChild.close(self)
-                ours.close()
-                raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        self._closing = threading.Lock()
 
     @property
     def ending(self) -> str:
         """How the closed child ended, to follow its name in a message."""
-        code = self.exit_code or 0
+        code = self._process.returncode or 0
         return f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
 
     @property
@@ -92,94 +60,42 @@ class BaseChild:
         except OSError:
             return 0
 
-    def stop(self, grace_seconds: float = 5) -> None:
-        """Ask the child to wind down, and kill it if it takes too long. Its messages can still be read."""
-        if self.exit_code is None and not self._killer:
-            with suppress(OSError):
-                os.kill(self.pid, STOP_SIGNAL)
-            self._killer = threading.Timer(grace_seconds, self._kill)
-            self._killer.daemon = True
-            self._killer.start()
-
     def close(self) -> None:
         """Kill what is left of the child and its own children."""
-        if self.exit_code is None:
-            if self._killer:
-                self._killer.cancel()
-            self._kill()
-            self.exit_code = self._process.wait()
-            os.close(self._lifeline)
-
-    def _kill(self) -> None:
-        if hasattr(os, "killpg"):
-            with suppress(OSError):
-                os.killpg(self.pid, signal.SIGKILL)
-        with suppress(OSError):  # Windows has no groups to kill, and a fork may not have made its own yet
-            self._process.kill()
-
-    def _let_go(self) -> None:
-        self._connection.close()
-        os.close(self._lifeline)
+        with self._closing:
+            if self._process.returncode is None:
+                with suppress(OSError, AttributeError):  # Windows has no groups to kill
+                    os.killpg(self.pid, signal.SIGKILL)
+                self._process.kill()
+                self._process.communicate()
 
 
-class Child(BaseChild):
-    """A child for code that may block. Iterating gives its messages until it ends."""
-
-    def __init__(self, target: str | Callable[..., int | None], *arguments: object, **how: Any) -> None:
-        super().__init__(target, *arguments, **how)
-        channel = Channel(self._connection)
-        self.send, self.receive = channel.send, channel.receive
-
-    def __iter__(self) -> Iterator[Any]:
-        with suppress(EOFError):
-            while True:
-                yield self.receive()
-
-    def close(self) -> None:
-        super().close()
-        self._connection.close()
+def main() -> None:
+    """The start of a child."""
+    tune_process()
+    _die_with_parent(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    inherited = socket.socket(fileno=int(sys.argv[2]))
+    inherited.set_inheritable(False)
+    parent = Connection(inherited.dup().detach())
+    inherited.detach()  # it stays open to the very end, so that its closing means "has exited"
+    pkgutil.resolve_name(sys.argv[1])(parent)
 
 
-class AsyncChild(BaseChild):
-    """A child for the running event loop. Iterating gives its messages until it ends."""
+def _die_with_parent(lifeline: int) -> None:
+    """The parent holds the other end of this pipe."""
+    if sys.platform == "linux":
+        import fcntl
 
-    def __init__(self, target: str, *arguments: object, env: Mapping[str, str] | None = None) -> None:
-        super().__init__(target, *arguments, env=env)
-        self._channel = AsyncChannel(self._connection)
-        self.send, self.receive = self._channel.send, self._channel.receive
-
-    async def __aiter__(self) -> AsyncIterator[Any]:
-        with suppress(EOFError):
-            while True:
-                yield await self.receive()
-
-    def close(self) -> None:
-        super().close()
-        self._channel.close()
+        # The thread below cannot run while native code holds the GIL, so have the kernel kill our group too.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    threading.Thread(target=_die_when_closed, args=[lifeline], daemon=True).start()
 
 
-class _Fork:
-    """What we need of `Popen`, for a forked child."""
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-
-    def kill(self) -> None:
-        os.kill(self.pid, signal.SIGKILL)
-
-    def wait(self) -> int:
-        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-
-
-def _spawn(
-    connection: socket.socket, lifeline: int, env: Mapping[str, str] | None
-) -> subprocess.Popen[bytes]:
-    handle = connection.fileno()
-    if sys.platform == "win32":
-        connection.set_inheritable(True)
-        inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})
-        apart = {"startupinfo": inherited, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    else:
-        apart: dict[str, Any] = {"pass_fds": [handle], "start_new_session": True}
-    command = [sys.executable, "-c", COMMAND, str(handle), *map(str, sys.path)]
-    return subprocess.Popen(command, stdin=lifeline, stdout=STDERR, env=env, **apart)
+def _die_when_closed(lifeline: int) -> NoReturn:
+    os.read(lifeline, 1)
+    if hasattr(os, "killpg"):
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)

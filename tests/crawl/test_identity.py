@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sitecrawl.run.identity import Identities
+from sitecrawl.settle.identity import Identities
 from sitecrawl.store import Answer, Page, State
 from tests.website import Reply, canonical, html, redirect
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sitecrawl.run.identity import shares_content
+from sitecrawl.settle.identity import shares_content
 from sitecrawl.store import Page
 
 

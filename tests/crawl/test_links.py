@@ -4,14 +4,14 @@ import itertools
 import json
 import re
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
 from sitecrawl.config import load_options
-from sitecrawl.sources.contract import Context
-from sitecrawl.sources.link_rules import is_asset, link_target
-from sitecrawl.sources.links import Links
+from sitecrawl.crawl.leads import Links
+from sitecrawl.links import is_asset, link_target
 from sitecrawl.store import SiteStore, open_store
 from sitecrawl.store.plan import Plan
 from tests.crawl.test_incremental import NOINDEX, changes
@@ -138,8 +138,8 @@ def test_links_go_on_after_a_process_added_a_depth_and_died_before_saving_its_pl
     with open_store(options.store_location) as store:
         site = SiteStore(store, options.site_name)
         site.listings.delete(depth=2)
-        links = Links(Context(site, 1, Plan(), options, lambda _: "", lambda _: True))
-        assert [lead.url for lead in links.leads()] == [website.url("/b")]
+        links = Links(SimpleNamespace(site=site, plan=Plan(), options=options), lambda _: "")
+        assert [lead.listing.url for lead in links.leads()] == [website.url("/b")]
 
 
 class Endless(dict):

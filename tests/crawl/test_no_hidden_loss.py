@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sitecrawl.run.hashes import wording_of
+from sitecrawl.hashes import opening_hash
 from tests import forking
 from tests.crawl.model import WORDS
 from tests.crawl.test_incremental import NOINDEX, changes
@@ -60,11 +60,11 @@ def test_a_notice_on_every_page_is_held_back(website, crawl, differ_in_words):
     ],
 )
 def test_notices_that_differ_in_ids_and_dates_have_one_wording(one, other):
-    wording = wording_of(one, "https://example.com/one")
+    wording = opening_hash(one, "https://example.com/one")
     assert (
         wording
-        == wording_of(other, "https://example.com/other")
-        != wording_of("Red tea", "https://example.com/")
+        == opening_hash(other, "https://example.com/other")
+        != opening_hash("Red tea", "https://example.com/")
     )
 
 

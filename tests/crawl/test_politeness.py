@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from sitecrawl.errors import FetchError
-from sitecrawl.fetch import robots_cache
+from sitecrawl.fetch import policy
 from sitecrawl.fetch.addresses import AddressGuard, is_private
 from tests.website import Crawler, Handler, Reply, Website, html, redirect
 
@@ -60,13 +60,13 @@ def test_robots_txt_is_read_again_after_a_day_and_outlasts_an_outage(monkeypatch
         return answer, url
 
     async def allowed(hours):
-        monkeypatch.setattr(robots_cache, "time", SimpleNamespace(monotonic=lambda: hours * 3600))
+        monkeypatch.setattr(policy, "time", SimpleNamespace(monotonic=lambda: hours * 3600))
         return (await cache.rules_for("http://example.com/")).allows("http://example.com/a")
 
     async def days():
         return [await allowed(hours) for hours in (0, 23, 25, 50)]
 
-    cache = robots_cache.RobotsCache("sitecrawl", download, print)
+    cache = policy.RobotsCache("sitecrawl", download, print)
     assert asyncio.run(days()) == [True, True, False, False]
     assert answers == []
 

@@ -10,8 +10,8 @@ import pytest
 import trustme
 from playwright.sync_api import sync_playwright
 
-from sitecrawl.fetch.browser.launch import SWITCHES
-from sitecrawl.fetch.responses import fetch_error
+from sitecrawl.fetch.browser.chromium import SWITCHES
+from sitecrawl.fetch.downloads import fetch_error
 from tests.crawl.answers import MALFORMED, READABLE, as_bytes, page, raw
 from tests.crawl.shells import headers_of, serve, texts
 from tests.services import program

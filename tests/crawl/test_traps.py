@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 
 from sitecrawl.config.values import compile_pattern
-from sitecrawl.sources.traps import Traps
+from sitecrawl.crawl.traps import Traps
 from sitecrawl.store import Listing, Page
 
 ORIGIN = "https://example.com"

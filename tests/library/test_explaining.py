@@ -3,7 +3,7 @@
 import json
 
 import sitecrawl
-from sitecrawl.library.values import Hop
+from sitecrawl.values import Hop
 from tests.website import Reply, html, json_lines, redirect
 
 

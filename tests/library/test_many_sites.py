@@ -11,7 +11,7 @@ import pytest
 
 from sitecrawl import Site
 from sitecrawl.errors import UsageError
-from sitecrawl.library.starts import from_sitemap_file
+from sitecrawl.site.starts import from_sitemap_file
 from tests import forking
 from tests.services import wait_until
 from tests.website import Website, html, json_lines, run, sitecrawl

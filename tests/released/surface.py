@@ -14,7 +14,7 @@ from sitecrawl.cli import COMMANDS, parser_for
 from sitecrawl.config import OPTIONS
 from sitecrawl.errors import Exit
 from sitecrawl.items import PageItem
-from sitecrawl.outcomes import REASONS, outcome_of
+from sitecrawl.outcomes import REASONS
 
 HOOKS = [
     "name",
@@ -80,7 +80,7 @@ def surface():
     yield from commands()
     yield from (f"option {name} = {default}" for name, default in defaults())
     yield from (f"exit {code.name} {code.value}" for code in Exit)
-    yield from (f"reason {reason} {outcome_of(reason)}" for reason in REASONS)
+    yield from (f"reason {reason} {reason.outcome}" for reason in REASONS)
     yield from (f"finding {code} {kind.severity}" for code, kind in KINDS.items())
     yield from routes()
     yield from python_names()

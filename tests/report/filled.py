@@ -1,13 +1,13 @@
 """A store filled as a finished run leaves it."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sitecrawl.audit.findings import rows_of
 from sitecrawl.config import Options
 from sitecrawl.report.totals import Ending, build_report
-from sitecrawl.store import Answer, Listing, Page, RunRecord, SitemapFile, State
-from sitecrawl.store.plan import BY_AGE, BY_SCORE, Plan
+from sitecrawl.store import Answer, Handling, Listing, Page, RunRecord, SitemapFile, State
+from sitecrawl.store.plan import Plan
 
 HOME = "https://example.com"
 SITEMAP = f"{HOME}/sitemap.xml"
@@ -22,7 +22,7 @@ class Filled:
         self.site = site
         self.run = RunRecord(1, open=False, settled=True, started_at=time.time())
         self.plan = Plan(
-            SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, cutoff=BY_AGE
+            SITEMAP, ["example.com", "www.example.com"], found=True, exhaustive=True, has_frontier=True
         )
         self._count = 0
         self.sitemap(SITEMAP, entries=1)
@@ -34,13 +34,19 @@ class Filled:
     def listing(self, path, reason, **values):
         self.listings([path], reason, **values)
 
-    def listings(self, paths, reason, tier=BY_SCORE, **values):
+    def listings(self, paths, reason, **values):
         values = {"sitemap": SITEMAP, "reason": reason, **values}
         numbered = list(enumerate(paths, self._count))
         self._count += len(numbered)
         self.site.listings.put(
-            [Listing(at(path), f"{tier} {number:09}", **values) for number, path in numbered]
+            [Listing(at(path), 0 if reason == "cap" else number + 1, **values) for number, path in numbered]
         )
+
+    def link_check(self, path, reason, detail="", **values):
+        self._count += 1
+        values |= {"is_link_check": True, "link_reason": reason, "link_detail": detail}
+        listing = self.site.listings.get(at(path)) or Listing(at(path), self._count, handling=Handling.NONE)
+        self.site.listings.put([replace(listing, **values)])
 
     def page(self, path, reason="stored", listing=(), **values):
         """A listed page, which is live unless `values` say otherwise."""

@@ -64,8 +64,8 @@ def test_a_formula_stays_text(local, report, formula):
 
 
 def test_csv_of_a_stopped_run_tells_waiting_from_capped(local, report):
-    local.listings(["/due", "/over"], "")
-    local.plan.cutoff = local.site.listings.get(at("/due")).position
+    local.listing("/due", "")
+    local.listing("/over", "cap")
     local.run.open, local.run.settled = True, False
     assert local.report(Ending(interrupted=True))["reasons"] == {"cap": 1, "interrupted": 1}
     _, output, note = report("--csv")

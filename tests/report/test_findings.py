@@ -12,7 +12,6 @@ from sitecrawl.errors import UsageError
 from sitecrawl.report.totals import Ending
 from sitecrawl.sitemaps import REPAIRS
 from sitecrawl.store import Answer, State
-from sitecrawl.store.plan import NEVER
 from tests.report.filled import HOME, at
 
 
@@ -28,8 +27,8 @@ def test_a_healthy_site_has_no_findings(filled):
 def test_outcomes_become_findings_worst_first(filled):
     for reason in ("noindex", "robots_txt", "timeout", "not_found", "soft_404", "http_error", "challenge"):
         filled.listing(f"/{reason}", reason)
-    filled.listing("ftp://example.com/a", "scheme", tier=NEVER)
-    filled.listing("http://localhost/a", "host", tier=NEVER)
+    filled.listing("ftp://example.com/a", "scheme")
+    filled.listing("http://localhost/a", "host")
     filled.listing("/canonical-target", "not_found", sitemap="")
     assert list(filled.found().items()) == [
         ("broken", ["/not_found", "/soft_404", "/http_error"]),
@@ -44,7 +43,7 @@ def test_outcomes_become_findings_worst_first(filled):
 
 
 def test_every_failure_is_counted_in_a_finding(local):
-    reasons = [reason for reason in outcomes.GONE | outcomes.FAILED if reason != "interrupted"]
+    reasons = [reason for reason in outcomes.GONE + outcomes.FAILED if reason != "interrupted"]
     for reason in reasons:
         local.listing(f"/{reason}", reason)
     assert sum(finding["count"] for finding in local.findings().values()) == len(reasons)

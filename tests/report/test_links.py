@@ -3,7 +3,7 @@
 import pytest
 
 from sitecrawl.audit.hreflang import is_valid_code
-from sitecrawl.store import Answer, LinkCheck, Page, State
+from sitecrawl.store import Answer, Page, State
 from tests.report.filled import HOME, SITEMAP, at
 
 PAIR = [["en", at("/en")], ["de", at("/de")]]
@@ -128,7 +128,8 @@ def test_broken_links_name_each_page_that_holds_them(filled):
         "/fine": "ok",
         "/private": "robots_txt",
     }
-    filled.site.link_checks.put([LinkCheck(at(path), reason, reason) for path, reason in checks.items()])
+    for path, reason in checks.items():
+        filled.link_check(path, reason, reason)
     assert filled.rows("broken_link", check_links=True) == [
         ("/a", "links to /gone: not_found"),
         ("/a", "links to /listed-gone: HTTP 500"),
@@ -143,7 +144,7 @@ def test_broken_links_name_each_page_that_holds_them(filled):
 
 def test_a_link_with_a_tracking_parameter_is_judged_by_the_url_that_was_asked_for(local):
     local.page("/a", links=at("/gone?utm_source=news"))
-    local.site.link_checks.put([LinkCheck(at("/gone"), "not_found", "HTTP 404")])
+    local.link_check("/gone", "not_found", "HTTP 404")
     assert local.found(check_links=True) == {"broken_link": ["/a"]}
 
 
@@ -162,7 +163,7 @@ def test_orphans(filled):
         filled.page(path)
     filled.page("/original", aliases=[at("/copy")])
     filled.page("/selfish", links=at("/selfish"))
-    filled.site.link_checks.put([LinkCheck(at("/moved"), "ok", redirects=[[301, at("/moved-to")]])])
+    filled.link_check("/moved", "ok", redirects=[[301, at("/moved-to")]])
     assert filled.found(audit="seo", check_links=True)["orphan"] == ["/de", "/item?id=2", "/selfish"]
     assert "orphan" not in filled.found(check_links=True)
     filled.listing("/capped", "")  # it might hold the links

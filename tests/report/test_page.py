@@ -11,7 +11,7 @@ from sitecrawl.report import table
 from sitecrawl.report.files import write_report
 from sitecrawl.report.totals import Ending, bare_report
 from sitecrawl.store import Answer, Page, RunRecord, State, Version
-from sitecrawl.store.plan import CAPPED, Plan
+from sitecrawl.store.plan import Plan
 from sitecrawl.store.records import version_key
 from tests.report.filled import SITEMAP, at
 from tests.services import program
@@ -70,7 +70,7 @@ def test_the_page_tells_the_whole_run(local, show):
     local.sitemap(SITEMAP, parent=at("/index.xml"), depth=1, entries=3)
     local.page("/a", change="new", changed_in=1, links=at("/hidden"))
     local.listing("/b", "not_found")
-    local.listing("/c", "", tier=CAPPED)
+    local.listing("/c", "cap")
     page = show(local.report())
     assert texts(page, "h1") == ["Done, with 2 findings"]
     assert texts(page, "#verdict dd") == ["3", "1", "1", "1"]
@@ -122,7 +122,7 @@ def test_markup_stays_text_and_only_web_urls_are_links(local, show):
 
 
 def test_a_big_site_is_sampled_failures_first(local, show):
-    local.listings([f"/a/{number}" for number in range(3000)], "", CAPPED)
+    local.listings([f"/a/{number}" for number in range(3000)], "cap")
     local.listings([f"/b/{number}" for number in range(300)], "stored")
     local.listings([f"/z/{number}" for number in range(5000)], "not_found")
     for number in range(600):
@@ -242,7 +242,7 @@ def test_a_row_speaks_in_plain_words(local, show):
     redirect = {"answer": Answer.REDIRECT, "state": State.ALIAS}
     local.page("/old", "duplicate", {"detail": at("/a"), "redirects": hops}, **redirect)
     local.listing("/tags/a", "pattern")
-    local.listing("/late", "", tier=CAPPED)
+    local.listing("/late", "cap")
     local.linked("/found")
     page = show(local.report(follow_links=True))
     rows = {row.locator("a").inner_text(): row.inner_text() for row in page.locator("tbody tr").all()}

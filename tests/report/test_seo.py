@@ -2,7 +2,7 @@
 
 import pytest
 
-from sitecrawl.store import Answer, LinkCheck, State
+from sitecrawl.store import Answer, State
 from tests.report.filled import HOME, at
 
 READ = {"fetched_at": "2024-01-01T00:00:00Z", "content_type": "text/html"}
@@ -50,9 +50,8 @@ def test_redirects_behind_links_and_canonicals(filled):
     page(filled, "/c", canonicals=[at("/old")])
     redirect = {"answer": Answer.REDIRECT, "state": State.ALIAS, "target": at("/c")}
     filled.page("/old", "duplicate", {"redirects": [[200, at("/c")]]}, **redirect)
-    filled.site.link_checks.put(
-        [LinkCheck(at("/a"), "ok", redirects=chain), LinkCheck(at("/logo"), "ok", redirects=chain[1:])]
-    )
+    filled.link_check("/a", "ok", redirects=chain)
+    filled.link_check("/logo", "ok", redirects=chain[1:])
     options = {"audit": "seo", "check_links": True}
     assert filled.rows("redirect_chain", **options) == [("/a", "301 to /b, then 302 to /c")]
     assert filled.rows("canonical_redirected", **options) == [("/c", "names /old: a refresh to /c")]

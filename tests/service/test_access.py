@@ -4,8 +4,7 @@ import socket
 import pytest
 
 from sitecrawl.config import load_options
-from sitecrawl.service.admission import options_for, refuse_private_start
-from sitecrawl.service.body import parse
+from sitecrawl.service.body import options_for, parse, refuse_private_start
 from sitecrawl.service.problems import FieldError
 from tests.service.api import Api
 from tests.website import run, sitecrawl

@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sitecrawl.config import load_options
-from sitecrawl.service.admission import options_for
-from sitecrawl.service.body import parse
+from sitecrawl.service.body import options_for, parse
 from sitecrawl.service.problems import FieldError
 from tests.service.api import FULL_BODY
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from sitecrawl import forget as forgetting
 from sitecrawl.cli import main
-from sitecrawl.run.forget import site as forgetting
 from sitecrawl.service.records import Job
 from sitecrawl.store import SiteLock, SiteStore, is_mongodb, open_store
 from tests.search.fake_azure import KEY

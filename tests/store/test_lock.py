@@ -5,8 +5,8 @@ import time
 import pytest
 
 from sitecrawl.errors import SiteBusyError
-from sitecrawl.store import SiteLock, SiteStore, is_busy, lease
-from sitecrawl.store.lease import Lease
+from sitecrawl.store import SiteLock, SiteStore, is_busy
+from sitecrawl.store.lock import Lease
 
 
 def test_one_run_per_site(store, site):
@@ -52,7 +52,7 @@ def test_a_lease_that_is_renewed_at_the_last_moment_is_not_taken_over(site, monk
 
 @pytest.mark.parametrize("pid", [2**22, 0], ids=["a run", "a cluster"])
 def test_a_killed_runs_lease_from_a_clock_that_is_a_day_ahead_is_taken_over(site, monkeypatch, pid):
-    monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0.02)
+    monkeypatch.setattr("sitecrawl.store.lock.RENEWAL_SECONDS", 0.02)
     site.table(Lease).put([Lease("run", "theirs", "elsewhere", pid, time.time() + 86_400)])
     assert not is_busy(site)
     with SiteLock(site) as lock:

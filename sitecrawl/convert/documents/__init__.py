@@ -12,6 +12,7 @@ from sitecrawl.convert.documents.limits import check_text_size
 from sitecrawl.convert.media import PDF, document_type
 from sitecrawl.dates import iso_date
 from sitecrawl.errors import FetchError, MissingExtraError
+from sitecrawl.outcomes import Reason
 from sitecrawl.text import storable
 
 LIBRARIES = ("anydoc", "liteparse", "olefile", "pypdf")
@@ -50,7 +51,7 @@ def check_installed() -> None:
 
 def convert_document(payload: Payload) -> Extraction:
     if not (media_type := document_type(payload.body)):
-        raise FetchError("not_text", "it is not HTML, text, a PDF or an Office file")
+        raise FetchError(Reason.NOT_TEXT, "it is not HTML, text, a PDF or an Office file")
     check_installed()
     if media_type == PDF:
         from sitecrawl.convert.documents.pdf import read_pdf
@@ -81,7 +82,7 @@ def to_extraction(
     The title is the stated one, or else the first heading, or else the file's name.
     """
     if not any(map(str.isalnum, markdown)):
-        raise FetchError("scanned", "it holds no text, and pictures of text are not read")
+        raise FetchError(Reason.SCANNED, "it holds no text, and pictures of text are not read")
     check_text_size(len(markdown.encode()))
     heading = HEADING.search(markdown, 0, HEADING_WITHIN) if use_heading else None
     titles = [stated.title, INLINE_MARKS.sub(r"\1\2\3", heading[1]) if heading else ""]

@@ -4,6 +4,7 @@ import io
 import zipfile
 
 from sitecrawl.errors import FetchError
+from sitecrawl.outcomes import Reason
 
 MAX_UNPACKED_BYTES = 200_000_000  # all the entries of an Office or OpenDocument file together
 MAX_ELEMENTS = 1_000_000  # in its XML; anydoc takes up to 800 bytes of memory for each
@@ -37,7 +38,7 @@ def check_archive(body: bytes) -> None:
     except FetchError:
         raise
     except Exception as error:
-        raise FetchError("damaged", f"the archive is cut off or broken: {error}") from None
+        raise FetchError(Reason.DAMAGED, f"the archive is cut off or broken: {error}") from None
 
 
 def check_text_size(size: int) -> None:
@@ -45,7 +46,7 @@ def check_text_size(size: int) -> None:
 
 
 def needs_password() -> FetchError:
-    return FetchError("encrypted", "it needs a password")
+    return FetchError(Reason.ENCRYPTED, "it needs a password")
 
 
 def _is_encrypted(archive: zipfile.ZipFile) -> bool:
@@ -59,4 +60,4 @@ def _markup(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 def _check(amount: int, limit: int, unit: str) -> None:
     if amount > limit:
-        raise FetchError("expands_too_far", f"it has over {limit:,} {unit}")
+        raise FetchError(Reason.EXPANDS_TOO_FAR, f"it has over {limit:,} {unit}")

@@ -13,6 +13,7 @@ from sitecrawl.convert.documents import Metadata, to_extraction
 from sitecrawl.convert.documents.limits import check_archive, needs_password
 from sitecrawl.convert.media import OLE_START, document_type
 from sitecrawl.errors import FetchError
+from sitecrawl.outcomes import Reason
 
 ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")  # an encrypted .docx is an OLE file around this
 METADATA_ENTRIES = ("docProps/core.xml", "meta.xml")
@@ -26,12 +27,12 @@ def read_office(body: bytes, url: str) -> Extraction:
     try:
         markdown = anydoc.to_markdown_bytes(body, ocr="reject")  # "hosted" would upload the file
     except anydoc.ResourceLimitError as error:
-        raise FetchError("expands_too_far", str(error)) from None
+        raise FetchError(Reason.EXPANDS_TOO_FAR, str(error)) from None
     except anydoc.ConvertError as error:
         if isinstance(error, anydoc.EncryptedError) or (is_ole and ENCRYPTED_STREAM in body):
             raise needs_password() from None
         is_unknown = isinstance(error, anydoc.UnsupportedError)
-        raise FetchError("damaged", "its main part is missing" if is_unknown else str(error)) from None
+        raise FetchError(Reason.DAMAGED, "its main part is missing" if is_unknown else str(error)) from None
     stated = Metadata()
     with suppress(Exception):  # damaged metadata must not cost the text
         stated = _ole_metadata(body) if is_ole else _zip_metadata(body)

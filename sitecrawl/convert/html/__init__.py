@@ -26,6 +26,7 @@ from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.parsing import parse_page
 from sitecrawl.convert.html.problems import diagnose
 from sitecrawl.convert.html.pruning import prune
+from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode, storable
 
 __all__ = ["Extraction", "check_selector", "extract"]
@@ -60,7 +61,7 @@ def _extract(source: str, url: str, keep: Sequence[str], remove: Sequence[str], 
     try:
         return extract_with(None, source, storable(url), keep, remove, agent)
     except RecursionError:  # the caller's own stack was already deep
-        return Extraction(problem="too_deep")
+        return Extraction(problem=Reason.TOO_DEEP)
 
 
 def extract_with(
@@ -73,7 +74,7 @@ def extract_with(
 ) -> Extraction:
     """Extract with the packaged model if `model` is None. Cross-validation passes models of its own."""
     if (document := parse_page(source)) is None:
-        return Extraction(problem="too_deep")
+        return Extraction(problem=Reason.TOO_DEEP)
     head, body = Head(document, url), body_of(document)
     links, link_kinds = read_links(document, head.resolver)
     byline = read_byline(body, head)
@@ -82,7 +83,7 @@ def extract_with(
     if not is_content_known:
         prune(body, head, model)
     place_labels(body)
-    written = Written() if problem == "empty_shell" else to_markdown(body, head.resolver)
+    written = Written() if problem == Reason.EMPTY_SHELL else to_markdown(body, head.resolver)
     return Extraction(
         markdown=written.markdown,
         title=head.title,
@@ -97,7 +98,7 @@ def extract_with(
         hreflang=head.hreflang,
         images=written.images,
         links=links,
-        problem=problem or (None if written.markdown else "empty_shell"),
+        problem=problem or (None if written.markdown else Reason.EMPTY_SHELL),
         anchors=written.anchors,
         link_kinds=link_kinds,
         title_tag=head.title_tag,

@@ -6,8 +6,8 @@ A flagged page is not stored, so each test demands both little text and evidence
 import re
 from functools import cache
 
-from sitecrawl.convert import Problem
 from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, collapse, text_of
+from sitecrawl.outcomes import Reason
 
 _MAX_TEXT = 1500  # characters outside links; a page with more has no problem
 _MAX_NOTICE = 300  # characters in a notice of an outage
@@ -87,7 +87,7 @@ _BUILDS_PAGE = (
 _compiled = cache(re.compile)  # patterns are compiled on first use, as most sites need few of them
 
 
-def diagnose(body: Element, title: str, source: str) -> Problem | None:
+def diagnose(body: Element, title: str, source: str) -> Reason | None:
     """The problem of a cleaned body, if it has one. `source` is the page's HTML."""
     if body.select_one("pre") or len(raw := body.text) > 50 * _MAX_TEXT:
         return None
@@ -102,25 +102,25 @@ def diagnose(body: Element, title: str, source: str) -> Problem | None:
     names = [_words(heading.text) for heading in headings[:3]] or [_words(text[:200])]
     parts = [_words(part) for part in _TITLE_PARTS.split(title)]
     if _is_challenge(names + parts, text, source):
-        return "challenge"
+        return Reason.CHALLENGE
     if body.has_class("error404") or _is_missing(names, parts, text, has_heading=bool(headings)):
-        return "soft_404"
+        return Reason.SOFT_404
     if (
         _any_matches(_CONSENT, names + parts[:1])
         and _contains(_ABOUT_COOKIES, text)
         and _asks_to_accept(body, source)
     ):
-        return "consent_wall"
+        return Reason.CONSENT_WALL
     if len(text) < _MAX_NOTICE and _any_matches(_OUTAGE, names) and not _contains(_EXPLAINS, text):
-        return "unavailable"
+        return Reason.UNAVAILABLE
     if _is_shell(body, source, has_heading=bool(headings)):
-        return "empty_shell"
+        return Reason.EMPTY_SHELL
     if (
         not text
         and _contains(_ABOUT_COOKIES, source)
         and _contains(rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})", source)
     ):
-        return "consent_wall"
+        return Reason.CONSENT_WALL
     return None
 
 

@@ -125,10 +125,8 @@ def _illustrates(page: Outline, kept_size: list[int], box: Box, index: int) -> b
         if setting.tag == "figure":  # hints from inside a figure are about its lightbox and buttons
             hinted = setting.hints
         start, end, setting = setting.start, setting.end, setting.parent
-    if setting.tag == "figure" or (
-        setting is box and box.end - box.start == 1
-    ):  # its caption or line is kept
-        return True
+    if setting.tag == "figure" or (setting is box and box.end - box.start == 1):
+        return True  # its caption or line is kept
     if hinted & ~setting.hints & _NOT_CONTENT or not _is_only_a_frame(page, start, end):
         return False
     if kept_size[max(start - _REACH, setting.start)] == kept_size[min(end + _REACH, setting.end)]:

@@ -5,14 +5,18 @@ This is the one module that builds on private parts of scrapy-playwright, which 
 
 import asyncio
 import logging
+import shutil
 import sys
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
+from math import inf
+from pathlib import Path
 from typing import Any
 
-from playwright.async_api import Browser, Page
+from playwright.async_api import Browser, BrowserContext, Page
+from playwright.async_api import Error as PlaywrightError
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy_playwright.handler import (  # type: ignore[import-untyped]
@@ -22,14 +26,14 @@ from scrapy_playwright.handler import (  # type: ignore[import-untyped]
 
 from sitecrawl import urls
 from sitecrawl.errors import FetchError
-from sitecrawl.fetch.browser.cookies import add_cookies, changed, cookies_of
 from sitecrawl.fetch.browser.gate import Gate
-from sitecrawl.fetch.browser.launch import HOW_TO_INSTALL, Upstream, launch_options
-from sitecrawl.fetch.browser.proxy import FilteringProxy
+from sitecrawl.fetch.browser.proxy import LOOPBACK, FilteringProxy, Upstream
 from sitecrawl.fetch.browser.tab import Tab
 from sitecrawl.fetch.cookies import Cookie
+from sitecrawl.fetch.downloads import RequestKind
 from sitecrawl.fetch.http import has_own_proxy
 from sitecrawl.fetch.policy import Policy
+from sitecrawl.outcomes import Reason
 
 logger = logging.getLogger(__name__)
 
@@ -37,20 +41,59 @@ START_SECONDS = 60
 ANSWER_SECONDS = 10  # a browser that takes longer to close a page, or to list its cookies, is replaced
 
 
+HOW_TO_INSTALL = (
+    "install Chromium (apt install chromium, or playwright install chromium), or set browser_path"
+)
+NAMES = (
+    "chromium",
+    "google-chrome-stable",
+    "google-chrome",
+    "chromium-browser",
+    "chrome",
+    "microsoft-edge",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+SWITCHES = (
+    # Pages leave names to the proxy. This stops what Chromium would fetch for itself.
+    f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}",
+    # UDP would go round the proxy. Chrome and its headless shell spell the WebRTC switch differently.
+    "--disable-quic",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-gpu",
+    "--js-flags=--max-old-space-size=1024",
+)
+
+
+def launch_options(own: Mapping[str, Any], browser_path: Path | None) -> dict[str, Any]:
+    """Complete the user's PLAYWRIGHT_LAUNCH_OPTIONS. Without an executable, Playwright tries its own."""
+    options = {"handle_sigint": False, **own}  # on Ctrl-C the crawler closes the browser, in good order
+    options["args"] = [*SWITCHES, *(each for each in own.get("args", ()) if "proxy-server" not in each)]
+    options["proxy"] = {"server": "http://nowhere.invalid"}  # for Chromium's own traffic; pages get ours
+    if named := browser_path or own.get("executable_path"):
+        if not (found := shutil.which(Path(named).expanduser())):
+            raise FetchError(Reason.NO_BROWSER, f"{named} is not an executable file: {HOW_TO_INSTALL}")
+        options["executable_path"] = found
+    elif not own.get("channel"):
+        options["executable_path"] = next(filter(None, map(shutil.which, NAMES)), None)
+    return options
+
+
 class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
     def __init__(self, crawler: Crawler, policy: Policy, first: Request) -> None:
         if sys.platform == "win32":  # Scrapy's event loop cannot start a process there
-            raise FetchError("no_browser", "pages cannot be rendered on Windows: run sitecrawl in WSL")
+            raise FetchError(Reason.NO_BROWSER, "pages cannot be rendered on Windows: run sitecrawl in WSL")
         if not crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
             raise FetchError(
-                "no_browser", "rendering needs Twisted's reactor: leave TWISTED_REACTOR_ENABLED on"
+                Reason.NO_BROWSER, "rendering needs Twisted's reactor: leave TWISTED_REACTOR_ENABLED on"
             )
         super().__init__(crawler)
         if self.config.max_contexts:  # a tab would wait for ever, as our contexts stay open
             del self.context_semaphore
         config, settings = self.config, crawler.settings
         if config.browser_type_name != "chromium":
-            raise FetchError("no_browser", "PLAYWRIGHT_BROWSER_TYPE must be chromium")
+            raise FetchError(Reason.NO_BROWSER, "PLAYWRIGHT_BROWSER_TYPE must be chromium")
         self._context_defaults: dict[str, Any] = {
             "user_agent": policy.options.user_agent,
             "ignore_https_errors": not settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
@@ -82,10 +125,10 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         except Exception as error:
             await self.stop()
             if "Executable doesn't exist" in str(error) or "is not found at" in str(error):
-                raise FetchError("no_browser", f"it needs a browser: {HOW_TO_INSTALL}") from None
+                raise FetchError(Reason.NO_BROWSER, f"it needs a browser: {HOW_TO_INSTALL}") from None
             name = self.config.launch_options.get("executable_path") or "the browser"
             logger.debug("%s did not start: %s", name, error)
-            raise FetchError("render_failed", f"{name} did not start: {first_line(error)}") from None
+            raise FetchError(Reason.RENDER_FAILED, f"{name} did not start: {first_line(error)}") from None
 
     async def stop(self) -> None:
         with suppress(Exception):
@@ -108,7 +151,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
 
         A subclass's own requests use the context that they name, and a user's profile can have only one.
         """
-        is_page = request.meta.get("kind") == "page" and "playwright_context" not in request.meta
+        is_page = request.meta.get("kind") == RequestKind.PAGE and "playwright_context" not in request.meta
         if not is_page or self._default_options.get("user_data_dir"):
             yield {}
             return
@@ -194,3 +237,30 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+
+
+async def cookies_of(context: BrowserContext) -> list[Cookie]:
+    return [
+        Cookie(
+            each["name"],
+            each["value"],
+            each["domain"],
+            each["path"],
+            each["expires"] if each["expires"] > 0 else inf,
+            each["secure"],
+            each["httpOnly"],
+        )
+        for each in await context.cookies()
+    ]
+
+
+async def add_cookies(context: BrowserContext, cookies: Iterable[Cookie]) -> None:
+    for cookie in cookies:  # one by one, as Chromium refuses all for one that it dislikes
+        fields: Any = {name: getattr(cookie, name) for name in ("name", "value", "domain", "path", "secure")}
+        with suppress(PlaywrightError):
+            await context.add_cookies([fields | {"httpOnly": cookie.http_only}])
+
+
+def changed(before: list[Cookie], after: list[Cookie]) -> list[Cookie]:
+    values = {cookie.key: cookie.value for cookie in before}
+    return [cookie for cookie in after if values.get(cookie.key) != cookie.value]

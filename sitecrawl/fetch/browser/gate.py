@@ -17,8 +17,10 @@ from sitecrawl import urls
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.browser.proxy import FilteringProxy
 from sitecrawl.fetch.browser.tab import Tab
-from sitecrawl.fetch.credentials import join_cookies
+from sitecrawl.fetch.downloads import REDIRECTS
+from sitecrawl.fetch.login import join_cookies
 from sitecrawl.fetch.policy import Policy
+from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode
 
 Event = dict[str, Any]
@@ -26,7 +28,6 @@ Command = tuple[str, dict[str, Any]]
 
 PATTERNS = [{"requestStage": "Request"}, {"requestStage": "Response", "resourceType": "Document"}]
 SKIPPED_TYPES = {"Image", "Media", "Font", "TextTrack", "Manifest", "Ping", "Prefetch", "CSPViolationReport"}
-REDIRECTS = {301, 302, 303, 307, 308}
 MAX_NAVIGATIONS = 20
 DECLARES_ENCODING = re.compile(rb"<meta\s[^<>]{0,200}charset|\A<\?xml", re.IGNORECASE)
 PROCEED: Command = "Fetch.continueRequest", {}
@@ -70,10 +71,10 @@ class Gate:
         elif _is_needless(event) or (event["resourceType"] == "Document" and policy.scope.refusal(url)):
             return ABORT
         elif await self._is_forbidden(url):
-            raise FetchError("robots_txt", f"robots.txt forbids {url.partition('?')[0][:200]}")
+            raise FetchError(Reason.ROBOTS_TXT, f"robots.txt forbids {url.partition('?')[0][:200]}")
         if not self._proxy:  # a remote browser connects by itself, so all that can be checked is the name
             await policy.addresses.check_name(urls.hostname(url))
-        extra = policy.credentials.headers_for(url)
+        extra = policy.login.headers_for(url)
         if navigating and url == navigating.start_url:
             extra = navigating.start_headers | extra
         return (PROCEED[0], {"headers": _merged(headers, extra)}) if extra else PROCEED  # for this hop only
@@ -81,15 +82,15 @@ class Gate:
     async def _check_navigation(self, tab: Tab, url: str) -> None:
         tab.navigations += 1
         if tab.navigations > MAX_NAVIGATIONS:
-            raise FetchError("redirect_error", "too many redirects in the browser")
+            raise FetchError(Reason.REDIRECT_ERROR, "too many redirects in the browser")
         if tab.navigations == 1 or url == tab.start_url:  # Scrapy's middlewares have passed it
             return
         if len(url) > urls.MAX_URL_LENGTH:
-            raise FetchError("url_too_long", f"navigates to a URL of {len(url):,} characters")
+            raise FetchError(Reason.URL_TOO_LONG, f"navigates to a URL of {len(url):,} characters")
         if reason := self._policy.scope.refusal(url):
             raise FetchError(reason, f"navigates to {url}")
         if await self._is_forbidden(url):
-            raise FetchError("robots_txt", f"navigates to {url}")
+            raise FetchError(Reason.ROBOTS_TXT, f"navigates to {url}")
 
     async def _is_forbidden(self, url: str) -> bool:
         return self._policy.scope.allows_host(url) and await self._policy.is_forbidden(url)
@@ -98,7 +99,7 @@ class Gate:
         url = _url_of(event)
         if reason := event.get("responseErrorReason"):
             known = self._proxy.failures.get(urls.hostname(url)) if self._proxy else None
-            raise known or FetchError("render_failed", f"the browser could not load {url} ({reason})")
+            raise known or FetchError(Reason.RENDER_FAILED, f"the browser could not load {url} ({reason})")
         status = event["responseStatusCode"]
         headers = [(each["name"].lower(), each["value"]) for each in event.get("responseHeaders", ())]
         named = dict(headers)
@@ -109,7 +110,7 @@ class Gate:
         if status < 300 and (is_file or status in (204, 205)):
             if tab.status:
                 return ABORT  # a download leaves the page as it is
-            raise FetchError("render_failed", f"the browser got no HTML (HTTP {status}, {content_type})")
+            raise FetchError(Reason.RENDER_FAILED, f"the browser got no HTML (HTTP {status}, {content_type})")
         tab.arrive(url, status, headers)
         if status >= 300 or "charset" in content_type:
             return PROCEED
@@ -121,7 +122,7 @@ async def _with_known_encoding(session: CDPSession, event: Event, tab: Tab, cont
     answer = await session.send("Fetch.getResponseBody", {"requestId": event["requestId"]})
     body = b64decode(answer["body"]) if answer["base64Encoded"] else answer["body"].encode()
     if len(body) > tab.max_bytes:
-        raise FetchError("too_large", f"larger than max_page_bytes ({tab.max_bytes:,})")
+        raise FetchError(Reason.TOO_LARGE, f"larger than max_page_bytes ({tab.max_bytes:,})")
     if DECLARES_ENCODING.search(body):
         return PROCEED
     replaced = ("content-type", "content-length", "content-encoding")

@@ -7,20 +7,49 @@ neither.
 import asyncio
 import re
 from asyncio import StreamReader, StreamWriter
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import closing, suppress
-from urllib.parse import urlsplit
+from fnmatch import fnmatch
+from urllib.parse import quote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.addresses import AddressGuard, addresses_of
-from sitecrawl.fetch.credentials import basic_auth_of
+from sitecrawl.fetch.login import basic_auth_of
 from sitecrawl.fetch.mending import MAX_HEAD_BYTES
+from sitecrawl.outcomes import Reason
 
 LOOPBACK = "127.0.0.1"
 END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
 CONNECTION_HEADER = re.compile(rb"\r?\n(?:(?:proxy-)?connection|keep-alive):[^\r\n]*", re.IGNORECASE)
 MAX_FAILURES = 1000
 NEXT_ADDRESS_SECONDS = 3
+
+
+class Upstream:
+    """The user's own proxy: one in Playwright's form, or else those of the environment."""
+
+    def __init__(self, proxy: Mapping[str, str] | None, use_environment: bool) -> None:
+        self._urls = getproxies() if use_environment else {}
+        self._bypass: list[str] | None = None
+        if proxy:
+            scheme, _, address = proxy["server"].rpartition("://")
+            login = ":".join(quote(proxy.get(part) or "", safe="") for part in ("username", "password"))
+            url = f"{scheme or 'http'}://{'' if login == ':' else f'{login}@'}{address}"
+            self._urls = {"http": url, "https": url}
+            self._bypass = [name.strip() for name in (proxy.get("bypass") or "").split(",")]
+        if any(self._urls.get(scheme, "").startswith("socks") for scheme in ("http", "https")):
+            raise FetchError(Reason.RENDER_FAILED, "the browser can use an HTTP proxy, but not a SOCKS proxy")
+
+    def __call__(self, scheme: str, hostname: str) -> str | None:
+        if not (url := self._urls.get(scheme)) or self._is_bypassed(hostname):
+            return None
+        return url if "://" in url else f"http://{url}"
+
+    def _is_bypassed(self, hostname: str) -> bool:
+        if self._bypass is None:
+            return bool(proxy_bypass(hostname))
+        return any(fnmatch(hostname, f"*{name}" if name.startswith(".") else name) for name in self._bypass)
 
 
 class FilteringProxy:
@@ -81,7 +110,7 @@ class FilteringProxy:
         except (FetchError, OSError) as error:
             if len(self.failures) >= MAX_FAILURES:
                 self.failures.clear()
-            reason = error.reason if isinstance(error, FetchError) else "connection"
+            reason = error.reason if isinstance(error, FetchError) else Reason.CONNECTION
             self.failures[name] = FetchError(reason, f"{name}: {error}")
             raise
         self.failures.pop(name, None)

@@ -21,7 +21,9 @@ from sitecrawl.errors import FetchError, StoppedError
 from sitecrawl.fetch.browser.chromium import ANSWER_SECONDS, START_SECONDS, Chromium, first_line
 from sitecrawl.fetch.browser.tab import NAVIGATING, POLL, Tab
 from sitecrawl.fetch.cookies import Cookie
+from sitecrawl.fetch.downloads import RequestKind
 from sitecrawl.fetch.policy import Policy
+from sitecrawl.outcomes import Reason
 
 CookiesFor = Callable[[Request], list[Cookie]]
 TakeTurn = Callable[[], Awaitable[None]]
@@ -67,7 +69,7 @@ class Renderer:
                     if not await chromium.is_alive():
                         await self._discard(chromium)
             self._check()
-            raise FetchError("render_failed", cause)
+            raise FetchError(Reason.RENDER_FAILED, cause)
 
     async def close(self) -> None:
         async with self._lock:
@@ -85,7 +87,7 @@ class Renderer:
                     self._chromium, self._failed_starts = chromium, 0
                 except FetchError as error:
                     self._failed_starts += 1
-                    if error.reason == "no_browser" or self._failed_starts >= ATTEMPTS:
+                    if error.reason == Reason.NO_BROWSER or self._failed_starts >= ATTEMPTS:
                         self._unavailable = error
                     self._check()
             return self._chromium
@@ -97,7 +99,7 @@ class Renderer:
             self._chromium = None
             await chromium.stop()
             if not chromium.config.restart_disconnected_browser:
-                self._unavailable = FetchError("render_failed", "the browser has stopped")
+                self._unavailable = FetchError(Reason.RENDER_FAILED, "the browser has stopped")
             elif not self._policy.pacer.is_stopping():
                 logger.warning("The browser stopped answering, so a new one is started")
 
@@ -108,11 +110,11 @@ class Renderer:
         pacer, host = self._policy.pacer, urls.host(tab.start_url)
         async with AsyncExitStack() as held:
             # Taken once the tab is open, or the pages that waited for the browser would start together.
-            take_turn = partial(held.enter_async_context, pacer.turn(host, "page"))
+            take_turn = partial(held.enter_async_context, pacer.turn(host, RequestKind.PAGE, request.meta))
             context = held.enter_context(chromium.context_for(request))
             html = await self._in_tab(chromium, request, context, tab, take_turn)
             kept = Headers([(name, value) for name, value in tab.headers if name not in SPENT_HEADERS])
-            await pacer.observe(host, "page", tab.status, kept.get("Retry-After"))
+            await pacer.observe(host, RequestKind.PAGE, tab.status, kept.get("Retry-After"))
         request.meta["render_missed"] = tab.missed
         request.meta["render_outage"] = next(iter(tab.outages.values()), "")
         kept["Content-Type"] = "text/html; charset=utf-8"  # whatever a <meta> tag still says
@@ -147,7 +149,7 @@ class Renderer:
             if not tab.is_open and time.monotonic() - began > START_SECONDS:
                 raise TimeoutError("the browser opened no page")
             if tab.started_at and time.monotonic() - tab.started_at > self._options.fetch_timeout_seconds:
-                tab.fail(FetchError("timeout", "not rendered within fetch_timeout_seconds"))
+                tab.fail(FetchError(Reason.TIMEOUT, "not rendered within fetch_timeout_seconds"))
         if tab.error:
             raise tab.error
         return loading.result()
@@ -166,7 +168,7 @@ class Renderer:
                 await asyncio.Future()
             tab.started_at = time.monotonic()
 
-        goto = {"wait_until": "commit", "timeout": chromium.config.navigation_timeout_ms or 0}
+        goto = {"wait_until": "commit", Reason.TIMEOUT: chromium.config.navigation_timeout_ms or 0}
         meta = request.meta | {
             "playwright_include_page": True,
             "playwright_page_init_callback": prepare,
@@ -175,7 +177,7 @@ class Renderer:
         try:
             await chromium.download_request(request.replace(meta=meta, headers={}))
         except PlaywrightTimeoutError as error:
-            raise FetchError("timeout", first_line(error)) from None
+            raise FetchError(Reason.TIMEOUT, first_line(error)) from None
         except Exception as error:
             # Neither a script that navigates at once nor an error status is the browser's failure.
             if not (tab.status >= 300 or (tab.status and NAVIGATING.search(first_line(error)))):
@@ -185,7 +187,7 @@ class Renderer:
 
     def _is_shell(self, html: str, url: str) -> bool:
         keep, remove = self._options.keep_selectors, self._options.remove_selectors
-        return extract(html, url, keep=keep, remove=remove).problem == "empty_shell"
+        return extract(html, url, keep=keep, remove=remove).problem == Reason.EMPTY_SHELL
 
 
 async def _close(tab: Tab) -> bool:

@@ -12,6 +12,7 @@ from playwright.async_api import Page, Request, Response
 
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.cookies import Cookie
+from sitecrawl.outcomes import Reason
 
 Identity = tuple[str, bytes | None]
 
@@ -81,7 +82,7 @@ class Tab:
             try:
                 state = await self._ask("state()")
                 if state["scheme"] not in ("http:", "https:"):
-                    raise FetchError("render_failed", f"the browser went on to {state['scheme']}...")
+                    raise FetchError(Reason.RENDER_FAILED, f"the browser went on to {state['scheme']}...")
                 if (seen := (self.navigations, state["parsed"], state["text"])) != judged:
                     judged = seen
                     is_empty = not state["parsed"] or (
@@ -118,7 +119,9 @@ class Tab:
     async def _html(self) -> str:
         html: str | None = await self._ask(f"html({self.max_bytes})")
         if html is None or len(html.encode()) > self.max_bytes:
-            raise FetchError("too_large", f"rendered, it is larger than max_page_bytes ({self.max_bytes:,})")
+            raise FetchError(
+                Reason.TOO_LARGE, f"rendered, it is larger than max_page_bytes ({self.max_bytes:,})"
+            )
         return html
 
     async def _ask(self, question: str) -> Any:

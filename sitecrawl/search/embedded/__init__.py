@@ -90,9 +90,8 @@ class EmbeddedIndex:
         return hash_of(revision, self._site.store.location, self._settings_hash) if revision else ""
 
     def _catch_up(self, db: sqlite3.Connection) -> SyncResult:
-        revision = (
-            self._revision()
-        )  # read before the pages, so that a run which starts meanwhile is not missed
+        # This is read before the pages, so that a run which starts meanwhile is not missed.
+        revision = self._revision()
         if revision and revision == note(db, Note.REVISION):
             return SyncResult()
         set_note(db, Note.REVISION, "")

@@ -16,6 +16,7 @@ from sitecrawl.convert.documents.pdf.blocks import blocks_of
 from sitecrawl.convert.documents.pdf.layout import PdfPage, mark_running_lines
 from sitecrawl.convert.documents.pdf.writing import Spellings, write_markdown
 from sitecrawl.errors import FetchError
+from sitecrawl.outcomes import Reason
 
 BATCH_PAGES = 250  # bounds the memory; heading levels are judged within a batch
 ALL_PAGES = 2**31 - 1  # by default, liteparse stops at 1,000 without a word
@@ -30,7 +31,7 @@ def read_pdf(body: bytes, url: str) -> Extraction:
     body = body[body.index(b"%PDF-") :]
     end = body.rfind(b"%%EOF")
     if end < 0 or OBJECT.search(body, end):  # PDFium would rebuild what is there, and hide the loss
-        raise FetchError("damaged", "the file is cut off")
+        raise FetchError(Reason.DAMAGED, "the file is cut off")
     pages = list(_read_pages(body))
     mark_running_lines(pages)
     # If every line recurs, those lines are the text. In a file with images they are a scanner's stamp.
@@ -60,7 +61,7 @@ def _read_pages(body: bytes) -> Iterator[PdfPage]:
     except liteparse.ParseError as error:
         if re.search("password|security", str(error), re.IGNORECASE):  # liteparse has no error class for it
             raise needs_password() from None
-        raise FetchError("damaged", str(error)) from None
+        raise FetchError(Reason.DAMAGED, str(error)) from None
 
 
 def _metadata(body: bytes) -> Metadata:

@@ -206,9 +206,8 @@ class _Diffs:
         """The block as a diff, or "" if it is none or has its signs already. Its line ends must be text."""
         lines = self._lines(pre) if pre.select_one(self._changed) else []
         changed = [line for line in lines if _signs(line) != {" "}]
-        if all(
-            _signs(line) == {" ", "+"} for line in changed
-        ):  # nothing is changed, or words are only highlighted
+        # Nothing is changed, or words are only highlighted.
+        if all(_signs(line) == {" ", "+"} for line in changed):
             return ""
         own_signs = "+-<>!" if language.startswith(("diff", "patch")) else "+-"
         if language not in _LISTS_WITH_DASHES and all(_line_text(line)[:1] in own_signs for line in changed):

@@ -64,9 +64,8 @@ def rewrite_manual_markup(finder: Finder) -> None:
     for signature in finder.select("dt.sig"):  # flattened, as each of its tokens has markup of its own
         signature.text = signature.text
         signature.wrap_children(Element("code"))
-    for contents in finder.select(
-        ".toc dl, .indexdiv dl"
-    ):  # contents and indexes are no lists of definitions
+    # Contents and indexes are no lists of definitions.
+    for contents in finder.select(".toc dl, .indexdiv dl"):
         contents.tag = "ul"
         for entry in child_elements(contents, "dt"):
             entry.tag = "li"

@@ -1,0 +1,242 @@
+"""Writes what URLs answered into the store."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sitecrawl import outcomes
+from sitecrawl.config import Options
+from sitecrawl.crawl.frontier import Task, Visit
+from sitecrawl.crawl.session import Session
+from sitecrawl.outcomes import CONFIRMED, Reason
+from sitecrawl.store import Answer, ChangeKind, Handling, Page, State
+from sitecrawl.store.records import (
+    PAGE_MARKUP,
+    PAGE_SETTLED,
+    PAGE_STATUS,
+    LastmodFault,
+)
+
+MAX_DETAIL = 500
+# What a download brings along even when the page is as it was.
+DOWNLOAD_FIELDS = (
+    "reason",
+    "etag",
+    "last_modified",
+    "recipe",
+    "body_hash",
+    "http_status",
+    "fetched_at",
+    "redirects",
+    "doubt",
+    "soft_404s",
+)
+
+
+def record(session: Session, settings_hash: str, visits: list[Visit]) -> None:
+    """Store the answers, and only then take their URLs out of the frontier."""
+    session.lock.renew()
+    batch = _Batch(session, settings_hash, [each for each in visits if not each.task.listing.is_link_check])
+    results = {}
+    for visit in visits:
+        task, detail = visit.task, visit.detail[:MAX_DETAIL]
+        outcome: dict[str, Any] = {"queue": "", "redirects": task.redirects}
+        if task.listing.is_link_check:
+            outcome |= {"link_reason": visit.reason, "link_detail": detail}
+        else:
+            outcome |= {"reason": batch.add(visit), "detail": detail, "handling": Handling.FETCH}
+        results[task.url] = outcome
+    batch.write()
+    session.site.listings.patch(results)
+
+
+def needs_its_run(page: Page, options: Options) -> bool:
+    """Whether `Page.run` must move although the page is unchanged.
+
+    A capped run ranks pages by it, and the targets of canonicals are looked for among this run's pages.
+    """
+    return bool(options.max_pages or page.defers_to)
+
+
+class _Batch:
+    """A new URL's answer becomes a page. An established page's becomes a draft, for the settlement."""
+
+    def __init__(self, session: Session, settings_hash: str, visits: list[Visit]) -> None:
+        site = self._site = session.site
+        self._run, self._plan, self._options = session.record, session.plan, session.options
+        self._settings_hash = settings_hash
+        self._now = datetime.now(UTC)
+        self._fetched_at = f"{self._now:%Y-%m-%dT%H:%M:%SZ}"
+        keys = list(
+            {visit.task.url for visit in visits} | {each.answer.url for each in visits if each.answer}
+        )
+        self._stored = site.pages.get_many(keys, PAGE_STATUS)
+        drafts = site.drafts.get_many(self._stored, PAGE_STATUS)
+        self._latest, self._drafted = self._stored | drafts, set(drafts)
+        self._withdrawn: list[str] = []
+        self._listings = {visit.task.url: visit.task.listing for visit in visits}
+        self._listings |= site.listings.get_many(url for url in keys if url not in self._listings)
+        self._puts: dict[str, Page] = {}
+        self._patches: dict[str, dict[str, Any]] = defaultdict(dict)
+
+    def add(self, visit: Visit) -> Reason:
+        """Note one visit and return its reason, which may turn out to be "unchanged"."""
+        task, answer = visit.task, visit.answer or self._lasting_soft_404(visit)
+        if answer is None:
+            self._note_failure(visit)
+            return visit.reason
+
+        answer.reason = visit.reason
+        if not visit.not_modified:
+            self._observe(self._stamped(answer, task))
+        elif answer.url != task.url or not self._says_nothing_new(answer.url):
+            dated = self._dated(answer.url, changed=False)
+            self._confirm(answer.url, reason=visit.reason, doubt=Reason.NONE, soft_404s=0, **dated)
+        if answer.url != task.url:
+            redirect = Page(task.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url)
+            self._observe(self._stamped(redirect, task))
+        return answer.reason
+
+    def write(self) -> None:
+        if self._withdrawn:
+            self._site.drafts.delete(url=self._withdrawn)
+        for table, drafted in ((self._site.pages, False), (self._site.drafts, True)):
+            pages = [page for url, page in self._puts.items() if (url in self._drafted) == drafted]
+            # Inserting is quicker than replacing, and on a first crawl it is all that is needed.
+            fresh = [page for page in pages if page.url not in self._stored]
+            table.put(pages if table.add(fresh) < len(fresh) else [p for p in pages if p.url in self._stored])
+            table.patch({url: new for url, new in self._patches.items() if (url in self._drafted) == drafted})
+
+    def _stamped(self, page: Page, task: Task) -> Page:
+        page.recipe, page.fetched_at = self._settings_hash, self._fetched_at
+        page.http_status = task.http_status
+        if page.url == task.url and task.redirects:
+            page.redirects, page.http_status = task.redirects, task.redirects[0][0]
+        if page.answer != Answer.REDIRECT:
+            page.body_hash = task.body_hash
+        return page
+
+    def _soft_404s(self, visit: Visit) -> int:
+        if visit.reason != Reason.SOFT_404 or visit.task.is_diverted:
+            return 0
+        old = self._latest.get(visit.task.url)
+        return max(old.soft_404s + (old.run != self._run.number), 1) if old else 1
+
+    def _lasting_soft_404(self, visit: Visit) -> Page | None:
+        if (count := self._soft_404s(visit)) < outcomes.SOFT_404_RUNS:
+            return None
+        return Page(visit.task.url, answer=Answer.GONE, doubt=visit.reason, soft_404s=count)
+
+    def _note_failure(self, visit: Visit) -> None:
+        """The last usable answer stands."""
+        task, count = visit.task, self._soft_404s(visit)
+        values = {"doubt": visit.reason if count else Reason.NONE, "soft_404s": count, **visit.links}
+        if (old := self._latest.get(task.url)) is None:
+            self._put(Page(task.url))
+        elif old.reason in outcomes.UNREAD_DOCUMENTS:  # its validators are of a file that we could not read
+            values |= {"etag": "", "last_modified": ""}
+        elif task.url in self._drafted:  # from before an interruption, and it could not be confirmed
+            self._withdraw_draft(task.url)
+        # The date is kept so that a failing URL is not taken for newly dated in every capped run.
+        self._confirm(
+            task.url,
+            reason=visit.reason,
+            http_status=task.http_status,
+            lastmod=task.listing.lastmod,
+            **values,
+        )
+
+    def _observe(self, page: Page) -> None:
+        """Take a downloaded answer. One that equals the last only refreshes its validators and markup."""
+        stored = self._stored.get(page.url)
+        if page.url in self._drafted and stored and _is_same(stored, page):
+            self._withdraw_draft(page.url)
+        old = self._latest.get(page.url)
+        keeps_text = old and old.answer == Answer.PAGE and page.reason in outcomes.UNREAD_DOCUMENTS
+        if not (old and (keeps_text or _is_same(old, page))):
+            self._replace(page)
+            return
+        if page.answer == Answer.PAGE and (old.run != self._run.number or old.reason != Reason.STORED):
+            page.reason = Reason.UNCHANGED
+        names = [*DOWNLOAD_FIELDS]
+        is_same_source = page.body_hash and (old.body_hash, old.recipe) == (page.body_hash, page.recipe)
+        if not (keeps_text or is_same_source):
+            names += [*PAGE_MARKUP, "robots", "wording", "fingerprint"]
+        self._confirm(
+            page.url, **{name: getattr(page, name) for name in names}, **self._dated(page.url, changed=False)
+        )
+
+    def _replace(self, page: Page) -> None:
+        stored, listing = self._stored.get(page.url), self._listings.get(page.url)
+        is_draft = stored is not None and stored.is_established(self._run)
+        old = stored if is_draft else self._latest.get(page.url)
+        page.lastmod = listing.lastmod if listing else ""
+        if old and old.recipe == page.recipe and page.fingerprint not in ("", old.fingerprint):
+            page.lastmod_fault = self._dated(page.url, changed=True).get("lastmod_fault", LastmodFault.NONE)
+        page.changed_at = _changed_at(page, old, self._now)
+        if is_draft:
+            self._drafted.add(page.url)
+        elif stored:
+            page = replace(page, **{name: getattr(stored, name) for name in PAGE_SETTLED})
+            page.state = State.OUT if page.state == State.LIVE and page.answer != Answer.PAGE else page.state
+        elif page.answer == Answer.PAGE and listing and listing.found_in:
+            # A new page nearly always ends up live. Saying so now spares the settlement a write for each.
+            page.state, page.change = State.LIVE, ChangeKind.NEW
+            page.live_since = page.changed_in = self._run.number
+            page.sources, page.found_in = [self._plan.source_of(listing)], listing.found_in
+            page.listed_alternates, page.listed_images = listing.alternates, listing.images
+        self._put(page)
+
+    def _withdraw_draft(self, url: str) -> None:
+        self._withdrawn.append(url)
+        self._drafted.remove(url)
+        self._latest[url] = self._stored[url]
+        self._puts.pop(url, None)
+        self._patches.pop(url, None)
+
+    def _says_nothing_new(self, url: str) -> bool:
+        """Whether a 304 changes nothing in the stored page, so that only its listing need be written."""
+        old = self._latest[url]
+        is_same = all(getattr(old, name) == value for name, value in self._dated(url, changed=False).items())
+        return is_same and old.reason in CONFIRMED and not needs_its_run(old, self._options)
+
+    def _put(self, page: Page) -> None:
+        page.run = self._run.number
+        self._puts[page.url] = self._latest[page.url] = page
+        self._patches.pop(page.url, None)
+
+    def _confirm(self, url: str, **values: Any) -> None:
+        self._patches[url] |= values | {"run": self._run.number}
+
+    def _dated(self, url: str, *, changed: bool) -> dict[str, Any]:
+        """The sitemap's date for a page, and whether it told the truth about a change."""
+        old, listing = self._latest.get(url), self._listings.get(url)
+        if listing is None:
+            return {}
+        if old is None or old.run == self._run.number:  # a redirect brought us here before
+            return {"lastmod": listing.lastmod}
+        is_comparable = old.lastmod and listing.lastmod and old.reason in CONFIRMED
+        is_false = is_comparable and changed != (old.lastmod != listing.lastmod)
+        fault = LastmodFault.UNMOVED if changed else LastmodFault.MOVED
+        return {"lastmod": listing.lastmod, "lastmod_fault": fault if is_false else LastmodFault.NONE}
+
+
+def _is_same(old: Page, new: Page) -> bool:
+    return all(
+        getattr(old, name) == getattr(new, name) for name in ("digest", "answer", "target", "canonicals")
+    )
+
+
+def _changed_at(page: Page, old: Page | None, now: datetime) -> str:
+    """The date to publish for new content: one that the site gives, else the moment we saw it change."""
+    too_late = f"{now + timedelta(days=2):%Y-%m-%d}"  # in any time zone
+    given = [date for date in (page.lastmod, page.changed_at) if "" < date < too_late]
+    if old is None or old.answer != Answer.PAGE:
+        return next(iter(given), "")
+    if old.recipe != page.recipe:  # our settings have changed, and perhaps nothing on the site
+        evidence = ("body_hash", "etag", "last_modified", "fingerprint")
+        if any(getattr(old, name) == getattr(page, name) != "" for name in evidence):
+            return old.changed_at
+        return next((date for date in given if date > old.changed_at), old.changed_at)
+    return next((date for date in given if date > old.changed_at), f"{now:%Y-%m-%dT%H:%M:%SZ}")

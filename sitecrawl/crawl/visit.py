@@ -1,0 +1,292 @@
+"""The path of one URL, from its request to its outcome.
+
+A visit is a generator. It yields work for Scrapy, first a request and then an item. It is resumed with the
+response, or with the error if the download failed, a pipeline refused the item or a component dropped either.
+What it returns is recorded, so no other code decides how a URL ends.
+"""
+
+import re
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from html import escape
+from typing import Any, cast
+
+from scrapy import Request
+from scrapy.http import Response
+
+from sitecrawl import outcomes, urls
+from sitecrawl.config import Options
+from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
+from sitecrawl.crawl.frontier import Task, Visit
+from sitecrawl.errors import FetchError, OutOfScopeError
+from sitecrawl.fetch.downloads import (
+    RequestKind,
+    fetch_error,
+    header,
+    headers,
+    own_request,
+    redirects_of,
+    status_error,
+)
+from sitecrawl.fetch.robots import header_directives, is_noindex
+from sitecrawl.fetch.scope import Scope
+from sitecrawl.hashes import short_hash
+from sitecrawl.items import PageItem
+from sitecrawl.links import looks_like_document
+from sitecrawl.outcomes import Reason
+from sitecrawl.store import Answer, Page
+from sitecrawl.store.records import REFRESH
+
+Steps = Generator[Request | PageItem, Any, Visit]
+
+OVERSIZED = "oversized"  # flags a response that stands in for a document too large to download
+# The reasons that are evidence about a page. Any other is only a failure to get it.
+EVIDENCE = {
+    Reason.NOT_FOUND: Answer.GONE,
+    Reason.NOINDEX: Answer.NOINDEX,
+    Reason.ROBOTS_TXT: Answer.FORBIDDEN,
+}
+# A page with one of these reasons is not stored, but its links are followed, as it may be a menu.
+LEADS_ON = (Reason.PATTERN, Reason.PROCESSING_ERROR, Reason.NOT_STORED)
+LEADS_ON_IF_NEW = (Reason.EMPTY_SHELL, Reason.NO_BROWSER)
+LINK_HEADER = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*+)')
+RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
+
+
+class Visitor:
+    def __init__(
+        self, options: Options, scope: Scope, settings_hash: str, needs_body: Callable[[str], bool]
+    ) -> None:
+        """`needs_body` tells whether a subclass's callback wants a URL's response."""
+        self._options = options
+        self._scope = scope
+        self._settings_hash = settings_hash
+        self._needs_body = needs_body
+
+    def visit(self, task: Task) -> Steps:
+        if task.listing.is_link_check:
+            return (yield from _check_link(task))
+
+        # The request passes the middlewares, waits for its host's turn and is downloaded.
+        stored = self._revalidatable(task)
+        try:
+            response = yield from _download(task, self._page_request(task, stored))
+            if stored and response.status == 304 and urls.normalize(response.url) == stored.url:
+                if self._confirms(item_of(response, task.url, self._options), stored):
+                    return _unchanged(task, stored)
+                task.known = None
+                response = yield from _download(task, self._page_request(task, None))
+        except FetchError as error:
+            return _unsuccessful(task, error)
+
+        item = item_of(response, task.url, self._options, task)
+        if ending := self._without_content(task, response, item):
+            return ending
+
+        # The item passes the pipelines, which convert it, hash it and make a record of it.
+        header_robots = item.robots
+        try:
+            yield item
+        except FetchError as error:
+            return self._not_a_page(task, item, error, is_noindex(header_robots))
+        if task.page is None:
+            return Visit(task, Reason.NOT_STORED, links=_links_of(item))
+        return Visit(task, Reason.STORED, answer=task.page)
+
+    def _revalidatable(self, task: Task) -> Page | None:
+        """The stored answer, if a 304 would be as good as downloading it again."""
+        known = task.known
+        if (
+            not known
+            or known.recipe != self._settings_hash
+            or self._options.refresh == "all"
+            or self._needs_body(task.url)
+        ):
+            return None
+        # Only its reason says why a file was not read, and a failure since will have overwritten that.
+        is_file = known.answer is Answer.FILE and known.reason in outcomes.UNREAD_FILES
+        return known if is_file or known.answer in (Answer.PAGE, Answer.NOINDEX) else None
+
+    def _page_request(self, task: Task, stored: Page | None) -> Request:
+        meta = {"kind": RequestKind.PAGE, "task": task, "text_only": not self._needs_body(task.url)}
+        if stored:
+            conditions = {"If-None-Match": stored.etag, "If-Modified-Since": stored.last_modified}
+            meta["validators"] = stored.url, {name: value for name, value in conditions.items() if value}
+        return own_request(task.url, meta)
+
+    def _confirms(self, item: PageItem, stored: Page) -> bool:
+        """Whether the headers of a 304 say nothing that the stored page does not."""
+        return not (self._is_hidden(item) or item.refresh) and set(item.canonicals) <= set(stored.canonicals)
+
+    def _is_hidden(self, item: PageItem) -> bool:
+        return self._options.respect_noindex and is_noindex(item.robots)
+
+    def _without_content(self, task: Task, response: Response, item: PageItem) -> Visit | None:
+        """How the visit ends if the response has nothing to convert."""
+        if OVERSIZED in response.flags:
+            detail = f"larger than max_document_bytes ({self._options.max_document_bytes:,})"
+            return Visit(task, Reason.OVERSIZED, detail, _unread_document(item))
+        if not 200 <= response.status < 300:
+            return _unsuccessful(task, status_error(response), item)
+        is_hidden = self._is_hidden(item)
+        if response.status in (204, 205) and not is_hidden:  # a browser stays where it is
+            return _unsuccessful(task, FetchError(Reason.EMPTY_SHELL, f"HTTP {response.status}"), item)
+        if sniffed_kind(item.content_type, item.url, item.body) == "file":
+            if is_hidden:
+                return _unsuccessful(task, FetchError(Reason.NOINDEX, "X-Robots-Tag"), item)
+            if self._options.documents and is_document(item.body):
+                return None
+            # JSON in place of a stored page is a gateway's error message, sent with a 200.
+            is_error = task.had_text and item.url == task.url and "json" in item.content_type
+            return Visit(task, Reason.NOT_TEXT, item.content_type, None if is_error else _file(task, item))
+        if task.had_text and not (is_hidden or item.refresh or item.body.strip()):  # as when PHP has crashed
+            return _unsuccessful(task, FetchError(Reason.EMPTY_SHELL, "the answer has no body"), item)
+        return None
+
+    def _not_a_page(self, task: Task, item: PageItem, error: FetchError, is_noindex_by_header: bool) -> Visit:
+        """How the visit ends if a pipeline has refused its item."""
+        reason, links = error.reason, _links_of(item)
+        if reason is Reason.FRAMESET:
+            return Visit(task, reason, answer=Page(item.url, answer=Answer.OTHER, **links))
+        if reason is Reason.REDIRECTED:
+            return self._refreshed(task, item)
+
+        visit = _unsuccessful(task, error, item)
+        if reason is Reason.NOINDEX and (answer := visit.answer):
+            answer.links, answer.link_kinds, answer.robots = item.links, item.link_kinds, item.robots
+            # A 304 would not show that a header has gone.
+            if item.url == task.url and not is_noindex_by_header:
+                answer.etag, answer.last_modified = item.etag, item.last_modified
+        elif reason in outcomes.UNREAD_DOCUMENTS:
+            visit.answer = _unread_document(item)
+        elif (reason in LEADS_ON and item.links) or (reason in LEADS_ON_IF_NEW and not task.had_text):
+            visit.links = links
+        return visit
+
+    def _refreshed(self, task: Task, item: PageItem) -> Visit:
+        target = item.refresh
+        task.redirects = [*task.redirects, [REFRESH, target]]
+        if refusal := self._scope.refusal(target):
+            return _unsuccessful(task, OutOfScopeError(refusal, f"refreshes to {target}"), item)
+        # Unlike a redirect's target, this one has not been fetched, so it is also a link to follow.
+        stub = Page(item.url, answer=Answer.REDIRECT, target=target, links=target)
+        return Visit(task, Reason.REDIRECTED, target, stub)
+
+
+def _download(task: Task, request: Request) -> Generator[Request, Any, Response]:
+    """Raises FetchError if there is no response."""
+    result = yield request
+    last = cast("Request", result.request)  # the request that redirects and retries have made of it
+    task.redirects, task.sent_at = redirects_of(last), last.meta.get("sent_at", 0)
+    if isinstance(result, Response):
+        task.http_status, task.size = result.status, len(result.body)
+        task.body_hash = short_hash(result.body) if result.body else ""
+        return result
+    error = fetch_error(result.value)
+    if error.reason is Reason.TOO_LARGE and "document_headers" in last.meta:
+        return Response(last.url, headers=last.meta["document_headers"], flags=[OVERSIZED])
+    raise error
+
+
+def _check_link(task: Task) -> Steps:
+    """Ask with HEAD, and again with GET if the server may just not understand that."""
+    for method in ("HEAD", "GET"):
+        meta = {"kind": RequestKind.LINK, "task": task, "stop_after": 0}
+        try:
+            response = yield from _download(task, own_request(task.url, meta, method))
+        except FetchError as error:
+            failure, is_final = error, error.reason not in (Reason.CONNECTION, Reason.MALFORMED)
+        else:
+            if 200 <= response.status < 300:
+                return Visit(task, Reason.OK)
+            failure, is_final = status_error(response), response.status < 400 or response.status in (404, 410)
+        if is_final:
+            break
+    return Visit(task, failure.reason, str(failure))
+
+
+def _unchanged(task: Task, stored: Page) -> Visit:
+    if stored.answer is Answer.FILE or stored.reason in outcomes.UNREAD_DOCUMENTS:
+        reason = stored.reason
+    else:
+        reason = Reason.NOINDEX if stored.answer is Answer.NOINDEX else Reason.UNCHANGED
+    return Visit(task, reason, answer=Page(stored.url), not_modified=True)
+
+
+def _unsuccessful(task: Task, error: FetchError, item: PageItem | None = None) -> Visit:
+    """The visit of a URL that gave no page to store. Some of the reasons for that remove a stored one."""
+    answer = Answer.MOVED_AWAY if isinstance(error, OutOfScopeError) else EVIDENCE.get(error.reason)
+    if task.is_diverted and answer is not Answer.GONE:
+        answer = None
+    detour = f"redirects to {item.url}: " if item and item.url != task.url else ""
+    return Visit(task, error.reason, f"{detour}{error}", Page(task.url, answer=answer) if answer else None)
+
+
+def _unread_document(item: PageItem) -> Page:
+    """Its validators spare the next run the download."""
+    return Page(item.url, answer=Answer.FILE, etag=item.etag, last_modified=item.last_modified)
+
+
+def _file(task: Task, item: PageItem) -> Page:
+    """A listed file belongs in the sitemap. A linked one does only if it is a document, unlike a feed."""
+    belongs = not task.listing.linked_from or looks_like_document(item.url, item.content_type)
+    page = Page(item.url, answer=Answer.FILE if belongs else Answer.OTHER, canonicals=item.canonicals)
+    page.content_type, page.robots = item.content_type, item.robots
+    page.digest = short_hash(item.content_type + item.robots)
+    if task.listing.sitemap and may_be_document(item.body):  # it was downloaded, to see whether it is one
+        page.etag, page.last_modified = item.etag, item.last_modified
+    return page
+
+
+def _links_of(item: PageItem) -> dict[str, Any]:
+    return {"links": item.links, "link_kinds": item.link_kinds}
+
+
+def item_of(response: Response, listed_url: str, options: Options, task: Task | None = None) -> PageItem:
+    """All that the headers tell of a page."""
+    url, robots_tags = urls.normalize(response.url), headers(response, "X-Robots-Tag")
+    googlebot_tags = [tag for tag in robots_tags if "googlebot" in tag.lower()]
+    return PageItem(
+        url,
+        listed_url,
+        response.body,
+        etag=_validator(response, "ETag"),
+        last_modified=_validator(response, "Last-Modified"),
+        canonicals=_header_canonicals(response, url),
+        refresh=_header_refresh(response, url),
+        content_type=header(response, "Content-Type"),
+        robots=header_directives(robots_tags, options.robots_agent) if robots_tags else "",
+        googlebot=header_directives(googlebot_tags, "googlebot") if googlebot_tags else "",
+        document_id_prefix=options.document_id_prefix or "",
+        tags=list(options.tags),
+        metadata=dict(options.metadata),
+        task=task,
+    )
+
+
+def _validator(response: Response, name: str) -> str:
+    """Keep only a value that can be sent back as it came."""
+    value = header(response, name)
+    return value if value.isascii() and value.isprintable() and len(value) <= 1000 else ""
+
+
+def _header_refresh(response: Response, url: str) -> str:
+    """The other page that a Refresh header leads to at once. HTML defines it as that meta element."""
+    if not (value := header(response, "Refresh")):
+        return ""
+    from sitecrawl.convert.html import extract  # slow to import, and this header is rare
+
+    opening = response.body[:50_000].decode(errors="replace")
+    page = f'<meta http-equiv=refresh content="{escape(value)}">{opening}'
+    target = urls.normal_or_empty(extract(page, url).refresh)
+    return "" if target == url else target
+
+
+def _header_canonicals(response: Response, url: str) -> list[str]:
+    found = []
+    for target, parameters in LINK_HEADER.findall(",".join(headers(response, "Link"))):
+        relation = RELATION.search(parameters)
+        if relation and "canonical" in (relation[1] or relation[2] or "").lower().split():
+            with suppress(ValueError):
+                found.append(urls.resolve(url, target))
+    return found

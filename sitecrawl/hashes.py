@@ -1,0 +1,59 @@
+"""Hashes of a page's text, by which its copies and the error notices of a site are found."""
+
+import hashlib
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+from sitecrawl import urls
+
+LINK_TARGET = re.compile(r"\]\([^\s)]*\)")
+YEAR = re.compile(r"(?:19|20)\d\d\b")
+# What stands before a year in any language: a weekday, the day and the month, in either order.
+DAY_AND_MONTH = re.compile(r"(?:[^\W\d]+\.?,? ){0,2}\d\d?\w{0,2}[.,]? (?:[^\W\d]+[.,]? ){0,3}$")
+# An id: a token with a digit in it, a hexadecimal number, or a jumble of letters that is no word.
+ID = re.compile(
+    r"(?<![A-Za-z_:./+=\\-])[A-Za-z_:./+=\\-]*+\d[\dA-Za-z_:./+=\\-]*"
+    r"|\b[a-fA-F]{6,}\b|\b(?:[a-z]*+[A-Z]++[a-z]++){3,}[A-Z]*\b|\b[A-Za-z]{16,}\b"
+)
+OPENING_WORDS, OPENING_CHARACTERS = 80, 1200  # the words run out first, so an id's length moves no cut
+
+
+def fingerprint_of(markdown: str, url: str) -> str:
+    """The same for copies of a page."""
+    # Links are absolute, so a copy's links to itself and to its own host differ from the original's.
+    neutral = markdown.replace(f"]({url}#", "](#").replace(f"]({urls.origin(url)}/", "](/")
+    return short_hash(neutral) if markdown.strip() else ""
+
+
+def opening_hash(markdown: str, url: str) -> str:
+    """The same for texts that begin alike but for ids, numbers, dates and their own address."""
+    opening = words_without_figures(markdown[:OPENING_CHARACTERS], url, OPENING_WORDS)
+    return short_hash(" ".join(opening)) if opening else ""
+
+
+def words_without_figures(text: str, url: str, count: int) -> list[str]:
+    """The first words of a text, with a 0 for each id, number and date."""
+    text = LINK_TARGET.sub("]", text)
+    for address in dict.fromkeys([url, path := urls.path(url), unquote(path)]):
+        if address != "/":
+            text = text.replace(address, "0")
+    return list(map(_without_ids, _without_dates(text).split(maxsplit=count)[:count]))
+
+
+def _without_dates(text: str) -> str:
+    parts, end = [], 0
+    for year in YEAR.finditer(text):
+        date = DAY_AND_MONTH.search(text, max(end, year.start() - 50), year.start())
+        parts.append(text[end : (date or year).start()])
+        end = year.end()
+    return "0".join([*parts, text[end:]])
+
+
+@lru_cache(maxsize=20_000)  # a site's words repeat, and the pattern is slow
+def _without_ids(word: str) -> str:
+    return ID.sub("0", word)
+
+
+def short_hash(content: str | bytes) -> str:
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]

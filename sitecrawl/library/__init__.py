@@ -1,1 +1,0 @@
-"""The parts of `sitecrawl.Site`, which the command and the servers use too."""

@@ -1,0 +1,203 @@
+"""The end of a run decides what is live: merges and removals, unless the guard holds them back.
+
+| A URL's last usable answer                   | Listed or linked*    | Only led to by one that is | Neither |
+|----------------------------------------------|----------------------|----------------------------|---------|
+| A page                                       | live                 | live                       | out     |
+| A page that is a copy, or has a canonical    | alias                | alias                      | out     |
+| A file                                       | file                 | file                       | out     |
+| A redirect to a page or file                 | alias                | alias                      | out     |
+| A redirect to what gave no usable answer     | as before, and stale | out                        | out     |
+| Gone, noindex, forbidden, moved away, other  | out                  | out                        | out     |
+
+*Or absent where that proves nothing. A failure is no answer: the last one stands, and the page is stale.
+What the guard holds back stays as it was, and is stale too.
+
+Pages are streamed. Only those that are related to one another are held in memory together.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+from sitecrawl import urls
+from sitecrawl.config import Options
+from sitecrawl.fetch.scope import Scope
+from sitecrawl.outcomes import CONFIRMED, Reason
+from sitecrawl.settle import guard
+from sitecrawl.settle.identity import Identities, Verdict, judge_alone, shares_content
+from sitecrawl.settle.standings import ANSWERED, Case, Standings, cases
+from sitecrawl.store import Answer, Listing, Page, RunRecord, SiteStore, State, batched
+from sitecrawl.store.plan import Plan
+from sitecrawl.store.records import PAGE_STATUS
+
+SAME_NOTICE = {"reason": Reason.UNAVAILABLE, "detail": "many pages answered with this one text"}
+AS_IF_UNANSWERED = {"answer": Answer.NONE, "reason": Reason.UNAVAILABLE, "fingerprint": "", "digest": ""}
+
+
+class Settlement:
+    def __init__(self, site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> None:
+        self._site, self._run, self._plan, self._options = site, run, plan, options
+        self._scope = Scope.of(options, plan)
+        self._related_urls = _related_urls(site)
+        self._related: dict[str, Case] = {}
+
+    def apply(self) -> int:
+        """Settle the site, and return how many pages the guard held back. Safe to repeat."""
+        site, related = self._site, self._related
+        established, checked, lost, to_write = 0, 0, set(), []
+        for case in self._cases():
+            established += case.is_established
+            checked += case.is_established and _was_checked(case.listing)
+            if case.url in self._related_urls:
+                related[case.url] = case
+            elif not case.is_routine:
+                to_write.append(case.url)
+                if _is_lost(case, judge_alone(case.now)):
+                    lost.add(case.url)
+        identities = self._judge(kept=set())
+        # A page that now redirects to a URL which failed has given no evidence yet.
+        unproven = {
+            url for url, case in related.items() if case.is_established and _leads_nowhere(identities, case)
+        }
+        lost |= {url for url, case in related.items() if _is_lost(case, identities.verdicts[url])} - unproven
+        notices = guard.overwritten(site)
+        held = lost | notices.keys()
+        is_mass = guard.is_too_many(len(held), established) or self._is_most_of_a_capped_run(held, checked)
+        if self._options.allow_mass_removal or not is_mass:
+            held, notices = set(), {}
+        held |= self._doubtful_winners(held, identities)
+        if notices:
+            to_write += self._refuse_notices(set(notices.values()))
+        self._keep_moved_pages(held, identities)
+
+        kept = held | unproven
+        if notices or kept & related.keys():
+            self._correct_outcomes(identities, only=unproven)
+            identities = self._judge(kept)
+        self._correct_outcomes(identities, only=related.keys() - kept)
+        standings = Standings(site, self._run, self._plan, self._options, identities)
+        why_kept = dict.fromkeys(unproven, Reason.REDIRECT_ERROR) | dict.fromkeys(held, Reason.HELD_BACK)
+        for batch in batched(chain(related.values(), self._cases(dict.fromkeys(to_write)))):
+            standings.write(batch, why_kept)
+        site.drafts.delete()
+        return len(held)
+
+    def _cases(self, urls: Iterable[str] | None = None) -> Iterator[Case]:
+        return cases(self._site, self._run, self._plan, urls)
+
+    def _judge(self, kept: set[str]) -> Identities:
+        site, related = self._site, self._related
+        pages = {url: case.stored if url in kept else case.now for url, case in related.items()}
+        for listing in site.listings.get_many(self._related_urls - related.keys(), ["reason"]).values():
+            if listing.reason == Reason.ROBOTS_TXT:
+                pages[listing.url] = Page(listing.url, reason=listing.reason, answer=Answer.FORBIDDEN)
+
+        def read(url: str, *columns: str) -> Page:
+            table = site.drafts if related[url].has_draft and url not in kept else site.pages
+            return table.get_many([url], columns)[url]
+
+        def is_alike(url: str, target: str) -> bool:
+            return shares_content(read(url, "title", "markdown"), read(target, "title", "markdown"))
+
+        def alternates_of(url: str) -> set[str]:
+            listing = related[url].listing
+            listed = (
+                listing.alternates if listing and listing.sitemap else related[url].stored.listed_alternates
+            )
+            links = [*(link for _, link in read(url, "hreflang").hreflang), *listed.split()[1::2]]
+            return set(map(urls.normal_or_empty, links))
+
+        return Identities(pages, is_alike, self._scope.allows_host, kept & related.keys(), alternates_of)
+
+    def _is_most_of_a_capped_run(self, held: set[str], checked: int) -> bool:
+        """Capped runs would otherwise lose a site to an outage, a few pages at a time."""
+        if not self._options.max_pages:
+            return False
+        answered = sum(map(_was_checked, self._site.listings.get_many(held, ["reason"]).values()))
+        return guard.is_most(answered, checked)
+
+    def _doubtful_winners(self, held: set[str], identities: Identities) -> set[str]:
+        """When pages collapse into one, as into a maintenance notice, that one's new text is as doubtful."""
+        winners = {identities.verdicts[url].alias_of for url in held & self._related.keys()} - {""}
+        return {url for url in winners if self._related[url].has_draft and self._related[url].is_established}
+
+    def _refuse_notices(self, openings: set[str]) -> list[str]:
+        """Each URL that answered with the notice has failed. Return the new, unrelated ones."""
+        site, run, new = self._site, self._run, []
+        for table in (site.pages, site.drafts):
+            for batch in table.batches(PAGE_STATUS, run=run.number):
+                notices = [page for page in batch if page.wording in openings]
+                if table is site.pages:
+                    notices = [page for page in notices if not page.is_established(run)]
+                    table.patch({page.url: AS_IF_UNANSWERED for page in notices})
+                    new += [page.url for page in notices]
+                site.listings.patch({page.url: SAME_NOTICE for page in notices})
+        self._related |= {case.url: case for case in self._cases(list(self._related))}
+        return [url for url in new if url not in self._related]
+
+    def _keep_moved_pages(self, held: set[str], identities: Identities) -> None:
+        """While a moved page's removal is held back, its new URL inherits its sources and so goes live."""
+        moves = {url: identities.verdicts[url].alias_of for url in held & self._related.keys()}
+        arrivals = Counter(moves.values())
+        for url, target in moves.items():
+            if target and arrivals[target] == 1 and not (case := self._related[target]).now.sources:
+                case.now = replace(case.now, sources=self._related[url].now.sources)
+
+    def _correct_outcomes(self, identities: Identities, only: Iterable[str]) -> None:
+        """For the URLs that turned out not to be pages of their own."""
+        related = self._related
+        found = {url: case.listing for url, case in related.items() if case.listing and case.listing.found_in}
+        answered = {url for url, listing in found.items() if listing.reason in (*ANSWERED, Reason.NOT_TEXT)}
+        counted, marks = set(), {}
+        for url in sorted(answered.intersection(only)):
+            now, winner = related[url].now, identities.verdicts[url].alias_of
+            if winner and identities.verdicts[winner].state == State.FILE:
+                marks[url] = {"reason": Reason.NOT_TEXT, "detail": winner}
+            elif winner in answered or winner in counted:
+                marks[url] = {"reason": Reason.DUPLICATE, "detail": winner}
+            elif winner:  # an unlisted page counts once, for the first URL that leads to it
+                reason = Reason.REDIRECTED if now.answer == Answer.REDIRECT else Reason.CANONICALIZED
+                marks[url] = {"reason": reason, "detail": winner}
+                counted.add(winner)
+            elif now.answer == Answer.REDIRECT and found[url].reason != Reason.NOT_TEXT:
+                end = identities.destination(url)
+                unreached = Reason.REDIRECT_ERROR if now.target in related else Reason.CAP
+                reason = end.reason if end and end.reason else unreached
+                marks[url] = {"reason": reason, "detail": f"refreshes to {now.target}"}
+            elif found[url].reason not in (*CONFIRMED, Reason.NOT_TEXT):
+                # A settlement that was killed has left its mark.
+                marks[url] = {"reason": now.reason, "detail": ""}
+        self._site.listings.patch(marks)
+
+
+def _related_urls(site: SiteStore) -> set[str]:
+    """The URLs that cannot be judged alone: they name another, are named by one, or have a copy."""
+    columns = ["target", "canonicals", "fingerprint"]
+    related: set[str] = set()
+    seen: set[int] = set()
+    shared: set[str] = set()
+    for page in chain(site.pages.scan(columns), site.drafts.scan(columns)):
+        if page.defers_to:
+            related |= {page.url, page.defers_to}
+        if page.fingerprint and (key := hash(page.fingerprint)) in seen:
+            shared.add(page.fingerprint)
+        elif page.fingerprint:
+            seen.add(key)
+    if shared:
+        for table in (site.pages, site.drafts):
+            related.update(page.url for page in table.scan(["fingerprint"]) if page.fingerprint in shared)
+    return related
+
+
+def _was_checked(listing: Listing | None) -> bool:
+    return listing is not None and listing.reason not in (Reason.NONE, Reason.CAP)
+
+
+def _is_lost(case: Case, verdict: Verdict) -> bool:
+    return case.is_established and verdict.state not in (State.LIVE, case.stored.state)
+
+
+def _leads_nowhere(identities: Identities, case: Case) -> bool:
+    end = identities.destination(case.url)
+    return bool(case.now.sources) and (end is None or end.answer == Answer.NONE)

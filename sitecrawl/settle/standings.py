@@ -1,0 +1,226 @@
+"""Reads what bears on each stored URL, and writes the verdict: its standing, content and earlier version."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from sitecrawl import outcomes
+from sitecrawl.config import Options
+from sitecrawl.outcomes import CONFIRMED, Reason
+from sitecrawl.settle.identity import Identities, Verdict, judge_alone
+from sitecrawl.store import (
+    Answer,
+    ChangeKind,
+    FileStatus,
+    Handling,
+    Listing,
+    Page,
+    Range,
+    RunRecord,
+    SiteStore,
+    State,
+    Version,
+    batched,
+)
+from sitecrawl.store.plan import FEED, Plan
+from sitecrawl.store.records import IN_THE_SITEMAP, PAGE_CONTENT, PAGE_SETTLED, PAGE_STATUS, version_key
+from sitecrawl.store.site import KEPT_RUNS
+
+LISTING_FACTS = ["handling", "sitemap", "linked_from", "ages_out", "reason", "alternates", "images"]
+ANSWERED = {*outcomes.INGESTED, Reason.DUPLICATE}
+MAX_ALIASES = 5000  # named in their winner's record; each of the others still names its winner
+VERSIONED = [each.name for each in fields(Version) if each.name in PAGE_CONTENT]
+REMOVED_BECAUSE = {
+    Answer.NOINDEX: Reason.NOINDEX,
+    Answer.FORBIDDEN: Reason.ROBOTS_TXT,
+    Answer.MOVED_AWAY: Reason.MOVED_AWAY,
+    Answer.FILE: Reason.NOT_TEXT,
+}
+
+
+@dataclass(slots=True)
+class Case:
+    """All that bears on one stored URL."""
+
+    stored: Page
+    now: Page  # the latest answer, with the sources that still lead to it
+    listing: Listing | None
+    has_draft: bool
+    is_established: bool  # an earlier run left it in the sitemap
+
+    @property
+    def url(self) -> str:
+        return self.stored.url
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether the run only confirmed a live page that stands by itself, which leaves nothing to write."""
+        page, listing = self.stored, self.listing
+        if self.now is not page or not listing or listing.reason not in CONFIRMED:
+            return False
+        was_related = page.aliases or page.canonical or page.canonical_fault or len(page.canonicals) > 1
+        is_found_as_before = (listing.found_in, listing.alternates, listing.images) == (
+            page.found_in,
+            page.listed_alternates,
+            page.listed_images,
+        )
+        return (
+            (page.state, page.answer) == (State.LIVE, Answer.PAGE)
+            and is_found_as_before
+            and bool(page.found_in)
+            and not (page.stale or was_related)
+        )
+
+
+def cases(site: SiteStore, run: RunRecord, plan: Plan, urls: Iterable[str] | None = None) -> Iterator[Case]:
+    """Of these URLs, or of all."""
+    has_drafts = site.drafts.count() > 0
+    chosen = (list(site.pages.get_many(keys, PAGE_STATUS).values()) for keys in batched(urls or ()))
+    for batch in site.pages.batches(PAGE_STATUS) if urls is None else chosen:
+        keys = [page.url for page in batch]
+        drafts = site.drafts.get_many(keys, PAGE_STATUS) if has_drafts else {}
+        listings = {
+            url: each for url, each in site.listings.get_many(keys, LISTING_FACTS).items() if each.handling
+        }
+        for page in batch:
+            now, listing = drafts.get(page.url, page), listings.get(page.url)
+            sources = plan.still_listed_by(page.sources)
+            if listing and listing.found_in:
+                source = plan.source_of(listing)
+                superseded = {FEED, plan.link_source} if listing.sitemap else set()
+                sources = sorted({*sources} - superseded | {source})
+            is_forbidden = listing and (listing.handling, listing.reason) == (
+                Handling.REFUSE,
+                Reason.ROBOTS_TXT,
+            )
+            if is_forbidden and now.answer != Answer.FORBIDDEN:
+                now = Page(page.url, run.number, Reason.ROBOTS_TXT, Answer.FORBIDDEN)
+            if sources != now.sources:
+                now = replace(now, sources=sources)
+            yield Case(page, now, listing, page.url in drafts, page.is_established(run))
+
+
+class Standings:
+    def __init__(
+        self, site: SiteStore, run: RunRecord, plan: Plan, options: Options, identities: Identities
+    ) -> None:
+        self._site, self._run, self._plan = site, run, plan
+        self._follows_links = options.follow_links
+        self._identities = identities
+        self._sitemaps_read = {
+            file.url for file in self._site.sitemaps.scan(["url"], run=self._run.number, status=FileStatus.OK)
+        }
+
+    def write(self, cases: list[Case], kept: Mapping[str, Reason]) -> None:
+        """The `kept` pages stay as they were, and are stale for that reason."""
+        site, number = self._site, self._run.number
+        puts, patches, dropped = [], {}, []
+        for case in cases:
+            stored, now = case.stored, case.now
+            if case.url in kept:
+                patches[case.url] = self._kept_values(case, kept[case.url])
+                continue
+            values = self._settled_values(case, self._identities.verdicts.get(case.url) or judge_alone(now))
+            is_ending = values["changed_in"] == number and values["change"] in (
+                ChangeKind.CHANGED,
+                ChangeKind.REMOVED,
+            )
+            if is_ending and stored.state == State.LIVE and case.is_established:
+                self._keep_version(stored)
+            # Nothing leads to it, and this run has not checked it.
+            is_idle = values["state"] == State.OUT and now.run != number and not now.sources
+            if is_idle and (
+                values["change"] != ChangeKind.REMOVED or values["changed_in"] <= number - KEPT_RUNS
+            ):
+                dropped.append(case.url)
+            elif is_idle and stored.answer != Answer.NONE:
+                puts.append(Page(case.url, now.run, **values))  # only the record of its removal stays
+            elif now.answer == Answer.FORBIDDEN != stored.answer:
+                puts.append(replace(now, **values))
+            elif case.has_draft:  # one at a time, as a page may have 15 MB
+                site.pages.put([replace(site.drafts.get_many([case.url])[case.url], **values)])
+            elif changes := {name: value for name, value in values.items() if getattr(stored, name) != value}:
+                patches[case.url] = changes
+        site.pages.put(puts)
+        site.pages.patch(patches)
+        if dropped:
+            site.pages.delete(url=dropped)
+
+    def _keep_version(self, stored: Page) -> None:
+        """A settlement that is repeated keeps the version of its first attempt."""
+        old, number = self._site.pages.get_many([stored.url], VERSIONED)[stored.url], self._run.number
+        content = {name: getattr(old, name) for name in VERSIONED}
+        self._site.versions.add(
+            [Version(version_key(old.url, number), old.url, stored.changed_in, number, **content)]
+        )
+
+    def _kept_values(self, case: Case, why: Reason) -> dict[str, Any]:
+        now, verdict = case.now, self._identities.verdicts.get(case.url) or Verdict()
+        checked = {"reason": Reason.NONE} | {
+            name: getattr(now, name) for name in ("run", "lastmod", "doubt", "soft_404s")
+        }
+        return checked | {"aliases": verdict.aliases[:MAX_ALIASES]} | self._staleness(case.stored, why)
+
+    def _settled_values(self, case: Case, verdict: Verdict) -> dict[str, Any]:
+        stored, listing, number = case.stored, case.listing, self._run.number
+        values = {name: getattr(stored, name) for name in PAGE_SETTLED} | vars(verdict)
+        is_live, was_live = verdict.state == State.LIVE, case.is_established and stored.state == State.LIVE
+        values["sources"] = case.now.sources if listing or verdict.state != State.OUT else []
+        values["aliases"] = verdict.aliases[:MAX_ALIASES]
+        if listing and listing.found_in:
+            values |= {
+                "found_in": listing.found_in,
+                "listed_alternates": listing.alternates,
+                "listed_images": listing.images,
+            }
+        if is_live or stored.stale:
+            values |= self._staleness(stored, self._why_stale(case) if is_live else Reason.NONE)
+        if verdict.state != stored.state and verdict.state in IN_THE_SITEMAP:
+            values["live_since"] = number
+        if was_live and not is_live:
+            values |= {
+                "change": ChangeKind.REMOVED,
+                "changed_in": number,
+                "why": self._why_removed(case, verdict),
+            }
+        elif was_live and case.now.digest != stored.digest:
+            values |= {"change": ChangeKind.CHANGED, "changed_in": number}
+        elif is_live and stored.state != State.LIVE:
+            values |= {"change": ChangeKind.NEW, "changed_in": number}
+        elif not is_live and stored.change == ChangeKind.NEW and stored.changed_in > self._run.since:
+            # Nobody has seen a page that this very run stored, unless it was live and removed before.
+            was_shown = self._site.versions.count(key=Range(f"{case.url} ", f"{case.url} ~")) > 0
+            values |= {
+                "change": ChangeKind.REMOVED if was_shown else ChangeKind.NONE,
+                "changed_in": number if was_shown else 0,
+            }
+        return values
+
+    def _staleness(self, stored: Page, why: Reason) -> dict[str, Any]:
+        changed_in = self._run.number if bool(why) != stored.stale else stored.stale_changed_in
+        return {"stale": bool(why), "why": why, "stale_changed_in": changed_in}
+
+    def _why_stale(self, case: Case) -> Reason:
+        """None for a page that this run has confirmed."""
+        now, listing = case.now, case.listing
+        is_confirmed = now.run == self._run.number and now.reason in outcomes.INGESTED
+        if not (is_confirmed or (listing and listing.reason in ANSWERED)):
+            if listing is None or (
+                listing.handling is Handling.REFUSE and listing.reason in (Reason.HOST, Reason.PATTERN)
+            ):
+                return Reason.UNCHECKED
+            return listing.reason or Reason.CAP
+        if listing and listing.found_in:
+            return Reason.NONE
+        plan = self._plan
+        has_left_sitemap = plan.source in now.sources and case.stored.found_in in self._sitemaps_read
+        is_unlinked = self._follows_links and now.sources == [plan.link_source]
+        return Reason.REMOVAL_WAITS if has_left_sitemap or is_unlinked else Reason.NONE
+
+    def _why_removed(self, case: Case, verdict: Verdict) -> Reason:
+        if verdict.state == State.ALIAS:
+            return Reason.ALIAS
+        end = self._identities.destination(case.url) or case.now
+        if end.answer in (Answer.GONE, Answer.OTHER):
+            return end.reason
+        return REMOVED_BECAUSE.get(end.answer, Reason.DELISTED)

@@ -1,0 +1,160 @@
+"""What a site's runs did: how each ended, what it changed, and what became of one URL."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sitecrawl.display import moment
+from sitecrawl.errors import Exit, SitecrawlError
+from sitecrawl.outcomes import Reason
+from sitecrawl.store import (
+    ChangeKind,
+    Listing,
+    Not,
+    Page,
+    Range,
+    RunRecord,
+    SitemapFile,
+    SiteStore,
+    State,
+    is_busy,
+)
+from sitecrawl.store.diffs import page_diff
+from sitecrawl.store.records import IN_THE_SITEMAP, RunKind
+from sitecrawl.values import Change, Explanation, Hop
+
+RESULTS = {Exit.OK: "ok", Exit.PARTIAL: "partial", Exit.FINDINGS: "findings", Exit.BUSY: "busy"}
+TOTALS = ("totalDiscovered", "totalFiltered", "totalIngested", "totalFailed")
+REPORTED = ("exitCode", *TOTALS, "durationMs", "message", "errors", "complete")
+
+
+def changes_in(site: SiteStore, runs: Range, *, diff: bool) -> Iterator[Change]:
+    for page in site.pages.scan(batch_size=50, changed_in=runs, change=Not(ChangeKind.NONE)):
+        text = page_diff(site, page, int(runs.above or 0)) if diff else None
+        if page.state == State.LIVE:
+            yield Change.from_record(page, diff=text)
+        else:
+            yield Change(
+                url=page.url,
+                change=page.change.value,
+                run=page.changed_in,
+                alias_of=page.alias_of or None,
+                reason=page.why.value or None,
+                why=page.why.meaning or None,
+                diff=text,
+            )
+
+
+def describe_runs(site: SiteStore) -> list[dict[str, Any]]:
+    """Newest first, as `sitecrawl runs --json` prints them."""
+    # Asked on both sides of the scan, or a run that begins or ends meanwhile would look killed.
+    was_held = is_busy(site)
+    runs = list(site.runs.scan(["open", "kind", "started_at", "finished_at", "options", "report"]))
+    is_held = was_held or is_busy(site)
+    return [_describe(run, is_running=run.open and is_held) for run in reversed(runs)]
+
+
+def describe_site(site: SiteStore) -> dict[str, Any]:
+    """As `sitecrawl sites --json` prints it. A site that was only built has no run."""
+    last = next(iter(describe_runs(site)), {})
+    return {
+        "site": site.name,
+        "pages": site.pages.count(state=State.LIVE),
+        **{key: last.get(key) for key in ("run", "result", "exitCode", "sitemapUrl", "startedAt")},
+    }
+
+
+def result_of(report: dict[str, Any]) -> str:
+    return Reason.INTERRUPTED if report["interrupted"] else RESULTS.get(report["exitCode"], "failed")
+
+
+def _describe(run: RunRecord, *, is_running: bool) -> dict[str, Any]:
+    # A resumed run still has the report of its first part.
+    report = run.report if run.finished_at and not is_running else {}
+    result = result_of(report) if report else "running" if is_running else "killed"
+    if report and run.kind is RunKind.FORGET:
+        # It crawled nothing: its report keeps the last crawl's figures only for report.html.
+        result, report = "forgot", {key: report[key] for key in ("durationMs", "message")}
+    return {
+        "run": run.number,
+        "result": result,
+        "success": result in ("ok", "forgot"),
+        "resumable": run.open and not is_running,
+        "sitemapUrl": run.options.get("url"),
+        "startedAt": moment(run.started_at),
+        "finishedAt": moment(run.finished_at) if report else None,
+        **{key: report.get(key) for key in REPORTED},
+    }
+
+
+STATES = {State.LIVE: "a live page", State.FILE: "a file", State.ALIAS: "an alias", State.OUT: "no page"}
+
+
+def explain(site: SiteStore, url: str) -> Explanation:
+    listing, page = site.listings.get(url), site.pages.get(url)
+    link_check = listing if listing and listing.is_link_check else None
+    listing = listing if listing and listing.handling else None
+    if listing or page:
+        facts = (_standing(page) if page else {}) | _outcome(listing)
+        hops = (listing.redirects if listing and not link_check else []) or (page.redirects if page else [])
+        return Explanation(url=url, redirects=[Hop(*hop) for hop in hops], **facts)
+    if file := site.sitemaps.get(url):
+        return _of_a_sitemap(file)
+    if link_check:
+        return _of_a_link_target(link_check)
+    raise SitecrawlError(f"{url} is not listed in the sitemaps of {site.name}, and was never fetched")
+
+
+def _outcome(listing: Listing | None) -> dict[str, Any]:
+    if listing is None:
+        return {"why": "not listed in the latest run"}
+    reason = listing.reason or Reason.INTERRUPTED
+    return {
+        "listed_in": listing.sitemap or "no sitemap",
+        "linked_from": "" if listing.linked_from == listing.url else listing.linked_from,
+        "lastmod": listing.lastmod,
+        "outcome": str(reason.outcome),
+        "reason": reason.value,
+        "why": reason.meaning,
+        "detail": listing.detail,
+    }
+
+
+def _standing(page: Page) -> dict[str, Any]:
+    stale = ", stale: the latest run could not confirm it" if page.stale else ""
+    because = f"{page.why}: {page.why.meaning}" if page.why else ""
+    return {
+        "http_status": page.http_status,
+        "fetched_at": page.fetched_at,
+        "in_the_store": STATES[page.state] + stale,
+        "removed_because": because if page.state in (State.ALIAS, State.OUT) else "",
+        "stale_because": because if page.state in IN_THE_SITEMAP else "",
+        "title": page.title,
+        "redirects_to": page.target,
+        "canonical": [url for url in page.canonicals if url != page.url or len(page.canonicals) > 1],
+        "canonical_fault": page.canonical_fault.value,
+        "alias_of": page.alias_of,
+        "aliases": page.aliases,
+        "last_change": f"{page.change} in run {page.changed_in}" if page.change else "",
+    }
+
+
+def _of_a_sitemap(file: SitemapFile) -> Explanation:
+    return Explanation(
+        url=file.url,
+        listed_in=file.parent,
+        sitemap=file.status.value,
+        entries=file.entries,
+        repairs=list(file.repairs),
+        reason=file.reason.value,
+        detail=file.detail,
+    )
+
+
+def _of_a_link_target(check: Listing) -> Explanation:
+    return Explanation(
+        url=check.url,
+        reason=check.link_reason.value,
+        why=f"only checked, as the target of a link: {check.link_reason.meaning or 'not checked yet'}",
+        detail=check.link_detail,
+        redirects=[Hop(*hop) for hop in check.redirects],
+    )

@@ -1,0 +1,71 @@
+"""Completes a crawl's arguments when it starts from something other than a URL."""
+
+from pathlib import Path
+from typing import Any
+
+from sitecrawl import urls
+from sitecrawl.config import OPTIONS, Options, load_options, site_of
+from sitecrawl.config.sitefile import read_site_file
+from sitecrawl.config.values import expand_home
+from sitecrawl.errors import SitemapError, StoreError, UsageError
+from sitecrawl.site.lookup import find_site
+from sitecrawl.store import open_store
+
+Arguments = dict[str, Any]
+
+
+def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
+    """Crawl what a local sitemap or URL list names. Without a URL, its first entry says which site it is."""
+    from sitecrawl.sitemaps import SitemapReader
+
+    path, options = Path(expand_home(path)), load_options(arguments)
+    base = urls.with_scheme(options.url) if options.url and arguments.get("url") else ""
+    try:
+        with path.open("rb") as file:
+            body = file.read(options.max_sitemap_bytes + 1)
+        entries = SitemapReader(body, base or path.absolute().as_uri(), max_bytes=options.max_sitemap_bytes)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except SitemapError as error:
+        raise UsageError(f"{path}: {error}") from None
+    if not (first := next((entry.loc for entry in entries if entry.valid), None)):
+        raise UsageError(f"{path} lists no http or https URL; if its locations are relative, give a url too")
+    return arguments | {
+        "url": arguments.get("url") or f"{urls.origin(first)}/",
+        "sitemap_file": path.absolute(),
+    }
+
+
+def as_last_run(arguments: Arguments) -> Arguments:
+    """Given a site's name and no URL, repeat its last crawl. Options that are given now still win."""
+    if arguments.get("url") or not arguments.get("site"):
+        return arguments
+    options = load_options(arguments)
+    if options.url and options.config and "url" in read_site_file(options.config)[0]:
+        return arguments
+    try:
+        saved = _last_options(options)
+    except (UsageError, StoreError):
+        if options.url:  # a first crawl, or one that will report on its store by itself
+            return arguments
+        raise
+    # SITECRAWL_URL is as good as an argument, unless it is another site's.
+    if options.url and site_of(options.url) == site_of(saved["url"]):
+        return arguments
+    repeated = {name: saved[name] for name in saved.keys() & OPTIONS.keys() - options.model_fields_set}
+    repeated |= {"site": saved["site"], "url": saved["url"]}
+    if path := saved.get("sitemap_file"):
+        return from_sitemap_file(Path(path), arguments | repeated)
+    return arguments | repeated
+
+
+def _last_options(options: Options) -> Arguments:
+    try:
+        with open_store(options.store_location, create=False) as store:
+            site = find_site(store, options.site_name)
+            crawls = [run.options for run in site.runs.scan(["options"]) if run.options.get("url")]
+    except UsageError as error:
+        raise UsageError(f"url is required, as there is no crawl to repeat: {error}") from None
+    if not crawls:
+        raise UsageError(f"url is required, as {site.name} has never been crawled")
+    return crawls[-1] | {"site": site.name}

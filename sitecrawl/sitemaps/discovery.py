@@ -1,0 +1,223 @@
+"""From a start URL to its sitemaps: which files to try, and what became of each. The spider fetches them."""
+
+import logging
+import re
+import shlex
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+
+from sitecrawl import urls
+from sitecrawl.errors import CertificateError, FetchError
+from sitecrawl.fetch.policy import Policy
+from sitecrawl.outcomes import Reason
+from sitecrawl.sitemaps.tree import Download, SitemapTree, hides_pages
+from sitecrawl.store import FileStatus, SitemapFile
+
+logger = logging.getLogger(__name__)
+
+USUAL_NAMES = (
+    "sitemap.xml",
+    "sitemap_index.xml",  # Yoast, Rank Math
+    "wp-sitemap.xml",  # WordPress
+    "sitemap-index.xml",  # Astro, Gatsby
+    "sitemap.xml.gz",
+    "sitemapindex.xml",
+    "sitemap/sitemap.xml",
+    "sitemap/sitemap-index.xml",
+    "sitemap.txt",
+    "sitemap.php",
+    "1_index_sitemap.xml",  # PrestaShop
+    "xmlsitemap.php",  # BigCommerce
+    "pub/sitemap.xml",  # Magento
+    "sitemap",
+)
+SITEMAP_NAME = re.compile(r"sitemap[^/]*/?$|\.(xml|gz|txt|rss|atom)($|\?)", re.IGNORECASE)
+NO_ANSWER = (Reason.CONNECTION, Reason.TIMEOUT, Reason.HOST_DOWN, Reason.PRIVATE_ADDRESS, Reason.MALFORMED)
+
+
+class Discovery:
+    def __init__(
+        self, policy: Policy, tree: SitemapTree, locate: Callable[[str], Awaitable[Download]]
+    ) -> None:
+        """`locate` tells where a URL leads, and its content type, without downloading it."""
+        self.tree = tree
+        self.start = ""  # the start URL, with its scheme
+        self.start_page = ""  # where links are followed from
+        self.searched = ""  # the origin at which sitemaps were looked for, unless the start URL was one
+        self.is_named = False  # whether its robots.txt named any
+        self._policy = policy
+        self._options = policy.options
+        self._locate = locate
+
+    async def attempts(self, addresses: list[str]) -> AsyncIterator[None]:
+        """Adds sitemaps to the tree, and yields whenever the caller is to read all that the tree holds."""
+        tree = self.tree
+        self.start = await self.with_scheme(addresses[0])
+        self.start_page = urls.origin(self.start) + "/"
+        self._policy.scope.start_at(self.start)
+        if self._options.sitemap_file:
+            tree.add_local(self._options.sitemap_file, self.start)
+            yield
+            return
+        for url in (self.start, *addresses[1:]):
+            async for _ in self._start_at(url):
+                yield
+        if tree.own_files:
+            async for _ in self._look_behind_our_own():
+                yield
+
+    @property
+    def has_something_to_crawl(self) -> bool:
+        """Links need no sitemap, but they do need a site that answers."""
+        own_host = self._policy.scope.allows_host  # a staging site's robots.txt may name the public sitemap
+        failed = [
+            file
+            for file in self.tree.files.values()
+            if file.status == FileStatus.FAILED and "://" in file.url and own_host(file.url)
+        ]
+        is_down = any(
+            file.reason in (*NO_ANSWER, Reason.ROBOTS_UNREACHABLE) or file.url == self.start
+            for file in failed
+        )
+        return self.tree.found or (self._options.follow_links and not is_down)
+
+    async def with_scheme(self, address: str) -> str:
+        """Give a bare domain the scheme that answers."""
+        if "://" in address:
+            return address
+        try:
+            await self._locate(urls.origin(f"https://{address}") + "/robots.txt")
+        except FetchError as error:
+            # A bad certificate must not make us drop TLS.
+            if error.reason in (Reason.CONNECTION, Reason.TIMEOUT) and not isinstance(
+                error, CertificateError
+            ):
+                if self._options.has_login:
+                    logger.warning("Not sending the login without https; to allow that, start at http://")
+                return urls.normalize(f"http://{address}")
+        return urls.normalize(f"https://{address}")
+
+    async def _start_at(self, start: str) -> AsyncIterator[None]:
+        self._policy.scope.start_at(start)
+        if urls.path(start) == "/":
+            home = await self.arrival(start)
+            also = [] if self._options.follow_links else [start]  # it may be a feed
+            steps = self._search(urls.origin(home.url if home else start) + "/", *also)
+        elif urls.path(start).lower() == "/robots.txt":
+            with suppress(FetchError):
+                self._policy.scope.start_at((await self._locate(start)).url)
+            steps = self._search(urls.origin(start) + "/")
+        elif start not in self.tree.files:
+            steps = self._start_at_file(start)
+        else:
+            return
+        async for _ in steps:
+            yield
+
+    async def arrival(self, page: str) -> Download | None:
+        """Where a page's redirects end, unless robots.txt forbids it. That host joins the scope."""
+        with suppress(FetchError):
+            await self._policy.robots.rules_for(page)
+            if not await self._policy.is_forbidden(page):
+                arrival = await self._locate(page)
+                self._policy.scope.start_at(arrival.url)
+                return arrival
+        return None
+
+    async def _start_at_file(self, start: str) -> AsyncIterator[None]:
+        """The start URL is a sitemap, or else a page whose folder is to be crawled."""
+        tree, is_sitemap_name = self.tree, SITEMAP_NAME.search(start)
+        arrival = await self.arrival(start) if self._options.follow_links and not is_sitemap_name else None
+        file, arrived = None, arrival.url if arrival else start
+        if not (arrival and "html" in arrival.content_type):  # or else it is downloaded once, as a page
+            file = tree.try_out(start, is_start=True)
+            yield
+            arrived = file.redirects_to or start
+            if file.reason != Reason.NOT_A_SITEMAP or is_sitemap_name:
+                tree.keep(file)
+            else:
+                tree.discard(file)
+            if file.reason != Reason.NOT_A_SITEMAP:
+                return
+        folder = "/" if is_sitemap_name else _folder(arrived)
+        if not is_sitemap_name:
+            self.start_page, self._policy.scope.folder = arrived, folder if folder != "/" else ""
+        async for _ in self._search(urls.origin(arrived) + folder):
+            yield
+        if file and not (tree.found or tree.own_files or self._options.follow_links):
+            tree.files.setdefault(start, file)
+
+    async def _search(self, base: str, *also: str) -> AsyncIterator[None]:
+        """The sitemaps that robots.txt names and, failing those, the first of the usual names."""
+        tree, self.searched = self.tree, urls.origin(base)
+        root = self.searched + "/"
+        if base != root:  # documentation hosts keep a sitemap in each project's folder
+            async for _ in self._guess([base + USUAL_NAMES[0]]):
+                yield
+        try:
+            for url in (await self._policy.robots.rules_for(root)).sitemaps:
+                self.is_named = True
+                tree.add(url)
+        except FetchError as error:
+            tree.add_failed(root + "robots.txt", error)
+        yield
+        if not (tree.found or tree.own_files):
+            async for _ in self._guess([*(root + name for name in USUAL_NAMES), *also]):
+                yield
+
+    async def _guess(self, candidates: list[str]) -> AsyncIterator[None]:
+        tree = self.tree
+        for url in (url for url in candidates if url not in tree.files):
+            file = tree.try_out(url)
+            yield
+            if file.status != FileStatus.FAILED or file.reason in (
+                *NO_ANSWER,
+                Reason.TOO_LARGE,
+                Reason.CUT_OFF,
+                Reason.EMPTIED,
+            ):
+                tree.keep(file)
+                if file.reason in NO_ANSWER or (file.status != FileStatus.FAILED and tree.found):
+                    return
+            elif url == candidates[0] and file.reason != Reason.NOT_FOUND:
+                # Storage buckets answer 403 for what is missing, but a 5xx may hide the real sitemap.
+                file.status = FileStatus.FAILED if file.http_status >= 500 else FileStatus.SKIPPED
+                tree.keep(file)
+            else:
+                tree.discard(file)
+
+    async def _look_behind_our_own(self) -> AsyncIterator[None]:
+        """Our own sitemap, once published, lists no new page. So it is read only if no other is found."""
+        tree = self.tree
+        for url in tree.history.roots_of(self.start):
+            tree.add_replaced(url)
+        yield
+        if not tree.found:
+            origin = urls.origin(tree.own_files[0].url)
+            async for _ in self._guess([f"{origin}/{name}" for name in USUAL_NAMES]):
+                yield
+        if not (tree.found or self._options.follow_links):
+            tree.read_own_files()
+            yield
+
+
+def why_none_was_read(start: str, files: list[SitemapFile]) -> str:
+    is_page = not SITEMAP_NAME.search(start)
+    suspects = (
+        file for file in files if not (is_page and (file.url, file.reason) == (start, Reason.NOT_A_SITEMAP))
+    )
+    if hidden := next((file for file in suspects if hides_pages(file) or file.http_status == 401), None):
+        cause = hidden.detail if hidden.url in hidden.detail else f"{hidden.url}: {hidden.detail}"
+        return f"no sitemap could be read: {cause}"
+    tried = f" ({files[0].url}: {files[0].detail})" if files else ""
+    return (
+        f"no sitemap was found for {start} in robots.txt or under the usual names{tried}: give its URL, or "
+        f"follow links: sitecrawl crawl {shlex.quote(start)} --follow-links (in Scrapy: -a follow_links=true)"
+    )
+
+
+def _folder(url: str) -> str:
+    path = urls.path(url).partition("#")[0].partition("?")[0]
+    folder, _, name = path.rpartition("/")
+    # People write example.com/docs for the folder /docs/.
+    return f"/{name}/" if name and not folder and "." not in name else folder + "/"

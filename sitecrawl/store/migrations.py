@@ -1,0 +1,226 @@
+"""Brings a store of an older format to today's. No other code knows an older format.
+
+The migrations that a store needs are first written into it, and each is struck off when it has ended. Each is
+safe to repeat, so after a kill the next command carries on.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from typing import ClassVar
+
+from sitecrawl import urls
+from sitecrawl.errors import SiteBusyError, StoreError
+from sitecrawl.hashes import opening_hash
+from sitecrawl.outcomes import Reason
+from sitecrawl.store.contract import FORMAT_VERSION, Range, Store
+from sitecrawl.store.lock import Lease, SiteLock, is_held
+from sitecrawl.store.records import (
+    Answer,
+    Draft,
+    Handling,
+    Hops,
+    Listing,
+    Page,
+    RunKind,
+    RunRecord,
+    SitemapFile,
+    Version,
+)
+from sitecrawl.store.site import SiteStore
+
+logger = logging.getLogger(__name__)
+
+MIGRATING = "/migration"  # whose lock keeps two processes from migrating at once; no site has this name
+
+
+@dataclass(slots=True)
+class PendingMigration:
+    TABLE: ClassVar[str] = "pending_migrations"
+
+    name: str
+
+
+def migrate(store: Store) -> None:
+    pending = store.table(PendingMigration, "")
+    if (version := store.format()) > FORMAT_VERSION:
+        raise StoreError(
+            f"the store at {store.location} has format {version}, and this sitecrawl reads up to "
+            f"{FORMAT_VERSION}: upgrade sitecrawl"
+        )
+    if version == FORMAT_VERSION and not pending.count():
+        return
+    _refuse_live_runs(store)
+    with _lock(store):
+        if (version := store.format()) < FORMAT_VERSION:
+            logger.info("Migrating %s from format %d to %d", store.location, version, FORMAT_VERSION)
+            pending.put(
+                [PendingMigration(step.__name__) for leads_to, step in MIGRATIONS if leads_to > version]
+            )
+            store.set_format(FORMAT_VERSION)  # which keeps an older sitecrawl out
+        for _, step in MIGRATIONS:
+            if pending.get(step.__name__):
+                step(store)
+                pending.delete(name=step.__name__)
+
+
+def _refuse_live_runs(store: Store) -> None:
+    """An older sitecrawl would go on writing its own format."""
+    for site in set(store.sites(Lease)) - {MIGRATING}:
+        leases = store.table(Lease, site)
+        for lease in leases.scan():
+            # The holder may also be a process like this one, which has just migrated the store.
+            if is_held(lease, leases) and store.format() < FORMAT_VERSION:
+                doing = "serves the HTTP API" if site.startswith("/") else f"holds {site}"
+                raise SiteBusyError(
+                    f"the store at {store.location} needs a migration to format {FORMAT_VERSION}, but an "
+                    f"older sitecrawl {doing} ({lease.holder}): wait for it to end, or stop it"
+                )
+
+
+@contextmanager
+def _lock(store: Store) -> Iterator[None]:
+    lock = SiteLock(SiteStore(store, MIGRATING))
+    while True:
+        try:
+            lock.acquire()
+            break
+        except SiteBusyError:
+            time.sleep(0.2)
+        except StoreError as error:
+            raise StoreError(
+                f"the store at {store.location} needs a migration to format {FORMAT_VERSION}: run "
+                f"`sitecrawl sites` on it once, as a user who may write to it ({error})"
+            ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _sites(store: Store) -> Iterator[SiteStore]:
+    return (SiteStore(store, name) for name in store.sites(RunRecord))
+
+
+# The migrations. Format 2 took over the rows of format 1 as they were, so a store of either needs them all.
+
+
+def add_columns(store: Store) -> None:
+    for record in (Page, Draft, Listing, SitemapFile, RunRecord, Version):
+        store.conform(record)
+
+
+def hash_openings(store: Store) -> None:
+    for site in _sites(store):
+        for batch in site.pages.batches(["markdown"], answer=Answer.PAGE, wording=""):
+            site.pages.patch({page.url: {"wording": opening_hash(page.markdown, page.url)} for page in batch})
+
+
+def name_doubts(store: Store) -> None:
+    for site in _sites(store):
+        for table in (site.pages, site.drafts):
+            table.update({"doubt": Reason.SOFT_404}, soft_404s=Range(above=0))
+
+
+@dataclass(slots=True)
+class _Finding:
+    TABLE: ClassVar[str] = "findings"
+
+    key: str
+    code: str = ""
+    url: str = ""
+    target: str = ""
+    detail: str = ""
+
+
+def complete_reports(store: Store) -> None:
+    """Format 1 kept only examples of a finding. They become its rows."""
+    for site in _sites(store):
+        runs, findings = [run for run in site.runs.scan() if run.report], site.table(_Finding)
+        if runs and ("hints" not in runs[-1].report or not findings.count()):
+            rows: list[_Finding] = []
+            for finding in runs[-1].report["findings"]:
+                code, examples = finding["code"], finding["examples"]
+                finding["partial"] |= finding["count"] > len(examples)
+                rows += (
+                    _Finding(f"{code} {number:010}", code, **each) for number, each in enumerate(examples, 1)
+                )
+            findings.put(rows)
+        for run in runs:
+            run.report = {"waiting": [], "hints": []} | run.report
+            run.kind = RunKind.FORGET if run.report["message"].startswith("Forgot ") else RunKind.CRAWL
+        site.runs.put(runs)
+
+
+def number_the_frontier(store: Store) -> None:
+    """A position was text: from "9" on for a refused URL, and past the run's cutoff for a capped one."""
+    for site in _sites(store):
+        cutoffs = [run.plan["cutoff"] for run in site.runs.scan(["plan"]) if run.plan.get("cutoff")]
+        cutoff = min([*cutoffs[-1:], "8"])
+        numbers = count(1)
+        for batch in site.listings.batches():
+            numbered = [(listing, next(numbers)) for listing in batch]
+            site.listings.put(
+                [_placed(*each, cutoff) for each in numbered if isinstance(each[0].position, str)]
+            )
+
+
+def _placed(listing: Listing, number: int, cutoff: str) -> Listing:
+    old, listing.position = str(listing.position), number
+    if old >= "9":
+        listing.handling = Handling.REFUSE
+    elif old > cutoff:
+        listing.handling, listing.reason, listing.position = Handling.CAP, Reason.CAP, 0
+    elif listing.detail == "not requested, as its lastmod has not moved":
+        listing.handling = Handling.SKIP
+    elif not listing.reason:
+        listing.queue = urls.host(listing.url)
+    return listing
+
+
+def drop_cutoffs(store: Store) -> None:
+    for site in _sites(store):
+        for run in site.runs.scan(["plan"]):
+            if "cutoff" in run.plan:
+                run.plan["has_frontier"] = bool(run.plan.pop("cutoff"))
+                site.runs.patch({run.number: {"plan": run.plan}})
+
+
+@dataclass(slots=True)
+class _LinkCheck:
+    TABLE: ClassVar[str] = "link_checks"
+
+    url: str
+    reason: Reason = Reason.NONE
+    detail: str = ""
+    redirects: Hops = field(default_factory=list)
+
+
+def merge_link_checks(store: Store) -> None:
+    for site in _sites(store):
+        positions = count((site.listings.highest("position") or 0) + 1)
+        for batch in site.table(_LinkCheck).batches():
+            known, listings = site.listings.get_many(check.url for check in batch), []
+            for check in batch:
+                listing = known.get(check.url) or Listing(check.url, handling=Handling.NONE)
+                listing.position, listing.redirects = listing.position or next(positions), check.redirects
+                listing.is_link_check = True
+                listing.link_reason, listing.link_detail = check.reason, check.detail
+                listings.append(listing)
+            site.listings.put(listings)
+    store.drop(_LinkCheck)
+
+
+# Each with the format that it leads to.
+MIGRATIONS: list[tuple[int, Callable[[Store], None]]] = [
+    (3, add_columns),
+    (3, hash_openings),
+    (3, name_doubts),
+    (3, complete_reports),
+    (3, number_the_frontier),
+    (3, drop_cutoffs),
+    (3, merge_link_checks),
+]
