@@ -62,7 +62,7 @@ class Popen(subprocess.Popen):
 
 
 # Takes the place of `subprocess` in sitecrawl.system.processes, so that the product's children are warm too.
-SUBPROCESS = SimpleNamespace(Popen=Popen)
+SUBPROCESS = SimpleNamespace(Popen=Popen, PIPE=subprocess.PIPE)
 
 
 def _can_fork(command, env):
