@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_snake
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
+from scrapy.extensions.corestats import CoreStats
 from scrapy.pipelines import ItemPipelineManager
 
 from sitecrawl import components, signals
@@ -34,9 +35,13 @@ class PipelineManager(ItemPipelineManager):
     async def open_spider_async(self) -> None:
         """The run comes first: if the site is busy, no pipeline of the project's is opened."""
         settings = self._crawler.settings
-        await self._run.open(
-            [path for path in SHAPING_PIPELINES if not components.is_enabled(settings, path)]
-        )
+        skipped = [path for path in SHAPING_PIPELINES if not components.is_enabled(settings, path)]
+        try:
+            await self._run.open(skipped)
+        except Exception:
+            if stats := self._crawler.get_extension(CoreStats):  # it trips over a spider that never opened
+                self._crawler.signals.disconnect(stats.spider_closed, scrapy_signals.spider_closed)
+            raise
         await super().open_spider_async()
 
     async def process_item_async(self, item: Any) -> Any:
