@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sitecrawl.convert.media import sniffed_kind
 from sitecrawl.outcomes import Reason
 
-VERSION = 2  # raise it when the same bytes give another result, so that stored pages are converted again
+VERSION = 3  # raise it when the same bytes give another result, so that stored pages are converted again
 
 # Why a response with status 200 is not the page that was asked for.
 

@@ -4,7 +4,9 @@ The migrations that a store needs are first written into it, and each is struck 
 safe to repeat, so after a kill the next command carries on.
 """
 
+import json
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,11 +16,12 @@ from typing import ClassVar
 
 from sitecrawl import urls
 from sitecrawl.errors import SiteBusyError, StoreError
-from sitecrawl.hashes import opening_hash
+from sitecrawl.hashes import opening_hash, short_hash
 from sitecrawl.outcomes import Reason
 from sitecrawl.store.contract import FORMAT_VERSION, Range, Store
 from sitecrawl.store.lock import Lease, SiteLock, is_held
 from sitecrawl.store.records import (
+    PAGE_CONTENT,
     Answer,
     Draft,
     Handling,
@@ -113,10 +116,22 @@ def add_columns(store: Store) -> None:
         store.conform(record)
 
 
-def hash_openings(store: Store) -> None:
+def rehash_pages(store: Store) -> None:
+    """Format 1 had no opening hash, and its digest covered the settings, so every page would seem changed."""
     for site in _sites(store):
-        for batch in site.pages.batches(["markdown"], answer=Answer.PAGE, wording=""):
-            site.pages.patch({page.url: {"wording": opening_hash(page.markdown, page.url)} for page in batch})
+        for table in (site.pages, site.drafts):
+            for batch in table.batches(answer=Answer.PAGE, fetched_at=""):  # format 2 dates every download
+                table.patch({page.url: _hashes(page) for page in batch})
+
+
+def _hashes(page: Page) -> dict[str, str]:
+    """As the pipelines compute them for a page with no structured data, which format 1 did not keep."""
+    names = [name for name in (*PAGE_CONTENT, "canonicals") if name not in ("markdown", "structured_data")]
+    described = json.dumps([[getattr(page, name) for name in names], []], sort_keys=True)
+    return {
+        "digest": short_hash(described + urls.without_sessions(page.markdown)),
+        "wording": opening_hash(page.markdown, page.url),
+    }
 
 
 def name_doubts(store: Store) -> None:
@@ -156,28 +171,29 @@ def complete_reports(store: Store) -> None:
 
 
 def number_the_frontier(store: Store) -> None:
-    """A position was text: from "9" on for a refused URL, and past the run's cutoff for a capped one."""
+    """A position was text. A capped URL's lay past the run's cutoff, and a refused one's began with 9."""
+    as_text, as_number = Range(above=""), Range(0, sys.maxsize)  # each matches only its own type
+    capped = {"position": 0, "handling": Handling.CAP, "reason": Reason.CAP}
     for site in _sites(store):
+        listings = site.listings
         cutoffs = [run.plan["cutoff"] for run in site.runs.scan(["plan"]) if run.plan.get("cutoff")]
-        cutoff = min([*cutoffs[-1:], "8"])
-        numbers = count(1)
-        for batch in site.listings.batches():
-            numbered = [(listing, next(numbers)) for listing in batch]
-            site.listings.put(
-                [_placed(*each, cutoff) for each in numbered if isinstance(each[0].position, str)]
-            )
+        cutoff = min([*cutoffs[-1:], "7"])
+        # "~" sorts after every position, and keeps SQLite from reading a bound as a number.
+        listings.update(capped, position=Range(f"{cutoff}~", "8~"), reason=Reason.NONE)
+        done = listings.scan(["url"], order="position", position=as_number)  # before a kill
+        numbers = count(max((listing.position for listing in done), default=0) + 1)
+        for batch in listings.batches(order="position", position=as_text):
+            listings.put([_numbered(listing, next(numbers)) for listing in batch])
 
 
-def _placed(listing: Listing, number: int, cutoff: str) -> Listing:
-    old, listing.position = str(listing.position), number
-    if old >= "9":
+def _numbered(listing: Listing, number: int) -> Listing:
+    if str(listing.position).startswith("9"):
         listing.handling = Handling.REFUSE
-    elif old > cutoff:
-        listing.handling, listing.reason, listing.position = Handling.CAP, Reason.CAP, 0
     elif listing.detail == "not requested, as its lastmod has not moved":
         listing.handling = Handling.SKIP
     elif not listing.reason:
         listing.queue = urls.host(listing.url)
+    listing.position = number
     return listing
 
 
@@ -217,7 +233,7 @@ def merge_link_checks(store: Store) -> None:
 # Each with the format that it leads to.
 MIGRATIONS: list[tuple[int, Callable[[Store], None]]] = [
     (3, add_columns),
-    (3, hash_openings),
+    (3, rehash_pages),
     (3, name_doubts),
     (3, complete_reports),
     (3, number_the_frontier),

@@ -13,6 +13,7 @@ from tests.website import Reply, canonical, html, redirect
 HERE = Path(__file__).parent
 SITE = "docs"
 ORIGIN = "http://docs.example"  # stands for the site's, whose port differs each time
+PRINTED_ORIGIN = "http://127.0.0.1:8000"  # the site's origin in printed.json
 
 
 def serve(website, edition):
@@ -28,14 +29,25 @@ def serve(website, edition):
 
 
 def load(location, origin=ORIGIN):
+    restore(HERE, location, {ORIGIN: origin})
+
+
+def dump_name(location):
+    return "mongodb.jsonl" if is_mongodb(location) else "sqlite.sql"
+
+
+def restore(folder, location, replacements):
+    """Make a store of the dump in a folder, with some of its strings replaced."""
+    text = (folder / dump_name(location)).read_text()
+    for old, new in replacements.items():
+        text = text.replace(old, new)
     if not is_mongodb(location):
         with closing(sqlite3.connect(location)) as db:
-            db.executescript((HERE / "sqlite.sql").read_text().replace(ORIGIN, origin))
+            db.executescript(f"PRAGMA synchronous = OFF; {text}")
         return
     with pymongo.MongoClient(location) as client:
         database = client.get_default_database()
-        for line in (HERE / "mongodb.jsonl").read_text().replace(ORIGIN, origin).splitlines():
-            name, kind, value = json_util.loads(line)
+        for name, kind, value in map(json_util.loads, text.splitlines()):
             if kind == "document":
                 database[name].insert_one(value)
             else:
