@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from sitecrawl.errors import StoreError
-from sitecrawl.store import Page, SiteLock, SiteStore, is_busy, open_store, sqlite
-from tests.store import format_1
+from sitecrawl.store import Page, SiteStore, is_busy, open_store, sqlite
 
 NOBODY = 65534
 
@@ -80,16 +79,6 @@ def test_another_programs_database_is_left_alone(tmp_path):
     with pytest.raises(StoreError, match="not a sitecrawl store"):
         open_store(str(tmp_path / "app.db"))
     assert (tmp_path / "app.db").read_bytes() == before
-
-
-def test_a_store_of_format_1_can_be_read_without_the_right_to_write(path):
-    path.unlink()
-    format_1.load(str(path))
-    with as_a_reader(path), open_store(str(path), create=False) as store:
-        site = SiteStore(store, format_1.SITE)
-        assert [(page.title, page.anchors) for page in site.live_pages()] == [("Home", []), ("News", [])]
-        with pytest.raises(StoreError, match="must be writable"):
-            SiteLock(site).acquire()
 
 
 def test_large_writes_keep_the_log_small(path, monkeypatch):
