@@ -126,8 +126,8 @@ class HttpClient(AiohttpDownloadHandler):
         proxy = request.meta.get("proxy") or ""
         if not self._is_tls_ready and (request.url.startswith("https") or proxy.startswith("https")):
             self._prepare_tls()
+        _through_proxy.set(bool(proxy))  # always, as a task inherits this from the download that started it
         if proxy:  # the proxy connects, so all that can be checked is the name
-            _through_proxy.set(True)
             await self._policy.addresses.check_name(urls.hostname(urls.normalize(request.url)))
         while True:  # each repeat uses up a connection from the pool, and a new one has no leftovers
             with suppress(LeftoverError):
