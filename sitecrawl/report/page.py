@@ -142,7 +142,7 @@ def _worst_problem(report: dict[str, Any]) -> Problem | None:
     if report["totalFiltered"] and not report["totalIngested"] and not report["totalFailed"]:
         reason = max(report["reasons"], key=report["reasons"].get)
         if reason in FILTER_FIXES or not findings:
-            title = f"Filtered as {reason}: {outcomes.REASONS[reason]}"
+            title = f"Filtered as {reason}: {MEANINGS[reason]}"
             fix = FILTER_FIXES.get(reason, LOOK_AT_THE_ROWS)
             return Problem(title, report["reasons"][reason], fix, "urls")
     if worst := next(iter(findings or report["findings"]), None):

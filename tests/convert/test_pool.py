@@ -137,6 +137,6 @@ def test_a_document_that_takes_too_much_memory_fails_alone(monkeypatch):
 
 
 def test_a_worker_starts_without_the_heavy_imports():
-    script = "import sys, sitecrawl.system.child_side, sitecrawl.convert.job; print(*sys.modules)"
+    script = "import sys, sitecrawl.system.processes, sitecrawl.convert.job; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"asyncio", "scrapy", "yaml"}.isdisjoint(modules)

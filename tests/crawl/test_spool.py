@@ -22,7 +22,7 @@ def test_rows_come_back_in_order_however_they_were_added(seed):
         sorter.add(sorted(batch) if seed % 2 else batch, chance.randrange(5000))
         rows += batch
     for _ in range(2):
-        assert [row for block in sorter.sorted() for row in block] == sorted(rows)
+        assert list(sorter.sorted()) == sorted(rows)
     sorter.close()
 
 

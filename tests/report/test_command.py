@@ -35,7 +35,7 @@ def test_both_files_are_written_from_the_store(filled, store_location, report, t
 def test_csv_has_a_row_for_each_listed_url(filled, store_location, report):
     filled.page("/a", title='One, "two"\r\nthree\x1b', listing={"lastmod": "2024-01-01"})
     filled.listing("/b", "not_found", detail="HTTP 404")
-    filled.listings([f"/c/{number}" for number in range(1200)], "")
+    filled.listings([f"/c/{number}" for number in range(1200)], "cap")
     filled.listing("/recheck", "unchanged", sitemap="")
     filled.report()
     code, output, _ = report("--csv", "--store", store_location)

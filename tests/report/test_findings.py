@@ -61,7 +61,7 @@ def test_a_redirect_is_a_finding_whatever_its_outcome(filled):
     for reason in ("duplicate", "not_found", "redirected"):
         filled.page(f"/{reason}", reason, answer=Answer.REDIRECT, state=State.ALIAS, target=at("/new"))
     out = {"answer": Answer.NONE, "state": State.OUT}
-    filled.page("/away", "host", {"detail": "redirects to https://example.org/"}, **out)
+    filled.page("/away", "host", {"redirects": [[301, "https://example.org/"]]}, **out)
     filled.page("/dropped", "pattern", {"detail": "dropped by a pipeline"}, **out)
     filled.page("/unlisted", listing={"sitemap": ""}, answer=Answer.REDIRECT, state=State.ALIAS)
     assert filled.found() == {

@@ -24,7 +24,7 @@ def test_hreflang_needs_a_return_link_and_a_self_reference(filled):
     filled.page("/en", hreflang=PAIR)
     filled.page("/de")
     filled.page("/fr", listing={"alternates": f"it {HOME}/capped"})
-    filled.listing("/capped", "")
+    filled.listing("/capped", "cap")
     assert hreflang_faults(filled) == {
         "/en": "the de version /de does not link back",
         "/fr": "the page does not name itself",
@@ -79,7 +79,7 @@ def test_linked_but_not_listed(filled):
     no_pages = ["/logo.PNG", "/a.pdf?v=1", "/feed/", "/cdn-cgi/l/email", "/gone", "https://[bad"]
     out_of_scope = ["/private/a", "/tags/a", "https://example.org/"]
     filled.page("/docs/", links="\n".join(map(at, missing + listed + no_pages + out_of_scope)))
-    filled.listing("/capped", "")
+    filled.listing("/capped", "cap")
     filled.site.pages.put([Page(at("/gone"), answer=Answer.GONE)])
     filled.site.set_robots_txt(HOME, "User-agent: *\nDisallow: /private/")
     assert filled.found(exclude=["/tags/"]) == {"unlisted": ["/hidden", "/item.php?id=1", "/os.path"]}
@@ -166,7 +166,7 @@ def test_orphans(filled):
     filled.link_check("/moved", "ok", redirects=[[301, at("/moved-to")]])
     assert filled.found(audit="seo", check_links=True)["orphan"] == ["/de", "/item?id=2", "/selfish"]
     assert "orphan" not in filled.found(check_links=True)
-    filled.listing("/capped", "")  # it might hold the links
+    filled.listing("/capped", "cap")  # it might hold the links
     assert "orphan" not in filled.found(audit="seo")
 
 
