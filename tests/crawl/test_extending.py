@@ -105,3 +105,13 @@ def test_allowed_domains_may_be_none_as_in_scrapy(website, crawl, project):
     url = website.url("/sitemap.xml")
     run([sys.executable, "-m", "scrapy", "crawl", "plain", f"-aurl={url}"], cwd=project)
     assert list(crawl.pages()) == ["/a"]
+
+
+@pytest.mark.parametrize("copy", ["replace(item)", "deepcopy(item)"])
+def test_a_pipeline_may_pass_on_a_copy_of_its_item(website, crawl, project, copy):
+    imports = "from copy import deepcopy\nfrom dataclasses import replace\n"
+    (project / "mine.py").write_text(imports + SPIDERS.replace("return item", f"return {copy}"))
+    website.publish(["/a"])
+    url = website.url("/sitemap.xml")
+    run([sys.executable, "-m", "scrapy", "crawl", "plain", f"-aurl={url}"], cwd=project)
+    assert crawl.pages()["/a"]["title"] == "PAGE /A"
