@@ -165,7 +165,7 @@ def complete_reports(store: Store) -> None:
                 )
             findings.put(rows)
         for run in runs:
-            run.report = {"waiting": [], "hints": []} | run.report
+            run.report |= {key: [] for key in ("waiting", "hints") if key not in run.report}
             run.kind = RunKind.FORGET if run.report["message"].startswith("Forgot ") else RunKind.CRAWL
         site.runs.put(runs)
 
