@@ -56,7 +56,7 @@ def azure_flags(azure):
 def kill_at(monkeypatch, location, number):
     """Make the store's write with that number end the command."""
     with open_store(location) as store:
-        owner, name = type(store), "prepare" if is_mongodb(location) else "write"
+        owner, name = type(store), "make_indexes" if is_mongodb(location) else "write"
     original, writes = getattr(owner, name), []
 
     def write(self, record, *arguments):
@@ -70,13 +70,12 @@ def kill_at(monkeypatch, location, number):
 
 def test_it_knows_every_table():
     known = {record.TABLE for record in forgetting.RECORDS} | {"notes", "leases", Job.TABLE}
+    known.add("pending_migrations")  # its rows belong to no site
     assert {record.TABLE for record in records()} == known
 
 
 @pytest.mark.parametrize(("site", "other"), [(SITE, "by-api"), ("by-api", SITE)])
 def test_nothing_of_the_site_stays_and_all_of_the_other_does(command, store_location, tmp_path, site, other):
-    with open_store(store_location) as store, SiteLock(SiteStore(store, SITE)):
-        pass  # migrates
     rows, files = rows_by_site(store_location), files_in(tmp_path / "out" / other)
     assert command("forget", "--yes", "--leave-remote", site=site)[0] == 0
     assert rows_by_site(store_location) == {other: rows[other]}
@@ -118,7 +117,7 @@ def test_it_refuses_a_site_that_is_busy_or_whose_server_is_not_named(command, st
     assert contents(store_location)[1]["pages"] == before
 
 
-@pytest.mark.parametrize("write", [3, 8, 17, 20])
+@pytest.mark.parametrize("write", [3, 8, 17, 19])
 def test_the_same_command_finishes_after_a_kill(command, store_location, tmp_path, monkeypatch, write):
     with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
         kill_at(patch, store_location, write)
