@@ -17,7 +17,7 @@ from sitecrawl.config import Options
 from sitecrawl.errors import StoppedError
 from sitecrawl.fetch.pacing import Health, Pacer
 
-SLOT_SECONDS = 5  # unless it is renewed, which frees those of a worker that died
+SLOT_SECONDS = 5  # an open request's slot expires unless it is renewed, so a dead worker's are freed
 
 # Every script goes by the clock of Redis, so those of the workers need not agree.
 PRELUDE = f"""
@@ -40,7 +40,7 @@ redis.call('ZADD', takers, now + 0.5, taker)
 redis.call('EXPIRE', takers, 1)
 redis.call('ZREMRANGEBYSCORE', takers, 0, now)
 redis.call('ZREMRANGEBYSCORE', slots, 0, now)
--- Without shares, the process that frees a slot would always be the first to take it again.
+-- Without shares, the crawl that frees a slot would always be the first to take it again.
 local share = math.ceil(limit / redis.call('ZCARD', takers))
 if held >= share or redis.call('ZCARD', slots) >= limit then return '0.01' end
 

@@ -29,7 +29,7 @@ from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import Range
 
 WATCH_SECONDS = 0.25
-MAX_PUT_OFF = 200  # URLs that a step remembers as put off
+MAX_PUT_OFF = 200  # of the URLs whose retry was left to a later turn, a step remembers so many
 
 
 class StepRun(Run):
@@ -43,17 +43,17 @@ class StepRun(Run):
         self._assignment, self._step, self._ticket = assignment, assignment.step, ticket
         self._positions = Range(self._step.above, self._step.up_to or None)
         self._pacer = cast("SharedPacer", policy.pacer)
-        self._began: tuple[float, float] | None = None  # to fetch, by the clock and in CPU time
+        self._began: tuple[float, float] | None = None  # when fetching began, by the clock and in CPU time
         self._is_turn_over = False
-        self._batches = 1  # into which the frontier is worth splitting
+        self._batches = 1  # how many the frontier is worth splitting into
         self._put_off: list[str] = self._step.memory.get("put_off", [])
         self._put_off_before = set(self._put_off)
         self._watcher: asyncio.Task[None] | None = None
 
     async def open(self, skipped_pipelines: Sequence[str]) -> None:
         await super().open(skipped_pipelines)
-        self._joins = self.session.plan.has_frontier
-        if self._joins:
+        self._has_frontier = self.session.plan.has_frontier  # an earlier turn has read the sitemaps
+        if self._has_frontier:
             self.policy.adopt(self.session.plan)
         self._pacer.recall(self._step.memory.get("pace", {}))
         self._watcher = asyncio.create_task(self._watch())
@@ -62,7 +62,7 @@ class StepRun(Run):
         return JoinedSession(self.options, self._ticket)
 
     async def rounds(self) -> AsyncIterator[list[Queue]]:
-        if self._joins:
+        if self._has_frontier:
             await self._catch_up()
         else:
             async for sample in self.spot_check():
@@ -81,7 +81,7 @@ class StepRun(Run):
             self._ticket.add_checked(len(visits))
 
     def conclude(self) -> Report | None:
-        """Only the lead ends the run. An error is left to the next try, if there is one."""
+        """Only the lead completes the run. An error ends the run only on the step's last try."""
         visited = self.dispatcher.visited
         with self.watching():
             if not self.error and not self.is_drained:
@@ -109,13 +109,14 @@ class StepRun(Run):
             return False
         if not meta.get("retry_times"):
             return not meta.get("redirect_urls")
-        # A retry that must wait long is put off too, but only once, as its count then starts anew.
+        # A retry with a long wait is put off too. That resets its count of retries, so it happens only once.
         if task.url in self._put_off_before or self._pacer.longest_wait() <= LONG_WAIT_SECONDS:
             return False
         self._put_off.append(task.url)
         return True
 
     async def _catch_up(self) -> None:
+        """Do again what an earlier turn kept only in memory, or may have left half done."""
         if self._step.is_lead:  # each URL that is added to the frontier is checked against robots.txt
             await self.load_robots({urls.origin(self.session.plan.start)})
         if self._step.is_lead and not self._step.turn:  # the first turn died, perhaps before its spot check

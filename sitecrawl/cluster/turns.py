@@ -11,8 +11,8 @@ LONG_WAIT_SECONDS = 1.0  # for a host; a step that must wait longer gives way to
 SHORT_TURN_SECONDS = 5.0
 BUSY_CPU_SHARE = 0.25
 TRIAL_SECONDS = 1.5  # of fetching, before the pace of a site is judged
-SLOW_PAGES_PER_SECOND = 10
-BATCH_PAGES_PER_SECOND = 25  # what a host must allow for each batch
+SLOW_PAGES_PER_SECOND = 10  # a site that gives fewer is not split into batches
+BATCH_PAGES_PER_SECOND = 25  # the throttle must allow so many for each batch
 MIN_BATCH_PAGES = 50
 MAX_BATCHES = 256
 
@@ -43,7 +43,7 @@ class Assignment:
 
     step: Step
     options: Options
-    seconds: float  # for starting pages
+    seconds: float  # after so many, it starts no further page
     is_repeat: bool  # a process may have died in this step
     is_last_try: bool
 
@@ -58,10 +58,10 @@ class Result:
 
 
 class Turn(NamedTuple):
-    """How the fetching of one process has gone so far."""
+    """How a turn's fetching has gone so far."""
 
     seconds: float
-    cpu_seconds: float
+    cpu_seconds: float  # of the whole process, which the worker's other turns share
     pages: int
     wait: float  # seconds until the host takes the next request
 

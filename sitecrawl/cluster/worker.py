@@ -7,10 +7,12 @@ import time
 import warnings
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
+from enum import StrEnum
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from celery import Task, chord, signals  # type: ignore[import-untyped]
+from celery.concurrency.thread import TaskPool  # type: ignore[import-untyped]
 from celery.exceptions import Ignore, Reject, SecurityWarning  # type: ignore[import-untyped]
 from redis.exceptions import LockError
 from redis.lock import Lock
@@ -20,15 +22,15 @@ from sitecrawl.cluster.keyring import Keyring
 from sitecrawl.cluster.ticket import LEAD, Ticket, abandon
 from sitecrawl.cluster.turns import Assignment, Result, Step
 from sitecrawl.config import Options
-from sitecrawl.errors import SitecrawlError
+from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.report.webhook import notify
-from sitecrawl.runner import Crawl, Runner
+from sitecrawl.runner import Crawl, Runner, trace_settings
 from sitecrawl.store import open_store
 
 logger = logging.getLogger(__name__)
-TRIES = 3
+TRIES = 3  # of a step that keeps failing
 RETRY_SECONDS = 1
-OUTAGE_TRIES = 8
+OUTAGE_TRIES = 8  # to reach Redis, before a step goes back to the queue
 STEP_SPIDER = "sitecrawl.cluster.spider.StepSpider"
 LOG_FORMAT = "%(asctime)s %(message)s"
 
@@ -51,7 +53,7 @@ def serve(keyring: Keyring, concurrency: int, redelivery: float) -> int:
     signals.worker_ready.connect(lambda **_: logger.info(greeting), weak=False)
     worker = broker.celery.Worker(
         hostname=f"sitecrawl-{os.getpid()}@{socket.gethostname()}",
-        pool_cls="threads",  # each only waits for its crawl in the runner
+        pool_cls=StepThreads,
         concurrency=concurrency,
         quiet=True,
         redirect_stdouts=False,
@@ -64,11 +66,26 @@ def serve(keyring: Keyring, concurrency: int, redelivery: float) -> int:
     return int(worker.exitcode or 0)
 
 
+class StepThreads(TaskPool):  # type: ignore[misc]
+    """Threads are enough, as each only waits for its crawl in the runner."""
+
+    def terminate_job(self, *_: object) -> NoReturn:
+        """Called on a second Ctrl-C, or SIGQUIT. A thread cannot be killed, so end as if the worker were."""
+        os._exit(Exit.FAILED)
+
+
 def _set_up_logging() -> None:
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from doing it
+    signals.setup_logging.connect(
+        lambda **_: None, weak=False
+    )  # with a receiver, Celery leaves logging alone
     warnings.simplefilter("ignore", SecurityWarning)  # as root, it asks for a --uid flag that we lack
     logging.basicConfig(format=LOG_FORMAT, force=True)
     logging.getLogger("sitecrawl").setLevel(logging.INFO)
+
+
+class TurnState(StrEnum):
+    BEGUN = "begun"
+    PASSED_ON = "passed on"  # what follows it is queued
 
 
 class UnwantedError(Exception):
@@ -94,7 +111,7 @@ class Delivery:
     """Redis delivers a step again when it is overdue, whether its worker is dead or merely slow.
 
     So a step runs under a lock, and a second copy keeps coming back until the first has ended or died.
-    Returning counts towards the step's chord; raising Ignore does not.
+    A task that returns counts as done in its chord, so one that has queued its next turn raises Ignore.
     """
 
     def __init__(
@@ -103,13 +120,13 @@ class Delivery:
         self._task, self._ticket, self._step, self._keyring = task, ticket, step, keyring
         self._runner = runner
         self._redelivery = redelivery
-        self._name = f"{task.request.id}:{step.turn}"
+        self._name = f"{task.request.id}:{step.turn}"  # under which Redis notes how far this turn came
 
     def handle(self) -> None:
         ticket, step = self._ticket, self._step
         if not ticket.is_wanted():
             return
-        if ticket.recall(self._name) == "passed on":
+        if ticket.recall(self._name) == TurnState.PASSED_ON:
             raise Ignore
         lock = ticket.lock(LEAD if step.is_lead else self._task.request.id, self._redelivery / 3)
         try:
@@ -126,7 +143,7 @@ class Delivery:
                 lock.release()
         if result.next:
             self._pass_on(result.next, result)
-            ticket.keep_for_a_day(self._name, "passed on")
+            ticket.keep_for_a_day(self._name, TurnState.PASSED_ON)
             raise Ignore
 
     def _attempt(self, lock: Lock) -> Result:
@@ -138,13 +155,13 @@ class Delivery:
             return Result()
         is_repeat = bool(step.failures or ticket.recall(self._name))
         is_last_try = step.failures + 1 == TRIES
-        ticket.keep_for_a_day(self._name, "begun")
+        ticket.keep_for_a_day(self._name, TurnState.BEGUN)
         assignment = Assignment(step, options, self._redelivery / 2, is_repeat, is_last_try)
-        trace = {name.upper(): value for name, value in (ticket.get("trace")[0] or {}).items()}
         crawl = Crawl(
             {"_assignment": assignment},
-            trace,
-            STEP_SPIDER,
+            settings=trace_settings(ticket.get("trace")[0] or {}),
+            spider=STEP_SPIDER,
+            resume_arguments={"_assignment": replace(assignment, is_repeat=True)},
             grace_seconds=0,
             on_tick=partial(self._hold, lock),
         )

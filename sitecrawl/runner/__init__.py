@@ -21,11 +21,12 @@ from sitecrawl.report.totals import Report, bare_report
 from sitecrawl.system.processes import Child
 
 TICK_SECONDS = 0.25
-HANG_SECONDS = 10  # of silence from a process that has crawls, or of not ending after the grace
+HANG_SECONDS = 10  # how long a process may be silent, and a stopped crawl may overrun its grace
+START_SECONDS = 60  # a new process may be silent for longer, as it does its imports
 ERRORS = {kind.exit_code: kind for kind in (UsageError, SiteBusyError)}
 
 
-# The messages. Each goes with the number of its crawl.
+# The messages between the two processes. Each is sent with the number of its crawl.
 
 
 class Start(NamedTuple):
@@ -41,7 +42,7 @@ class Stop(NamedTuple):
 class Progress(NamedTuple):
     checked: int
     planned: int
-    durations: list[tuple[str, float]]  # since the last message, each as a histogram's name and seconds
+    durations: list[tuple[str, float]]  # a histogram's name and seconds, for each new sitemap or page
 
 
 class Ended(NamedTuple):
@@ -51,9 +52,9 @@ class Ended(NamedTuple):
 
 
 class ProcessLostError(SitecrawlError):
-    def __init__(self, ending: str, *, was_shared: bool) -> None:
+    def __init__(self, ending: str, *, was_alone: bool) -> None:
         super().__init__(f"the crawl's process died: it {ending}. The same crawl resumes its run")
-        self.was_shared = was_shared
+        self.was_alone = was_alone  # so no other crawl can be at fault
 
 
 @dataclass
@@ -61,19 +62,20 @@ class Crawl:
     arguments: Mapping[str, Any]  # the spider's
     settings: Mapping[str, Any] = field(default_factory=dict)  # Scrapy's, for this crawl alone
     spider: str = "sitecrawl.spiders.sitemap.SitemapSpider"
+    resume_arguments: Mapping[str, Any] = field(default_factory=dict)  # added if it is moved to a new process
     stop: threading.Event = field(default_factory=threading.Event)  # set this to wind it down
-    grace_seconds: float = 5  # for the downloads that are then under way
+    grace_seconds: float = 5  # how long it then waits for the downloads under way
     on_progress: Callable[[Progress], None] = lambda _: None
     on_tick: Callable[[], None] = lambda: None  # if this raises, the crawl is stopped, and `run` raises that
 
 
 class Runner:
-    """Any number of threads may each run a crawl. A caller limits them by the size of its thread pool."""
+    """`run` blocks, so a caller runs several crawls at once from as many threads."""
 
     def __init__(
         self, settings: Mapping[str, Any] = {}, environment: Mapping[str, str] | None = None
     ) -> None:
-        """Scrapy's settings for every crawl, and the process's environment if that is not to be ours."""
+        """`settings` are Scrapy's, for every crawl. Without an `environment`, the child inherits ours."""
         self._new_process = partial(CrawlProcess, settings, environment)
         self._shared: CrawlProcess | None = None
         self._lock = threading.Lock()
@@ -89,13 +91,13 @@ class Runner:
         try:
             return process.run(crawl)
         except ProcessLostError as lost:
-            if not lost.was_shared:
+            if lost.was_alone:
                 raise
         with closing(self._new_process()) as alone:
-            return alone.run(crawl)
+            return alone.run(replace(crawl, arguments={**crawl.arguments, **crawl.resume_arguments}))
 
     def report(self, crawl: Crawl, options: Options) -> Report:
-        """Like `run`, but a crawl that ends without a report gets one too."""
+        """Like `run`, but a crawl that fails or is stopped before it has a report gets a bare one."""
         started_at = time.time()
         try:
             if report := self.run(crawl):
@@ -110,83 +112,91 @@ class Runner:
             self._shared.close()
 
 
+def trace_settings(headers: Mapping[str, str]) -> dict[str, str]:
+    """Make a crawl part of its caller's trace, by the settings TRACEPARENT and TRACESTATE."""
+    return {name.upper(): value for name, value in headers.items()}
+
+
 def failure_report(options: Options, error: SitecrawlError, started_at: float) -> Report:
     return bare_report(options, str(error), started_at) | {"exitCode": int(error.exit_code)}
 
 
 class CrawlProcess:
-    """Our side of one child. `runner.process` has the other."""
+    """The parent's side of one child process. `runner.process` has the child's."""
 
     def __init__(self, settings: Mapping[str, Any], environment: Mapping[str, str] | None) -> None:
         self.is_alive = True
         self._child = Child("sitecrawl.runner.process:serve", environment)
         self._connection = Connection(self._child.socket.detach())
         self._sending = threading.Lock()
-        self._inboxes: dict[int, SimpleQueue[Progress | Ended]] = {}  # by the crawl's number
         self._numbers = count()
-        self._heard_at: float | None = None  # None until it has started
-        self._was_shared = False
+        self._inboxes: dict[int, SimpleQueue[Progress | Ended]] = {}  # by the crawl's number
+        self._lost: list[int] = []  # the crawls that were in the child when it died
         self._send(dict(settings))
-        threading.Thread(target=self._receive, name="runner", daemon=True).start()
+        threading.Thread(target=self._watch, name="runner", daemon=True).start()
 
     def run(self, crawl: Crawl) -> Any:
         number = next(self._numbers)
-        if self._heard_at and not self._inboxes:  # it has been silent for lack of work
-            self._heard_at = time.monotonic()
         self._inboxes[number] = SimpleQueue()
         try:
             self._send((number, Start(crawl.spider, crawl.arguments, crawl.settings)))
             try:
                 ended = self._wait(number, crawl)
-            except ProcessLostError:
-                raise
             except BaseException:  # Ctrl-C, or what `on_tick` raised
                 crawl.stop.set()
                 self._wait(number, replace(crawl, on_tick=lambda: None))
                 raise
         finally:
             del self._inboxes[number]
-        if ended.error:
+        if ended is None and not crawl.stop.is_set():
+            raise ProcessLostError(self._child.ending, was_alone=self._lost == [number])
+        if ended and ended.error:
             raise ERRORS.get(ended.exit_code, SitecrawlError)(ended.error)
-        return ended.result
+        return ended.result if ended else None
 
     def close(self) -> None:
         self._child.close()
 
-    def _wait(self, number: int, crawl: Crawl) -> Ended:
-        inbox, stopped_at = self._inboxes[number], None
+    def _wait(self, number: int, crawl: Crawl) -> Ended | None:
+        """Wait for the crawl to end. Return None if the child dies first."""
+        inbox, kill_at = self._inboxes[number], None
         while self.is_alive or not inbox.empty():
+            crawl.on_tick()
+            if crawl.stop.is_set():
+                if kill_at is None:
+                    self._send((number, Stop(crawl.grace_seconds)))
+                    kill_at = time.monotonic() + crawl.grace_seconds + HANG_SECONDS
+                elif time.monotonic() > kill_at:
+                    self.close()
             with suppress(Empty):
                 if isinstance(message := inbox.get(timeout=TICK_SECONDS), Ended):
                     return message
                 crawl.on_progress(message)
-            crawl.on_tick()
-            now = time.monotonic()
-            if crawl.stop.is_set() and stopped_at is None:
-                self._send((number, Stop(crawl.grace_seconds)))
-                stopped_at = now
-            will_not_stop = stopped_at and now - stopped_at > crawl.grace_seconds + HANG_SECONDS
-            holds_up_others = (
-                self._heard_at and now - self._heard_at > HANG_SECONDS and len(self._inboxes) > 1
-            )
-            if will_not_stop or holds_up_others:
-                self.close()
-        if crawl.stop.is_set():
-            return Ended()
-        raise ProcessLostError(self._child.ending, was_shared=self._was_shared)
+        return None
 
     def _send(self, message: object) -> None:
-        with self._sending, suppress(OSError):  # if the child is gone, `_receive` notices
+        with self._sending, suppress(OSError):  # if the child is gone, `_watch` notices
             self._connection.send(message)
 
-    def _receive(self) -> None:
-        with suppress(EOFError, OSError):
-            while True:
+    def _watch(self) -> None:
+        try:
+            with suppress(EOFError, OSError):
+                self._deliver_messages()
+        finally:
+            self._lost = list(self._inboxes)
+            self.close()
+            with self._sending:
+                self._connection.close()
+            self.is_alive = False
+
+    def _deliver_messages(self) -> None:
+        """Return when the child hangs and that holds up several crawls. A lone one may take its time."""
+        patience: float = START_SECONDS  # counted down in ticks, so that a suspended machine uses none
+        while patience > 0 or len(self._inboxes) < 2:
+            if self._connection.poll(TICK_SECONDS):
                 number, message = self._connection.recv()
-                self._heard_at = time.monotonic()
+                patience = HANG_SECONDS
                 if inbox := self._inboxes.get(number):
                     inbox.put(message)
-        self.close()
-        with self._sending:
-            self._connection.close()
-        self._was_shared, self.is_alive = len(self._inboxes) > 1, False
+            elif self._inboxes:  # an idle child sends nothing
+                patience -= TICK_SECONDS

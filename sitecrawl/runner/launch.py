@@ -22,7 +22,7 @@ SUMMARY_LEVELS = {Exit.OK: logging.INFO, Exit.FAILED: logging.ERROR}
 
 
 class _CurrentStderr:
-    """The progress bar replaces sys.stderr, to print above itself."""
+    """Looks up sys.stderr for each line, since the progress bar replaces it to print above itself."""
 
     def write(self, text: str) -> None:
         sys.stderr.write(text)
@@ -57,6 +57,12 @@ def speak_plainly(settings: Settings, message_format: str = "%(message)s") -> No
     logging.getLogger("sitecrawl").setLevel(logging.WARNING if sys.stderr.isatty() else logging.INFO)
 
 
+def quieten_scrapy(settings: Settings) -> None:
+    """Make no log record for each request if none is shown. Call this after Scrapy has set up logging."""
+    if not settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
+        logging.getLogger("scrapy").setLevel(logging.WARNING)
+
+
 def _is_given(settings: Settings, name: str) -> bool:
     return (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["default"]
 
@@ -80,8 +86,7 @@ def run_spider(
 
 def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mapping[str, Any]) -> Crawler:
     """Run a crawler to its end. What kept it from starting is raised, not merely logged."""
-    if not crawler.settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
-        logging.getLogger("scrapy").setLevel(logging.WARNING)  # spares making a record for each request
+    quieten_scrapy(crawler.settings)
     errors: list[BaseException | None] = []
     crawling = process.crawl(crawler, **arguments)
     if isinstance(crawling, Deferred):

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NoReturn
 
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
@@ -18,44 +20,73 @@ from sitecrawl import signals
 from sitecrawl.addon import Addon
 from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.crawl.dispatch import Dispatcher
-from sitecrawl.errors import Exit, SitecrawlError, describe_error
+from sitecrawl.errors import SitecrawlError, UsageError, describe_error
 from sitecrawl.extensions.telemetry import Stopwatch
 from sitecrawl.report.telemetry import Timing
 from sitecrawl.runner import TICK_SECONDS, Ended, Progress, Start, Stop
-from sitecrawl.runner.launch import project_settings, result_of, speak_plainly
+from sitecrawl.runner.launch import project_settings, quieten_scrapy, result_of, speak_plainly
 
 logger = logging.getLogger(__name__)
+
+MAX_THREADS = 256  # for blocking calls; each is started when it is first needed
+LOOKUP_THREADS = 16  # uvloop resolves names in a pool of its own
 
 _current_crawler: ContextVar[Crawler] = ContextVar("current_crawler")
 
 
 def serve(parent: Connection) -> None:
-    # A service manager signals us too, but it is the parent that winds the crawls down.
+    # A service manager may signal every process, but it is for the parent to wind the crawls down.
     signal.signal(signal.SIGTERM, lambda *_: None)
     settings = project_settings(parent.recv() | {"SITECRAWL_PROGRESS_BAR": False})
     _name_sites_in_the_log()
-    speak_plainly(settings, "%(site)s%(message)s")
+    try:
+        speak_plainly(settings, "%(site)s%(message)s")
+    except UsageError as error:
+        _refuse_every_crawl(parent, error)
     process = AsyncCrawlerProcess(settings)
-    if not settings.getbool("LOG_INSTALL_ROOT_HANDLER"):
-        logging.getLogger("scrapy").setLevel(logging.WARNING)
+    quieten_scrapy(settings)
     loop, crawls = asyncio.get_event_loop(), Crawls(process, parent)
+    _raise_limits(loop)
 
     def listen() -> None:
-        with suppress(EOFError, OSError):
-            while True:
-                loop.call_soon_threadsafe(crawls.obey, *parent.recv())
+        try:
+            with suppress(EOFError, OSError):
+                while True:
+                    loop.call_soon_threadsafe(crawls.obey, *parent.recv())
+        except Exception:
+            logger.exception("Cannot read the arguments of a crawl")
+            os._exit(1)  # or the parent would wait for that crawl for ever
 
     threading.Thread(target=listen, daemon=True).start()
     process.start(stop_after_crawl=False, install_signal_handlers=False)
 
 
+def _refuse_every_crawl(parent: Connection, error: UsageError) -> NoReturn:
+    while True:
+        number, _ = parent.recv()
+        parent.send((number, Ended(error=str(error), exit_code=error.exit_code)))
+
+
+def _raise_limits(loop: asyncio.AbstractEventLoop) -> None:
+    """The defaults suit one crawl. Here, one crawl's slow name server or webhook would hold up the rest."""
+    loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
+    os.environ.setdefault("UV_THREADPOOL_SIZE", str(LOOKUP_THREADS))
+    with suppress(ImportError, ValueError):  # Windows has no such limit, and macOS may refuse
+        import resource
+
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+
 class Crawls:
+    """Starts and stops crawlers as the parent says, and tells it how they fare."""
+
     def __init__(self, process: AsyncCrawlerProcess, parent: Connection) -> None:
         self._process = process
         self._parent = parent
         self._converters = ConverterPool(is_shared=True)
         self._tasks: dict[int, asyncio.Task[None]] = {}  # by the crawl's number
-        self._abort_at: dict[int, float] = {}  # for those that are to stop
+        self._abort_at: dict[int, float] = {}  # when a stopping crawl gives up its downloads
 
     def obey(self, number: int, message: Start | Stop) -> None:
         if isinstance(message, Start):
@@ -68,9 +99,9 @@ class Crawls:
             ended = Ended(await self._crawl(number, start))
         except SitecrawlError as error:
             ended = Ended(error=str(error), exit_code=error.exit_code)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             logger.exception("Internal error")
-            ended = Ended(error=describe_error(error), exit_code=Exit.FAILED)
+            ended = Ended(error=describe_error(error))
         del self._tasks[number]
         self._abort_at.pop(number, None)
         self._parent.send((number, ended))
@@ -84,7 +115,7 @@ class Crawls:
         while not crawling.done():
             self._parent.send((number, meter.read()))  # which also shows the parent that we do not hang
             await asyncio.wait([crawling], timeout=TICK_SECONDS)
-            if number in self._abort_at and meter.has_started:  # Scrapy cannot stop an engine before that
+            if number in self._abort_at and meter.can_be_stopped:
                 stopping = stopping or asyncio.create_task(crawler.stop_async())
                 if time.monotonic() >= self._abort_at[number]:
                     await crawler.signals.send_catch_log_async(signals.downloads_aborted)
@@ -103,7 +134,8 @@ class Meter:
         crawler.signals.connect(self._begin, scrapy_signals.spider_opened)
 
     @property
-    def has_started(self) -> bool:
+    def can_be_stopped(self) -> bool:
+        """Scrapy ignores a stop that comes before its engine runs."""
         return self._dispatcher is not None and (self._crawler.engine.running or not self._crawler.crawling)
 
     def read(self) -> Progress:
@@ -118,6 +150,7 @@ class Meter:
 
 
 def _name_sites_in_the_log() -> None:
+    """Give each log record a `site`, as the lines of several crawls are mixed."""
     make_record = logging.getLogRecordFactory()
 
     def with_site(*arguments: Any, **named: Any) -> logging.LogRecord:

@@ -29,7 +29,7 @@ MAX_NESTING = 16
 INT32 = 2**31 - 1
 UNFIT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 JSON_TYPE = re.compile(r"\s*(application|text)/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
-# Shown in /docs. Only its URL names a site, so it crawls whatever URL is put in.
+# Shown in /docs. It has no host or prefix but its URL's, so it works with any URL that is put in.
 EXAMPLE: dict[str, Any] = {"sitemapUrl": "https://example.com/sitemap.xml", "maxPages": 50}
 
 
@@ -147,7 +147,7 @@ def options_for(request: IngestionRequest, server: Options) -> Options:
     arguments = {
         name: value
         for name, value in arguments_of(server).items()
-        if name not in (*OF_ONE_SITE, "config", "api_key")  # declared pages stay behind with config
+        if name not in (*OF_ONE_SITE, "config", "api_key")  # `config` would bring its declared pages
     }
     arguments |= request.model_dump(exclude_none=True)
     arguments["allow_private_hosts"] = bool(server.allow_private_hosts)  # None would leave it to the URL

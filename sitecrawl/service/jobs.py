@@ -14,7 +14,7 @@ from sitecrawl.config import PREFIX, Options
 from sitecrawl.errors import SiteBusyError, SitecrawlError, StoreError
 from sitecrawl.report.telemetry import Metrics
 from sitecrawl.report.totals import Report
-from sitecrawl.runner import Crawl, Progress, Runner
+from sitecrawl.runner import Crawl, Progress, Runner, trace_settings
 from sitecrawl.service.body import arguments_of
 from sitecrawl.service.records import OPEN, Job, JobRecords, JobState, job_result, new_id
 
@@ -32,7 +32,7 @@ class OpenJob:
     job: Job
     options: Options
     trace: dict[str, str]  # the caller's traceparent and tracestate
-    run: Future[Report | None] = field(default_factory=Future)  # its place in the queue, and then its report
+    run: Future[Report | None] = field(default_factory=Future)  # cancelling this takes it out of the queue
     is_stopping: threading.Event = field(default_factory=threading.Event)
     stopped_as: JobState = JobState.INTERRUPTED
     ended: asyncio.Event = field(default_factory=asyncio.Event)
@@ -49,7 +49,7 @@ class Jobs:
         self._records = records
         self._capacity = max_running + max_waiting
         self._threads = ThreadPoolExecutor(max_running, "job")
-        # Our variables are in each job's options already, less those that a caller's site must not get.
+        # The child would read our variables anew, and so give the server's login to a caller's site.
         self._runner = Runner(environment={k: v for k, v in os.environ.items() if not k.startswith(PREFIX)})
         self._open: dict[str, OpenJob] = {}
         self._unsaved: dict[str, Job] = {}  # these ended while the store was down
@@ -105,7 +105,7 @@ class Jobs:
     async def close(self) -> None:
         self._is_closing = True
         open_jobs = list(self._open.values())
-        for open_job in reversed(open_jobs):  # the waiting ones first, or they would take the others' places
+        for open_job in reversed(open_jobs):  # newest first, or a waiting job would start in a freed thread
             open_job.stop()
         for open_job in open_jobs:
             await open_job.ended.wait()
@@ -129,7 +129,7 @@ class Jobs:
         if report:
             self.metrics.add_run(report)
 
-        # A copy: to callers the job stays open until its site is free for their next request.
+        # Change a copy, so that no caller sees the job as ended while it still holds its site.
         job = replace(open_job.job, ended_at=time.time())
         if report and not report["interrupted"]:
             job.state = JobState.SUCCEEDED if report["success"] else JobState.FAILED
@@ -155,8 +155,8 @@ class Jobs:
             for histogram, seconds in progress.durations:
                 self.metrics.observe(histogram, seconds)
 
-        trace = {name.upper(): value for name, value in open_job.trace.items()}
-        crawl = Crawl(arguments_of(open_job.options), trace, stop=open_job.is_stopping, on_progress=note)
+        settings = trace_settings(open_job.trace)
+        crawl = Crawl(arguments_of(open_job.options), settings, stop=open_job.is_stopping, on_progress=note)
         report: Report | None = self._runner.run(crawl)
         return report
 

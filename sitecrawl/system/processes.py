@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 
 from sitecrawl.system.tuning import tune_process
 
-# The path is handed over because under Scrapyd the project is an egg that only this process knows.
+# The child gets our sys.path, because under Scrapyd the project is an egg that is on no other path.
 COMMAND = "import sys; sys.path[:] = sys.argv[3:]; from sitecrawl.system.processes import main; main()"
 STDERR = 2
 
@@ -41,7 +41,8 @@ class Child:
         else:
             apart: dict[str, Any] = {"pass_fds": [theirs.fileno()], "start_new_session": True}
         command = [sys.executable, "-c", COMMAND, target, str(theirs.fileno()), *map(str, sys.path)]
-        with theirs:  # its standard input is never written to: it closes when we end, however we end
+        with theirs:
+            # We never write to its standard input. The child dies when that closes, which is when we end.
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=STDERR, env=env, **apart)
         self.pid = self._process.pid
         self._closing = threading.Lock()
@@ -78,12 +79,12 @@ def main() -> None:
     inherited = socket.socket(fileno=int(sys.argv[2]))
     inherited.set_inheritable(False)
     parent = Connection(inherited.dup().detach())
-    inherited.detach()  # it stays open to the very end, so that its closing means "has exited"
+    inherited.detach()  # left open, so the parent sees the socket close only once the exit code is known
     pkgutil.resolve_name(sys.argv[1])(parent)
 
 
 def _die_with_parent(lifeline: int) -> None:
-    """The parent holds the other end of this pipe."""
+    """Kill our process group when this pipe closes. Only the parent holds its other end."""
     if sys.platform == "linux":
         import fcntl
 

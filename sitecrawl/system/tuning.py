@@ -8,7 +8,7 @@ M_ARENA_MAX = -8
 
 def tune_process() -> None:
     """Call this before the heavy imports, and before any thread starts."""
-    # Requests in flight are many and short-lived, and the default would look them over every few pages.
+    # By default the garbage collector would go through all the requests in flight every few pages.
     gc.set_threshold(30_000, 5, 10)
     # glibc reserves 64 MB of address space for each thread, which a `ulimit -v` would count against us.
     _call_glibc("mallopt", M_ARENA_MAX, 1)

@@ -4,34 +4,44 @@ import os
 import re
 import signal
 import sys
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 from sitecrawl.cluster import submit
 from sitecrawl.config import load_options
 from tests import forking
-from tests.services import wait_until
-from tests.website import run, sitecrawl
+from tests.services import is_running, wait_until
+from tests.website import ROOT, run, sitecrawl
 
 REDELIVERY_SECONDS = 6
-# `sitecrawl`, except that it does not take a slow machine for a slow site, and leave that to one worker.
-PROGRAM = """
+# `sitecrawl`, with the tests' own spider for the steps.
+PROGRAM = f"""
 import sys
+sys.path.append({str(ROOT)!r})
 from sitecrawl import cli
-from sitecrawl.cluster import turns
-turns.SLOW_PAGES_PER_SECOND = 0
+from sitecrawl.cluster import worker
+worker.STEP_SPIDER = "tests.cluster.spider.WatchedSpider"
 sys.exit(cli.main())
 """
 
 
 class Worker:
-    def __init__(self, cluster, *flags, env=None, cold=False):
+    def __init__(self, cluster, *flags, env=None, cold=False, prelude=""):
         self.home = cluster.folder / f"worker-{len(cluster.workers)}"
         self.home.mkdir()
         self._log = self.home.with_suffix(".log")
         with self._log.open("w") as log:
             self.process = forking.Popen(
-                [sys.executable, "-c", PROGRAM, "worker", "--redelivery-seconds", REDELIVERY_SECONDS, *flags],
+                [
+                    sys.executable,
+                    "-c",
+                    prelude + PROGRAM,
+                    "worker",
+                    "--redelivery-seconds",
+                    REDELIVERY_SECONDS,
+                    *flags,
+                ],
                 cold=cold,
                 env=os.environ | cluster.env | (env or {}),
                 cwd=self.home,
@@ -62,8 +72,10 @@ class Worker:
         return found
 
     def crawls(self):
-        processes = self.processes()
-        return [pid for pid, parent in processes.items() if processes.get(parent) == self.process.pid]
+        """The id of the process of each turn that is under way."""
+        log = self.log()
+        began, ended = (Counter(re.findall(rf"A turn {event} in (\d+)", log)) for event in ("began", "ended"))
+        return [int(pid) for pid in (began - ended).elements() if is_running(pid)]
 
     def kill(self):
         with suppress(ProcessLookupError):
@@ -77,9 +89,9 @@ class Cluster:
         self.env = {"SITECRAWL_BROKER": broker, "SITECRAWL_STORE": store}
         self.workers = []
 
-    def start(self, count=1, *flags, env=None, cold=False):
+    def start(self, count=1, *flags, env=None, cold=False, prelude=""):
         for _ in range(count):
-            self.workers.append(Worker(self, *flags, env=env, cold=cold))
+            self.workers.append(Worker(self, *flags, env=env, cold=cold, prelude=prelude))
         for worker in self.workers[-count:]:
             worker.wait_until_ready()
 

@@ -74,7 +74,7 @@ def test_celerys_spelling_of_tls_options_serves_every_client(tls_redis, query):
     with broker.celery.connection_for_write() as connection:
         assert connection.ensure_connection(max_retries=0).default_channel.client.ping()
     assert broker.celery.backend.client.ping()
-    pacer = SharedPacer(broker, Options(), lambda: False, pytest.fail)
+    pacer = SharedPacer(broker, Options(), lambda: False, lambda _: False, pytest.fail)
     assert asyncio.run(pacer.claim(query, 0)) == 0
 
 

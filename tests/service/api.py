@@ -27,13 +27,15 @@ FULL_BODY = {
 
 
 class Api(Service):
-    def __init__(self, folder, *flags, env=None, private=True, cold=False):
-        """Only if it starts `cold` are its crawls its own descendants."""
+    def __init__(self, folder, *flags, env=None, private=True, cold=False, prelude=""):
+        """Only if it starts `cold` are its crawls its own descendants. It runs `prelude` first."""
         port = free_port()
         self.out, self.log = folder / "out", folder / f"server-{port}.log"
         self.flags = [*flags, "--allow-private-hosts"] if private else flags
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SITECRAWL_", "OTEL_"))}
         command = sitecrawl("serve", "--port", port, "--out", self.out, *self.flags)
+        if prelude:
+            command[1:3] = "-c", f"{prelude}\nfrom sitecrawl import cli\nraise SystemExit(cli.main())"
         super().__init__(command, port, cold, env=inherited | (env or {}))
 
     def __enter__(self):

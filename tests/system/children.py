@@ -2,35 +2,24 @@
 
 import ctypes
 import os
-import signal
 import subprocess
 import sys
 import time
 
 
-def echo(parent, greeting):
+def echo(parent):
     print("A stray line", flush=True)
-    parent.send(greeting)
-    while (message := parent.receive()) != "bye":
+    while (message := parent.recv()) != "bye":
         parent.send(message)
-    return 7
+    sys.exit(7)
 
 
 def fail(parent):
     raise ValueError("a fault in the child")
 
 
-def wind_down(parent):
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
-    try:
-        parent.send("ready")
-        time.sleep(120)
-    finally:
-        parent.send("wound down")
-
-
-def hang(parent, holds_the_gil=False):
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+def hang(parent):
+    holds_the_gil = parent.recv()
     parent.send([os.getpid(), subprocess.Popen(["sleep", "120"]).pid])
     (ctypes.PyDLL(None).sleep if holds_the_gil else time.sleep)(120)
 
