@@ -1,6 +1,7 @@
 """The runner's child process: one event loop, with a Scrapy crawler for each crawl that it is sent."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -25,6 +26,7 @@ from sitecrawl.extensions.telemetry import Stopwatch
 from sitecrawl.report.telemetry import Timing
 from sitecrawl.runner import TICK_SECONDS, Ended, Progress, Start, Stop
 from sitecrawl.runner.launch import project_settings, quieten_scrapy, result_of, speak_plainly
+from sitecrawl.system.tuning import release_memory
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,7 @@ def serve(parent: Connection) -> None:
             logger.exception("Cannot read the arguments of a crawl")
             os._exit(1)  # or the parent would wait for that crawl for ever
 
+    gc.freeze()  # spares each later collection all that was imported
     threading.Thread(target=listen, daemon=True).start()
     process.start(stop_after_crawl=False, install_signal_handlers=False)
 
@@ -105,6 +108,8 @@ class Crawls:
         del self._tasks[number]
         self._abort_at.pop(number, None)
         self._parent.send((number, ended))
+        gc.collect()  # a crawler is full of cycles, and would otherwise stay for hundreds of crawls
+        release_memory()
 
     async def _crawl(self, number: int, start: Start) -> Any:
         crawler = self._process.create_crawler(load_object(start.spider))
