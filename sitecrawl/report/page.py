@@ -13,7 +13,6 @@ from importlib import resources
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sitecrawl import outcomes
 from sitecrawl.audit.findings import IGNORED
 from sitecrawl.display import clip, counted
 from sitecrawl.errors import Exit
