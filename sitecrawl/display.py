@@ -1,5 +1,6 @@
 """Puts values into words, and makes a site's text safe to print."""
 
+import json
 import re
 from datetime import UTC, datetime
 
@@ -28,3 +29,8 @@ def counted(count: int, noun: str) -> str:
 
 def moment(timestamp: float) -> str:
     return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def option_text(value: object) -> str:
+    """An option's value as it could be given."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))

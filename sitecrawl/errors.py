@@ -15,6 +15,9 @@ class Exit(IntEnum):
     FINDINGS = 5
 
 
+REFUSED_OR_FAILED = (Exit.FAILED, Exit.USAGE)  # such a report has a cause, and no results
+
+
 class SitecrawlError(Exception):
     """The root of the family. The message names the cause and, where there is one, the remedy."""
 

@@ -129,7 +129,8 @@ class Reason(StrEnum):
         "removal_waits",
         "it is no longer listed, but this run could not read all that might list it",
     )
-    UNCHECKED = "unchecked", "the filters now leave it out"
+    UNCHECKED = "unchecked", "this run's filters leave it out"
+    EXCLUDED = "excluded", "it matches exclude"
     FORGOTTEN = "forgotten", "removed by sitecrawl forget"
 
     # A link check that passed.

@@ -130,6 +130,7 @@ class Report:
     removals_held_back: int
     waiting: list[str]
     hints: list[str]
+    carried_over: dict[str, Any]
     search: dict[str, Any] | None
     release: dict[str, Any] | None
     findings: list[dict[str, Any]] = field(repr=False)

@@ -1,3 +1,3 @@
-"""The version, apart from the package's front door so that any module can import it."""
+"""The version. It has its own module so that any layer can import it without the package's public API."""
 
 __version__ = "0.3.0"

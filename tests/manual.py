@@ -4,16 +4,17 @@ import re
 
 from sitecrawl import __version__, outcomes
 from sitecrawl.config import OPTIONS
+from sitecrawl.config.options import LASTS
 from tests.website import ROOT
 
 
 def options_table():
-    yield "| Option | Default | |\n|---|---|---|"
+    yield "| Option | Default | Lasts for | |\n|---|---|---|---|"
     for name, field in OPTIONS.items():
         shown = str(field.default).lower().replace(__version__, "VERSION")
         default = "" if field.default in (None, [], {}) else f"`{shown}`"
         description = field.description.replace("*", r"\*") + (" A secret." if field.exclude else "")
-        yield f"| `{name}` | {default} | {description} |"
+        yield f"| `{name}` | {default} | {LASTS[name]} | {description} |"
 
 
 def reasons_table():

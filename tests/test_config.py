@@ -99,7 +99,7 @@ def test_tabs_may_follow_a_key_or_a_value_and_every_key_is_text(site_file):
 
 def test_empty_text_in_a_file_counts_as_not_given(site_file):
     text = '{"Ingestion": {"Sitemap": {"DocumentIdPrefix": "", "Out": "", "AzureSearchEndpoint": ""}}}'
-    assert load_options(site_file(text)).model_fields_set == {"config", "publication"}
+    assert load_options(site_file(text)).sources.keys() == {"config"}
 
 
 def test_a_path_may_start_at_the_home_folder(site_file, tmp_path, monkeypatch):
@@ -223,4 +223,6 @@ def test_any_text_is_accepted_or_refused_as_a_usage_error(name, text):
     except UsageError as error:
         assert str(error).startswith(name)  # noqa: PT017
     else:
-        assert load_options(options.saved()) == options
+        assert load_options(options.saved()).model_dump(exclude={"sources"}) == options.model_dump(
+            exclude={"sources"}
+        )

@@ -223,7 +223,8 @@ def test_netrc_is_not_read(website, crawl, azure, tmp_path):
         )
         embeddings = {"embeddings_url": endpoint.origin, "embeddings_model": "m", "embeddings_key": "key"}
         crawl(env={"NETRC": netrc}, expect=3, **embeddings)
-        crawl(env={"NETRC": netrc}, expect=3, **azure.options() | {"azure_search_endpoint": endpoint.origin})
+        server = azure.options() | {"azure_search_endpoint": endpoint.origin}
+        crawl(env={"NETRC": netrc}, expect=3, reset="embeddings_model", **server)
     assert set(endpoint.hits) == {"Bearer key", None}
 
 

@@ -22,7 +22,7 @@ INDEX_OPTIONS = (
 PAIRS = {"metadata": ("NAME=VALUE", ","), "http_headers": ("NAME:VALUE", "\n")}
 # The headings of --help, for the commands that take most options.
 TASKS = {
-    "common": "follow_links max_pages include exclude site out store config dry_run",
+    "common": "follow_links max_pages include exclude site out store config dry_run reset",
     "what to crawl": "allowed_hosts documents max_depth max_link_depth refresh respect_noindex "
     "recency_half_life_days change_frequency_weight allow_mass_removal",
     "pace and limits": "throttle_milliseconds max_concurrency respect_robots_txt fetch_timeout_seconds "

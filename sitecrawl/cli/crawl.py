@@ -9,7 +9,7 @@ from typing import Any
 from sitecrawl.cli.arguments import add_all_options, arguments_from, command, flags_for
 from sitecrawl.cli.output import table
 from sitecrawl.cli.paths import names_a_path
-from sitecrawl.config import load_options
+from sitecrawl.config import load_options, named_in
 from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, UsageError
@@ -60,7 +60,8 @@ def crawl(args: argparse.Namespace) -> int:
       sitecrawl crawl sites/docs.yaml               as a site file says
       sitecrawl crawl sites/                        every site file in a folder
     """
-    arguments, settings = arguments_from(args), _scrapy_settings(args)
+    settings = _scrapy_settings(args)
+    arguments = named_in(settings) | arguments_from(args)
     if not args.start:
         return _run_crawl(as_last_run(arguments), settings)
     if not names_a_path(args.start):

@@ -17,9 +17,9 @@ from sitecrawl.cli.arguments import (
     switch,
 )
 from sitecrawl.cli.output import Cell, print_json, table, warn
-from sitecrawl.display import printable, spreadsheet_cell
-from sitecrawl.errors import Exit, UsageError
-from sitecrawl.site.history import TOTALS, describe_runs, describe_site
+from sitecrawl.display import option_text, printable, spreadsheet_cell
+from sitecrawl.errors import REFUSED_OR_FAILED, UsageError
+from sitecrawl.site.history import TOTALS, describe_memory, describe_runs, describe_site
 from sitecrawl.site.lookup import site_names
 from sitecrawl.store import SiteStore, open_store
 
@@ -70,7 +70,7 @@ def findings(args: argparse.Namespace) -> None:
     check_codes(words, "--code")
     with open_site(args) as (site, _):
         report = _latest_report(site)
-        if report["interrupted"] or report["exitCode"] == Exit.FAILED:
+        if report["interrupted"] or report["exitCode"] in REFUSED_OR_FAILED:
             warn(f"run {report['run']} did not finish, so only its sitemaps were audited")
         chosen = [each for each in report["findings"] if each["code"] in codes_named(words)]
         for finding in chosen:
@@ -130,9 +130,16 @@ def outcome_cells(report: dict[str, Any]) -> list[Cell]:
     return [report["exitCode"], *(report[key] for key in TOTALS), seconds, first_error]
 
 
-@command(flags_for(*LOCATION), switch("--json", "Print a JSON line for each site."))
+@command(
+    argument("site", nargs="?", metavar="SITE", help="show what this site remembers, and from where"),
+    flags_for(*LOCATION),
+    switch("--json", "Print a JSON line for each site, or for each remembered option."),
+)
 def sites(args: argparse.Namespace) -> None:
     """List the sites in the store, each with its live pages and the result of its last run."""
+    if args.site:
+        _print_memory(args)
+        return
     with open_store(options_for_reading(args).store_location, create=False) as store:
         described = [describe_site(SiteStore(store, name)) for name in site_names(store)]
     if args.json:
@@ -140,3 +147,20 @@ def sites(args: argparse.Namespace) -> None:
             print_json(site)
     else:
         print(table(list(SITE_COLUMNS), ([site[key] for key in SITE_COLUMNS.values()] for site in described)))
+
+
+def _print_memory(args: argparse.Namespace) -> None:
+    with open_site(args) as (site, _):
+        described = list(describe_memory(site))
+    if args.json:
+        for each in described:
+            print_json(each)
+        return
+    rows = (
+        [each["start"] or "any", each["option"], _shown(each["value"]), each["source"]] for each in described
+    )
+    print(table(("START", "OPTION", "VALUE", "FROM"), rows))
+
+
+def _shown(value: object) -> str:
+    return "(a secret, needed)" if value is None else option_text(value)

@@ -26,7 +26,8 @@ from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.sitefile import site_files
 from sitecrawl.config.values import expand_home
 from sitecrawl.crawl.session import check_options, check_writable
-from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
+from sitecrawl.errors import REFUSED_OR_FAILED, Exit, SiteBusyError, SitecrawlError, UsageError
+from sitecrawl.memory import check_store
 from sitecrawl.report.summary import summarize
 from sitecrawl.report.telemetry import TRACE_HEADERS
 from sitecrawl.report.totals import Report
@@ -72,6 +73,7 @@ def _check_folder(sites: list[Options]) -> None:
             raise UsageError(f"{options.config}: spec.url is required")
         try:
             check_options(options)
+            check_store(options)
         except UsageError as error:
             raise UsageError(f"{options.config}: {error}") from None
     _check_names(sites)
@@ -175,7 +177,7 @@ def _check_names(sites: Sequence[Options]) -> None:
 
 def _announce(report: dict[str, Any], options: Options) -> None:
     """Print one site's summary. Among several, a failure must say whose it is."""
-    if report["run"] is None or report["exitCode"] == Exit.FAILED:
+    if report["run"] is None or report["exitCode"] in REFUSED_OR_FAILED:
         warn(f"{report['site']}: {report['errors'][0]}")
     else:
         print(summarize(report, options), file=sys.stderr)

@@ -8,7 +8,7 @@ import re
 
 from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
 
-SITEMAPS = (".xml", ".gz", ".txt", ".rss", ".atom")
+SITEMAPS = (".xml", ".gz", ".txt", ".rss", ".atom", ".csv", ".tsv")
 SPELT_AS_A_PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]")
 BARE_ADDRESS = re.compile(r"(?:[\w-]+\.)+(?:[^\W\d]{2,}|xn--[\w-]+)|[\w.-]+:\d+|[\d.]{7,15}")
 PAGE_FILE = re.compile(r"(?i)\.([xs]?html?|xml|md|markdown|txt|pdf|docx?|xlsx?|pptx?|od[tsp]|zip)$")

@@ -24,6 +24,7 @@ from sitecrawl.config.sitefile import describe
 from sitecrawl.config.values import EnvName
 from sitecrawl.display import moment
 from sitecrawl.errors import UsageError
+from sitecrawl.memory import Memory, check_store
 from sitecrawl.release.archive import Archive
 from sitecrawl.release.building import NO_BASE
 from sitecrawl.store import SiteLock, SiteStore, open_store
@@ -106,6 +107,7 @@ def build(args: argparse.Namespace) -> None:
             _build(site, options)
         return
 
+    check_store(options)
     seo = options.publication.seo
     needs_a_crawl = (seo.sitemap.enabled or seo.llms.enabled) and not options.public_base_url
     try:
@@ -121,6 +123,9 @@ def build(args: argparse.Namespace) -> None:
 def _build(site: SiteStore, options: Options) -> None:
     with SiteLock(site):
         published = release.build(site, options)
+        # A build is no reason to change how the site is searched.
+        given = options.model_dump(include={"public_base_url", "sources"}, exclude_none=True)
+        Memory(site, for_crawl=False).keep(Options.model_validate(given))
     _print_active(site, options.env, published.files, changed=published.changed)
 
 

@@ -1,7 +1,6 @@
 """The commands that read a site's pages: `search`, `pages`, `changes`, `chunks` and `mcp`."""
 
 import argparse
-import hashlib
 import re
 import sys
 import textwrap
@@ -9,7 +8,6 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
 from sitecrawl.cli.arguments import (
     INDEX_OPTIONS,
@@ -24,16 +22,12 @@ from sitecrawl.cli.arguments import (
     switch,
 )
 from sitecrawl.cli.output import print_json
-from sitecrawl.display import printable
+from sitecrawl.display import counted, printable
 from sitecrawl.errors import MissingExtraError
 from sitecrawl.store import open_store
 
 if TYPE_CHECKING:
     from sitecrawl.search import Hit
-    from sitecrawl.values import Page
-
-UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
-MAX_NAME_BYTES, MAX_FOLDERS = 100, 20
 
 
 @command(
@@ -73,46 +67,23 @@ def _describe_hit(rank: int, hit: "Hit") -> str:
 
 @command(
     site_and_flags_for(),
-    argument("--folder", type=Path, help="Write a .md file for each page under this folder."),
+    argument("--folder", type=Path, help="Keep a .md file for each page under this folder."),
 )
 def pages(args: argparse.Namespace) -> None:
-    """Print a site's live pages as JSON lines, or write them as Markdown files with front matter."""
-    live = site_from(args).pages()
+    """Print a site's live pages as JSON lines, or mirror them as Markdown files with front matter."""
+    site = site_from(args)
     if not args.folder:
-        for page in live:
+        for page in site.pages():
             print_json(page.as_dict())
         return
-    taken: set[str] = set()
-    for page in live:
-        _write_markdown(page, args.folder / _file_name(page.url, taken))
-    print(f"Wrote {len(taken):,} pages to {args.folder}", file=sys.stderr)
 
+    from sitecrawl.site.mirror import mirror
 
-def _file_name(url: str, taken: set[str]) -> str:
-    """HOST/path/page.md, with a hash of the URL where two pages would otherwise share a file."""
-    address, _, query = url.partition("://")[2].partition("?")
-    *folders, name = (_safe_name(unquote(part)) for part in address.split("/"))
-    # A folder's name must not end in .md, or it could collide with a page's file.
-    folders = [re.sub(r"(?i)\.md$", "_md", folder or "_") for folder in folders[:MAX_FOLDERS]]
-    stem = "/".join([*folders, re.sub(r"\.(html?|md)$", "", name) or "index"])
-    if query or stem.casefold() in taken:
-        stem += "-" + hashlib.sha256(url.encode()).hexdigest()[:10]
-    taken.add(stem.casefold())
-    return stem + ".md"
-
-
-def _safe_name(part: str) -> str:
-    return UNSAFE_IN_A_NAME.sub("_", part.encode()[:MAX_NAME_BYTES].decode(errors="ignore"))
-
-
-def _write_markdown(page: "Page", path: Path) -> None:
-    import yaml
-
-    fields = {key: value for key, value in page.as_dict().items() if value and key not in ("change", "run")}
-    markdown = fields.pop("markdown", "")
-    front_matter = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"---\n{front_matter}---\n\n{markdown.rstrip()}\n", encoding="utf-8", newline="\n")
+    count, written, deleted = mirror(site.name, site.pages(), args.folder)
+    print(
+        f"{args.folder} has {counted(count, 'page')}: {written:,} written, {deleted:,} deleted",
+        file=sys.stderr,
+    )
 
 
 @command(
@@ -148,4 +119,5 @@ def mcp(args: argparse.Namespace) -> None:
     with open_store(options.store_location, create=False) as store:
         from sitecrawl.service.agents import create_server
 
+        store.follow_replacements()
         create_server(store, options).run()

@@ -17,10 +17,11 @@ from sitecrawl.store import SiteLock, SiteStore, State
 SHOWN_PAGES = 5
 
 
-@command(site_and_flags_for(*INDEX_OPTIONS), switch("--rebuild", "write every chunk again"))
+@command(site_and_flags_for(*INDEX_OPTIONS, "reset"), switch("--rebuild", "write every chunk again"))
 def sync(args: argparse.Namespace) -> int:
-    """Send the search index what it lacks, without a crawl: the server that is named, else the embedded index."""  # noqa: E501
+    """Send the site's search index what it lacks, without a crawl. The options that it is given last."""
     with open_site(args) as (site, options), SiteLock(site):
+        options = search.adopt(site, options)
         result = search.sync(site, options, rebuild=args.rebuild)
         left_out = remote.out_of_reach(site, options)
     index = remote.name_of(options) or "Embedded index"

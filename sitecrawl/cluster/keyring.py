@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sitecrawl.config import Options
-from sitecrawl.config.logins import LOGIN, is_same_site
+from sitecrawl.config.logins import is_same_site
+from sitecrawl.config.options import LOGIN
 
 FOR_ANY_RUN = ("browser_path", "webhook_url")
 KEYS = {"azure_search_key": "azure_search_endpoint", "embeddings_key": "embeddings_url"}

@@ -59,7 +59,7 @@ class StepRun(Run):
         self._watcher = asyncio.create_task(self._watch())
 
     def open_session(self) -> JoinedSession:
-        return JoinedSession(self.options, self._ticket)
+        return JoinedSession(self.options, self._ticket, has_secrets=True)
 
     async def rounds(self) -> AsyncIterator[list[Queue]]:
         if self._has_frontier:

@@ -12,8 +12,10 @@ from sitecrawl.cluster.broker import TASK, BrokerError, connect
 from sitecrawl.cluster.ticket import LEAD, Ticket, abandon
 from sitecrawl.cluster.turns import Step
 from sitecrawl.config import Options
+from sitecrawl.config.options import LASTS, OPTIONS, SECRETS, Lasts
 from sitecrawl.crawl.session import Session, check_options
-from sitecrawl.errors import Exit, MissingExtraError, StoreError, UsageError
+from sitecrawl.errors import REFUSED_OR_FAILED, MissingExtraError, StoreError, UsageError
+from sitecrawl.memory import Memory
 from sitecrawl.report.files import stored_report, write_report
 from sitecrawl.report.totals import bare_report
 from sitecrawl.store import SiteLock, SiteStore, open_store
@@ -52,7 +54,7 @@ class Submission:
                 outcome = "the broker has lost this run: submit it again to resume it"
             if isinstance(outcome, str):
                 outcome = bare_report(self.options, outcome, self._started_at)
-            if outcome and outcome["exitCode"] == Exit.FAILED:
+            if outcome and outcome["exitCode"] in REFUSED_OR_FAILED:
                 self._free_site()
             self._report = outcome
         return self._report
@@ -106,7 +108,11 @@ def enqueue(options: Options, trace: dict[str, str]) -> Submission:
     broker = connect(options.broker or "")
     with broker.reaching():
         broker.redis.ping()  # before the store is touched
-        with closing(Session(options)) as session:
+        unsent = [name for name in SECRETS if LASTS[name] is not Lasts.RUN]
+        options = options.model_copy(update={name: OPTIONS[name].default for name in unsent})
+        with open_store(options.store_location) as store:
+            options = Memory(SiteStore(store, options.site_name)).complete(options)
+        with closing(Session(options, has_secrets=False)) as session:
             session.record.finished_at = 0  # a resumed run still has the time at which it was interrupted
             session.save()
             ticket = Ticket(broker, session.lock.token)

@@ -74,9 +74,9 @@ class Ticket:
 class JoinedSession(Session):
     """Shares the lock that the submitter took, and passes it on to the next step."""
 
-    def __init__(self, options: Options, ticket: Ticket) -> None:
+    def __init__(self, options: Options, ticket: Ticket, *, has_secrets: bool) -> None:
         started_at, is_resumed = ticket.get("started_at", "is_resumed")
-        super().__init__(options, ticket.token)
+        super().__init__(options, ticket.token, has_secrets=has_secrets)
         self.started_at, self.is_resumed = started_at, is_resumed
 
     def close(self) -> None:
@@ -101,7 +101,7 @@ def abandon(options: Options, ticket: Ticket, error: Exception | None = None) ->
             SiteLock(site, ticket.token).release()  # its process died at the last moment
             return report
     try:
-        session = JoinedSession(options, ticket)
+        session = JoinedSession(options, ticket, has_secrets=False)
     except SiteBusyError as lost:
         return f"{lost}, or a worker has another store than the submitter"
     try:

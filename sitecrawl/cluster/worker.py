@@ -22,7 +22,7 @@ from sitecrawl.cluster.keyring import Keyring
 from sitecrawl.cluster.ticket import LEAD, Ticket, abandon
 from sitecrawl.cluster.turns import Assignment, Result, Step
 from sitecrawl.config import Options
-from sitecrawl.errors import Exit, SitecrawlError
+from sitecrawl.errors import Exit, SitecrawlError, UsageError
 from sitecrawl.report.webhook import notify
 from sitecrawl.runner import Crawl, Runner, trace_settings
 from sitecrawl.store import open_store
@@ -75,9 +75,8 @@ class StepThreads(TaskPool):  # type: ignore[misc]
 
 
 def _set_up_logging() -> None:
-    signals.setup_logging.connect(
-        lambda **_: None, weak=False
-    )  # with a receiver, Celery leaves logging alone
+    # With a receiver, Celery leaves logging alone.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
     warnings.simplefilter("ignore", SecurityWarning)  # as root, it asks for a --uid flag that we lack
     logging.basicConfig(format=LOG_FORMAT, force=True)
     logging.getLogger("sitecrawl").setLevel(logging.INFO)
@@ -169,7 +168,7 @@ class Delivery:
             result: Result = self._runner.run(crawl)
         except SitecrawlError as error:
             logger.warning("%s: %s", options.site_name, error)
-            if is_last_try:
+            if is_last_try or isinstance(error, UsageError):
                 ticket.end(self._abandon(options, error))
                 return Result()
             again = replace(step, turn=step.turn + 1, failures=step.failures + 1)

@@ -1,4 +1,7 @@
-"""Gathers the options: argument beats environment beats site file beats default."""
+"""Gathers the options: argument beats environment beats site file beats default.
+
+`sitecrawl.memory` then adds those that the site remembers.
+"""
 
 import os
 from collections import ChainMap
@@ -9,23 +12,22 @@ from typing import Any
 from pydantic import ValidationError
 
 from sitecrawl.config.logins import bind_logins
-from sitecrawl.config.options import OPTIONS, Options, site_of
+from sitecrawl.config.options import OPTIONS, SECRETS, Options, Source, site_of
 from sitecrawl.config.publication import Publication
 from sitecrawl.config.sitefile import Setting, describe, read_site_file, with_variables
 from sitecrawl.config.values import expand_home, nearest, suggestion
 from sitecrawl.errors import OptionError, UsageError
 
-__all__ = ["OPTIONS", "Options", "Publication", "load_options", "site_of"]
+__all__ = ["OPTIONS", "Options", "Publication", "load_options", "named_in", "site_of"]
 
 PREFIX = "SITECRAWL_"
-SECRETS = [name for name, field in OPTIONS.items() if field.exclude]
 
 
 def load_options(
     arguments: Mapping[str, Any],
     *,
     defaults: Mapping[str, Any] | None = None,
-    environ: Mapping[str, str] = os.environ,
+    environ: Mapping[str, Any] = os.environ,
     unneeded: Collection[str] = (),
 ) -> Options:
     """Validate everything, or raise a UsageError that names the source, the key and the cause.
@@ -50,8 +52,12 @@ def load_options(
             del from_file[name]
     settings = ChainMap(*sources)
     values = {name: setting.value for name, setting in settings.items()}
+    origins = {name: Source("default") for name in preset}
+    origins |= {name: Source("site file", Path(config.value).name) for name in from_file if config}
+    origins |= {name: Source("variable", setting.source) for name, setting in environment.items()}
+    origins |= {name: Source("argument") for name in given}
     try:
-        options = Options(**values, publication=publication)
+        options = Options(**values, publication=publication, sources=origins)
     except ValidationError as error:
         key, cause = describe(error)
         raise OptionError(settings[key[0]].source, cause) from None
@@ -61,14 +67,19 @@ def load_options(
     return options
 
 
+def named_in(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The options among Scrapy's settings, which are named like the variables."""
+    return {name: setting.value for name, setting in _environment(settings).items()}
+
+
 def _settings(values: Mapping[str, Any]) -> dict[str, Setting]:
     return {name: Setting(value, name) for name, value in values.items() if value not in (None, "")}
 
 
-def _environment(environ: Mapping[str, str]) -> dict[str, Setting]:
+def _environment(environ: Mapping[str, Any]) -> dict[str, Setting]:
     settings = {}
     for variable, value in environ.items():
-        if not variable.startswith(PREFIX) or not value:
+        if not variable.startswith(PREFIX) or value in (None, ""):
             continue
         name = variable.removeprefix(PREFIX).lower()
         if name in OPTIONS:

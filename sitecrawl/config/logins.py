@@ -5,16 +5,16 @@ import re
 from urllib.parse import unquote
 
 from sitecrawl import urls
+from sitecrawl.config.options import LOGIN
 from sitecrawl.config.sitefile import Setting
 from sitecrawl.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
-LOGIN = ("http_auth", "http_headers")
 OF_A_CRAWL = (*LOGIN, "webhook_url")  # the secrets that reading a store never needs
 IN_A_URL = re.compile(r"^(\s*(?:https?://)?)([^/?#]*)@", re.IGNORECASE)
 
-Source = dict[str, Setting]
+Settings = dict[str, Setting]
 
 
 def is_same_site(owner: str, start: str) -> bool:
@@ -24,7 +24,7 @@ def is_same_site(owner: str, start: str) -> bool:
     return bool(ours and theirs) and not drops_tls and urls.host(theirs) in urls.twins(urls.host(ours))
 
 
-def bind_logins(given: Source, environment: Source, from_file: Source, preset: Source) -> None:
+def bind_logins(given: Settings, environment: Settings, from_file: Settings, preset: Settings) -> None:
     """Choose the start URL, and take the login out of each source that names another site."""
     if "config" in environment and "config" not in given and "url" not in from_file:
         # Every crawl on the machine reads that file, so its login needs an owner as the environment's does.
@@ -42,7 +42,7 @@ def bind_logins(given: Source, environment: Source, from_file: Source, preset: S
         del source["url"]
 
 
-def _bind_to_environment(source: Source, environment: Source) -> None:
+def _bind_to_environment(source: Settings, environment: Settings) -> None:
     if not (login := next((source[name] for name in LOGIN if name in source), None)):
         return
     if "url" not in environment:
@@ -53,7 +53,7 @@ def _bind_to_environment(source: Source, environment: Source) -> None:
     source["url"] = environment["url"]
 
 
-def _move_out_of_url(source: Source) -> None:
+def _move_out_of_url(source: Settings) -> None:
     """A login in the start URL is a secret, so it becomes that source's http_auth."""
     url = source["url"]
     if isinstance(url.value, str) and (found := IN_A_URL.match(url.value)):

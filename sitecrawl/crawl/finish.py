@@ -2,56 +2,82 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sitecrawl import release, search
 from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import failing
 from sitecrawl.config import Options
 from sitecrawl.crawl.session import Session
-from sitecrawl.errors import SiteBusyError, SitecrawlError, describe_error
-from sitecrawl.report.files import for_the_record, write_report
+from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError, describe_error
+from sitecrawl.release.archive import Archive
+from sitecrawl.report.files import discard_report, for_the_record, write_report
 from sitecrawl.report.totals import Ending, Report, bare_report, build_report, never_fetched
 from sitecrawl.settle.settlement import Settlement
 
+UNREPORTED = "unreported"  # a note, as "unreported ENV": the release that was active when a run began to end
 
-def complete(session: Session, is_stopping: Callable[[], bool], *, releases: bool, exports: bool) -> Report:
+WriteFeeds = Callable[[], list[str]]  # returns what went wrong
+
+
+def complete(
+    session: Session,
+    is_stopping: Callable[[], bool],
+    write_feeds: WriteFeeds,
+    *,
+    releases: bool,
+    exports: bool,
+) -> Report:
     """Close a run whose frontier is drained. `exports` says whether to write the output folder."""
     site, record, plan, options = session.site, session.record, session.plan, session.options
-    ending = Ending(plan.errors)
+    ending = Ending(list(plan.errors))
     if plan.found:
         session.lock.renew()
         ending.held_back = Settlement(site, record, plan, options).apply()
         record.settled = True
-    if plan.found and not options.dry_run:
-        if releases:
+        if releases and not options.dry_run:
             _release(session, ending, exports)
-        ending.synced = search.sync_after_run(site, options, is_stopping=is_stopping)
+        if not options.dry_run:
+            ending.synced = search.sync_after_run(site, options, is_stopping=is_stopping)
+        ending.errors += write_feeds()
     # An outage at the start of a resumed run is no reason to give up what it has fetched.
     record.open = session.is_resumed and not plan.found
-    return _report(session, ending, exports)
+    report = _report(session, ending, exports)
+    if ending.published:
+        site.notes.delete(name=f"{UNREPORTED} {options.env}")
+    return report
 
 
-def suspend(session: Session, error: Exception | None, *, exports: bool) -> Report:
+def suspend(
+    session: Session, error: Exception | None, write_feeds: WriteFeeds = list, *, exports: bool
+) -> Report:
     """Report on a run that was stopped or hit an error. It stays open, to be resumed."""
     session.record.open, session.record.settled = True, False
-    failure = describe_error(error) if error else ""
+    ending = Ending(list(session.plan.errors), describe_error(error) if error else "", interrupted=True)
+    if isinstance(error, UsageError):  # a cluster's worker lacks a secret
+        ending.failure_code = Exit.USAGE
     try:
-        return _report(session, Ending(session.plan.errors, failure, interrupted=True), exports)
-    except (SitecrawlError, OSError) as further:
+        ending.errors += [] if error else write_feeds()
+        try:
+            return _report(session, ending, exports)
+        except OSError as further:
+            ending.failure = ending.failure or describe_error(further)
+            discard_report(session.options.site_folder)
+            return _report(session, ending, exports=False)
+    except SitecrawlError as further:
         exports &= not isinstance(further, SiteBusyError)  # the folder is the other run's now
-        return report_failure(
-            session.options, failure or describe_error(further), session.started_at, exports=exports
-        )
+        failure = ending.failure or describe_error(further)
+        return report_failure(session.options, failure, session.started_at, exports=exports)
 
 
 def report_failure(options: Options, failure: str, started_at: float, *, exports: bool) -> Report:
     """Report on a run that cannot use its store."""
     report = bare_report(options, failure, started_at)
     if exports:
-        with suppress(OSError):
+        try:
             write_report(report, options.site_folder)
+        except OSError:
+            discard_report(options.site_folder)
     return report
 
 
@@ -62,7 +88,12 @@ def _release(session: Session, ending: Ending, exports: bool) -> None:
         session.record.plan = asdict(session.plan)
         ending.findings = audit_run(site, session.record, session.plan, options, prepared.warnings)
         hold = bool(failing(ending.findings, options.hold_on))
-        ending.published = release.activate(site, options, prepared, hold=hold, export=exports)
+        # A run that fails after it has activated a release leaves it to the next one to report the change.
+        note = f"{UNREPORTED} {options.env}"
+        before = site.note(note, Archive(site).history(options.env)[-1:])
+        site.set_note(note, before)
+        published = release.activate(site, options, prepared, hold=hold, export=exports)
+        ending.published = replace(published, changed=published.release != "".join(before))
 
 
 def _report(session: Session, ending: Ending, exports: bool) -> Report:

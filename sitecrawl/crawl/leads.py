@@ -98,14 +98,14 @@ class Leads:
 
 
 def unlisted_pages(session: Session, refusal: Refusal) -> Iterator[Lead]:
-    """The stored pages whose absence from this run would prove nothing, so that their answers must decide."""
+    """This start's stored pages whose absence would prove nothing, so that their answers must decide."""
     plan = session.plan
     where: dict[str, Any] = {"state": [*IN_THE_SITEMAP, State.ALIAS]}
     if not plan.still_listed_by([plan.source]):
         where["sources"] = Not(to_json([plan.source]))  # which spares reading nearly all pages
     for page in session.site.pages.scan(["run", "sources"], **where):
-        # A page that a narrower filter leaves out is not checked, and so not removed.
-        if plan.still_listed_by(page.sources) and (reason := refusal(page.url)) not in OUT_OF_SCOPE:
+        is_ours = any(map(plan.owns, plan.still_listed_by(page.sources)))
+        if is_ours and (reason := refusal(page.url)) not in OUT_OF_SCOPE:
             yield Lead(Listing(page.url, reason=reason), tier_by_age(page, session.record.number), page.run)
 
 

@@ -15,12 +15,12 @@ from sitecrawl.release.archive import Archive
 from sitecrawl.sitemaps.discovery import Discovery
 from sitecrawl.sitemaps.tree import History, hides_pages
 from sitecrawl.store import Range, SitemapFile, batched
+from sitecrawl.store.plan import STARTS
 from sitecrawl.store.records import IN_THE_SITEMAP
 from sitecrawl.store.site import KEPT_RUNS
 
 logger = logging.getLogger(__name__)
 
-STARTS = "starts"  # a note: for each start URL, the top-level sitemaps that it has led to
 ACCEPT = "allow_mass_removal accepts that"
 
 
@@ -47,11 +47,10 @@ class Planner:
     def plan(self, discovery: Discovery) -> None:
         """Call this when every sitemap has been read into the intake."""
         plan, policy, local_file = self._plan, self._policy, self._options.sitemap_file
-        plan.start, plan.start_hosts, plan.folder = (
-            discovery.start,
-            policy.scope.start_hosts,
-            policy.scope.folder,
-        )
+        plan.start, plan.start_hosts = discovery.start, policy.scope.start_hosts
+        plan.folder = policy.scope.folder
+        retired = (each for old in self._session.retired for each in _with_schemes(old))
+        plan.retired = sorted(set(map(urls.normal_or_empty, retired)) - {"", plan.start})
         plan.allow_private = policy.addresses.allow_private
         plan.local_file = local_file.name if local_file else ""
         plan.reads_own_release = discovery.tree.reads_own
@@ -169,3 +168,7 @@ def _on_twin_origins(url: str) -> list[str]:
     if url.startswith("file:"):
         return [url]
     return [origin + urls.path(url) for origin in urls.twin_origins(url)]
+
+
+def _with_schemes(address: str) -> list[str]:
+    return [address] if "://" in address else [f"http://{address}", f"https://{address}"]

@@ -5,7 +5,7 @@ import contextvars
 import json
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -63,6 +63,7 @@ class Run:
         self.options = options
         self.policy = policy
         self.releases = False  # SitemapPipeline switches this on
+        self.write_feeds: Callable[[], Coroutine[Any, Any, list[str]]] | None = None  # if there are any
         self.report: Report | None = None  # once the run has ended
         self.error: Exception | None = None
         self.is_open = False
@@ -137,7 +138,9 @@ class Run:
             yield [lambda _: iter(sample)]
             if not await self.call(self.date_skipping.dates_hold, sample):
                 await self.call(self.date_skipping.undo)
-                logger.warning("A page changed though its lastmod did not, so every page is revalidated")
+                logger.warning(
+                    "The spot check did not bear out the lastmod dates, so every page is revalidated"
+                )
 
     async def until_dry(self) -> AsyncIterator[list[Queue]]:
         while True:
@@ -156,16 +159,25 @@ class Run:
         """Call this when Scrapy has no more work under way. It sets `report`."""
         if self.is_open:
             await self._writer.flush()
+            self._loop = asyncio.get_running_loop()
             self.report = await self.call(self.conclude)
 
     def conclude(self) -> Report | None:
         if self.is_drained and not self.error:
             with self.watching():
                 return self.complete()
-        return finish.suspend(self.session, self.error, exports=self.exports)
+        return finish.suspend(self.session, self.error, self._write_feeds, exports=self.exports)
 
     def complete(self) -> Report:
-        return finish.complete(self.session, self._is_cancelled, releases=self.releases, exports=self.exports)
+        return finish.complete(
+            self.session, self._is_cancelled, self._write_feeds, releases=self.releases, exports=self.exports
+        )
+
+    def _write_feeds(self) -> list[str]:
+        """The run ends in the store's thread, but Scrapy's exporters belong to the event loop."""
+        if not self.write_feeds:
+            return []
+        return asyncio.run_coroutine_threadsafe(self.write_feeds(), self._loop).result()
 
     async def close(self) -> None:
         """Free the site."""

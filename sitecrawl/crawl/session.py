@@ -10,7 +10,8 @@ from pathlib import Path
 from sitecrawl import search
 from sitecrawl.audit import catalogue
 from sitecrawl.config import Options
-from sitecrawl.errors import SitecrawlError
+from sitecrawl.errors import SiteBusyError, SitecrawlError
+from sitecrawl.memory import Memory
 from sitecrawl.release.archive import Release, ReleasedFile
 from sitecrawl.report.files import REPORT_FILES
 from sitecrawl.search import INDEX_FILES
@@ -43,7 +44,8 @@ def check_options(options: Options) -> None:
 class Session:
     """Begins a run, resumes an interrupted one, or, given its lock's token, joins one under way."""
 
-    def __init__(self, options: Options, token: str = "") -> None:
+    def __init__(self, options: Options, token: str = "", *, has_secrets: bool = True) -> None:
+        """`options` are as `Memory` completed them. Only a cluster's workers hold its secrets."""
         self.options = options
         self.started_at = time.time()
         with ExitStack() as stack:
@@ -53,6 +55,7 @@ class Session:
                 self.lock.join()
             else:
                 stack.enter_context(self.lock)
+            self.retired = self._remember(is_first=not token, has_secrets=has_secrets)
             if options.has_login:
                 self.site.make_private()
                 keep_from_others(options.site_folder / name for name in (*INDEX_FILES, *REPORT_FILES))
@@ -69,6 +72,19 @@ class Session:
 
     def close(self) -> None:
         self._resources.close()
+
+    def _remember(self, *, is_first: bool, has_secrets: bool) -> list[str]:
+        """Return the start URLs that the site file no longer names."""
+        memory, options = Memory(self.site), self.options
+        if is_first and memory.complete(options) != options:  # they were read without the lock
+            raise SiteBusyError(f"another run has just changed the options of {self.site.name}: try again")
+        if has_secrets:
+            memory.require(options)
+        if is_first:
+            memory.keep(options)
+        elif has_secrets:
+            memory.keep_needs(options)
+        return memory.retired
 
     def _open_site(self, stack: ExitStack) -> SiteStore:
         options, location = self.options, self.options.store_location

@@ -1,15 +1,14 @@
-"""Feed exports get their pages from the store, when the run has ended.
+"""Feed exports get the live pages from the store, as the run ends.
 
 Only then is it known which of two copies wins, and only the store has the pages that were unchanged.
 """
 
+import asyncio
 import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -22,15 +21,12 @@ from scrapy.exporters import XmlItemExporter
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, StdoutFeedStorage, apply_uri_params
 from scrapy.utils.misc import load_object
 
-from sitecrawl import components, outcomes, signals, values
+from sitecrawl import components, values
 from sitecrawl.addon import Addon
 from sitecrawl.config import OPTIONS, Options
 from sitecrawl.config.values import suggestion
-from sitecrawl.errors import Exit, UsageError
+from sitecrawl.errors import UsageError
 from sitecrawl.items import PageItem
-from sitecrawl.report.totals import Report
-from sitecrawl.store import Page, SiteStore, State, batched
-from sitecrawl.store.site import DISCOVERED
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +43,10 @@ class PageFeedExporter(FeedExporter):
         self._stores_pages = components.is_enabled(
             crawler.settings, "sitecrawl.pipelines.store.StorePipeline"
         )
-        self._is_filled = False
+        self._is_closed = False
         for feed in self.feeds.values():
             feed["uri_params"] = partial(self._uri_params, feed["uri_params"])
-        crawler.signals.connect(self.run_finished, signals.run_finished)
+        self._run.write_feeds = self._write
 
     def item_scraped(self, item: Any, spider: Spider) -> None:
         if not isinstance(item, PageItem):
@@ -59,27 +55,36 @@ class PageFeedExporter(FeedExporter):
             fields = {name: value for name, value in vars(item).items() if name not in ("body", "task")}
             super().item_scraped(fields, spider)
 
-    def run_finished(self, report: Report) -> None:
-        if report["exitCode"] != Exit.FAILED and (spider := self.crawler.spider):
-            self.slots = [left for slot in self.slots for left in self._fill(slot, spider)]
-            self._is_filled = True
-
     async def close_spider(self, spider: Spider) -> None:
-        if not self._is_filled:  # closing a feed that has not begun would replace the last good file
+        if (
+            not self._is_closed
+        ):  # the run failed; closing a feed that has not begun would replace the last file
             self.slots = [slot for slot in self.slots if slot.itemcount]
+            await super().close_spider(spider)
+
+    async def _write(self) -> list[str]:
+        """Fill and close the feeds before the run reports, and return what went wrong."""
+        spider, stats = self.crawler.spider, self.crawler.stats
+        assert spider
+        assert stats
+        self.slots = [left for slot in self.slots for left in await self._fill(slot, spider)]
+        self._is_closed = True
         await super().close_spider(spider)
+        has_failed = any(name.startswith(FAILED_COUNT) for name in stats.get_stats())
+        return ["a feed could not be written"] if has_failed else []
 
     def _uri_params(self, own: Any, params: dict[str, Any], spider: Spider) -> dict[str, Any]:
         """Scrapy offers the spider's attributes, which our options are not. `own` is the user's function."""
         params = params | option_placeholders(self._run.options)
         return (own and load_object(own)(params, spider)) or params
 
-    def _fill(self, slot: FeedSlot, spider: Spider) -> list[FeedSlot]:
+    async def _fill(self, slot: FeedSlot, spider: Spider) -> list[FeedSlot]:
         """Write one feed, so that its failure spares the others. Returns what is left to close."""
         self.slots = [slot]
         try:
-            for page in ingested_pages(self._run.session.site):
+            for page in self._run.session.site.live_pages():
                 super().item_scraped(values.Page.from_record(page).as_dict(), spider)
+                await asyncio.sleep(0)  # other crawls may share the event loop
             if file := self.slots[0].file:
                 file.flush()
         except OSError as error:
@@ -111,22 +116,6 @@ class _WellFormedXml(XMLGenerator):
 
     def characters(self, content: str) -> None:
         super().characters(NOT_IN_XML.sub("", content))
-
-
-def has_failed_feed(spider: Spider) -> bool:
-    assert spider.crawler.stats
-    return any(name.startswith(FAILED_COUNT) for name in spider.crawler.stats.get_stats())
-
-
-def ingested_pages(site: SiteStore) -> Iterator[Page]:
-    reasons = outcomes.INGESTED
-    listings = chain(*(site.listings.scan(["reason"], reason=reasons, **found) for found in DISCOVERED))
-    for batch in batched(listings, 50):
-        pages = site.pages.get_many(listing.url for listing in batch)
-        winners = site.pages.get_many(page.alias_of for page in pages.values() if page.alias_of)
-        for page in pages.values():
-            if (winner := winners.get(page.alias_of, page)).state == State.LIVE:
-                yield winner
 
 
 def option_placeholders(options: Options) -> dict[str, Any]:

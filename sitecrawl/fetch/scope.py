@@ -61,4 +61,7 @@ class Scope:
             return Reason.PATTERN
         if self._includes and not self._includes(url):
             return Reason.PATTERN
-        return Reason.PATTERN if self._excludes and self._excludes(url) else Reason.NONE
+        return Reason.PATTERN if self.excludes(url) else Reason.NONE
+
+    def excludes(self, url: str) -> bool:
+        return bool(self._excludes and self._excludes(url))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sitecrawl import search
 from sitecrawl.audit.findings import FindingRow
-from sitecrawl.config import OPTIONS, Options
+from sitecrawl.config import Options
 from sitecrawl.config.values import url_matcher
 from sitecrawl.display import counted
 from sitecrawl.errors import UsageError
@@ -73,7 +73,7 @@ def forget_pages(site: SiteStore, options: Options, patterns: list[str]) -> Forg
     """This counts as a run, so that readers of the site's changes learn of it. The caller holds the lock."""
     run = _begin(site)
     pages = matching_pages(site, patterns)
-    chunk_characters = run.options.get("chunk_characters", OPTIONS["chunk_characters"].default)
+    chunk_characters = search.as_crawled(site, options).chunk_characters
     _erase_versions(site, patterns, {page.url for page in pages}, chunk_characters)
     environments = redact(site, options.site_folder, (page.url for page in pages))
     for keys in batched(page.url for page in pages):

@@ -1,15 +1,16 @@
 """Deletes what we wrote into a site's output folder: only unedited files of ours, and through no link."""
 
-import os
 import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from sitecrawl.memory import STORE_FILE
 from sitecrawl.release.archive import Archive, hash_file, name_on_disk
 from sitecrawl.search import INDEX_FILES
 from sitecrawl.store import SiteStore
+from sitecrawl.system.files import is_inside, is_plain_file
 
 # The reports have no hash on record, so they are known by how they begin.
 REPORTS = {
@@ -33,9 +34,9 @@ def remove_output(site: SiteStore, folder: Path) -> list[Path]:
     for environment in archive.environments.scan():
         _remove_environment(folder, environment.name, released)
     for name, beginning in REPORTS.items():
-        if _is_plain_file(folder, name) and beginning.match(_head(folder / name)):
+        if is_plain_file(folder, name) and beginning.match(_head(folder / name)):
             (folder / name).unlink()
-    _remove(folder, [*INDEX_FILES, *(path.name for path in folder.glob(UNFINISHED_FILE))])
+    _remove(folder, [*INDEX_FILES, STORE_FILE, *(path.name for path in folder.glob(UNFINISHED_FILE))])
     with suppress(OSError):  # not empty, or not there
         folder.rmdir()
     return sorted(folder.iterdir()) if folder.is_dir() else []
@@ -43,13 +44,13 @@ def remove_output(site: SiteStore, folder: Path) -> list[Path]:
 
 def _remove_environment(folder: Path, env: str, released: set[tuple[str, str]]) -> None:
     manifest = f"{env}.manifest"
-    exported = (folder / manifest).read_text("utf-8", "replace") if _is_plain_file(folder, manifest) else ""
+    exported = (folder / manifest).read_text("utf-8", "replace") if is_plain_file(folder, manifest) else ""
     for digest, name in released.union(MANIFEST_LINE.findall(exported)):
         relative = Path(env, name)
-        if _is_plain_file(folder, relative) and hash_file(folder / relative) == digest:
+        if is_plain_file(folder, relative) and hash_file(folder / relative) == digest:
             (folder / relative).unlink()
         for parent in relative.parents[:-1]:
-            if _is_inside(folder, parent):
+            if is_inside(folder, parent):
                 with suppress(OSError):  # not empty, or not there
                     (folder / parent).rmdir()
     shutil.rmtree(folder / f".{env}.partial", ignore_errors=True)  # of an export that was killed
@@ -58,18 +59,8 @@ def _remove_environment(folder: Path, env: str, released: set[tuple[str, str]]) 
 
 def _remove(folder: Path, names: Iterable[str]) -> None:
     for name in names:
-        if _is_plain_file(folder, name):
+        if is_plain_file(folder, name):
             (folder / name).unlink()
-
-
-def _is_plain_file(folder: Path, relative: str | Path) -> bool:
-    return _is_inside(folder, Path(relative)) and (folder / relative).is_file()
-
-
-def _is_inside(folder: Path, relative: Path) -> bool:
-    """Whether the path lies under the folder, with no link on the way."""
-    path = Path(os.path.realpath(folder), relative)
-    return not relative.anchor and path == Path(os.path.realpath(path))
 
 
 def _head(path: Path) -> bytes:

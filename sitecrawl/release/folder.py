@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sitecrawl.errors import ReleaseError
+from sitecrawl.memory import note_store
 from sitecrawl.release.archive import (
     Archive,
     Release,
@@ -35,6 +36,7 @@ def export(site: SiteStore, folder: Path, env: str) -> list[Path]:
     with as_release_error(f"cannot export to {folder / env}"):
         folder.mkdir(parents=True, exist_ok=True)
         with _locked(folder):
+            note_store(folder, site.store)
             release = archive.active(env)
             _update(archive, release, (folder / env).resolve(), folder / f"{env}.manifest")
     return [folder / env / name for name in TOP_FILES if name in release.files]

@@ -45,9 +45,12 @@ class Settings:
 
     def for_crawl(self, options: Options, unfetched: int) -> "Settings":
         """A crawl replaces every setting, but keeps an earlier site file's declarations if it has none."""
-        start = options.url or ""
+        start, publication = options.url or "", options.publication or self.publication
+        if "public_base_url" in options.reset:
+            seo = publication.seo.model_copy(update={"public_base_url": None})
+            publication = publication.model_copy(update={"seo": seo})
         return Settings(
-            options.publication or self.publication,
+            publication,
             options.public_base_url or "",
             start and urls.origin(urls.with_scheme(start)),
             options.respect_noindex,

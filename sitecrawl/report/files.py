@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,13 @@ def write_report(report: dict[str, Any], folder: Path, site: SiteStore | None = 
     texts = f"{json.dumps(report, indent=2)}\n", render(report, site)
     for name, text in zip(REPORT_FILES, texts, strict=True):
         write_atomically(folder / name, [text.encode(errors="replace")], private=report["private"])
+
+
+def discard_report(folder: Path) -> None:
+    """For when a report cannot be written, as the last one would pass for it."""
+    for name in REPORT_FILES:
+        with suppress(OSError):
+            (folder / name).unlink()
 
 
 def for_the_record(report: dict[str, Any]) -> dict[str, Any]:

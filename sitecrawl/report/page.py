@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sitecrawl.audit.findings import IGNORED
 from sitecrawl.display import clip, counted
-from sitecrawl.errors import Exit
+from sitecrawl.errors import REFUSED_OR_FAILED, Exit
 from sitecrawl.outcomes import Reason
 from sitecrawl.report.table import table_data
 from sitecrawl.store import Page, Range, RunRecord, SiteStore, State
@@ -53,7 +53,7 @@ def render(report: dict[str, Any], site: SiteStore | None) -> str:
         totals=_explain_totals(report),
         changes=_changed_pages(report, site, run),
         ignored=site.note(IGNORED, {}) if site and run else {},
-        settled=report["exitCode"] != Exit.FAILED and not report["interrupted"],
+        settled=report["exitCode"] not in REFUSED_OR_FAILED and not report["interrupted"],
         started=datetime.fromisoformat(report["startedAt"]).strftime("%Y-%m-%d %H:%M UTC"),
         duration=_duration(report["durationMs"]),
         bars=[(Reason(name).outcome, name, count) for name, count in report["reasons"].items()],

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from sitecrawl.config import OPTIONS, Options
-from sitecrawl.display import counted, printable
-from sitecrawl.errors import Exit
+from sitecrawl.display import clip, counted, option_text, printable
+from sitecrawl.errors import REFUSED_OR_FAILED, Exit
 from sitecrawl.outcomes import Outcome, Reason
 
 SHOWN_ERRORS = 3
@@ -16,7 +16,7 @@ Row = tuple[str, str]  # a label and a text; one without a text is left out
 
 
 def summarize(report: dict[str, Any], options: Options) -> str:
-    if report["exitCode"] == Exit.FAILED:
+    if report["exitCode"] in REFUSED_OR_FAILED:
         return printable(f"sitecrawl: {report['errors'][0]}")
     gate = "hold_on" if (report["release"] or {}).get("held") else "fail_on"
     verdict = {Exit.PARTIAL: " The run is partial.", Exit.FINDINGS: f" It has findings named in {gate}."}
@@ -42,6 +42,8 @@ def _results(report: dict[str, Any]) -> Iterator[Row]:
         yield "", "and more, in the report"
     yield from (("waiting", line) for line in report["waiting"])
     yield from (("hint", line) for line in report["hints"])
+    carried = report["carriedOver"].items()
+    yield "as before", clip(", ".join(f"{name}={option_text(value)}" for name, value in carried), 500)
     yield "findings", _counts({finding["code"]: finding["count"] for finding in report["findings"]})
 
 

@@ -45,6 +45,7 @@ class Ending:
 
     errors: list[str] = field(default_factory=list)
     failure: str = ""
+    failure_code: Exit = Exit.FAILED
     interrupted: bool = False
     held_back: int = 0  # pages whose removal or overwriting the guard stopped
     synced: SyncResult | None = None
@@ -76,6 +77,7 @@ def bare_report(options: Options, failure: str, started_at: float) -> Report:
         "removalsHeldBack": 0,
         "waiting": [],
         "hints": [],
+        "carriedOver": options.model_dump(mode="json", include=set(options.carried_over)),
         "search": None,
         "release": None,
         "findings": [],
@@ -102,7 +104,7 @@ def build_report(
     gone = _failed_urls(site, outcomes.GONE) if plan.has_frontier else []
     findings = audit_run(site, run, plan, options) if ending.findings is None else ending.findings
     if failure:
-        code = Exit.FAILED
+        code = ending.failure_code
     elif faults:
         code = Exit.PARTIAL
     else:
@@ -264,11 +266,6 @@ def hints(
         yield "pages link to others that no sitemap lists; follow_links crawls those too"
     if reasons.get(Reason.NOT_TEXT) and not options.documents and _lists_documents(site):
         yield "some of the files are PDF or Office documents; the option documents stores them as pages"
-    if left_out := site.pages.count(state=State.LIVE, why=Reason.UNCHECKED):
-        yield (
-            f"the filters now leave out {counted(left_out, 'stored page')}, kept as stale; "
-            f"to remove them: sitecrawl forget {shlex.quote(site.name)} --matching PATTERN"
-        )
     if not options.dry_run:
         for index in out_of_reach(site, options):
             yield f"this run did not update the search index {index}"

@@ -72,11 +72,9 @@ class Crawl:
 class Runner:
     """`run` blocks, so a caller runs several crawls at once from as many threads."""
 
-    def __init__(
-        self, settings: Mapping[str, Any] = {}, environment: Mapping[str, str] | None = None
-    ) -> None:
-        """`settings` are Scrapy's, for every crawl. Without an `environment`, the child inherits ours."""
-        self._new_process = partial(CrawlProcess, settings, environment)
+    def __init__(self, settings: Mapping[str, Any] = {}) -> None:
+        """`settings` are Scrapy's, for every crawl."""
+        self._new_process = partial(CrawlProcess, settings)
         self._shared: CrawlProcess | None = None
         self._lock = threading.Lock()
 
@@ -124,9 +122,9 @@ def failure_report(options: Options, error: SitecrawlError, started_at: float) -
 class CrawlProcess:
     """The parent's side of one child process. `runner.process` has the child's."""
 
-    def __init__(self, settings: Mapping[str, Any], environment: Mapping[str, str] | None) -> None:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
         self.is_alive = True
-        self._child = Child("sitecrawl.runner.process:serve", environment)
+        self._child = Child("sitecrawl.runner.process:serve")
         self._connection = Connection(self._child.socket.detach())
         self._sending = threading.Lock()
         self._numbers = count()

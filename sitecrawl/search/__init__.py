@@ -10,6 +10,7 @@ from importlib.util import find_spec
 
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, SearchError, UsageError
+from sitecrawl.memory import Memory
 from sitecrawl.search import embedders, ranking, remote
 from sitecrawl.search.calls import never
 from sitecrawl.search.changes import ChunkChange, SyncResult, changes_since
@@ -32,6 +33,7 @@ __all__ = [
     "LedgerEntry",
     "SyncResult",
     "Vector",
+    "adopt",
     "as_crawled",
     "check",
     "chunks",
@@ -42,7 +44,6 @@ __all__ = [
     "sync_after_run",
 ]
 
-MODEL_NOTE = "embeddings"  # the site's note of the model that the latest sync used, and of the run before it
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ def search(
     except (SearchError, UsageError) as error:
         if options.embeddings_model or not completed.embeddings_model or remote.is_configured(options):
             raise
-        # The model came from the last run, not from the caller, and may be out of reach on this machine.
+        # The model was remembered, and did not come from the caller, so it may be out of reach here.
         without_model = completed.model_copy(update={"embeddings_model": None, "embeddings_url": None})
         hits = _search(site, without_model, parsed, limit)
         logger.warning("This search went by words alone: %s", error)
@@ -95,8 +96,19 @@ def _search(site: SiteStore, options: Options, query: Query, limit: int) -> list
 
 
 def sync(site: SiteStore, options: Options, *, rebuild: bool = False) -> SyncResult:
-    """Bring the configured index in step, outside a run. The caller holds the site's lock."""
+    """Bring the index that the options name in step, outside a run. The caller holds the site's lock."""
     return _sync(site, as_crawled(site, options), never, rebuild=rebuild)
+
+
+def adopt(site: SiteStore, options: Options) -> Options:
+    """Complete the options of `sitecrawl sync`, and let them last if they can work."""
+    memory = Memory(site, for_crawl=False)
+    options = memory.complete(options)
+    memory.require(options)
+    check(options)
+    embedders.open_embedder(options)
+    memory.keep(options)
+    return options
 
 
 def sync_after_run(
@@ -117,7 +129,6 @@ def sync_after_run(
 def _sync(site: SiteStore, options: Options, is_stopping: Callable[[], bool], *, rebuild: bool) -> SyncResult:
     check(options)
     embedder = embedders.open_embedder(options, is_stopping)
-    _remember_model(site, options)
     if remote.is_configured(options):
         return remote.sync(site, options, embedder, is_stopping, rebuild=rebuild)
     return EmbeddedIndex(site, options, embedder, is_stopping).sync(rebuild=rebuild)
@@ -130,32 +141,9 @@ def chunks(site: SiteStore, options: Options, since: int | None = None) -> Itera
 
 
 def as_crawled(site: SiteStore, options: Options) -> Options:
-    """Fill in the chunk size, model and Azure index of the last run, so that a bare command keeps them."""
-    if not (run := site.last_run()):
-        return options
-    synced = site.note(MODEL_NOTE, {})
-    saved = run.options | (synced if synced.get("run") == run.number else {})
-    given = options.model_fields_set
-    saved_azure, given_azure = (
-        (endpoint or "").rstrip("/").lower()
-        for endpoint in (saved.get("azure_search_endpoint"), options.azure_search_endpoint)
-    )
-    # Another model that is named without an endpoint is a local one, so it must not get the saved endpoint.
-    is_same_model = "embeddings_model" not in given or options.embeddings_model == saved.get(
-        "embeddings_model"
-    )
-    names = {"chunk_characters"}
-    if saved_azure and saved_azure == given_azure:
-        names |= {"azure_search_index", "embeddings_url", "embeddings_model"}
-    elif not saved_azure and is_same_model:
-        names |= {"embeddings_url", "embeddings_model"}
-    return options.model_copy(update={name: saved[name] for name in names - given if name in saved})
-
-
-def _remember_model(site: SiteStore, options: Options) -> None:
-    """Note the model for `as_crawled`. A folder is made absolute, as later commands may run elsewhere."""
-    if options.embeddings_model and (run := site.last_run()):
-        folder = None if options.embeddings_url else embedders.local_folder(options.embeddings_model)
-        model = str(folder or options.embeddings_model)
-        note = {"run": run.number, "embeddings_url": options.embeddings_url, "embeddings_model": model}
-        site.set_note(MODEL_NOTE, note)
+    """Add what the site remembers of its index, for a command that uses a server only if it names one."""
+    completed = Memory(site, for_crawl=False).complete(options)
+    if "azure_search_endpoint" not in completed.carried_over:
+        return completed
+    # The model was meant for Azure. Nobody has asked to embed the whole site once more.
+    return options.model_copy(update={"chunk_characters": completed.chunk_characters})

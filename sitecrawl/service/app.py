@@ -77,6 +77,7 @@ def serve(options: Options, host: str, port: int, *, max_running: int, max_waiti
         open_store(options.store_location) as store,
         JobRecords(store) as records,
     ):
+        store.follow_replacements()
         jobs = Jobs(records, max_running, max_waiting)
         server = Server(create_app(options, store, jobs), jobs)
         # uvicorn raises the signal again once it has stopped, which would skip our own cleaning up.

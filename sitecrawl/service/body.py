@@ -139,22 +139,18 @@ def _check_fit(key: str, value: Any, depth: int = 0) -> None:
                 _check_fit(key, inner, depth + 1)
 
 
-def arguments_of(options: Options) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in OPTIONS if name in options.model_fields_set}
-
-
 def options_for(request: IngestionRequest, server: Options) -> Options:
-    arguments = {
-        name: value
-        for name, value in arguments_of(server).items()
-        if name not in (*OF_ONE_SITE, "config", "api_key")  # `config` would bring its declared pages
-    }
-    arguments |= request.model_dump(exclude_none=True)
+    not_shared = {*OF_ONE_SITE, "config", "api_key"}  # declared pages stay behind with config
+    names = OPTIONS.keys() & server.model_fields_set - not_shared
+    defaults, arguments = (
+        {name: getattr(server, name) for name in names},
+        request.model_dump(exclude_none=True),
+    )
     arguments["allow_private_hosts"] = bool(server.allow_private_hosts)  # None would leave it to the URL
     if not request.document_id_prefix:  # a default prefix would make one site of every caller's
         arguments["site"] = _site_name(request.url, server)
     try:
-        options = load_options(arguments, environ={})
+        options = load_options(arguments, defaults=defaults, environ={})
     except OptionError as error:
         raise FieldError((KEYS.get(error.source, KEYS["url"]), error.cause)) from None
     check_options(options)  # a caller may ask for documents, which need an extra

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,12 +9,11 @@ from dataclasses import dataclass, field, replace
 
 from fastapi import HTTPException
 
-from sitecrawl.config import PREFIX, Options
+from sitecrawl.config import Options
 from sitecrawl.errors import SiteBusyError, SitecrawlError, StoreError
 from sitecrawl.report.telemetry import Metrics
 from sitecrawl.report.totals import Report
 from sitecrawl.runner import Crawl, Progress, Runner, trace_settings
-from sitecrawl.service.body import arguments_of
 from sitecrawl.service.records import OPEN, Job, JobRecords, JobState, job_result, new_id
 
 logger = logging.getLogger(__name__)
@@ -49,8 +47,7 @@ class Jobs:
         self._records = records
         self._capacity = max_running + max_waiting
         self._threads = ThreadPoolExecutor(max_running, "job")
-        # The child would read our variables anew, and so give the server's login to a caller's site.
-        self._runner = Runner(environment={k: v for k, v in os.environ.items() if not k.startswith(PREFIX)})
+        self._runner = Runner()
         self._open: dict[str, OpenJob] = {}
         self._unsaved: dict[str, Job] = {}  # these ended while the store was down
         self._tasks: set[asyncio.Task[None]] = set()
@@ -156,7 +153,7 @@ class Jobs:
                 self.metrics.observe(histogram, seconds)
 
         settings = trace_settings(open_job.trace)
-        crawl = Crawl(arguments_of(open_job.options), settings, stop=open_job.is_stopping, on_progress=note)
+        crawl = Crawl({"_options": open_job.options}, settings, stop=open_job.is_stopping, on_progress=note)
         report: Report | None = self._runner.run(crawl)
         return report
 

@@ -9,7 +9,8 @@
 | A redirect to what gave no usable answer     | as before, and stale | out                        | out     |
 | Gone, noindex, forbidden, moved away, other  | out                  | out                        | out     |
 
-*Or absent where that proves nothing. A failure is no answer: the last one stands, and the page is stale.
+*Or absent where that proves nothing, but never a page that `exclude` matches.
+A failure is no answer: the last one stands, and the page is stale.
 What the guard holds back stays as it was, and is stale too.
 
 Pages are streamed. Only those that are related to one another are held in memory together.
@@ -49,7 +50,7 @@ class Settlement:
         for case in self._cases():
             established += case.is_established
             checked += case.is_established and _was_checked(case.listing)
-            if case.url in self._related_urls:
+            if case.url in self._related_urls and not case.is_excluded:
                 related[case.url] = case
             elif not case.is_routine:
                 to_write.append(case.url)
@@ -76,7 +77,8 @@ class Settlement:
             self._correct_outcomes(identities, only=unproven)
             identities = self._judge(kept)
         self._correct_outcomes(identities, only=related.keys() - kept)
-        standings = Standings(site, self._run, self._plan, self._options, identities)
+        foreign = {url for url, case in related.items() if case.is_foreign}
+        standings = Standings(site, self._run, self._plan, self._options, identities, foreign)
         why_kept = dict.fromkeys(unproven, Reason.REDIRECT_ERROR) | dict.fromkeys(held, Reason.HELD_BACK)
         for batch in batched(chain(related.values(), self._cases(dict.fromkeys(to_write)))):
             standings.write(batch, why_kept)
@@ -84,11 +86,11 @@ class Settlement:
         return len(held)
 
     def _cases(self, urls: Iterable[str] | None = None) -> Iterator[Case]:
-        return cases(self._site, self._run, self._plan, urls)
+        return cases(self._site, self._run, self._plan, self._scope, urls)
 
     def _judge(self, kept: set[str]) -> Identities:
         site, related = self._site, self._related
-        pages = {url: case.stored if url in kept else case.now for url, case in related.items()}
+        pages = {url: case.stored if url in kept else self._as_judged(case) for url, case in related.items()}
         for listing in site.listings.get_many(self._related_urls - related.keys(), ["reason"]).values():
             if listing.reason == Reason.ROBOTS_TXT:
                 pages[listing.url] = Page(listing.url, reason=listing.reason, answer=Answer.FORBIDDEN)
@@ -109,6 +111,14 @@ class Settlement:
             return set(map(urls.normal_or_empty, links))
 
         return Identities(pages, is_alike, self._scope.allows_host, kept & related.keys(), alternates_of)
+
+    def _as_judged(self, case: Case) -> Page:
+        """An unchecked copy stays an alias when its original changes, as it may have changed too."""
+        page, original = case.now, self._related.get(case.stored.alias_of)
+        if not original or page.answer is not Answer.PAGE or original.now.answer is not Answer.PAGE:
+            return page
+        is_checked = case.listing.reason in ANSWERED if case.listing else page.run == self._run.number
+        return page if is_checked or page.defers_to else replace(page, fingerprint=original.now.fingerprint)
 
     def _is_most_of_a_capped_run(self, held: set[str], checked: int) -> bool:
         """Capped runs would otherwise lose a site to an outage, a few pages at a time."""
@@ -173,13 +183,15 @@ class Settlement:
 
 def _related_urls(site: SiteStore) -> set[str]:
     """The URLs that cannot be judged alone: they name another, are named by one, or have a copy."""
-    columns = ["target", "canonicals", "fingerprint"]
+    columns = ["target", "canonicals", "fingerprint", "alias_of"]
     related: set[str] = set()
     seen: set[int] = set()
     shared: set[str] = set()
     for page in chain(site.pages.scan(columns), site.drafts.scan(columns)):
         if page.defers_to:
             related |= {page.url, page.defers_to}
+        if page.alias_of:
+            related |= {page.url, page.alias_of}
         if page.fingerprint and (key := hash(page.fingerprint)) in seen:
             shared.add(page.fingerprint)
         elif page.fingerprint:

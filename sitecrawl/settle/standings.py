@@ -6,6 +6,7 @@ from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.config import Options
+from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import CONFIRMED, Reason
 from sitecrawl.settle.identity import Identities, Verdict, judge_alone
 from sitecrawl.store import (
@@ -22,7 +23,7 @@ from sitecrawl.store import (
     Version,
     batched,
 )
-from sitecrawl.store.plan import FEED, Plan
+from sitecrawl.store.plan import Plan
 from sitecrawl.store.records import IN_THE_SITEMAP, PAGE_CONTENT, PAGE_SETTLED, PAGE_STATUS, version_key
 from sitecrawl.store.site import KEPT_RUNS
 
@@ -47,6 +48,8 @@ class Case:
     listing: Listing | None
     has_draft: bool
     is_established: bool  # an earlier run left it in the sitemap
+    is_excluded: bool
+    is_foreign: bool  # only another start URL leads to it, so this run leaves it as it is
 
     @property
     def url(self) -> str:
@@ -72,7 +75,9 @@ class Case:
         )
 
 
-def cases(site: SiteStore, run: RunRecord, plan: Plan, urls: Iterable[str] | None = None) -> Iterator[Case]:
+def cases(
+    site: SiteStore, run: RunRecord, plan: Plan, scope: Scope, urls: Iterable[str] | None = None
+) -> Iterator[Case]:
     """Of these URLs, or of all."""
     has_drafts = site.drafts.count() > 0
     chosen = (list(site.pages.get_many(keys, PAGE_STATUS).values()) for keys in batched(urls or ()))
@@ -87,23 +92,37 @@ def cases(site: SiteStore, run: RunRecord, plan: Plan, urls: Iterable[str] | Non
             sources = plan.still_listed_by(page.sources)
             if listing and listing.found_in:
                 source = plan.source_of(listing)
-                superseded = {FEED, plan.link_source} if listing.sitemap else set()
+                superseded = {plan.feed_source, plan.link_source} if listing.sitemap else set()
                 sources = sorted({*sources} - superseded | {source})
-            is_forbidden = listing and (listing.handling, listing.reason) == (
-                Handling.REFUSE,
-                Reason.ROBOTS_TXT,
-            )
-            if is_forbidden and now.answer != Answer.FORBIDDEN:
+            if is_excluded := scope.excludes(page.url):
+                sources = [source for source in sources if not plan.owns(source)]
+            is_foreign = bool(sources) and not any(map(plan.owns, sources))
+            is_refused = listing and listing.handling is Handling.REFUSE
+            if (
+                listing
+                and is_refused
+                and listing.reason is Reason.ROBOTS_TXT
+                and now.answer != Answer.FORBIDDEN
+            ):
                 now = Page(page.url, run.number, Reason.ROBOTS_TXT, Answer.FORBIDDEN)
             if sources != now.sources:
                 now = replace(now, sources=sources)
-            yield Case(page, now, listing, page.url in drafts, page.is_established(run))
+            has_draft, is_established = page.url in drafts, page.is_established(run)
+            yield Case(page, now, listing, has_draft, is_established, is_excluded and not sources, is_foreign)
 
 
 class Standings:
     def __init__(
-        self, site: SiteStore, run: RunRecord, plan: Plan, options: Options, identities: Identities
+        self,
+        site: SiteStore,
+        run: RunRecord,
+        plan: Plan,
+        options: Options,
+        identities: Identities,
+        foreign: set[str],
     ) -> None:
+        """`foreign` names the aliases that are another start's."""
+        self._foreign = foreign
         self._site, self._run, self._plan = site, run, plan
         self._follows_links = options.follow_links
         self._identities = identities
@@ -173,7 +192,9 @@ class Standings:
                 "listed_alternates": listing.alternates,
                 "listed_images": listing.images,
             }
-        if is_live or stored.stale:
+        is_led_to_by_others = verdict.aliases and not case.now.sources and self._foreign >= {*verdict.aliases}
+        is_left_alone = is_live and (case.is_foreign or is_led_to_by_others) and case.now.run != number
+        if (is_live or stored.stale) and not is_left_alone:
             values |= self._staleness(stored, self._why_stale(case) if is_live else Reason.NONE)
         if verdict.state != stored.state and verdict.state in IN_THE_SITEMAP:
             values["live_since"] = number
@@ -218,6 +239,8 @@ class Standings:
         return Reason.REMOVAL_WAITS if has_left_sitemap or is_unlinked else Reason.NONE
 
     def _why_removed(self, case: Case, verdict: Verdict) -> Reason:
+        if case.is_excluded:
+            return Reason.EXCLUDED
         if verdict.state == State.ALIAS:
             return Reason.ALIAS
         end = self._identities.destination(case.url) or case.now

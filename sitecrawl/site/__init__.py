@@ -12,6 +12,7 @@ from sitecrawl import search
 from sitecrawl.config import Options, load_options, site_of
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.errors import Exit, UsageError
+from sitecrawl.memory import recall
 from sitecrawl.search import ChunkChange, Hit
 from sitecrawl.site.history import changes_in, explain
 from sitecrawl.site.lookup import find_page, find_site, find_url
@@ -103,7 +104,7 @@ class Site:
             arguments = from_sitemap_file(Path(start), arguments)
         else:
             arguments = arguments | {"url": start} if start else as_last_run(arguments)
-        checked = load_options(arguments)
+        checked = recall(load_options(arguments))
         check_options(checked)
         return Crawl(arguments), checked
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sitecrawl.display import moment
 from sitecrawl.errors import Exit, SitecrawlError
+from sitecrawl.memory import Memory, Start
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import (
     ChangeKind,
@@ -61,6 +62,16 @@ def describe_site(site: SiteStore) -> dict[str, Any]:
         "pages": site.pages.count(state=State.LIVE),
         **{key: last.get(key) for key in ("run", "result", "exitCode", "sitemapUrl", "startedAt")},
     }
+
+
+def describe_memory(site: SiteStore) -> Iterator[dict[str, Any]]:
+    """As `sitecrawl sites SITE --json` prints it. A secret has no value, and the site's own have no start."""
+    memory = Memory(site)
+    for start in (Start("", memory.values), *memory.starts):
+        for name, (value, source) in start.values.items():
+            yield {"start": start.address or None, "option": name, "value": value, "source": str(source)}
+        if start.spider:
+            yield {"start": start.address, "option": "spider", "value": start.spider, "source": "argument"}
 
 
 def result_of(report: dict[str, Any]) -> str:

@@ -2,13 +2,17 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from sitecrawl import urls
 from sitecrawl.config import OPTIONS, Options, load_options, site_of
+from sitecrawl.config.options import LASTS, Lasts
 from sitecrawl.config.sitefile import read_site_file
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import SitemapError, StoreError, UsageError
+from sitecrawl.memory import check_store
 from sitecrawl.site.lookup import find_site
+from sitecrawl.sitemaps import SitemapReader
 from sitecrawl.store import open_store
 
 Arguments = dict[str, Any]
@@ -16,24 +20,35 @@ Arguments = dict[str, Any]
 
 def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
     """Crawl what a local sitemap or URL list names. Without a URL, its first entry says which site it is."""
-    from sitecrawl.sitemaps import SitemapReader
-
     path, options = Path(expand_home(path)), load_options(arguments)
     base = urls.with_scheme(options.url) if options.url and arguments.get("url") else ""
     try:
         with path.open("rb") as file:
             body = file.read(options.max_sitemap_bytes + 1)
         entries = SitemapReader(body, base or path.absolute().as_uri(), max_bytes=options.max_sitemap_bytes)
+        first = next((entry.loc for entry in entries if entry.valid), None)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except SitemapError as error:
         raise UsageError(f"{path}: {error}") from None
-    if not (first := next((entry.loc for entry in entries if entry.valid), None)):
+    _refuse_guessed_addresses(path, body, entries)
+    if not first:
         raise UsageError(f"{path} lists no http or https URL; if its locations are relative, give a url too")
     return arguments | {
         "url": arguments.get("url") or f"{urls.origin(first)}/",
         "sitemap_file": path.absolute(),
     }
+
+
+def _refuse_guessed_addresses(path: Path, body: bytes, entries: SitemapReader) -> None:
+    """A list cannot declare its encoding, and the bytes of čaj in cp1250 are èaj in cp1252."""
+    guess = entries.repairs.get("not_utf8")
+    if entries.kind == "text" and guess and not guess.example.startswith("utf"):
+        for written in (unquote(urls.path(entry.loc)) for entry in entries if entry.valid):
+            if not written.isascii() and written.encode(guess.example, "replace") in body:
+                raise UsageError(
+                    f"{path} is not in UTF-8, so {written} is only a guess: save the file as UTF-8"
+                )
 
 
 def as_last_run(arguments: Arguments) -> Arguments:
@@ -43,6 +58,7 @@ def as_last_run(arguments: Arguments) -> Arguments:
     options = load_options(arguments)
     if options.url and options.config and "url" in read_site_file(options.config)[0]:
         return arguments
+    check_store(options)
     try:
         saved = _last_options(options)
     except (UsageError, StoreError):
@@ -52,7 +68,9 @@ def as_last_run(arguments: Arguments) -> Arguments:
     # SITECRAWL_URL is as good as an argument, unless it is another site's.
     if options.url and site_of(options.url) == site_of(saved["url"]):
         return arguments
-    repeated = {name: saved[name] for name in saved.keys() & OPTIONS.keys() - options.model_fields_set}
+    # Those that last are the site's memory's to add.
+    names = saved.keys() & OPTIONS.keys() - {*options.model_fields_set, *options.reset}
+    repeated = {name: saved[name] for name in names if LASTS[name] is Lasts.RUN}
     repeated |= {"site": saved["site"], "url": saved["url"]}
     if path := saved.get("sitemap_file"):
         return from_sitemap_file(Path(path), arguments | repeated)

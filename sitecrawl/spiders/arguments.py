@@ -1,6 +1,7 @@
 """From a spider's arguments, class attributes and settings to its options."""
 
 import inspect
+import os
 from typing import Any
 
 from scrapy import Spider
@@ -8,7 +9,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from sitecrawl import urls
 from sitecrawl.components import PRIORITY, ROBOTS_MIDDLEWARE
-from sitecrawl.config import OPTIONS, Options, load_options
+from sitecrawl.config import OPTIONS, PREFIX, Options, load_options, named_in
 from sitecrawl.errors import UsageError
 
 # A subclass may have an attribute of its own with such a name. It counts only if it fits the option.
@@ -23,6 +24,7 @@ EQUIVALENTS = {
     "DOWNLOAD_DELAY": ("throttle_milliseconds", 1000),
     "DEPTH_LIMIT": ("max_link_depth", None),
 }
+CMDLINE = SETTINGS_PRIORITIES["cmdline"]
 ZERO_IS_NO_LIMIT = ("DOWNLOAD_MAXSIZE", "DEPTH_LIMIT")  # there a 0 leaves our default in force
 
 
@@ -39,29 +41,34 @@ def split(spider_class: type[Spider], arguments: dict[str, Any]) -> tuple[dict[s
 
 
 def read_options(spider: Any, given: dict[str, Any]) -> Options:
-    preset = _class_options(spider)
-    hosts = [
-        host for domain in getattr(spider, "allowed_domains", None) or () for host in (domain, f"*.{domain}")
-    ]
+    domains = getattr(spider, "allowed_domains", None) or ()
     defaults = _defaults_from(spider.settings) | {
         "url": next(iter(spider.sitemap_urls), None),
-        "allowed_hosts": hosts,
+        "allowed_hosts": [host for domain in domains for host in (domain, f"*.{domain}")] or None,
     }
     if hasattr(spider, "download_delay"):
         defaults["throttle_milliseconds"] = float(spider.download_delay) * 1000
-    options = load_options(given, defaults=defaults | preset)
+    # A setting that is named like a variable counts as an argument after -s, and otherwise as that variable.
+    ours = {name: spider.settings[name] for name in spider.settings if name.startswith(PREFIX)}
+    flags = {name: ours.pop(name) for name in list(ours) if spider.settings.getpriority(name) >= CMDLINE}
+    defaults |= _class_options(spider)
+    options = load_options(named_in(flags) | given, defaults=defaults, environ=ours | dict(os.environ))
     if not options.url:
         raise UsageError("url is required: a sitemap, robots.txt, home page or domain")
-    vars(spider).update({name: getattr(options, name) for name in preset})  # as -a does in Scrapy
     if agent := spider.settings["ROBOTSTXT_USER_AGENT"]:
         return options.model_copy(update={"robots_user_agent": agent})
     return options
 
 
+def show_options(spider: Spider, options: Options) -> None:
+    """Give a subclass's attributes the values that are in force, as -a does in Scrapy."""
+    vars(spider).update({name: getattr(options, name) for name in _class_options(spider)})
+
+
 def start_addresses(spider: Any) -> list[str]:
     """The start URL, and the rest of `sitemap_urls` unless an argument has replaced them."""
     first, *others = spider.sitemap_urls or [None]
-    is_replaced = not first or spider.options.url != load_options({"url": first}).url
+    is_replaced = not first or spider.options.url != load_options({"url": first}, environ={}).url
     return [spider.options.url, *(() if is_replaced else map(urls.normalize, others))]
 
 

@@ -11,14 +11,14 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from sitecrawl import components, signals, urls
+from sitecrawl import components, memory, signals, urls
 from sitecrawl.addon import Addon, FetchAddon
 from sitecrawl.config import Options
 from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.crawl.run import Run
 from sitecrawl.crawl.session import check_options
-from sitecrawl.errors import Exit, FetchError
-from sitecrawl.extensions.feeds import check_feeds, has_failed_feed
+from sitecrawl.errors import FetchError
+from sitecrawl.extensions.feeds import check_feeds
 from sitecrawl.fetch.downloads import RequestKind, fetch_error, header, locate, own_request, status_error
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import Entry, SitemapReader
@@ -38,6 +38,7 @@ class SitemapSpider(spiders.SitemapSpider):
 
     _addon_class: ClassVar[type[FetchAddon]] = Addon
     _converters: ConverterPool | None = None  # a runner's, which its crawls share
+    _options: Options | None = None  # the HTTP API gives these in place of arguments
     _rules: hooks.SpiderRules
     _tree: SitemapTree | None = None
 
@@ -188,7 +189,11 @@ class SitemapSpider(spiders.SitemapSpider):
         return Addon.of(self.crawler).run
 
     def _read_options(self, given: dict[str, Any]) -> Options:
-        options = arguments.read_options(self, given)
+        options = self._options or arguments.read_options(self, given)
+        if (kind := type(self)) is not SitemapSpider:
+            options = options.model_copy(update={"spider": f"{kind.__module__}.{kind.__name__}"})
+        options = memory.recall(options)
+        arguments.show_options(self, options)
         check_options(options)
         check_feeds(self, options)
         if type(self) is SitemapSpider:
@@ -196,9 +201,5 @@ class SitemapSpider(spiders.SitemapSpider):
         return options
 
     def _result(self) -> Any:
-        """The report, or None if there is none. Feeds close after the run, so a failed one is added here."""
-        report = self._run.report
-        if report and report["exitCode"] in (Exit.OK, Exit.FINDINGS) and has_failed_feed(self):
-            errors = ["a feed could not be written", *(report["errors"] or ())]
-            return report | {"success": False, "exitCode": int(Exit.PARTIAL), "errors": errors}
-        return report
+        """The report, or None if the run was cut short."""
+        return self._run.report

@@ -243,6 +243,9 @@ class Store(ABC):
     def keep_from_others(self) -> None:
         """Let no other user of this machine read the store."""
 
+    def follow_replacements(self) -> None:  # noqa: B027 (a database server does so by itself)
+        """For a server: read whatever store is at the location, also after a backup has been put there."""
+
     @abstractmethod
     def close(self) -> None: ...
 

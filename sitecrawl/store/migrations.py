@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import ClassVar
+from pathlib import PurePath
+from typing import Any, ClassVar
 
 from sitecrawl import urls
 from sitecrawl.errors import SiteBusyError, StoreError
@@ -20,6 +21,7 @@ from sitecrawl.hashes import opening_hash, short_hash
 from sitecrawl.outcomes import Reason
 from sitecrawl.store.contract import FORMAT_VERSION, Range, Store
 from sitecrawl.store.lock import Lease, SiteLock, is_held
+from sitecrawl.store.plan import FEED, LOCAL_FILE, Plan, start_key
 from sitecrawl.store.records import (
     PAGE_CONTENT,
     Answer,
@@ -166,6 +168,7 @@ def complete_reports(store: Store) -> None:
             findings.put(rows)
         for run in runs:
             run.report |= {key: [] for key in ("waiting", "hints") if key not in run.report}
+            run.report.setdefault("carriedOver", {})
             run.kind = RunKind.FORGET if run.report["message"].startswith("Forgot ") else RunKind.CRAWL
         site.runs.put(runs)
 
@@ -230,6 +233,45 @@ def merge_link_checks(store: Store) -> None:
     store.drop(_LinkCheck)
 
 
+def remember_options(store: Store) -> None:
+    """Each start URL remembers the options of its last run. `Memory` reads only those that last."""
+    for site in _sites(store):
+        crawls = [run for run in site.runs.scan() if run.options.get("url")]
+        if not crawls or site.note("memory"):
+            continue
+        starts: dict[str, Any] = {}
+        for run in crawls:
+            file = run.options.get("sitemap_file")
+            address = f"{LOCAL_FILE} {PurePath(file).name}" if file else run.options["url"]
+            values = {name: [value, ["run", str(run.number)]] for name, value in run.options.items()}
+            starts.pop(start_key(address), None)
+            starts[start_key(address)] = {"address": address, "values": values}
+        source, synced = ["run", str(run.number)], site.note("embeddings", {})
+        if synced.pop("run", None) == run.number:  # `sync` has named a model since
+            values = values | {name: [value, source] for name, value in synced.items()}
+        indexes = (note.name for note in site.notes.scan(["name"], name=Range("search ", "search!")))
+        has_server = any(not name.startswith("search http") for name in indexes)  # Azure's address begins so
+        if has_server and run.report.get("search") and "azure_search_endpoint" not in values:
+            values = values | {"search_url": [None, source]}
+        values = {name: each for name, each in values.items() if each[0] is not None or name == "search_url"}
+        site.set_note("memory", {"values": values, "starts": list(starts.values())})
+        site.notes.delete(name="embeddings")
+
+
+def name_feed_starts(store: Store) -> None:
+    """The source "feed" did not say which start URL had led to the feed. The last run's is the best guess."""
+    for site in _sites(store):
+        plans = [run.plan for run in site.runs.scan(["plan"]) if run.plan.get("start")]
+        source = (
+            Plan(plans[-1]["start"], local_file=plans[-1].get("local_file", "")).feed_source if plans else ""
+        )
+        for batch in site.pages.batches(["sources"]) if source else ():
+            renamed = {
+                page.url: sorted({*page.sources, source} - {FEED}) for page in batch if FEED in page.sources
+            }
+            site.pages.patch({url: {"sources": sources} for url, sources in renamed.items()})
+
+
 # Each with the format that it leads to.
 MIGRATIONS: list[tuple[int, Callable[[Store], None]]] = [
     (3, add_columns),
@@ -239,4 +281,6 @@ MIGRATIONS: list[tuple[int, Callable[[Store], None]]] = [
     (3, number_the_frontier),
     (3, drop_cutoffs),
     (3, merge_link_checks),
+    (3, remember_options),
+    (3, name_feed_starts),
 ]

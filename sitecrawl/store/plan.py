@@ -1,15 +1,34 @@
 """What a run has found out about its site. It is saved with the run, so any process can carry on from it."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+from sitecrawl import urls
 from sitecrawl.store.records import Listing
 
-# Besides start URLs, Page.sources holds these.
-FEED = "feed"  # listed only by entries that age out, so that its absence never proves anything
+# Page.sources says how runs have found a page. It holds a start URL whose sitemaps list the page, or:
+FEED = "feed"  # as "feed START": listed only by entries that age out, so that its absence proves nothing
 LINKS = "links"  # as "links START": found by links from that start
-LOCAL_FILE = "file"  # as "file NAME": listed by a local sitemap
+LOCAL_FILE = "file"  # as "file NAME": a local sitemap, which stands in the place of a start URL
 
+STARTS = "starts"  # a note: for each start URL, the top-level sitemaps that it has led to
+WHOLE_SITE = ("/robots.txt", "/sitemap.xml")  # as a start, each means the same as the home page
 MAX_ERRORS = 20
+
+
+@lru_cache
+def start_key(start: str) -> str:
+    """The same for the ways to write one start URL: with either scheme or none, and with or without www."""
+    if start.startswith(f"{LOCAL_FILE} "):
+        return start
+    url = urls.normal_or_empty(urls.with_scheme(start))
+    return url and urls.host(url).removeprefix("www.") + (
+        "/" if urls.path(url) in WHOLE_SITE else urls.path(url)
+    )
+
+
+def start_of(source: str) -> str:
+    return source.removeprefix(f"{LINKS} ").removeprefix(f"{FEED} ")
 
 
 @dataclass
@@ -23,6 +42,7 @@ class Plan:
     reads_own_release: bool = False  # our own sitemap was the only one
     exhaustive: bool = False  # every sitemap was read, so a page that none lists is delisted
     speaks_for: list[str] = field(default_factory=list)  # the starts all of whose sitemaps were read
+    retired: list[str] = field(default_factory=list)  # the starts that the site file no longer names
     has_frontier: bool = False  # the listings in the store are this run's
     link_depth: int = 0  # the links of the pages above this depth are in the frontier
     links_ended: bool = False
@@ -43,11 +63,20 @@ class Plan:
     def link_source(self) -> str:
         return f"{LINKS} {self.source}"
 
+    @property
+    def feed_source(self) -> str:
+        return f"{FEED} {self.source}"
+
+    def owns(self, source: str) -> bool:
+        """Whether the pages with this source are this run's to check and change, and not another start's."""
+        start = start_of(source)
+        return start_key(start) == start_key(self.source) or start in self.speaks_for or start in self.retired
+
     def source_of(self, listing: Listing) -> str:
         """What stands in Page.sources for a URL that this run has found."""
         if not listing.sitemap:
             return self.link_source
-        return FEED if listing.ages_out else self.source
+        return self.feed_source if listing.ages_out else self.source
 
     def still_listed_by(self, sources: list[str]) -> list[str]:
         """The sources that remain for a page that this run did not find."""
@@ -60,4 +89,4 @@ class Plan:
     def _disproves(self, source: str) -> bool:
         if source == self.link_source:
             return self.links_complete
-        return self.exhaustive and source in self.speaks_for
+        return self.exhaustive and (source in self.speaks_for or start_of(source) in self.retired)

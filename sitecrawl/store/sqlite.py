@@ -59,41 +59,33 @@ class SqliteStore(Store):
         self._lock = threading.Lock()
         self._tables: set[str] = set()  # those that are known to exist
         self._snapshot: int | None = None  # the file's time of change, while it is read without locks
+        self._is_served = False
+        self._db: sqlite3.Connection | None = None
         try:
-            self._path = path = path.resolve()
-            self._log = Path(f"{path}-wal")
-            is_read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.parent))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if is_read_only and not self._log.exists():
-                # SQLite locks through files that we cannot make, or that the owner could not write to.
-                self._snapshot = path.stat().st_mtime_ns
-            self._db = sqlite3.connect(
-                self.location if self._snapshot is None else f"{path.as_uri()}?immutable=1",
-                uri=self._snapshot is not None,
-                timeout=BUSY_SECONDS,
-                isolation_level="IMMEDIATE",
-                check_same_thread=False,
-            )
-        except (OSError, sqlite3.Error) as error:
+            self._path = path.resolve()
+            self._log = Path(f"{self._path}-wal")
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
             raise StoreError(f"cannot open the store at {self.location}: {error}") from error
-        try:
-            self._configure()
-        except StoreError:
-            self.close()
-            raise
+        self._db = self._connect()
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
         """Lend the connection for one transaction."""
-        try:
-            with self._lock, self._db:
-                yield self._db
-        except (sqlite3.Error, *UNSTORABLE) as error:
-            hint = "; the file and its folder must be writable" if "readonly" in str(error) else ""
-            raise StoreError(f"cannot use the store at {self.location}: {error}{hint}") from error
-        finally:
-            if self._snapshot is not None and self._snapshot != self._path.stat().st_mtime_ns:
-                raise StoreError(f"the store at {self.location} changed while it was being read: try again")
+        with self._lock:
+            db = self._db = self._db or self._reconnect()
+            try:
+                with db:
+                    yield db
+                self._check_file()
+            except (sqlite3.Error, *UNSTORABLE) as error:
+                self._check_file()
+                hint = "; the file and its folder must be writable" if "readonly" in str(error) else ""
+                raise StoreError(f"cannot use the store at {self.location}: {error}{hint}") from error
+            finally:
+                if self._is_served:
+                    self._db = None
+                    db.close()
 
     def table(self, record: type[R], site: str) -> Table[R]:
         return SqliteTable(self, record, site)
@@ -130,6 +122,11 @@ class SqliteStore(Store):
             db.execute("VACUUM")
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def follow_replacements(self) -> None:
+        """From now on, connect for each transaction: an idle connection would hold on to the old file."""
+        self._is_served = True
+        self.format()
+
     def keep_from_others(self) -> None:
         try:
             keep_from_others(Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm"))
@@ -160,7 +157,12 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         with self._lock:
-            self._db.close()
+            if self._db:
+                self._db.close()
+            # SQLite would apply our log to the file that has taken the place of ours, and so damage it.
+            if self._db and _inode(self._path) != self._file_inode and _inode(self._log) == self._log_inode:
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self._path}{suffix}").unlink(missing_ok=True)
 
     def _has_table(self, db: sqlite3.Connection, record: type[Record]) -> bool:
         if record.TABLE not in self._tables and _columns_of(db, record.TABLE):
@@ -173,17 +175,58 @@ class SqliteStore(Store):
         except OSError:
             return 0
 
-    def _configure(self) -> None:
-        with self.connection() as db:
-            version, tables = db.execute(
-                "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
-            ).fetchone()
-            if not version and tables:
-                raise StoreError(f"{self.location} is a database, but not a sitecrawl store")
-            if not version:
-                _create_database(db)
-            for pragma in PRAGMAS:
-                db.execute(f"PRAGMA {pragma}")
+    def _connect(self) -> sqlite3.Connection:
+        path, db = self._path, None
+        try:
+            is_read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.parent))
+            # SQLite locks through files that we cannot make, or that the owner could not write to.
+            self._snapshot = path.stat().st_mtime_ns if is_read_only and not self._log.exists() else None
+            db = sqlite3.connect(
+                self.location if self._snapshot is None else f"{path.as_uri()}?immutable=1",
+                uri=self._snapshot is not None,
+                timeout=BUSY_SECONDS,
+                isolation_level="IMMEDIATE",
+                check_same_thread=False,
+            )
+            _configure(db)
+        except (OSError, sqlite3.Error) as error:
+            if db:
+                db.close()
+            raise StoreError(
+                f"cannot {'use' if db else 'open'} the store at {self.location}: {error}"
+            ) from error
+        self._file_inode, self._log_inode = _inode(path), _inode(self._log)
+        return db
+
+    def _reconnect(self) -> sqlite3.Connection:
+        if not self._path.exists():
+            raise StoreError(f"the store at {self.location} has been deleted")
+        self._tables.clear()
+        return self._connect()
+
+    def _check_file(self) -> None:
+        if _inode(self._path) != self._file_inode:
+            raise StoreError(f"the store at {self.location} was deleted or replaced while it was in use")
+        if self._snapshot is not None and self._snapshot != self._path.stat().st_mtime_ns:
+            raise StoreError(f"the store at {self.location} changed while it was being read: try again")
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
+
+def _configure(db: sqlite3.Connection) -> None:
+    query = "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+    version, tables = db.execute(query).fetchone()
+    if not version and tables:
+        raise sqlite3.DatabaseError("it is a database, but not a sitecrawl store")
+    if not version:
+        _create_database(db)
+    for pragma in PRAGMAS:
+        db.execute(f"PRAGMA {pragma}")
 
 
 def _create_database(db: sqlite3.Connection) -> None:

@@ -1,4 +1,4 @@
-"""Writing files so that a reader never sees a part of one, and so that other users cannot read them."""
+"""Writing files whole, keeping them from other users, and telling whether one really lies in a folder."""
 
 import os
 import secrets
@@ -27,3 +27,13 @@ def keep_from_others(paths: Iterable[Path]) -> None:
     for path in paths:
         if path.is_file() and path.stat().st_mode & 0o077:
             path.chmod(OWNER_ONLY)
+
+
+def is_plain_file(folder: Path, relative: str | Path) -> bool:
+    return is_inside(folder, Path(relative)) and (folder / relative).is_file()
+
+
+def is_inside(folder: Path, relative: Path) -> bool:
+    """Whether the path lies under the folder, with no link on the way."""
+    path = Path(os.path.realpath(folder), relative)
+    return not relative.anchor and path == Path(os.path.realpath(path))

@@ -12,7 +12,6 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -32,7 +31,7 @@ class Child:
     Ctrl-C reaches only us.
     """
 
-    def __init__(self, target: str, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, target: str) -> None:
         self.socket, theirs = socket.socketpair()
         if sys.platform == "win32":
             theirs.set_inheritable(True)
@@ -43,7 +42,7 @@ class Child:
         command = [sys.executable, "-c", COMMAND, target, str(theirs.fileno()), *map(str, sys.path)]
         with theirs:
             # We never write to its standard input. The child dies when that closes, which is when we end.
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=STDERR, env=env, **apart)
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=STDERR, **apart)
         self.pid = self._process.pid
         self._closing = threading.Lock()
 

@@ -126,3 +126,17 @@ def test_a_key_goes_only_to_the_service_that_the_worker_names():
 def test_a_site_gets_no_more_batches_than_its_host_can_feed(options, pages_per_second, waiting, batches):
     turn = Turn(seconds=2, cpu_seconds=1, pages=2 * pages_per_second, wait=0)
     assert turn.useful_batches(load_options(options), waiting, hosts=1) == batches
+
+
+def test_options_last_and_a_worker_without_the_login_refuses(cluster, website):
+    website.publish(["/a"])
+    cluster.start(env={"SITECRAWL_URL": website.origin, "SITECRAWL_HTTP_AUTH": "ann:1"})
+    assert report_of(cluster.submit(website, tags="ours"))["success"]
+    assert report_of(cluster.submit(website))["carriedOver"] == {"tags": ["ours"]}
+    cluster.workers[0].kill()
+    cluster.start()
+    website.hits.clear()
+    report = report_of(cluster.submit(website))
+    assert (report["exitCode"], website.hits) == (2, [])
+    assert "reset=login" in report["errors"][0]
+    assert report_of(cluster.submit(website, reset="login"))["success"]

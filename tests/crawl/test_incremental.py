@@ -27,7 +27,7 @@ def test_an_unchanged_site_costs_no_bodies_no_search_writes_and_no_release(websi
     assert (changes(first), changes(second)) == ({"new": 3}, {"unchanged": 3})
     assert second["release"] == first["release"] | {"changed": False}
     assert website.fetched(200) == ["/p02"]
-    assert changes(crawl(tags="new-tag")) == {"changed": 3}
+    assert changes(crawl(tags="new-tag", reset="azure_search_endpoint")) == {"changed": 3}
     assert changes(crawl(tags="new-tag", refresh="all")) == {"unchanged": 3}
     assert website.fetched(304) == []
 
@@ -95,7 +95,7 @@ def test_a_page_that_cannot_be_confirmed_stays_and_is_stale(website, crawl_each_
         "/p02": Reply(status=403),
         "/p03": challenge,
     }
-    assert changes(crawl(exclude="p04", expect=3)) == {"stale": 5, "unchanged": 1}
+    assert changes(crawl(include="p0[^4]", expect=3)) == {"stale": 5, "unchanged": 1}
     assert crawl.pages() == {path: page | {"stale": path != "/p05"} for path, page in good.items()}
     assert crawl.listed() == paths
     website.routes |= healthy

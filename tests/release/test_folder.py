@@ -71,7 +71,11 @@ def test_stale_files_go_and_the_users_own_stay(publisher, manifest_lost):
     publisher.publish(seo={"robots": {"enabled": False}})
     assert contents(publisher.folder) == own | {"sitemap.xml": publisher.text().encode()}
     assert not (publisher.folder / "hosts").exists()
-    assert sorted(path.name for path in publisher.folder.parent.iterdir()) == ["current", "current.manifest"]
+    assert sorted(path.name for path in publisher.folder.parent.iterdir()) == [
+        ".store",
+        "current",
+        "current.manifest",
+    ]
 
 
 @linux_only

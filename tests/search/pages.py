@@ -3,6 +3,7 @@
 from dataclasses import astuple
 
 from sitecrawl.config import Options
+from sitecrawl.memory import Memory
 from sitecrawl.search import sync_after_run
 from sitecrawl.search.chunking import hash_of
 from sitecrawl.store import Page, RunRecord, State
@@ -23,6 +24,7 @@ def remove(site, name):
 
 
 def finish_run(site, **options):
+    Memory(site).keep(Options(**options))
     last = site.last_run()
     number = last.number + 1 if last else 1
     site.runs.put([RunRecord(number, open=False, finished_at=float(number), options=options)])

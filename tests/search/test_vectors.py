@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, SearchError, UsageError
-from sitecrawl.search import SyncResult, check, search, sync, sync_after_run
+from sitecrawl.search import SyncResult, adopt, check, search, sync, sync_after_run
 from sitecrawl.search.embedders import open_embedder
 from sitecrawl.search.vectors import Vector, unpack
 from tests.search.models import EmbeddingsServer, write_model
@@ -174,15 +174,20 @@ def test_a_server_that_is_down_fails_the_sync_but_not_a_plain_search(
         search(local_site, served, "car")
 
 
-def test_a_sync_sets_the_model_until_the_next_run(local_site, options, model, server, monkeypatch):
+def test_the_model_of_a_sync_lasts_until_it_is_reset(local_site, options, model, server, monkeypatch):
     fill(local_site, **server.options)
     sync(local_site, options)
     monkeypatch.chdir(Path(model).parent)
-    assert sync(local_site, options.model_copy(update={"embeddings_model": "model"})).written == 3
+    assert (
+        sync(local_site, adopt(local_site, options.model_copy(update={"embeddings_model": "model"}))).written
+        == 3
+    )
     monkeypatch.undo()
     assert found(local_site, options, "ocean")[0] == "beach"
     assert len(server.hits) == 1
     finish_run(local_site)
+    assert found(local_site, options, "ocean")[0] == "beach"
+    finish_run(local_site, reset=["embeddings_model"])
     assert found(local_site, options, "ocean") == []
 
 

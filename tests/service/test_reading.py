@@ -1,5 +1,6 @@
 """The routes for a page, changes and chunks answer what the commands print."""
 
+from tests.service.api import Api
 from tests.website import Crawler, Reply, html, json_lines
 
 
@@ -31,3 +32,18 @@ def test_a_page_changes_and_chunks(api, website):
         assert api.get(f"{site}/{route}").status_code == 404
     for route in ("page", "changes?since=-1", "changes?since=3", "chunks?since=3"):
         assert api.get(f"{site}/{route}").status_code == 422
+
+
+def test_a_store_that_is_put_in_the_place_of_the_served_one_is_read(website, tmp_path):
+    website.publish(["/a"])
+    with Api(tmp_path) as api:
+        api.ingest(website, tags=["first"])
+        assert api.ingest(website).json()["success"]
+        assert api.get(f"/sites/{website.host}/page?url=/a").json()["tags"] == ["first"]
+        backup = Crawler(website, tmp_path / "backup")
+        website["/a"] = html("Restored")
+        backup()
+        (backup.out / "sitecrawl.db").replace(api.out / "sitecrawl.db")
+        assert api.get(f"/sites/{website.host}/page?url=/a").json()["title"] == "Restored"
+        (api.out / "sitecrawl.db").unlink()
+        assert api.get("/sites").status_code == 503

@@ -193,5 +193,5 @@ def test_matching_pages_leave_the_store_the_index_and_the_releases(
         del mirror[change["id"]]
     assert set(mirror.values()) == {website.url("/")}
 
-    assert crawl(config=site_file, exclude="/private/")["changes"]["unchanged"] == 1
-    assert crawl(config=site_file)["changes"]["new"] == 1
+    assert crawl(config=site_file, exclude="/private/", **azure.options())["changes"]["unchanged"] == 1
+    assert crawl(config=site_file, reset="exclude", **azure.options())["changes"]["new"] == 1

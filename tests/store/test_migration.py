@@ -16,12 +16,13 @@ import pymongo
 import pytest
 
 from sitecrawl.cli import main
+from sitecrawl.config.options import LASTS, Lasts
 from sitecrawl.errors import SiteBusyError, StoreError
 from sitecrawl.outcomes import Reason
 from sitecrawl.search.chunking import hash_of
 from sitecrawl.search.remote.ledger import LedgerEntry
 from sitecrawl.search.vectors import Vector
-from sitecrawl.store import Handling, Page, Range, SiteStore, is_mongodb, migrations, open_store
+from sitecrawl.store import Handling, Page, Range, RunRecord, SiteStore, is_mongodb, migrations, open_store
 from sitecrawl.store.contract import FORMAT_VERSION, column_types
 from tests import services
 from tests.store import format_1, format_2
@@ -180,6 +181,8 @@ def test_opening_migrates_it_and_keeps_every_value(release, old):
         rows = {(row["site"], row[key]): row for row in after.get(record.TABLE, [])}
         assert all(set(row) == {"site", *types} for row in rows.values())
         for row in before.get(record.TABLE, []):
+            if (record.TABLE, row[key]) == ("notes", "embeddings"):  # now a part of the site's memory
+                continue
             kept = {name: row[name] for name in row.keys() - rewritten.get(record.TABLE, set())}
             assert kept.items() <= rows[row["site"], row[key]].items()
 
@@ -264,7 +267,7 @@ def test_findings_prints_the_examples_of_a_format_1_report(store_location, comma
 def test_a_kill_at_any_write_of_any_migration_loses_nothing(release, old, migrated):
     kills = dict(map(str.split, run([sys.executable, "-c", KILLED, old], cold=True).stdout.splitlines()))
     assert list(kills) == STEPS
-    idle = {"rehash_pages"} if release is format_2 else set()
+    idle = {"name_feed_starts", *(["rehash_pages"] if release is format_2 else [])}  # neither has a feed
     assert {step for step, count in kills.items() if count == "0"} == idle
     assert everything(old) == migrated
 
@@ -380,7 +383,7 @@ def test_a_page_with_the_same_text_is_unchanged_and_keeps_its_date(release, craw
             return {website.path(page.url): (page.changed_in, page.changed_at) for page in pages}
 
     before = dates()
-    report = crawler(site=SITE)
+    report = crawler(site=SITE, reset="azure_search_endpoint,embeddings_model")
     assert report["changedUrls"]["changed"] == []
     assert {"/", "/news"} <= set(website.fetched(200))
     after = dates()
@@ -454,6 +457,23 @@ def test_the_embedded_index_keeps_its_vectors(finished, command, azure, tmp_path
     embeddings = flags(
         {name: each for name, each in azure.options(vectors=True).items() if "azure" not in name}
     )
-    command("sync", SITE, *embeddings)
+    command("sync", SITE, *embeddings, "--reset=azure_search_endpoint")
     assert "/news" in command("search", SITE, "edition", *embeddings)
     assert azure.embedded == ["edition"]
+
+
+def test_a_site_remembers_the_options_of_its_last_run(store_location, command):
+    format_2.load(store_location)
+    with open_store(store_location) as store:
+        last = SiteStore(store, SITE).last_run().options
+    remembered = {each["option"]: each["value"] for each in json_lines(command("sites", SITE, "--json"))}
+    assert remembered == {name: last[name] for name in last if LASTS.get(name, Lasts.RUN) is not Lasts.RUN}
+    assert "azure_search_endpoint" in remembered
+
+
+def test_a_page_from_a_feed_is_given_to_the_last_start(store):
+    site = SiteStore(store, SITE)
+    site.runs.put([RunRecord(1, plan={"start": "https://example.com/feed"})])
+    site.pages.put([Page("https://example.com/a", sources=["feed", "https://example.com/"])])
+    migrations.name_feed_starts(store)
+    assert next(site.pages.scan()).sources == ["feed https://example.com/feed", "https://example.com/"]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sitecrawl.convert.html.dom import Element, child_elements
 
 _SPAN = re.compile(r"\s*\+?(\d{1,6})", re.ASCII)
-# Spans may add this much to a table for each real cell. Past that they are ignored, so size stays linear.
+# Budgets for each real cell, which keep a table's size linear. If spans need more slots, all are ignored.
+# Once the repeats of spanning cells have used up their characters, further repeats are left empty.
 _SLOTS_PER_CELL = 16
 _REPEATED_CHARACTERS_PER_CELL = 60
 _MAX_DATA_CELL_LENGTH = 1000

@@ -168,7 +168,7 @@ class Renderer:
                 await asyncio.Future()
             tab.started_at = time.monotonic()
 
-        goto = {"wait_until": "commit", Reason.TIMEOUT: chromium.config.navigation_timeout_ms or 0}
+        goto = {"wait_until": "commit", "timeout": chromium.config.navigation_timeout_ms or 0}
         meta = request.meta | {
             "playwright_include_page": True,
             "playwright_page_init_callback": prepare,

@@ -67,7 +67,8 @@ FIELDS = [
     _field("heading_words", STRING, "searchable") | WORDS,
 ]
 
-if not logging.getLogger("azure").level:  # or a crawl's log gets the headers of every request
+# The Azure SDK logs every request's headers. Quiet it, unless the user has set its level.
+if not logging.getLogger("azure").level:
     logging.getLogger("azure").setLevel(logging.WARNING)
 
 

@@ -113,7 +113,7 @@ def _reduce_to_lines(pre: Element, finder: Finder) -> None:
 
 
 def _is_beside_code(element: Element, block_length: int) -> bool:
-    """Whether this is a line number, or a hidden part of a block that is itself shown."""
+    """Whether this is a line number, or a hidden element that holds only part of the block's text."""
     style = declarations(element.attr("style") or "")
     if element.attr("hidden") is not None or style.get("display") == "none":
         return len(element.text.strip()) < block_length

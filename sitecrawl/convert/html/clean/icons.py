@@ -185,7 +185,7 @@ def _extent(outline: list[Point]) -> float:
 
 
 def _matching_symbol(outlines: list[list[Point]]) -> str:
-    """The symbol whose strokes pass near all the points, and have a point near each of their ends."""
+    """✓ or ✗, if the outlines stay near that symbol's strokes and reach both ends of each."""
     middles = [((a + c) / 2, (b + d) / 2) for outline in outlines for (a, b), (c, d) in pairwise(outline)]
     xs, ys = zip(*middles, *[point for outline in outlines for point in outline], strict=True)
     left, top = min(xs), min(ys)

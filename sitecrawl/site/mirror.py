@@ -1,0 +1,80 @@
+"""Keeps a folder of Markdown files equal to a site's live pages, and leaves all else in it alone."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+import yaml
+
+from sitecrawl.release.archive import hash_file
+from sitecrawl.system.files import is_plain_file, write_atomically
+from sitecrawl.values import Page
+
+UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
+MAX_NAME_BYTES, MAX_FOLDERS = 100, 20
+MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ([^\r\n]+)\r?$", re.MULTILINE)
+
+
+def mirror(site: str, pages: Iterable[Page], folder: Path) -> tuple[int, int, int]:
+    """Return how many pages there are, and how many files were written and deleted.
+
+    A manifest lists the files that we wrote. Only those are ever deleted, and only if they are unedited.
+    """
+    manifest = folder / f".{_safe_name(site)}.manifest"
+    recorded = manifest.read_bytes() if manifest.exists() else b""
+    folder.mkdir(parents=True, exist_ok=True)
+    lines: dict[str, bytes] = {}
+    taken: set[str] = set()
+    written = 0
+    for page in pages:
+        name, content = _file_name(page.url, taken), _markdown(page)
+        digest = hashlib.sha256(content).hexdigest()
+        lines[name] = f"{digest}  {name}\n".encode()
+        if not ((folder / name).is_file() and hash_file(folder / name) == digest):
+            with manifest.open("ab") as file:  # first, so that a kill leaves no file of ours unknown
+                file.write(lines[name])
+            write_atomically(folder / name, [content])
+            written += 1
+    ours = MANIFEST_LINE.findall(recorded.decode(errors="replace"))
+    deleted = sum(_delete(folder, name, digest) for digest, name in ours if name not in lines)
+    if written or recorded != b"".join(lines.values()):
+        write_atomically(manifest, lines.values())
+    return len(lines), written, deleted
+
+
+def _delete(folder: Path, name: str, digest: str) -> bool:
+    file = folder / name
+    if not is_plain_file(folder, name) or hash_file(file) != digest:
+        return False
+    file.unlink()
+    for parent in Path(name).parents[:-1]:
+        with suppress(OSError):  # not empty
+            (folder / parent).rmdir()
+    return True
+
+
+def _file_name(url: str, taken: set[str]) -> str:
+    """HOST/path/page.md, with a hash of the URL where two pages would otherwise share a file."""
+    address, _, query = url.partition("://")[2].partition("?")
+    *folders, name = (_safe_name(unquote(part)) for part in address.split("/"))
+    # A folder's name must not end in .md, or it could collide with a page's file.
+    folders = [re.sub(r"(?i)\.md$", "_md", folder or "_") for folder in folders[:MAX_FOLDERS]]
+    stem = "/".join([*folders, re.sub(r"\.(html?|md)$", "", name) or "index"])
+    if query or stem.casefold() in taken:
+        stem += "-" + hashlib.sha256(url.encode()).hexdigest()[:10]
+    taken.add(stem.casefold())
+    return stem + ".md"
+
+
+def _safe_name(part: str) -> str:
+    return UNSAFE_IN_A_NAME.sub("_", part.encode()[:MAX_NAME_BYTES].decode(errors="ignore"))
+
+
+def _markdown(page: Page) -> bytes:
+    fields = {key: value for key, value in page.as_dict().items() if value and key not in ("change", "run")}
+    markdown = fields.pop("markdown", "")
+    front_matter = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)
+    return f"---\n{front_matter}---\n\n{markdown.rstrip()}\n".encode()
