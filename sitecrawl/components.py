@@ -27,6 +27,7 @@ DOWNLOADING: dict[str, dict[str, Any]] = {
         "sitecrawl.middlewares.retry.BackoffMiddleware": 550,
         "sitecrawl.middlewares.policy.RedirectMiddleware": 600,
         "sitecrawl.middlewares.cookies.CookiesMiddleware": 700,
+        "sitecrawl.middlewares.policy.ProxyMiddleware": 750,
         "sitecrawl.middlewares.speed.DownloaderStats": 850,
     },
     "EXTENSIONS": {
@@ -41,6 +42,7 @@ REPLACES = {
     "sitecrawl.middlewares.retry.BackoffMiddleware": f"{STOCK}.retry.RetryMiddleware",
     "sitecrawl.middlewares.policy.RedirectMiddleware": f"{STOCK}.redirect.RedirectMiddleware",
     "sitecrawl.middlewares.cookies.CookiesMiddleware": f"{STOCK}.cookies.CookiesMiddleware",
+    "sitecrawl.middlewares.policy.ProxyMiddleware": f"{STOCK}.httpproxy.HttpProxyMiddleware",
     "sitecrawl.middlewares.speed.DownloaderStats": f"{STOCK}.stats.DownloaderStats",
     "sitecrawl.extensions.feeds.PageFeedExporter": "scrapy.extensions.feedexport.FeedExporter",
 }

@@ -80,6 +80,10 @@ class FetchError(SitecrawlError):
         self.http_status = http_status
 
 
+class ConverterLostError(FetchError):
+    """The process that was converting a page died."""
+
+
 class OutOfScopeError(FetchError):
     """A URL redirects to one that the crawl may not request."""
 

@@ -1,4 +1,4 @@
-"""Hashes of a page's text, by which its copies and the error notices of a site are found."""
+"""Ways to compare the texts of pages, by which copies and the error notices of a site are found."""
 
 import hashlib
 import re
@@ -8,6 +8,8 @@ from urllib.parse import unquote
 from sitecrawl import urls
 
 LINK_TARGET = re.compile(r"\]\([^\s)]*\)")
+# Scripts that are written without spaces count a character as a word.
+WORD = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff]|[^\W\u0e00-\u0e7f\u2e80-\u9fff]+")
 YEAR = re.compile(r"(?:19|20)\d\d\b")
 # What stands before a year in any language: a weekday, the day and the month, in either order.
 DAY_AND_MONTH = re.compile(r"(?:[^\W\d]+\.?,? ){0,2}\d\d?\w{0,2}[.,]? (?:[^\W\d]+[.,]? ){0,3}$")
@@ -57,3 +59,14 @@ def _without_ids(word: str) -> str:
 
 def short_hash(content: str | bytes) -> str:
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]
+
+
+def share_found(text: str, other: str) -> float:
+    """The share of a text's three-word phrases that the other has too, from 0 to 1."""
+    own = _phrases(text)
+    return len(own & _phrases(other)) / max(len(own), 1)
+
+
+def _phrases(markdown: str) -> set[int]:
+    words = WORD.findall(LINK_TARGET.sub("]", markdown).casefold())
+    return set(map(hash, zip(words, words[1:], words[2:], strict=False))) or set(map(hash, words))

@@ -30,6 +30,15 @@ WIKI_VIEW = re.compile(
     r"|/lib/exe/detail\.php|/_(?:detail|export)/|[?&]title=[^&]*&(?:.*&)?(?:action=(?:history|info|raw)|diff=|redirect=no)"
     r"|[?&]title=[^&]*&returnto=|[/=]Special(?::|%3A)(?!AllPages|PrefixIndex|Categories|MyLanguage)[A-Z]"
 )
+# What no reader wants: a visitor's own basket, a form to write in, and a login with the way back in its URL.
+NOT_FOR_READING = re.compile(
+    r"^/(?:[a-z]{2}(?:-[a-z]{2})?/)?(?:basket|cart|checkout|wishlist|my-account)/?(?:\?|$)"
+    r"|/(?:review|comment|issue|topic|thread)s?/(?:add|new|create|reply)/?(?:\?|$)"
+    r"|/(?:log[-_]?in|sign[-_]?(?:in|up)|register)(?:/|\.\w+)?\?(?:.*&)?(?:next|redirect\w*|return\w*|destination)=",
+    re.IGNORECASE,
+)
+SOURCE_NAME = re.compile(r"\.(?:md|mdx|markdown|txt)$", re.IGNORECASE)
+SPHINX_SOURCE = re.compile(r"(.*/)_sources/(.+?)(?:\.(?:rst|md|ipynb))?\.txt")
 DOCUMENT_TYPE = re.compile(r"pdf|msword|ms-excel|ms-powerpoint|officedocument|opendocument")
 DOCUMENT_NAME = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|od[pst])(?:$|\?)", re.IGNORECASE)
 PLACE_IN_A_ROUTE = re.compile(r"(#[^?]*)\?id=.*")  # how docsify names a heading
@@ -56,6 +65,18 @@ def is_asset(url: str) -> bool:
     return ASSET.search(page) is not None and ":" not in page  # a wiki's File:Logo.png is a page
 
 
+def is_worth_following(url: str) -> bool:
+    return not (is_asset(url) or NOT_FOR_READING.search(urls.path(url)))
+
+
+def built_by_sphinx(source: str) -> list[str]:
+    """Where the page may be that Sphinx made from a file in its _sources folder."""
+    if not (found := SPHINX_SOURCE.fullmatch(source)):
+        return []
+    stem = found[1] + found[2]
+    return [stem.removesuffix("index") if stem.endswith("/index") else f"{stem}/", f"{stem}.html"]
+
+
 def looks_like_document(url: str, content_type: str) -> bool:
     """For a file whose bytes we have not seen."""
     return bool(DOCUMENT_TYPE.search(content_type.lower()) or DOCUMENT_NAME.search(url))
@@ -71,6 +92,6 @@ def followable(page: Page, respect_noindex: bool = True) -> set[str]:
         kind, _, url = line.partition(" ")
         if kind == "nofollow":
             links.discard(url)
-        elif kind != "image":
+        elif kind not in ("image", "source"):
             links.add(url)
     return links

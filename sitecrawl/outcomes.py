@@ -76,6 +76,7 @@ class Reason(StrEnum):
         "holds only frames, which follow_links crawls as pages of their own",
         Outcome.FILTERED,
     )
+    FORM = "form", "little more than a form to sign in, register or reset a password", Outcome.FILTERED
     NOT_STORED = "not_stored", "fetched, but StorePipeline is switched off", Outcome.FILTERED
     LINK_DEPTH = "link_depth", "linked only beyond max_link_depth", Outcome.FILTERED
     TRAP = "trap", "in a part of the site whose links never end", Outcome.FILTERED
@@ -106,8 +107,18 @@ class Reason(StrEnum):
     TOO_DEEP = "too_deep", "its HTML is nested past the limit", Outcome.FAILED
     CHALLENGE = "challenge", "answered with a bot challenge", Outcome.FAILED
     CONSENT_WALL = "consent_wall", "answered with a consent wall", Outcome.FAILED
-    LOGIN_WALL = "login_wall", "answered with a password form, although the crawl has a login", Outcome.FAILED
-    UNAVAILABLE = "unavailable", "answered 200 with a notice of maintenance or an outage", Outcome.FAILED
+    LOGIN_WALL = "login_wall", "answered with a password form in place of the page", Outcome.FAILED
+    UNAVAILABLE = (
+        "unavailable",
+        "answered 200 with a server's error text or a notice of an outage",
+        Outcome.FAILED,
+    )
+    SAME_TEXT = (
+        "same_text",
+        "answered with one new text, as did other pages that used to differ",
+        Outcome.FAILED,
+    )
+    TEMPORARY_REDIRECT = "temporary_redirect", "has begun to redirect, but only temporarily", Outcome.FAILED
     EMPTY_SHELL = "empty_shell", "has no content until scripts run, or came back blank", Outcome.FAILED
     NO_BROWSER = "no_browser", "needs a browser, and none was found", Outcome.FAILED
     RENDER_FAILED = "render_failed", "the browser could not render it", Outcome.FAILED
@@ -159,5 +170,3 @@ UNREAD_DOCUMENTS = [
     Reason.DAMAGED,
 ]
 UNREAD_FILES = [Reason.NOT_TEXT, *UNREAD_DOCUMENTS]
-
-SOFT_404_RUNS = 3  # in a row, before a soft 404 removes a page

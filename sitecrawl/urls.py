@@ -31,6 +31,7 @@ _SESSION = (
 _HAS_LONG_VALUE = re.compile("=[A-Za-z0-9,]{16}").search  # far quicker than the next
 _HAS_SESSION = re.compile(rf"[;?&](?:{_SESSION})").search
 _SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|;(?:{_SESSION})|[?&](?:{_SESSION})(?!&)")
+_IN_THE_PATH = re.compile(r";jsessionid=[\w.!:+=%-]{3,}+", re.IGNORECASE)  # there, it need not look random
 _ROUTE = re.compile(r"#(?:!/?|/)[^/]")
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:").match
@@ -62,6 +63,8 @@ def normalize(url: str) -> str:
 
 def without_sessions(text: str) -> str:
     """A URL, or a text with URLs in it, less their session ids."""
+    if ";" in text:
+        text = _IN_THE_PATH.sub("", text)
     return _SESSION_PARAMETER.sub("", text) if _HAS_LONG_VALUE(text) and _HAS_SESSION(text) else text
 
 

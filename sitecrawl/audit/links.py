@@ -131,7 +131,7 @@ def _not_to_be_listed(audited: AuditedSite, targets: list[str]) -> set[str]:
     """The targets that are known to be broken, redirects, aliases, noindex or files."""
     pages = audited.site.pages.get_many(targets, ["answer", "state"]).values()
     unfit = {page.url for page in pages if page.answer not in (Answer.NONE, Answer.PAGE)}
-    if audited.options.follow_links:
+    if audited.follows_links:
         unfit.update(page.url for page in pages if page.state == State.ALIAS)
     if audited.options.check_links:
         unfit.update(audited.redirects.keys() & targets)

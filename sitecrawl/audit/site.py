@@ -36,6 +36,10 @@ class AuditedSite:
     options: Options
     scope: Scope
 
+    @property
+    def follows_links(self) -> bool:
+        return bool(self.run.plan.get("follows_links"))
+
     @cached_property
     def public_base(self) -> str:
         """`public_base_url` with a trailing slash, from the options or a stored site file, or empty."""
@@ -45,7 +49,7 @@ class AuditedSite:
     @cached_property
     def broken_targets(self) -> dict[str, str]:
         """Each broken URL with its fault. Empty unless the run checked or followed links."""
-        if not (self.options.check_links or self.options.follow_links):
+        if not (self.options.check_links or self.follows_links):
             return {}
         listings, faults = self.site.uncapped_listings, [*BROKEN, *NO_ANSWER]
         links = (

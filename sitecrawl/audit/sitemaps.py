@@ -20,8 +20,9 @@ UNREACHABLE = (
     Reason.ROBOTS_UNREACHABLE,
     Reason.PRIVATE_ADDRESS,
 )
+NOT_UNREADABLE = (Reason.INTERRUPTED, Reason.TEMPORARY_REDIRECT)  # the second is `redirected`
 CODE_OF_REASON = {
-    **{reason: "unreadable" for reason in outcomes.FAILED if reason is not Reason.INTERRUPTED},
+    **{reason: "unreadable" for reason in outcomes.FAILED if reason not in NOT_UNREADABLE},
     **dict.fromkeys(UNREACHABLE, "unreachable"),
     **dict.fromkeys(BROKEN, "broken"),
     Reason.URL_TOO_LONG: "url_too_long",
@@ -95,7 +96,7 @@ def _check_redirects(audited: AuditedSite, collector: Collector) -> None:
         collector.add("redirected", page.url, detail)
     # A redirect that led to no page is on record only in its listing.
     for page, listing in audited.listed_pages(
-        COLUMNS, reason=[*CODE_OF_REASON, Reason.PATTERN], run=audited.run.number
+        COLUMNS, reason=[*CODE_OF_REASON, Reason.PATTERN, Reason.TEMPORARY_REDIRECT], run=audited.run.number
     ):
         if page.answer != Answer.REDIRECT and listing.redirects:
             collector.add("redirected", page.url, describe_hops(listing.redirects))

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_origin
+from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 from sitecrawl.config import OPTIONS, Options, load_options
 from sitecrawl.config.logins import OF_A_CRAWL
@@ -85,7 +85,11 @@ def flag_of(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-BOOLEAN_FLAGS = {flag_of(name) for name, field in OPTIONS.items() if field.annotation in (bool, bool | None)}
+BOOLEAN_FLAGS = {
+    flag_of(name)
+    for name, field in OPTIONS.items()
+    if bool in (field.annotation, *get_args(field.annotation))
+}
 
 
 class _Repeatable(argparse.Action):

@@ -44,6 +44,7 @@ HEAD_BYTES = 1024
     argument("--url", help="The URL of a file, to make its links absolute."),
     switch("--json", "Print the metadata too, as one JSON object."),
     flags_for(*OPTIONS),
+    uses_scrapy=True,
 )
 def extract(args: argparse.Namespace) -> None:
     """Print the main content of a file or a web page as Markdown, and store nothing."""

@@ -80,9 +80,11 @@ class Options(BaseModel):
     max_depth: int = option(
         START, 5, "How deep to follow sitemap indexes. The first sitemap has depth 0.", ge=0, le=MOST
     )
-    follow_links: bool = option(START, False, "Also crawl the pages that pages link to.")
-    max_link_depth: int = option(
-        START, 50, "How many links to follow from the start page or a listed page.", ge=0, le=9999
+    follow_links: Annotated[bool | Literal["auto"], values.BooleanOrAuto] = option(
+        START, "auto", "Also crawl the pages that pages link to. With auto, only if the site has no sitemap."
+    )
+    max_link_depth: int | None = option(
+        START, None, "How many links to follow from the start page or a listed page.", ge=0, le=9999
     )
     recency_half_life_days: float = option(
         RUN, 30, "The age at which a lastmod counts half in the order of the crawl.", gt=0, le=MOST

@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
 from sitecrawl import urls
 
@@ -123,6 +131,9 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
 
 Split = BeforeValidator(_split)
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+BooleanOrAuto = PlainValidator(
+    lambda value: "auto" if fold(value) == "auto" else TypeAdapter(bool).validate_python(value)
+)
 Text = Annotated[str, AfterValidator(_text)]
 Texts = Annotated[list[Text], Split]
 Metadata = Annotated[

@@ -56,7 +56,8 @@ class Extraction:
     anchors: tuple[Anchor, ...] = ()
     # Pairs of a kind and a URL. Two kinds qualify a URL of `links`: "nofollow" if every link to it says so,
     # and "indirect" if only an image map or a <link>, such as rel=next, names it. The other kinds add URLs:
-    # "external" for a followable link to another host, "frame" and "image".
+    # "external" for a followable link to another host, "frame", "image", and "source" for the page's
+    # Markdown.
     link_kinds: tuple[tuple[str, str], ...] = ()
     title_tag: str = ""  # the <title> alone, whereas `title` may come from Open Graph or a heading
     meta_description: str = ""  # the meta tag alone, whereas `description` may come from Open Graph
@@ -80,5 +81,6 @@ def convert(payload: Payload) -> Extraction:
 
         return convert_text(payload)
     from sitecrawl.convert.documents import convert_document
+    from sitecrawl.convert.text import with_links
 
-    return convert_document(payload)
+    return with_links(convert_document(payload), payload.url)

@@ -13,7 +13,7 @@ from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.documents.limits import MAX_MEMORY_BYTES, markup_bytes
 from sitecrawl.convert.job import LARGE_BYTES, Failure, attempt
 from sitecrawl.convert.media import may_be_document
-from sitecrawl.errors import FetchError
+from sitecrawl.errors import ConverterLostError, FetchError
 from sitecrawl.outcomes import Reason
 from sitecrawl.system.processes import Child
 
@@ -179,7 +179,7 @@ class ConverterPool:
                 chances -= error.was_its_turn
                 if not chances:
                     reason = Reason.DAMAGED if is_document else Reason.PROCESSING_ERROR
-                    return Failure(reason, f"the process that was converting it {error}")
+                    raise ConverterLostError(reason, f"the process that was converting it {error}") from None
 
     def _least_busy(self) -> Worker:
         self._workers = [worker for worker in self._workers if worker.is_alive]

@@ -1,7 +1,10 @@
 """Plain text and Markdown, which are stored as they are, apart from front matter."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 
+from sitecrawl import urls
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.dates import iso_date
 from sitecrawl.outcomes import Reason
@@ -12,6 +15,17 @@ _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*(?>\r\n?|\n)(.{0,20000}?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]+|\Z)", re.DOTALL
 )
 _MAX_BRACKETS = 200
+_MARKDOWN_NAME = re.compile(r"\.(?:md|mdx|markdown)(?:$|\?)", re.IGNORECASE)
+_ERROR = re.compile(r"\s*(?:PHP )?(?:Fatal|Parse) error: .{0,1500}\.php\b.{0,1500}\Z", re.DOTALL)
+_CODE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+).*?(?:^[ \t]*+\1|\Z)|`[^`\n]{1,1000}+`", re.MULTILINE | re.DOTALL)
+_TARGET = r"(<[^<>\n]{1,2048}+>|(?:\\.|[^\s()]|\([^\s()]{0,200}+\)){1,2048}+)"
+_LINK = re.compile(
+    rf"(?:(!)\[[^][\n]{{0,500}}+)?\]\(\s?{_TARGET}(?=[\s)])"  # [text](URL), or an image
+    rf"|^ {{0,3}}\[[^]^\n]{{1,500}}+\]:[ \t]*+{_TARGET}(?=[ \t]*+(?:[\"'(]|\r?$))"  # [name]: URL
+    r"|<(https?://[^<>\s]{1,2048}+)>",
+    re.MULTILINE,
+)
+_ESCAPE = re.compile(r"\\(\W)")
 # The front matter keys for each field, as Jekyll, Hugo, Docusaurus, Astro and MkDocs name them.
 _KEYS = {
     "title": ("title",),
@@ -35,7 +49,7 @@ def convert_text(payload: Payload) -> Extraction:
     if found and any(fields.values()) and text[found.end() :].strip():
         text = text[found.end() :]
     heading = HEADING.search(text, 0, 2000)
-    return Extraction(
+    extraction = Extraction(
         markdown=text,
         title=fields["title"] or (heading[1].strip(" #") if heading else ""),
         description=fields["description"],
@@ -43,8 +57,30 @@ def convert_text(payload: Payload) -> Extraction:
         author=fields["author"],
         published=iso_date(fields["published"]),
         modified=iso_date(fields["modified"]),
-        problem=None if text.strip() else Reason.EMPTY_SHELL,
+        problem=Reason.EMPTY_SHELL
+        if not text.strip()
+        else Reason.UNAVAILABLE
+        if _ERROR.match(text)
+        else None,
     )
+    is_markdown = "markdown" in payload.content_type.lower() or _MARKDOWN_NAME.search(payload.url)
+    return with_links(extraction, payload.url) if is_markdown else extraction
+
+
+def with_links(extraction: Extraction, url: str) -> Extraction:
+    """Fill in the links that its Markdown has outside code."""
+    own: dict[str, None] = {}
+    kinds: dict[tuple[str, str], None] = {}
+    for found in _LINK.finditer(_CODE.sub("", extraction.markdown)):
+        with suppress(ValueError):
+            target = urls.resolve(url, _ESCAPE.sub(r"\1", found[found.lastindex or 0].strip("<>")))
+            if found[1]:
+                kinds["image", target] = None
+            elif urls.host(target) == urls.host(urls.normalize(url)):
+                own[target] = None
+            else:
+                kinds["external", target] = None
+    return replace(extraction, links=tuple(own), link_kinds=tuple(kinds))
 
 
 def _front_matter(fence: str, source: str) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """The URLs of a run, kept in the store in the order in which they are crawled. It can grow meanwhile."""
 
+import heapq
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,10 +12,10 @@ from typing import Any, NamedTuple, Self
 from sitecrawl import urls
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Handling, Listing, Page, Range, SiteStore, batched
-from sitecrawl.store.records import Hops
+from sitecrawl.store.plan import Plan
+from sitecrawl.store.records import TEMPORARY_REDIRECTS, Hops
 from sitecrawl.store.site import UNCAPPED
 
-TEMPORARY_REDIRECTS = frozenset({302, 303, 307})
 WAITING = Range(above="")  # a condition on a listing's queue
 
 
@@ -63,7 +64,8 @@ class Task:
     @property
     def is_diverted(self) -> bool:
         """Whether a temporary redirect led elsewhere, as to a login page, whose answer is not this URL's."""
-        return any(status in TEMPORARY_REDIRECTS for status, _ in self.redirects)
+        is_temporary = any(status in TEMPORARY_REDIRECTS for status, _ in self.redirects)
+        return is_temporary and self.redirects[-1][1] != self.url
 
     def __deepcopy__(self, _: object) -> Self:
         return self  # a pipeline's copy of an item belongs to the same visit
@@ -85,7 +87,9 @@ Queue = Callable[[int], Iterator[Task]]  # one host's tasks, read from the store
 
 
 class Frontier:
-    def __init__(self, site: SiteStore, max_pages: int | None) -> None:
+    def __init__(self, site: SiteStore, plan: Plan, max_pages: int | None) -> None:
+        self._plan = plan
+        self._room: float | None = None  # under the cap; counted once, as a long chain adds to it very often
         self._site = site
         self._listings = site.listings
         self._max_pages = max_pages
@@ -101,23 +105,43 @@ class Frontier:
 
     def add(self, leads: Iterable[Lead]) -> Iterator[list[Listing]]:
         """Add the URLs that are new, and yield them a batch at a time."""
-        room = self._max_pages - self.planned() if self._max_pages else float("inf")
+        if self._room is None:
+            self._room = self._max_pages - self.planned() if self._max_pages else float("inf")
         positions = self._next_positions()
         for batch in batched(leads):
             by_url = {lead.listing.url: lead for lead in batch}
             known = self._listings.get_many(by_url, ["url"])
             new = [lead for url, lead in by_url.items() if url not in known]
-            for listing, tier, _ in new:
+            for listing, tier, checked_in in new:
                 if listing.reason:
                     listing.handling, listing.position = Handling.REFUSE, next(positions)
-                elif room > 0 or tier is Tier.EXEMPT:
+                elif tier is Tier.EXEMPT or (self._room > 0 and not (checked_in and self._plan.takes_turns)):
                     listing.queue, listing.position = urls.host(listing.url), next(positions)
-                    room -= 1
+                    self._room -= 1
                 else:
                     listing.handling, listing.reason = Handling.CAP, Reason.CAP
+                    if checked_in and self._plan.follows_links:  # it leads on by its stored links
+                        listing.position = next(positions)
             if added := [lead.listing for lead in new]:
                 self._listings.add(added)
                 yield added
+
+    def wake(self) -> bool:
+        """Give the room that is left under the cap to the longest unchecked pages, if there are any."""
+        if not (self._plan.takes_turns and self._room):
+            return False
+        resting = (each.url for each in self._site.uncapped_listings(["url"], handling=Handling.CAP))
+        pages = (
+            page for batch in batched(resting) for page in self._site.latest_answers(batch, ["run"]).values()
+        )
+        woken = heapq.nsmallest(int(self._room), ((page.run, page.url) for page in pages))
+        # At a new position, the links that it has now are followed too.
+        due, positions = {"handling": Handling.FETCH, "reason": Reason.NONE}, self._next_positions()
+        self._listings.patch(
+            {url: due | {"queue": urls.host(url), "position": next(positions)} for _, url in woken}
+        )
+        self._room -= len(woken)
+        return bool(woken)
 
     def add_link_checks(self, targets: Iterable[str], has_answered: Callable[[list[str]], set[str]]) -> None:
         """Queue the targets that the run has not fetched. `has_answered` picks those that need no request."""

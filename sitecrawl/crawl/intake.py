@@ -38,6 +38,7 @@ class Intake:
         self.out_of_scope = 0
         self.foreign_origins: dict[str, None] = {}  # of the entries on hosts that are not allowed
         self._site, self._record, self._options = session.site, session.record, session.options
+        self._plan = session.plan
         self._numbers = count()
         self._lists_own_hosts: dict[str, bool] = {}  # by sitemap
         self._ranks_by_age = bool(self._options.max_pages and self._site.pages.first(["url"]))
@@ -64,8 +65,10 @@ class Intake:
         self._spool.add(rows, long_text)
 
     def add_start_page(self, url: str, refusal: Reason) -> None:
-        self._count("", [(Entry(url), refusal)])
-        self._add_unlisted([Lead(Listing(url, reason=refusal, linked_from=url), Tier.LINKED)])
+        self._count("", [(Entry(url), Reason.NONE if refusal is Reason.PATTERN else refusal)])
+        known = self._site.latest_answers([url]).get(url)
+        checked_in = known.run if known and known.run != self._record.number else 0
+        self._add_unlisted([Lead(Listing(url, reason=refusal, linked_from=url), Tier.LINKED, checked_in)])
 
     def add_stored_pages(self, leads: Iterable[Lead]) -> None:
         """Let pages that no sitemap lists compete with the listed ones for a place under the cap."""
@@ -120,10 +123,13 @@ class Intake:
         with closing(Spool()) as due:
             for row in self._merged():
                 url, _, reason, rank, *_, alternates, images = row
-                if reason:
+                if reason is Reason.PATTERN and url == self._plan.start_page:  # it is fetched for its links
+                    due.add([(urls.host(url), rank, row)])
+                elif reason:
                     yield _listing(row, next(positions), "", Handling.REFUSE, reason)
-                elif last_rank and rank > last_rank:
-                    yield _listing(row, 0, "", Handling.CAP, Reason.CAP)
+                elif last_rank and (rank > last_rank or self._rests(rank)):
+                    leads_on = self._plan.follows_links and rank[2]  # by its stored links
+                    yield _listing(row, next(positions) if leads_on else 0, "", Handling.CAP, Reason.CAP)
                 else:
                     due.add([(urls.host(url), rank, row)], len(url) + len(alternates) + len(images))
             for host, _, row in due.sorted():
@@ -132,10 +138,14 @@ class Intake:
     def _last_rank_under_the_cap(self) -> Rank | None:
         if not (cap := self._options.max_pages):
             return None
-        best: list[Rank] = heapq.nsmallest(
-            cap, (rank for _, _, reason, rank, *_ in self._merged() if not reason)
-        )
-        return best[-1] if best else None
+        ranks = (rank for _, _, reason, rank, *_ in self._merged() if not (reason or self._rests(rank)))
+        best: list[Rank] = heapq.nsmallest(cap, ranks)
+        return best[-1] if best else (Tier.EXEMPT, 0.0, 0, 0)
+
+    def _rests(self, rank: Rank) -> bool:
+        """Whether this is a stored page that waits for `Frontier.wake`."""
+        tier, _, checked_in, _ = rank
+        return self._plan.takes_turns and tier >= Tier.BY_AGE and checked_in > 0
 
     def _merged(self) -> Iterator[Row]:
         """One row for each URL. A URL that is listed again keeps its best rank and its latest date."""
@@ -165,22 +175,14 @@ def tier_by_age(page: Page, run: int) -> Tier:
 
 def _listing(row: Row, position: int, queue: str, handling: Handling, reason: Reason) -> Listing:
     url, _, _, _, sitemap, linked_from, lastmod, ages_out, alternates, images = row
-    return Listing(
-        url,
-        position,
-        queue,
-        handling,
-        reason,
-        "",
-        [],
-        sitemap,
+    listing = Listing(url, position, queue, handling, reason, sitemap=sitemap, linked_from=linked_from)
+    listing.lastmod, listing.ages_out, listing.alternates, listing.images = (
         lastmod,
         ages_out,
         alternates,
         images,
-        {},
-        linked_from,
     )
+    return listing
 
 
 def _is_newly_dated(entry: Entry, known: Page) -> bool:

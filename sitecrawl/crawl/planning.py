@@ -42,7 +42,11 @@ class Planner:
         self._skipping = skipping
 
     def history(self) -> History:
-        return History(self._site.sitemaps.scan(), self._site.note(STARTS, {}), Archive(self._site).made)
+        site = self._site
+        hosts = {
+            host for run in site.runs.scan(["plan"], settled=True) for host in run.plan.get("start_hosts", ())
+        }
+        return History(site.sitemaps.scan(), site.note(STARTS, {}), Archive(site).made, hosts)
 
     def plan(self, discovery: Discovery) -> None:
         """Call this when every sitemap has been read into the intake."""
@@ -54,11 +58,13 @@ class Planner:
         plan.allow_private = policy.addresses.allow_private
         plan.local_file = local_file.name if local_file else ""
         plan.reads_own_release = discovery.tree.reads_own
+        plan.follows_links = discovery.follows_links
+        plan.start_page = discovery.start_page if plan.follows_links else ""
         plan.found = discovery.has_something_to_crawl
         self._record_files(list(discovery.tree.files.values()))
         if plan.found:  # or else the last good run's listings stay, for `explain`
             self._compare_roots(discovery)
-            self._fill_frontier(discovery.start_page)
+            self._fill_frontier()
             self._check_scope()
             self._session.save()
 
@@ -73,13 +79,14 @@ class Planner:
         if self._plan.found:
             site.sitemaps.delete(run=Range(up_to=run - KEPT_RUNS))
 
-    def _fill_frontier(self, start_page: str) -> None:
+    def _fill_frontier(self) -> None:
         session, options, refusal = self._session, self._options, self._policy.refusal
         if session.is_resumed:
             logger.info("Resuming run %d", session.record.number)
             self._carry_over.remember_confirmations()
-        if options.follow_links:
-            self.intake.add_start_page(start_page, refusal(start_page))
+        if self._plan.follows_links:
+            self._plan.takes_turns = self._outgrows(options.max_pages) if options.max_pages else False
+            self.intake.add_start_page(self._plan.start_page, refusal(self._plan.start_page))
         elif options.max_pages:
             self.intake.add_stored_pages(unlisted_pages(session, refusal))
         self._plan.has_frontier = True
@@ -87,6 +94,12 @@ class Planner:
         self._frontier.replace(map(self._skipping.skip, batches) if options.refresh == "lastmod" else batches)
         if session.is_resumed:
             self._carry_over.apply(self._frontier.waiting())
+
+    def _outgrows(self, cap: int) -> bool:
+        """Whether the site is known to have more URLs than a run may check."""
+        site = self._site
+        own = (page for page in site.pages.scan(["sources"]) if any(map(self._plan.owns, page.sources)))
+        return site.listings.count(position=0) > 0 or any(islice(own, cap, None))
 
     def _compare_roots(self, discovery: Discovery) -> None:
         """Compare the top-level sitemaps with those that the start URL led to before.

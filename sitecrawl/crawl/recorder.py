@@ -5,11 +5,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sitecrawl import outcomes
+from sitecrawl import evidence, outcomes
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import Task, Visit
 from sitecrawl.crawl.session import Session
-from sitecrawl.outcomes import CONFIRMED, Reason
+from sitecrawl.evidence import Doubt
+from sitecrawl.outcomes import CONFIRMED, Outcome, Reason
 from sitecrawl.store import Answer, ChangeKind, Handling, Page, State
 from sitecrawl.store.records import (
     PAGE_MARKUP,
@@ -19,6 +20,15 @@ from sitecrawl.store.records import (
 )
 
 MAX_DETAIL = 500
+AT_STAKE = (
+    Answer.PAGE,
+    Answer.FILE,
+    Answer.REDIRECT,
+    Answer.NOINDEX,
+    Answer.OTHER,
+)  # a page, or a way to some
+BEHIND_A_WALL = (Answer.MOVED_AWAY, Answer.NOINDEX, Answer.FORBIDDEN)  # how a redirect to a login may end
+REFUSALS = frozenset(range(400, 500)) - {408, 425, 429}  # those three mean "later"
 # What a download brings along even when the page is as it was.
 DOWNLOAD_FIELDS = (
     "reason",
@@ -45,7 +55,7 @@ def record(session: Session, settings_hash: str, visits: list[Visit]) -> None:
         if task.listing.is_link_check:
             outcome |= {"link_reason": visit.reason, "link_detail": detail}
         else:
-            outcome |= {"reason": batch.add(visit), "detail": detail, "handling": Handling.FETCH}
+            outcome |= {"detail": detail, "handling": Handling.FETCH} | batch.add(visit)
         results[task.url] = outcome
     batch.write()
     session.site.listings.patch(results)
@@ -80,23 +90,29 @@ class _Batch:
         self._puts: dict[str, Page] = {}
         self._patches: dict[str, dict[str, Any]] = defaultdict(dict)
 
-    def add(self, visit: Visit) -> Reason:
-        """Note one visit and return its reason, which may turn out to be "unchanged"."""
-        task, answer = visit.task, visit.answer or self._lasting_soft_404(visit)
-        if answer is None:
-            self._note_failure(visit)
-            return visit.reason
+    def add(self, visit: Visit) -> dict[str, Any]:
+        """Note one visit, and return what its listing is to say. The reason may become "unchanged"."""
+        task, answer = visit.task, visit.answer
+        doubt = Doubt.after(self._latest.get(task.url), self._fault(visit), self._run.number)
+        if answer is None or (doubt.reason and not self._counts(doubt, answer)):
+            if doubt.reason is Reason.TEMPORARY_REDIRECT:
+                visit = Visit(task, doubt.reason, f"redirects to {task.redirects[-1][1]}"[:MAX_DETAIL])
+            self._note_failure(visit, doubt)
+            is_final = bool(doubt.reason) and self._has_nothing_to_give(task, doubt)
+            return {"reason": visit.reason, "detail": visit.detail[:MAX_DETAIL], "is_final": is_final}
 
         answer.reason = visit.reason
+        own = answer if answer.url == task.url else Page(task.url, answer=Answer.REDIRECT, target=answer.url)
+        own.doubt, own.soft_404s = doubt  # if the guard holds it back, the next run need not count anew
         if not visit.not_modified:
             self._observe(self._stamped(answer, task))
-        elif answer.url != task.url or not self._says_nothing_new(answer.url):
+        elif own is not answer or not self._says_nothing_new(answer.url):
             dated = self._dated(answer.url, changed=False)
-            self._confirm(answer.url, reason=visit.reason, doubt=Reason.NONE, soft_404s=0, **dated)
-        if answer.url != task.url:
-            redirect = Page(task.url, reason=answer.reason, answer=Answer.REDIRECT, target=answer.url)
-            self._observe(self._stamped(redirect, task))
-        return answer.reason
+            self._confirm(answer.url, reason=visit.reason, **Doubt().columns, **dated)
+        if own is not answer:
+            own.reason = answer.reason
+            self._observe(self._stamped(own, task))
+        return {"reason": answer.reason, "is_final": doubt.has_lasted}
 
     def write(self) -> None:
         if self._withdrawn:
@@ -117,21 +133,38 @@ class _Batch:
             page.body_hash = task.body_hash
         return page
 
-    def _soft_404s(self, visit: Visit) -> int:
-        if visit.reason != Reason.SOFT_404 or visit.task.is_diverted:
-            return 0
-        old = self._latest.get(visit.task.url)
-        return max(old.soft_404s + (old.run != self._run.number), 1) if old else 1
+    def _fault(self, visit: Visit) -> Reason:
+        """The failure or passing fault that a visit met, if any."""
+        task, answer, stored = visit.task, visit.answer, self._stored.get(visit.task.url)
+        if answer is None or visit.reason in evidence.PASSING:
+            return visit.reason if visit.reason.outcome is Outcome.FAILED else Reason.NONE
+        if not (task.is_diverted and stored and stored.answer in AT_STAKE):
+            return Reason.NONE
+        leads_to = (answer.answer, "") if answer.url == task.url else (Answer.REDIRECT, answer.url)
+        return Reason.NONE if leads_to == (stored.answer, stored.target) else Reason.TEMPORARY_REDIRECT
 
-    def _lasting_soft_404(self, visit: Visit) -> Page | None:
-        if (count := self._soft_404s(visit)) < outcomes.SOFT_404_RUNS:
-            return None
-        return Page(visit.task.url, answer=Answer.GONE, doubt=visit.reason, soft_404s=count)
+    def _counts(self, doubt: Doubt, answer: Page) -> bool:
+        """Whether a passing fault has become evidence. With a login, what may be its wall never does."""
+        may_be_a_wall = doubt.reason is Reason.LOGIN_WALL or answer.answer in BEHIND_A_WALL
+        return doubt.has_lasted and not (may_be_a_wall and self._options.has_login)
 
-    def _note_failure(self, visit: Visit) -> None:
+    def _has_nothing_to_give(self, task: Task, doubt: Doubt) -> bool:
+        """Whether a run is whole although this URL failed, as no page is missing or out of date for it."""
+        stored, listing = self._stored.get(task.url), task.listing
+        if stored and stored.answer is Answer.REDIRECT and doubt.reason is Reason.TEMPORARY_REDIRECT:
+            # A link such as /random leads somewhere else each time, to pages that stand by themselves.
+            target = self._site.pages.get_many([stored.target], ["sources"]).get(stored.target)
+            return bool(target and target.sources) and listing.linked_from not in ("", task.url)
+        if (stored and stored.answer in AT_STAKE) or listing.linked_from == task.url:
+            return False
+        if doubt.reason is Reason.LOGIN_WALL and not self._options.has_login:
+            return True
+        is_refusal = doubt.reason is Reason.LOGIN_WALL or task.http_status in REFUSALS
+        return doubt.reason is Reason.SOFT_404 or (not listing.sitemap and (is_refusal or doubt.has_lasted))
+
+    def _note_failure(self, visit: Visit, doubt: Doubt) -> None:
         """The last usable answer stands."""
-        task, count = visit.task, self._soft_404s(visit)
-        values = {"doubt": visit.reason if count else Reason.NONE, "soft_404s": count, **visit.links}
+        task, values = visit.task, doubt.columns | visit.links
         if (old := self._latest.get(task.url)) is None:
             self._put(Page(task.url))
         elif old.reason in outcomes.UNREAD_DOCUMENTS:  # its validators are of a file that we could not read

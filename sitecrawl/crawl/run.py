@@ -101,7 +101,7 @@ class Run:
 
     async def plan(self, discovery: Discovery) -> None:
         """Make the frontier of what was taken."""
-        if self.options.follow_links and discovery.has_something_to_crawl:
+        if discovery.follows_links and discovery.has_something_to_crawl:
             await self.load_robots({urls.origin(discovery.start_page)})
         await self.call(self.planner.plan, discovery)
 
@@ -238,7 +238,7 @@ class Run:
         session = self.session = self.open_session()
         with ExitStack() as on_error:
             on_error.callback(session.close)
-            self.frontier = Frontier(session.site, self.options.max_pages)
+            self.frontier = Frontier(session.site, session.plan, self.options.max_pages)
             self.carry_over = CarryOver(session, self._settings_hash, self._needs_body)
             self.date_skipping = DateSkipping(session, self._settings_hash, self._needs_body)
             self.planner = Planner(session, self.policy, self.frontier, self.carry_over, self.date_skipping)

@@ -18,7 +18,8 @@ from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
 from sitecrawl.crawl.frontier import Task, Visit
-from sitecrawl.errors import FetchError, OutOfScopeError
+from sitecrawl.errors import ConverterLostError, FetchError, OutOfScopeError
+from sitecrawl.evidence import PROOFS
 from sitecrawl.fetch.downloads import (
     RequestKind,
     fetch_error,
@@ -35,17 +36,11 @@ from sitecrawl.items import PageItem
 from sitecrawl.links import looks_like_document
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Page
-from sitecrawl.store.records import REFRESH
+from sitecrawl.store.records import REFRESH, LastmodFault
 
 Steps = Generator[Request | PageItem, Any, Visit]
 
 OVERSIZED = "oversized"  # flags a response that stands in for a document too large to download
-# The reasons that are evidence about a page. Any other is only a failure to get it.
-EVIDENCE = {
-    Reason.NOT_FOUND: Answer.GONE,
-    Reason.NOINDEX: Answer.NOINDEX,
-    Reason.ROBOTS_TXT: Answer.FORBIDDEN,
-}
 # A page with one of these reasons is not stored, but its links are followed, as it may be a menu.
 LEADS_ON = (Reason.PATTERN, Reason.PROCESSING_ERROR, Reason.NOT_STORED)
 LEADS_ON_IF_NEW = (Reason.EMPTY_SHELL, Reason.NO_BROWSER)
@@ -103,6 +98,10 @@ class Visitor:
             or self._needs_body(task.url)
         ):
             return None
+        # A server may give every file one date, as after a reproducible build, and so send a false 304.
+        is_newly_dated = known.url == task.url and "" != known.lastmod != task.listing.lastmod != ""
+        if is_newly_dated and known.lastmod_fault is not LastmodFault.MOVED:
+            return None
         # Only its reason says why a file was not read, and a failure since will have overwritten that.
         is_file = known.answer is Answer.FILE and known.reason in outcomes.UNREAD_FILES
         return known if is_file or known.answer in (Answer.PAGE, Answer.NOINDEX) else None
@@ -146,7 +145,7 @@ class Visitor:
     def _not_a_page(self, task: Task, item: PageItem, error: FetchError, is_noindex_by_header: bool) -> Visit:
         """How the visit ends if a pipeline has refused its item."""
         reason, links = error.reason, _links_of(item)
-        if reason is Reason.FRAMESET:
+        if reason in (Reason.FRAMESET, Reason.FORM):
             return Visit(task, reason, answer=Page(item.url, answer=Answer.OTHER, **links))
         if reason is Reason.REDIRECTED:
             return self._refreshed(task, item)
@@ -158,7 +157,8 @@ class Visitor:
             if item.url == task.url and not is_noindex_by_header:
                 answer.etag, answer.last_modified = item.etag, item.last_modified
         elif reason in outcomes.UNREAD_DOCUMENTS:
-            visit.answer = _unread_document(item)
+            is_lost = isinstance(error, ConverterLostError)  # the next run may have the memory to read it
+            visit.answer = Page(item.url, answer=Answer.FILE) if is_lost else _unread_document(item)
         elif (reason in LEADS_ON and item.links) or (reason in LEADS_ON_IF_NEW and not task.had_text):
             visit.links = links
         return visit
@@ -214,12 +214,12 @@ def _unchanged(task: Task, stored: Page) -> Visit:
 
 
 def _unsuccessful(task: Task, error: FetchError, item: PageItem | None = None) -> Visit:
-    """The visit of a URL that gave no page to store. Some of the reasons for that remove a stored one."""
-    answer = Answer.MOVED_AWAY if isinstance(error, OutOfScopeError) else EVIDENCE.get(error.reason)
-    if task.is_diverted and answer is not Answer.GONE:
-        answer = None
+    """The visit of a URL that gave no page to store. The recorder decides whether its answer counts yet."""
+    proof = PROOFS.get(Reason.MOVED_AWAY if isinstance(error, OutOfScopeError) else error.reason)
     detour = f"redirects to {item.url}: " if item and item.url != task.url else ""
-    return Visit(task, error.reason, f"{detour}{error}", Page(task.url, answer=answer) if answer else None)
+    return Visit(
+        task, error.reason, f"{detour}{error}", Page(task.url, answer=proof.answer) if proof else None
+    )
 
 
 def _unread_document(item: PageItem) -> Page:

@@ -15,6 +15,7 @@ from sitecrawl.errors import CertificateError, FetchError, OutOfScopeError
 from sitecrawl.fetch.certificates import certificate_fault
 from sitecrawl.fetch.robots import MAX_ROBOTS_BYTES, decode_robots
 from sitecrawl.outcomes import Reason
+from sitecrawl.store.records import TEMPORARY_REDIRECTS
 
 DIRECTIVE = re.compile(r"(?:user.?agent|sitemap) *:", re.IGNORECASE)
 LOCATE_SECONDS = 10
@@ -64,6 +65,11 @@ def redirects_of(request: Request) -> list[list[Any]]:
     targets = [urls.normal_or_empty(url) or url for url in (*earlier[1:], request.url)]
     statuses = [each if isinstance(each, int) else 200 for each in request.meta["redirect_reasons"]]
     return [[status, url[: urls.MAX_URL_LENGTH]] for status, url in zip(statuses, targets, strict=False)]
+
+
+def is_diverted(response: Response) -> bool:
+    """Whether a temporary redirect led to it."""
+    return not TEMPORARY_REDIRECTS.isdisjoint(response.meta.get("redirect_reasons", ()))
 
 
 def status_error(response: Response) -> FetchError:

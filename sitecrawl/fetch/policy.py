@@ -105,7 +105,7 @@ class Policy:
     def refusal(self, url: str) -> Reason:
         """Why a page is not to be fetched, if it is not. Its robots.txt counts once that has been loaded."""
         if len(url) > urls.MAX_URL_LENGTH:
-            return Reason.URL_TOO_LONG
+            return Reason.URL_TOO_LONG if self.scope.allows_host(url) else Reason.HOST
         if reason := self.scope.refusal(url) if self._has_rule(url) else Reason.PATTERN:
             return reason
         rules = self.robots.loaded(urls.origin(url)) if self.options.respect_robots_txt else None

@@ -1,6 +1,5 @@
 """Turns a downloaded page into its content: in the pool of converters, and in the browser if need be."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from scrapy.crawler import Crawler
@@ -13,6 +12,7 @@ from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.downloads import RequestKind, download, header, status_error
 from sitecrawl.fetch.robots import is_noindex, product_token
+from sitecrawl.hashes import share_found
 from sitecrawl.items import PageItem
 from sitecrawl.outcomes import Reason
 
@@ -52,17 +52,15 @@ class PageReader:
             return sniffed_kind(page.content_type, page.url, page.body) == "html"
         return False
 
-    async def render(
-        self, page: PageItem, stored_length: Callable[[str], Awaitable[int]] | None = None
-    ) -> Extraction:
-        """`stored_length` tells how much Markdown a URL had before."""
+    async def render(self, page: PageItem, stored: str = "") -> Extraction:
+        """`stored` is the Markdown that the page had before."""
         # Scrapy has followed the redirects already, so the browser starts at a URL that was checked.
         response = await download(
             self._crawler, page.url, kind=RequestKind.PAGE, playwright=True, dont_cache=True
         )
         if not 200 <= response.status < 300:
             raise status_error(response)
-        shell_url, page.url = page.url, urls.normalize(response.url)
+        page.url = urls.normalize(response.url)
         page.etag = page.last_modified = ""  # an unchanged shell says nothing about its content
         extraction = await self._convert(response.body, header(response, "Content-Type"), page.url)
         if extraction.problem == Reason.EMPTY_SHELL and not (
@@ -72,13 +70,14 @@ class PageReader:
             raise FetchError(Reason.EMPTY_SHELL, "; ".join(filter(None, causes)))
         # A failed request alone proves nothing: it may be a tracker's, on a page that was always short.
         outage, length = response.meta.get("render_outage"), len(extraction.markdown)
-        if (
-            outage
-            and stored_length
-            and length <= LONGEST_ERROR_MESSAGE
-            and await stored_length(shell_url) > 2 * length
-        ):
+        if outage and length <= LONGEST_ERROR_MESSAGE and len(stored) > 2 * length:
             raise FetchError(Reason.RENDER_FAILED, f"most of its text is missing, and {outage}")
+        # Nor does an open one: it may be a long poll, on a page that has been edited.
+        awaited = response.meta.get("render_awaited")
+        if awaited and length < len(stored) and share_found(stored, extraction.markdown) < 0.75:
+            raise FetchError(
+                Reason.RENDER_FAILED, f"some of its text is missing, and {awaited} had not answered"
+            )
         return extraction
 
     async def _convert(self, body: bytes, content_type: str, url: str) -> Extraction:

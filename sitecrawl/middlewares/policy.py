@@ -1,19 +1,21 @@
-"""Middlewares that hold each request, and each redirect after it, to the scope and to robots.txt."""
+"""Middlewares that hold each request, and each redirect after it, to the scope, robots.txt and its proxy."""
 
 from contextlib import suppress
 from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares import redirect
+from scrapy.downloadermiddlewares import httpproxy, redirect
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from scrapy.utils.httpobj import urlparse_cached
 
 from sitecrawl import urls
 from sitecrawl.addon import FetchAddon
-from sitecrawl.errors import FetchError
+from sitecrawl.errors import FetchError, UsageError
 from sitecrawl.fetch.downloads import RefusedError, RefusedRedirectError, RequestKind
 from sitecrawl.fetch.policy import Policy
+from sitecrawl.fetch.proxies import Proxies
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
 
@@ -86,6 +88,30 @@ class RedirectMiddleware(redirect.RedirectMiddleware):
         except ValueError as error:
             raise RefusedError(Reason.REDIRECT_ERROR, f"its Location is no valid URL: {error}") from error
         return result
+
+
+class ProxyMiddleware(httpproxy.HttpProxyMiddleware):
+    """Chooses the environment's proxy anew for each hop. Scrapy's keeps the first, and knows no ALL_PROXY."""
+
+    _proxy_for: Proxies
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        middleware = super().from_crawler(crawler)
+        middleware.proxies, middleware._proxy_for = {}, Proxies()
+        start = urls.with_scheme(FetchAddon.of(crawler).options.url or "")
+        middleware._proxy_for(start.partition(":")[0], urls.hostname(start))  # to refuse a bad one at once
+        return middleware
+
+    def process_request(self, request: Request) -> None:  # type: ignore[override]
+        meta = request.meta
+        if self._proxy_for and ("proxy" not in meta or meta.get("_scheme_proxy")):
+            url = urlparse_cached(request)
+            try:
+                meta["proxy"], meta["_scheme_proxy"] = self._proxy_for(url.scheme, url.hostname or ""), True
+            except UsageError as error:
+                raise RefusedError(Reason.CONNECTION, str(error)) from None
+        super().process_request(request)
 
 
 def _as_a_browser_spells_it(redirected: Request, request: Request, response: Response) -> Request:

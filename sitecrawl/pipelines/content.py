@@ -1,6 +1,5 @@
 """Body in; Markdown and metadata out. A response that is not the page is refused here, with its reason."""
 
-import re
 from typing import Any, Self
 
 from scrapy.crawler import Crawler
@@ -17,6 +16,7 @@ from sitecrawl.fetch.robots import is_noindex
 from sitecrawl.hashes import LINK_TARGET
 from sitecrawl.items import PageItem
 from sitecrawl.outcomes import Reason
+from sitecrawl.store import Page
 
 COPIED = (
     "title",
@@ -32,8 +32,6 @@ COPIED = (
 STAND_INS = (Reason.CHALLENGE, Reason.CONSENT_WALL, Reason.UNAVAILABLE)
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
 MAX_IMAGES = 1000
-LONGEST_LOGIN_FORM = 500  # characters of Markdown; a page with more is an article with a login box
-PASSWORD_FIELD = re.compile(rb"""<input\s[^<>]*?type\s*=\s*["']?password""", re.IGNORECASE)
 
 
 class ContentPipeline:
@@ -60,11 +58,11 @@ class ContentPipeline:
         """The links are filled in at once, as a page that is refused may still lead on."""
         extraction = await self._reader.convert(page)
         _fill_links(page, extraction)
-        if self._run.options.follow_links and _is_frameset(page, extraction):
+        if self._run.session.plan.follows_links and _is_frameset(page, extraction):
             raise _refusal(Reason.FRAMESET)
         if self._reader.needs_browser(page, extraction):
             task.body_hash = ""  # that of the shell says nothing about the content
-            extraction = await self._reader.render(page, self._stored_length)
+            extraction = await self._reader.render(page, (await self._stored(page.url)).markdown)
             _fill_links(page, extraction)
         return extraction
 
@@ -72,7 +70,7 @@ class ContentPipeline:
         problem = extraction.problem or Reason.NONE
         if problem in STAND_INS:
             raise _refusal(problem)
-        if self._run.options.has_login and await self._is_login_wall(page, task, extraction):
+        if problem is Reason.FORM and await self._is_login_wall(page, task, extraction):
             raise _refusal(Reason.LOGIN_WALL)
         if (target := _normal(extraction.refresh)) and target != page.url:
             page.refresh = target
@@ -81,19 +79,23 @@ class ContentPipeline:
         page.robots = ", ".join(filter(None, [extraction.robots, page.robots]))
         if self._reader.is_noindex(page, extraction):
             raise FetchError(Reason.NOINDEX, cause)
+        if page.url == self._run.session.plan.start_page and self._run.policy.refusal(page.url):
+            raise FetchError(Reason.PATTERN, "the start page, which is fetched only for its links")
         if problem or not extraction.markdown.strip():
             raise _refusal(problem or Reason.EMPTY_SHELL)
 
     async def _is_login_wall(self, page: PageItem, task: Task, extraction: Extraction) -> bool:
         """A password form is a wall where it stands in for another page. At its own URL it is only a form."""
-        length = len(extraction.markdown)
-        if length > LONGEST_LOGIN_FORM or not PASSWORD_FIELD.search(page.body):
-            return False
-        return task.is_diverted or await self._stored_length(page.url) > 2 * length
+        if page.url != task.url:
+            return True
+        stored = await self._stored(page.url)
+        is_the_form = stored.title == extraction.title and len(stored.markdown) <= 2 * len(
+            extraction.markdown
+        )
+        return bool(stored.markdown) and not is_the_form
 
-    async def _stored_length(self, url: str) -> int:
-        stored = await self._run.call(self._run.session.site.pages.get, url)
-        return len(stored.markdown) if stored else 0
+    async def _stored(self, url: str) -> Page:
+        return await self._run.call(self._run.session.site.pages.get, url) or Page(url)
 
 
 def _refusal(reason: Reason) -> FetchError:

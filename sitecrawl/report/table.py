@@ -70,7 +70,7 @@ def table_data(report: dict[str, Any], site: SiteStore, run: RunRecord) -> dict[
 
 def _csv_columns(run: RunRecord) -> Sequence[str]:
     """CSV never has `hops`, and has `linked_from` only if links were followed."""
-    return Row._fields[: Row._fields.index("hops" if run.options.get("follow_links") else "linked_from")]
+    return Row._fields[: Row._fields.index("hops" if run.plan.get("follows_links") else "linked_from")]
 
 
 def _rows(site: SiteStore, listings: Iterable[Listing]) -> Iterator[Row]:

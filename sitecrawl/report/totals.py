@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any
 
-from sitecrawl import outcomes
+from sitecrawl import evidence, outcomes
 from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import Finding, failing
 from sitecrawl.config import Options
@@ -34,9 +34,7 @@ MAX_ERRORS = 100
 MAX_CHANGE_EXAMPLES = 100
 MAX_WAITING_EXAMPLES = 3
 CHANGES = ("new", "changed", "removed")
-MAY_HIDE_PAGES = {Reason.CAP, Reason.TRAP, Reason.LINK_DEPTH, *outcomes.FAILED}
-# A page is stale for one of these after a temporary redirect, or when its document became unreadable.
-NO_PROOF = [Reason.NOINDEX, Reason.ROBOTS_TXT, Reason.HOST, Reason.PATTERN, *outcomes.UNREAD_FILES]
+MAY_HIDE_PAGES = {Reason.CAP, Reason.TRAP, Reason.LINK_DEPTH}
 
 
 @dataclass
@@ -89,19 +87,25 @@ def build_report(
     site: SiteStore, run: RunRecord, plan: Plan, options: Options, ending: Ending, started_at: float
 ) -> Report:
     files = site.sitemaps_of(run.number)
-    reasons = _reasons(site, options) if plan.has_frontier else {}
+    reasons = _reasons(site, plan) if plan.has_frontier else {}
     totals = _totals(reasons)
     failure = ending.failure
     if not (failure or plan.found or ending.interrupted):
         failure = why_none_was_read(plan.start, files)
     unread = (file for file in files if file.has_failed)
+    failed = _failed_urls(site, outcomes.FAILED, is_final=False) if plan.has_frontier else []
+    in_doubt = list(_in_doubt(site, run)) if run.settled else []
     faults = [
         *filter(None, [failure]),
         *_run_faults(ending),
         *(f"{file.url}: {file.reason} ({file.detail})" for file in unread),
-        *(_failed_urls(site, outcomes.FAILED) if plan.has_frontier else ()),
+        *(failed or in_doubt),
     ]
-    gone = _failed_urls(site, outcomes.GONE) if plan.has_frontier else []
+    gone = (
+        [*_failed_urls(site, outcomes.GONE), *_failed_urls(site, outcomes.FAILED, is_final=True)]
+        if plan.has_frontier
+        else []
+    )
     findings = audit_run(site, run, plan, options) if ending.findings is None else ending.findings
     if failure:
         code = ending.failure_code
@@ -116,9 +120,11 @@ def build_report(
         "success": code == Exit.OK,
         "sitemapUrl": plan.start or options.url,
         **totals,
-        "message": f"Ingested {ingested} of {tried} {'' if options.follow_links else 'sitemap '}URLs.",
+        "message": f"Ingested {ingested} of {tried} {'' if plan.follows_links else 'sitemap '}URLs.",
         "errors": list(islice(chain(faults, gone), MAX_ERRORS)) or None,
-        "complete": plan.exhaustive and not ending.interrupted and MAY_HIDE_PAGES.isdisjoint(reasons),
+        "complete": plan.exhaustive
+        and not (ending.interrupted or failed)
+        and MAY_HIDE_PAGES.isdisjoint(reasons),
         "exitCode": int(code),
         "run": run.number,
         "private": site.is_private,
@@ -126,7 +132,7 @@ def build_report(
         "reasons": reasons,
         **changes,
         "removalsHeldBack": ending.held_back,
-        "waiting": list(waiting(site, run, plan)) if run.settled else [],
+        "waiting": [*in_doubt, *waiting(site, plan)] if run.settled else [],
         "hints": list(hints(site, plan, options, reasons, findings)) if run.settled else [],
         "search": asdict(ending.synced) if ending.synced else None,
         "release": describe_release(ending.published, options.env) if ending.published else None,
@@ -135,18 +141,18 @@ def build_report(
     }
 
 
-def _reasons(site: SiteStore, options: Options) -> dict[str, int]:
+def _reasons(site: SiteStore, plan: Plan) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for found in _ways_found(options):
+    for found in _ways_found(plan):
         counts.update(site.listings.tally("reason", position=UNCAPPED, **found))
         counts[Reason.CAP] += site.listings.count(position=0, **found)
     counts[Reason.INTERRUPTED] = counts.pop(Reason.NONE, 0)
     return {reason.value: counts[reason] for reason in outcomes.REASONS if counts[reason]}
 
 
-def _ways_found(options: Options) -> tuple[dict[str, Any], ...]:
+def _ways_found(plan: Plan) -> tuple[dict[str, Any], ...]:
     """The conditions for discovered listings. Each costs a scan, so that for links is used only if needed."""
-    return DISCOVERED if options.follow_links else DISCOVERED[:1]
+    return DISCOVERED if plan.follows_links else DISCOVERED[:1]
 
 
 def _totals(reasons: dict[str, int]) -> dict[str, int]:
@@ -161,8 +167,8 @@ def _totals(reasons: dict[str, int]) -> dict[str, int]:
     }
 
 
-def _failed_urls(site: SiteStore, reasons: list[Reason]) -> list[str]:
-    listings = site.uncapped_listings(["sitemap", "linked_from", "reason", "detail"], reason=reasons)
+def _failed_urls(site: SiteStore, reasons: list[Reason], **where: bool) -> list[str]:
+    listings = site.uncapped_listings(["sitemap", "linked_from", "reason", "detail"], reason=reasons, **where)
     ours = (each for each in listings if each.found_in or _is_kept(site, each))
     return sorted(
         f"{each.url}: {each.reason} ({each.detail or each.reason.meaning})"
@@ -209,30 +215,42 @@ def describe_release(published: Published, env: str) -> dict[str, Any]:
     return facts | {"held": True} if published.held else facts
 
 
-def never_fetched(site: SiteStore, options: Options) -> int:
+def never_fetched(site: SiteStore, plan: Plan) -> int:
     """Count the listed pages that a release lacks because no run has had an answer from them."""
     unanswered = [
         Reason.NONE,
         Reason.CAP,
         *(reason for reason in outcomes.FAILED if reason != Reason.URL_TOO_LONG),
     ]
-    count = sum(site.listings.count(reason=unanswered, **found) for found in _ways_found(options))
+    count = sum(
+        site.listings.count(reason=unanswered, is_final=False, **found) for found in _ways_found(plan)
+    )
     if count:  # subtract from the side of the pages, which are few where `max_pages` left a million listings
         for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
-            listings = site.listings.get_many(batch, ["sitemap", "linked_from", "reason"]).values()
-            count -= sum(bool(each.found_in) and each.reason in unanswered for each in listings)
+            listings = site.listings.get_many(
+                batch, ["sitemap", "linked_from", "reason", "is_final"]
+            ).values()
+            count -= sum(
+                bool(each.found_in) and each.reason in unanswered and not each.is_final for each in listings
+            )
     return count
 
 
-def waiting(site: SiteStore, run: RunRecord, plan: Plan) -> Iterator[str]:
+def _in_doubt(site: SiteStore, run: RunRecord) -> Iterator[str]:
+    """The pages that stay as they were until their passing fault has lasted."""
+    where = {"state": IN_THE_SITEMAP, "run": run.number, "soft_404s": Range(0, evidence.RUNS - 1)}
+    for reason in (
+        evidence.PASSING if site.pages.count(stale=True) or site.pages.count(state=State.FILE) else ()
+    ):
+        if pages := _describe_pages(site, doubt=reason, **where):
+            yield f"{pages} kept as before: {reason} counts only after {evidence.RUNS} runs in a row"
+
+
+def waiting(site: SiteStore, plan: Plan) -> Iterator[str]:
     """Each way in which the store may differ from a fresh crawl, though nothing failed."""
     if pages := _describe_pages(site, state=State.LIVE, why=Reason.REMOVAL_WAITS):
         yield f"the removal of {pages} waits: no longer listed or linked, which this run cannot prove"
-    if pages := _describe_pages(
-        site, state=[*IN_THE_SITEMAP, State.ALIAS], reason=Reason.SOFT_404, run=run.number
-    ):
-        yield f"the removal of {pages} waits: a soft 404 counts after {outcomes.SOFT_404_RUNS} runs in a row"
-    if pages := _describe_pages(site, state=State.LIVE, why=NO_PROOF):
+    if pages := _describe_pages(site, state=State.LIVE, why=outcomes.UNREAD_FILES):
         yield f"the last good text of {pages} is kept: the latest answer is neither a page nor a removal"
     if plan.carried_over:
         yield (
@@ -256,13 +274,13 @@ def hints(
     """The options and commands that would have helped."""
     for trap in plan.traps:
         yield f"the links of one part of the site never end; to leave it out: --exclude {shlex.quote(trap)}"
-    if plan.has_deeper_pages:
+    if reasons.get(Reason.LINK_DEPTH):
         yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
-    if options.follow_links and reasons == {Reason.NOINDEX: 1}:
+    if plan.follows_links and reasons == {Reason.NOINDEX: 1}:
         yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
-    if plan.reads_own_release:
+    if plan.reads_own_release and not plan.follows_links:
         yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
-    elif not options.follow_links and any(finding.code == "unlisted" for finding in findings):
+    elif not plan.follows_links and any(finding.code == "unlisted" for finding in findings):
         yield "pages link to others that no sitemap lists; follow_links crawls those too"
     if reasons.get(Reason.NOT_TEXT) and not options.documents and _lists_documents(site):
         yield "some of the files are PDF or Office documents; the option documents stores them as pages"

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from sitecrawl.hashes import words_without_figures
-from sitecrawl.settle.identity import share_found
-from sitecrawl.store import Page, SiteStore, State, Table, batched
+from sitecrawl.hashes import share_found, words_without_figures
+from sitecrawl.store import Page, SiteStore, Table, batched
+from sitecrawl.store.records import IN_THE_SITEMAP
 
 MANY_PAGES, LARGE_SHARE = 10, 0.1
 FEW_PAGES, HALF = 3, 0.5
@@ -21,8 +21,8 @@ def is_most(lost: int, total: int) -> bool:
     return lost >= FEW_PAGES and lost > total * HALF
 
 
-def overwritten(site: SiteStore) -> dict[str, str]:
-    """Live pages that would all get one text, such as a firewall's notice, each with its opening hash."""
+def overwritten(site: SiteStore) -> Iterator[dict[str, str]]:
+    """Each group of live pages that would get one text, such as a firewall's notice, with opening hashes."""
     rewritten = list(_rewritten(site))
     shared = Counter(opening for _, opening, _ in rewritten)
     # The pages by their whole new text, and then by the opening that they had.
@@ -30,23 +30,23 @@ def overwritten(site: SiteStore) -> dict[str, str]:
     for url, opening, old_opening in rewritten:
         if shared[opening] > 1:
             groups[hash(_title_and_text(site.drafts, url)[1])][old_opening].append((url, opening))
-    found: dict[str, str] = {}
     for by_old_opening in groups.values():
+        found: dict[str, str] = {}
         for alike in by_old_opening.values():
             # Pages that began alike before share a template, whose edit gives them one text too.
             is_notice = not _is_edit(site, alike[0][0]) if len(alike) > 1 else len(by_old_opening) > 1
             if is_notice:
                 found.update(alike)
-    return found
+        yield found
 
 
 def _rewritten(site: SiteStore) -> Iterator[tuple[str, str, str]]:
-    """The URL, new opening and old opening of each live page whose draft has another."""
+    """The URL, new opening and old opening of each live page or file whose draft has another."""
     for batch in batched(site.drafts.scan(["wording"])):
         stored = site.pages.get_many((draft.url for draft in batch), ["state", "wording"])
         for draft in batch:
             old = stored.get(draft.url)
-            if old and old.state == State.LIVE and draft.wording not in ("", old.wording):
+            if old and old.state in IN_THE_SITEMAP and draft.wording not in ("", old.wording):
                 yield draft.url, draft.wording, old.wording
 
 

@@ -1,18 +1,15 @@
 """Which URLs are one page. The result depends on their answers alone, never on their order."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from sitecrawl import urls
-from sitecrawl.hashes import LINK_TARGET
+from sitecrawl.hashes import share_found
 from sitecrawl.store import Answer, Page, State
 from sitecrawl.store.records import CanonicalFault
 
 STATES = {Answer.PAGE: State.LIVE, Answer.FILE: State.FILE}
-# Scripts that are written without spaces count a character as a word.
-WORD = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff]|[^\W\u0e00-\u0e7f\u2e80-\u9fff]+")
 
 
 @dataclass
@@ -40,17 +37,6 @@ def shares_content(page: Page, target: Page) -> bool:
     if page.title and page.title.casefold() == target.title.casefold() and not is_other:
         return True
     return share_found(page.markdown, target.markdown) > 0.5
-
-
-def share_found(text: str, other: str) -> float:
-    """The share of a text's three-word phrases that the other has too, from 0 to 1."""
-    own = _phrases(text)
-    return len(own & _phrases(other)) / max(len(own), 1)
-
-
-def _phrases(markdown: str) -> set[int]:
-    words = WORD.findall(LINK_TARGET.sub("]", markdown).casefold())
-    return set(map(hash, zip(words, words[1:], words[2:], strict=False))) or set(map(hash, words))
 
 
 class Identities:

@@ -10,42 +10,51 @@
 | Gone, noindex, forbidden, moved away, other  | out                  | out                        | out     |
 
 *Or absent where that proves nothing, but never a page that `exclude` matches.
-A failure is no answer: the last one stands, and the page is stale.
-What the guard holds back stays as it was, and is stale too.
+A failure is no answer, and neither is a passing fault (see `evidence`): the last answer stands, and the page
+is stale. What the guard holds back stays as it was, and is stale too.
 
 Pages are streamed. Only those that are related to one another are held in memory together.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
 from sitecrawl import urls
 from sitecrawl.config import Options
+from sitecrawl.evidence import Doubt
 from sitecrawl.fetch.scope import Scope
+from sitecrawl.links import SOURCE_NAME, built_by_sphinx, link_target
 from sitecrawl.outcomes import CONFIRMED, Reason
 from sitecrawl.settle import guard
 from sitecrawl.settle.identity import Identities, Verdict, judge_alone, shares_content
 from sitecrawl.settle.standings import ANSWERED, Case, Standings, cases
 from sitecrawl.store import Answer, Listing, Page, RunRecord, SiteStore, State, batched
 from sitecrawl.store.plan import Plan
-from sitecrawl.store.records import PAGE_STATUS
+from sitecrawl.store.records import PAGE_STATUS, links_of
 
-SAME_NOTICE = {"reason": Reason.UNAVAILABLE, "detail": "many pages answered with this one text"}
-AS_IF_UNANSWERED = {"answer": Answer.NONE, "reason": Reason.UNAVAILABLE, "fingerprint": "", "digest": ""}
+SAME_NOTICE = {"reason": Reason.SAME_TEXT, "detail": ""}
+AS_IF_UNANSWERED = {"answer": Answer.NONE, "reason": Reason.SAME_TEXT, "fingerprint": "", "digest": ""}
 
 
 class Settlement:
     def __init__(self, site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> None:
         self._site, self._run, self._plan, self._options = site, run, plan, options
         self._scope = Scope.of(options, plan)
-        self._related_urls = _related_urls(site)
+        self._rendered_as = dict(_sources(site))
+        self._related_urls = _related_urls(site) | {*self._rendered_as, *self._rendered_as.values()}
         self._related: dict[str, Case] = {}
 
     def apply(self) -> int:
         """Settle the site, and return how many pages the guard held back. Safe to repeat."""
         site, related = self._site, self._related
+        groups = [] if self._options.allow_mass_removal else list(guard.overwritten(site))
+        notices = {url: opening for group in groups for url, opening in group.items()}
+        doubts = self._doubts([url for group in groups if len(group) >= guard.FEW_PAGES for url in group])
+        waiting = {url for url, doubt in doubts.items() if not doubt.has_lasted}
+        if waiting:  # the run has followed the notice's links, and not those of the pages
+            self._plan.links_complete = False
         established, checked, lost, to_write = 0, 0, set(), []
         for case in self._cases():
             established += case.is_established
@@ -62,28 +71,36 @@ class Settlement:
             url for url, case in related.items() if case.is_established and _leads_nowhere(identities, case)
         }
         lost |= {url for url, case in related.items() if _is_lost(case, identities.verdicts[url])} - unproven
-        notices = guard.overwritten(site)
         held = lost | notices.keys()
         is_mass = guard.is_too_many(len(held), established) or self._is_most_of_a_capped_run(held, checked)
         if self._options.allow_mass_removal or not is_mass:
-            held, notices = set(), {}
+            held, notices = set(), {url: notices[url] for url in waiting}
         held |= self._doubtful_winners(held, identities)
         if notices:
             to_write += self._refuse_notices(set(notices.values()))
+            # An alias that showed the notice may be all that leads to its page.
+            showed = (case.stored for case in related.values() if case.now.reason is Reason.SAME_TEXT)
+            unproven |= {page.alias_of for page in showed} & lost - held - waiting
         self._keep_moved_pages(held, identities)
 
-        kept = held | unproven
+        kept = held | unproven | waiting
         if notices or kept & related.keys():
             self._correct_outcomes(identities, only=unproven)
             identities = self._judge(kept)
         self._correct_outcomes(identities, only=related.keys() - kept)
         foreign = {url for url, case in related.items() if case.is_foreign}
-        standings = Standings(site, self._run, self._plan, self._options, identities, foreign)
-        why_kept = dict.fromkeys(unproven, Reason.REDIRECT_ERROR) | dict.fromkeys(held, Reason.HELD_BACK)
+        standings = Standings(site, self._run, self._plan, identities, foreign)
+        why_kept = dict.fromkeys(unproven, Reason.REDIRECT_ERROR) | dict.fromkeys(waiting, Reason.SAME_TEXT)
+        why_kept |= dict.fromkeys(held, Reason.HELD_BACK)
         for batch in batched(chain(related.values(), self._cases(dict.fromkeys(to_write)))):
-            standings.write(batch, why_kept)
+            standings.write(batch, why_kept, doubts)
         site.drafts.delete()
         return len(held)
+
+    def _doubts(self, urls: list[str]) -> dict[str, Doubt]:
+        """For how many runs each of these pages has shown the text that it shares with others."""
+        stored = self._site.pages.get_many(urls, ["run", "doubt", "soft_404s"])
+        return {url: Doubt.after(page, Reason.SAME_TEXT, self._run.number) for url, page in stored.items()}
 
     def _cases(self, urls: Iterable[str] | None = None) -> Iterator[Case]:
         return cases(self._site, self._run, self._plan, self._scope, urls)
@@ -113,8 +130,11 @@ class Settlement:
         return Identities(pages, is_alike, self._scope.allows_host, kept & related.keys(), alternates_of)
 
     def _as_judged(self, case: Case) -> Page:
-        """An unchecked copy stays an alias when its original changes, as it may have changed too."""
+        """A page's source counts as a redirect to it. An unchecked copy changes with its original."""
         page, original = case.now, self._related.get(case.stored.alias_of)
+        rendered = self._related.get(self._rendered_as.get(case.url, ""))
+        if rendered and rendered.now.sources and Answer.PAGE is page.answer is rendered.now.answer:
+            return replace(page, answer=Answer.REDIRECT, target=rendered.url)
         if not original or page.answer is not Answer.PAGE or original.now.answer is not Answer.PAGE:
             return page
         is_checked = case.listing.reason in ANSWERED if case.listing else page.run == self._run.number
@@ -200,6 +220,23 @@ def _related_urls(site: SiteStore) -> set[str]:
         for table in (site.pages, site.drafts):
             related.update(page.url for page in table.scan(["fingerprint"]) if page.fingerprint in shared)
     return related
+
+
+def _sources(site: SiteStore) -> Iterator[tuple[str, str]]:
+    """Each stored Markdown or reStructuredText file that is the source of one page, with that page."""
+    texts = {
+        page.url for page in site.pages.scan(["url"], answer=Answer.PAGE) if SOURCE_NAME.search(page.url)
+    }
+    for url in texts:
+        for page in site.pages.get_many(built_by_sphinx(url), ["url"]):
+            yield url, page
+    named: dict[str, dict[str, str]] = defaultdict(dict)  # by source, a URL for each text that names it
+    for batch in site.pages.batches(["url"], answer=Answer.PAGE) if texts else ():
+        for page in site.latest_answers((each.url for each in batch), ["fingerprint", "link_kinds"]).values():
+            for kind, link in links_of(page):
+                if kind == "source" and (url := link_target(link)) in texts and url != page.url:
+                    named[url].setdefault(page.fingerprint, page.url)
+    yield from ((url, min(pages.values())) for url, pages in named.items() if len(pages) == 1)
 
 
 def _was_checked(listing: Listing | None) -> bool:

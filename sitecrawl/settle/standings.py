@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from sitecrawl import outcomes
-from sitecrawl.config import Options
+from sitecrawl.evidence import Doubt
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import CONFIRMED, Reason
 from sitecrawl.settle.identity import Identities, Verdict, judge_alone
@@ -117,27 +117,25 @@ class Standings:
         site: SiteStore,
         run: RunRecord,
         plan: Plan,
-        options: Options,
         identities: Identities,
         foreign: set[str],
     ) -> None:
         """`foreign` names the aliases that are another start's."""
         self._foreign = foreign
         self._site, self._run, self._plan = site, run, plan
-        self._follows_links = options.follow_links
         self._identities = identities
         self._sitemaps_read = {
             file.url for file in self._site.sitemaps.scan(["url"], run=self._run.number, status=FileStatus.OK)
         }
 
-    def write(self, cases: list[Case], kept: Mapping[str, Reason]) -> None:
+    def write(self, cases: list[Case], kept: Mapping[str, Reason], doubts: Mapping[str, Doubt]) -> None:
         """The `kept` pages stay as they were, and are stale for that reason."""
         site, number = self._site, self._run.number
         puts, patches, dropped = [], {}, []
         for case in cases:
             stored, now = case.stored, case.now
             if case.url in kept:
-                patches[case.url] = self._kept_values(case, kept[case.url])
+                patches[case.url] = self._kept_values(case, kept[case.url], doubts.get(case.url))
                 continue
             values = self._settled_values(case, self._identities.verdicts.get(case.url) or judge_alone(now))
             is_ending = values["changed_in"] == number and values["change"] in (
@@ -173,11 +171,10 @@ class Standings:
             [Version(version_key(old.url, number), old.url, stored.changed_in, number, **content)]
         )
 
-    def _kept_values(self, case: Case, why: Reason) -> dict[str, Any]:
+    def _kept_values(self, case: Case, why: Reason, doubt: Doubt | None) -> dict[str, Any]:
         now, verdict = case.now, self._identities.verdicts.get(case.url) or Verdict()
-        checked = {"reason": Reason.NONE} | {
-            name: getattr(now, name) for name in ("run", "lastmod", "doubt", "soft_404s")
-        }
+        checked = {"reason": Reason.NONE, "run": now.run, "lastmod": now.lastmod}
+        checked |= (doubt or Doubt(now.doubt, now.soft_404s)).columns
         return checked | {"aliases": verdict.aliases[:MAX_ALIASES]} | self._staleness(case.stored, why)
 
     def _settled_values(self, case: Case, verdict: Verdict) -> dict[str, Any]:
@@ -235,7 +232,7 @@ class Standings:
             return Reason.NONE
         plan = self._plan
         has_left_sitemap = plan.source in now.sources and case.stored.found_in in self._sitemaps_read
-        is_unlinked = self._follows_links and now.sources == [plan.link_source]
+        is_unlinked = plan.follows_links and now.sources == [plan.link_source]
         return Reason.REMOVAL_WAITS if has_left_sitemap or is_unlinked else Reason.NONE
 
     def _why_removed(self, case: Case, verdict: Verdict) -> Reason:

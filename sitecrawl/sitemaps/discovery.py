@@ -45,6 +45,8 @@ class Discovery:
         self.start_page = ""  # where links are followed from
         self.searched = ""  # the origin at which sitemaps were looked for, unless the start URL was one
         self.is_named = False  # whether its robots.txt named any
+        self.follows_links = policy.options.follow_links is True
+        self._arrivals: dict[str, Download | None] = {}
         self._policy = policy
         self._options = policy.options
         self._locate = locate
@@ -65,6 +67,22 @@ class Discovery:
         if tree.own_files:
             async for _ in self._look_behind_our_own():
                 yield
+        has_start_page = self.follows_links
+        if self._options.follow_links == "auto" and self._lacks_a_sitemap():
+            home = await self.arrival(self.start_page)
+            has_start_page = bool(home and home.http_status == 200)
+            self.follows_links = has_start_page or bool(tree.own_files)
+        if tree.own_files and not (tree.found or has_start_page):
+            tree.read_own_files()
+            yield
+
+    def _lacks_a_sitemap(self) -> bool:
+        """One that is down, has vanished or is named by the start URL is not lacking, but missing."""
+        tree = self.tree
+        if tree.found or any(hides_pages(file) or file.http_status == 401 for file in tree.files.values()):
+            return False
+        is_named = SITEMAP_NAME.search(self.start) and urls.path(self.start).lower() != "/robots.txt"
+        return bool(tree.own_files) or not (is_named or tree.history.had_sitemap(self.start))
 
     @property
     def has_something_to_crawl(self) -> bool:
@@ -79,7 +97,7 @@ class Discovery:
             file.reason in (*NO_ANSWER, Reason.ROBOTS_UNREACHABLE) or file.url == self.start
             for file in failed
         )
-        return self.tree.found or (self._options.follow_links and not is_down)
+        return self.tree.found or (self.follows_links and not is_down)
 
     async def with_scheme(self, address: str) -> str:
         """Give a bare domain the scheme that answers."""
@@ -89,9 +107,8 @@ class Discovery:
             await self._locate(urls.origin(f"https://{address}") + "/robots.txt")
         except FetchError as error:
             # A bad certificate must not make us drop TLS.
-            if error.reason in (Reason.CONNECTION, Reason.TIMEOUT) and not isinstance(
-                error, CertificateError
-            ):
+            has_no_tls = error.reason in (Reason.CONNECTION, Reason.TIMEOUT)
+            if has_no_tls and not isinstance(error, CertificateError):
                 if self._options.has_login:
                     logger.warning("Not sending the login without https; to allow that, start at http://")
                 return urls.normalize(f"http://{address}")
@@ -101,11 +118,13 @@ class Discovery:
         self._policy.scope.start_at(start)
         if urls.path(start) == "/":
             home = await self.arrival(start)
-            also = [] if self._options.follow_links else [start]  # it may be a feed
+            is_page = self.follows_links or (home and "html" in home.content_type)
+            also = [] if is_page else [start]  # it may be a feed
             steps = self._search(urls.origin(home.url if home else start) + "/", *also)
         elif urls.path(start).lower() == "/robots.txt":
             with suppress(FetchError):
-                self._policy.scope.start_at((await self._locate(start)).url)
+                if self.tree.history.admits(arrival := await self._locate(start)):
+                    self._policy.scope.start_at(arrival.url)
             steps = self._search(urls.origin(start) + "/")
         elif start not in self.tree.files:
             steps = self._start_at_file(start)
@@ -116,13 +135,15 @@ class Discovery:
 
     async def arrival(self, page: str) -> Download | None:
         """Where a page's redirects end, unless robots.txt forbids it. That host joins the scope."""
-        with suppress(FetchError):
-            await self._policy.robots.rules_for(page)
-            if not await self._policy.is_forbidden(page):
-                arrival = await self._locate(page)
-                self._policy.scope.start_at(arrival.url)
-                return arrival
-        return None
+        if page not in self._arrivals:
+            self._arrivals[page] = None
+            with suppress(FetchError):
+                await self._policy.robots.rules_for(page)
+                is_allowed = not await self._policy.is_forbidden(page)
+                if is_allowed and self.tree.history.admits(arrival := await self._locate(page)):
+                    self._policy.scope.start_at(arrival.url)
+                    self._arrivals[page] = self._arrivals[arrival.url] = arrival
+        return self._arrivals[page]
 
     async def _start_at_file(self, start: str) -> AsyncIterator[None]:
         """The start URL is a sitemap, or else a page whose folder is to be crawled."""
@@ -132,7 +153,8 @@ class Discovery:
         if not (arrival and "html" in arrival.content_type):  # or else it is downloaded once, as a page
             file = tree.try_out(start, is_start=True)
             yield
-            arrived = file.redirects_to or start
+            is_in_scope = file.redirects_to and urls.host(file.redirects_to) in self._policy.scope.start_hosts
+            arrived = file.redirects_to if is_in_scope else start
             if file.reason != Reason.NOT_A_SITEMAP or is_sitemap_name:
                 tree.keep(file)
             else:
@@ -144,7 +166,7 @@ class Discovery:
             self.start_page, self._policy.scope.folder = arrived, folder if folder != "/" else ""
         async for _ in self._search(urls.origin(arrived) + folder):
             yield
-        if file and not (tree.found or tree.own_files or self._options.follow_links):
+        if file and not (tree.found or tree.own_files or self.follows_links):
             tree.files.setdefault(start, file)
 
     async def _search(self, base: str, *also: str) -> AsyncIterator[None]:
@@ -196,9 +218,6 @@ class Discovery:
             origin = urls.origin(tree.own_files[0].url)
             async for _ in self._guess([f"{origin}/{name}" for name in USUAL_NAMES]):
                 yield
-        if not (tree.found or self._options.follow_links):
-            tree.read_own_files()
-            yield
 
 
 def why_none_was_read(start: str, files: list[SitemapFile]) -> str:

@@ -5,16 +5,18 @@ A few are downloaded ahead, but they are read in order, so that results never de
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sitecrawl import urls
 from sitecrawl.errors import FetchError, StoppedError
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.store import FileStatus, SitemapFile
+from sitecrawl.store.plan import start_key
 
 MAX_SITEMAPS = 60_000  # the protocol allows 50,000 in one index
 DOWNLOADS_AHEAD = 3
@@ -26,6 +28,8 @@ class Download:
     body: bytes = b""
     content_type: str = ""
     cut_off: bool = False
+    is_diverted: bool = False  # a temporary redirect led to it
+    http_status: int = 200
 
 
 def hides_pages(file: SitemapFile) -> bool:
@@ -41,11 +45,22 @@ class History:
         files: Iterable[SitemapFile] = (),
         starts: Mapping[str, Any] | None = None,
         is_ours: Callable[[str], bool] | None = None,
+        hosts: Collection[str] = (),
     ) -> None:
         """`is_ours` tells by its hash whether a file was part of one of our releases."""
+        self._hosts = hosts
         self.files = {file.url: file for file in files}
         self.is_ours = is_ours
         self._starts = starts or {}
+
+    def admits(self, arrival: Download) -> bool:
+        """Whether the host that a start URL has led to is the site's. A status page for one night is not."""
+        return not (arrival.is_diverted and self._hosts) or urls.host(arrival.url) in self._hosts
+
+    def had_sitemap(self, start: str) -> bool:
+        return any(
+            start_key(each) == start_key(start) and known["has_pages"] for each, known in self._starts.items()
+        )
 
     def roots_of(self, start: str) -> list[str]:
         """The top-level sitemaps that a start URL led to."""
@@ -212,7 +227,7 @@ class SitemapTree:
     def _open(self, file: SitemapFile, download: Download, as_written: bool) -> SitemapReader | None:
         if download.url != file.url and not file.url.startswith("file:"):
             file.redirects_to = download.url
-        if self._is_start and file.url == self._tried_out:
+        if self._is_start and file.url == self._tried_out and self.history.admits(download):
             self._scope.start_at(download.url)
         if download.url in self._arrived_at:
             self._refuse_if_emptied(file)

@@ -19,7 +19,15 @@ from sitecrawl.crawl.run import Run
 from sitecrawl.crawl.session import check_options
 from sitecrawl.errors import FetchError
 from sitecrawl.extensions.feeds import check_feeds
-from sitecrawl.fetch.downloads import RequestKind, fetch_error, header, locate, own_request, status_error
+from sitecrawl.fetch.downloads import (
+    RequestKind,
+    fetch_error,
+    header,
+    is_diverted,
+    locate,
+    own_request,
+    status_error,
+)
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.sitemaps.discovery import Discovery
@@ -98,7 +106,9 @@ class SitemapSpider(spiders.SitemapSpider):
     async def _locate(self, url: str) -> Download:
         response = await locate(self.crawler, url)
         content_type = header(response, "Content-Type") if response.status == 200 else ""
-        return Download(urls.normalize(response.url), content_type=content_type)
+        return Download(
+            urls.normalize(response.url), b"", content_type, False, is_diverted(response), response.status
+        )
 
     async def _request_sitemaps(self, discovery: Discovery) -> AsyncIterator[Request]:
         tree = discovery.tree
@@ -126,7 +136,9 @@ class SitemapSpider(spiders.SitemapSpider):
                 download.args = (f"larger than max_sitemap_bytes ({self.options.max_sitemap_bytes:,})",)
         elif 200 <= result.status < 300:
             content_type, is_cut_off = header(result, "Content-Type"), "dataloss" in result.flags
-            download = Download(urls.normalize(result.url), result.body, content_type, is_cut_off)
+            download = Download(
+                urls.normalize(result.url), result.body, content_type, is_cut_off, is_diverted(result)
+            )
         else:
             download = status_error(result)
         assert self._tree

@@ -200,11 +200,12 @@ def _numbered(listing: Listing, number: int) -> Listing:
     return listing
 
 
-def drop_cutoffs(store: Store) -> None:
+def update_plans(store: Store) -> None:
     for site in _sites(store):
-        for run in site.runs.scan(["plan"]):
+        for run in site.runs.scan(["options", "plan"]):
             if "cutoff" in run.plan:
                 run.plan["has_frontier"] = bool(run.plan.pop("cutoff"))
+                run.plan["follows_links"] = bool(run.options.get("follow_links"))
                 site.runs.patch({run.number: {"plan": run.plan}})
 
 
@@ -279,7 +280,7 @@ MIGRATIONS: list[tuple[int, Callable[[Store], None]]] = [
     (3, name_doubts),
     (3, complete_reports),
     (3, number_the_frontier),
-    (3, drop_cutoffs),
+    (3, update_plans),
     (3, merge_link_checks),
     (3, remember_options),
     (3, name_feed_starts),

@@ -44,10 +44,10 @@ class Plan:
     speaks_for: list[str] = field(default_factory=list)  # the starts all of whose sitemaps were read
     retired: list[str] = field(default_factory=list)  # the starts that the site file no longer names
     has_frontier: bool = False  # the listings in the store are this run's
-    link_depth: int = 0  # the links of the pages above this depth are in the frontier
-    links_ended: bool = False
+    follows_links: bool = False
+    start_page: str = ""  # where they are followed from
+    takes_turns: bool = False  # under max_pages, stored pages get only the room that new links leave
     links_complete: bool = False  # every link was followed, so a page that none led to is unlinked
-    has_deeper_pages: bool = False  # max_link_depth cut off something that is no trap
     traps: list[str] = field(default_factory=list)  # a pattern for each endless part of the site
     target_rounds: int = 0  # how often the targets of canonicals and refreshes were added
     is_dry: bool = False  # nothing more will be added to the frontier

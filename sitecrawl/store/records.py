@@ -9,6 +9,7 @@ from sitecrawl.outcomes import Reason
 from sitecrawl.store.contract import Document
 
 Hops = list[list[Any]]  # redirects, each as [status, URL led to]
+TEMPORARY_REDIRECTS = frozenset({302, 303, 307})
 REFRESH = 200  # the status of a hop that a page or a header made, by a refresh
 
 
@@ -87,8 +88,8 @@ class LastAnswer:
     http_status: int = 0
     fetched_at: str = ""  # when the answer was downloaded; a 304 does not move it
     redirects: Hops = field(default_factory=list)
-    doubt: Reason = Reason.NONE  # an answer that would remove the page, if it lasted
-    soft_404s: int = 0  # the runs in a row that have seen it
+    doubt: Reason = Reason.NONE  # the failure or passing fault that the last check met: see `evidence`
+    soft_404s: int = 0  # the runs in a row that have met it, whichever it is
 
     @property
     def defers_to(self) -> str:
@@ -229,11 +230,12 @@ class Listing:
     INDEXES: ClassVar[tuple[tuple[str, ...], ...]] = (("position",), ("queue", "position"))
 
     url: str
-    position: int = 0  # in the order of the crawl, from 1; the capped, which may be millions, share 0
+    position: int = 0  # in the order of the crawl, from 1; capped new URLs, which may be millions, share 0
     queue: str = ""  # its host, for as long as it waits for its turn
     handling: Handling = Handling.FETCH
     reason: Reason = Reason.NONE  # none while it waits
     detail: str = ""
+    is_final: bool = False  # it failed, but has no page to give, so the run lacks nothing
     redirects: Hops = field(default_factory=list)
     sitemap: str = ""  # where it is listed
     lastmod: str = ""

@@ -1,6 +1,7 @@
-"""After any history of edits and faults, one healthy run ends where a fresh crawl would, or says why not.
+"""A site that changes and breaks, with its own account of which pages it has.
 
-`test_model.py` plays a few histories. For a long run over both stores and all refresh modes:
+No fault that lasts under three runs costs a page, and three healthy runs reach the truth. `test_model.py`
+plays a few histories. For a long run over both stores and all refresh modes:
 
     ./run python -m tests.crawl.model 1000
 """
@@ -11,8 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import sitecrawl
@@ -24,7 +25,10 @@ WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heath"]
 WORDS += ["islet", "jetty", "knoll", "larch", "marsh", "north", "oasis"]
 CHANGES = ["edit", "edit", "add", "delete", "move", "redirect", "away", "canonical", "noindex"]
 CHANGES += ["duplicate", "file", "robots", "list", "link", "unlink"]
-FAULTS = ["kill", "kill", "late kill", "stop", "cap", "outage", "outage", "notice"]
+PASSING = ["notice", "login wall", "detour", "error page"]
+FAULTS = ["kill", "kill", "late kill", "stop", "cap", "outage", "outage", *PASSING]
+LOGIN = html("Sign in", "Who are you?") + "<form><input type=password></form>"
+PHP_ERROR = "<b>Fatal error</b>: Out of memory in /var/www/index.php on line <b>7</b>"
 REFRESH_MODES = ["conditional", "lastmod", "all"]
 
 
@@ -34,7 +38,7 @@ class Resource:
     title: str = ""
     text: str = ""
     head: str = ""
-    target: str = ""
+    target: str = ""  # of a redirect, or of a page's canonical link
     links: list = field(default_factory=list)
     day: int = 0
 
@@ -79,10 +83,8 @@ class ChangingSite:
                 new = Resource("redirect", target=other)
             case "away":
                 new = Resource("redirect", target=f"http://localhost:{self.website.server_port}/elsewhere")
-            case "canonical":
-                new = Resource(
-                    title=self.resources[other].title, text=old.text or "more", head=canonical(other)
-                )
+            case "canonical" if self.resources[other].kind == "page":
+                new = replace(self.resources[other], head=canonical(other), target=other, links=[])
             case "noindex":
                 new = self.page("<meta name=robots content=noindex>")
                 new.links = old.links
@@ -113,7 +115,7 @@ class ChangingSite:
         website["/"] = reply(Resource(title="Home", text="Welcome to all.", links=self.home_links))
         website.robots("User-agent: *\n" + "".join(f"Disallow: {path}$\n" for path in sorted(self.forbidden)))
         for child in CHILDREN:
-            website[anchor := f"/always-{child[1]}"] = html(f"Always in {child[1] * 3}")
+            website[anchor := f"/always-{child[1]}"] = html(f"Always in {child[1] * 3}", "Always.")
             listed = [path for path, own in self.child_of.items() if own == child]
             website.sitemap(
                 {anchor: {}} | {path: {"lastmod": self.date_of(path)} for path in listed}, at=child
@@ -138,6 +140,40 @@ class ChangingSite:
         for path in ["/", *self.resources]:
             self.website[path] = html("Zugriff verweigert", f"Ihre Kennung: {self.chance.getrandbits(64):x}.")
 
+    def stand_in(self, fault, known):
+        """Some URLs answer with something else. Nothing can tell a new URL's detour from its real answer."""
+        self.website.routes |= {"/login": LOGIN, "/oops": html("Oops", "That went wrong.")}
+        answers = {
+            "login wall": [LOGIN, redirect("/login", 302)],
+            "detour": [redirect(path, 302) for path in ("/oops", "/", "/nothing", "http://localhost:1/")],
+            "error page": [PHP_ERROR, html("Internal Server Error"), html("Page not found", "No such page.")],
+        }[fault]
+        paths = sorted(path for path in ["/", *self.resources] if fault != "detour" or path in known)
+        for path in self.chance.sample(paths, self.chance.randint(0, len(paths) // 2)):
+            if (answer := self.chance.choice(answers)) != redirect(path, 302):
+                self.website[path] = answer
+
+    def truth(self, follows_links):
+        """Each text that the site has, with the paths of which one is to stand for it. And its files."""
+        resources = self.resources | {
+            "/": Resource(title="Home", text="Welcome to all.", links=self.home_links)
+        }
+        queue, met = [(path, True) for path in [*self.child_of, *["/"] * follows_links]], set()
+        texts, files, copies = defaultdict(set), set(), defaultdict(set)
+        for path, counts in queue:  # the target of a canonical counts only as a copy, but it does lead on
+            if (path, counts) in met or path in self.forbidden or not (resource := resources.get(path)):
+                continue
+            met.add((path, counts))
+            queue.append((resource.target, counts and resource.kind == "redirect"))
+            queue += [(link, True) for link in resource.links if follows_links]
+            if resource.kind == "file" and counts:
+                files.add(path)
+            elif resource.kind == "page" and "noindex" not in resource.head:
+                (texts if counts else copies)[f"# {resource.title}\n\n{resource.text}"].add(path)
+        for name in "ab":
+            texts[f"# Always in {name * 3}\n\nAlways."].add(f"/always-{name}")
+        return {text: paths | copies[text] for text, paths in texts.items()}, files
+
 
 def reply(resource):
     if resource.kind == "file":
@@ -152,7 +188,7 @@ class History:
     """One site, one store, and a mirror that knows only what `changes --since` tells it."""
 
     def __init__(self, website, folder, store, seed, **options):
-        self.website, self.folder, self.options = website, folder, options
+        self.website, self.options = website, options
         self.chance = random.Random(seed)
         self.site = ChangingSite(website, self.chance)
         self.crawl = Crawler(website, folder / "out", store)
@@ -160,36 +196,58 @@ class History:
         self.log = []
 
     def play(self, faults):
-        """Suffer some faults, with changes to the site between them, then recover and compare."""
-        for _ in range(faults):
-            for _ in range(self.chance.randint(0, 4)):
+        """Suffer some faults, with changes to the site between them, and then recover."""
+        nights = Counter()  # of each fault since the last recovery
+        for number in range(faults):
+            for _ in range(self.chance.randint(0, 4) if number else 0):
                 self.site.change()
+            self.log.append(fault := self.chance.choice([each for each in FAULTS if nights[each] < 2]))
+            before = self.mirrored()  # a killed run may have stored more, which nobody has seen
             self.site.heal()
-            self.log.append(fault := self.chance.choice(FAULTS))
-            self.suffer(fault)
+            self.break_site(fault)
+            for _ in range(self.chance.randint(1, 2 - nights[fault]) if fault in PASSING else 1):
+                nights[fault] += 1
+                self.suffer(fault)
+                self.check_nothing_is_lost(before, is_unchanged=not number)
         for _ in range(self.chance.randint(0, 2)):
             self.site.change()
         self.site.heal()
         self.recover()
-        fresh = Crawler(self.website, Path(tempfile.mkdtemp(dir=self.folder)))
-        fresh(**self.options)
-        ours, expected = state(self.crawl), state(fresh)
-        for part in expected:
-            assert ours[part] == expected[part], (
-                f"{part} after {self.log}: {difference(ours[part], expected[part])}"
-            )
-        assert self.mirror == {url: page["markdown"] for url, page in expected["pages"].items()}, self.log
 
-    def suffer(self, fault):
-        if fault == "outage" or (fault != "cap" and self.chance.random() < 0.3):
-            self.site.break_down()
+    def texts(self):
+        return {path: page["markdown"].strip() for path, page in self.crawl.pages().items()}
+
+    def mirrored(self):
+        return {self.website.path(url): text.strip() for url, text in self.mirror.items()}
+
+    def check_nothing_is_lost(self, before, is_unchanged):
+        now, (texts, _) = self.texts(), self.site.truth(self.options["follow_links"])
+        if is_unchanged:
+            assert now == before, (difference(now, before), self.log)
+        for text, (path, *copies) in texts.items():
+            # A change may have left it a copy of a page that could not be checked, or taken a link away.
+            if path in before and path in self.site.child_of and before[path] == text and not copies:
+                assert text in now.values(), (path, self.log)
+
+    def break_site(self, fault):
         if fault == "notice":
             self.site.show_notice()
+        elif fault in PASSING:
+            pages = self.crawl.pages()
+            aliases = (self.website.path(url) for page in pages.values() for url in page["aliases"])
+            self.site.stand_in(fault, {*pages, *aliases})
+        elif fault == "outage" or (fault != "cap" and self.chance.random() < 0.3):
+            self.site.break_down()
+
+    def suffer(self, fault):
         if fault in ("kill", "late kill", "stop"):
             self.interrupt(fault)
         else:
             cap = {"max_pages": self.chance.randint(1, 8)} if fault == "cap" else {}
-            self.update_mirror(self.crawl(expect=(0, 1, 3), **self.options, **cap))
+            # A resumed run may ask under three pages, and then a notice is an edit. Another option begins
+            # anew.
+            anew = {"recency_half_life_days": 31} if fault == "notice" else {}
+            self.update_mirror(self.crawl(expect=(0, 1, 3), **self.options, **cap, **anew))
 
     def interrupt(self, fault):
         requests, pause = self.chance.randint(1, 14), self.chance.uniform(0, 0.06)
@@ -207,19 +265,29 @@ class History:
         assert "Traceback" not in messages, messages
 
     def recover(self):
-        """Run until a run has nothing to say, doing only what each one asks for."""
+        """Run until a run has nothing to say, doing only what each one asks for. That must be the truth."""
         asked_for = {}
-        for _ in range(4):
+        for _ in range(3):
             report = self.crawl(expect=(0, 3), **self.options, **asked_for)
             self.update_mirror(report)
-            if report["exitCode"] == 3:
-                assert report["removalsHeldBack"], (report["errors"], self.log)
-                asked_for = {"allow_mass_removal": True}
-            elif not report["waiting"]:
-                self.log.append("healthy")
-                return
-            self.log.append("held back" if report["exitCode"] else "waiting")
-        raise AssertionError(f"no end to {report['waiting']} after {self.log}")
+            asked_for = {"allow_mass_removal": True} if report["removalsHeldBack"] else {}
+            self.log.append("held back" if asked_for else "waiting" if report["waiting"] else "healthy")
+            if self.log[-1] == "healthy":
+                break
+        assert (self.log[-1], report["exitCode"]) == ("healthy", 0), (
+            report["errors"],
+            report["waiting"],
+            self.log,
+        )
+        now, (texts, files) = self.texts(), self.site.truth(self.options["follow_links"])
+        assert sorted(now.values()) == sorted(texts), ({*now.values()} ^ {*texts}, now, self.log)
+        assert all(path in texts[text] for path, text in now.items()), (now, texts, self.log)
+        # A page that names an unlike one as canonical is kept, but may be left out of the sitemap.
+        doubtful = {path for path, resource in self.site.resources.items() if resource.target}
+        assert {*now, *files} - doubtful <= set(self.crawl.listed()) <= {*now, *files}, self.log
+        assert self.mirrored() == now, self.log
+        found = {self.website.path(hit.url) for hit in reader(self.crawl).search(WORDS[0], limit=50)}
+        assert found == {path for path, text in now.items() if WORDS[0] in text}, self.log
 
     def update_mirror(self, report):
         if report["release"]:
@@ -232,16 +300,6 @@ class History:
 
 def reader(crawl):
     return sitecrawl.Site(crawl.name, out=crawl.out, store=crawl.store)
-
-
-def state(crawl):
-    site = reader(crawl)
-    return {
-        "pages": {page.url: page.as_dict() | {"change": "", "run": 0} for page in site.pages()},
-        "outcomes": {path: reason.replace("unchanged", "stored") for path, reason in crawl.reasons().items()},
-        "sitemap": dict.fromkeys(crawl.listed()),  # its dates are those of the changes that were seen
-        "hits": {word: [hit.id for hit in site.search(word, limit=50)] for word in WORDS[:3]},
-    }
 
 
 def difference(ours, expected):
@@ -270,6 +328,7 @@ def main(faults, first_seed=0):
                 history = History(
                     website, Path(folder), store, seed, refresh=refresh, follow_links=follow_links
                 )
+                history.recover()
                 for _ in range(4):
                     history.play(faults=5)
             counts.update(history.log)

@@ -54,8 +54,7 @@ def test_a_page_in_place_of_the_sitemap_is_never_an_empty_site(website, crawl):
     assert crawl.listed() == ["/a", "/b"]
 
 
-def test_a_site_without_a_sitemap_gets_one_clear_line(website, crawl):
-    website["/"] = html("Home")
+def test_a_site_without_a_sitemap_or_a_home_page_gets_one_clear_line(crawl):
     assert crawl("/", expect=1)["success"] is False
     assert crawl.last.stderr.count("\n") == 1
     assert "no sitemap was found" in crawl.last.stderr

@@ -111,8 +111,8 @@ def test_what_stands_in_for_a_page_never_overwrites_or_removes_it(website, crawl
         "/missing": (html("404 - Page not found", "We cannot find that page."), "soft_404"),
         "/challenge": (Reply(challenge, headers={"X-Robots-Tag": "noindex"}), "challenge"),
         "/gateway": (Reply('{"error": "down"}', content_type="application/json"), "not_text"),
-        "/members": (redirect("/login", 302), "robots_txt"),
-        "/closed": (redirect("/notice", 307), "noindex"),
+        "/members": (redirect("/login", 302), "temporary_redirect"),
+        "/closed": (redirect("/notice", 307), "temporary_redirect"),
     }
     website.publish(list(stand_ins))
     website.robots("User-agent: *\nDisallow: /login")
@@ -125,17 +125,15 @@ def test_what_stands_in_for_a_page_never_overwrites_or_removes_it(website, crawl
     assert crawl.pages() == {path: page | {"stale": True} for path, page in good.items()}
 
 
-def test_a_discovery_that_was_led_astray_delists_nothing(website, other_website, crawl):
+def test_a_discovery_that_was_led_astray_delists_nothing(website, crawl):
     website.robots("Sitemap: /sitemap.xml\nSitemap: /extra.xml")
     website.index(["/child.xml"])
     paths = website.publish(["/a"], at="/child.xml") + website.publish(["/b"], at="/extra.xml")
-    other_website.publish(["/status"])
     crawl("/")
     healthy = dict(website.routes)
     faults = {
         "/robots.txt": Reply(status=403),
         "/child.xml": redirect("/sitemap.xml", 302),
-        "/": redirect(other_website.url("/"), 302),
     }
     for path, fault in faults.items():
         website.routes = healthy | {path: fault}
@@ -219,7 +217,7 @@ def test_a_mass_removal_is_held_back_until_it_is_allowed(website, crawl_each_sto
     healthy = dict(website.routes)
     good = {path: page["markdown"] for path, page in crawl.pages().items()}
     website["/notice"] = html("Back soon")
-    for fault in (Reply(status=404), html("Closed for stocktaking"), redirect("/notice", 302)):
+    for fault in (Reply(status=404), html("Closed for stocktaking"), redirect("/notice")):
         website.routes |= dict.fromkeys(paths[:12], fault)
         assert "allow_mass_removal" in crawl(expect=3)["errors"][0]
         assert {path: page["markdown"] for path, page in crawl.pages().items()} == good

@@ -15,19 +15,35 @@ from sitecrawl.links import is_asset, link_target
 from sitecrawl.store import SiteStore, open_store
 from sitecrawl.store.plan import Plan
 from tests.crawl.test_incremental import NOINDEX, changes
-from tests.website import Reply, html, redirect
+from tests.website import Reply, canonical, html, redirect
 
 
 def page(title, *links, head=""):
     return html(title, head=head) + "<nav>" + "".join(f'<a href="{link}">Go</a>' for link in links) + "</nav>"
 
 
-def test_a_site_without_a_sitemap_is_told_the_command_that_works(website, crawl):
-    website["/"] = page("Home")
-    assert f"sitecrawl crawl {website.url('/')} --follow-links" in crawl("/", expect=1)["errors"][0]
-    assert crawl("/", follow_links=True)["reasons"] == {"stored": 1}
-    website["/docs/"] = page("Docs")
-    assert f"{website.url('/docs/')} --follow-links" in crawl("/docs/", expect=1)["errors"][0]
+def test_a_site_without_a_sitemap_is_crawled_by_its_links(website, crawl):
+    website.routes |= {"/": page("Home", "/docs/"), "/docs/": page("Docs", "a"), "/docs/a": page("A")}
+    told = crawl("/", follow_links=False, expect=1)["errors"][0]
+    assert f"sitecrawl crawl {website.url('/')} --follow-links" in told
+    assert crawl("/", follow_links="auto")["reasons"] == {"stored": 3}
+    assert website.fetched() == ["/", "/docs/", "/docs/a"]
+    assert crawl("/docs/")["reasons"] == {"unchanged": 2}
+    assert crawl("/robots.txt")["reasons"] == {"unchanged": 3}
+
+
+@pytest.mark.parametrize("fault", ["down", "vanished", "named", "named by robots.txt"])
+def test_a_sitemap_that_is_missing_switches_nothing_on(website, crawl, fault):
+    website.routes |= {"/": page("Home", "/linked"), "/linked": page("Linked")}
+    if fault == "vanished":
+        website.publish(["/a"])
+        crawl("/")
+        assert list(crawl.pages()) == ["/a"]
+    website["/sitemap.xml"] = Reply(status=503 if fault == "down" else 404)
+    if fault == "named by robots.txt":
+        website.robots("Sitemap: /sitemap.xml")
+    crawl("/sitemap.xml" if fault == "named" else "/", expect=1)
+    assert "/linked" not in website.fetched()
 
 
 def test_which_links_are_followed(website, other_website, crawl_each_store):
@@ -128,7 +144,7 @@ def test_a_hub_that_fails_removes_nothing_and_a_page_that_is_no_longer_linked_go
 
     website["/new-hub"] = page("New hub", *children[1:])
     assert changes(crawl("/", follow_links=True)) == {"new": 1, "removed": 2, "unchanged": 6}
-    assert changes(crawl("/", expect=1)) == {}
+    assert changes(crawl("/", follow_links=False, expect=1)) == {}
 
 
 def test_links_go_on_after_a_process_added_a_depth_and_died_before_saving_its_plan(website, crawl):
@@ -138,7 +154,12 @@ def test_links_go_on_after_a_process_added_a_depth_and_died_before_saving_its_pl
     with open_store(options.store_location) as store:
         site = SiteStore(store, options.site_name)
         site.listings.delete(depth=2)
-        links = Links(SimpleNamespace(site=site, plan=Plan(), options=options), lambda _: "")
+        links = Links(
+            SimpleNamespace(
+                site=site, plan=Plan(follows_links=True), options=options, record=site.last_run()
+            ),
+            lambda _: "",
+        )
         assert [lead.listing.url for lead in links.leads()] == [website.url("/b")]
 
 
@@ -214,3 +235,62 @@ def test_what_is_no_part_of_a_page_s_url(link, target):
 def test_a_wiki_s_articles_are_followed_and_their_other_views_are_not(link, is_followed):
     target = link_target(f"https://example.com{link}")
     assert bool(target and not is_asset(target)) == is_followed
+
+
+def test_every_live_page_leads_on_whatever_found_it(website, crawl):
+    notes = (
+        "See [more](more.md), ![a chart](/gone.png) and [a list][1].\n\n`[code](/never)`\n\n[1]: /list 'All'"
+    )
+    website.routes |= {
+        "/": page("Home", "/docs/notes.md"),
+        "/copy": page("Original", head=canonical("/original")),
+        "/original": page("Original", "/deep"),
+        "/docs/notes.md": Reply(notes, content_type="text/markdown"),
+        "/docs/more.md": Reply("# More", content_type="text/plain"),
+    }
+    website.routes |= {path: page(path) for path in ("/deep", "/list", "/never")}
+    website.sitemap(["/copy"])
+    report = crawl(follow_links=True, check_links=True)
+    assert crawl.listed() == ["/", "/deep", "/docs/more.md", "/docs/notes.md", "/list", "/original"]
+    assert report["complete"]
+    assert "/gone.png" in crawl.cli("findings", "--code=broken_link").stdout
+
+
+def test_a_start_page_that_include_leaves_out_leads_on_and_nothing_is_removed(website, crawl):
+    website.routes |= {"/blog": page("Blog", "/blog/a", "/blog/b"), "/blog/a": page("A", "/blog/c")}
+    website.routes |= {"/blog/b": page("B"), "/blog/c": page("C")}
+    assert crawl("/blog", include="/blog/*")["reasons"] == {"stored": 3, "pattern": 1}
+    crawl("/blog", include="/blog/b")
+    assert crawl.listed() == ["/blog/a", "/blog/b", "/blog/c"]
+
+
+def test_a_long_blog_is_crawled_to_its_end(website, crawl_each_store):
+    for number in range(120):
+        website[f"/page/{number}"] = page(
+            "Posts", f"/post/{number}", *[f"/page/{number + 1}"] * (number < 119)
+        )
+        website[f"/post/{number}"] = page(f"Post {number}")
+    website["/"] = page("Home", "/page/0", "/basket/", "/accounts/login/?next=/")
+    report = crawl_each_store("/")
+    assert (report["totalDiscovered"], report["complete"]) == (241, True)
+
+
+@pytest.mark.parametrize("listed", [0, 20])
+def test_capped_runs_give_every_page_its_turn(website, crawl, listed):
+    paths = [f"/page-{number}" for number in range(44)]
+    website.routes |= {path: page(path, *paths[2 * n + 1 : 2 * n + 3]) for n, path in enumerate(paths)}
+    website["/"] = page("Home", paths[0])
+    if listed:
+        website.sitemap(paths[-listed:])
+    for _ in range(2):  # to find them all, and then to check them all again
+        fetched = set()
+        for _ in range(4):
+            crawl("/", follow_links=True, max_pages=15)
+            assert len(website.fetched()) <= 15
+            fetched.update(website.fetched())
+        assert fetched == {"/", *paths}
+
+
+def test_a_home_page_whose_head_has_no_type_is_crawled_by_its_links(website, crawl):
+    website["/"] = lambda request: Reply(page("Home"), content_type="text/html" * (request.command == "GET"))
+    assert crawl("/")["reasons"] == {"stored": 1}

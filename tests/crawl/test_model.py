@@ -10,9 +10,9 @@ from tests.crawl.model import History
     [("sqlite", "conditional", True), ("sqlite", "lastmod", False), ("mongodb", "all", True)],
     indirect=["store_location"],
 )
-def test_one_healthy_run_ends_where_a_fresh_crawl_would(
+def test_no_short_fault_costs_a_page_and_healthy_runs_reach_the_truth(
     website, tmp_path, store_location, refresh, follow_links
 ):
     history = History(website, tmp_path, store_location, refresh, refresh=refresh, follow_links=follow_links)
-    history.play(faults=0)
+    history.recover()
     history.play(faults=4)

@@ -122,7 +122,7 @@ def test_a_permanent_redirect_out_of_scope_removes_a_page_and_a_temporary_one_do
     crawl(exclude="/private/")
     website.routes |= {paths[0]: redirect(other_website.url("/x")), paths[1]: redirect("/private/x", 308)}
     website[paths[2]] = redirect(other_website.url("/login"), 302)
-    assert changes(crawl(exclude="/private/")) == {"removed": 2, "unchanged": 5, "stale": 1}
+    assert changes(crawl(exclude="/private/", expect=3)) == {"removed": 2, "unchanged": 5, "stale": 1}
     assert crawl.listed() == paths[2:]
     assert {line["reason"] for line in json_lines(crawl.cli("changes", "--diff").stdout)} == {"moved_away"}
 
@@ -139,7 +139,7 @@ def test_a_soft_404_removes_a_page_in_the_third_run_running(website, crawl):
         (NOT_FOUND, False),
     ]:
         website[paths[0]] = answer
-        report = crawl()
+        report = crawl(expect=3 if is_kept and answer == NOT_FOUND else 0)
         assert (paths[0] in crawl.listed()) == is_kept
         assert bool(report["waiting"]) == (is_kept and answer == NOT_FOUND)
 
@@ -221,9 +221,9 @@ def test_our_release_is_read_when_it_is_the_only_source_and_links_see_past_it(we
     crawl()
     publish_release(website, crawl, tmp_path)
     website.routes |= {"/": html("Home", '<a href="/new">New</a>'), "/new": html("New")}
-    assert crawl()["totalIngested"] == 2
+    assert crawl(follow_links=False)["totalIngested"] == 2
     assert "follow_links" in crawl.last.stderr
-    crawl(follow_links=True)
+    crawl(reset="follow_links")
     assert crawl.listed() == ["/", "/a", "/b", "/new"]
 
 
@@ -298,7 +298,7 @@ def test_a_page_behind_a_temporary_redirect_to_a_login_is_said_to_be_kept(websit
     paths = articles(website, 3)
     crawl()
     website.routes |= {paths[0]: redirect("/login", 302), "/login": html("Sign in", head=NOINDEX)}
-    assert website.url(paths[0]) in crawl()["waiting"][0]
+    assert website.url(paths[0]) in crawl(expect=3)["waiting"][0]
     assert crawl.listed() == paths
 
 

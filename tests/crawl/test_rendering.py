@@ -15,7 +15,7 @@ import pytest
 from tests import forking
 from tests.crawl.shells import TWO_NETWORKS, Browser, headers_of, script, serve, shell, texts, was_contacted
 from tests.services import program, wait_until
-from tests.website import ROOT, Crawler, Reply, Website, html, redirect, run
+from tests.website import ROOT, Crawler, Reply, Website, hang, html, redirect, run
 
 JAPANESE = "日本語の文章です。これは文字コードの試験で、表示される内容は同じでなければなりません。"
 
@@ -426,3 +426,15 @@ def test_https_and_the_users_own_playwright_settings_and_proxy(other_website, br
 
 def is_tracker(request):
     return request.url.endswith("/tracker")
+
+
+def test_a_frame_whose_data_is_late_does_not_overwrite_the_article(website, crawl, browser):
+    frame = "show('Welcome to the magazine, with all that is new in tea and coffee.'); load('/api')"
+    serve(website, {"/article": shell(frame)})
+    website["/api"] = Reply(
+        text := "Oolong is a tea that is withered in the sun, and then partly oxidised. " * 3
+    )
+    crawl(browser_path=browser.path)
+    website["/api"] = hang
+    crawl(expect=3, browser_path=browser.path)
+    assert (crawl.reasons(), texts(crawl)) == ({"/article": "render_failed"}, {"/article": text.strip()})

@@ -1,5 +1,6 @@
 """The rules for endless parts of a site, on made-up sites that need no server."""
 
+import random
 import re
 from datetime import UTC, date, datetime, timedelta
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -8,19 +9,30 @@ import pytest
 
 from sitecrawl.config.values import compile_pattern
 from sitecrawl.crawl.traps import Traps
-from sitecrawl.store import Listing, Page
+from sitecrawl.store import Listing
+from tests.crawl.model import WORDS
 
 ORIGIN = "https://example.com"
 TODAY = datetime.now(UTC).date()
 ARTICLES = [f"/index.php?route=article&id={n}" for n in range(20)]
 
 
-def same_text(_):
-    return "Nothing today"
+def same_text(path):
+    return f"# Nothing today\n\nYou are at {path}."
 
 
 def own_text(path):
-    return path
+    return " ".join(random.Random(path).choices(WORDS, k=12))
+
+
+def products(path):
+    """A list of some of a shop's hundred products."""
+    chosen = random.Random(path).sample(range(100), 5)
+    return "\n".join([f"# Results for {path}", *(f"- {own_text(number)}, €{number}" for number in chosen)])
+
+
+def numbered_text(path):
+    return f"Number {' '.join(re.findall('[0-9]+', path))}"
 
 
 def walk(start, links_of, text=own_text, exclude=(), max_pages=None):
@@ -31,8 +43,8 @@ def walk(start, links_of, text=own_text, exclude=(), max_pages=None):
         following = []
         for listing in level:
             reached.append(path := listing.url.removeprefix(ORIGIN))
-            body = text(path) if path.startswith("/docs/") else path
-            traps.note_page(listing, Page(path, wording=text(path), fingerprint=path, body_hash=body))
+            if traps.watches(listing):
+                traps.judge(listing, own_text(path) if path in ARTICLES else text(path), fingerprint=path)
             if path in ARTICLES:
                 links = ARTICLES[: ARTICLES.index(path) + 2]
             else:
@@ -40,13 +52,9 @@ def walk(start, links_of, text=own_text, exclude=(), max_pages=None):
             for link in (link for link in links if link not in seen):
                 seen.add(link)
                 lead = Listing(ORIGIN + link, linked_from=listing.url, depth=listing.depth + 1)
-                if any(each.search(lead.url) for each in excluded):
-                    continue
-                if lead.depth > 50:
-                    traps.note_too_deep(lead)
-                elif not traps.note_link(lead):
+                if not any(each.search(lead.url) for each in excluded) and traps.admit(lead):
                     following.append(lead)
-        level = following
+        level = [*following, *traps.release()]
     return reached[:max_pages], traps.patterns
 
 
@@ -163,22 +171,27 @@ TRAPS = {
     "timestamps with differing texts": (*calendar(by_timestamp), own_text),
     "a narrow counter": ("/more/0", lambda path: [f"/more/{number(path) + n}" for n in (-1, 1)], same_text),
     "a wide counter": ("/more/0", lambda path: [f"/more/{number(path) + n}" for n in range(20)], same_text),
-    "facets": (*shop("/shop", dict.fromkeys("abcdefghij", 10)), own_text),
+    "facets": (*shop("/shop", dict.fromkeys("abcdefghij", 10)), products),
     "facets, sorting and pages": (
         *shop("/shop", {"color": 6, "size": 5, "brand": 30, "sort": 4}, 10),
-        own_text,
+        products,
     ),
-    "three facets": (*shop("/shop", {"color": 12, "size": 12, "brand": 12}), own_text),
-    "facets in the articles' script": (*shop("/index.php?route=shop", dict.fromkeys("abcde", 5)), own_text),
-    "facets on many listings": ("/shop", many_shops, own_text),
-    "facets in one parameter": ("/shop", ticked_boxes, own_text),
-    "facets in the path": ("/shoes", facets_in_the_path, own_text),
-    "bare filters in the path": (*stacked("abcdefghijklmnopqrst"), own_text),
+    "three facets": (*shop("/shop", {"color": 12, "size": 12, "brand": 12}), products),
+    "facets in the articles' script": (*shop("/index.php?route=shop", dict.fromkeys("abcde", 5)), products),
+    "facets on many listings": ("/shop", many_shops, products),
+    "facets in one parameter": ("/shop", ticked_boxes, products),
+    "facets in the path": ("/shoes", facets_in_the_path, products),
+    "bare filters in the path": (*stacked("abcdefghijklmnopqrst"), products),
     "names and values in the path": (
         *stacked([f"{name}/{n}" for name in "abcde" for n in range(4)]),
-        own_text,
+        products,
     ),
     "facets with endless pages": (*shop("/shop", dict.fromkeys("abcdef", 4), 10**6), same_text),
+    "a counter with a page to share each of its own": (
+        "/more/0",
+        lambda path: [f"/more/{number(path) + 1}", f"/share?u={path}"] if path.startswith("/more") else [],
+        same_text,
+    ),
     "months by name": (f"/events/{TODAY:%B-%Y}", by_month_name, same_text),
     "relative links": ("/docs/", lambda path: [f"{path}{name}/" for name in "abcde"], same_text),
 }
@@ -192,6 +205,11 @@ def test_an_endless_part_ends_and_its_pattern_excludes_it_alone(name):
     rest, still_endless = walk(*TRAPS[name], exclude=patterns)
     assert still_endless == []
     assert set(ARTICLES) <= set(reached) & set(rest)
+
+
+def test_a_chain_of_made_up_names_ends():
+    reached, patterns = walk("/a", lambda path: ["/" + own_text(path).replace(" ", "-")], same_text)
+    assert (len(reached) < 500, patterns) == (True, [])
 
 
 def test_a_calendar_is_followed_as_long_as_it_leads_to_events():
@@ -261,15 +279,32 @@ def id_chain(path):
     ]
 
 
+def forum(path):
+    if path == "/forum":
+        return [f"/thread/{n}/1" for n in range(1800, 3000)]
+    return [f"/thread/{number(path)}/{min(int(path[-1]) + 1, 3)}"]
+
+
+def book(path):
+    chosen = query(path)
+    name = next((name for name in ("book", "chapter", "section") if name not in chosen), None)
+    return [f"/read?{urlencode(chosen | {name: n})}" for n in range(11) if name]
+
+
 SITES = {  # each with the least number of pages that it has
     "ids in a tree": (*tree("/index.php?id={}".format, 5000), same_text, 5000),
     "numbers in a tree": (*tree("/item/{}".format, 9000), same_text, 9000),
-    "ids in a chain": ("/index.php?id=1", id_chain, same_text, 1800),
+    "ids in a chain": ("/index.php?id=1", id_chain, numbered_text, 5000),
     "titles with a print view": ("/index.php?title=All", wiki, own_text, 2 * 17**3),
     "stories in forty languages": (*editions("lang", 40, 200), own_text, 8000),
     "stories with ten tabs": (*editions("tab", 10, 500), own_text, 5000),
     "a paginated archive": ("/page/1", archive, same_text, 3300),
-    "an archive deeper than the limit": ("/page/1", lambda path: archive(path, 1), same_text, 500),
+    "an archive of one long chain": ("/page/1", lambda path: archive(path, 1), same_text, 3300),
+    "a forum with threads that are numbered like years": ("/forum", forum, own_text, 3 * 1200),
+    "a book by chapter and section": ("/read", book, own_text, 1400),
+    "the same with texts that differ only in their numbers": ("/read", book, numbered_text, 1400),
+    "filters whose every page has its own text": (*shop("/shop", dict.fromkeys("abc", 12)), own_text, 13**3),
+    "a project that is named like its owner": (*tree("/tea/tea/issues/{}".format, 500), own_text, 500),
     "a daily blog": (*daily_blog(2005), own_text, 15 * 365),
     "a newspaper of the last century": (*daily_blog(1950), own_text, 15 * 365),
     "docs in forty versions": ("/docs", versioned_docs, same_text, 1600),

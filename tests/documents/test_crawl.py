@@ -1,6 +1,7 @@
 """Documents in a crawl, from the sitemap to a search hit."""
 
 import random
+import sys
 
 from tests.documents import files
 from tests.website import Reply, html, json_lines, run, sitecrawl
@@ -125,3 +126,25 @@ def test_extract_fetches_one_page_or_document_and_stores_nothing(website, tmp_pa
     assert "robots" in extract("/private", expect=1).stderr
     assert set(website.fetched()) == {"/page", "/manual.pdf", "/missing"}
     assert not list(tmp_path.iterdir())
+
+
+KILLS_ITS_CONVERTERS = """
+import os, signal
+from sitecrawl import cli
+from sitecrawl.convert import pool
+
+class Doomed(pool.Child):
+    def __init__(self, target):
+        super().__init__(target)
+        os.kill(self.pid, signal.SIGKILL)
+
+pool.Child = Doomed
+raise SystemExit(cli.main())
+"""
+
+
+def test_a_document_whose_converter_was_killed_is_read_in_the_next_run(website, crawl):
+    serve(website, {"/manual.pdf": download(MANUAL)})
+    run([sys.executable, "-c", KILLS_ITS_CONVERTERS, *crawl.command(documents=True)[3:]], expect=3)
+    assert crawl.reasons() == {"/manual.pdf": "damaged"}
+    assert crawl()["reasons"] == {"stored": 1}

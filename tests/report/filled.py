@@ -57,6 +57,7 @@ class Filled:
     def report(self, ending=None, **options):
         options = Options(url=SITEMAP, **options)
         self.run.options = options.saved()
+        self.plan.follows_links = options.follow_links is True
         self.run.plan = asdict(self.plan)
         report = build_report(self.site, self.run, self.plan, options, ending or Ending(), time.time())
         self.run.report = report

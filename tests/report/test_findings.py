@@ -44,6 +44,7 @@ def test_outcomes_become_findings_worst_first(filled):
 
 def test_every_failure_is_counted_in_a_finding(local):
     reasons = [reason for reason in outcomes.GONE + outcomes.FAILED if reason != "interrupted"]
+    reasons.remove("temporary_redirect")  # which is found by its redirects
     for reason in reasons:
         local.listing(f"/{reason}", reason)
     assert sum(finding["count"] for finding in local.findings().values()) == len(reasons)

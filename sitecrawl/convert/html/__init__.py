@@ -24,7 +24,7 @@ from sitecrawl.convert.html.links import read_links
 from sitecrawl.convert.html.markdown import Written, to_markdown
 from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.parsing import parse_page
-from sitecrawl.convert.html.problems import diagnose
+from sitecrawl.convert.html.problems import diagnose, is_form
 from sitecrawl.convert.html.pruning import prune
 from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode, storable
@@ -78,8 +78,9 @@ def extract_with(
     head, body = Head(document, url), body_of(document)
     links, link_kinds = read_links(document, head.resolver)
     byline = read_byline(body, head)
+    asks_for_password = "assword" in source and is_form(body, head.title)
     is_content_known = clean(body, head.generator, read_style_sheets(document), keep, remove)
-    problem = diagnose(body, head.title, source)
+    problem = Reason.FORM if asks_for_password else diagnose(body, head.title, source)
     if not is_content_known:
         prune(body, head, model)
     place_labels(body)

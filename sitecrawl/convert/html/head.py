@@ -44,8 +44,11 @@ class Head:
         self._metas: defaultdict[str, list[str]] = defaultdict(list)
         self._canonicals: list[str] = []
         self._alternates: list[tuple[str, str]] = []
+        self._refresh_without_scripts = ""
         for element in document.select("meta[content]"):
             self._read_meta(element)
+        if (found := _REFRESH.match(self._refresh_without_scripts)) and _goes_by_script(document, found):
+            self._metas["refresh"].append(self._refresh_without_scripts)
         for link in select_each(document, "link[rel~=canonical i]", "link[hreflang]:not([rel~=canonical i])"):
             self._read_link(link)
         for generator, selector in _GENERATOR_MARKUP.items():
@@ -92,6 +95,8 @@ class Head:
                     name = name.strip().lower()
                     if name != "refresh" or (attribute == "http-equiv" and not element.closest("noscript")):
                         self._metas[name].append(content)
+                    elif attribute == "http-equiv":
+                        self._refresh_without_scripts = content
 
     @property
     def canonicals(self) -> tuple[str, ...]:
@@ -238,3 +243,10 @@ def _items(values: list[Any]) -> list[dict[str, Any]]:
         elif isinstance(value, dict):
             values += [value[key] for key in ("@graph", "mainEntity") if key in value]
     return [value for value in values if isinstance(value, dict)]
+
+
+def _goes_by_script(document: Document, refresh: re.Match[str]) -> bool:
+    """Whether a script leads where a refresh in <noscript> does. Otherwise that is only a way for the few."""
+    target = "".join(refresh.groups("")[1:]).strip()
+    scripts = (script.text.replace("\\/", "/") for script in document.select("script:not([src])"))
+    return bool(target) and any("location" in script and target in script for script in scripts)

@@ -160,6 +160,8 @@ def read_links(document: Document, resolver: Resolver) -> tuple[tuple[str, ...],
     if frames := _attribute_values(document, "src", "frame[src]", "iframe[src]"):
         framed = resolver.pages(filter(str.strip, frames)).values()
         kinds += [("frame", url) for urls in resolver.split_by_host(framed) for url in urls]
+    if sources := _attribute_values(document, "href", 'link[rel~=alternate i][type*="markdown" i][href]'):
+        kinds += [("source", url) for url in resolver.pages(sources).values() if url]
     kinds += [("external", url) for url in external]
     images = dict.fromkeys([image_url(image, resolver) for image in document.select("img")[:_MAX_IMAGES]])
     kinds += [("image", url.partition("#")[0]) for url in images if url]

@@ -10,6 +10,7 @@ from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, collapse, text_
 from sitecrawl.outcomes import Reason
 
 _MAX_TEXT = 1500  # characters outside links; a page with more has no problem
+_MAX_AROUND_A_FORM = 400  # characters of prose on a page that is there for its form
 _MAX_NOTICE = 300  # characters in a notice of an outage
 _TITLE_PARTS = re.compile(r" [-–—|·•»:]+ |\|")
 _PUNCTUATION = re.compile(r"[\W_]+")
@@ -45,11 +46,22 @@ _OUTAGE = (
     r"(?:sorry )?(?:(?:(?:this|our|the) )?(?:web)?site (?:is )?|we (?:re|are) )?(?:currently |temporarily )?"
     r"(?:(?:briefly )?(?:down|offline|unavailable) for|under(?:going)?) (?:scheduled )?maintenance.*"
     r"|we (?:ll|will) be (?:right back|back (?:soon|shortly))|error establishing a database connection"
-    r"|(?:50\d )?(?:service (?:temporarily )?unavailable|bad gateway)"
+    r"|(?:50\d )?(?:service (?:temporarily )?unavailable|bad gateway|gateway time ?out)"
+    r"|(?:(?:http )?(?:error|status) )?(?:500 )?(?:internal )?server error(?: 500| in .* application)?"
+    r"|whitelabel error page|(?:application|database|fatal) error|there has been a critical error on .*"
+)
+_SIGN_IN = (
+    r"\b(?:log ?(?:in|on)|sign ?(?:in|on|up)|regist\w+|passwor[dt]|members only|protected|authenticat\w+"
+    r"|(?:create|new) (?:an |your )?account|anmeld\w+|einloggen|connexion|connecter|mot de passe|sesión"
+    r"|contraseña|acced\w+|entrar|inloggen|zaloguj|logga in|вход|войти)\b|ログイン|登录|登入|로그인"
+)
+_LOST_PASSWORD = (
+    r"\b(?:forgot\w*|lost|reset|recover\w*)\b.*\bpassword\b|\bpassword (?:reset|recovery|vergessen)"
 )
 
 # These are searched for in the text or the source.
 _EXPLAINS = r"status code|response code|\bmeans\b|\bindicates\b|\boccurs\b|\bcaused by\b|\bhow to\b"
+_PHP_ERROR = r"\b(?:fatal|parse) error ?: "
 _CHALLENGE_WORDS = (
     r"you (?:are|'re) (?:a )?human|not a (?:ro)?bot|checking (?:your browser|if the site)|ray id"
     r"|reference #|(?:javascript|js) and cookies|press (?:&|and) hold|unusual traffic"
@@ -75,6 +87,12 @@ _APP_ROOTS = (
     "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, "
     "app-root, [ng-app], [ng-view], [data-reactroot], main, #main, #content"
 )
+_MARGINS = (
+    "aside, nav, header, footer, dialog, [hidden], [role=dialog], [role=complementary], [id*=sidebar i], "
+    "[class*=sidebar i]:not(body), [class*=modal i], [class*=dropdown i], [class*=widget i]"
+)
+_HIDDEN = ".hidden, .tw-hidden, .is-hidden, .d-none"  # such as a form's messages for every mishap
+_NO_PROSE = f"label, legend, a, button, select, script, style, noscript, h1, h2, h3, {_MARGINS}, {_HIDDEN}"
 _MOUNTS = "div[id], section[id], ul[id]"
 _TEMPLATES = "#app, [v-cloak], [ng-app]"  # Vue and AngularJS fill in the page's own markup
 _SCRIPT = r"<script\b(?![^<>]{0,200}json)"
@@ -113,6 +131,8 @@ def diagnose(body: Element, title: str, source: str) -> Reason | None:
         return Reason.CONSENT_WALL
     if len(text) < _MAX_NOTICE and _any_matches(_OUTAGE, names) and not _contains(_EXPLAINS, text):
         return Reason.UNAVAILABLE
+    if _is_php_error(text, source, has_heading=bool(headings)):
+        return Reason.UNAVAILABLE
     if _is_shell(body, source, has_heading=bool(headings)):
         return Reason.EMPTY_SHELL
     if (
@@ -122,6 +142,43 @@ def diagnose(body: Element, title: str, source: str) -> Reason | None:
     ):
         return Reason.CONSENT_WALL
     return None
+
+
+def is_form(body: Element, title: str) -> bool:
+    """Whether an uncleaned body is little more than a form to sign in, register or reset a password."""
+    if not (
+        fields := body.select("input[type=password i], form input[type=email i], form input[name=email i]")
+    ):
+        return False
+    has_password = any((field.attr("type") or "").lower() == "password" for field in fields)
+    headings = [each.text for each in body.select("h1, h2, h3") if not each.closest(_MARGINS)]
+    name = _words(" ".join([_TITLE_PARTS.split(title)[0], *headings[:1]]))
+    if not (has_password or _contains(_LOST_PASSWORD, name)):
+        return False
+    prose = ""
+    for node in body.descendants:
+        if (
+            type(node) is Text
+            and _is_prose(node)
+            and len(prose := f"{prose} {text_of(node)}") > _MAX_AROUND_A_FORM
+        ):
+            return False
+    is_central = not all(field.closest(_MARGINS) for field in fields)
+    if has_password and _contains(_SIGN_IN, name):
+        return True
+    return is_central and (not has_password or len(prose) < 10 or _contains(_SIGN_IN, _words(prose)))
+
+
+def _is_prose(text: Text) -> bool:
+    parent = text.parent
+    return type(parent) is Element and bool(text.data.strip()) and not parent.closest(_NO_PROSE)
+
+
+def _is_php_error(text: str, source: str, *, has_heading: bool) -> bool:
+    """PHP may die after a heading. Then only its own markup tells its message from an article about one."""
+    if not _contains(_PHP_ERROR, text):
+        return False
+    return "error</b>:" in source or not (has_heading or _contains(_EXPLAINS, text))
 
 
 def _visible_length(text: str) -> int:

@@ -11,12 +11,12 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import closing, suppress
 from fnmatch import fnmatch
 from urllib.parse import quote, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-from sitecrawl.errors import FetchError
+from sitecrawl.errors import FetchError, UsageError
 from sitecrawl.fetch.addresses import AddressGuard, addresses_of
 from sitecrawl.fetch.login import basic_auth_of
 from sitecrawl.fetch.mending import MAX_HEAD_BYTES
+from sitecrawl.fetch.proxies import Proxies
 from sitecrawl.outcomes import Reason
 
 LOOPBACK = "127.0.0.1"
@@ -30,26 +30,24 @@ class Upstream:
     """The user's own proxy: one in Playwright's form, or else those of the environment."""
 
     def __init__(self, proxy: Mapping[str, str] | None, use_environment: bool) -> None:
-        self._urls = getproxies() if use_environment else {}
-        self._bypass: list[str] | None = None
+        self._environment = Proxies() if use_environment else None
+        self._url, self._bypass = "", []
         if proxy:
             scheme, _, address = proxy["server"].rpartition("://")
             login = ":".join(quote(proxy.get(part) or "", safe="") for part in ("username", "password"))
-            url = f"{scheme or 'http'}://{'' if login == ':' else f'{login}@'}{address}"
-            self._urls = {"http": url, "https": url}
+            self._url = f"{scheme or 'http'}://{'' if login == ':' else f'{login}@'}{address}"
             self._bypass = [name.strip() for name in (proxy.get("bypass") or "").split(",")]
-        if any(self._urls.get(scheme, "").startswith("socks") for scheme in ("http", "https")):
+        if self._url.startswith("socks"):
             raise FetchError(Reason.RENDER_FAILED, "the browser can use an HTTP proxy, but not a SOCKS proxy")
 
     def __call__(self, scheme: str, hostname: str) -> str | None:
-        if not (url := self._urls.get(scheme)) or self._is_bypassed(hostname):
-            return None
-        return url if "://" in url else f"http://{url}"
-
-    def _is_bypassed(self, hostname: str) -> bool:
-        if self._bypass is None:
-            return bool(proxy_bypass(hostname))
-        return any(fnmatch(hostname, f"*{name}" if name.startswith(".") else name) for name in self._bypass)
+        if self._url:
+            patterns = (f"*{name}" if name.startswith(".") else name for name in self._bypass)
+            return None if any(fnmatch(hostname, pattern) for pattern in patterns) else self._url
+        try:
+            return self._environment(scheme, hostname) if self._environment else None
+        except UsageError as error:
+            raise FetchError(Reason.CONNECTION, str(error)) from None
 
 
 class FilteringProxy:

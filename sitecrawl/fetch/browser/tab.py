@@ -47,6 +47,7 @@ class Tab:
         self.status = 0
         self.headers: list[tuple[str, str]] = []
         self.missed = ""  # the first request that was refused or failed, which may explain an empty page
+        self.awaited = ""  # a request that was still open when the content was taken
         self.outages: dict[Identity, str] = {}  # requests whose last try got a 5xx, a 429 or no answer
         self.error: Exception | None = None  # ends the rendering, wherever it is waiting
         self._under_way: set[Request] = set()
@@ -90,6 +91,7 @@ class Tab:
                         and await asyncio.to_thread(is_shell, await self._html(), self.url)
                     )
                 if self._is_done(state, is_empty, last_call):
+                    self.awaited = next((each.url.partition("?")[0][:200] for each in self._under_way), "")
                     return await self._html()
             except PlaywrightError as error:
                 if not NAVIGATING.search(error.message):
