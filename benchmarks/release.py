@@ -3,7 +3,7 @@
     python benchmarks/release.py SCHEMAS [--pages N] [--store URI] [--rich]
 
 SCHEMAS is a folder with sitemap.xsd and siteindex.xsd from https://www.sitemaps.org/schemas/sitemap/0.9/.
-Exits 1 if the release takes 200 MB or more, is invalid, or lists other URLs than it should.
+Exits 1 if the release takes 250 MB or more, is invalid, or lists other URLs than it should.
 """
 
 import argparse
@@ -22,7 +22,8 @@ from sitecrawl.store import Page, SiteStore, State, batched, open_store
 
 BASE = "https://example.com"
 STAGING = "https://staging.example.net"
-LIMIT_MB = 200
+LIMIT_MB = 250
+VIDEO = {"title": "A", "description": "B", "thumbnail_loc": f"{BASE}/a.png", "content_loc": f"{BASE}/a.mp4"}
 
 
 def route(number: int) -> str:
@@ -42,6 +43,7 @@ def page(number: int, count: int) -> Page:
         hreflang=[[("en", "de")[each % 2], STAGING + route(each)] for each in (number, partner)],
         images=[f"{STAGING}/images/{number}.png"],
         markdown="Some words. " * 20,
+        listed_extras={"priority": 0.5, "videos": [VIDEO]},
     )
 
 
@@ -59,7 +61,7 @@ def validated_locs(path: Path, schemas: Path) -> Iterator[str]:
     tree = etree.parse(path)  # unpacks gzip too
     is_index = etree.QName(tree.getroot()).localname == "sitemapindex"
     # The official schemas reject any extension whose own schema is not loaded.
-    etree.strip_elements(tree, "{*}link", "{*}image")
+    etree.strip_elements(tree, "{*}link", "{*}image", "{*}video")
     etree.XMLSchema(file=schemas / ("siteindex.xsd" if is_index else "sitemap.xsd")).assertValid(tree)
     for loc in tree.iterfind("*/{*}loc"):
         if is_index:
@@ -73,15 +75,13 @@ def main() -> int:
     parser.add_argument("schemas", type=Path)
     parser.add_argument("--pages", type=int, default=1_000_000)
     parser.add_argument("--store", help="the URI of a scratch MongoDB database; without it, SQLite")
-    parser.add_argument(
-        "--rich", action="store_true", help="with lastmod, hreflang, images, gzip and llms.txt"
-    )
+    parser.add_argument("--rich", action="store_true", help="with extensions, gzip and llms.txt")
     args = parser.parse_args()
 
     name = f"benchmark-{secrets.token_hex(4)}"
     seo = {
         "publicBaseURL": BASE,
-        "sitemap": dict.fromkeys(["lastmod", "hreflang", "images", "gzip"], args.rich),
+        "sitemap": dict.fromkeys(["lastmod", "priority", "hreflang", "images", "video", "gzip"], args.rich),
         "llms": {"enabled": args.rich},
     }
     with TemporaryDirectory() as folder:

@@ -48,3 +48,16 @@ class Doubt(NamedTuple):
     @property
     def columns(self) -> dict[str, object]:
         return {"doubt": self.reason, "soft_404s": self.runs}
+
+
+# When so many pages go at once, the cause is more often a fault than the owner's wish.
+MANY_PAGES, LARGE_SHARE = 10, 0.1
+FEW_PAGES, HALF = 3, 0.5
+
+
+def is_too_many(lost: int, established: int) -> bool:
+    return (lost > MANY_PAGES and lost > established * LARGE_SHARE) or is_most(lost, established)
+
+
+def is_most(lost: int, total: int) -> bool:
+    return lost >= FEW_PAGES and lost > total * HALF

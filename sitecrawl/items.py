@@ -1,9 +1,13 @@
 """What passes through the pipelines."""
 
+import json
 from dataclasses import InitVar, dataclass, field
 from typing import Any
 
-from sitecrawl.store.records import Content, Markup
+from sitecrawl import urls
+from sitecrawl.convert.lasting import lasting
+from sitecrawl.hashes import short_hash
+from sitecrawl.store.records import PAGE_CONTENT, Content, Markup, Page
 
 
 @dataclass
@@ -36,3 +40,13 @@ class PageItem(Content, Markup, _Download, _WithTask):
     def __repr__(self) -> str:
         """Scrapy logs items, and a private page's text must stay out of the log."""
         return f"PageItem({self.url!r})"
+
+
+DESCRIBING = [name for name in (*PAGE_CONTENT, "canonicals") if name not in ("markdown", "structured_data")]
+
+
+def digest_of(item: PageItem | Page) -> str:
+    """Differs when the page has changed."""
+    described = [getattr(item, name) for name in DESCRIBING]
+    data = lasting(item.structured_data) if item.structured_data else []
+    return short_hash(json.dumps([described, data], sort_keys=True) + urls.without_sessions(item.markdown))

@@ -1,14 +1,13 @@
 """Checks the hreflang links of live pages, from their heads and their sitemap entries together."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain
 
 from sitecrawl import outcomes, urls
 from sitecrawl.audit.findings import Collector
 from sitecrawl.audit.site import BROKEN, AuditedSite
+from sitecrawl.languages import is_valid_code
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
 from sitecrawl.store.contract import to_json
@@ -23,29 +22,6 @@ UNFIT = {
     Answer.FORBIDDEN: "is forbidden by robots.txt",
     Answer.REDIRECT: "redirects",
 }
-
-ISO_639_1 = """
-aa ab ae af ak am an ar as av ay az ba be bg bh bi bm bn bo br bs ca ce ch co cr cs cu cv cy da de dv dz
-ee el en eo es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz ia id ie ig ii ik
-io is it iu ja jv ka kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lu lv mg mh mi mk ml
-mn mr ms mt my na nb nd ne ng nl nn no nr nv ny oc oj om or os pa pi pl ps pt qu rm rn ro ru rw sa sc sd
-se sg si sk sl sm sn so sq sr ss st su sv sw ta te tg th ti tk tl tn to tr ts tt tw ty ug uk ur uz ve vi
-vo wa wo xh yi yo za zh zu
-"""
-ISO_3166_1 = """
-ad ae af ag ai al am ao aq ar as at au aw ax az ba bb bd be bf bg bh bi bj bl bm bn bo bq br bs bt bv bw
-by bz ca cc cd cf cg ch ci ck cl cm cn co cr cu cv cw cx cy cz de dj dk dm do dz ec ee eg eh er es et fi
-fj fk fm fo fr ga gb gd ge gf gg gh gi gl gm gn gp gq gr gs gt gu gw gy hk hm hn hr ht hu id ie il im in
-io iq ir is it je jm jo jp ke kg kh ki km kn kp kr kw ky kz la lb lc li lk lr ls lt lu lv ly ma mc md me
-mf mg mh mk ml mm mn mo mp mq mr ms mt mu mv mw mx my mz na nc ne nf ng ni nl no np nr nu nz om pa pe pf
-pg ph pk pl pm pn pr ps pt pw py qa re ro rs ru rw sa sb sc sd se sg sh si sj sk sl sm sn so sr ss st sv
-sx sy sz tc td tf tg th tj tk tl tm tn to tr tt tv tw tz ua ug um us uy uz va vc ve vg vi vn vu wf ws ye
-yt za zm zw
-"""
-# Three codes are in wide use without being in those lists: Hebrew's old code, Filipino and Kosovo.
-LANGUAGES = {*ISO_639_1.split(), "iw", "fil"}
-REGIONS = {*ISO_3166_1.split(), "xk"}
-LANGUAGE_SCRIPT_REGION = re.compile(r"([a-z]+)(?:-[a-z]{4})?(?:-([a-z]{2})|-[0-9]{3})?")
 
 
 @dataclass(slots=True)
@@ -92,14 +68,6 @@ def _faults(url: str, editions: dict[str, Edition]) -> Iterator[str]:
             yield f"the {code} version {target} does not link back"
     if url not in editions[url].targets:
         yield "the page does not name itself"
-
-
-@lru_cache(maxsize=1024)
-def is_valid_code(code: str) -> bool:
-    """Whether search engines read this hreflang code."""
-    if parts := LANGUAGE_SCRIPT_REGION.fullmatch(code.lower()):
-        return parts[1] in LANGUAGES and (not parts[2] or parts[2] in REGIONS)
-    return code.lower() == "x-default"
 
 
 class _Editions:

@@ -110,7 +110,7 @@ def check_unlisted(audited: AuditedSite, collector: Collector) -> None:
     @cache
     def robots(origin: str) -> Robots:
         text = site.robots_txt(origin) if options.respect_robots_txt else ""
-        return Robots(text, origin, options.robots_agent)
+        return Robots(text or "", origin, options.robots_agent)
 
     def is_wanted(url: str) -> bool:
         is_page = not NOT_A_PAGE.search(urls.path(url).partition("?")[0])

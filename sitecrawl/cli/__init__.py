@@ -47,6 +47,7 @@ COMMANDS_BY_TASK = {
         "rollback": ("publish", "return an environment to its previous release"),
         "export": ("publish", "write a stored release to the output folder"),
         "build": ("publish", "make a release from a site file, without a crawl"),
+        "announce": ("publish", "tell search engines which URLs have changed, by IndexNow"),
     },
     "operate": {
         "sync": ("upkeep", "bring the search index in step, without a crawl"),

@@ -1,4 +1,4 @@
-"""The commands for releases: `releases`, `promote`, `rollback`, `export` and `build`."""
+"""The commands for releases: `releases`, `promote`, `rollback`, `export`, `build` and `announce`."""
 
 import argparse
 from dataclasses import asdict
@@ -17,17 +17,19 @@ from sitecrawl.cli.arguments import (
     site_and_flags_for,
     switch,
 )
-from sitecrawl.cli.output import print_json, table
+from sitecrawl.cli.output import print_json, table, warn
 from sitecrawl.config import Options, load_options
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.sitefile import describe
 from sitecrawl.config.values import EnvName
 from sitecrawl.display import moment
-from sitecrawl.errors import UsageError
+from sitecrawl.errors import Exit, UsageError
 from sitecrawl.memory import Memory, check_store
 from sitecrawl.release.archive import Archive
 from sitecrawl.release.building import NO_BASE
 from sitecrawl.store import SiteLock, SiteStore, open_store
+
+FORCE_HELP = "accept a release that is incomplete, has lost many URLs or forbids crawling"
 
 
 @command(site_and_flags_for(), switch("--json", "print a line for each, with its files' hashes"))
@@ -52,7 +54,7 @@ def releases(args: argparse.Namespace) -> None:
     site_and_flags_for(),
     argument("--from", dest="source", metavar="ENV", required=True, help="where it is active"),
     argument("--to", dest="target", metavar="ENV", required=True, help="where it should be"),
-    switch("--force", "accept a release that is incomplete, empty or forbids crawling"),
+    switch("--force", FORCE_HELP),
 )
 def promote(args: argparse.Namespace) -> None:
     """Check a release's hashes and make it active in another environment: the same bytes, with no rebuild."""
@@ -72,11 +74,12 @@ def _env_name(flag: str, value: str) -> str:
 @command(
     site_and_flags_for("env"),
     argument("--to", metavar="RELEASE", default="", help="a release's id, in place of the previous"),
+    switch("--force", FORCE_HELP),
 )
 def rollback(args: argparse.Namespace) -> None:
     """Return an environment to its previous release. Run it again to go further back."""
     with open_site(args) as (site, options), SiteLock(site):
-        changed = release.rollback(site, options.env, args.to)
+        changed = release.rollback(site, options.env, args.to, force=args.force)
         _export_and_print(site, options.site_folder, options.env, changed=changed)
 
 
@@ -90,9 +93,9 @@ def export(args: argparse.Namespace) -> None:
 
 @command(
     argument("file", nargs="?", metavar="FILE", help="a site file, in YAML or JSON"),
-    flags_for("site", "env", "public_base_url", "max_sitemap_bytes", *LOCATION),
+    flags_for("site", "env", "public_base_url", "max_sitemap_bytes", "allow_mass_removal", *LOCATION),
 )
-def build(args: argparse.Namespace) -> None:
+def build(args: argparse.Namespace) -> Exit:
     """Store a site file's settings and make a release, without a crawl. With --site alone, use the saved ones."""  # noqa: E501
     if args.file:
         args.config = args.file
@@ -104,8 +107,7 @@ def build(args: argparse.Namespace) -> None:
             raise UsageError("give a site file, or --site to use the saved settings")
         args.site = options.site
         with open_site(args) as (site, options):
-            _build(site, options)
-        return
+            return _build(site, options)
 
     check_store(options)
     seo = options.publication.seo
@@ -117,16 +119,33 @@ def build(args: argparse.Namespace) -> None:
             raise UsageError(f"{options.config}: {NO_BASE}") from None
         raise
     with store:
-        _build(SiteStore(store, name), options)
+        return _build(SiteStore(store, name), options)
 
 
-def _build(site: SiteStore, options: Options) -> None:
+def _build(site: SiteStore, options: Options) -> Exit:
     with SiteLock(site):
         published = release.build(site, options)
         # A build is no reason to change how the site is searched.
         given = options.model_dump(include={"public_base_url", "sources"}, exclude_none=True)
         Memory(site, for_crawl=False).keep(Options.model_validate(given))
-    _print_active(site, options.env, published.files, changed=published.changed)
+    if published.release:
+        _print_active(site, options.env, published.files, changed=published.changed)
+    if published.refusal:
+        warn(published.refusal)
+    return Exit.PARTIAL if published.refusal else Exit.OK
+
+
+@command(site_and_flags_for("env"))
+def announce(args: argparse.Namespace) -> Exit:
+    """After a deploy, tell IndexNow of each URL of the active release that has come, changed or gone."""
+    from sitecrawl.release import indexnow
+
+    with open_site(args) as (site, options), SiteLock(site):
+        result = indexnow.announce(site, options.env, options.user_agent)
+    print_json({"site": site.name, "env": options.env, "sent": result.sent, "left": result.left})
+    for error in result.errors:
+        warn(error)
+    return Exit.OK if not result.errors else Exit.PARTIAL if result.sent else Exit.FAILED
 
 
 def _export_and_print(site: SiteStore, folder: Path, env: str, *, changed: bool = False) -> None:

@@ -1,10 +1,11 @@
 """What a site file says about the generated files: `spec.seo` and `spec.pages`."""
 
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, field_validator
 
-from sitecrawl.config.values import BaseUrl, Section, Split, Text
+from sitecrawl.config.values import BaseUrl, HttpUrl, Section, Split, Text
 
 
 def _rule(path: str) -> str:
@@ -49,10 +50,28 @@ class RobotsSettings(Section):
 
 class SitemapSettings(Section):
     enabled: bool = True
-    lastmod: bool = False
-    hreflang: bool = False
-    images: bool = False
+    # None keeps what the site's own sitemap said. True adds what the pages show, and False leaves it out.
+    lastmod: bool | None = None
+    changefreq: bool | None = None
+    priority: bool | None = None
+    hreflang: bool | None = None
+    images: bool | None = None
+    video: bool | None = None
+    news: bool | None = None
     gzip: bool = False
+    listed_only: bool = False
+    sections: bool = False
+
+
+def _key(key: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9-]{8,128}", key) or key.lower() == "llms-full":
+        raise ValueError("must be 8 to 128 letters, digits or dashes")
+    return key
+
+
+class IndexNowSettings(Section):
+    key: Annotated[str, AfterValidator(_key)]
+    endpoint: HttpUrl = "https://api.indexnow.org/indexnow"
 
 
 class LlmsSettings(Section):
@@ -64,6 +83,7 @@ class Seo(Section):
     robots: RobotsSettings = Field(default_factory=RobotsSettings)
     sitemap: SitemapSettings = Field(default_factory=SitemapSettings)
     llms: LlmsSettings = Field(default_factory=LlmsSettings)
+    index_now: IndexNowSettings | None = None
     include_private: bool = False
 
 

@@ -84,7 +84,9 @@ def report_failure(options: Options, failure: str, started_at: float, *, exports
 def _release(session: Session, ending: Ending, exports: bool) -> None:
     """Make the release, and activate it unless the audit finds what `hold_on` names."""
     site, options = session.site, session.options
-    if prepared := release.prepare(site, options, unfetched=never_fetched(site, session.plan)):
+    if prepared := release.prepare(
+        site, options, unfetched=never_fetched(site, session.record, session.plan)
+    ):
         session.record.plan = asdict(session.plan)
         ending.findings = audit_run(site, session.record, session.plan, options, prepared.warnings)
         hold = bool(failing(ending.findings, options.hold_on))
@@ -94,6 +96,7 @@ def _release(session: Session, ending: Ending, exports: bool) -> None:
         site.set_note(note, before)
         published = release.activate(site, options, prepared, hold=hold, export=exports)
         ending.published = replace(published, changed=published.release != "".join(before))
+        ending.errors += filter(None, [published.refusal])
 
 
 def _report(session: Session, ending: Ending, exports: bool) -> Report:

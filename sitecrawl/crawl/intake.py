@@ -8,6 +8,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import lru_cache
 from itertools import count
 from operator import itemgetter
 from typing import Any
@@ -24,12 +25,13 @@ from sitecrawl.store.records import LastmodFault
 FEEDS = ("rss", "atom")
 OUT_OF_SCOPE = (Reason.HOST, Reason.PATTERN, Reason.SCHEME)
 MAX_FOREIGN_ORIGINS = 20
+MAX_DESCRIPTIONS = 1_000_000  # characters, of the videos and images of one entry
 
 # The lowest is crawled first: its tier, its score negated, the last run that checked it, and its place in the
 # sitemaps. It is a plain tuple, like the row that holds it, as a million named ones are slow to spool.
 Rank = tuple[Tier, float, int, int]
-# A row of the spool has: URL, is unlisted, reason, rank, sitemap, linked from, lastmod, ages out, alternates
-# and images.
+# A row of the spool has: URL, is unlisted, reason, rank, sitemap, linked from, lastmod, ages out, alternates,
+# images and extras.
 
 
 class Intake:
@@ -55,13 +57,15 @@ class Intake:
         entries = [*entries, *((entry, Reason.PATTERN) for entry in unwanted)]
         is_feed, rows, long_text = file.kind in FEEDS, [], 0
         for (entry, reason), rank in zip(entries, self._ranks([entry for entry, _ in entries]), strict=True):
-            ages_out, alternates, images = is_feed, "", ""
+            ages_out, alternates, images, extras = is_feed, "", "", _hints(entry.changefreq, entry.priority)
             if entry.extras:
                 ages_out |= "news" in entry.extras
                 alternates, images = _links(entry.extras)
+                if described := _described(entry.extras):
+                    extras, long_text = extras | described, long_text + len(repr(described))
             long_text += len(entry.loc) + len(alternates) + len(images)
-            lastmod = entry.lastmod or ""
-            rows.append((entry.loc, False, reason, rank, file.url, "", lastmod, ages_out, alternates, images))
+            said = entry.lastmod or "", ages_out, alternates, images, extras
+            rows.append((entry.loc, False, reason, rank, file.url, "", *said))
         self._spool.add(rows, long_text)
 
     def add_start_page(self, url: str, refusal: Reason) -> None:
@@ -84,10 +88,12 @@ class Intake:
         self._spool.close()
 
     def _add_unlisted(self, leads: list[Lead]) -> None:
-        rows = []
+        rows: list[Row] = []
         for listing, tier, checked_in in leads:
             rank = tier, 0.0, checked_in, next(self._numbers)
-            rows.append((listing.url, True, listing.reason, rank, "", listing.linked_from, "", False, "", ""))
+            rows.append(
+                (listing.url, True, listing.reason, rank, "", listing.linked_from, "", False, "", "", {})
+            )
         self._spool.add(rows)
 
     def _count(self, sitemap: str, entries: list[tuple[Entry, Reason]], unwanted: int = 0) -> None:
@@ -122,7 +128,7 @@ class Intake:
         last_rank, positions = self._last_rank_under_the_cap(), count(1)
         with closing(Spool()) as due:
             for row in self._merged():
-                url, _, reason, rank, *_, alternates, images = row
+                url, _, reason, rank, *_, alternates, images, _ = row
                 if reason is Reason.PATTERN and url == self._plan.start_page:  # it is fetched for its links
                     due.add([(urls.host(url), rank, row)])
                 elif reason:
@@ -157,13 +163,14 @@ class Intake:
                 yield best
                 best = row
             elif not row[1]:
-                *kept, lastmod, ages_out, alternates, images = best
+                *kept, lastmod, ages_out, alternates, images, extras = best
                 best = (
                     *kept,
                     max(lastmod, row[6]),
                     ages_out and row[7],
                     alternates or row[8],
                     images or row[9],
+                    row[10] | extras,
                 )
         yield best
 
@@ -174,14 +181,9 @@ def tier_by_age(page: Page, run: int) -> Tier:
 
 
 def _listing(row: Row, position: int, queue: str, handling: Handling, reason: Reason) -> Listing:
-    url, _, _, _, sitemap, linked_from, lastmod, ages_out, alternates, images = row
+    url, _, _, _, sitemap, linked_from, *said = row
     listing = Listing(url, position, queue, handling, reason, sitemap=sitemap, linked_from=linked_from)
-    listing.lastmod, listing.ages_out, listing.alternates, listing.images = (
-        lastmod,
-        ages_out,
-        alternates,
-        images,
-    )
+    listing.lastmod, listing.ages_out, listing.alternates, listing.images, listing.extras = said
     return listing
 
 
@@ -195,3 +197,17 @@ def _links(extras: dict[str, Any]) -> tuple[str, str]:
     alternates = (f"{link['hreflang']} {link['href']}" for link in extras.get("alternates", ()))
     images = (loc for image in extras.get("images", ()) if isinstance(loc := image.get("loc"), str))
     return "\n".join(alternates), "\n".join(images)
+
+
+@lru_cache(maxsize=1024)
+def _hints(changefreq: str | None, priority: float | None) -> dict[str, Any]:
+    hints = {"changefreq": changefreq, "priority": priority}
+    return {name: value for name, value in hints.items() if value is not None}
+
+
+def _described(extras: dict[str, Any]) -> dict[str, Any]:
+    """An entry's videos, its news, and those of its images that have more than an address."""
+    found: dict[str, Any] = {name: extras[name] for name in ("videos", "news") if name in extras}
+    if images := [image for image in extras.get("images", ()) if len(image) > 1]:
+        found["images"] = images
+    return found if len(repr(found)) <= MAX_DESCRIPTIONS else {}

@@ -76,6 +76,10 @@ class Links:
         limit = self._options.max_link_depth
         for batch in batched(self._unseen_links()):
             known = self._site.listings.get_many((link.url for link in batch), ["url"])
+            if self._plan.reads_own_release:  # its pages are seeds, but only a link is a reason to keep one
+                self._site.listings.patch(
+                    {each.url: {"linked_from": each.linked_from} for each in batch if each.url in known}
+                )
             for link in (link for link in batch if link.url not in known):
                 link.reason = self._refusal(link.url)
                 link.is_final = link.reason is Reason.URL_TOO_LONG
@@ -92,8 +96,9 @@ class Links:
             if len(self._seen) > MAX_REMEMBERED:
                 self._seen.clear()
             written = followable(page, self._options.respect_noindex) - self._seen
-            targets = {link_target(link) for link in written} - self._seen
-            self._seen |= written | targets
+            found = {link: url for link in written if (url := link_target(link)) != listing.url}
+            targets = set(found.values()) - self._seen
+            self._seen |= found.keys() | targets
             for url in sorted(targets):
                 if url and is_worth_following(url):
                     yield Listing(url, linked_from=listing.url, depth=listing.depth + 1)

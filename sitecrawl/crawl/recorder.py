@@ -10,6 +10,7 @@ from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import Task, Visit
 from sitecrawl.crawl.session import Session
 from sitecrawl.evidence import Doubt
+from sitecrawl.items import digest_of
 from sitecrawl.outcomes import CONFIRMED, Outcome, Reason
 from sitecrawl.store import Answer, ChangeKind, Handling, Page, State
 from sitecrawl.store.records import (
@@ -187,7 +188,7 @@ class _Batch:
             self._withdraw_draft(page.url)
         old = self._latest.get(page.url)
         keeps_text = old and old.answer == Answer.PAGE and page.reason in outcomes.UNREAD_DOCUMENTS
-        if not (old and (keeps_text or _is_same(old, page))):
+        if not (old and (keeps_text or self._is_unchanged(old, page))):
             self._replace(page)
             return
         if page.answer == Answer.PAGE and (old.run != self._run.number or old.reason != Reason.STORED):
@@ -199,6 +200,18 @@ class _Batch:
         self._confirm(
             page.url, **{name: getattr(page, name) for name in names}, **self._dated(page.url, changed=False)
         )
+
+    def _is_unchanged(self, old: Page, page: Page) -> bool:
+        if page.answer is Answer.FILE is old.answer:  # it is not read, so its sitemap date must speak for it
+            listing = self._listings.get(page.url)
+            if listing and "" < old.lastmod < listing.lastmod and old.body_hash != page.body_hash:
+                return False
+        elif page.answer is Answer.PAGE and page.fingerprint == old.fingerprint and page.digest != old.digest:
+            # Many generators stamp each page as modified at the time of the build.
+            table = self._site.drafts if page.url in self._drafted else self._site.pages
+            if stored := table.get_many([page.url], ["modified"]).get(page.url):
+                page = replace(page, digest=digest_of(replace(page, modified=stored.modified)))
+        return _is_same(old, page)
 
     def _replace(self, page: Page) -> None:
         stored, listing = self._stored.get(page.url), self._listings.get(page.url)
@@ -218,7 +231,7 @@ class _Batch:
             page.state, page.change = State.LIVE, ChangeKind.NEW
             page.live_since = page.changed_in = self._run.number
             page.sources, page.found_in = [self._plan.source_of(listing)], listing.found_in
-            page.listed_alternates, page.listed_images = listing.alternates, listing.images
+            page = replace(page, **listing.said)
         self._put(page)
 
     def _withdraw_draft(self, url: str) -> None:
@@ -265,11 +278,13 @@ def _changed_at(page: Page, old: Page | None, now: datetime) -> str:
     """The date to publish for new content: one that the site gives, else the moment we saw it change."""
     too_late = f"{now + timedelta(days=2):%Y-%m-%d}"  # in any time zone
     given = [date for date in (page.lastmod, page.changed_at) if "" < date < too_late]
-    if old is None or old.answer != Answer.PAGE:
+    if old is None or old.answer is not page.answer:
         return next(iter(given), "")
     if old.recipe != page.recipe:  # our settings have changed, and perhaps nothing on the site
-        evidence = ("body_hash", "etag", "last_modified", "fingerprint")
-        if any(getattr(old, name) == getattr(page, name) != "" for name in evidence):
+        is_read_alike = old.recipe.partition(" ")[0] == page.recipe.partition(" ")[0]
+        signs = ("body_hash", "fingerprint", *(() if is_read_alike else ("etag", "last_modified")))
+        if any(getattr(old, name) == getattr(page, name) != "" for name in signs):
             return old.changed_at
-        return next((date for date in given if date > old.changed_at), old.changed_at)
+        if not is_read_alike:
+            return next((date for date in given if date > old.changed_at), old.changed_at)
     return next((date for date in given if date > old.changed_at), f"{now:%Y-%m-%dT%H:%M:%SZ}")

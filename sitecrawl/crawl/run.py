@@ -36,16 +36,9 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# The options that shape a stored page, besides its response.
-SHAPING_OPTIONS = {
-    "keep_selectors",
-    "remove_selectors",
-    "respect_noindex",
-    "documents",
-    "document_id_prefix",
-    "tags",
-    "metadata",
-}
+# The options that shape a stored page besides its response: its text, and its labels.
+TEXT_OPTIONS = {"keep_selectors", "remove_selectors", "respect_noindex", "documents"}
+LABEL_OPTIONS = {"document_id_prefix", "tags", "metadata"}
 
 
 class Run:
@@ -257,5 +250,6 @@ def _hash_settings(options: Options, skipped_pipelines: Sequence[str]) -> str:
     ]
     if options.documents:  # a higher limit lets us read what was oversized
         converter.append(options.max_document_bytes)
-    shaping = options.model_dump(include=SHAPING_OPTIONS)
-    return short_hash(json.dumps([*converter, shaping, *skipped_pipelines], sort_keys=True))
+    text = [*converter, options.model_dump(include=TEXT_OPTIONS), *skipped_pipelines]
+    parts = text, options.model_dump(include=LABEL_OPTIONS)
+    return " ".join(short_hash(json.dumps(part, sort_keys=True))[:16] for part in parts)

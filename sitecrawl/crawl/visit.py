@@ -18,6 +18,7 @@ from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
 from sitecrawl.crawl.frontier import Task, Visit
+from sitecrawl.dates import read_date
 from sitecrawl.errors import ConverterLostError, FetchError, OutOfScopeError
 from sitecrawl.evidence import PROOFS
 from sitecrawl.fetch.downloads import (
@@ -137,7 +138,9 @@ class Visitor:
                 return None
             # JSON in place of a stored page is a gateway's error message, sent with a 200.
             is_error = task.had_text and item.url == task.url and "json" in item.content_type
-            return Visit(task, Reason.NOT_TEXT, item.content_type, None if is_error else _file(task, item))
+            return Visit(
+                task, Reason.NOT_TEXT, item.content_type, None if is_error else _file(task, item, response)
+            )
         if task.had_text and not (is_hidden or item.refresh or item.body.strip()):  # as when PHP has crashed
             return _unsuccessful(task, FetchError(Reason.EMPTY_SHELL, "the answer has no body"), item)
         return None
@@ -227,12 +230,14 @@ def _unread_document(item: PageItem) -> Page:
     return Page(item.url, answer=Answer.FILE, etag=item.etag, last_modified=item.last_modified)
 
 
-def _file(task: Task, item: PageItem) -> Page:
+def _file(task: Task, item: PageItem, response: Response) -> Page:
     """A listed file belongs in the sitemap. A linked one does only if it is a document, unlike a feed."""
     belongs = not task.listing.linked_from or looks_like_document(item.url, item.content_type)
     page = Page(item.url, answer=Answer.FILE if belongs else Answer.OTHER, canonicals=item.canonicals)
     page.content_type, page.robots = item.content_type, item.robots
-    page.digest = short_hash(item.content_type + item.robots)
+    page.digest = short_hash(item.content_type + item.robots + header(response, "Content-Length"))
+    page.changed_at = (item.last_modified and read_date(item.last_modified)[0]) or ""
+    task.body_hash = short_hash(item.etag + item.last_modified)  # in place of the body, which was not read
     if task.listing.sitemap and may_be_document(item.body):  # it was downloaded, to see whether it is one
         page.etag, page.last_modified = item.etag, item.last_modified
     return page

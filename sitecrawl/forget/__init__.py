@@ -14,6 +14,7 @@ from sitecrawl.errors import UsageError
 from sitecrawl.forget.files import remove_output
 from sitecrawl.outcomes import Reason
 from sitecrawl.release.archive import Archive, Environment, Piece, Provenance, Release, ReleasedFile
+from sitecrawl.release.indexnow import Announcement
 from sitecrawl.release.redaction import redact
 from sitecrawl.release.settings import Declaration
 from sitecrawl.report.files import describe_sitemaps, for_the_record, stored_report, write_report
@@ -37,7 +38,7 @@ from sitecrawl.store.records import Draft, RunKind, version_key
 
 # A record is deleted before those that it refers to, so that a kill leaves no reference dangling.
 RECORDS: list[type[Record]] = [
-    *(Environment, Release, Provenance, Piece, ReleasedFile, Declaration),
+    *(Environment, Release, Provenance, Piece, ReleasedFile, Declaration, Announcement),
     *(LedgerEntry, Vector, FindingRow),
     *(Page, Draft, Listing, Version, SitemapFile, RunRecord),
 ]

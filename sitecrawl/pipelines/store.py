@@ -5,9 +5,8 @@ from typing import Any
 from sitecrawl.dates import read_date
 from sitecrawl.errors import FetchError
 from sitecrawl.hashes import opening_hash
-from sitecrawl.items import PageItem
+from sitecrawl.items import PageItem, digest_of
 from sitecrawl.outcomes import Reason
-from sitecrawl.pipelines.dedupe import digest_of
 from sitecrawl.store import Answer, Page
 from sitecrawl.store.records import PAGE_CONTENT, PAGE_MARKUP
 

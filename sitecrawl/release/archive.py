@@ -28,7 +28,7 @@ class Release:
     created_at: float = 0.0
     urls: int = 0
     crawled: bool = False  # made while the store held crawled pages
-    unfetched: int = 0  # listed pages that it lacks because they were never fetched
+    unfetched: int = 0  # pages and sitemaps that it lacks because they were never fetched
 
     @property
     def is_empty(self) -> bool:

@@ -7,6 +7,7 @@ import logging
 import sqlite3
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +16,12 @@ from tempfile import TemporaryDirectory
 from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.errors import ReleaseError, UsageError
+from sitecrawl.fetch.robots import Robots
+from sitecrawl.outcomes import Reason
 from sitecrawl.release.archive import Archive, Provenance, Release, hash_folder, name_on_disk, release_id
 from sitecrawl.release.entries import (
     MAIN,
     Addresses,
-    Entries,
     Lister,
     Warn,
     crawled_origin,
@@ -32,9 +34,9 @@ from sitecrawl.release.redaction import redact
 from sitecrawl.release.robots_txt import ROBOTS, render_robots, warn_if_forbidden
 from sitecrawl.release.settings import Settings, load_settings, save_settings
 from sitecrawl.release.sitemap_xml import SITEMAP, Layout, write_sitemap
+from sitecrawl.release.sorting import Entries
 from sitecrawl.sitemaps import MAX_BYTES
 from sitecrawl.store import SiteStore
-from sitecrawl.store.records import IN_THE_SITEMAP
 
 logger = logging.getLogger(__name__)
 
@@ -60,36 +62,26 @@ def prepare(site: SiteStore, options: Options, *, unfetched: int = 0) -> Prepare
 
 
 def _prepare(site: SiteStore, options: Options, settings: Settings, *, after_crawl: bool) -> Prepared | None:
-    archive, warnings, env = Archive(site), _Warnings(), options.env
+    archive, warnings, origin = Archive(site), _Warnings(), crawled_origin(site)
     was_private, settings = settings.is_private, replace(settings, is_private=site.is_private)
-    hides_private = settings.is_private and settings.hides_private(crawled_origin(site))
+    hides_private = settings.is_private and settings.hides_private(origin)
     if hides_private and not was_private:  # an earlier crawl may have had the login too
         unlisted = (page.url for page in site.pages.scan(["sources"]) if not is_published_by_the_site(page))
         redact(site, options.site_folder, unlisted, keep_text=False)
-    history = archive.history(env)
-    active = archive.releases.get(history[-1]) if history else None
     with as_release_error("cannot write the release's temporary files"), TemporaryDirectory() as name:
         count = _write_files(site, settings, Path(name), warnings.add)
         files = hash_folder(Path(name))
-        crawled = any(site.pages.scan(["url"], batch_size=1, state=IN_THE_SITEMAP))
+        crawled = bool(origin or site.listings.first(["url"], reason=Reason.CAP))
         release = Release(release_id(files), files, time.time(), count, crawled, settings.unfetched)
         save_settings(site, settings)
         if hides_private and release.is_empty:
             return None
-        # A crawl that lost every page must not replace a good release. A site file alone may empty one.
-        emptied = release.is_empty and (after_crawl or site.runs.count() > 0)
-        only_declared_left = after_crawl and release.urls and not release.crawled
-        if active and active.urls and (emptied or (only_declared_left and active.crawled)):
-            message = f"the crawl left no page to list, so {env} keeps release {active.id}"
-            warnings.add("empty_release", "", message)
-            release = active
-        else:
-            if release.is_empty:
-                warnings.add("empty_release", "", "the generated sitemap lists no URL")
-            archive.provenance.put([_provenance(site, settings, release)])
-            archive.add(release, Path(name))
+        if release.is_empty:
+            warnings.add("empty_release", "", "the generated sitemap lists no URL")
+        archive.provenance.put([_provenance(site, settings, release)])
+        archive.add(release, Path(name))
     warnings.log_the_rest()
-    return Prepared(release.id, warnings.kept)
+    return Prepared(release.id, warnings.kept, settings.is_staging(origin), after_crawl)
 
 
 def _provenance(site: SiteStore, settings: Settings, release: Release) -> Provenance:
@@ -106,17 +98,19 @@ def _write_files(site: SiteStore, settings: Settings, folder: Path, warn: Warn) 
     if lists_pages and not base:
         raise UsageError(NO_BASE)
 
-    robots = ""
-    if seo.robots.enabled:
-        sitemap_url = f"{base}/{SITEMAP}" if seo.sitemap.enabled else ""
-        robots = render_robots(seo.robots.groups, site.robots_txt(origin), sitemap_url)
+    robots, crawled = "", site.robots_txt(origin)
+    # Rules that nobody has read are not made up. A site that was never crawled has only its site file's word.
+    if seo.robots.enabled and (seo.robots.groups or crawled is not None or not site.runs.count()):
+        sitemaps = list(_sitemap_lines(site, crawled or "", base, origin, is_replaced=seo.sitemap.enabled))
+        robots = render_robots(seo.robots.groups, crawled or "", sitemaps)
         (folder / ROBOTS).write_bytes(robots.encode(errors="replace"))
+    _write_key(settings, folder)
     if not lists_pages:
         return 0
 
     try:
-        with closing(Entries()) as entries:
-            entries.add(Lister(settings, base, origin, warn).candidates(site))
+        with closing(Entries(lambda url: _is_unfit(site, url))) as entries:
+            entries.add(Lister(site, settings, base, origin, warn).candidates())
             if seo.sitemap.enabled:
                 warn_if_forbidden(robots, entries.locs(MAIN), base, warn)
                 _write_sitemaps(entries, settings, base, folder)
@@ -131,11 +125,37 @@ def _write_files(site: SiteStore, settings: Settings, folder: Path, warn: Warn) 
 def _write_sitemaps(entries: Entries, settings: Settings, base: str, folder: Path) -> None:
     wanted = settings.publication.seo.sitemap
     max_bytes = min(settings.max_sitemap_bytes, MAX_BYTES)
-    layout = Layout(hreflang=wanted.hreflang, images=wanted.images, gzip=wanted.gzip, max_bytes=max_bytes)
-    write_sitemap(entries.urls(MAIN), folder, base, layout)
+    prefixes = ("xhtml",) * bool(wanted.hreflang) + ("image",) * bool(wanted.images)
+    layout = Layout(prefixes, wanted.gzip, max_bytes=max_bytes)
+    write_sitemap(entries.urls(MAIN, base, by_section=wanted.sections), folder, base, layout)
     for host in entries.counts().keys() - {MAIN}:
-        origin = urls.origin(entries.last(host))  # https sorts after http
-        write_sitemap(entries.urls(host), folder / "hosts" / name_on_disk(host), origin, layout)
+        origin = urls.origin(entries.last(host))  # https sorts last
+        own = folder / "hosts" / name_on_disk(host)
+        write_sitemap(entries.urls(host, origin, by_section=wanted.sections), own, origin, layout)
+        _write_key(settings, own)
+
+
+def _write_key(settings: Settings, folder: Path) -> None:
+    if index_now := settings.publication.seo.index_now:
+        (folder / f"{index_now.key}.txt").write_text(index_now.key)
+
+
+def _is_unfit(site: SiteStore, url: str) -> bool:
+    return site.pages.count(url=url) > 0 or site.listings.count(url=url, reason=Reason.ROBOTS_TXT) > 0
+
+
+def _sitemap_lines(
+    site: SiteStore, robots: str, base: str, origin: str, *, is_replaced: bool
+) -> Iterator[str]:
+    """The sitemaps that the site's robots.txt names and ours does not stand in for, and then ours."""
+    ours = f"{base}/{SITEMAP}"
+    for url in Robots(robots, f"{origin}/{ROBOTS}", "*").sitemaps if robots else ():
+        addresses, file = Addresses(base, origin), site.sitemaps.get(url)
+        was_read = file and (file.had_entries or file.kind) and addresses.route(url) is not None
+        if not (is_replaced and (was_read or addresses.public(url) == ours)):
+            yield addresses.public(url)
+    if is_replaced:
+        yield ours
 
 
 class _Warnings:

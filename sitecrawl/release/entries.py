@@ -1,22 +1,26 @@
-"""Which URLs the sitemap lists: the rule for one page, public URLs, and the sorted list."""
+"""Which URLs the sitemap lists: the rule for one page, public URLs, and each page's claim to an entry."""
 
+import json
 import re
-import sqlite3
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import chain
+from typing import Any, NamedTuple
 
-from sitecrawl import urls
+from sitecrawl import outcomes, urls
 from sitecrawl.config.publication import DeclaredPage
 from sitecrawl.dates import read_date
 from sitecrawl.fetch.robots import is_noindex
+from sitecrawl.languages import is_valid_code
+from sitecrawl.outcomes import Reason
 from sitecrawl.release.settings import Settings
-from sitecrawl.release.sitemap_xml import Url
-from sitecrawl.store import Page, Range, SiteStore, batched
+from sitecrawl.store import Not, Page, Range, SiteStore
 from sitecrawl.store.plan import LINKS, LOCAL_FILE
-from sitecrawl.store.records import IN_THE_SITEMAP
+from sitecrawl.store.records import IN_THE_SITEMAP, lines
 
 MAIN = ""  # in place of a host: the site's own sitemap
+NEWS_AGE = timedelta(days=2)  # Google reads no older news
 MAX_IMAGES = 1000  # for one URL; Google's limit
 # Ranks, best first: the page at the loc itself, the same path on the www or http form of its origin,
 # a page that names the loc as canonical, and a page that a site file declares.
@@ -26,7 +30,6 @@ OTHER_ORIGIN = "canonical_other_origin"
 TOO_LONG = "url_too_long"
 
 _ABSOLUTE = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):(?://(?:[^/?#\\]*@)?([^/?#]*))?").match
-_LANGUAGE = re.compile(r"x-default|[a-z]{2,3}(?:-[a-z0-9]{2,8})*", re.IGNORECASE | re.ASCII).fullmatch
 _NEARLY_NOINDEX = re.compile(r"\bno[-_ ]?index\b|^\W*none\b", re.IGNORECASE).search
 _NOT_ENCODED = re.compile(r"\s|%(?![0-9A-Fa-f]{2})|(?<!//)\[").search
 
@@ -130,8 +133,9 @@ class Candidate(NamedTuple):
     rank: int
     page: str = ""
     lastmod: str = ""
-    images: str = ""  # one a line
-    links: Sequence[tuple[str, str, str]] = ()  # hreflang: loc, host and language
+    extras: str = ""  # as JSON: see `Url`
+    # hreflang: loc, host, language, and the crawled URL if it is the site's own sitemap that says so
+    links: Sequence[tuple[str, str, str, str]] = ()
 
 
 def is_published_by_the_site(page: Page) -> bool:
@@ -142,7 +146,8 @@ def is_published_by_the_site(page: Page) -> bool:
 class Lister:
     """Puts the declared and the crawled pages through the rule."""
 
-    def __init__(self, settings: Settings, base: str, origin: str, warn: Warn) -> None:
+    def __init__(self, site: SiteStore, settings: Settings, base: str, origin: str, warn: Warn) -> None:
+        self._site = site
         self._settings = settings
         self._wanted = settings.publication.seo.sitemap
         self._base = base
@@ -151,8 +156,10 @@ class Lister:
         self._warn = warn
         self._hides_private = settings.hides_private(origin)
         self._declared: dict[str, Decision] = {}  # by the route as a crawl would spell it
+        self._missing = {each.url for each in site.uncapped_listings(["url"], link_reason=outcomes.GONE)}
+        self._news_since = f"{datetime.fromtimestamp(settings.crawled_at, UTC) - NEWS_AGE:%Y-%m-%d}"
 
-    def candidates(self, site: SiteStore) -> Iterator[Candidate]:
+    def candidates(self) -> Iterator[Candidate]:
         for page in self._settings.publication.pages:
             decision = decide(self._base, page.route, page.head.canonical_url, page.head.meta.robots)
             self._warn_if_left_out(decision, page.route, page.head.canonical_url, self._base)
@@ -164,18 +171,36 @@ class Lister:
         # What the settings do not ask for is not read, so it stays empty and has no effect.
         optional = {
             "robots": self._settings.respect_noindex,
-            "changed_at": self._wanted.lastmod,
-            "sources": self._hides_private,
+            "sources": self._hides_private or self._wanted.listed_only,
+            "aliases": self._wanted.listed_only,
             "hreflang": self._wanted.hreflang and not self._hides_private,
-            "listed_alternates": self._wanted.hreflang,
+            "listed_alternates": self._wanted.hreflang is not False,
             "images": self._wanted.images and not self._hides_private,
-            "listed_images": self._wanted.images,
+            "listed_images": self._wanted.images is not False,
         }
-        columns = ["canonical", *(name for name, wanted in optional.items() if wanted)]
-        yield from filter(None, map(self._crawled, site.pages.scan(columns, state=IN_THE_SITEMAP)))
+        columns = [
+            "canonical",
+            "lastmod",
+            "changed_at",
+            "listed_extras",
+            *(name for name in optional if optional[name]),
+        ]
+        pages = chain(self._site.pages.scan(columns, state=IN_THE_SITEMAP), self._unchecked(optional))
+        yield from filter(None, map(self._crawled, pages))
+
+    def _unchecked(self, optional: Mapping[str, object]) -> Iterator[Page]:
+        """The listed URLs that max_pages has so far left unchecked, as their sitemap describes them."""
+        for batch in self._site.listings.batches(reason=Reason.CAP, sitemap=Not("")):
+            answers = self._site.pages.get_many((listing.url for listing in batch), ["answer"])
+            for listing in batch:
+                if listing.url not in answers or not answers[listing.url].answer:
+                    said = {name: value for name, value in listing.said.items() if optional.get(name, True)}
+                    yield Page(listing.url, lastmod=listing.lastmod, sources=[listing.sitemap], **said)
 
     def _crawled(self, page: Page) -> Candidate | None:
         if self._hides_private and (page.canonical or not is_published_by_the_site(page)):
+            return None
+        if self._wanted.listed_only and not self._is_listed(page):
             return None
         host, base, route = self._place(page.url)
         canonical = page.canonical and self._addresses.public(page.canonical)
@@ -188,17 +213,38 @@ class Lister:
         if not decision.loc:
             return None
         rank = ITSELF if urls.origin(page.url) == self._origin else SAME_PATH
-        images = page.listed_images.splitlines() + page.images
-        hreflang = [line.split(" ", 1) for line in page.listed_alternates.splitlines()] or page.hreflang
+        is_dated = (
+            page.listed_extras.get("is_dated") if self._wanted.lastmod is None else self._wanted.lastmod
+        )
+        date, extras = is_dated and (page.changed_at or page.lastmod), self._extras(page)
         return Candidate(
             host,
             decision.loc,
             rank if decision.loc == base + route else BY_CANONICAL,
             page.url,
-            page.changed_at and (read_date(page.changed_at)[0] or ""),
-            "\n".join(self._images(images)) if images else "",
-            list(self._links(hreflang)) if hreflang else (),
+            (date and read_date(date)[0]) or "",
+            json.dumps(extras) if extras else "",
+            list(self._links(page)),
         )
+
+    def _is_listed(self, page: Page) -> bool:
+        """A listed URL that is only an alias stands for the page that it leads to."""
+        aliases = self._site.pages.scan(["sources"], url=page.aliases[:100]) if page.aliases else ()
+        return any(map(is_published_by_the_site, chain([page], aliases)))
+
+    def _extras(self, page: Page) -> dict[str, Any]:
+        said, wanted = page.listed_extras, self._wanted
+        extras: dict[str, Any] = {
+            name: said[name]
+            for name in ("changefreq", "priority")
+            if name in said and getattr(wanted, name) is not False
+        }
+        if (page.listed_images or page.images) and (images := self._images(page)):
+            extras["images"] = images
+        if "videos" in said and wanted.video is not False:
+            extras["videos"] = list(map(self._with_public_urls, said["videos"]))
+        is_news = "news" in said and str(said["news"].get("publication_date")) >= self._news_since
+        return extras | {"news": said["news"]} if is_news and wanted.news is not False else extras
 
     def _place(self, url: str) -> tuple[str, str, str]:
         """Whose sitemap a crawled URL belongs in, that sitemap's base, and the route."""
@@ -213,16 +259,37 @@ class Lister:
         route = self._addresses.route_of_public(public) if self._declared and host == MAIN else None
         return None if route is None else self._declared.get(route or "/")
 
-    def _images(self, images: Iterable[str]) -> list[str]:
-        public = dict.fromkeys(map(self._addresses.public, filter(None, map(urls.normal_or_empty, images))))
-        return [url for url in public if len(url) <= urls.MAX_URL_LENGTH][:MAX_IMAGES]
+    def _images(self, page: Page) -> list[dict[str, Any]]:
+        described = {str(image.get("loc")): image for image in page.listed_extras.get("images", ())}
+        images: dict[str, dict[str, Any]] = {}
+        for written in (*lines(page.listed_images), *page.images):
+            url = urls.normal_or_empty(written)
+            if (
+                url
+                and url not in self._missing
+                and len(loc := self._addresses.public(url)) <= urls.MAX_URL_LENGTH
+            ):
+                images.setdefault(loc, described.get(written, {}) | {"loc": loc})
+        return list(images.values())[:MAX_IMAGES]
 
-    def _links(self, hreflang: Iterable[list[str]]) -> Iterator[tuple[str, str, str]]:
-        for language, written in hreflang:
-            if _LANGUAGE(language) and (url := urls.normal_or_empty(written)):
+    def _with_public_urls(self, video: dict[str, Any]) -> dict[str, Any]:
+        locs = {
+            name: urls.normal_or_empty(str(value)) for name, value in video.items() if name.endswith("_loc")
+        }
+        return video | {name: self._addresses.public(url) for name, url in locs.items() if url}
+
+    def _links(self, page: Page) -> Iterator[tuple[str, str, str, str]]:
+        listed = [line.rsplit(" ", 1) for line in lines(page.listed_alternates)]
+        for language, written in listed or page.hreflang:
+            if is_valid_code(language) and (url := urls.normal_or_empty(written)):
                 host, base, route = self._place(url)
                 declared = self._declared_for(host, base + route)
-                yield declared.loc if declared else base + route, host, language
+                yield (
+                    declared.loc if declared else base + route,
+                    host,
+                    language,
+                    url if listed and not declared else "",
+                )
 
     def _warn_of_mistakes(self, page: DeclaredPage, loc: str) -> None:
         """Declared values enter as written, even where the owner probably meant something else."""
@@ -242,65 +309,3 @@ class Lister:
         else:
             return
         self._warn(decision.left_out, page, f"{page} is left out of the sitemap: {cause}")
-
-
-# The sorted entries
-
-_SCHEMA = """
-CREATE TABLE entries (host, loc, rank, page, lastmod, images, PRIMARY KEY (host, loc)) WITHOUT ROWID;
-CREATE TABLE links (page, loc, host, language, PRIMARY KEY (page, loc, host, language)) WITHOUT ROWID;
-"""
-_ADD = """
-INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (host, loc) DO UPDATE
-SET rank = excluded.rank, page = excluded.page, lastmod = excluded.lastmod, images = excluded.images
-WHERE (excluded.rank, excluded.page) < (rank, page)
-"""
-_RECIPROCAL = """
-SELECT link.language, link.loc FROM links link JOIN entries other USING (host, loc)
-WHERE link.page = ? AND EXISTS (SELECT 1 FROM links back WHERE back.page = other.page AND back.loc = ?)
-ORDER BY 1, 2
-"""
-
-
-class Entries:
-    """Sorts candidates and keeps the best for each loc, in a temporary database to keep memory flat."""
-
-    def __init__(self) -> None:
-        self._db = sqlite3.connect("")  # on disk, and gone when closed or killed
-        self._db.executescript(_SCHEMA)
-        self._has_links = False
-
-    def add(self, candidates: Iterable[Candidate]) -> None:
-        for batch in batched(candidates):
-            self._db.executemany(_ADD, [candidate[:-1] for candidate in batch])
-            links = [(candidate.page, *link) for candidate in batch for link in candidate.links]
-            self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", links)
-            self._has_links |= bool(links)
-
-    def counts(self) -> dict[str, int]:
-        """The number of entries for each host."""
-        return dict(self._db.execute("SELECT host, count(*) FROM entries GROUP BY host"))
-
-    def last(self, host: str) -> str:
-        return str(self._db.execute("SELECT max(loc) FROM entries WHERE host = ?", [host]).fetchone()[0])
-
-    def locs(self, host: str) -> Iterator[str]:
-        query = "SELECT loc FROM entries WHERE host = ? ORDER BY loc"
-        return (loc for (loc,) in self._db.execute(query, [host]))
-
-    def urls(self, host: str) -> Iterator[Url]:
-        query = "SELECT loc, page, lastmod, images FROM entries WHERE host = ? ORDER BY loc"
-        for loc, page, lastmod, images in self._db.execute(query, [host]):
-            yield Url(loc, lastmod, self._alternates(page, loc) if self._has_links else (), images.split())
-
-    def pages(self) -> Iterator[tuple[str, str, str]]:
-        """Each entry's host and loc, and the page that it stands for."""
-        return self._db.execute("SELECT host, loc, page FROM entries ORDER BY host, loc")
-
-    def close(self) -> None:
-        self._db.close()
-
-    def _alternates(self, page: str, loc: str) -> list[tuple[str, str]]:
-        """The hreflang links to listed pages that link back. A page that only names itself gets none."""
-        links = self._db.execute(_RECIPROCAL, [page, loc]).fetchall()
-        return links if any(target != loc for _, target in links) else []

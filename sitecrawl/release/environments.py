@@ -1,18 +1,20 @@
 """Makes stored releases active in environments. Nothing is rebuilt. The caller holds the site's lock."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, ReleaseError
-from sitecrawl.release import folder
+from sitecrawl.release import folder, guard
 from sitecrawl.release.archive import Archive, Environment, Provenance, Release
-from sitecrawl.release.robots_txt import ROBOTS, blocked_agents
 from sitecrawl.store import SiteStore
 
 logger = logging.getLogger(__name__)
+
+
+ROLLED_BACK = "rolled back"  # a note, as "rolled back ENV": the releases that no crawl is to activate again
+DECLARE = "declare the public rules in spec.seo.robots.groups"
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Prepared:
 
     release: str
     warnings: list[tuple[str, str, str]]  # code, URL or route, and message
+    is_staging: bool = False  # it is for another host than the one that was crawled
+    is_crawled: bool = False  # a crawl made it, and not a build
 
 
 @dataclass(frozen=True)
@@ -31,20 +35,30 @@ class Published:
     files: list[Path]  # the exported files, without the parts of a sitemap
     warnings: list[tuple[str, str, str]]  # those of the prepared release
     held: bool = False
+    refusal: str = ""  # why the guard held it back, and what to do about that
 
 
 def activate(
     site: SiteStore, options: Options, prepared: Prepared, *, hold: bool = False, export: bool = True
 ) -> Published:
-    """Switch the environment to a prepared release. With `hold`, drop that and keep the active one."""
+    """Switch the environment to a prepared release. If it is held back, it is dropped."""
     archive, env = Archive(site), options.env
-    changed = not hold and archive.activate(env, prepared.release)
+    release, current = archive.get(prepared.release), _current(archive, env)
+    refusal = ""
+    if not (current and current.id == release.id):
+        if not options.allow_mass_removal and (cause := guard.loss(archive, release, current)):
+            refusal = f"{cause}; if the site has really changed so, allow_mass_removal accepts that"
+        elif (current or prepared.is_staging) and (cause := guard.ban(archive, release, current)):
+            refusal = f"{cause}; {DECLARE}"
+        hold |= prepared.is_crawled and release.id in site.note(f"{ROLLED_BACK} {env}", [])
+    hold, refusal = hold or bool(refusal), refusal and f"the new release is held back, as {refusal}"
+    changed = not hold and _switch(archive, env, release)
     archive.prune()
     if not archive.history(env):
-        return Published("", changed, 0, [], prepared.warnings, hold)
+        return Published("", changed, 0, [], prepared.warnings, hold, refusal)
     active = archive.active(env)
     files = folder.export(site, options.site_folder, env) if export else []
-    return Published(active.id, changed, active.urls, files, prepared.warnings, hold)
+    return Published(active.id, changed, active.urls, files, prepared.warnings, hold, refusal)
 
 
 def promote(site: SiteStore, source: str, target: str, *, force: bool = False) -> bool:
@@ -54,22 +68,18 @@ def promote(site: SiteStore, source: str, target: str, *, force: bool = False) -
     archive.verify(release)
     history = archive.history(target)
     if history[-1:] != [release.id]:
-        provenance = archive.provenance.get(release.id) or Provenance(release.id)
         if not force:
-            current = archive.releases.get(history[-1]) if history else None
-            _refuse_if_incomplete(release, current, target)
-            if not provenance.declared_robots:
-                _refuse_if_forbidding(archive, release, current, target)
-        _warn_of_findings(site, provenance)
+            _refuse_if_worse(archive, release, target)
+        _warn_of_findings(site, archive.provenance.get(release.id) or Provenance(release.id))
     if not history:
         known = ", ".join(each.name for each in archive.environments.scan())
         logger.warning("%s is a new environment; until now %s had: %s", target, site.name, known)
-    changed = archive.activate(target, release.id)
+    changed = _switch(archive, target, release)
     archive.prune()
     return changed
 
 
-def rollback(site: SiteStore, env: str, to: str = "") -> bool:
+def rollback(site: SiteStore, env: str, to: str = "", *, force: bool = False) -> bool:
     """Return an environment to its previous release, or to a named one. False if it was there."""
     archive = Archive(site)
     history = archive.history(env)
@@ -77,40 +87,40 @@ def rollback(site: SiteStore, env: str, to: str = "") -> bool:
         raise ReleaseError(f"{site.name} has no earlier release in {env}: see sitecrawl releases")
     release = archive.get(to or history[-2])
     archive.verify(release)
+    if release.id == history[-1]:
+        return False
+    if release.id not in history and not force:  # one that was active here has passed the guard
+        _refuse_if_worse(archive, release, env)
+    note = f"{ROLLED_BACK} {env}"
+    site.set_note(note, sorted({*site.note(note, []), history[-1]} - {release.id}))
     if to:
         return archive.activate(env, release.id)
     archive.environments.put([Environment(env, history[:-1])])
     return True
 
 
-def _refuse_if_incomplete(release: Release, current: Release | None, target: str) -> None:
+def _current(archive: Archive, env: str) -> Release | None:
+    history = archive.history(env)
+    return archive.releases.get(history[-1]) if history else None
+
+
+def _switch(archive: Archive, env: str, release: Release) -> bool:
+    if changed := archive.activate(env, release.id):
+        archive.site.notes.delete(name=f"{ROLLED_BACK} {env}")
+    return changed
+
+
+def _refuse_if_worse(archive: Archive, release: Release, env: str) -> None:
+    current = _current(archive, env)
     if release.unfetched:
-        raise ReleaseError(
-            f"release {release.id} is incomplete: {release.unfetched:,} of the listed pages failed or "
-            "were never fetched; crawl again, or promote it with --force"
-        )
-    if release.is_empty and current and current.urls:
-        raise ReleaseError(f"release {release.id} is empty and that of {target} is not: it needs --force")
-
-
-def _refuse_if_forbidding(archive: Archive, release: Release, current: Release | None, target: str) -> None:
-    """A staging site's "Disallow: /" would take the public site out of search engines."""
-    agents = _blocked_agents(archive, release)
-    if agents and current:
-        with suppress(ReleaseError):  # a damaged release can still be replaced
-            agents -= _blocked_agents(archive, current)
-    if agents:
-        raise ReleaseError(
-            f"the robots.txt of release {release.id} has the crawled site's Disallow: / (for User-agent: "
-            f"{min(agents)}), which would shut search engines out of {target}; declare the public rules in "
-            "spec.seo.robots.groups, or promote it with --force"
-        )
-
-
-def _blocked_agents(archive: Archive, release: Release) -> set[str]:
-    return (
-        blocked_agents(b"".join(archive.read(release, ROBOTS)).decode()) if ROBOTS in release.files else set()
-    )
+        cause = f"{release.unfetched:,} of its pages and sitemaps failed or were never fetched; crawl again"
+    elif cause := guard.loss(archive, release, current):
+        cause += "; check the site"
+    elif cause := guard.ban(archive, release, current):
+        cause += f"; {DECLARE}"
+    else:
+        return
+    raise ReleaseError(f"release {release.id} is not fit for {env}, as {cause}, or give --force")
 
 
 def _warn_of_findings(site: SiteStore, provenance: Provenance) -> None:

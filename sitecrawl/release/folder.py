@@ -36,9 +36,9 @@ def export(site: SiteStore, folder: Path, env: str) -> list[Path]:
     with as_release_error(f"cannot export to {folder / env}"):
         folder.mkdir(parents=True, exist_ok=True)
         with _locked(folder):
-            note_store(folder, site.store)
             release = archive.active(env)
             _update(archive, release, (folder / env).resolve(), folder / f"{env}.manifest")
+            note_store(folder, site.store)
     return [folder / env / name for name in TOP_FILES if name in release.files]
 
 

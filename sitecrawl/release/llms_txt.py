@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import groupby, pairwise
@@ -13,7 +14,8 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from sitecrawl import urls
-from sitecrawl.release.entries import MAIN, Addresses, Entries
+from sitecrawl.release.entries import MAIN, Addresses
+from sitecrawl.release.sorting import Entries
 from sitecrawl.store import Page, SiteStore, State, batched
 
 MAX_SECTION_DEPTH = 8
@@ -124,15 +126,17 @@ def _home(outline: Outline) -> Item:
 
 
 def _head(home: Item, base: str) -> str:
-    heading = f"# {home.title or escape(urls.host(base))}\n"
-    return f"{heading}\n{block_quote(home.description)}\n" if home.description else heading
+    """The summary is optional, but the reference parser fails without one."""
+    host = escape(urls.host(base))
+    return f"# {home.title or host}\n\n{block_quote(home.description or f'The pages of {host}.')}\n"
 
 
 def _links(outline: Outline, home: Item) -> Iterator[str]:
+    headings: Counter[str] = Counter()
     for section, items in groupby(outline.items(), itemgetter(0)):
         for number, (_, item) in enumerate(items):
             if not number:
-                yield f"\n## {_heading(section, item, home)}\n\n"
+                yield f"\n## {_unique(_heading(section, item, home), headings)}\n\n"
             notes = f": {item.description}" if item.description else ""
             yield f"- [{_title(item)}]({_link_target(item.loc)}){notes}\n"
 
@@ -145,6 +149,12 @@ def _heading(section: str, first: Item, home: Item) -> str:
         heading = parts["own"]
     # In llms.txt, a section named "Optional" is one that readers may skip.
     return f"{heading} pages" if heading.lower() == "optional" else heading
+
+
+def _unique(heading: str, earlier: Counter[str]) -> str:
+    """Parsers keep sections by their headings, so a repeated one would lose the first's links."""
+    earlier[heading] += 1
+    return _unique(f"{heading} ({earlier[heading]})", earlier) if earlier[heading] > 1 else heading
 
 
 def _title(item: Item) -> str:
@@ -177,18 +187,26 @@ def redact_llms(folder: Path, is_dropped: Callable[[str], bool], *, keep_text: b
     links, full = folder / LLMS, folder / LLMS_FULL
     if not links.exists():
         return
+
+    def is_link_dropped(target: str) -> bool:
+        return is_dropped(target) or is_dropped(target.replace("%28", "(").replace("%29", ")"))
+
+    headings: Counter[str] = Counter()
     head, *sections = links.read_text("utf-8").split("\n## ")
     parts = []
     for number, section in enumerate(sections):
         heading, _, *lines = section.removesuffix("\n").split("\n")
         found = [(line, re.sub(r"\\(.)", r"\1", _LINK_LINE.findall(line)[0])) for line in lines]
-        kept = [line if keep_text else _bare_link(loc) for line, loc in found if not is_dropped(loc)]
-        if not keep_text or is_dropped(found[0][1]):
+        kept = [line if keep_text else _bare_link(loc) for line, loc in found if not is_link_dropped(loc)]
+        if not keep_text or is_link_dropped(found[0][1]):
             shared_path = commonpath([_path_of(loc) for _, loc in found])
             heading = TOP_SECTION if heading == TOP_SECTION else _name(shared_path)
             head = head if number else _head(NO_ITEM, found[0][1])
         if kept:
-            parts.append(f"\n## {heading or TOP_SECTION}\n\n" + "".join(f"{line}\n" for line in kept))
+            parts.append(
+                f"\n## {_unique(heading or TOP_SECTION, headings)}\n\n"
+                + "".join(f"{line}\n" for line in kept)
+            )
     links.write_text("".join([head, *parts]), "utf-8", newline="\n")
     if not keep_text:
         full.unlink(missing_ok=True)
@@ -228,7 +246,6 @@ _REFERENCE = r"&(?=#?\w++;)"
 _MARKUP = re.compile(rf"[\\`*<~]|(?<![^\W_])_|_(?![^\W_])|{_REFERENCE}|#$")
 _BLOCK_START = re.compile(r"^(\d++(?=[.)](?: |$))|(?=[#>+-]))")
 _NOT_IN_A_URL = re.compile(r"[\s<>\\]")
-_ENDS_A_TARGET = re.compile(rf"[()]|{_REFERENCE}")
 _FENCE = re.compile(r"^ {0,3}(`{3,}+(?![^\n]*`)|~{3,}+)([^\n]*)", re.MULTILINE)
 
 
@@ -252,7 +269,8 @@ def _encode_url(url: str) -> str:
 
 
 def _link_target(url: str) -> str:
-    return _ENDS_A_TARGET.sub(r"\\\g<0>", _encode_url(url))
+    """Simple readers end it at the first ")", even after a backslash."""
+    return re.sub(_REFERENCE, r"\\&", _encode_url(url)).replace("(", "%28").replace(")", "%29")
 
 
 def _with_code_closed(document: str) -> str:

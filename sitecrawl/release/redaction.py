@@ -136,6 +136,6 @@ def _redact_sitemap(path: Path, is_dropped: IsDropped) -> bool:
 def _withdraw_mentions(folder: Path, *, with_llms: bool) -> None:
     """The sitemap is gone, so robots.txt must not name it."""
     if (robots := folder / ROBOTS).exists():
-        robots.write_bytes(re.sub(rb"\nSitemap: [^\n]*\n\Z", b"", robots.read_bytes()))
+        robots.write_bytes(re.sub(rb"(?:(?<=\n)\n)?Sitemap: [^\n]*\n\Z", b"", robots.read_bytes()))
     for name in (LLMS, LLMS_FULL) if with_llms else ():
         (folder / name).unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """The generated robots.txt, and the check that it lets search engines fetch what the sitemap lists."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sitecrawl.config.publication import RobotsGroup
 from sitecrawl.fetch.robots import Robots
@@ -12,13 +12,31 @@ ALLOW_ALL = "User-agent: *\nAllow: /"
 SEARCH_ENGINES = ("googlebot", "bingbot")
 
 _AGENT = re.compile(r"^[ \t]*user[-_ ]?agent\b", re.IGNORECASE | re.MULTILINE)
+_LINE = re.compile(r"\s*+([A-Za-z][\w -]*+):\s*+([^\s#]*)")
 _SITEMAP = re.compile(r"\s*+(?:#[#\s]*+)?site[- ]?maps?(?:\s*+[:：]|\s++(?:https?:|/))", re.IGNORECASE)
 
 
-def render_robots(groups: Sequence[RobotsGroup], crawled: str, sitemap_url: str) -> str:
+def render_robots(groups: Sequence[RobotsGroup], crawled: str, sitemaps: Sequence[str]) -> str:
     """The declared groups, else the crawled site's own rules, else a file that allows all."""
-    rules = "\n\n".join(map(_group, groups)) or _own_rules(crawled) or ALLOW_ALL
-    return f"{rules}\n\nSitemap: {sitemap_url}\n" if sitemap_url else f"{rules}\n"
+    crawled = "" if _is_a_page(crawled) else crawled
+    lines = [
+        line.rstrip()
+        for line in re.split(r"\r\n?|\n", crawled.replace("\ufeff", ""))
+        if not _SITEMAP.match(line)
+    ]
+    if groups:
+        others = list(_not_ours(lines))
+        for_all = next((group for group in groups if "*" in group.user_agents), None)
+        blocks = [
+            [] if for_all else others,
+            *([_group(each), *others * (each is for_all)] for each in groups),
+        ]
+        rules = "\n\n".join("\n".join(block) for block in blocks if block)
+    elif _AGENT.search(crawled):
+        rules = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+    else:
+        rules = "\n".join([ALLOW_ALL, *_not_ours(lines)])
+    return f"{rules}\n" + "\n" * bool(sitemaps) + "".join(f"Sitemap: {url}\n" for url in sitemaps)
 
 
 def warn_if_forbidden(text: str, locs: Iterable[str], base: str, warn: Warn) -> None:
@@ -53,7 +71,17 @@ def _group(group: RobotsGroup) -> str:
     return "\n".join(line.rstrip() for line in lines + (rules or ["Allow: /"]))
 
 
-def _own_rules(crawled: str) -> str:
-    lines = re.split(r"\r\n?|\n", crawled.replace("\ufeff", ""))
-    text = "\n".join(line.rstrip() for line in lines if not _SITEMAP.match(line))
-    return re.sub(r"\n{3,}", "\n\n", text).strip() if _AGENT.search(text) else ""
+def _is_a_page(text: str) -> bool:
+    return text.lstrip().startswith("<") and not _AGENT.search(text)
+
+
+def _not_ours(lines: Iterable[str]) -> Iterator[str]:
+    """The lines for all crawlers that are no rules, such as Content-Signal."""
+    agents, has_rules = ["*"], True
+    for found in filter(None, map(_LINE.match, lines)):
+        if _AGENT.match(found[0]):
+            agents, has_rules = [*([] if has_rules else agents), found[2]], False
+            continue
+        has_rules = True
+        if "*" in agents and found[1].lower() not in ("allow", "disallow", "crawl-delay"):
+            yield found.string.strip()

@@ -1,5 +1,6 @@
 """The saved settings. With the stored pages, they determine every byte of a release."""
 
+import time
 import zlib
 from dataclasses import dataclass, field, fields, replace
 from typing import ClassVar
@@ -29,19 +30,24 @@ class Settings:
     start_origin: str = ""  # stands in for the crawled origin while no page is stored
     respect_noindex: bool = True
     max_sitemap_bytes: int = OPTIONS["max_sitemap_bytes"].default
-    unfetched: int = 0  # listed pages that no crawl has had an answer from
+    unfetched: int = 0  # pages and sitemaps that no crawl has had an answer from
+    crawled_at: float = 0.0  # by which the age of news is judged, so that a later build has the same bytes
     is_private: bool = False  # whether the site was private when these were saved
 
     @property
     def base(self) -> str:
         return self.given_base or self.publication.seo.public_base_url or ""
 
+    def is_staging(self, crawled_origin: str) -> bool:
+        """Whether the release is for another host than the one that was crawled."""
+        crawled = [urls.host(origin) for origin in (crawled_origin, self.start_origin) if origin]
+        return bool(self.base) and set(urls.twins(urls.host(urls.normalize(self.base)))).isdisjoint(crawled)
+
     def hides_private(self, crawled_origin: str) -> bool:
         """Whether the release must keep to what the site publishes itself. Staging is meant to go public."""
-        if not self.is_private or self.publication.seo.include_private:
-            return False
-        crawled = [urls.host(origin) for origin in (crawled_origin, self.start_origin) if origin]
-        return not self.base or not set(urls.twins(urls.host(urls.normalize(self.base)))).isdisjoint(crawled)
+        return self.is_private and not (
+            self.publication.seo.include_private or self.is_staging(crawled_origin)
+        )
 
     def for_crawl(self, options: Options, unfetched: int) -> "Settings":
         """A crawl replaces every setting, but keeps an earlier site file's declarations if it has none."""
@@ -56,6 +62,7 @@ class Settings:
             options.respect_noindex,
             options.max_sitemap_bytes,
             unfetched,
+            time.time(),
             self.is_private,
         )
 

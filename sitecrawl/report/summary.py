@@ -40,7 +40,7 @@ def _results(report: dict[str, Any]) -> Iterator[Row]:
     yield from (("problem", error) for error in errors[:SHOWN_ERRORS])
     if len(errors) > SHOWN_ERRORS:
         yield "", "and more, in the report"
-    yield from (("waiting", line) for line in report["waiting"])
+    yield from (("waiting", line) for line in report["waiting"] if line not in errors)
     yield from (("hint", line) for line in report["hints"])
     carried = report["carriedOver"].items()
     yield "as before", clip(", ".join(f"{name}={option_text(value)}" for name, value in carried), 500)
@@ -54,7 +54,7 @@ def _outputs(report: dict[str, Any], options: Options) -> Iterator[Row]:
         if (sitemap := options.site_folder / options.env / "sitemap.xml").exists():
             as_before = "" if release["changed"] else ", as before"
             yield "sitemap", f"{sitemap} ({counted(release['urls'], 'URL')}{as_before})"
-        if release.get("held"):
+        if release.get("held") and not release.get("refused"):
             command = _build_command(options)
             yield "held", f"{options.env} keeps its release; to release all the same: {command}"
     yield "report", str(options.site_folder / "report.html")

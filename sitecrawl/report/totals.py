@@ -115,12 +115,13 @@ def build_report(
         code = Exit.FINDINGS if failing(findings, [*options.fail_on, *options.hold_on]) else Exit.OK
 
     ingested, tried = totals["totalIngested"], totals["totalIngested"] + totals["totalFailed"]
+    capped = f"; max_pages left {reasons[Reason.CAP]} more unchecked" if Reason.CAP in reasons else ""
     changes = count_changes(site, run) if run.settled else {}
     return bare_report(options, "", started_at) | {
         "success": code == Exit.OK,
         "sitemapUrl": plan.start or options.url,
         **totals,
-        "message": f"Ingested {ingested} of {tried} {'' if plan.follows_links else 'sitemap '}URLs.",
+        "message": f"Ingested {ingested} of {tried} {'' if plan.follows_links else 'sitemap '}URLs{capped}.",
         "errors": list(islice(chain(faults, gone), MAX_ERRORS)) or None,
         "complete": plan.exhaustive
         and not (ending.interrupted or failed)
@@ -212,27 +213,22 @@ def count_changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
 
 def describe_release(published: Published, env: str) -> dict[str, Any]:
     facts = {"id": published.release, "env": env, "changed": published.changed, "urls": published.urls}
-    return facts | {"held": True} if published.held else facts
+    flags = {"held": published.held, "refused": bool(published.refusal)}
+    return facts | {name: True for name, is_set in flags.items() if is_set}
 
 
-def never_fetched(site: SiteStore, plan: Plan) -> int:
-    """Count the listed pages that a release lacks because no run has had an answer from them."""
-    unanswered = [
-        Reason.NONE,
-        Reason.CAP,
-        *(reason for reason in outcomes.FAILED if reason != Reason.URL_TOO_LONG),
-    ]
+def never_fetched(site: SiteStore, run: RunRecord, plan: Plan) -> int:
+    """Count the pages and sitemaps that a release lacks because no run has had an answer from them."""
     count = sum(
-        site.listings.count(reason=unanswered, is_final=False, **found) for found in _ways_found(plan)
+        file.has_failed and not (file.had_entries and run.since) for file in site.sitemaps_of(run.number)
     )
-    if count:  # subtract from the side of the pages, which are few where `max_pages` left a million listings
-        for batch in batched(page.url for page in site.pages.scan(["url"], answer=Not(""))):
-            listings = site.listings.get_many(
-                batch, ["sitemap", "linked_from", "reason", "is_final"]
-            ).values()
-            count -= sum(
-                bool(each.found_in) and each.reason in unanswered and not each.is_final for each in listings
-            )
+    failed = [reason for reason in outcomes.FAILED if reason is not Reason.URL_TOO_LONG]
+    lacking = site.uncapped_listings(["sitemap", "linked_from"], reason=failed, is_final=False)
+    # A listed URL beyond the cap is released unchecked, but a linked one is not.
+    capped = site.listings.scan(["url"], reason=Reason.CAP, **DISCOVERED[1]) if plan.follows_links else ()
+    for batch in batched(chain((each for each in lacking if each.found_in), capped)):
+        pages = site.pages.get_many((listing.url for listing in batch), ["answer"])
+        count += len(batch) - sum(bool(page.answer) for page in pages.values())
     return count
 
 

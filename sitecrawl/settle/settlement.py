@@ -21,14 +21,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from sitecrawl import urls
+from sitecrawl import evidence, urls
 from sitecrawl.config import Options
 from sitecrawl.evidence import Doubt
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.links import SOURCE_NAME, built_by_sphinx, link_target
 from sitecrawl.outcomes import CONFIRMED, Reason
-from sitecrawl.settle import guard
 from sitecrawl.settle.identity import Identities, Verdict, judge_alone, shares_content
+from sitecrawl.settle.notices import overwritten
 from sitecrawl.settle.standings import ANSWERED, Case, Standings, cases
 from sitecrawl.store import Answer, Listing, Page, RunRecord, SiteStore, State, batched
 from sitecrawl.store.plan import Plan
@@ -49,9 +49,9 @@ class Settlement:
     def apply(self) -> int:
         """Settle the site, and return how many pages the guard held back. Safe to repeat."""
         site, related = self._site, self._related
-        groups = [] if self._options.allow_mass_removal else list(guard.overwritten(site))
+        groups = [] if self._options.allow_mass_removal else list(overwritten(site))
         notices = {url: opening for group in groups for url, opening in group.items()}
-        doubts = self._doubts([url for group in groups if len(group) >= guard.FEW_PAGES for url in group])
+        doubts = self._doubts([url for group in groups if len(group) >= evidence.FEW_PAGES for url in group])
         waiting = {url for url, doubt in doubts.items() if not doubt.has_lasted}
         if waiting:  # the run has followed the notice's links, and not those of the pages
             self._plan.links_complete = False
@@ -72,7 +72,7 @@ class Settlement:
         }
         lost |= {url for url, case in related.items() if _is_lost(case, identities.verdicts[url])} - unproven
         held = lost | notices.keys()
-        is_mass = guard.is_too_many(len(held), established) or self._is_most_of_a_capped_run(held, checked)
+        is_mass = evidence.is_too_many(len(held), established) or self._is_most_of_a_capped_run(held, checked)
         if self._options.allow_mass_removal or not is_mass:
             held, notices = set(), {url: notices[url] for url in waiting}
         held |= self._doubtful_winners(held, identities)
@@ -145,7 +145,7 @@ class Settlement:
         if not self._options.max_pages:
             return False
         answered = sum(map(_was_checked, self._site.listings.get_many(held, ["reason"]).values()))
-        return guard.is_most(answered, checked)
+        return evidence.is_most(answered, checked)
 
     def _doubtful_winners(self, held: set[str], identities: Identities) -> set[str]:
         """When pages collapse into one, as into a maintenance notice, that one's new text is as doubtful."""

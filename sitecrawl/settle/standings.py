@@ -27,7 +27,17 @@ from sitecrawl.store.plan import Plan
 from sitecrawl.store.records import IN_THE_SITEMAP, PAGE_CONTENT, PAGE_SETTLED, PAGE_STATUS, version_key
 from sitecrawl.store.site import KEPT_RUNS
 
-LISTING_FACTS = ["handling", "sitemap", "linked_from", "ages_out", "reason", "alternates", "images"]
+LISTING_FACTS = [
+    "handling",
+    "sitemap",
+    "linked_from",
+    "ages_out",
+    "reason",
+    "lastmod",
+    "alternates",
+    "images",
+    "extras",
+]
 ANSWERED = {*outcomes.INGESTED, Reason.DUPLICATE}
 MAX_ALIASES = 5000  # named in their winner's record; each of the others still names its winner
 VERSIONED = [each.name for each in fields(Version) if each.name in PAGE_CONTENT]
@@ -62,10 +72,9 @@ class Case:
         if self.now is not page or not listing or listing.reason not in CONFIRMED:
             return False
         was_related = page.aliases or page.canonical or page.canonical_fault or len(page.canonicals) > 1
-        is_found_as_before = (listing.found_in, listing.alternates, listing.images) == (
-            page.found_in,
-            page.listed_alternates,
-            page.listed_images,
+        said = listing.said.items()
+        is_found_as_before = listing.found_in == page.found_in and all(
+            getattr(page, name) == each for name, each in said
         )
         return (
             (page.state, page.answer) == (State.LIVE, Answer.PAGE)
@@ -91,9 +100,7 @@ def cases(
             now, listing = drafts.get(page.url, page), listings.get(page.url)
             sources = plan.still_listed_by(page.sources)
             if listing and listing.found_in:
-                source = plan.source_of(listing)
-                superseded = {plan.feed_source, plan.link_source} if listing.sitemap else set()
-                sources = sorted({*sources} - superseded | {source})
+                sources = _with_source(sources, page, listing, plan)
             if is_excluded := scope.excludes(page.url):
                 sources = [source for source in sources if not plan.owns(source)]
             is_foreign = bool(sources) and not any(map(plan.owns, sources))
@@ -109,6 +116,16 @@ def cases(
                 now = replace(now, sources=sources)
             has_draft, is_established = page.url in drafts, page.is_established(run)
             yield Case(page, now, listing, has_draft, is_established, is_excluded and not sources, is_foreign)
+
+
+def _with_source(sources: list[str], page: Page, listing: Listing, plan: Plan) -> list[str]:
+    source = plan.source_of(listing)
+    if not plan.reads_own_release:
+        superseded = {plan.feed_source, plan.link_source} if listing.sitemap else set()
+        return sorted({*sources} - superseded | {source})
+    # That our own sitemap lists a page is no reason to keep it, or one that is unlinked would never go.
+    is_echo = source != plan.link_source and plan.follows_links and page.change
+    return sources if is_echo else sorted({*sources, source})
 
 
 class Standings:
@@ -184,11 +201,9 @@ class Standings:
         values["sources"] = case.now.sources if listing or verdict.state != State.OUT else []
         values["aliases"] = verdict.aliases[:MAX_ALIASES]
         if listing and listing.found_in:
-            values |= {
-                "found_in": listing.found_in,
-                "listed_alternates": listing.alternates,
-                "listed_images": listing.images,
-            }
+            values["found_in"] = listing.found_in
+        if listing and self._hears_the_site(case, listing):
+            values |= listing.said
         is_led_to_by_others = verdict.aliases and not case.now.sources and self._foreign >= {*verdict.aliases}
         is_left_alone = is_live and (case.is_foreign or is_led_to_by_others) and case.now.run != number
         if (is_live or stored.stale) and not is_left_alone:
@@ -213,6 +228,13 @@ class Standings:
                 "changed_in": number if was_shown else 0,
             }
         return values
+
+    def _hears_the_site(self, case: Case, listing: Listing) -> bool:
+        """Whether a listing replaces what the site's sitemap said, which outlasts its being overwritten."""
+        plan = self._plan
+        if plan.reads_own_release:
+            return bool(listing.sitemap) and not case.stored.change
+        return bool(listing.sitemap) or case.now.sources == [plan.link_source]
 
     def _staleness(self, stored: Page, why: Reason) -> dict[str, Any]:
         changed_in = self._run.number if bool(why) != stored.stale else stored.stale_changed_in

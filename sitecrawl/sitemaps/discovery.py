@@ -67,12 +67,10 @@ class Discovery:
         if tree.own_files:
             async for _ in self._look_behind_our_own():
                 yield
-        has_start_page = self.follows_links
         if self._options.follow_links == "auto" and self._lacks_a_sitemap():
             home = await self.arrival(self.start_page)
-            has_start_page = bool(home and home.http_status == 200)
-            self.follows_links = has_start_page or bool(tree.own_files)
-        if tree.own_files and not (tree.found or has_start_page):
+            self.follows_links = bool(tree.own_files or (home and home.http_status == 200))
+        if tree.own_files and not tree.found:
             tree.read_own_files()
             yield
 

@@ -74,7 +74,8 @@ class Plan:
 
     def source_of(self, listing: Listing) -> str:
         """What stands in Page.sources for a URL that this run has found."""
-        if not listing.sitemap:
+        is_linked = listing.linked_from or listing.url == self.start_page
+        if not listing.sitemap or (self.reads_own_release and is_linked):
             return self.link_source
         return self.feed_source if listing.ages_out else self.source
 

@@ -80,7 +80,7 @@ class LastAnswer:
     last_modified: str = ""
     lastmod: str = ""  # the sitemap's date when the answer was last confirmed
     lastmod_fault: LastmodFault = LastmodFault.NONE
-    recipe: str = ""  # a hash of the settings with which the content was made
+    recipe: str = ""  # hashes of the settings that made its text and its labels, with a space between
     digest: str = ""  # a hash of the content, by which edits are seen
     fingerprint: str = ""  # a hash of the Markdown alone, by which copies are found
     wording: str = ""  # a hash of its opening words without ids and dates, by which error notices are found
@@ -107,7 +107,7 @@ class Standing:
 
     sources: list[str] = field(default_factory=list)  # how runs have found it: see `Plan.source_of`
     found_in: str = ""  # the sitemap that lists it, or else a page that links to it
-    listed_alternates: str = ""  # these three are its last listing's
+    listed_alternates: str = ""  # these three are what the site's own sitemap last said: see `Listing.said`
     listed_images: str = ""
     listed_extras: dict[str, Any] = field(default_factory=dict)
     state: State = State.OUT
@@ -187,8 +187,8 @@ class Page(Content, Markup, Standing, LastAnswer):
         *("canonical", "canonical_fault", "change", "changed_in"),
     )
 
-    ids: str = ""  # every id in its HTML, one a line
-    fields: Document = field(default_factory=Document)  # values of the user's own
+    ids: str = ""  # reserved for the ids in its HTML, and still empty
+    fields: Document = field(default_factory=Document)  # reserved for values of the user's own, likewise
 
 
 def lines(text: str) -> list[str]:
@@ -242,7 +242,7 @@ class Listing:
     ages_out: bool = False  # listed only by feeds and news sitemaps
     alternates: str = ""  # the sitemap's hreflang links: "language URL", one a line
     images: str = ""  # the sitemap's, one a line
-    extras: dict[str, Any] = field(default_factory=dict)  # whatever else the sitemap says of it
+    extras: dict[str, Any] = field(default_factory=dict)  # its changefreq, priority, videos, news and images
     linked_from: str = ""  # a page that links to it, if no sitemap lists it; the start page names itself
     depth: int = 0  # in links from the start page or a listed one
     is_link_check: bool = False  # it was not fetched as a page, and is asked for only to see that it is there
@@ -253,6 +253,12 @@ class Listing:
     def found_in(self) -> str:
         """Empty for a URL that is neither listed nor linked. The run's totals leave such URLs out."""
         return self.sitemap or self.linked_from
+
+    @property
+    def said(self) -> dict[str, Any]:
+        """What its sitemap says, as the columns of a page. The date itself is left to `changed_at`."""
+        extras = self.extras | {"is_dated": True} if self.lastmod else self.extras
+        return {"listed_alternates": self.alternates, "listed_images": self.images, "listed_extras": extras}
 
 
 @dataclass(slots=True)

@@ -19,7 +19,7 @@ from sitecrawl.store.records import (
 
 KEPT_RUNS = 50  # and so how long removals and earlier versions stay on record
 # The listings that a run's totals count: a condition for each of the two ways to be found.
-DISCOVERED: tuple[dict[str, Any], ...] = ({"sitemap": Not("")}, {"linked_from": Not("")})
+DISCOVERED: tuple[dict[str, Any], ...] = ({"sitemap": Not("")}, {"sitemap": "", "linked_from": Not("")})
 UNCAPPED = Range(above=0)  # a condition on a listing's position
 ROBOTS = "robots"  # note, as "robots ORIGIN": the text of that origin's robots.txt when it was last read
 PRIVATE = "private"  # note: the site has been crawled with a login
@@ -113,8 +113,10 @@ class SiteStore:
         # What an unsettled run changed is shown only with the next settled one.
         return Range(since if runs[since].settled else runs[since].since, settled)
 
-    def robots_txt(self, origin: str) -> str:
-        return str(self.note(f"{ROBOTS} {origin}", ""))
+    def robots_txt(self, origin: str) -> str | None:
+        """Empty if the origin has none, and None if that has never been found out."""
+        text: str | None = self.note(f"{ROBOTS} {origin}")
+        return text
 
     def set_robots_txt(self, origin: str, text: str) -> None:
         self.set_note(f"{ROBOTS} {origin}", text)

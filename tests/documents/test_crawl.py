@@ -93,7 +93,7 @@ def test_a_document_that_was_never_good_is_in_the_sitemap(website, crawl):
     assert sorted(crawl.listed()) == sorted(["/", *bodies])
     assert list(crawl.pages()) == ["/"]
     website["/cut.pdf"] = download(MANUAL)
-    crawl(documents=True)
+    crawl(reset="max_document_bytes")
     assert sorted(crawl.pages()) == ["/", "/big.pdf", "/cut.pdf"]
 
 

@@ -24,7 +24,7 @@ def test_a_file_is_known_after_its_release_is_pruned(stored):
 
 def test_a_gzipped_part_is_known_packed_unpacked_and_packed_again(local):
     local.publish(*PAGES, seo={"sitemap": {"gzip": True}}, max_sitemap_bytes=1024)
-    part = contents(local.folder)["sitemap-1.xml.gz"]
+    part = next(local.folder.glob("sitemap-*.xml.gz")).read_bytes()
     assert made(local, part)
     assert made(local, gzip.decompress(part))
     repacked = gzip.compress(gzip.decompress(part), 1)

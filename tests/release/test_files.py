@@ -53,42 +53,90 @@ def test_any_urls_in_any_order_give_the_same_valid_bytes_and_read_back(
 def test_an_ampersand_is_escaped_exactly_once_in_every_output(local):
     base, page = f"{BASE}/r&d", f"{BASE}/r&d/a&amp;b'c"
     local.publish(page, page + "2", public_base_url=base, max_sitemap_bytes=200)
-    assert local.locs() == [f"{base}/sitemap-1.xml", f"{base}/sitemap-2.xml"]
-    assert local.locs("sitemap-1.xml") == [page]
-    assert "/r&amp;d/a&amp;amp;b&apos;c<" in local.text("sitemap-1.xml")
+    first, _ = (url.removeprefix(f"{base}/") for url in local.locs())
+    assert local.locs(first) == [page]
+    assert "/r&amp;d/a&amp;amp;b&apos;c<" in local.text(first)
     assert local.text("robots.txt").endswith(f"Sitemap: {base}/sitemap.xml\n")
 
 
-@pytest.mark.parametrize(("count", "sizes"), [(50_000, None), (50_001, [50_000, 1])])
-def test_past_50_000_urls_the_sitemap_is_an_index(tmp_path, count, sizes):
-    write_sitemap((Url(f"{BASE}/{n}") for n in range(count)), tmp_path, BASE, Layout())
-    parts = [len(locs(path)) for path in sorted(tmp_path.glob("sitemap-*"))]
-    assert parts == (sizes or [])
-    assert len(locs(tmp_path / "sitemap.xml")) == len(sizes or range(count))
+def write(pages, folder, **layout):
+    """Write a sitemap, and return the paths of its parts."""
+    write_sitemap((("", Url(page)) for page in sorted(pages)), folder, BASE, Layout(**layout))
+    names = (url.removeprefix(f"{BASE}/") for url in locs(folder / "sitemap.xml"))
+    return [folder / name for name in names if name.startswith("sitemap-")]
+
+
+@pytest.mark.parametrize(("count", "parts"), [(50_000, 0), (50_001, 2)])
+def test_past_50_000_urls_the_sitemap_is_an_index(tmp_path, count, parts):
+    written = write([f"{BASE}/{n}" for n in range(count)], tmp_path)
+    assert len(written) == parts
+    assert sum(len(locs(path)) for path in written or [tmp_path / "sitemap.xml"]) == count
 
 
 @pytest.mark.parametrize("compressed", [False, True])
 @pytest.mark.parametrize(("max_urls", "most_in_a_part"), [(1000, 19), (7, 7)])
 def test_parts_split_on_the_first_limit_counting_plain_bytes(tmp_path, compressed, max_urls, most_in_a_part):
     pages = [f"{BASE}/{n:03}{'é' * 230}" for n in range(300)]
-    write_sitemap(
-        map(Url, pages), tmp_path, BASE, Layout(gzip=compressed, max_urls=max_urls, max_bytes=10_000)
-    )
-    parts = [tmp_path / url.removeprefix(f"{BASE}/") for url in locs(tmp_path / "sitemap.xml")]
+    parts = write(pages, tmp_path, gzip=compressed, max_urls=max_urls, max_bytes=10_000)
     assert {*parts, tmp_path / "sitemap.xml"} == set(tmp_path.iterdir())
     assert [loc for part in parts for loc in locs(part)] == pages
-    assert max(len(locs(part)) for part in parts) == most_in_a_part
+    assert max(len(locs(part)) for part in parts) in range(most_in_a_part // 2, most_in_a_part + 1)
     unpack = gzip.decompress if compressed else bytes
     assert max(len(unpack(part.read_bytes())) for part in parts) <= 10_000
 
 
 def test_a_sitemap_of_exactly_the_byte_limit_is_not_split(tmp_path):
-    pages = [Url(f"{BASE}/a"), Url(f"{BASE}/b")]
-    write_sitemap(pages, tmp_path / "whole", BASE, Layout())
+    pages = [f"{BASE}/a", f"{BASE}/b"]
+    write(pages, tmp_path / "whole")
     size = (tmp_path / "whole/sitemap.xml").stat().st_size
-    write_sitemap(pages, tmp_path / "fits", BASE, Layout(max_bytes=size))
-    write_sitemap(pages, tmp_path / "split", BASE, Layout(max_bytes=size - 1))
+    write(pages, tmp_path / "fits", max_bytes=size)
+    write(pages, tmp_path / "split", max_bytes=size - 1)
     assert [len(contents(tmp_path / name)) for name in ("fits", "split")] == [1, 3]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.text("ab/1", max_size=6), min_size=12, max_size=60, unique=True))
+def test_a_new_url_changes_only_the_part_that_it_falls_into(tmp_path_factory, paths):
+    before, after = (
+        {part.name: locs(part) for part in write(pages, tmp_path_factory.mktemp("out"), max_urls=5)}
+        for pages in ([f"{BASE}/{path}" for path in some] for some in (paths[1:], paths))
+    )
+    assert sum(after.get(name) != part for name, part in before.items()) <= 1
+
+
+def test_sections_are_parts_with_their_own_dates(local):
+    days = {"/": 1, "/about": 2, "/blog": 3, "/blog/a": 5, "/Shop/a": 4}
+    pages = ({"url": BASE + route, "changed_at": f"2026-01-0{day}"} for route, day in days.items())
+    local.publish(*pages, seo={"sitemap": {"sections": True, "lastmod": True}})
+    index = etree.parse(local.folder / "sitemap.xml").getroot()
+    parts = {loc.text.removeprefix(f"{BASE}/"): lastmod.text for loc, lastmod in index}
+    assert list(parts.values()) == ["2026-01-05", "2026-01-02", "2026-01-04"]
+    assert list(parts)[:2] == ["sitemap-blog.xml", "sitemap-pages.xml"]
+    assert local.locs("sitemap-blog.xml") == [f"{BASE}/blog", f"{BASE}/blog/a"]
+
+
+def test_news_is_recent_and_at_most_1000_to_a_file(local):
+    def story(number, date):
+        news = {"publication": {"name": "Times", "language": "en"}, "title": "T", "publication_date": date}
+        return {"url": f"{BASE}/{number}", "listed_extras": {"news": news}}
+
+    local.publish(story("old", "2020-01-01"), *(story(n, time.strftime("%Y-%m-%d")) for n in range(1500)))
+    counts = [path.read_text().count("<news:news>") for path in local.folder.glob("sitemap-*")]
+    assert sum(counts) == 1500
+    assert max(counts) <= 1000
+
+
+def test_hreflang_is_completed_and_loses_invalid_codes(local):
+    en, de, uk = (f"{BASE}/{name}" for name in ("en", "de", "uk"))
+    local.publish(
+        {"url": en, "hreflang": [["de", de], ["en-UK", uk]]},
+        {"url": de, "hreflang": [["en", en]]},
+        {"url": uk, "hreflang": [["en", en]]},
+        seo={"sitemap": {"hreflang": True}},
+    )
+    root = etree.parse(local.folder / "sitemap.xml").getroot()
+    found = {url[0].text: [(a.get("hreflang"), a.get("href")) for a in url[1:]] for url in root}
+    assert found == {en: [("de", de), ("en", en)], de: [("de", de), ("en", en)], uk: []}
 
 
 def test_another_day_and_environment_give_the_same_bytes(local, monkeypatch):
@@ -102,7 +150,7 @@ def test_another_day_and_environment_give_the_same_bytes(local, monkeypatch):
     assert gzip.decompress((local.folder / "sitemap.xml.gz").read_bytes()).decode() == local.text()
 
 
-def test_extras_are_opt_in(local):
+def test_what_only_the_pages_show_is_opt_in(local):
     links = [["en", f"{BASE}/a"]]
     plain = local.publish(f"{BASE}/a")
     rich = {"url": f"{BASE}/a", "changed_at": "2026-01-02", "images": [f"{BASE}/i.png"], "hreflang": links}
@@ -164,7 +212,7 @@ def test_robots_allows_all_without_groups_or_crawled_rules(local):
     assert local.text("robots.txt") == f"User-agent: *\nAllow: /\n\nSitemap: {BASE}/sitemap.xml\n"
 
 
-def test_robots_keeps_the_crawled_rules_with_one_sitemap_line(local):
+def test_robots_keeps_the_crawled_rules_and_the_sitemaps_that_were_not_read(local):
     local.site.set_note(
         f"robots {STAGING}",
         f"\ufeffSitemap: {STAGING}/a.xml\r\n# Ours\r\nUser-agent: *\r\nDisallow: /sitemap:x\r\n"
@@ -174,7 +222,7 @@ def test_robots_keeps_the_crawled_rules_with_one_sitemap_line(local):
     assert not local.publish(f"{STAGING}/", public_base_url=BASE).warnings
     assert local.text("robots.txt") == (
         "# Ours\nUser-agent: *\nDisallow: /sitemap:x\nCrawl-delay: 2\n\nUser-agent: other\nDisallow: /\n\n"
-        f"Sitemap: {BASE}/sitemap.xml\n"
+        f"Sitemap: {BASE}/a.xml\nSitemap: {BASE}/b.xml\nSitemap: {BASE}/sitemap.xml\n"
     )
 
 

@@ -1,3 +1,6 @@
+import re
+from urllib.parse import unquote
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -65,7 +68,10 @@ def test_a_crawl_of_staging_names_public_urls_even_in_the_text(local):
     staging = "https://staging.test"
     text = f"[Next]({staging}/b#top) [Other](https://other.test/) [Home]({staging})"
     local.publish(page("/a", "A", staging, markdown=text), seo=LLMS | {"publicBaseURL": BASE})
-    assert local.text("llms.txt") == f"# example.com\n\n## Pages\n\n- [A]({BASE}/a)\n"
+    assert (
+        local.text("llms.txt")
+        == f"# example.com\n\n> The pages of example.com.\n\n## Pages\n\n- [A]({BASE}/a)\n"
+    )
     assert local.text("llms-full.txt").endswith(text.replace(staging, BASE) + "\n")
 
 
@@ -92,7 +98,20 @@ def test_our_reader_finds_exactly_the_pages_whatever_their_text(local):
     routes = ["/a)", "/b(c)", "/d(?e&f"]
     local.publish(*(page(route, hostile, description=hostile) for route in routes), seo=LLMS)
     reader = SitemapReader(local.text("llms.txt").encode(), f"{BASE}/llms.txt")
-    assert ([entry.loc for entry in reader], reader.repairs) == ([BASE + route for route in routes], {})
+    assert [entry.loc.removeprefix(BASE) for entry in reader] == ["/a%29", "/b%28c%29", "/d%28?e&f"]
+    assert not reader.repairs
+
+
+def test_a_simple_parser_reads_every_link(local):
+    """It needs a summary, keeps sections by their headings, and knows of no escapes."""
+    titles = {"/a/": "Guide", "/a/x(1)": "X [draft]", "/b/": "Guide", "/b/y": "Y]", "/b/z[0]": "Z"}
+    local.publish(*(page(route, title) for route, title in titles.items()), seo=LLMS)
+    head, *parts = local.text("llms.txt").split("\n## ")
+    assert "\n> " in head
+    sections = dict(part.split("\n", 1) for part in parts)
+    links = re.findall(r"(?m)^- \[[^]]+]\(([^)]+)\)", "".join(sections.values()))
+    found = [unquote(link).removeprefix(BASE) for link in links]
+    assert sorted(found) == sorted(titles)
 
 
 def test_an_open_code_block_ends_with_its_page(local):

@@ -21,8 +21,7 @@ def promote(publisher, **options):
     "robots", [FORBID_ALL, "user-agent: *\r\ndisallow: /*\r\nallow: /$", "User-agent: Googlebot\nDisallow: /"]
 )
 def test_a_crawled_ban_on_search_engines_needs_force_once(local, robots):
-    stage(local)
-    promote(local)
+    local.publish(f"{STAGING}/a", env="production")
     stage(local, robots)
     with pytest.raises(ReleaseError, match=r"Disallow: / .* --force"):
         promote(local)

@@ -100,7 +100,7 @@ def test_a_changed_manifest_is_noticed(local):
 def test_unfetched_pages_stop_a_promotion_unless_it_is_forced(stored):
     stored.publish(f"{BASE}/", unfetched=3)
     stored.build(pages=[declared("/a")])
-    with pytest.raises(ReleaseError, match="3 of the listed pages failed or were never fetched"):
+    with pytest.raises(ReleaseError, match="3 of its pages and sitemaps failed or were never fetched"):
         release.promote(stored.site, "current", "production")
     assert release.promote(stored.site, "current", "forced", force=True)
     assert not stored.publish().changed
@@ -112,17 +112,20 @@ def test_an_empty_crawl_never_replaces_a_good_release(local, pages):
     good = local.publish(f"{BASE}/a", seo={"publicBaseURL": BASE}, pages=pages)
     kept = local.publish({"url": f"{BASE}/a", "state": State.OUT})
     assert (kept.release, kept.changed, kept.urls) == (good.release, False, good.urls)
-    assert codes(kept) == ["empty_release"]
+    assert kept.held
+    assert ("no crawled page" if pages else "no URL") in kept.refusal
     assert f"{BASE}/a" in local.locs()
 
 
 def test_nor_does_a_build_or_a_promotion_after_it(local):
     good = local.publish(f"{BASE}/a")
     local.site.runs.put([RunRecord(1)])
-    empty = local.publish({"url": f"{BASE}/a", "state": State.OUT}, url="example.com", env="staging")
+    empty = local.publish(
+        {"url": f"{BASE}/a", "state": State.OUT}, url="example.com", env="staging", allow_mass_removal=True
+    )
     assert (empty.urls, codes(empty)) == (0, ["empty_release"])
     assert local.build().release == good.release
-    with pytest.raises(ReleaseError, match="is empty"):
+    with pytest.raises(ReleaseError, match="lists no URL"):
         release.promote(local.site, "staging", "current")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sitecrawl.audit.hreflang import is_valid_code
+from sitecrawl.languages import is_valid_code
 from sitecrawl.store import Answer, Page, State
 from tests.report.filled import HOME, SITEMAP, at
 

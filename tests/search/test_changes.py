@@ -13,6 +13,7 @@ from sitecrawl import Site
 from sitecrawl.cli import main
 from sitecrawl.config import Options
 from sitecrawl.errors import UsageError
+from sitecrawl.memory import Memory
 from sitecrawl.search import Hit, chunks
 from sitecrawl.store import Page, RunRecord, SiteStore, State, open_store
 from sitecrawl.store.records import Version, version_key
@@ -42,6 +43,7 @@ def settle(site, pages, *, stale=(), **options):
             now.stale, now.stale_changed_in = not now.stale, number
         site.pages.put([now])
     site.runs.put([RunRecord(number, open=False, settled=True, since=number - 1, options=options)])
+    Memory(site, for_crawl=False).keep(Options(**{"chunk_characters": 2000} | options))
 
 
 def applied(changes, copy=()):

@@ -17,7 +17,7 @@ from sitecrawl import runner
 runner.HANG_SECONDS = {HANG_SECONDS}
 start = runner.CrawlProcess
 pipelines = {{"ITEM_PIPELINES": {{"tests.service.faults.FaultyPipeline": 50}}}}
-runner.CrawlProcess = lambda settings, environment: start(settings | pipelines, environment)
+runner.CrawlProcess = lambda settings: start(settings | pipelines)
 """
 
 

@@ -383,7 +383,8 @@ def test_a_page_with_the_same_text_is_unchanged_and_keeps_its_date(release, craw
             return {website.path(page.url): (page.changed_in, page.changed_at) for page in pages}
 
     before = dates()
-    report = crawler(site=SITE, reset="azure_search_endpoint,embeddings_model")
+    expect = 3 if release is format_2 else 0  # its site has a soft 404 that has yet to last
+    report = crawler(site=SITE, reset="azure_search_endpoint,embeddings_model", expect=expect)
     assert report["changedUrls"]["changed"] == []
     assert {"/", "/news"} <= set(website.fetched(200))
     after = dates()

@@ -1,4 +1,4 @@
-"""Holds back a run that would lose too much of a site at once, which is more often an outage than a wish."""
+"""Finds the pages that a run would overwrite with one text, such as a firewall's notice."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -7,18 +7,8 @@ from sitecrawl.hashes import share_found, words_without_figures
 from sitecrawl.store import Page, SiteStore, Table, batched
 from sitecrawl.store.records import IN_THE_SITEMAP
 
-MANY_PAGES, LARGE_SHARE = 10, 0.1
-FEW_PAGES, HALF = 3, 0.5
 LONGEST_NOTICE = 50_000  # characters that are compared, or a tenth as many words
 SHARE_OF_AN_EDIT = 0.2  # an edit keeps at least this much of a text
-
-
-def is_too_many(lost: int, established: int) -> bool:
-    return (lost > MANY_PAGES and lost > established * LARGE_SHARE) or is_most(lost, established)
-
-
-def is_most(lost: int, total: int) -> bool:
-    return lost >= FEW_PAGES and lost > total * HALF
 
 
 def overwritten(site: SiteStore) -> Iterator[dict[str, str]]:

@@ -1,0 +1,78 @@
+"""Keeps a release from replacing a better one. A crawl, a build and a promotion all ask here."""
+
+import zlib
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
+from html import unescape
+
+from sitecrawl import urls
+from sitecrawl.errors import ReleaseError
+from sitecrawl.evidence import is_too_many
+from sitecrawl.release.archive import PIECE_BYTES, Archive, Provenance, Release
+from sitecrawl.release.robots_txt import ROBOTS, blocked_agents
+from sitecrawl.release.sitemap_xml import LOC
+
+
+def loss(archive: Archive, release: Release, current: Release | None) -> str:
+    """How a release would cost the site its URLs, if it would. A site file alone may say what it likes."""
+    if release.is_empty and (archive.site.runs.count() or (current and current.crawled)):
+        return "it lists no URL"
+    if not (current and current.crawled):
+        return ""
+    if not release.crawled:
+        return "it lists no crawled page"
+    kept = array("q", sorted(map(_path_hash, locs_of(archive, release))))
+    lost = 0
+    with suppress(ReleaseError):  # a damaged release can still be replaced
+        for path in map(_path_hash, locs_of(archive, current)):
+            at = bisect_left(kept, path)
+            lost += at == len(kept) or kept[at] != path
+    is_listing = any(name.endswith("sitemap.xml") for name in release.files)
+    if is_listing and is_too_many(lost, current.urls):
+        return f"it lacks {lost:,} of the {current.urls:,} URLs"
+    return ""
+
+
+def ban(archive: Archive, release: Release, current: Release | None) -> str:
+    """How a release would newly shut search engines out, as a staging site's "Disallow: /" does."""
+    if (archive.provenance.get(release.id) or Provenance(release.id)).declared_robots:
+        return ""
+    agents = _blocked_agents(archive, release)
+    if agents and current:
+        with suppress(ReleaseError):
+            agents -= _blocked_agents(archive, current)
+    if not agents:
+        return ""
+    return f"its robots.txt has the crawled site's Disallow: / (for User-agent: {min(agents)})"
+
+
+def locs_of(archive: Archive, release: Release) -> Iterator[str]:
+    """The URLs that a release's sitemaps list."""
+    for name in sorted(release.files):
+        if name.endswith(".xml") or (name.endswith(".gz") and name.removesuffix(".gz") not in release.files):
+            rest, pieces = b"", archive.read(release, name)
+            for piece in _unpacked(pieces) if name.endswith(".gz") else pieces:
+                whole, _, rest = (rest + piece).rpartition(b"</url>")
+                yield from (unescape(loc.decode()) for loc in LOC.findall(whole))
+
+
+def _unpacked(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    inflater = zlib.decompressobj(wbits=31)
+    for piece in pieces:
+        with suppress(zlib.error):  # the file's hash then shows the damage
+            yield inflater.decompress(piece, PIECE_BYTES)
+            while inflater.unconsumed_tail:
+                yield inflater.decompress(inflater.unconsumed_tail, PIECE_BYTES)
+
+
+def _path_hash(loc: str) -> int:
+    """A site that moves to another host has lost nothing."""
+    return hash(urls.path(loc))
+
+
+def _blocked_agents(archive: Archive, release: Release) -> set[str]:
+    if ROBOTS not in release.files:
+        return set()
+    return blocked_agents(b"".join(archive.read(release, ROBOTS)).decode())

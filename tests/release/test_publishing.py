@@ -1,0 +1,247 @@
+"""Publishing a release in place of the site's own files loses nothing that was true in them."""
+
+import time
+from xml.sax.saxutils import escape
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from lxml import etree
+
+from sitecrawl.release.entry_xml import NAMESPACES
+from tests.release.helpers import contents
+from tests.website import NAMESPACE, Crawler, Reply, Website, canonical, html
+
+PATHS = [f"/p{number}" for number in range(26)]
+TEXT = st.text("ab é😀<>&\"']", min_size=1, max_size=8).map(lambda text: escape(f"x{text}x"))
+
+
+def serve(website, entries):
+    """List the paths of a mapping, each with its XML."""
+    declared = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in NAMESPACES.items())
+    rows = "".join(f"<url><loc>{website.url(path)}</loc>{xml}</url>" for path, xml in entries.items())
+    xml = f'<urlset xmlns="{NAMESPACE}" {declared}>{rows}</urlset>'
+    website["/sitemap.xml"] = Reply(xml, content_type="application/xml")
+    website.routes |= {path: html(f"Page {path}") for path in entries}
+    return xml
+
+
+def release_of(crawl):
+    return contents(crawl.out / crawl.name / "current")
+
+
+def deploy(crawl):
+    for name, data in release_of(crawl).items():
+        crawl.website[f"/{name}"] = Reply(
+            data, content_type="application/xml" if ".xml" in name else "text/plain"
+        )
+
+
+def site_file(tmp_path, **sitemap):
+    (path := tmp_path / "site.yaml").write_text(f"spec: {{seo: {{sitemap: {sitemap}}}}}")
+    return path
+
+
+def facts(xml):
+    """Every element of each entry, in no order."""
+    return {
+        url[0].text: sorted((e.tag, (e.text or "").split(), sorted(e.items())) for e in url.iterdescendants())
+        for url in etree.fromstring(xml.encode())
+    }
+
+
+@st.composite
+def extensions(draw):
+    def maybe(xml):
+        return xml if draw(st.booleans()) else ""
+
+    def tag(name, text=None, attributes=""):
+        return f"<{name}{attributes}>{text or draw(TEXT)}</{name}>"
+
+    def some(make):
+        return "".join(
+            make(f"https://cdn.test/{number}?a=1&amp;b=2") for number in range(draw(st.integers(0, 2)))
+        )
+
+    def image(url):
+        return tag(
+            "image:image", tag("image:loc", url) + maybe(tag("image:caption")) + maybe(tag("image:title"))
+        )
+
+    def video(url):
+        fields = [
+            *(tag("video:thumbnail_loc", url), tag("video:title"), tag("video:description")),
+            tag("video:player_loc", url, maybe(' allow_embed="yes"')),
+            *(maybe(tag("video:duration", "600")), some(lambda _: tag("video:tag"))),
+            maybe(tag("video:restriction", "IE GB", ' relationship="allow"')),
+            some(lambda _: tag("video:price", "1.99", ' currency="EUR"')),
+        ]
+        return tag("video:video", "".join(fields))
+
+    publication = tag("news:publication", tag("news:name") + tag("news:language", "en"))
+    today = tag("news:publication_date", time.strftime("%Y-%m-%d"))
+    return "".join(
+        [
+            maybe(tag("lastmod", draw(st.sampled_from(["2024-02-29", "2025-03-04T05:06:07Z"])))),
+            maybe(tag("changefreq", "weekly"))
+            + maybe(tag("priority", draw(st.sampled_from(["0.0", "0.64"])))),
+            some(image) + some(video) + maybe(tag("news:news", publication + today + tag("news:title"))),
+        ]
+    )
+
+
+@settings(max_examples=6, suppress_health_check=list(HealthCheck))
+@given(st.lists(extensions(), min_size=8, max_size=8), st.booleans())
+def test_any_sitemap_is_released_whole_and_again_once_published(tmp_path_factory, entries, is_translated):
+    with Website() as website:
+        crawl = Crawler(website, tmp_path_factory.mktemp("out"))
+        languages = {"en": "/p0", "de": "/p1", "x-default": "/p0", "fr": "https://fr.test/"}
+        links = (
+            f'<xhtml:link rel="alternate" hreflang="{k}" href="{website.url(v)}"/>'
+            for k, v in languages.items()
+        )
+        both = "".join(links) * is_translated
+        own = serve(website, {f"/p{n}": xml + both * (n < 2) for n, xml in enumerate(entries)})
+        crawl()
+        assert facts(crawl.sitemap()) == facts(own)
+        first = release_of(crawl)
+        deploy(crawl)
+        crawl()
+        assert release_of(crawl) == first
+
+
+@pytest.fixture
+def published(website, crawl):
+    website.publish(["/", *PATHS])
+    crawl()
+    deploy(crawl)
+    return crawl
+
+
+def test_a_page_that_is_linked_after_publishing_is_found(website, published):
+    website["/new"], website["/p3"] = html("New"), html("Page /p3", 'See <a href="/new">this</a>.')
+    published()
+    assert published.listed() == sorted(["/", "/new", *PATHS])
+
+
+def test_the_audit_still_holds_a_release_after_publishing(website, published):
+    website["/"] = html("Page /", head="<meta name=robots content=noindex>")
+    published(hold_on="error", expect=5)
+    assert "/" in published.listed()
+
+
+def test_a_deploy_that_points_every_canonical_home_is_held(website, crawl):
+    website.publish(["/", *PATHS])
+    crawl()
+    website.routes |= {path: html(f"Page {path}", head=canonical("/")) for path in PATHS}
+    crawl(expect=3)
+    assert "held back" in crawl.last.stderr
+    assert len(crawl.listed()) == 27
+    crawl.cli("forget", "--matching", "/p7$", "--yes")
+    assert len(crawl.listed()) == 26
+    crawl(allow_mass_removal=True)
+    assert crawl.listed() == ["/"]
+
+
+def test_a_first_run_of_missing_pages_releases_nothing(website, crawl):
+    website.sitemap(PATHS)
+    crawl(expect=3)
+    assert not release_of(crawl)
+
+
+def test_what_the_cap_leaves_unchecked_is_still_listed(website, crawl):
+    website.publish(PATHS)
+    report = crawl(max_pages=5)
+    assert crawl.listed() == sorted(PATHS)
+    assert "max_pages left 21 more unchecked" in report["message"]
+
+
+def test_a_first_run_that_lacks_a_sitemap_is_not_promoted(website, crawl):
+    website.publish(PATHS[:3], "/a.xml")
+    website["/b.xml"] = Reply(status=503)
+    website.index(["/a.xml", "/b.xml"])
+    crawl(expect=3)
+    assert "--force" in crawl.cli("promote", "--from=current", "--to=production", expect=1).stderr
+
+
+def test_a_staging_ban_is_not_released_for_the_public_site(website, crawl):
+    website.publish(PATHS[:3])
+    website.robots("User-agent: *\nDisallow: /")
+    crawl(public_base_url="https://example.com", respect_robots_txt=False, expect=3)
+    assert "Disallow: /" in crawl.last.stderr
+    assert not release_of(crawl)
+
+
+def test_rules_that_could_not_be_read_are_not_made_up(website, crawl):
+    website.publish(PATHS[:3])
+    website["/robots.txt"] = Reply(status=403)
+    crawl()
+    assert list(release_of(crawl)) == ["sitemap.xml"]
+
+
+def test_robots_keeps_what_the_release_does_not_replace(website, crawl):
+    website.publish(PATHS[:3], "/pages.xml")
+    rules = "User-agent: *\nContent-Signal: ai-train=no\nDisallow: /admin\n\n"
+    website.robots(f"{rules}Sitemap: /pages.xml\nSitemap: /shop/sitemap.xml")
+    crawl("/pages.xml")
+    lines = "".join(f"Sitemap: {website.url(path)}\n" for path in ("/shop/sitemap.xml", "/sitemap.xml"))
+    assert release_of(crawl)["robots.txt"].decode() == rules + lines
+
+
+def test_a_rollback_lasts_until_the_site_changes(website, crawl):
+    for count in (3, 4):
+        website.publish(PATHS[:count])
+        crawl()
+    crawl.cli("rollback")
+    crawl()
+    assert len(crawl.listed()) == 3
+    website.publish(PATHS[:5])
+    crawl()
+    assert len(crawl.listed()) == 5
+
+
+def dates(crawl):
+    return {
+        crawl.website.path(url[0].text): url[1].text for url in etree.fromstring(crawl.sitemap().encode())
+    }
+
+
+def test_lastmod_moves_for_a_new_file_and_for_an_edit_beside_a_new_tag(website, crawl):
+    website.routes |= {
+        "/a": html("A"),
+        "/b": html("B"),
+        "/c.pdf": Reply(b"%PDF-1", content_type="application/pdf"),
+    }
+    website.sitemap({path: {"lastmod": "2020-01-01"} for path in website.routes})
+    crawl()
+    website.routes |= {
+        "/a": html("A", "Edited."),
+        "/c.pdf": Reply(b"%PDF-22", content_type="application/pdf"),
+    }
+    crawl(tags="new")
+    assert [path for path, date in dates(crawl).items() if date == "2020-01-01"] == ["/b"]
+
+
+def test_a_rebuild_that_stamps_every_page_changes_none(website, crawl):
+    website.sitemap({path: {"lastmod": "2020-01-01"} for path in PATHS})
+    for stamp in ("2020-01-01", "2026-05-05"):
+        head = f'<meta property="article:modified_time" content="{stamp}T01:02:03Z">'
+        website.routes |= {path: html(f"Page {path}", head=head) for path in PATHS}
+        crawl()
+        assert {date[:10] for date in dates(crawl).values()} == {"2020-01-01"}
+
+
+def test_a_broken_image_is_left_out(website, crawl, tmp_path):
+    website.sitemap(["/a"])
+    website["/a"] = html("A", '<img src="/here.png" alt="a"> and <img src="/gone.png" alt="b">')
+    website["/here.png"] = Reply(b"png", content_type="image/png")
+    crawl(config=site_file(tmp_path, images=True), check_links=True)
+    assert "here.png" in crawl.sitemap()
+    assert "gone.png" not in crawl.sitemap()
+
+
+def test_listed_only_stores_linked_pages_but_does_not_release_them(website, crawl, tmp_path):
+    website.sitemap(["/"])
+    website["/"], website["/hidden"] = html("Home", '<a href="/hidden">Hidden</a>'), html("Hidden")
+    crawl(config=site_file(tmp_path, listedOnly=True), follow_links=True)
+    assert (sorted(crawl.pages()), crawl.listed()) == (["/", "/hidden"], ["/"])
