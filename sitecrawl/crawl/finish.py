@@ -84,9 +84,9 @@ def report_failure(options: Options, failure: str, started_at: float, *, exports
 def _release(session: Session, ending: Ending, exports: bool) -> None:
     """Make the release, and activate it unless the audit finds what `hold_on` names."""
     site, options = session.site, session.options
-    if prepared := release.prepare(
-        site, options, unfetched=never_fetched(site, session.record, session.plan)
-    ):
+    unfetched = never_fetched(site, session.record, session.plan)
+    if prepared := release.prepare(site, options, unfetched=unfetched):
+        prepared = replace(prepared, held_back=ending.held_back)
         session.record.plan = asdict(session.plan)
         ending.findings = audit_run(site, session.record, session.plan, options, prepared.warnings)
         hold = bool(failing(ending.findings, options.hold_on))

@@ -280,6 +280,8 @@ def _changed_at(page: Page, old: Page | None, now: datetime) -> str:
     given = [date for date in (page.lastmod, page.changed_at) if "" < date < too_late]
     if old is None or old.answer is not page.answer:
         return next(iter(given), "")
+    if old.canonicals != page.canonicals and old.fingerprint == page.fingerprint != "":
+        return old.changed_at
     if old.recipe != page.recipe:  # our settings have changed, and perhaps nothing on the site
         is_read_alike = old.recipe.partition(" ")[0] == page.recipe.partition(" ")[0]
         signs = ("body_hash", "fingerprint", *(() if is_read_alike else ("etag", "last_modified")))

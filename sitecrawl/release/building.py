@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -36,7 +37,7 @@ from sitecrawl.release.settings import Settings, load_settings, save_settings
 from sitecrawl.release.sitemap_xml import SITEMAP, Layout, write_sitemap
 from sitecrawl.release.sorting import Entries
 from sitecrawl.sitemaps import MAX_BYTES
-from sitecrawl.store import SiteStore
+from sitecrawl.store import SiteStore, State
 
 logger = logging.getLogger(__name__)
 
@@ -109,8 +110,10 @@ def _write_files(site: SiteStore, settings: Settings, folder: Path, warn: Warn) 
         return 0
 
     try:
-        with closing(Entries(lambda url: _is_unfit(site, url))) as entries:
+        with closing(Entries(partial(_is_unfit, site))) as entries:
             entries.add(Lister(site, settings, base, origin, warn).candidates())
+            public, moved = Addresses(base, origin).public, site.pages.scan(["alias_of"], state=State.ALIAS)
+            entries.follow((public(page.url), public(page.alias_of)) for page in moved)
             if seo.sitemap.enabled:
                 warn_if_forbidden(robots, entries.locs(MAIN), base, warn)
                 _write_sitemaps(entries, settings, base, folder)
@@ -140,8 +143,10 @@ def _write_key(settings: Settings, folder: Path) -> None:
         (folder / f"{index_now.key}.txt").write_text(index_now.key)
 
 
-def _is_unfit(site: SiteStore, url: str) -> bool:
-    return site.pages.count(url=url) > 0 or site.listings.count(url=url, reason=Reason.ROBOTS_TXT) > 0
+def _is_unfit(site: SiteStore, url: str, language: str) -> bool:
+    if page := site.pages.get_many([url], ["target"]).get(url):
+        return not (page.target and language.lower() == "x-default")  # which may choose a language
+    return site.listings.count(url=url, reason=Reason.ROBOTS_TXT) > 0
 
 
 def _sitemap_lines(

@@ -25,6 +25,7 @@ class Prepared:
     warnings: list[tuple[str, str, str]]  # code, URL or route, and message
     is_staging: bool = False  # it is for another host than the one that was crawled
     is_crawled: bool = False  # a crawl made it, and not a build
+    held_back: int = 0  # pages whose removal that crawl has held back
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,10 @@ def activate(
     release, current = archive.get(prepared.release), _current(archive, env)
     refusal = ""
     if not (current and current.id == release.id):
-        if not options.allow_mass_removal and (cause := guard.loss(archive, release, current)):
+        cause = (
+            "" if options.allow_mass_removal else guard.loss(archive, release, current, prepared.held_back)
+        )
+        if cause:
             refusal = f"{cause}; if the site has really changed so, allow_mass_removal accepts that"
         elif (current or prepared.is_staging) and (cause := guard.ban(archive, release, current)):
             refusal = f"{cause}; {DECLARE}"

@@ -15,8 +15,11 @@ from sitecrawl.release.robots_txt import ROBOTS, blocked_agents
 from sitecrawl.release.sitemap_xml import LOC
 
 
-def loss(archive: Archive, release: Release, current: Release | None) -> str:
-    """How a release would cost the site its URLs, if it would. A site file alone may say what it likes."""
+def loss(archive: Archive, release: Release, current: Release | None, held_back: int = 0) -> str:
+    """How a release would cost the site its URLs, if it would. A site file alone may say what it likes.
+
+    The pages whose removal the store has `held_back` count as lost too, as one fault may have hit them all.
+    """
     if release.is_empty and (archive.site.runs.count() or (current and current.crawled)):
         return "it lists no URL"
     if not (current and current.crawled):
@@ -30,7 +33,7 @@ def loss(archive: Archive, release: Release, current: Release | None) -> str:
             at = bisect_left(kept, path)
             lost += at == len(kept) or kept[at] != path
     is_listing = any(name.endswith("sitemap.xml") for name in release.files)
-    if is_listing and is_too_many(lost, current.urls):
+    if is_listing and lost and is_too_many(lost + held_back, current.urls):
         return f"it lacks {lost:,} of the {current.urls:,} URLs"
     return ""
 

@@ -33,8 +33,8 @@ FROM links link LEFT JOIN entries other USING (host, loc) WHERE link.page = :pag
 
 
 class Entries:
-    def __init__(self, is_unfit: Callable[[str], bool]) -> None:
-        """`is_unfit` tells whether a crawl has found that a URL which is not listed here is no page."""
+    def __init__(self, is_unfit: Callable[[str, str], bool]) -> None:
+        """`is_unfit` tells whether a crawl has ruled out an unlisted URL as the alternate for a language."""
         self._is_unfit = is_unfit
         self._db = sqlite3.connect("")  # on disk, and gone when closed or killed
         self._db.executescript(_SCHEMA)
@@ -46,6 +46,15 @@ class Entries:
             links = [(candidate.page, *link) for candidate in batch for link in candidate.links]
             self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?, ?)", links)
             self._has_links |= bool(links)
+
+    def follow(self, moves: Iterable[tuple[str, str]]) -> None:
+        """Point the links to each old loc at its new one. An x-default may be meant to redirect."""
+        if self._has_links:
+            self._db.execute("CREATE INDEX targets ON links (loc)")
+            query = (
+                "UPDATE OR IGNORE links SET loc = :new WHERE loc = :old AND lower(language) != 'x-default'"
+            )
+            self._db.executemany(query, ({"old": old, "new": new} for old, new in moves if old != new))
 
     def counts(self) -> dict[str, int]:
         """The number of entries for each host."""
@@ -82,7 +91,7 @@ class Entries:
         """
         links, own_languages, is_said = set(), [], False
         for language, target, listed, is_entry, back in self._db.execute(_LINKS, {"page": page, "loc": loc}):
-            if back if is_entry else listed and not self._is_unfit(listed):
+            if back if is_entry else listed and not self._is_unfit(listed, language):
                 links.add((language, target))
                 own_languages += [back] if back and back.lower() != "x-default" else []
                 is_said |= bool(listed)

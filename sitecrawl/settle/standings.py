@@ -40,6 +40,8 @@ LISTING_FACTS = [
 ]
 ANSWERED = {*outcomes.INGESTED, Reason.DUPLICATE}
 MAX_ALIASES = 5000  # named in their winner's record; each of the others still names its winner
+FEW_ALIASES = 20  # are searched for an entry that their winner lacks
+SAID = list(Listing("").said)
 VERSIONED = [each.name for each in fields(Version) if each.name in PAGE_CONTENT]
 REMOVED_BECAUSE = {
     Answer.NOINDEX: Reason.NOINDEX,
@@ -202,8 +204,7 @@ class Standings:
         values["aliases"] = verdict.aliases[:MAX_ALIASES]
         if listing and listing.found_in:
             values["found_in"] = listing.found_in
-        if listing and self._hears_the_site(case, listing):
-            values |= listing.said
+        values |= self._said(case, verdict)
         is_led_to_by_others = verdict.aliases and not case.now.sources and self._foreign >= {*verdict.aliases}
         is_left_alone = is_live and (case.is_foreign or is_led_to_by_others) and case.now.run != number
         if (is_live or stored.stale) and not is_left_alone:
@@ -229,12 +230,29 @@ class Standings:
             }
         return values
 
-    def _hears_the_site(self, case: Case, listing: Listing) -> bool:
-        """Whether a listing replaces what the site's sitemap said, which outlasts its being overwritten."""
-        plan = self._plan
-        if plan.reads_own_release:
-            return bool(listing.sitemap) and not case.stored.change
-        return bool(listing.sitemap) or case.now.sources == [plan.link_source]
+    def _said(self, case: Case, verdict: Verdict) -> dict[str, Any]:
+        """What is new in the word of the site's own sitemap. A page that it lacks takes an alias's entry."""
+        if self._plan.reads_own_release:
+            return self._said_before_it_was_overwritten(case, verdict)
+        listings = [case.listing] if case.listing else []
+        if verdict.aliases and not any(each.sitemap for each in listings):
+            found = self._site.listings.get_many(verdict.aliases[:FEW_ALIASES], LISTING_FACTS)
+            listings += (found[url] for url in sorted(found))
+        if listed := next((each for each in listings if each.sitemap), None):
+            return listed.said
+        return case.listing.said if case.listing and case.now.sources == [self._plan.link_source] else {}
+
+    def _said_before_it_was_overwritten(self, case: Case, verdict: Verdict) -> dict[str, Any]:
+        stored, listing = case.stored, case.listing
+        if listing and listing.sitemap and not stored.change:
+            return listing.said
+        if listing and listing.alternates and stored.listed_alternates:
+            return {"listed_alternates": listing.alternates}  # our release has followed moves and removals
+        if not verdict.aliases or any(getattr(stored, name) for name in SAID):
+            return {}
+        aliases = self._site.pages.get_many(verdict.aliases[:FEW_ALIASES], SAID)
+        said = ({name: getattr(aliases[url], name) for name in SAID} for url in sorted(aliases))
+        return next((each for each in said if any(each.values())), {})
 
     def _staleness(self, stored: Page, why: Reason) -> dict[str, Any]:
         changed_in = self._run.number if bool(why) != stored.stale else stored.stale_changed_in

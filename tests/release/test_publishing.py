@@ -10,7 +10,7 @@ from lxml import etree
 
 from sitecrawl.release.entry_xml import NAMESPACES
 from tests.release.helpers import contents
-from tests.website import NAMESPACE, Crawler, Reply, Website, canonical, html
+from tests.website import NAMESPACE, Crawler, Reply, Website, canonical, html, redirect
 
 PATHS = [f"/p{number}" for number in range(26)]
 TEXT = st.text("ab é😀<>&\"']", min_size=1, max_size=8).map(lambda text: escape(f"x{text}x"))
@@ -124,6 +124,27 @@ def test_a_page_that_is_linked_after_publishing_is_found(website, published):
     assert published.listed() == sorted(["/", "/new", *PATHS])
 
 
+@pytest.mark.parametrize("is_published", [False, True])
+def test_a_page_that_moves_keeps_its_entry_and_its_translations(website, crawl, is_published):
+    def entries(german):
+        links = {"en": "/en", "de": german, "x-default": "/choose"}.items()
+        xml = "".join(
+            f'<xhtml:link rel="alternate" hreflang="{k}" href="{website.url(v)}"/>' for k, v in links
+        )
+        return {"/": "", "/en": xml, german: f"<priority>0.9</priority>{xml}"}
+
+    expected = facts(serve(website, entries("/neu")))
+    serve(website, entries("/de"))
+    crawl()
+    website["/de"], website["/choose"] = redirect("/neu"), redirect("/en", 302)
+    website["/"] = html("Home", '<a href="/choose">Start</a> in <a href="/neu">German</a>.')
+    for _ in range(4):
+        if is_published:
+            deploy(crawl)
+        crawl()
+        assert facts(crawl.sitemap()) == expected
+
+
 def test_the_audit_still_holds_a_release_after_publishing(website, published):
     website["/"] = html("Page /", head="<meta name=robots content=noindex>")
     published(hold_on="error", expect=5)
@@ -141,6 +162,21 @@ def test_a_deploy_that_points_every_canonical_home_is_held(website, crawl):
     assert len(crawl.listed()) == 26
     crawl(allow_mass_removal=True)
     assert crawl.listed() == ["/"]
+
+
+def test_a_deploy_that_each_guard_sees_half_of_is_held_and_moves_no_date(website, crawl):
+    good = {path: html(f"Page {path}") for path in ["/", *PATHS[:17]]}
+    website.sitemap({path: {"lastmod": "2020-01-01"} for path in good})
+    website.routes |= good
+    crawl()
+    first = release_of(crawl)
+    website.routes |= {path: html(f"Page {path}", head=canonical("/")) for path in PATHS[:6]}
+    website.routes |= {path: Reply(status=404) for path in PATHS[6:17]}
+    crawl(expect=3)
+    assert release_of(crawl) == first
+    website.routes |= good
+    crawl()
+    assert release_of(crawl) == first
 
 
 def test_a_first_run_of_missing_pages_releases_nothing(website, crawl):
