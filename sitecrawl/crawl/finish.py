@@ -10,6 +10,7 @@ from sitecrawl.audit.findings import failing
 from sitecrawl.config import Options
 from sitecrawl.crawl.session import Session
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError, describe_error
+from sitecrawl.outcomes import Reason
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import discard_report, for_the_record, write_report
 from sitecrawl.report.totals import Ending, Report, bare_report, build_report, never_fetched
@@ -96,7 +97,9 @@ def _release(session: Session, ending: Ending, exports: bool) -> None:
         site.set_note(note, before)
         published = release.activate(site, options, prepared, hold=hold, export=exports)
         ending.published = replace(published, changed=published.release != "".join(before))
-        ending.errors += filter(None, [published.refusal])
+        # A crawl that is set to store nothing cannot be blamed for an empty release.
+        if published.refusal and not site.listings.first(["url"], reason=Reason.NOT_STORED):
+            ending.errors.append(published.refusal)
 
 
 def _report(session: Session, ending: Ending, exports: bool) -> Report:

@@ -157,7 +157,9 @@ class Lister:
         self._hides_private = settings.hides_private(origin)
         self._declared: dict[str, Decision] = {}  # by the route as a crawl would spell it
         self._missing = {each.url for each in site.uncapped_listings(["url"], link_reason=outcomes.GONE)}
-        self._news_since = f"{datetime.fromtimestamp(settings.crawled_at, UTC) - NEWS_AGE:%Y-%m-%d}"
+        crawled_at = datetime.fromtimestamp(settings.crawled_at, UTC)
+        self._news_since = f"{crawled_at - NEWS_AGE:%Y-%m-%d}"
+        self._too_late = f"{crawled_at + timedelta(days=2):%Y-%m-%d}"  # in any time zone
 
     def candidates(self) -> Iterator[Candidate]:
         for page in self._settings.publication.pages:
@@ -213,19 +215,23 @@ class Lister:
         if not decision.loc:
             return None
         rank = ITSELF if urls.origin(page.url) == self._origin else SAME_PATH
-        is_dated = (
-            page.listed_extras.get("is_dated") if self._wanted.lastmod is None else self._wanted.lastmod
-        )
-        date, extras = is_dated and (page.changed_at or page.lastmod), self._extras(page)
+        extras = self._extras(page)
         return Candidate(
             host,
             decision.loc,
             rank if decision.loc == base + route else BY_CANONICAL,
             page.url,
-            (date and read_date(date)[0]) or "",
+            self._lastmod(page),
             json.dumps(extras) if extras else "",
             list(self._links(page)),
         )
+
+    def _lastmod(self, page: Page) -> str:
+        wanted = self._wanted.lastmod
+        if not (page.listed_extras.get("is_dated") if wanted is None else wanted):
+            return ""
+        date = page.changed_at or (page.lastmod if page.lastmod < self._too_late else "")
+        return (date and read_date(date)[0]) or ""
 
     def _is_listed(self, page: Page) -> bool:
         """A listed URL that is only an alias stands for the page that it leads to."""

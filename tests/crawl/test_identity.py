@@ -165,11 +165,11 @@ def test_a_redirect_is_followed_as_it_is_spelt(website, crawl):
     assert crawl.pages().keys() == {*targets, "/~"}
 
 
-def test_targets_beyond_the_cap_are_no_failure_and_are_not_listed(website, crawl):
+def test_targets_beyond_the_cap_are_no_failure_and_stay_listed(website, crawl):
     moved = html("Moved", head='<meta http-equiv="refresh" content="0;url=/new">')
     serve(website, {"/old": moved, "/a": html("A", head=canonical("/new")), "/new": html("New")})
     assert crawl(max_pages=2)["reasons"] == {"stored": 1, "cap": 2}
-    assert crawl.listed() == ["/a"]
+    assert crawl.listed() == ["/a", "/new"]
 
 
 def test_redirects_that_lead_nowhere(website, other_website, crawl):

@@ -126,7 +126,7 @@ def test_a_start_page_in_a_folder_keeps_the_crawl_there(website, crawl):
 def test_waiving_noindex_opens_a_site_that_is_closed_to_search_engines(website, crawl):
     closed = "<meta name=robots content=noindex,nofollow>"
     website.routes |= {"/": page("Home", "/a", head=closed), "/a": page("A", head=closed)}
-    assert crawl("/", follow_links=True)["reasons"] == {"noindex": 1}
+    assert crawl("/", follow_links=True, expect=3)["reasons"] == {"noindex": 1}
     assert crawl("/", follow_links=True, respect_noindex=False)["reasons"] == {"stored": 2}
 
 

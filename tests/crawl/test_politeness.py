@@ -26,7 +26,7 @@ def pages(count):
 def test_no_request_races_past_a_slow_robots_txt_with_a_bom(website, crawl):
     website["/robots.txt"] = Reply("\ufeffUser-agent: *\nDisallow: /", delay=0.3)
     website.publish(pages(10))
-    assert crawl(max_concurrency=10)["reasons"] == {"robots_txt": 10}
+    assert crawl(max_concurrency=10, expect=3)["reasons"] == {"robots_txt": 10}
     assert [hit.path for hit in website.hits] == ["/sitemap.xml", "/robots.txt"]
     assert crawl(respect_robots_txt=False)["totalIngested"] == 10
 

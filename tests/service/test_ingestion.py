@@ -102,7 +102,7 @@ def test_the_body_beats_the_server_whose_own_site_stays_its_own(tmp_path, websit
         sitemap = api.get(f"/sites/{website.host}/sitemap.xml").text
         hit = api.get(f"/sites/{website.host}/search?q=page").json()[0]
 
-    assert sitemap.count("<loc>") == sitemap.count(website.origin) == 3
+    assert sitemap.count("<loc>") == sitemap.count(website.origin) == 5
     assert (hit["tags"], hit["id"][:5]) == (["default"], "corp-")
     assert {hit.headers["User-Agent"] for hit in website.hits} == {"corpbot"}
     assert not any({"Authorization", "X-Secret"} & hit.headers.keys() for hit in website.hits)
