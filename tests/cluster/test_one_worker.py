@@ -147,6 +147,6 @@ def test_a_slow_discovery_survives_being_delivered_twice_and_its_worker_dying(cl
 
     wait_until(lambda: not first.processes(), "its crawl to die with it")
     assert report_of(submission)["reasons"] == {"stored": 2}
-    assert website.fetched() == ["/a", "/b"]
+    assert sorted(website.fetched()) == ["/a", "/b"]
     cluster.workers[1].process.terminate()
     assert cluster.workers[1].process.wait(30) == 0

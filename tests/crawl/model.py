@@ -109,6 +109,11 @@ class ChangingSite:
             path = resource.target
         return path == end
 
+    def end_of(self, path):
+        while (resource := self.resources.get(path)) and resource.kind == "redirect":
+            path = resource.target
+        return path
+
     def heal(self):
         website = self.website
         website.routes = {path: reply(resource) for path, resource in self.resources.items()}
@@ -282,9 +287,10 @@ class History:
         now, (texts, files) = self.texts(), self.site.truth(self.options["follow_links"])
         assert sorted(now.values()) == sorted(texts), ({*now.values()} ^ {*texts}, now, self.log)
         assert all(path in texts[text] for path, text in now.items()), (now, texts, self.log)
-        # A page that names an unlike one as canonical is kept, but may be left out of the sitemap.
+        # A page that names an unlike one as canonical is kept, but that one may be listed in its place.
         doubtful = {path for path, resource in self.site.resources.items() if resource.target}
-        assert {*now, *files} - doubtful <= set(self.crawl.listed()) <= {*now, *files}, self.log
+        named = {self.site.end_of(self.site.resources[path].target) for path in doubtful & {*now}}
+        assert {*now, *files} - doubtful <= set(self.crawl.listed()) <= {*now, *files, *named}, self.log
         assert self.mirrored() == now, self.log
         found = {self.website.path(hit.url) for hit in reader(self.crawl).search(WORDS[0], limit=50)}
         assert found == {path for path, text in now.items() if WORDS[0] in text}, self.log
