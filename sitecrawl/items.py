@@ -42,11 +42,13 @@ class PageItem(Content, Markup, _Download, _WithTask):
         return f"PageItem({self.url!r})"
 
 
-DESCRIBING = [name for name in (*PAGE_CONTENT, "canonicals") if name not in ("markdown", "structured_data")]
+HASHED_APART = ("markdown", "structured_data", "fields")
+DESCRIBING = [name for name in (*PAGE_CONTENT, "canonicals") if name not in HASHED_APART]
 
 
 def digest_of(item: PageItem | Page) -> str:
-    """Differs when the page has changed."""
+    """Differs when the page has changed. Digests are stored, so the same page must always give the same."""
     described = [getattr(item, name) for name in DESCRIBING]
     data = lasting(item.structured_data) if item.structured_data else []
-    return short_hash(json.dumps([described, data], sort_keys=True) + urls.without_sessions(item.markdown))
+    parts = [described, data, item.fields] if item.fields else [described, data]
+    return short_hash(json.dumps(parts, sort_keys=True, default=str) + urls.without_sessions(item.markdown))

@@ -92,6 +92,6 @@ def followable(page: Page, respect_noindex: bool = True) -> set[str]:
         kind, _, url = line.partition(" ")
         if kind == "nofollow":
             links.discard(url)
-        elif kind not in ("image", "source"):
+        elif kind not in ("image", "file", "source"):
             links.add(url)
     return links

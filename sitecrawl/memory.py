@@ -21,7 +21,10 @@ REPLACES = {
     "search_url": ("azure_search_endpoint", "azure_search_index", "azure_search_key"),
     "azure_search_endpoint": ("search_url", "azure_search_key"),
     "embeddings_url": ("embeddings_key",),
-    "embeddings_model": ("embeddings_url", "embeddings_key"),  # named by itself, a model is a local one
+    # Named by itself, a model is a local one.
+    "embeddings_model": (
+        *("embeddings_url", "embeddings_key", "embeddings_query_prefix", "embeddings_document_prefix"),
+    ),
 }
 # These mean nothing once the other is gone.
 DEPENDS_ON = {

@@ -28,6 +28,7 @@ class Page:
     document_id_prefix: str = ""
     tags: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any] = field(default_factory=dict)
     structured_data: list[Any] = field(default_factory=list)
     stale: bool = False
     change: str  # its latest: "new", "changed" or "removed"

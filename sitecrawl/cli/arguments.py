@@ -17,9 +17,14 @@ LOCATION = ("out", "store", "config")
 INDEX_OPTIONS = (
     *("chunk_characters", "search_url", "azure_search_endpoint", "azure_search_index", "azure_search_key"),
     *("embeddings_url", "embeddings_model", "embeddings_key"),
+    *("embeddings_query_prefix", "embeddings_document_prefix"),
 )
 # Options that are mappings: the form of one entry, and what separates the entries.
-PAIRS = {"metadata": ("NAME=VALUE", ","), "http_headers": ("NAME:VALUE", "\n")}
+PAIRS = {
+    "metadata": ("NAME=VALUE", ","),
+    "http_headers": ("NAME:VALUE", "\n"),
+    "fields": ("NAME=SELECTOR", "\n"),
+}
 # The headings of --help, for the commands that take most options.
 TASKS = {
     "common": "follow_links max_pages include exclude site out store config dry_run reset",
@@ -28,9 +33,10 @@ TASKS = {
     "pace and limits": "throttle_milliseconds max_concurrency respect_robots_txt fetch_timeout_seconds "
     "max_page_bytes max_document_bytes max_sitemap_bytes",
     "access": "http_auth http_headers login_hosts user_agent allow_private_hosts",
-    "content": "keep_selectors remove_selectors render browser_path tags metadata",
+    "content": "keep_selectors remove_selectors fields render browser_path tags metadata",
     "sitemap and audit": "public_base_url env check_links audit fail_on hold_on ignore_findings",
-    "search": "embeddings_model embeddings_url embeddings_key chunk_characters document_id_prefix search_url "
+    "search": "embeddings_model embeddings_url embeddings_key embeddings_query_prefix "
+    "embeddings_document_prefix chunk_characters document_id_prefix search_url "
     "azure_search_endpoint azure_search_index azure_search_key",
     "operating": "webhook_url broker api_key",
 }

@@ -127,6 +127,9 @@ class Options(BaseModel):
         START, [], "CSS selectors for the content, in place of the heuristics."
     )
     remove_selectors: values.Selectors = option(START, [], "CSS selectors for what to drop from every page.")
+    fields: values.Fields = option(
+        START, {}, "Values to take from each page: NAME=SELECTOR pairs, in CSS or XPath."
+    )
     refresh: Annotated[Literal["conditional", "lastmod", "all"], AnyCase] = option(
         RUN, "conditional", "How to check stored pages: conditional (ETag, Last-Modified), lastmod or all."
     )
@@ -172,6 +175,12 @@ class Options(BaseModel):
         SITE,
         None,
         "Search by meaning with this model: a Hugging Face name, a folder, or one at embeddings_url.",
+    )
+    embeddings_query_prefix: str | None = option(
+        SITE, None, 'What the model expects before a query, such as "query: ".', max_length=500
+    )
+    embeddings_document_prefix: str | None = option(
+        SITE, None, 'What the model expects before a document, such as "passage: ".', max_length=500
     )
     embeddings_key: Text | None = option(SITE, None, "The API key for embeddings_url.", secret=True)
 

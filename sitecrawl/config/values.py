@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from sitecrawl import urls
+from sitecrawl.convert.fields import check_selectors
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 REGEX_SYNTAX = re.compile(r"[\\^$()\[\]{}|]|\.[*+]")
@@ -271,6 +272,13 @@ def _selector(value: str) -> str:
     return value
 
 
+def _fields(value: Any) -> Any:
+    """As text, they are a JSON object or NAME=SELECTOR pairs. A selector may hold commas of its own."""
+    if isinstance(value, str) and not value.lstrip().startswith("{"):
+        value = re.sub(r",(?=\s*[\w-]+\s*=)(?![^(\[]*[)\]])", "\n", value)
+    return _pairs(value, "\n", "=")
+
+
 def split_ignored(entry: str) -> tuple[str, str]:
     """An ignored finding is a code, and perhaps a URL pattern after a space. No pattern means all URLs."""
     code, _, pattern = entry.partition(" ")
@@ -298,6 +306,7 @@ def _ignored_from_mapping(value: Any) -> Any:
 
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], Split]
 Selectors = Annotated[list[Annotated[Text, AfterValidator(_selector)]], Split]
+Fields = Annotated[dict[str, Text], BeforeValidator(_fields), AfterValidator(check_selectors)]
 IgnoredFindings = Annotated[
     list[Annotated[Text, AfterValidator(_ignored)]], Split, BeforeValidator(_ignored_from_mapping)
 ]

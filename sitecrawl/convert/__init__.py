@@ -3,7 +3,7 @@
 Importing this package is cheap: `convert` loads the converter for a kind of body when it first meets one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,8 +11,6 @@ from sitecrawl.convert.media import sniffed_kind
 from sitecrawl.outcomes import Reason
 
 VERSION = 3  # raise it when the same bytes give another result, so that stored pages are converted again
-
-# Why a response with status 200 is not the page that was asked for.
 
 
 class Payload(NamedTuple):
@@ -24,6 +22,7 @@ class Payload(NamedTuple):
     keep: Sequence[str] = ()  # CSS selectors of the content
     remove: Sequence[str] = ()  # CSS selectors of what is never content
     agent: str = "sitecrawl"  # robots meta tags with this name apply to us
+    fields: Mapping[str, str] = {}  # the selector of each
 
 
 class Anchor(NamedTuple):
@@ -56,12 +55,15 @@ class Extraction:
     anchors: tuple[Anchor, ...] = ()
     # Pairs of a kind and a URL. Two kinds qualify a URL of `links`: "nofollow" if every link to it says so,
     # and "indirect" if only an image map or a <link>, such as rel=next, names it. The other kinds add URLs:
-    # "external" for a followable link to another host, "frame", "image", and "source" for the page's
-    # Markdown.
+    # "external" for a followable link to another host, "nofollow" for any other, "frame", "image", "file" for
+    # whatever else the page loads, and "source" for its Markdown.
     link_kinds: tuple[tuple[str, str], ...] = ()
     title_tag: str = ""  # the <title> alone, whereas `title` may come from Open Graph or a heading
     meta_description: str = ""  # the meta tag alone, whereas `description` may come from Open Graph
     googlebot: str = ""  # the robots directives for Googlebot alone
+    ids: tuple[str, ...] = ()  # all that a link's fragment can name
+    fragments: dict[str, list[str]] = field(default_factory=dict, hash=False)  # that its links name, by URL
+    fields: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def canonical(self) -> str:

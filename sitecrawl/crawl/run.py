@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # The options that shape a stored page besides its response: its text, and its labels.
-TEXT_OPTIONS = {"keep_selectors", "remove_selectors", "respect_noindex", "documents"}
+TEXT_OPTIONS = {"keep_selectors", "remove_selectors", "fields", "respect_noindex", "documents"}
 LABEL_OPTIONS = {"document_id_prefix", "tags", "metadata"}
 
 

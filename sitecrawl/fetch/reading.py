@@ -61,6 +61,7 @@ class PageReader:
         if not 200 <= response.status < 300:
             raise status_error(response)
         page.url = urls.normalize(response.url)
+        page.body = response.body
         page.etag = page.last_modified = ""  # an unchanged shell says nothing about its content
         extraction = await self._convert(response.body, header(response, "Content-Type"), page.url)
         if extraction.problem == Reason.EMPTY_SHELL and not (
@@ -81,5 +82,6 @@ class PageReader:
         return extraction
 
     async def _convert(self, body: bytes, content_type: str, url: str) -> Extraction:
-        selectors = self._options.keep_selectors, self._options.remove_selectors
-        return await self._pool.convert(Payload(body, content_type, url, *selectors, self._agent))
+        options = self._options
+        shape = options.keep_selectors, options.remove_selectors, self._agent, options.fields
+        return await self._pool.convert(Payload(body, content_type, url, *shape))

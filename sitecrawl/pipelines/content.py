@@ -113,8 +113,10 @@ def _is_frameset(page: PageItem, extraction: Extraction) -> bool:
 def _fill_links(page: PageItem, extraction: Extraction) -> None:
     page.links = urls.without_sessions("\n".join(extraction.links))
     page.link_kinds = urls.without_sessions("\n".join(map(" ".join, extraction.link_kinds)))
+    page.ids, page.fragments = "\n".join(extraction.ids), extraction.fragments
     if len(page.links) + len(page.link_kinds) > MAX_STORED_BYTES // 2:
-        page.links = page.link_kinds = ""
+        page.links = page.link_kinds = page.ids = ""
+        page.fragments = {}
         raise FetchError(Reason.TOO_LARGE, f"its links have over {MAX_STORED_BYTES // 2:,} characters")
 
 
@@ -123,17 +125,19 @@ def _fill_content(page: PageItem, extraction: Extraction) -> None:
         setattr(page, name, getattr(extraction, name))
     page.markdown = _without_sessions_in_links(extraction.markdown)
     page.content_type = document_type(page.body) or media_type(page.content_type)
-    page.body = b""
     page.canonicals = sorted({*page.canonicals, *filter(None, map(_normal, extraction.canonicals))})
     page.hreflang = [[language, urls.without_sessions(url)] for language, url in extraction.hreflang]
     page.images = [urls.without_sessions(url) for url in extraction.images[:MAX_IMAGES]]
     page.structured_data = list(extraction.structured_data)
+    page.fields = extraction.fields | page.fields
     page.anchors = [list(anchor) for anchor in extraction.anchors]
     page.googlebot = ", ".join(filter(None, [extraction.googlebot, page.googlebot]))
     texts = [
         page.markdown,
         page.links,
         page.link_kinds,
+        page.ids,
+        repr(page.fragments),
         *page.images,
         *(getattr(page, name) for name in COPIED),
     ]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sitecrawl.convert.fields import plain_fields
 from sitecrawl.dates import read_date
 from sitecrawl.errors import FetchError
 from sitecrawl.hashes import opening_hash
@@ -19,9 +20,18 @@ class StorePipeline:
             if item.body and not item.markdown:  # ContentPipeline is off, and nothing took its place
                 raise FetchError(Reason.PROCESSING_ERROR, "no pipeline made Markdown of it")
             page = Page(**{name: getattr(item, name) for name in STORED}, answer=Answer.PAGE)
-            page.digest = item.digest or digest_of(item)
+            page.fields = _checked(item.fields)
+            # A pipeline may have set a field since DedupePipeline made the digest.
+            page.digest = item.digest if item.digest and not page.fields else digest_of(page)
             page.wording = opening_hash(page.markdown, page.url)
             if date := page.modified or page.last_modified:
                 page.changed_at = read_date(date)[0] or ""
             item.task.page = page
         return item
+
+
+def _checked(fields: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return plain_fields(fields) if fields else {}
+    except (TypeError, ValueError) as error:
+        raise FetchError(Reason.PROCESSING_ERROR, f"its fields cannot be stored: {error}") from None

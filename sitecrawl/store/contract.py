@@ -13,7 +13,7 @@ from enum import Enum, EnumType
 from functools import cache
 from itertools import chain, islice
 from operator import length_hint
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, get_type_hints
+from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar, get_type_hints
 
 from sitecrawl.errors import UsageError
 
@@ -40,8 +40,8 @@ R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
 
-class Document(dict[str, Any]):
-    """The type of a column that MongoDB keeps as a document, so that users can query inside it."""
+# The type of a column that MongoDB keeps as a document, so that users can query inside it.
+Document = Annotated[dict[str, Any], "document"]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def to_json(value: Any) -> str:
 
 @cache
 def column_types(record: type[Record]) -> dict[str, Any]:
-    hints = get_type_hints(record)
+    hints = get_type_hints(record, include_extras=True)
     return {field.name: hints[field.name] for field in fields(record)}
 
 

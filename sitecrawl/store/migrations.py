@@ -128,7 +128,8 @@ def rehash_pages(store: Store) -> None:
 
 def _hashes(page: Page) -> dict[str, str]:
     """As the pipelines compute them for a page with no structured data, which format 1 did not keep."""
-    names = [name for name in (*PAGE_CONTENT, "canonicals") if name not in ("markdown", "structured_data")]
+    apart = ("markdown", "structured_data", "fields")
+    names = [name for name in (*PAGE_CONTENT, "canonicals") if name not in apart]
     described = json.dumps([[getattr(page, name) for name in names], []], sort_keys=True)
     return {
         "digest": short_hash(described + urls.without_sessions(page.markdown)),

@@ -139,6 +139,8 @@ class Markup:
     googlebot: str = ""  # the robots directives for Googlebot alone
     link_kinds: str = ""  # "KIND URL" lines: see `links_of`
     links: str = ""  # same-host link targets, one a line
+    ids: str = ""  # all that a link's fragment can name, one a line
+    fragments: dict[str, list[str]] = field(default_factory=dict)  # that its links name, by their URL
 
 
 @dataclass
@@ -161,6 +163,7 @@ class Content:
     hreflang: list[list[str]] = field(default_factory=list)  # [language, URL] pairs
     images: list[str] = field(default_factory=list)
     structured_data: list[Any] = field(default_factory=list)  # its JSON-LD
+    fields: Document = field(default_factory=dict)  # the user's own values
     anchors: list[list[Any]] = field(default_factory=list)  # see convert.Anchor
     markdown: str = ""
 
@@ -186,9 +189,6 @@ class Page(Content, Markup, Standing, LastAnswer):
         *("run", "reason", "answer", "lastmod_fault", "sources", "state", "stale", "why"),
         *("canonical", "canonical_fault", "change", "changed_in"),
     )
-
-    ids: str = ""  # reserved for the ids in its HTML, and still empty
-    fields: Document = field(default_factory=Document)  # reserved for values of the user's own, likewise
 
 
 def lines(text: str) -> list[str]:
@@ -279,7 +279,7 @@ class Version:
     chunk_ids: list[str] = field(default_factory=list)  # all that is left of a forgotten page's text
     anchors: list[list[Any]] = field(default_factory=list)
     markdown: str = ""
-    fields: Document = field(default_factory=Document)
+    fields: Document = field(default_factory=dict)
 
 
 def version_key(url: str, replaced_in: int) -> str:

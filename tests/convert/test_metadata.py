@@ -153,10 +153,32 @@ def test_each_kind_of_link():
         ("indirect", "https://example.com/area"),
         ("indirect", "https://example.com/2"),
         ("nofollow", "https://example.com/in"),
+        ("nofollow", "https://paid.test/"),
         ("frame", "https://example.com/framed"),
         ("external", "https://other.test/"),
         ("image", "https://example.com/logo.png"),
+        ("file", "https://example.com/s.css"),
     )
+    assert page.fragments == {
+        "https://example.com/in": ["x"],
+        "https://example.com/both": ["y"],
+        "https://example.com/a/b": ["!"],
+        "https://other.test/": ["z"],
+    }
+
+
+def test_every_file_that_a_page_loads_and_every_id_is_listed():
+    page = extract(
+        """<link rel="shortcut icon" href="/i.ico"><link rel="preconnect" href="https://cdn.test">
+        <script src="/s.js?v=1"></script><nav id="menu"><a name="old"></a><a href="#menu">a</a></nav>
+        <picture><source srcset="/w,1.webp 1x,/w2.webp 2x, /w3.webp"><img src="/w.png"></picture>
+        <video src="" poster="/p.jpg"><source src="/v.mp4"></video>
+        <svg><use href="#x"/><use href="/sprite.svg#x"/></svg>""",
+        URL,
+    )
+    files = {url.removeprefix("https://example.com/") for kind, url in page.link_kinds if kind == "file"}
+    assert files == {"i.ico", "s.js?v=1", "w,1.webp", "w2.webp", "w3.webp", "p.jpg", "v.mp4", "sprite.svg"}
+    assert (set(page.ids), page.fragments) == ({"menu", "old"}, {})
 
 
 def test_a_page_with_a_problem_still_gives_its_links():

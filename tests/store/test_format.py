@@ -27,7 +27,7 @@ def declared():
     """Each column with its type, and each value of the types that are enums."""
     columns, values = [], set()
     for table, record in sorted({record.TABLE: record for record in records()}.items()):
-        types = get_type_hints(record)
+        types = get_type_hints(record, include_extras=True)
         for field in fields(record):
             kind = types[field.name]
             if isinstance(kind, EnumType):

@@ -12,8 +12,10 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sitecrawl.convert import Extraction, Payload
+from sitecrawl.convert.fields import read_fields
 from sitecrawl.convert.html.bylines import read_byline
 from sitecrawl.convert.html.clean import clean
 from sitecrawl.convert.html.clean.labels import place_labels
@@ -52,7 +54,8 @@ def extract(
 
 def convert_html(payload: Payload) -> Extraction:
     source = decode(payload.body, payload.content_type)
-    return _extract(source, payload.url, payload.keep, payload.remove, payload.agent)
+    extraction = _extract(source, payload.url, payload.keep, payload.remove, payload.agent)
+    return replace(extraction, fields=read_fields(source, payload.fields)) if payload.fields else extraction
 
 
 def _extract(source: str, url: str, keep: Sequence[str], remove: Sequence[str], agent: str) -> Extraction:
@@ -76,7 +79,7 @@ def extract_with(
     if (document := parse_page(source)) is None:
         return Extraction(problem=Reason.TOO_DEEP)
     head, body = Head(document, url), body_of(document)
-    links, link_kinds = read_links(document, head.resolver)
+    links = read_links(document, head.resolver)
     byline = read_byline(body, head)
     asks_for_password = "assword" in source and is_form(body, head.title)
     is_content_known = clean(body, head.generator, read_style_sheets(document), keep, remove)
@@ -98,12 +101,11 @@ def extract_with(
         refresh=head.refresh(body),
         hreflang=head.hreflang,
         images=written.images,
-        links=links,
         problem=problem or (None if written.markdown else Reason.EMPTY_SHELL),
         anchors=written.anchors,
-        link_kinds=link_kinds,
         title_tag=head.title_tag,
         meta_description=head.meta_description,
         googlebot=head.googlebot,
         structured_data=head.structured.values,
+        **links._asdict(),
     )

@@ -1,11 +1,11 @@
-"""The URLs in a page: making them absolute, and listing its links, frames and images."""
+"""The URLs in a page: making them absolute, and listing its links, frames, images and files."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
-from typing import cast
+from typing import NamedTuple, cast
 from urllib.parse import urljoin
 
 import turbohtml
@@ -136,8 +136,33 @@ _LINKS_TO_PAGES = (
 _SWAGGER_UI = "div:is(.swagger-ui, .swagger-ui-wrap)"
 
 
-def read_links(document: Document, resolver: Resolver) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
-    """The `links` and `link_kinds` of an Extraction. Cleaning removes menus and frames, so it comes later."""
+_IDS = turbohtml.XPath("//@id | //a/@name")
+_LOADED = ("stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "manifest")
+_RELATED = ("preload", "modulepreload", "prefetch", "search", "author", "help", "license", "copyright", "up")
+_FILE_RELATIONS = ", ".join(f"[rel~={name} i]" for name in (*_LOADED, *_RELATED))
+# For each attribute, the elements in which it names a file.
+_FILES = {
+    "src": ("script", "img", "source", "video", "audio", "track", "embed", "input[type=image i]"),
+    "href": (f'link:is({_FILE_RELATIONS}, [type$="/rss+xml" i], [type$="/atom+xml" i])', "use", "image"),
+    "poster": ("video",),
+    "data": ("object",),
+    "content": ('meta[property="og:image"]',),
+    "cite": ("blockquote", "q"),
+}
+_CANDIDATE = re.compile(r"([^\s,]\S*?)(?:,+(?=\s|$)|\s[^,]*+|$)")  # of a srcset: a URL, and perhaps a size
+
+
+class Links(NamedTuple):
+    """These fields of an Extraction."""
+
+    links: tuple[str, ...]
+    link_kinds: tuple[tuple[str, str], ...]
+    ids: tuple[str, ...]
+    fragments: dict[str, list[str]]
+
+
+def read_links(document: Document, resolver: Resolver) -> Links:
+    """Cleaning removes menus and frames, so it comes later."""
     references = cast(list[str], _HREFS(document))
     if document.select_one(_SWAGGER_UI):
         places = set(_attribute_values(document, "href", f'{_SWAGGER_UI} a[href^="#"]'))
@@ -155,8 +180,8 @@ def read_links(document: Document, resolver: Resolver) -> tuple[tuple[str, ...],
     ):
         counts, marked = Counter(references), Counter(nofollow)
         followed = dict.fromkeys([url for each, url in pages.items() if counts[each] > marked.get(each, 0)])
+        kinds += [("nofollow", url) for url in (*own, *external) if url not in followed]
         external = {url: None for url in followed if url in external}
-        kinds += [("nofollow", url) for url in own if url not in followed]
     if frames := _attribute_values(document, "src", "frame[src]", "iframe[src]"):
         framed = resolver.pages(filter(str.strip, frames)).values()
         kinds += [("frame", url) for urls in resolver.split_by_host(framed) for url in urls]
@@ -165,7 +190,28 @@ def read_links(document: Document, resolver: Resolver) -> tuple[tuple[str, ...],
     kinds += [("external", url) for url in external]
     images = dict.fromkeys([image_url(image, resolver) for image in document.select("img")[:_MAX_IMAGES]])
     kinds += [("image", url.partition("#")[0]) for url in images if url]
-    return tuple(own), tuple(kinds)
+    files = (resolver.resolve_web(each.partition("#")[0]) for each in _files(document))
+    kinds += [("file", url) for url in dict.fromkeys(files) if url and url not in images and url not in own]
+    ids = dict.fromkeys(cast(list[str], _IDS(document)))
+    return Links(tuple(own), tuple(kinds), tuple(ids), _fragments(pages, ids))
+
+
+def _files(document: Document) -> Iterator[str]:
+    for name, selectors in _FILES.items():
+        values = _attribute_values(document, name, *(f"{each}[{name}]" for each in selectors))
+        yield from (value for value in values if value.strip()[:1] not in ("", "#"))
+    for candidates in _attribute_values(document, "srcset", "img[srcset]", "source[srcset]"):
+        yield from _CANDIDATE.findall(candidates)
+
+
+def _fragments(pages: dict[str, str], ids: Container[str]) -> dict[str, list[str]]:
+    """The fragments that links name, by URL. Most name an id of the page itself, and those are left out."""
+    found: dict[str, list[str]] = {}
+    for reference, url in pages.items():
+        target, _, fragment = reference.partition("#")
+        if fragment and (target or fragment not in ids) and url and "#" not in url:
+            found.setdefault(url, []).append(fragment.strip())
+    return found
 
 
 def _attribute_values(document: Document, name: str, *selectors: str) -> list[str]:
