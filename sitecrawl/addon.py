@@ -26,7 +26,7 @@ class FetchAddon:
         self.policy = Policy(
             self.options, self.make_pacer(), self.make_robots_download(), self.spider._rules.allow
         )
-        self.reader = PageReader(crawler, self.options, self.spider._converters)
+        self.reader = PageReader(crawler, self.policy, self.spider._converters)
         self.own_handlers: list[tuple[str, Any]] = []
 
     @classmethod
@@ -60,6 +60,9 @@ class FetchAddon:
     def is_stopping(self) -> bool:
         return not self.crawler.crawling
 
+    def fail(self, error: Exception) -> None:
+        """For what ends all downloads, such as a wrong password."""
+
     async def far_ahead(self, host: str) -> list[str]:
         """URLs that could show a failing host to be alive."""
         return []
@@ -82,6 +85,9 @@ class Addon(FetchAddon):
 
     def is_stopping(self) -> bool:
         return self.run.is_stopping()
+
+    def fail(self, error: Exception) -> None:
+        self.run.fail(error)
 
     async def far_ahead(self, host: str) -> list[str]:
         return await self.run.call(self.run.frontier.far_ahead, host)

@@ -65,6 +65,10 @@ class StoreError(SitecrawlError):
     """The store cannot be reached, read or written."""
 
 
+class LoginError(SitecrawlError):
+    """The site does not accept the login, or no longer does."""
+
+
 class SiteBusyError(SitecrawlError):
     """Another run holds the site."""
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zlib
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -63,10 +64,11 @@ def short_hash(content: str | bytes) -> str:
 
 def share_found(text: str, other: str) -> float:
     """The share of a text's three-word phrases that the other has too, from 0 to 1."""
-    own = _phrases(text)
-    return len(own & _phrases(other)) / max(len(own), 1)
+    own = phrases(text)
+    return len(own & phrases(other)) / max(len(own), 1)
 
 
-def _phrases(markdown: str) -> set[int]:
-    words = WORD.findall(LINK_TARGET.sub("]", markdown).casefold())
-    return set(map(hash, zip(words, words[1:], words[2:], strict=False))) or set(map(hash, words))
+def phrases(markdown: str) -> set[int]:
+    """A number for each run of three words, the same in every process."""
+    words = [*map(zlib.crc32, map(str.encode, WORD.findall(LINK_TARGET.sub("]", markdown).casefold())))]
+    return set(map(hash, zip(words, words[1:], words[2:], strict=False))) or set(words)

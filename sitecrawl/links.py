@@ -1,6 +1,7 @@
 """Which links of a page are followed, and under which URL."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from sitecrawl import urls
 from sitecrawl.store.records import Page, lines
@@ -17,11 +18,16 @@ ASSET = re.compile(
     r"|css|rss|atom|woff2?|[ot]tf)$|/llms(?:-full)?\.txt$|sitemap[^/]*\.xml$",
     re.IGNORECASE,
 )
-# Links that do something when they are requested, such as logging out, or that show a form for that.
+SIGN_OUT = re.compile(
+    r"(?:/|[?&](?:(?:action|do|task|cmd|mode|op)=(?:\w+\.)?)?)(?:log|sign)[-_]?(?:out|off)"
+    r"(?:\.(?:php|aspx?|jsp|do|action|cgi|cfm))?/?(?:[?&=]|$)",
+    re.IGNORECASE,
+)
+# Links that do something when they are requested, or that show a form for that.
 ACTION = re.compile(
-    r"/(?:log-?out|sign-?out|wp-login\.php|xmlrpc\.php)/?(?:\?|$)|/(?:cdn-cgi|wp-admin)/"
+    SIGN_OUT.pattern + r"|/(?:wp-login|xmlrpc)\.php/?(?:\?|$)|/(?:cdn-cgi|wp-admin)/"
     r"|[?&](?:add[-_]to[-_](?:cart|wishlist)|replytocom|_wpnonce|sectok)="
-    r"|[?&](?:action|do)=(?:edit|delete|log(?:in|out)|register|purge|watch)(?:&|$)",
+    r"|[?&](?:action|do)=(?:edit|delete|login|register|purge|watch)(?:&|$)",
     re.IGNORECASE,
 )
 # What DokuWiki and MediaWiki offer beside each article: its history, its source, tools and forms.
@@ -55,6 +61,14 @@ def link_target(link: str) -> str:
         kept = "&".join(pair for pair in query.split("&") if pair and not TRACKING.match(pair))
         url = f"{page}{'?' if kept else ''}{kept}{mark}{route}"
     return "" if ACTION.search(url) or WIKI_VIEW.search(url) else url
+
+
+def named_ids(fragments: Iterable[str]) -> Iterator[str]:
+    """Those that name an element. The others are routes or parameters for scripts, or text to highlight."""
+    for fragment in fragments:
+        name = fragment.partition(":~:")[0]
+        if name and name[0] not in "!/" and "=" not in name and name.lower() != "top":
+            yield name
 
 
 def is_asset(url: str) -> bool:

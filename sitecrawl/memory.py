@@ -1,12 +1,13 @@
 """What a site remembers: the options that last, and which secrets it needs."""
 
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sitecrawl import urls
-from sitecrawl.config.options import DATABASE, LASTS, LOGIN, OPTIONS, SECRETS, Lasts, Options, Source
+from sitecrawl.config.options import DATABASE, LASTS, LOGIN, OPTIONS, SECRETS, Lasts, Options, Source, site_of
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import StoreError, UsageError
 from sitecrawl.sitemaps.discovery import SITEMAP_NAME
@@ -50,6 +51,10 @@ class Start:
     values: Values = field(default_factory=dict)
     spider: str = ""  # the subclass that crawled it
 
+    @property
+    def is_url(self) -> bool:
+        return not self.address.startswith(f"{LOCAL_FILE} ")
+
 
 def recall(options: Options) -> Options:
     """Complete a crawl's options from its store, or raise a UsageError if it lacks what the site needs."""
@@ -63,6 +68,27 @@ def recall(options: Options) -> Options:
             return memory.complete(options)
     except StoreError:  # the run meets this too, and reports it
         return options
+
+
+def as_public_site(options: Options) -> Options:
+    """A preview's dry run is compared with the public site, if that is stored and the preview is not."""
+    location, base = options.store_location, options.public_base_url
+    if not (
+        options.dry_run and base and options.is_staging and (is_mongodb(location) or Path(location).is_file())
+    ):
+        return options
+    preview = urls.mount(base, options.server)
+    url = urls.normalize(base.rstrip("/") + options.server.removeprefix(preview))
+    public = options.model_copy(update={"url": url, "preview": preview})
+    with suppress(StoreError), open_store(location) as store:
+
+        def is_stored(each: Options) -> bool:
+            starts = Memory(SiteStore(store, each.site_name)).starts
+            return any(site_of(start.address) == site_of(each.url or "") for start in starts if start.is_url)
+
+        if is_stored(public) and not is_stored(options):
+            return public
+    return options
 
 
 class Memory:
@@ -87,7 +113,9 @@ class Memory:
     def require(self, options: Options) -> None:
         """Refuse to go on without a secret or a subclass that the site was made with."""
         site, lacking = self._site.name, [name for name in self._standing(options) if name in SECRETS]
-        if lacking:
+        if options.dry_run:  # it leaves the index alone, and a pull request has no secrets
+            lacking = [name for name in lacking if LASTS[name] is not Lasts.SITE]
+        if lacking := [name for name in lacking if not (options.build and name in LOGIN)]:
             name, reset = lacking[0], "login" if lacking[0] in LOGIN else lacking[0]
             raise UsageError(
                 f"{site} needs {name}, which is a secret and so is not stored: give it again, as in "

@@ -151,6 +151,12 @@ def twin_origins(url: str) -> list[str]:
     return [f"{scheme}://{name}" for scheme in ("http", "https") for name in twins(host(url))]
 
 
+def mount(base: str, url: str) -> str:
+    """Where the server of `url` has a site that is published at `base`: under the same path, or its root."""
+    folder = path(normalize(base)).rstrip("/")
+    return origin(url) + (folder if f"{path(url)}/".startswith(f"{folder}/") else "")
+
+
 def normalize_escapes(text: str) -> str:
     """A path or query with unreserved characters decoded, unsafe ones encoded, and hex in upper case."""
     return _ESCAPE_OR_UNSAFE.sub(_respell, text)

@@ -28,7 +28,8 @@ JAVA_OPTIONS = """\
 
 
 def program(*names):
-    path = os.pathsep.join([os.environ["PATH"], str(INSTALLED_BY_CI / "bin")])
+    folders = [INSTALLED_BY_CI / "bin", INSTALLED_BY_CI / "actionlint/bin", "/usr/sbin"]
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
     for name in names:
         if found := shutil.which(name, path=path):
             return found
@@ -100,6 +101,41 @@ def mongod(folder, *flags):
 def redis_server(folder):
     port = free_port()
     return Service([program("redis-server"), "--port", port, "--bind", "127.0.0.1", "--dir", folder], port)
+
+
+def nginx(folder, port, directives):
+    """Serves `folder`/www, in one process."""
+    temporary = " ".join(
+        f"{name}_temp_path tmp;" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid nginx.pid; events {{}} http {{ {temporary} access_log off;"
+        f"types {{ text/html html; text/xml xml; }} "
+        f"server {{ listen 127.0.0.1:{port}; root www;\n{directives}}} }}",
+        "utf-8",
+    )
+    return Service([program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"], port)
+
+
+@contextmanager
+def apache(www, port, directives=""):
+    """Serves a copy of `www` with compression on, and gives the path of its log of statuses."""
+    httpd = program("apache2")
+    with (
+        tempfile.TemporaryDirectory() as name
+    ):  # as root it turns into another user, who cannot read pytest's
+        folder = Path(name)
+        folder.chmod(0o755)
+        shutil.copytree(www, folder / "www")
+        modules = ("mpm_event", "authz_core", "alias", "dir", "mime", "filter", "deflate")
+        lines = [f"LoadModule {each}_module /usr/lib/apache2/modules/mod_{each}.so" for each in modules]
+        lines += [f"Listen 127.0.0.1:{port}", "ServerName 127.0.0.1", "PidFile pid", "ErrorLog errors"]
+        lines += ["User nobody", "Group nogroup", "DocumentRoot www", 'CustomLog statuses "%>s %U"']
+        lines += ["TypesConfig /dev/null", "AddType text/html .html", "AddType text/xml .xml"]
+        lines += ["AddOutputFilterByType DEFLATE text/html text/xml", directives]
+        (folder / "httpd.conf").write_text("\n".join(lines) + "\n", "utf-8")
+        with Service([httpd, "-X", "-d", folder, "-f", "httpd.conf"], port):
+            yield folder / "statuses"
 
 
 class _OpenSearch(Service):

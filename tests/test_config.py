@@ -198,7 +198,7 @@ def test_secrets_are_in_no_dump_or_repr():
     ],
 )
 def test_allowed_hosts(entry, url, allowed):
-    assert Scope(load_options({"allowed_hosts": entry}).allowed_hosts).allows_host(url) is allowed
+    assert Scope(load_options({"allowed_hosts": entry})).allows_host(url) is allowed
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import pytest
 
+from sitecrawl.config import Options
 from sitecrawl.fetch.scope import Scope
 
 
@@ -16,4 +17,6 @@ from sitecrawl.fetch.scope import Scope
 )
 def test_a_pattern_finds_a_url_however_people_spell_it(pattern, matches):
     url = "https://example.com/%C3%BCber%20uns/a.html.html"
-    assert Scope(["example.com"], exclude=[pattern]).refusal(url) == ("pattern" if matches else "")
+    assert Scope(Options(allowed_hosts=["example.com"], exclude=[pattern])).refusal(url) == (
+        "pattern" if matches else ""
+    )

@@ -82,8 +82,23 @@ KINDS = {
     ),
     "broken_link": Kind(
         ERROR,
-        "Links and images that are broken",
+        "Links, images and files that are broken",
         "Correct or remove each link, or restore its target. If every page has it, look in the template.",
+    ),
+    "lost_url": Kind(
+        WARNING,
+        "Former pages that now answer 404",
+        "Redirect each to its new home (sitecrawl redirects writes the rules), or let it answer 410.",
+    ),
+    "broken_anchor": Kind(
+        WARNING,
+        "Links to a place that their page does not have",
+        "Correct what follows the #, or give the target's heading its old id as well.",
+    ),
+    "broken_outside_link": Kind(
+        WARNING,
+        "Links to other sites that are broken",
+        "Link to where the content is now, or to an archived copy, or remove the link.",
     ),
     "canonical_suspect": Kind(
         WARNING,

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from sitecrawl.audit.anchors import check_anchors
 from sitecrawl.audit.findings import Collector, Finding
 from sitecrawl.audit.hreflang import check_hreflang
 from sitecrawl.audit.links import check_link_targets, check_orphans, check_unlisted
+from sitecrawl.audit.moves import check_lost
 from sitecrawl.audit.seo import check_seo
 from sitecrawl.audit.site import AuditedSite
 from sitecrawl.audit.sitemaps import check_files, check_listed, check_release
@@ -31,6 +33,9 @@ def audit_run(
         check_listed(audited, collector)
         check_hreflang(audited, collector)
         check_link_targets(audited, collector)
+        if options.check_links:
+            check_anchors(audited, collector)
+            check_lost(site, collector)
         # A feed lists only the latest pages, so absence from it says nothing.
         is_all_listed = plan.exhaustive and any(file.kind in ("urlset", "text") for file in files)
         if is_all_listed:

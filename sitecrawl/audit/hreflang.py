@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 
 from sitecrawl import outcomes, urls
 from sitecrawl.audit.findings import Collector
-from sitecrawl.audit.site import BROKEN, AuditedSite
+from sitecrawl.audit.site import BROKEN, AuditedSite, has_other_canonical
 from sitecrawl.languages import is_valid_code
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Listing, Not, Page, State, batched
 from sitecrawl.store.contract import to_json
 from sitecrawl.store.records import lines
 
-MAX_LINKS = 200_000
+MAX_LINKS = 200_000  # that are held in memory
 BATCH_SIZE = 50  # each page may name dozens of others, and all of them are read
 PAGE_COLUMNS = ["reason", "answer", "state", "canonical", "hreflang"]
 UNFIT = {
@@ -22,6 +23,7 @@ UNFIT = {
     Answer.FORBIDDEN: "is forbidden by robots.txt",
     Answer.REDIRECT: "redirects",
 }
+_normal = lru_cache(maxsize=10_000)(urls.normal_or_empty)  # each version of a page names all the others
 
 
 @dataclass(slots=True)
@@ -42,8 +44,7 @@ def check_hreflang(audited: AuditedSite, collector: Collector) -> None:
     with_links = chain((page.url for page in in_heads), (each.url for each in in_sitemaps))
     for batch in batched(with_links, BATCH_SIZE):
         if editions.links > MAX_LINKS:
-            collector.partial.add("hreflang_broken")
-            return
+            editions = _Editions(audited)
         editions.read(batch)
         due = [url for url in dict.fromkeys(batch) if url not in seen and editions.of[url].is_live]
         seen.update(due)
@@ -77,7 +78,6 @@ class _Editions:
         self.of: dict[str, Edition] = {}
         self.links = 0
         self._audited = audited
-        self._spellings: dict[tuple[str, str], str] = {}
 
     def read(self, wanted: Iterable[str]) -> None:
         site, keys = self._audited.site, set(wanted).difference(self.of)
@@ -89,32 +89,15 @@ class _Editions:
 
     def _edition(self, page: Page, listing: Listing) -> Edition:
         in_sitemap = (line.partition(" ")[::2] for line in lines(listing.alternates))
-        origin = urls.origin(page.url)
-        pairs = ((code, self._crawled(written, origin)) for code, written in chain(page.hreflang, in_sitemap))
+        pairs = ((code, _normal(written)) for code, written in chain(page.hreflang, in_sitemap))
         links = list(dict.fromkeys(pairs))
         if (listing.reason or page.reason) in BROKEN:
             fault = UNFIT[Answer.GONE]
         elif listing.reason == Reason.ROBOTS_TXT:
             fault = UNFIT[Answer.FORBIDDEN]
-        elif self._audited.other_canonical(page):
+        elif has_other_canonical(page):
             fault = "names another URL as canonical"
         else:
             fault = UNFIT.get(page.answer, "")
         targets = {target for _, target in links}
         return Edition(links, targets, fault, page.answer == Answer.PAGE, page.state == State.LIVE)
-
-    def _crawled(self, written: str, origin: str) -> str:
-        """A link's URL in the store. A staging site's links name the public site, so they are mapped back."""
-        if (written, origin) not in self._spellings:
-            url = urls.normal_or_empty(written)
-            if (
-                url
-                and self._audited.names_public_site(url, origin)
-                and not self._audited.scope.allows_host(url)
-            ):
-                base, folder = self._audited.public_base, self._audited.scope.folder
-                path = urls.path(url)
-                is_mounted = url.startswith(base) and not (folder and path.startswith(folder))
-                url = f"{origin}/{url.removeprefix(base)}" if is_mounted else origin + path
-            self._spellings[written, origin] = url
-        return self._spellings[written, origin]

@@ -15,10 +15,12 @@ from sitecrawl.store import Answer, Not, Page, SiteStore, State, batched
 from sitecrawl.store.records import lines, links_of
 
 MAX_REMEMBERED_CHARACTERS = 15_000_000  # of the links that a scan has found to be of no interest
-# The search for unlisted pages stops after this much text of links, or this many distinct targets.
-MAX_CHARACTERS, MAX_TARGETS = 40_000_000, 20_000
-COLUMNS = ["answer", "state", "alias_of", "link_kinds", "links", "hreflang"]
-VERBS = {"image": "has the image", "frame": "has a frame for", "hreflang": "has an hreflang link to"}
+VERBS = {
+    "image": "has the image",
+    "file": "loads",
+    "frame": "has a frame for",
+    "hreflang": "has an hreflang link to",
+}
 NOT_A_PAGE = re.compile(
     ASSET.pattern
     + r"|\.(?:pdf|epub|docx?|xlsx?|pptx?|od[pst]|[ct]sv|ics|vcf|txt|md|rst|ipynb|py|sh|m?js|json|ya?ml|xml)$"
@@ -40,11 +42,12 @@ def check_link_targets(audited: AuditedSite, collector: Collector) -> None:
     redirects = audited.redirects if audited.options.audit == "seo" else {}
     if not broken and not redirects:
         return
-    for page, kind, target in _links(audited.site, lambda url: url in broken or url in redirects):
+    for page, kind, target in _links(audited, lambda url: url in broken or url in redirects):
         if target in broken:
             detail = f"{VERBS.get(kind, 'links to')} {target}: {broken[target]}"
-            collector.add("broken_link", page.url, detail, target)
-        elif kind not in VERBS:
+            is_outside = audited.scope.is_outside(target)
+            collector.add("broken_outside_link" if is_outside else "broken_link", page.url, detail, target)
+        elif kind not in VERBS and not audited.scope.is_outside(target):
             detail = f"links to {target}: {describe_hops(redirects[target])}"
             collector.add("link_redirected", page.url, detail, target)
 
@@ -64,7 +67,7 @@ def check_orphans(audited: AuditedSite, collector: Collector) -> None:
         spellings = (_loosely(end), _loosely(end.partition("?")[0]))
         return orphans.intersection(page for each in spellings for page in by_spelling.get(each, ()))
 
-    for page, kind, target in _links(audited.site, lambda url: bool(orphans_at(url))):
+    for page, kind, target in _links(audited, lambda url: bool(orphans_at(url))):
         if kind != "hreflang":
             orphans -= orphans_at(target) - {page.url, page.alias_of}
         if not orphans:
@@ -79,13 +82,11 @@ def _loosely(url: str) -> str:
     return INDEX_FILE.sub("", address) + mark + query
 
 
-def _links(site: SiteStore, is_wanted: Callable[[str], bool]) -> Iterator[Link]:
+def _links(audited: AuditedSite, is_wanted: Callable[[str], bool]) -> Iterator[Link]:
     """Each page's links to wanted URLs, one for each target. A False from `is_wanted` is remembered."""
     unwanted: set[str] = set()
     characters = 0
-    for page in site.pages.scan(COLUMNS, answer=[Answer.PAGE, Answer.NOINDEX]):
-        if page.state == State.OUT and page.answer == Answer.PAGE:
-            continue
+    for page in audited.linking_pages(["alias_of", "link_kinds", "links", "hreflang"]):
         if characters > MAX_REMEMBERED_CHARACTERS:
             unwanted, characters = set(), 0
         # Pages share most of their plain links, so a set drops those before they are looked at one by one.
@@ -116,8 +117,10 @@ def check_unlisted(audited: AuditedSite, collector: Collector) -> None:
         is_page = not NOT_A_PAGE.search(urls.path(url).partition("?")[0])
         return is_page and not audited.scope.refusal(url) and robots(urls.origin(url)).allows(url)
 
-    referrers = _referrers(site, collector)
-    for batch in batched(sorted(referrers)):
+    reported: set[str] = set()
+    for pairs in batched(_first_links(site)):
+        referrers = dict(reversed(pairs))
+        batch = sorted(referrers.keys() - reported)
         listed = _listed(site, batch)
         missing = {url: _spellings(url) for url in batch if url not in listed and is_wanted(url)}
         listed = _listed(site, set().union(*missing.values()))
@@ -125,6 +128,7 @@ def check_unlisted(audited: AuditedSite, collector: Collector) -> None:
         for url, spellings in missing.items():
             if url not in unfit and listed.isdisjoint(spellings):
                 collector.add("unlisted", url, f"linked from {referrers[url]}")
+                reported.add(url)
 
 
 def _not_to_be_listed(audited: AuditedSite, targets: list[str]) -> set[str]:
@@ -138,21 +142,20 @@ def _not_to_be_listed(audited: AuditedSite, targets: list[str]) -> set[str]:
     return unfit | (audited.broken_targets.keys() & targets)
 
 
-def _referrers(site: SiteStore, collector: Collector) -> dict[str, str]:
-    """Map each link's target to the first page that has the link."""
-    written: dict[str, str] = {}
+def _first_links(site: SiteStore) -> Iterator[tuple[str, str]]:
+    """Each link's target with the first page that has the link. On a very large site, some come again."""
+    seen: set[str] = set()
     characters = 0
     for page in site.pages.scan(["link_kinds", "links"], state=State.LIVE, links=Not("")):
-        if characters > MAX_CHARACTERS or len(written) > MAX_TARGETS:
-            collector.partial.add("unlisted")
-            break
-        characters += len(page.links)
-        new = set(filterfalse(written.__contains__, page.links.split("\n")))
-        if new:  # a page with only indirect links, such as rel=next, is seldom meant for a sitemap
+        if characters > MAX_REMEMBERED_CHARACTERS:
+            seen, characters = set(), 0
+        if new := set(filterfalse(seen.__contains__, lines(page.links))):
+            # A page with only indirect links, such as rel=next, is seldom meant for a sitemap.
             kinds = links_of(Page(page.url, link_kinds=page.link_kinds))
-            indirect = {url for kind, url in kinds if kind == "indirect"}
-            written |= dict.fromkeys(new - indirect, page.url)
-    return {url: page for link, page in reversed(written.items()) if (url := link_target(link))}
+            new -= {url for kind, url in kinds if kind == "indirect"}
+            seen |= new
+            characters += sum(map(len, new))
+            yield from ((url, page.url) for url in map(link_target, sorted(new)) if url)
 
 
 def _listed(site: SiteStore, keys: Iterable[str]) -> set[str]:

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 
 from sitecrawl import urls
 from sitecrawl.audit.findings import Collector
-from sitecrawl.audit.site import AuditedSite, describe_hops
+from sitecrawl.audit.site import AuditedSite, describe_hops, has_other_canonical
 from sitecrawl.display import clip
 from sitecrawl.store import Answer, Not, Page, State
 
 COLUMNS = ["canonical", "title_tag", "meta_description", "content_type", "language", "hreflang"]
-LATER_PAGE_OF_A_LIST = re.compile(r"/page[/-]?\d+(?:/|\.html?)?(?:\?|$)|[?&]paged?=\d")
+LATER_PAGE_OF_A_LIST = re.compile(
+    r"/page[/-]?\d+(?:/|\.html?)?(?:\?|$)|[?&](?:paged?|start|offset)=\d"
+    r"|/(?:index|archives?|(?:tag|category|author)/[^/]+?)[-_]?\d+\.html?$"  # as Pelican numbers them
+)
 # The "none" in "max-image-preview: none" does not count.
 NOINDEX = re.compile(r"(?:^|[\s,])(?:noindex|(?<!: )none)(?:$|[\s,])", re.IGNORECASE)
 NO_TAG = {
@@ -50,7 +53,7 @@ def _texts(audited: AuditedSite) -> Iterator[tuple[str, str, str, int]]:
     """Each page's title and description, with a key that is the same for duplicates."""
     # A page's tags are on record only if the time of its download is.
     for page in audited.site.pages.scan(COLUMNS, state=State.LIVE, fetched_at=Not("")):
-        if "html" in page.content_type and not audited.other_canonical(page):
+        if "html" in page.content_type and not has_other_canonical(page):
             # Translations may share a text, and so may the pages of one long list.
             peers = page.url if LATER_PAGE_OF_A_LIST.search(page.url) else _language(page)
             for name, written in (("title", page.title_tag), ("description", page.meta_description)):

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sitecrawl import outcomes, urls
+from sitecrawl import outcomes
 from sitecrawl.config import Options
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
-from sitecrawl.release.settings import load_settings
 from sitecrawl.store import (
     Answer,
     Listing,
@@ -24,6 +23,7 @@ from sitecrawl.store.records import REFRESH, Hops
 
 BROKEN = (*outcomes.GONE, Reason.HTTP_ERROR, Reason.REDIRECT_ERROR)
 NO_ANSWER = (Reason.TIMEOUT, Reason.CONNECTION, Reason.MALFORMED)
+SERVER_FAULTS = (500, 502, 504, *range(520, 531))  # the last are a CDN's, for a server that is away
 UNKNOWN_STATUS = 0  # in place of a redirect's
 
 
@@ -41,23 +41,26 @@ class AuditedSite:
         return bool(self.run.plan.get("follows_links"))
 
     @cached_property
-    def public_base(self) -> str:
-        """`public_base_url` with a trailing slash, from the options or a stored site file, or empty."""
-        base = self.options.public_base_url or load_settings(self.site).base
-        return base and urls.normalize(f"{base}/")
-
-    @cached_property
     def broken_targets(self) -> dict[str, str]:
         """Each broken URL with its fault. Empty unless the run checked or followed links."""
         if not (self.options.check_links or self.follows_links):
             return {}
         listings, faults = self.site.uncapped_listings, [*BROKEN, *NO_ANSWER]
-        links = (
-            listings(["link_reason", "link_detail"], link_reason=faults) if self.options.check_links else ()
-        )
-        broken = {each.url: each.link_detail or each.link_reason.meaning for each in links}
+        columns = ["link_reason", "link_detail", "http_status"]
+        links = listings(columns, link_reason=faults) if self.options.check_links else ()
+        broken = {
+            each.url: each.link_detail or each.link_reason.meaning
+            for each in links
+            if not self._turns_us_away(each)
+        }
         pages = listings(["reason", "detail"], reason=faults)
         return broken | {each.url: each.detail or each.reason.meaning for each in pages}
+
+    def _turns_us_away(self, check: Listing) -> bool:
+        """Whether a link may well work for a person. Other sites refuse robots with all kinds of statuses."""
+        status = check.http_status
+        is_refusal = check.link_reason is Reason.HTTP_ERROR and status not in SERVER_FAULTS
+        return status == 429 or (is_refusal and self.scope.is_outside(check.url))
 
     @cached_property
     def redirects(self) -> dict[str, Hops]:
@@ -68,15 +71,16 @@ class AuditedSite:
         seen = self.site.uncapped_listings(["redirects"], redirects=Not(to_json([])))
         return stored | {each.url: each.redirects for each in seen}
 
-    def names_public_site(self, url: str, page_url: str) -> bool:
-        """Whether the page is on a staging host, and `url` is on the public one."""
-        return bool(self.public_base) and urls.host(url) == urls.host(self.public_base) != urls.host(page_url)
-
-    def other_canonical(self, page: Page) -> str:
-        """The page's canonical URL, or empty if that is the page itself, here or on the public site."""
-        if page.canonical in ("", page.url) or self.names_public_site(page.canonical, page.url):
-            return ""
-        return page.canonical
+    def linking_pages(self, columns: Sequence[str]) -> Iterator[Page]:
+        """The pages whose links a visitor can follow, whether or not they are stored as content."""
+        for page in self.site.pages.scan([*columns, "answer", "state", "run"]):
+            is_current = (
+                page.state != State.OUT or page.answer is Answer.NOINDEX or page.run == self.run.number
+            )
+            if is_current and page.answer is not Answer.REDIRECT:
+                yield page
+        if self.options.build:
+            yield from self.site.pages_read_for_links()
 
     def listed_pages(self, columns: Sequence[str], **where: Any) -> Iterator[tuple[Page, Listing]]:
         """The matching pages that this run's sitemaps list."""
@@ -93,3 +97,7 @@ def describe_hops(hops: Sequence[Sequence[Any]]) -> str:
     """As in "301 to https://example.com/b, then 302 to https://example.com/c"."""
     names = {REFRESH: "a refresh", UNKNOWN_STATUS: "a redirect"}
     return ", then ".join(f"{names.get(status, status)} to {url}" for status, url in hops)
+
+
+def has_other_canonical(page: Page) -> bool:
+    return page.canonical not in ("", page.url)

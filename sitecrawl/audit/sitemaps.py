@@ -7,7 +7,7 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.audit.catalogue import KINDS
 from sitecrawl.audit.findings import Collector
-from sitecrawl.audit.site import BROKEN, AuditedSite, describe_hops
+from sitecrawl.audit.site import BROKEN, AuditedSite, describe_hops, has_other_canonical
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import REPAIRS
 from sitecrawl.store import Answer, Not, Range, SitemapFile, State
@@ -104,14 +104,12 @@ def _check_redirects(audited: AuditedSite, collector: Collector) -> None:
 
 def _check_identities(audited: AuditedSite, collector: Collector) -> None:
     for page, _ in audited.listed_pages(COLUMNS, canonical_fault=Not("")):
-        if page.canonical_fault is not CanonicalFault.FOREIGN or audited.other_canonical(page):
-            detail = f"names {' and '.join(page.canonicals)}"
-            collector.add(f"canonical_{page.canonical_fault}", page.url, detail)
+        collector.add(f"canonical_{page.canonical_fault}", page.url, f"names {' and '.join(page.canonicals)}")
     for page, _ in audited.listed_pages(COLUMNS, canonical=Not(""), canonical_fault=""):
-        if audited.other_canonical(page):
+        if has_other_canonical(page):
             collector.add("non_canonical", page.url, f"its canonical is {page.canonical}")
     for page, _ in audited.listed_pages(COLUMNS, state=State.ALIAS, answer=Answer.PAGE):
-        if page.canonical_fault or not audited.other_canonical(page):
+        if page.canonical_fault or not has_other_canonical(page):
             collector.add("duplicate", page.url, f"has the same content as {page.alias_of}")
 
 
@@ -130,12 +128,8 @@ def check_release(
     audited: AuditedSite, warnings: Sequence[tuple[str, str, str]], collector: Collector
 ) -> None:
     """Turn the release's warnings into findings, but for foreign canonicals that `check_listed` has found."""
-    pages = audited.site.pages.get_many((url for _, url, _ in warnings), ["canonical", "canonical_fault"])
-    reported = {
-        url
-        for url, page in pages.items()
-        if page.canonical_fault is CanonicalFault.FOREIGN and audited.other_canonical(page)
-    }
+    pages = audited.site.pages.get_many((url for _, url, _ in warnings), ["canonical_fault"])
+    reported = {url for url, page in pages.items() if page.canonical_fault is CanonicalFault.FOREIGN}
     for code, url, message in warnings:
         if code != "canonical_other_origin":
             collector.add(code if code in KINDS else "release_warning", url, message)

@@ -38,6 +38,7 @@ COMMANDS_BY_TASK = {
         "explain": ("history", "say where a URL was found, what happened to it, and why"),
         "findings": ("history", "print every URL that a finding of the audit affects"),
         "report": ("history", "write the latest run's report again, or print every URL's outcome as CSV"),
+        "redirects": ("redirects", "write the rules that lead from lost URLs to their new homes"),
         "runs": ("history", "list a site's runs with their results"),
         "sites": ("history", "list the sites in the store, each with its last run"),
     },

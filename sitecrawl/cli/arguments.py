@@ -32,9 +32,10 @@ TASKS = {
     "recency_half_life_days change_frequency_weight allow_mass_removal",
     "pace and limits": "throttle_milliseconds max_concurrency respect_robots_txt fetch_timeout_seconds "
     "max_page_bytes max_document_bytes max_sitemap_bytes",
-    "access": "http_auth http_headers login_hosts user_agent allow_private_hosts",
+    "access": "http_auth http_headers login cookies_file login_hosts user_agent allow_private_hosts",
     "content": "keep_selectors remove_selectors fields render browser_path tags metadata",
-    "sitemap and audit": "public_base_url env check_links audit fail_on hold_on ignore_findings",
+    "sitemap and audit": "public_base_url env check_links check_outside_links audit fail_on hold_on "
+    "ignore_findings",
     "search": "embeddings_model embeddings_url embeddings_key embeddings_query_prefix "
     "embeddings_document_prefix chunk_characters document_id_prefix search_url "
     "azure_search_endpoint azure_search_index azure_search_key",

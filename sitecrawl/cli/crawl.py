@@ -13,7 +13,7 @@ from sitecrawl.config import load_options, named_in
 from sitecrawl.config.sitefile import SUFFIXES as SITE_FILES
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, UsageError
-from sitecrawl.site.starts import as_last_run, from_sitemap_file
+from sitecrawl.site.starts import as_last_run, from_path, is_build
 
 NOT_FOR_A_CRAWL = ("url", "broker", "api_key")
 DEMO_OPTIONS = {"follow_links": True, "check_links": True, "audit": "seo", "throttle_milliseconds": 0}
@@ -59,6 +59,7 @@ def crawl(args: argparse.Namespace) -> int:
       sitecrawl crawl urls.txt                      what a local URL list or sitemap names
       sitecrawl crawl sites/docs.yaml               as a site file says
       sitecrawl crawl sites/                        every site file in a folder
+      sitecrawl crawl ./public --public-base-url https://example.com    a built site, with no server
     """
     settings = _scrapy_settings(args)
     arguments = named_in(settings) | arguments_from(args)
@@ -67,15 +68,15 @@ def crawl(args: argparse.Namespace) -> int:
     if not names_a_path(args.start):
         return _run_crawl({"url": args.start} | arguments, settings)
     path = Path(expand_home(args.start))
-    if path.is_dir():
+    if path.is_dir() and not is_build(path):
         from sitecrawl.cli.many import crawl_folder
 
         _refuse(args, "config", "url", "site", "feed")
         return crawl_folder(path, arguments, settings)
-    if path.suffix.lower() in SITE_FILES:
+    if path.suffix.lower() in SITE_FILES and not path.is_dir():
         _refuse(args, "config")
         return _run_crawl(arguments | {"config": path}, settings)
-    return _run_crawl(from_sitemap_file(path, arguments), settings)
+    return _run_crawl(from_path(path, arguments), settings)
 
 
 def _run_crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:

@@ -30,6 +30,7 @@ OPTIONS = (
     *("keep_selectors", "remove_selectors", "max_page_bytes", "max_document_bytes", "render", "browser_path"),
     *("user_agent", "http_auth", "http_headers", "login_hosts", "allowed_hosts", "allow_private_hosts"),
     *("respect_robots_txt", "respect_noindex", "fetch_timeout_seconds", "config"),
+    *("login", "cookies_file", "fields"),
 )
 HTML_NAME = re.compile(r"\.[xs]?html?$", re.IGNORECASE)
 HEAD_BYTES = 1024
@@ -96,9 +97,8 @@ def _convert(body: bytes, name: str, url: str, options: Options) -> Extraction:
     if is_document(body):
         check_installed()
         return asyncio.run(_in_a_worker(Payload(body, "", url or quote(Path(name).name))))
-    return convert(
-        Payload(body, _content_type(body, name), url, options.keep_selectors, options.remove_selectors)
-    )
+    selectors = options.keep_selectors, options.remove_selectors
+    return convert(Payload(body, _content_type(body, name), url, *selectors, fields=options.fields))
 
 
 def _content_type(body: bytes, name: str) -> str:

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 OPTIONS = (
     *("config", "allowed_hosts", "max_depth", "max_sitemap_bytes", "user_agent", "fetch_timeout_seconds"),
     *("max_concurrency", "throttle_milliseconds", "allow_private_hosts", "http_auth", "http_headers"),
-    "login_hosts",
+    *("login", "cookies_file", "login_hosts"),
 )
 
 

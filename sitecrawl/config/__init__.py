@@ -36,7 +36,7 @@ def load_options(
     """
     for name, value in arguments.items():
         # Only code can give a Path, so no flag, spider argument or request can have a local file read.
-        if name not in OPTIONS and not (name == "sitemap_file" and isinstance(value, Path)):
+        if name not in OPTIONS and not (name in ("sitemap_file", "build") and isinstance(value, Path)):
             raise UsageError(f"unknown option {name}{suggestion(name, OPTIONS)}")
     environment, given, preset = _environment(environ), _settings(arguments), _settings(defaults or {})
     config = (preset | environment | given).get("config")
@@ -60,11 +60,12 @@ def load_options(
         options = Options(**values, publication=publication, sources=origins)
     except ValidationError as error:
         key, cause = describe(error)
-        raise OptionError(settings[key[0]].source, cause) from None
+        part = f"{key[1]}: " if key[0] == "login" and key[1:] else ""
+        raise OptionError(settings[key[0]].source, part + cause) from None
     sitemap = publication.seo.sitemap if publication else None
     if sitemap and sitemap.enabled and "enabled" in sitemap.model_fields_set and not options.public_base_url:
         raise UsageError(f"{options.config}: spec.seo.publicBaseURL: required when the sitemap is enabled")
-    return options
+    return options.model_copy(update={"check_links": True}) if options.check_outside_links else options
 
 
 def named_in(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from sitecrawl.errors import UsageError
 from sitecrawl.version import __version__
 
 DATABASE = "sitecrawl.db"
-LOGIN = ("http_auth", "http_headers")
+LOGIN = ("http_auth", "http_headers", "login", "cookies_file")
 MOST = 10**12  # past any real need, and within what both stores can hold
 
 
@@ -114,6 +114,12 @@ class Options(BaseModel):
     )
     http_auth: Text | None = option(START, None, "A login: user:password for Basic auth.", secret=True)
     http_headers: values.Headers = option(START, {}, "A login: extra headers for the site.", secret=True)
+    login: values.LoginForm | None = option(
+        START, None, 'A login: a form, as in {"url": "/login", "fields": {NAME: VALUE}}.', secret=True
+    )
+    cookies_file: LocalPath | None = option(
+        START, None, "A login: the cookies.txt that a browser has exported.", secret=True
+    )
     login_hosts: values.Hosts = option(
         START, [], "Hosts that get the login, besides the start URL's and its www twin."
     )
@@ -144,7 +150,10 @@ class Options(BaseModel):
     public_base_url: values.BaseUrl | None = option(
         SITE, None, "The site's address in the generated files. By default, the crawled origin."
     )
-    check_links: bool = option(RUN, False, "Check each internal link, image and hreflang target once.")
+    check_links: bool = option(
+        RUN, False, "Check the site's links, files and fragments, and the pages that it used to have."
+    )
+    check_outside_links: bool = option(RUN, False, "Check links, and those to other hosts too.")
     audit: Annotated[Literal["sitemap", "seo"], AnyCase] = option(
         RUN, "sitemap", "What to audit: sitemap, or seo for titles, descriptions, orphans and redirects too."
     )
@@ -190,8 +199,11 @@ class Options(BaseModel):
 
     # Not an option: what the site file declares. None keeps what an earlier site file declared.
     publication: Publication | None = None
-    # Not options either: a local sitemap to read in place of the site's, and Scrapy's ROBOTSTXT_USER_AGENT.
+    # Not options either: a local sitemap to read in place of the site's, a built folder or a preview server
+    # that answers in place of `url`, and Scrapy's ROBOTSTXT_USER_AGENT.
     sitemap_file: Path | None = None
+    build: Path | None = None
+    preview: str = ""
     robots_user_agent: str | None = None
     # Nor these: the class of the spider unless it is ours, where each option was given, and which were not
     # given but remembered.
@@ -234,6 +246,19 @@ class Options(BaseModel):
     @property
     def has_login(self) -> bool:
         return any(getattr(self, name) for name in LOGIN)
+
+    @property
+    def server(self) -> str:
+        """The start URL, or the preview that gets its requests. A login is for this host."""
+        return urls.with_scheme(self.preview or self.url or "")
+
+    @property
+    def is_staging(self) -> bool:
+        """Whether the site is published on another host than the start URL's."""
+        public = urls.host(urls.normalize(self.public_base_url)) if self.public_base_url else ""
+        return bool(public and self.url) and urls.host(urls.with_scheme(self.url or "")) not in urls.twins(
+            public
+        )
 
     @property
     def robots_agent(self) -> str:

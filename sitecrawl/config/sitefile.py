@@ -106,10 +106,10 @@ def with_variables(setting: Setting, environ: Mapping[str, str]) -> Setting:
         raise UsageError(f"{setting.source}: the variable {found[2]} is not set")
 
     def expand(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: expand(each) for name, each in value.items()}
         return VARIABLE.sub(value_of, value) if isinstance(value, str) else value
 
-    if isinstance(setting.value, dict):
-        return Setting({name: expand(value) for name, value in setting.value.items()}, setting.source)
     return Setting(expand(setting.value), setting.source)
 
 

@@ -145,6 +145,14 @@ Headers = Annotated[
 ]
 
 
+class Form(Section):
+    url: Text  # of the page that shows it; it may be relative to the start URL
+    fields: dict[str, Annotated[str, BeforeValidator(lambda value: "on" if value is True else value)]]
+
+
+LoginForm = Annotated[Form, BeforeValidator(lambda value: _json(value) if isinstance(value, str) else value)]
+
+
 # Paths and names
 
 

@@ -13,7 +13,7 @@ from sitecrawl import urls
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Handling, Listing, Page, Range, SiteStore, batched
 from sitecrawl.store.plan import Plan
-from sitecrawl.store.records import TEMPORARY_REDIRECTS, Hops
+from sitecrawl.store.records import TEMPORARY_REDIRECTS, Hops, Reading
 from sitecrawl.store.site import UNCAPPED
 
 WAITING = Range(above="")  # a condition on a listing's queue
@@ -80,7 +80,7 @@ class Visit:
     detail: str = ""
     answer: Page | None = None  # of the URL where redirects ended; None if there was no usable one
     not_modified: bool = False  # the answer only confirms the stored one
-    links: dict[str, Any] = field(default_factory=dict)  # of a page that is not stored, but leads on
+    links: dict[str, Any] = field(default_factory=dict)  # of a page that is read, but not stored
 
 
 Queue = Callable[[int], Iterator[Task]]  # one host's tasks, read from the store that many at a time
@@ -135,31 +135,37 @@ class Frontier:
             page for batch in batched(resting) for page in self._site.latest_answers(batch, ["run"]).values()
         )
         woken = heapq.nsmallest(int(self._room), ((page.run, page.url) for page in pages))
-        # At a new position, the links that it has now are followed too.
-        due, positions = {"handling": Handling.FETCH, "reason": Reason.NONE}, self._next_positions()
-        self._listings.patch(
-            {url: due | {"queue": urls.host(url), "position": next(positions)} for _, url in woken}
-        )
-        self._room -= len(woken)
+        self.requeue([url for _, url in woken])
         return bool(woken)
 
-    def add_link_checks(self, targets: Iterable[str], has_answered: Callable[[list[str]], set[str]]) -> None:
+    def requeue(self, resting: list[str]) -> None:
+        """Fetch URLs after all. At a new position, the links that they have now are followed too."""
+        due, positions = {"handling": Handling.FETCH, "reason": Reason.NONE}, self._next_positions()
+        self._listings.patch(
+            {url: due | {"queue": urls.host(url), "position": next(positions)} for url in resting}
+        )
+        self._room = self._room and self._room - len(resting)
+
+    def add_link_checks(
+        self, targets: Iterable[tuple[str, Reading]], has_answered: Callable[[list[str]], set[str]]
+    ) -> bool:
         """Queue the targets that the run has not fetched. `has_answered` picks those that need no request."""
-        positions = self._next_positions()
+        positions, has_grown = self._next_positions(), False
         for batch in batched(targets):
-            known = self._listings.get_many(batch)
-            listings = [
-                known.get(url) or Listing(url, handling=Handling.NONE) for url in dict.fromkeys(batch)
-            ]
-            due = [listing for listing in listings if _needs_link_check(listing)]
+            readings = dict(sorted(batch, key=lambda each: bool(each[1])))
+            known = self._listings.get_many(readings)
+            listings = (known.get(url) or Listing(url, handling=Handling.NONE) for url in readings)
+            due = [listing for listing in listings if _needs_link_check(listing, readings[listing.url])]
             answered = has_answered([listing.url for listing in due])
             for listing in due:
                 listing.is_link_check, listing.position = True, listing.position or next(positions)
                 if listing.url in answered:
                     listing.link_reason = Reason.OK
                 else:
-                    listing.queue = urls.host(listing.url)
+                    listing.queue, listing.link_reading = urls.host(listing.url), readings[listing.url]
+                    has_grown = True
             self._listings.put(due)
+        return has_grown
 
     def planned(self) -> int:
         """The URLs that have had a turn, or wait for one."""
@@ -200,7 +206,8 @@ class Frontier:
                 yield Task(listing, targets.get(page.target) if page and page.target else page)
 
 
-def _needs_link_check(listing: Listing) -> bool:
+def _needs_link_check(listing: Listing, reading: Reading) -> bool:
     """Links into a trap are not checked: the server makes their pages up, and there are thousands."""
-    is_page = listing.handling in (Handling.FETCH, Handling.SKIP)
-    return not (is_page or listing.is_link_check or listing.reason is Reason.TRAP)
+    if listing.is_link_check:
+        return bool(listing.queue and reading and not listing.link_reading)
+    return listing.handling not in (Handling.FETCH, Handling.SKIP) and listing.reason is not Reason.TRAP

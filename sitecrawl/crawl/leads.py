@@ -10,15 +10,16 @@ from typing import Any
 from sitecrawl import outcomes
 from sitecrawl.crawl.frontier import Frontier, Lead, Tier
 from sitecrawl.crawl.intake import tier_by_age
-from sitecrawl.crawl.links import MAX_HOPS, MAX_REMEMBERED, Links, Refusal
+from sitecrawl.crawl.link_checks import LinkChecks
+from sitecrawl.crawl.links import MAX_HOPS, Links, Refusal
 from sitecrawl.crawl.session import Session
 from sitecrawl.crawl.shortcuts import CarryOver
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.links import link_target
 from sitecrawl.outcomes import Reason
-from sitecrawl.store import Answer, Listing, Not, State, batched
+from sitecrawl.store import Handling, Listing, Not, State, batched
 from sitecrawl.store.contract import to_json
-from sitecrawl.store.records import IN_THE_SITEMAP, links_of
+from sitecrawl.store.records import IN_THE_SITEMAP, lines
 
 OUT_OF_SCOPE = (Reason.HOST, Reason.PATTERN)
 NO_START = (*outcomes.GONE, Reason.ROBOTS_TXT)
@@ -31,6 +32,7 @@ class Leads:
         self._frontier = frontier
         self._carry_over = carry_over
         self._links = Links(session, policy.refusal)
+        self._link_checks = LinkChecks(session, policy, frontier) if session.options.check_links else None
 
     def grow(self) -> None:
         """Add the first kind of lead that has a new URL. When none has, add the link checks."""
@@ -38,11 +40,12 @@ class Leads:
             self._plan.target_rounds = 0
         elif self._plan.target_rounds < MAX_HOPS and self._add(self._targets()):
             self._plan.target_rounds += 1
-        elif not (self._add(self._unlisted()) or self._frontier.wake()):
+        elif not (self._admit_linked_documents() or self._add(self._unlisted()) or self._frontier.wake()):
             self._add(self._links.cut_off())
-            if self._session.options.check_links:
-                self._frontier.add_link_checks(self._link_targets(), self._reached_by_redirect)
-            self._plan.is_dry = True
+            checks = self._link_checks
+            self._plan.is_dry = not (checks and checks.add_rest_of_build())
+            if checks and self._plan.is_dry:
+                checks.add()
         self._session.save()
 
     def _add(self, leads: Iterable[Lead]) -> bool:
@@ -74,25 +77,21 @@ class Leads:
         self._plan.note_error(f"{start.url}: the start page gave no links to follow ({start.reason})")
         return False
 
-    def _link_targets(self) -> Iterator[str]:
-        """Where links, images and hreflang lead on the site's own hosts."""
-        site, seen = self._site, set[str]()
-        for batch in batched((page.url for page in site.pages.scan(["url"], answer=Not(Answer.NONE))), 50):
-            for page in site.latest_answers(batch, ["links", "link_kinds", "hreflang"]).values():
-                if len(seen) > MAX_REMEMBERED:
-                    seen.clear()
-                written = {url for _, url in (*links_of(page), *page.hreflang)} - seen
-                seen |= written
-                targets = filter(None, (link_target(link.partition("#")[0]) for link in sorted(written)))
-                yield from filter(self._policy.scope.allows_host, targets)
-
-    def _reached_by_redirect(self, urls: list[str]) -> set[str]:
-        return {
-            url
-            for url, page in self._site.latest_answers(urls).items()
-            if page.run == self._session.record.number and page.answer in (Answer.PAGE, Answer.FILE)
-            if 200 <= page.http_status < 300
-        }
+    def _admit_linked_documents(self) -> bool:
+        """Fetch the documents that a wider sitemap lists beyond the start's folder, if pages link to them."""
+        site, scope, refusal = self._site, self._policy.scope, self._policy.refusal
+        if not (self._session.options.documents and scope.folder):
+            return False
+        refused = site.uncapped_listings(["url"], handling=Handling.REFUSE, reason=Reason.PATTERN)
+        documents = {each.url for each in refused if not (scope.is_in_folder(each.url) or refusal(each.url))}
+        linked: set[str] = set()
+        for batch in batched(
+            site.uncapped_listings(["url"], reason=outcomes.INGESTED) if documents else (), 50
+        ):
+            for page in site.latest_answers((each.url for each in batch), ["links"]).values():
+                linked |= documents.intersection(map(link_target, lines(page.links)))
+        self._frontier.requeue(sorted(linked))
+        return bool(linked)
 
 
 def unlisted_pages(session: Session, refusal: Refusal) -> Iterator[Lead]:

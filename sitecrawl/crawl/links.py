@@ -113,7 +113,9 @@ class Links:
             LISTING_COLUMNS, order="position" if positions.above else "url", position=positions
         )
         in_scope = (
-            each for each in joined if each.handling is not Handling.REFUSE or each.reason in HIDES_LINKS
+            each
+            for each in joined
+            if each.handling and (each.handling is not Handling.REFUSE or each.reason in HIDES_LINKS)
         )
         for batch in batched(in_scope, 50):
             pages = self._site.latest_answers((each.url for each in batch), PAGE_COLUMNS)

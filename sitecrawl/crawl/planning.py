@@ -52,7 +52,7 @@ class Planner:
         """Call this when every sitemap has been read into the intake."""
         plan, policy, local_file = self._plan, self._policy, self._options.sitemap_file
         plan.start, plan.start_hosts = discovery.start, policy.scope.start_hosts
-        plan.folder = policy.scope.folder
+        plan.folder, plan.home = policy.scope.folder, policy.scope.home
         retired = (each for old in self._session.retired for each in _with_schemes(old))
         plan.retired = sorted(set(map(urls.normal_or_empty, retired)) - {"", plan.start})
         plan.allow_private = policy.addresses.allow_private

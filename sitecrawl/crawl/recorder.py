@@ -52,9 +52,9 @@ def record(session: Session, settings_hash: str, visits: list[Visit]) -> None:
     results = {}
     for visit in visits:
         task, detail = visit.task, visit.detail[:MAX_DETAIL]
-        outcome: dict[str, Any] = {"queue": "", "redirects": task.redirects}
+        outcome: dict[str, Any] = {"queue": "", "redirects": task.redirects, "http_status": task.http_status}
         if task.listing.is_link_check:
-            outcome |= {"link_reason": visit.reason, "link_detail": detail}
+            outcome |= {"link_reason": visit.reason, "link_detail": detail, "link_markup": visit.links}
         else:
             outcome |= {"detail": detail, "handling": Handling.FETCH} | batch.add(visit)
         results[task.url] = outcome

@@ -22,7 +22,7 @@ from sitecrawl.crawl.planning import Planner
 from sitecrawl.crawl.session import Session, check_writable
 from sitecrawl.crawl.shortcuts import CarryOver, DateSkipping
 from sitecrawl.crawl.visit import Visitor
-from sitecrawl.errors import Exit, FetchError, SitecrawlError, StoppedError
+from sitecrawl.errors import Exit, FetchError, LoginError, SitecrawlError, StoppedError
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.fetch.robots import product_token
 from sitecrawl.hashes import short_hash
@@ -88,9 +88,16 @@ class Run:
         wanted = [entry for entry, is_wanted in pages if is_wanted or not entry.valid]
         unwanted = [entry for entry, is_wanted in pages if entry.valid and not is_wanted]
         await self.load_robots({urls.origin(entry.loc) for entry in wanted if entry.valid})
-        refusal = self.policy.refusal
+        is_wider = not self.policy.scope.is_in_folder(file.url) if "://" in file.url else False
+        refusal = self._refusal_in_a_wider_sitemap if is_wider else self.policy.refusal
         entries = [(entry, refusal(entry.loc) if entry.valid else Reason.SCHEME) for entry in wanted]
         await self.call(self.planner.intake.add, file, entries, unwanted)
+
+    def _refusal_in_a_wider_sitemap(self, url: str) -> Reason:
+        """A document beyond the start URL's folder belongs to the crawl only if a page there links to it."""
+        return self.policy.refusal(url) or (
+            Reason.NONE if self.policy.scope.is_in_folder(url) else Reason.PATTERN
+        )
 
     async def plan(self, discovery: Discovery) -> None:
         """Make the frontier of what was taken."""
@@ -207,11 +214,15 @@ class Run:
             logger.error("Internal error", exc_info=error)
 
     def _check_login(self, visit: Visit) -> None:
-        """Stop when the login no longer opens a stored page, since all answers are then in doubt."""
+        """Stop if the login does not open a stored page or the start: all answers are then in doubt."""
         task = visit.task
         is_wall = visit.reason is Reason.LOGIN_WALL or task.http_status == 401
-        if is_wall and self.options.has_login and task.had_text and task.known and task.known.url == task.url:
-            self.fail(SitecrawlError(f"the login no longer opens {task.url}: renew it, or exclude that page"))
+        if not (is_wall and self.options.has_login):
+            return
+        if task.had_text and task.known and task.known.url == task.url:
+            self.fail(LoginError(f"the login no longer opens {task.url}: renew it, or exclude that page"))
+        elif task.url == self.session.plan.start_page:
+            self.fail(LoginError(f"the login does not open {task.url}: renew it"))
 
     # The store
 
@@ -251,5 +262,7 @@ def _hash_settings(options: Options, skipped_pipelines: Sequence[str]) -> str:
     if options.documents:  # a higher limit lets us read what was oversized
         converter.append(options.max_document_bytes)
     text = [*converter, options.model_dump(include=TEXT_OPTIONS), *skipped_pipelines]
+    if options.is_staging:  # its links to the public site are stored as its own
+        text.append(options.public_base_url)
     parts = text, options.model_dump(include=LABEL_OPTIONS)
     return " ".join(short_hash(json.dumps(part, sort_keys=True))[:16] for part in parts)

@@ -11,6 +11,7 @@ from sitecrawl import search
 from sitecrawl.audit import catalogue
 from sitecrawl.config import Options
 from sitecrawl.errors import SiteBusyError, SitecrawlError
+from sitecrawl.fetch.login import check_login
 from sitecrawl.memory import Memory
 from sitecrawl.release.archive import Release, ReleasedFile
 from sitecrawl.report.files import REPORT_FILES
@@ -35,6 +36,7 @@ def check_options(options: Options) -> None:
     """Raise the usage errors that the options' own declarations cannot see."""
     catalogue.check_options(options)
     search.check(options)
+    check_login(options)
     if options.documents:
         from sitecrawl.convert.documents import check_installed
 
@@ -96,7 +98,7 @@ class Session:
         if is_mongodb(location) or Path(location).exists():
             with open_store(location) as store:
                 original = SiteStore(store, options.site_name)
-                for name in ("pages", "drafts", "sitemaps", "runs", "notes"):
+                for name in ("pages", "drafts", "versions", "sitemaps", "runs", "notes"):
                     for batch in getattr(original, name).batches():
                         getattr(copy, name).put(batch)
                 for record in (Release, ReleasedFile):  # by which a run knows our own sitemap

@@ -8,6 +8,7 @@ What it returns is recorded, so no other code decides how a URL ends.
 import re
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from dataclasses import replace
 from html import escape
 from typing import Any, cast
 
@@ -16,6 +17,7 @@ from scrapy.http import Response
 
 from sitecrawl import outcomes, urls
 from sitecrawl.config import Options
+from sitecrawl.convert import Payload, convert
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
 from sitecrawl.crawl.frontier import Task, Visit
 from sitecrawl.dates import read_date
@@ -30,6 +32,7 @@ from sitecrawl.fetch.downloads import (
     redirects_of,
     status_error,
 )
+from sitecrawl.fetch.reading import as_crawled, links_in
 from sitecrawl.fetch.robots import header_directives, is_noindex
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.hashes import short_hash
@@ -37,7 +40,7 @@ from sitecrawl.items import PageItem
 from sitecrawl.links import looks_like_document
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Page
-from sitecrawl.store.records import REFRESH, LastmodFault
+from sitecrawl.store.records import PAGE_LINKS, REFRESH, LastmodFault, Reading
 
 Steps = Generator[Request | PageItem, Any, Visit]
 
@@ -61,21 +64,21 @@ class Visitor:
 
     def visit(self, task: Task) -> Steps:
         if task.listing.is_link_check:
-            return (yield from _check_link(task))
+            return (yield from self._check_link(task))
 
         # The request passes the middlewares, waits for its host's turn and is downloaded.
         stored = self._revalidatable(task)
         try:
             response = yield from _download(task, self._page_request(task, stored))
             if stored and response.status == 304 and urls.normalize(response.url) == stored.url:
-                if self._confirms(item_of(response, task.url, self._options), stored):
+                if self._confirms(self._item(response, task), stored):
                     return _unchanged(task, stored)
                 task.known = None
                 response = yield from _download(task, self._page_request(task, None))
         except FetchError as error:
             return _unsuccessful(task, error)
 
-        item = item_of(response, task.url, self._options, task)
+        item = self._item(response, task)
         if ending := self._without_content(task, response, item):
             return ending
 
@@ -88,6 +91,41 @@ class Visitor:
         if task.page is None:
             return Visit(task, Reason.NOT_STORED, links=_links_of(item))
         return Visit(task, Reason.STORED, answer=task.page)
+
+    def _check_link(self, task: Task) -> Steps:
+        """Ask with HEAD, and again with GET, as many servers answer only that truly."""
+        reading = task.listing.link_reading
+        extent = {"text_only": True} if reading else {"stop_after": 0}
+        for method in ("GET",) if reading else ("HEAD", "GET"):
+            request = own_request(task.url, {"kind": RequestKind.LINK, "task": task, **extent}, method)
+            try:
+                response = yield from _download(task, request)
+            except FetchError as error:
+                failure, is_final = error, error.reason not in (Reason.CONNECTION, Reason.MALFORMED)
+            else:
+                if 200 <= response.status < 300:
+                    return Visit(task, Reason.OK, links=self._read_links(response, reading))
+                failure, is_final = status_error(response), response.status < 400 or response.status == 429
+            if is_final:
+                break
+        detour = f"redirects to {task.redirects[-1][1]}: " if task.redirects and failure.http_status else ""
+        return Visit(task, failure.reason, f"{detour}{failure}")
+
+    def _read_links(self, response: Response, reading: Reading) -> dict[str, Any]:
+        """This is no page of the crawl, so the pipelines do not see it."""
+        payload = Payload(response.body, header(response, "Content-Type"), urls.normalize(response.url))
+        if not reading or sniffed_kind(payload.content_type, payload.url, payload.body) != "html":
+            return {}
+        page = as_crawled(convert(payload), self._scope)
+        links = links_in(page, is_html=True)
+        if page.problem is Reason.EMPTY_SHELL or page.refresh:  # its ids come from scripts, or from elsewhere
+            del links["ids"]
+        return {name: value for name, value in links.items() if name == "ids" or reading is Reading.LINKS}
+
+    def _item(self, response: Response, task: Task) -> PageItem:
+        item, own = item_of(response, task.url, self._options, task), self._scope.own
+        item.canonicals, item.refresh = [*map(own, item.canonicals)], own(item.refresh)
+        return item
 
     def _revalidatable(self, task: Task) -> Page | None:
         """The stored answer, if a 304 would be as good as downloading it again."""
@@ -155,7 +193,7 @@ class Visitor:
 
         visit = _unsuccessful(task, error, item)
         if reason is Reason.NOINDEX and (answer := visit.answer):
-            answer.links, answer.link_kinds, answer.robots = item.links, item.link_kinds, item.robots
+            answer = visit.answer = replace(answer, robots=item.robots, **links)
             # A 304 would not show that a header has gone.
             if item.url == task.url and not is_noindex_by_header:
                 answer.etag, answer.last_modified = item.etag, item.last_modified
@@ -180,7 +218,7 @@ def _download(task: Task, request: Request) -> Generator[Request, Any, Response]
     """Raises FetchError if there is no response."""
     result = yield request
     last = cast("Request", result.request)  # the request that redirects and retries have made of it
-    task.redirects, task.sent_at = redirects_of(last), last.meta.get("sent_at", 0)
+    task.redirects, task.sent_at, task.http_status = redirects_of(last), last.meta.get("sent_at", 0), 0
     if isinstance(result, Response):
         task.http_status, task.size = result.status, len(result.body)
         task.body_hash = short_hash(result.body) if result.body else ""
@@ -189,23 +227,6 @@ def _download(task: Task, request: Request) -> Generator[Request, Any, Response]
     if error.reason is Reason.TOO_LARGE and "document_headers" in last.meta:
         return Response(last.url, headers=last.meta["document_headers"], flags=[OVERSIZED])
     raise error
-
-
-def _check_link(task: Task) -> Steps:
-    """Ask with HEAD, and again with GET if the server may just not understand that."""
-    for method in ("HEAD", "GET"):
-        meta = {"kind": RequestKind.LINK, "task": task, "stop_after": 0}
-        try:
-            response = yield from _download(task, own_request(task.url, meta, method))
-        except FetchError as error:
-            failure, is_final = error, error.reason not in (Reason.CONNECTION, Reason.MALFORMED)
-        else:
-            if 200 <= response.status < 300:
-                return Visit(task, Reason.OK)
-            failure, is_final = status_error(response), response.status < 400 or response.status in (404, 410)
-        if is_final:
-            break
-    return Visit(task, failure.reason, str(failure))
 
 
 def _unchanged(task: Task, stored: Page) -> Visit:
@@ -244,7 +265,7 @@ def _file(task: Task, item: PageItem, response: Response) -> Page:
 
 
 def _links_of(item: PageItem) -> dict[str, Any]:
-    return {"links": item.links, "link_kinds": item.link_kinds}
+    return {name: getattr(item, name) for name in PAGE_LINKS}
 
 
 def item_of(response: Response, listed_url: str, options: Options, task: Task | None = None) -> PageItem:

@@ -8,12 +8,22 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from math import inf
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from sitecrawl.errors import UsageError
+from sitecrawl.text import decode
 
 MAX_COOKIE_BYTES = 4096  # of the name and the value together
 MAX_COOKIES_PER_DOMAIN = 180  # Chromium's limit
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+MAX_FILE_BYTES = 20_000_000
+FILE_LINE = re.compile(
+    r"(#HttpOnly_)?([^\s#:]++)(?::\d+)?\s+(TRUE|FALSE)\s+(\S+)\s+(TRUE|FALSE)\s+(?:(-?\d{1,20})(?:\.\d+)?\s+)?"
+    r"([^\s\0-\x1f]+)(?:\s+([^\0-\x1f]*))?",
+    re.IGNORECASE,
+)
 IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 Key = tuple[str, str, str]
@@ -108,3 +118,22 @@ def _expiry(attributes: dict[str, str]) -> float:
         if date := parsedate_tz(attributes.get("expires", "")):
             return mktime_tz(date)
     return inf
+
+
+def read_cookies_file(path: Path) -> list[Cookie]:
+    """Netscape's format, as browsers export it. Python's own reader refuses what they often write."""
+    try:
+        with path.open("rb") as file:
+            text = decode(file.read(MAX_FILE_BYTES))
+    except OSError as error:
+        raise UsageError(f"cookies_file: cannot read {path}: {error.strerror}") from None
+    cookies = []
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if found := FILE_LINE.fullmatch(line):
+            http_only, host, subdomains, folder, secure, expires, name, value = found.groups("")
+            domain = ("." if subdomains.upper() == "TRUE" else "") + host.lower().removeprefix(".")
+            flags = secure.upper() == "TRUE", bool(http_only)
+            cookies.append(Cookie(name, value, domain, folder, max(float(expires or 0), 0) or inf, *flags))
+        elif line and not line.startswith("#"):
+            raise UsageError(f"cookies_file: {path}, line {number}: not in the format of a cookies.txt")
+    return cookies

@@ -1,6 +1,7 @@
 """Scrapy's responses and exceptions in our own terms, and downloads whose answer the caller awaits."""
 
 import re
+from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from typing import Any
 
@@ -17,6 +18,8 @@ from sitecrawl.fetch.robots import MAX_ROBOTS_BYTES, decode_robots
 from sitecrawl.outcomes import Reason
 from sitecrawl.store.records import TEMPORARY_REDIRECTS
 
+Download = Callable[..., Awaitable[Response]]  # `download`, with its crawler
+
 DIRECTIVE = re.compile(r"(?:user.?agent|sitemap) *:", re.IGNORECASE)
 LOCATE_SECONDS = 10
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
@@ -28,8 +31,14 @@ class RequestKind(StrEnum):
 
     PAGE = "page"
     LINK = "link"  # a link check
+    OUTSIDE_LINK = "outside link"  # the same on a host that is not the site's
+    RESOURCE = "resource"  # what a page in the browser loads from a stand-in for the public site
+    LOGIN = "login"  # signs in, or finds out whether the session has ended
     SITEMAP = "sitemap"
     ROBOTS = "robots"
+
+
+LINK_CHECKS = (RequestKind.LINK, RequestKind.OUTSIDE_LINK)
 
 
 class RefusedError(FetchError, IgnoreRequest):
@@ -96,9 +105,11 @@ def own_request(url: str, meta: dict[str, Any], method: str = "GET") -> Request:
     return Request(url, method=method, meta=meta, dont_filter=True)
 
 
-async def download(crawler: Crawler, url: str, method: str = "GET", **meta: Any) -> Response:
+async def download(
+    crawler: Crawler, url: str, method: str = "GET", headers: Any = None, body: bytes = b"", **meta: Any
+) -> Response:
     """It passes the downloader's middlewares like any other request. Raises FetchError."""
-    request = Request(url, NO_CALLBACK, method, meta=meta | {"verbatim_url": True})
+    request = Request(url, NO_CALLBACK, method, headers, body, meta=meta | {"verbatim_url": True})
     try:
         return await crawler.engine.download_async(request)
     except Exception as exception:
@@ -136,7 +147,7 @@ async def download_robots(crawler: Crawler, url: str) -> tuple[str | None, str]:
         raise
     # Sections 2.3.1.3 and 2.3.1.4. A 429 says "later", not "there are no rules".
     if response.status >= 500 or response.status == 429:
-        raise FetchError(Reason.HTTP_ERROR, f"HTTP {response.status}")
+        raise FetchError(Reason.HTTP_ERROR, f"HTTP {response.status}", response.status)
     if response.status >= 300:
         return "" if response.status in (404, 410) else None, url
     text = decode_robots(response.body)

@@ -93,6 +93,7 @@ class _Response(_ClientResponse):
 class HttpClient(AiohttpDownloadHandler):
     """Reads these keys of a request's meta.
 
+    anonymous: send no login.
     text_only: leave the body unread unless it may be text or, with `documents`, a document.
     stop_after: a number of bytes that is enough.
     """
@@ -206,7 +207,8 @@ def headers_to_send(request: Request, policy: Policy) -> Headers:
     headers, url = _Headers(), urls.normalize(request.url)
     dict.update(headers, dict.items(request.headers))  # Headers.copy() would normalise each one again
     validated_url, conditions = request.meta.get("validators", ("", {}))
-    if extra := policy.login.headers_for(url) | (conditions if url == validated_url else {}):
+    login = {} if request.meta.get("anonymous") else policy.login.headers_for(url)
+    if extra := login | (conditions if url == validated_url else {}):
         if "Cookie" in extra:
             from_site = (headers.get("Cookie") or b"").decode(errors="replace")
             extra["Cookie"] = join_cookies(extra["Cookie"], from_site)

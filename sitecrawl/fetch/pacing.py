@@ -21,6 +21,7 @@ MAX_PENALTIES = {429: 8.0, 503: 1.0}  # seconds that these statuses can add to t
 FIRST_PENALTY = 0.125
 RECOVERY = 0.8  # what each good answer leaves of a penalty
 POLL_SECONDS = 0.2
+OUTSIDE_GAP, OUTSIDE_CONCURRENCY = 0.25, 2
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Health:
 class HostPace:
     slots: asyncio.Semaphore
     line: asyncio.Lock = field(default_factory=asyncio.Lock)  # requests start in the order of their asking
+    is_outside: bool = False
     crawl_delay: float = 0.0
     penalty: float = 0.0  # added to the gap, after the host has said that it is overloaded
     penalized_at: float = float("-inf")
@@ -84,7 +86,16 @@ class Pacer:
 
     def gap_for(self, host: str) -> float:
         pace = self.hosts[host]
-        return max(self.gap, pace.crawl_delay) + pace.penalty
+        return max(self.gap, pace.crawl_delay, OUTSIDE_GAP * pace.is_outside) + pace.penalty
+
+    def is_outside(self, host: str) -> bool:
+        return host in self.hosts and self.hosts[host].is_outside
+
+    def meet_outside(self, host: str) -> None:
+        """A user may speed up the crawl of their own site, but not the checks of another's."""
+        if host not in self.hosts:
+            self.hosts[host] = HostPace(asyncio.Semaphore(OUTSIDE_CONCURRENCY))
+        self.hosts[host].is_outside = True
 
     def set_crawl_delay(self, host: str, seconds: float) -> None:
         self.hosts[host].crawl_delay = min(seconds, MAX_CRAWL_DELAY)

@@ -10,10 +10,12 @@ from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.addresses import AddressGuard
+from sitecrawl.fetch.build import Build
 from sitecrawl.fetch.login import Login
 from sitecrawl.fetch.pacing import Pacer
 from sitecrawl.fetch.robots import Robots
 from sitecrawl.fetch.scope import Scope
+from sitecrawl.links import SIGN_OUT
 from sitecrawl.outcomes import Reason
 from sitecrawl.store.plan import Plan
 
@@ -54,7 +56,7 @@ class RobotsCache:
     async def rules_for(self, url: str) -> Robots:
         """Raises if the file is unreachable."""
         if isinstance(rules := await self.load(urls.origin(url)), FetchError):
-            raise FetchError(rules.reason, str(rules))
+            raise FetchError(rules.reason, str(rules), rules.http_status)
         return rules
 
     def loaded(self, origin: str) -> Robots | FetchError | None:
@@ -70,7 +72,9 @@ class RobotsCache:
             text, url = await self._download(f"{origin}/robots.txt")
         except FetchError as error:
             if error.reason not in (Reason.PRIVATE_ADDRESS, Reason.INTERRUPTED):
-                error = FetchError(Reason.ROBOTS_UNREACHABLE, f"{origin}/robots.txt: {error}")
+                error = FetchError(
+                    Reason.ROBOTS_UNREACHABLE, f"{origin}/robots.txt: {error}", error.http_status
+                )
             file = self._files.get(origin) or RobotsFile(error)  # the last good copy outlasts an outage
         else:
             file = RobotsFile(rules := Robots(text or "", url, self._user_agent), text)
@@ -87,18 +91,18 @@ class Policy:
         self, options: Options, pacer: Pacer, download_robots: DownloadRobots, has_rule: Callable[[str], bool]
     ) -> None:
         """`has_rule` tells whether one of the spider's `sitemap_rules` matches a URL."""
-        start = options.url or ""
         self.options = options
         self.pacer = pacer
-        self.scope = Scope(options.allowed_hosts, options.include, options.exclude)
-        self.addresses = AddressGuard(options.allow_private_hosts, urls.hostname(urls.with_scheme(start)))
+        self.scope = Scope(options)
+        self.addresses = AddressGuard(options.allow_private_hosts, urls.hostname(options.server))
         self.login = Login(options)
         self.robots = RobotsCache(options.robots_agent, download_robots, self._note_crawl_delay)
+        self.build = Build(options.build, options.public_base_url or "") if options.build else None
         self._has_rule = has_rule
 
     def adopt(self, plan: Plan) -> None:
         """Take what another process's discovery found out."""
-        self.scope.start_hosts, self.scope.folder = plan.start_hosts, plan.folder
+        self.scope.adopt(plan)
         if self.addresses.allow_private is None:
             self.addresses.allow_private = plan.allow_private
 
@@ -106,17 +110,31 @@ class Policy:
         """Why a page is not to be fetched, if it is not. Its robots.txt counts once that has been loaded."""
         if len(url) > urls.MAX_URL_LENGTH:
             return Reason.URL_TOO_LONG if self.scope.allows_host(url) else Reason.HOST
-        if reason := self.scope.refusal(url) if self._has_rule(url) else Reason.PATTERN:
+        if (
+            reason := self.scope.refusal(url)
+            if self._has_rule(url) and not self.signs_out(url)
+            else Reason.PATTERN
+        ):
             return reason
         rules = self.robots.loaded(urls.origin(url)) if self.options.respect_robots_txt else None
         if isinstance(rules, FetchError):
             return rules.reason
         return Reason.NONE if rules is None or rules.allows(url) else Reason.ROBOTS_TXT
 
+    def signs_out(self, url: str) -> bool:
+        return self.login.reaches(url) and SIGN_OUT.search(url) is not None
+
+    def has_stand_in(self, url: str) -> bool:
+        """Whether a built folder or a preview server answers in place of this URL's host."""
+        options = self.options
+        return bool(options.build or options.preview) and urls.host(url) in urls.twins(
+            urls.host(options.url or "")
+        )
+
     async def is_forbidden(self, url: str) -> bool:
         """Raises if robots.txt is to be obeyed and cannot be reached."""
         return self.options.respect_robots_txt and not (await self.robots.rules_for(url)).allows(url)
 
     def _note_crawl_delay(self, host: str, seconds: float) -> None:
-        if self.options.respect_robots_txt:
+        if self.options.respect_robots_txt or self.pacer.is_outside(host):
             self.pacer.set_crawl_delay(host, seconds)

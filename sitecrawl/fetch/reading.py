@@ -1,29 +1,32 @@
 """Turns a downloaded page into its content: in the pool of converters, and in the browser if need be."""
 
 from dataclasses import replace
+from typing import Any
 
 from scrapy.crawler import Crawler
 
 from sitecrawl import urls
-from sitecrawl.config import Options
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.media import sniffed_kind
 from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.downloads import RequestKind, download, header, status_error
+from sitecrawl.fetch.policy import Policy
 from sitecrawl.fetch.robots import is_noindex, product_token
+from sitecrawl.fetch.scope import Scope
 from sitecrawl.hashes import share_found
 from sitecrawl.items import PageItem
 from sitecrawl.outcomes import Reason
 
+MAX_LINK_CHARACTERS = 7_500_000  # half of what a stored page may hold
 LONGEST_ERROR_MESSAGE = 500  # characters of Markdown in what an app shows when its data does not come
 
 
 class PageReader:
-    def __init__(self, crawler: Crawler, options: Options, shared_pool: ConverterPool | None) -> None:
+    def __init__(self, crawler: Crawler, policy: Policy, shared_pool: ConverterPool | None) -> None:
         self._crawler = crawler
-        self._options = options
-        self._agent = product_token(options.robots_agent)
+        self._options, self._scope = policy.options, policy.scope
+        self._agent = product_token(policy.options.robots_agent)
         self._pool = shared_pool or ConverterPool()
         self._owns_pool = shared_pool is None
 
@@ -84,4 +87,40 @@ class PageReader:
     async def _convert(self, body: bytes, content_type: str, url: str) -> Extraction:
         options = self._options
         shape = options.keep_selectors, options.remove_selectors, self._agent, options.fields
-        return await self._pool.convert(Payload(body, content_type, url, *shape))
+        return as_crawled(await self._pool.convert(Payload(body, content_type, url, *shape)), self._scope)
+
+
+def as_crawled(page: Extraction, scope: Scope) -> Extraction:
+    """Respell the URLs that name the site by its other address. Its text stays as it was written."""
+    if not scope.has_other_name:
+        return page
+    own = scope.own
+    moved = {url for kind, url in page.link_kinds if kind in ("external", "nofollow") and own(url) != url}
+    kinds = ((kind, own(url)) for kind, url in page.link_kinds if not (kind == "external" and url in moved))
+    fragments: dict[str, list[str]] = {}
+    for url, named in page.fragments.items():
+        fragments.setdefault(own(url), []).extend(named)
+    return replace(
+        page,
+        links=tuple(dict.fromkeys([*page.links, *map(own, sorted(moved))])),
+        link_kinds=tuple(dict.fromkeys(kinds)),
+        fragments=fragments,
+        canonicals=tuple(map(own, page.canonicals)),
+        hreflang=tuple((language, own(url)) for language, url in page.hreflang),
+        images=tuple(map(own, page.images)),
+        refresh=own(page.refresh),
+    )
+
+
+def links_in(page: Extraction, *, is_html: bool) -> dict[str, Any]:
+    """The columns that hold a page's links. Raises if they are too large to store."""
+    ids = ["top", *page.ids] if is_html else []  # every HTML page has a #top
+    columns = {
+        "links": urls.without_sessions("\n".join(page.links)),
+        "link_kinds": urls.without_sessions("\n".join(map(" ".join, page.link_kinds))),
+        "ids": "\n".join(ids),
+    }
+    named = sum(len(url) + sum(map(len, each)) for url, each in page.fragments.items())
+    if sum(map(len, columns.values())) + named > MAX_LINK_CHARACTERS:
+        raise FetchError(Reason.TOO_LARGE, f"its links have over {MAX_LINK_CHARACTERS:,} characters")
+    return columns | {"fragments": page.fragments}

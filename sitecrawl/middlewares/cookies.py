@@ -17,12 +17,12 @@ from scrapy.http import Response
 
 from sitecrawl import urls
 from sitecrawl.fetch.cookies import Cookie, Jar, cookie_header, parse_cookie
-from sitecrawl.fetch.downloads import RequestKind
+from sitecrawl.fetch.downloads import LINK_CHECKS, RequestKind
 from sitecrawl.fetch.login import join_cookies
 
 logger = logging.getLogger(__name__)
 
-PAGE_KINDS = (RequestKind.PAGE, RequestKind.LINK)
+PAGE_KINDS = (RequestKind.PAGE, *LINK_CHECKS)
 LANGUAGE = re.compile(r"[a-z]{2}([-_][a-z]{2,4}){0,2}", re.IGNORECASE)
 MAX_AWAITING_RENDER = 4096  # more pages than are ever between their download and their rendering
 
@@ -30,6 +30,7 @@ MAX_AWAITING_RENDER = 4096  # more pages than are ever between their download an
 class CookiesMiddleware:
     """Reads Scrapy's `cookiejar` and `dont_merge_cookies` in a request's meta, and these keys of our own.
 
+    anonymous: send none of the shared cookies.
     page_cookies: the page's own jar.
     browser_cookies: those that were set while it was rendered.
     cookie_headers: the Cookie header that the request was made with, and the one that we made of it.
@@ -81,7 +82,7 @@ class CookiesMiddleware:
         if meta.get("dont_merge_cookies"):
             return []
         own = meta.get("page_cookies", {}) if meta.get("kind") in PAGE_KINDS else {}
-        cookies = self._shared.get(meta.get("cookiejar"), Jar()) | own
+        cookies = own if meta.get("anonymous") else self._shared.get(meta.get("cookiejar"), Jar()) | own
         return [cookie for cookie in cookies.values() if not cookie.is_expired]
 
     def _keep(self, cookie: Cookie, meta: dict[str, Any]) -> None:

@@ -53,8 +53,8 @@ class DownloadHandler:
         if request.meta.get("playwright"):
             return await self._render(request)
         host, kind = urls.host(urls.normalize(request.url)), request.meta.get("kind", RequestKind.PAGE)
-        # The renders that wait for a robots.txt may hold all of the host's turns, so it takes none.
-        if self._renderer and kind == RequestKind.ROBOTS:
+        # The renders that wait for these may hold all of the host's turns, so they take none.
+        if self._renderer and kind in (RequestKind.ROBOTS, RequestKind.RESOURCE):
             return await self._download(request)
         async with policy.pacer.turn(host, kind, request.meta):
             request.meta.setdefault("sent_at", time.time_ns())  # for telemetry; a retry or redirect keeps it

@@ -1,5 +1,6 @@
 """Body in; Markdown and metadata out. A response that is not the page is refused here, with its reason."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from scrapy.crawler import Crawler
@@ -7,11 +8,12 @@ from scrapy.crawler import Crawler
 from sitecrawl import urls
 from sitecrawl.addon import Addon
 from sitecrawl.convert import Extraction
-from sitecrawl.convert.media import document_type, media_type
+from sitecrawl.convert.media import document_type, media_type, sniffed_kind
 from sitecrawl.crawl.frontier import Task
 from sitecrawl.crawl.run import Run
 from sitecrawl.errors import FetchError
-from sitecrawl.fetch.reading import PageReader
+from sitecrawl.fetch.login import sign_out_links
+from sitecrawl.fetch.reading import PageReader, links_in
 from sitecrawl.fetch.robots import is_noindex
 from sitecrawl.hashes import LINK_TARGET
 from sitecrawl.items import PageItem
@@ -57,13 +59,13 @@ class ContentPipeline:
     async def _read(self, page: PageItem, task: Task) -> Extraction:
         """The links are filled in at once, as a page that is refused may still lead on."""
         extraction = await self._reader.convert(page)
-        _fill_links(page, extraction)
+        _fill_links(page, extraction, self._run.options.has_login)
         if self._run.session.plan.follows_links and _is_frameset(page, extraction):
             raise _refusal(Reason.FRAMESET)
         if self._reader.needs_browser(page, extraction):
             task.body_hash = ""  # that of the shell says nothing about the content
             extraction = await self._reader.render(page, (await self._stored(page.url)).markdown)
-            _fill_links(page, extraction)
+            _fill_links(page, extraction, self._run.options.has_login)
         return extraction
 
     async def _refuse_if_no_page(self, page: PageItem, task: Task, extraction: Extraction) -> None:
@@ -110,14 +112,13 @@ def _is_frameset(page: PageItem, extraction: Extraction) -> bool:
     return has_frames and (b"<frameset" in source or b"<script" not in source)
 
 
-def _fill_links(page: PageItem, extraction: Extraction) -> None:
-    page.links = urls.without_sessions("\n".join(extraction.links))
-    page.link_kinds = urls.without_sessions("\n".join(map(" ".join, extraction.link_kinds)))
-    page.ids, page.fragments = "\n".join(extraction.ids), extraction.fragments
-    if len(page.links) + len(page.link_kinds) > MAX_STORED_BYTES // 2:
-        page.links = page.link_kinds = page.ids = ""
-        page.fragments = {}
-        raise FetchError(Reason.TOO_LARGE, f"its links have over {MAX_STORED_BYTES // 2:,} characters")
+def _fill_links(page: PageItem, extraction: Extraction, has_login: bool) -> None:
+    if has_login and (exits := sign_out_links(page.body, page.url)):
+        links = tuple(url for url in extraction.links if _normal(url) not in exits)
+        kinds = tuple(each for each in extraction.link_kinds if _normal(each[1]) not in exits)
+        extraction = replace(extraction, links=links, link_kinds=kinds)
+    is_html = sniffed_kind(page.content_type, page.url, page.body) == "html"
+    vars(page).update(links_in(extraction, is_html=is_html))
 
 
 def _fill_content(page: PageItem, extraction: Extraction) -> None:

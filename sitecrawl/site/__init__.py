@@ -16,7 +16,7 @@ from sitecrawl.memory import recall
 from sitecrawl.search import ChunkChange, Hit
 from sitecrawl.site.history import changes_in, explain
 from sitecrawl.site.lookup import find_page, find_site, find_url
-from sitecrawl.site.starts import as_last_run, from_sitemap_file
+from sitecrawl.site.starts import as_last_run, from_path
 from sitecrawl.store import SiteStore, open_store
 from sitecrawl.values import Change, Explanation, Page, Report
 
@@ -101,7 +101,7 @@ class Site:
         start = start or options.pop("url", None)
         arguments = self._arguments | _as_arguments(options) | {"site": self.name}
         if isinstance(start, PathLike):
-            arguments = from_sitemap_file(Path(start), arguments)
+            arguments = from_path(Path(start), arguments)
         else:
             arguments = arguments | {"url": start} if start else as_last_run(arguments)
         checked = recall(load_options(arguments))

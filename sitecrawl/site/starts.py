@@ -40,6 +40,25 @@ def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
     }
 
 
+def is_build(folder: Path) -> bool:
+    return (folder / "index.html").is_file()
+
+
+def from_build(folder: Path, arguments: Arguments) -> Arguments:
+    """Crawl a built folder as the site that it is to become."""
+    folder = Path(expand_home(folder))
+    if not is_build(folder):
+        raise UsageError(f"{folder} is no built site, as it has no index.html")
+    if not (base := load_options(arguments).public_base_url):
+        raise UsageError(f"{folder} is a built site: give the address that it will have in --public-base-url")
+    return arguments | {"url": f"{base}/", "public_base_url": base, "build": folder.absolute()}
+
+
+def from_path(path: Path, arguments: Arguments) -> Arguments:
+    start = from_build if Path(expand_home(path)).is_dir() else from_sitemap_file
+    return start(path, arguments)
+
+
 def _refuse_guessed_addresses(path: Path, body: bytes, entries: SitemapReader) -> None:
     """A list cannot declare its encoding, and the bytes of čaj in cp1250 are èaj in cp1252."""
     guess = entries.repairs.get("not_utf8")
@@ -74,6 +93,8 @@ def as_last_run(arguments: Arguments) -> Arguments:
     repeated |= {"site": saved["site"], "url": saved["url"]}
     if path := saved.get("sitemap_file"):
         return from_sitemap_file(Path(path), arguments | repeated)
+    if folder := saved.get("build"):
+        return from_build(Path(folder), {"public_base_url": saved["public_base_url"]} | arguments | repeated)
     return arguments | repeated
 
 

@@ -177,7 +177,7 @@ class Discovery:
         try:
             for url in (await self._policy.robots.rules_for(root)).sitemaps:
                 self.is_named = True
-                tree.add(url)
+                tree.add(self._policy.scope.own(url))
         except FetchError as error:
             tree.add_failed(root + "robots.txt", error)
         yield

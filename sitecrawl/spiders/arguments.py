@@ -13,7 +13,7 @@ from sitecrawl.config import OPTIONS, PREFIX, Options, load_options, named_in
 from sitecrawl.errors import UsageError
 
 # A subclass may have an attribute of its own with such a name. It counts only if it fits the option.
-COMMON_NAMES = ("audit", "documents", "search_url")
+COMMON_NAMES = ("audit", "documents", "fields", "login", "search_url")
 # The Scrapy settings that mean the same as an option: its name, and the factor between their units.
 EQUIVALENTS = {
     "USER_AGENT": ("user_agent", None),

@@ -28,6 +28,7 @@ from sitecrawl.fetch.downloads import (
     own_request,
     status_error,
 )
+from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.sitemaps.discovery import Discovery
@@ -148,7 +149,10 @@ class SitemapSpider(spiders.SitemapSpider):
         self, tree: SitemapTree, file: SitemapFile, reader: SitemapReader
     ) -> Iterator[tuple[Entry, bool]]:
         """An index's entries are sitemaps, to be followed. Those of a urlset, feed or list are pages."""
-        for entry, is_wanted in hooks.through_filter(self, reader):
+        scope = self._addon.policy.scope
+        is_renamed = scope.has_other_name
+        for listed, is_wanted in hooks.through_filter(self, reader):
+            entry = _as_crawled(listed, scope) if is_renamed else listed
             file.entries += 1
             if entry.is_sitemap:
                 tree.add_child(file, entry, is_wanted=is_wanted and self._rules.follow(entry.loc))
@@ -204,7 +208,7 @@ class SitemapSpider(spiders.SitemapSpider):
         options = self._options or arguments.read_options(self, given)
         if (kind := type(self)) is not SitemapSpider:
             options = options.model_copy(update={"spider": f"{kind.__module__}.{kind.__name__}"})
-        options = memory.recall(options)
+        options = memory.recall(memory.as_public_site(options))
         arguments.show_options(self, options)
         check_options(options)
         check_feeds(self, options)
@@ -215,3 +219,11 @@ class SitemapSpider(spiders.SitemapSpider):
     def _result(self) -> Any:
         """The report, or None if the run was cut short."""
         return self._run.report
+
+
+def _as_crawled(entry: Entry, scope: Scope) -> Entry:
+    """A preview's sitemap names the public site."""
+    extras = entry.extras
+    if extras and (links := extras.get("alternates")):
+        extras = extras | {"alternates": [link | {"href": scope.own(link["href"])} for link in links]}
+    return entry._replace(loc=scope.own(entry.loc), extras=extras)

@@ -36,6 +36,7 @@ class Plan:
     start: str = ""  # the start URL, with its scheme
     start_hosts: list[str] = field(default_factory=list)
     folder: str = ""
+    home: str = ""  # see `Scope.own`
     allow_private: bool | None = None
     local_file: str = ""  # the name of the local sitemap that the run reads
     found: bool = False  # there is something to crawl: a sitemap was read, or links are followed

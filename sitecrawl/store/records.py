@@ -139,7 +139,7 @@ class Markup:
     googlebot: str = ""  # the robots directives for Googlebot alone
     link_kinds: str = ""  # "KIND URL" lines: see `links_of`
     links: str = ""  # same-host link targets, one a line
-    ids: str = ""  # all that a link's fragment can name, one a line
+    ids: str = ""  # all that a link's fragment can name, one a line; empty unless it is known to be HTML
     fragments: dict[str, list[str]] = field(default_factory=dict)  # that its links name, by their URL
 
 
@@ -172,6 +172,7 @@ PAGE_ANSWER = [each.name for each in fields(LastAnswer)]
 PAGE_STANDING = [each.name for each in fields(Standing)]
 PAGE_STATUS = [*PAGE_ANSWER, *PAGE_STANDING]
 PAGE_MARKUP = [each.name for each in fields(Markup)]
+PAGE_LINKS = ["links", "link_kinds", "ids", "fragments"]
 PAGE_CONTENT = [each.name for each in fields(Content)]
 PAGE_SETTLED = [name for name in PAGE_STANDING if name != "changed_at"]  # a new answer leaves these alone
 
@@ -222,6 +223,14 @@ class Handling(StrEnum):
     NONE = ""  # nothing: the URL is only the target of a link check
 
 
+class Reading(StrEnum):
+    """What a link check reads of its target, if that is HTML."""
+
+    NONE = ""
+    IDS = "ids"  # as a link names a fragment of it
+    LINKS = "links"  # its links too, as it is part of a built folder
+
+
 @dataclass(slots=True)
 class Listing:
     """One URL of the latest run: first its place in the frontier, then its outcome."""
@@ -235,6 +244,7 @@ class Listing:
     handling: Handling = Handling.FETCH
     reason: Reason = Reason.NONE  # none while it waits
     detail: str = ""
+    http_status: int = 0  # where its redirects ended
     is_final: bool = False  # it failed, but has no page to give, so the run lacks nothing
     redirects: Hops = field(default_factory=list)
     sitemap: str = ""  # where it is listed
@@ -246,8 +256,10 @@ class Listing:
     linked_from: str = ""  # a page that links to it, if no sitemap lists it; the start page names itself
     depth: int = 0  # in links from the start page or a listed one
     is_link_check: bool = False  # it was not fetched as a page, and is asked for only to see that it is there
-    link_reason: Reason = Reason.NONE  # these two are the result of that
+    link_reading: Reading = Reading.NONE
+    link_reason: Reason = Reason.NONE  # these three are the result of that
     link_detail: str = ""
+    link_markup: dict[str, Any] = field(default_factory=dict)  # the columns of `Markup` that were read
 
     @property
     def found_in(self) -> str:

@@ -11,6 +11,7 @@ from sitecrawl.store.records import (
     Listing,
     Note,
     Page,
+    Reading,
     RunRecord,
     SitemapFile,
     State,
@@ -68,6 +69,11 @@ class SiteStore:
     def uncapped_listings(self, columns: Sequence[str], **where: Any) -> Iterator[Listing]:
         """In the order of the crawl, without a pass over those that max_pages left out."""
         return self.listings.scan(columns, order="position", position=UNCAPPED, **where)
+
+    def pages_read_for_links(self) -> Iterator[Page]:
+        """The pages of a built folder that are no part of the crawl, with nothing but their links."""
+        listings = self.uncapped_listings(["link_markup"], link_reading=Reading.LINKS)
+        return (Page(each.url, **each.link_markup) for each in listings)
 
     def sitemaps_of(self, run: int) -> list[SitemapFile]:
         return sorted(self.sitemaps.scan(run=run), key=lambda file: file.number)

@@ -84,9 +84,7 @@ def test_canonicals_and_duplicates(filled):
     assert filled.found() == expected | {"duplicate": ["/copy"], "non_canonical": ["/print"]}
 
 
-def test_a_staging_site_may_name_the_public_one(local):
-    local.page("/a", canonical_fault="foreign", canonical="https://example.org/a")
-    assert local.found(public_base_url="https://Example.org/") == {}
+def test_public_base_url_hides_no_canonical_of_the_site_itself(local):
     local.page("/a", "canonicalized", state=State.ALIAS, canonical=at("/b"))
     assert local.found(public_base_url=HOME) == {"non_canonical": ["/a"]}
 

@@ -58,16 +58,6 @@ def test_hreflang_with_bad_values_counts_a_page_once(local):
     assert local.findings()["hreflang_broken"]["count"] == 1
 
 
-@pytest.mark.parametrize("base", ["https://example.org", "https://example.org/docs"])
-def test_hreflang_of_a_staging_site_may_name_the_public_one(local, base):
-    public = [["en", f"{base}/en"], ["de", f"{base}/de"]]
-    for path in ("/en", "/de"):
-        local.page(path, hreflang=public, canonical=base + path, canonical_fault="foreign")
-    assert local.found(public_base_url=base) == {}
-    local.page("/de")
-    assert hreflang_faults(local, public_base_url=base) == {"/en": "the de version /de does not link back"}
-
-
 def test_language_codes():
     assert all(map(is_valid_code, ["en", "EN-gb", "zh-Hant", "zh-Hans-CN", "es-419", "X-Default"]))
     assert not any(map(is_valid_code, ["", "en_US", "en-UK", "jp", "us-en", "english", "en-", "default"]))
@@ -96,15 +86,21 @@ def test_nothing_is_unlisted_unless_whole_sitemaps_were_read(local):
     assert local.found() == {}
 
 
-def test_a_check_that_stops_at_its_limit_says_so(local, monkeypatch):
+def test_no_check_stops_when_its_memory_is_full(local, monkeypatch):
     for number in range(60):
         local.page(f"/{number}", links=at(f"/hidden/{number}"), hreflang=[["en", at("/en")]])
     counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
     assert counts == {"hreflang_broken": (60, False), "unlisted": (60, False)}
     monkeypatch.setattr("sitecrawl.audit.hreflang.MAX_LINKS", 10)
-    monkeypatch.setattr("sitecrawl.audit.links.MAX_TARGETS", 10)
+    monkeypatch.setattr("sitecrawl.audit.links.MAX_REMEMBERED_CHARACTERS", 10)
     counts = {code: (each["count"], each["partial"]) for code, each in local.findings().items()}
-    assert counts == {"hreflang_broken": (50, True), "unlisted": (11, True)}
+    assert counts == {"hreflang_broken": (60, False), "unlisted": (60, False)}
+
+
+def test_an_unlisted_page_is_found_after_any_number_of_links(local):
+    local.page("/", links="\n".join(at(f"/file/{number}.zip") for number in range(20_100)))
+    local.page("/z", links=at("/unlisted"))
+    assert local.found() == {"unlisted": ["/unlisted"]}
 
 
 def test_a_link_that_only_rel_next_gives_is_not_unlisted(local):

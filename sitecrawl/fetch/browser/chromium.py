@@ -10,6 +10,7 @@ import sys
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from math import inf
 from pathlib import Path
@@ -30,7 +31,7 @@ from sitecrawl.fetch.browser.gate import Gate
 from sitecrawl.fetch.browser.proxy import LOOPBACK, FilteringProxy, Upstream
 from sitecrawl.fetch.browser.tab import Tab
 from sitecrawl.fetch.cookies import Cookie
-from sitecrawl.fetch.downloads import RequestKind
+from sitecrawl.fetch.downloads import RequestKind, download
 from sitecrawl.fetch.http import has_own_proxy
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
@@ -110,7 +111,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         if "PLAYWRIGHT_PROCESS_REQUEST_HEADERS" not in settings:
             self.process_request_headers = None
         config.target_closed_max_retries = 0  # the renderer retries, with a new browser if need be
-        self._gate = Gate(policy, self._proxy)
+        self._gate = Gate(policy, self._proxy, partial(download, crawler))
         self._default_options = config.startup_context_kwargs.get("default", {})
         self._busy_contexts: set[str] = set()
 

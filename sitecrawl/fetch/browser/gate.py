@@ -14,10 +14,11 @@ from playwright.async_api import CDPSession
 from playwright.async_api import Error as PlaywrightError
 
 from sitecrawl import urls
+from sitecrawl.convert.media import media_type
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.browser.proxy import FilteringProxy
 from sitecrawl.fetch.browser.tab import Tab
-from sitecrawl.fetch.downloads import REDIRECTS
+from sitecrawl.fetch.downloads import REDIRECTS, Download, RequestKind
 from sitecrawl.fetch.login import join_cookies
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
@@ -35,10 +36,11 @@ ABORT: Command = "Fetch.failRequest", {"errorReason": "Aborted"}  # any other re
 
 
 class Gate:
-    def __init__(self, policy: Policy, proxy: FilteringProxy | None) -> None:
+    def __init__(self, policy: Policy, proxy: FilteringProxy | None, download: Download) -> None:
         self.tabs: dict[str, Tab] = {}  # by the id of the main frame
         self._policy = policy
         self._proxy = proxy
+        self._download = download
 
     async def guard(self, session: CDPSession) -> None:
         session.on("Fetch.requestPaused", partial(self._paused, session))
@@ -72,12 +74,29 @@ class Gate:
             return ABORT
         elif await self._is_forbidden(url):
             raise FetchError(Reason.ROBOTS_TXT, f"robots.txt forbids {url.partition('?')[0][:200]}")
+        if policy.has_stand_in(url) or policy.scope.own(url) != url:
+            return await self._from_the_stand_in(policy.scope.own(url), event, navigating)
         if not self._proxy:  # a remote browser connects by itself, so all that can be checked is the name
             await policy.addresses.check_name(urls.hostname(url))
         extra = policy.login.headers_for(url)
         if navigating and url == navigating.start_url:
             extra = navigating.start_headers | extra
         return (PROCEED[0], {"headers": _merged(headers, extra)}) if extra else PROCEED  # for this hop only
+
+    async def _from_the_stand_in(self, url: str, event: Event, navigating: Tab | None) -> Command:
+        """What names the public site is answered by its folder or preview, through Scrapy."""
+        meta = {"kind": RequestKind.RESOURCE, "dont_redirect": True, "dont_obey_robotstxt": True}
+        request = event["request"]
+        sent = {name: value for name, value in request["headers"].items() if name.lower() != "cookie"}
+        response = await self._download(
+            url, request["method"], sent, request.get("postData", "").encode(), **meta
+        )
+        headers = [
+            (str(name).lower(), str(value)) for name, value in response.headers.to_unicode_dict().items()
+        ]
+        if navigating and response.status not in REDIRECTS:
+            navigating.arrive(url, response.status, headers)
+        return _fulfilled(response.status, headers, response.body, as_text=bool(navigating))
 
     async def _check_navigation(self, tab: Tab, url: str) -> None:
         tab.navigations += 1
@@ -114,10 +133,10 @@ class Gate:
         tab.arrive(url, status, headers)
         if status >= 300 or "charset" in content_type:
             return PROCEED
-        return await _with_known_encoding(session, event, tab, content_type)
+        return await _with_known_encoding(session, event, tab)
 
 
-async def _with_known_encoding(session: CDPSession, event: Event, tab: Tab, content_type: str) -> Command:
+async def _with_known_encoding(session: CDPSession, event: Event, tab: Tab) -> Command:
     """Chromium guesses an undeclared encoding in its own way, and never as UTF-8."""
     answer = await session.send("Fetch.getResponseBody", {"requestId": event["requestId"]})
     body = b64decode(answer["body"]) if answer["base64Encoded"] else answer["body"].encode()
@@ -125,12 +144,19 @@ async def _with_known_encoding(session: CDPSession, event: Event, tab: Tab, cont
         raise FetchError(Reason.TOO_LARGE, f"larger than max_page_bytes ({tab.max_bytes:,})")
     if DECLARES_ENCODING.search(body):
         return PROCEED
-    replaced = ("content-type", "content-length", "content-encoding")
-    headers = [each for each in tab.headers if each[0] not in replaced]
+    return _fulfilled(tab.status, tab.headers, body, as_text=True)
+
+
+def _fulfilled(status: int, headers: list[tuple[str, str]], body: bytes, *, as_text: bool) -> Command:
+    """`as_text` sends the body in UTF-8, and says so."""
+    content_type = dict(headers).get("content-type", "text/html")
+    if as_text:
+        body, content_type = decode(body, content_type).encode(), f"{media_type(content_type)}; charset=utf-8"
+    kept = [each for each in headers if each[0] not in ("content-type", "content-length", "content-encoding")]
     return "Fetch.fulfillRequest", {
-        "responseCode": tab.status,
-        "responseHeaders": _entries([*headers, ("content-type", f"{content_type}; charset=utf-8")]),
-        "body": b64encode(decode(body).encode()).decode(),
+        "responseCode": status,
+        "responseHeaders": _entries([*kept, ("content-type", content_type)]),
+        "body": b64encode(body).decode(),
     }
 
 

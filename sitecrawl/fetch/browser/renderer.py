@@ -116,6 +116,7 @@ class Renderer:
             kept = Headers([(name, value) for name, value in tab.headers if name not in SPENT_HEADERS])
             await pacer.observe(host, RequestKind.PAGE, tab.status, kept.get("Retry-After"))
         request.meta["render_missed"] = tab.missed
+        request.meta["render_refused"] = any(map(self._policy.login.reaches, tab.refused))
         request.meta["render_awaited"] = tab.awaited
         request.meta["render_outage"] = next(iter(tab.outages.values()), "")
         kept["Content-Type"] = "text/html; charset=utf-8"  # whatever a <meta> tag still says

@@ -47,6 +47,7 @@ class Tab:
         self.status = 0
         self.headers: list[tuple[str, str]] = []
         self.missed = ""  # the first request that was refused or failed, which may explain an empty page
+        self.refused: set[str] = set()  # the requests that got a 401 or 403
         self.awaited = ""  # a request that was still open when the content was taken
         self.outages: dict[Identity, str] = {}  # requests whose last try got a 5xx, a 429 or no answer
         self.error: Exception | None = None  # ends the rendering, wherever it is waiting
@@ -154,6 +155,8 @@ class Tab:
         if request.resource_type not in AWAITED_TYPES - {"document"}:
             return
         text = f"{request.url.partition('?')[0][:200]} gave {result}"
+        if result in (401, 403):
+            self.refused.add(request.url)
         if isinstance(result, str) or result >= 400:
             self.missed = self.missed or text
         if isinstance(result, int) and result < 500 and result != 429:

@@ -1,0 +1,108 @@
+"""Opens a session, by a form or from a browser's cookies, and recognises an answer that asks for one."""
+
+import re
+
+from scrapy.http import Response
+
+from sitecrawl import urls
+from sitecrawl.config import Options
+from sitecrawl.errors import FetchError, LoginError
+from sitecrawl.fetch.cookies import read_cookies_file
+from sitecrawl.fetch.downloads import Download, RequestKind, header, is_diverted
+from sitecrawl.fetch.login import Login
+from sitecrawl.outcomes import Reason
+from sitecrawl.store.records import TEMPORARY_REDIRECTS
+from sitecrawl.text import decode
+
+# The cookies of these requests are `Login`'s to keep.
+SIGNING_IN = {"kind": RequestKind.LOGIN, "dont_merge_cookies": True, "dont_cache": True}
+PASSWORD_INPUT = re.compile(rb"""<input\s[^<>]{0,500}?\btype=["']?password\b[^<>]{0,500}""", re.IGNORECASE)
+NAME = re.compile(rb"""\sname=["']?([^\s"'>]+)""", re.IGNORECASE)
+LOGIN_ADDRESS = re.compile(r"log[-_]?[io]n|sign[-_]?[io]n|\b(?:sso|saml2?|oauth2?|auth|cas)\b", re.IGNORECASE)
+
+
+class SignIn:
+    def __init__(self, options: Options, login: Login, download: Download) -> None:
+        self._options = options
+        self._login = login
+        self._download = download
+        self._fields = options.login.fields if options.login else {}
+        self._url = urls.resolve(options.server, options.login.url) if options.login else ""
+
+    async def open(self) -> None:
+        """Raises a LoginError."""
+        self._login.cookies.clear()
+        if file := self._options.cookies_file:
+            self._login.cookies.update((each.key, each) for each in read_cookies_file(file))
+            if not (self._url or "Cookie" in self._login.headers_for(self._options.server)):
+                host = urls.host(self._options.server)
+                raise LoginError(f"{file} has no cookie for {host}, or only expired ones: export it again")
+        try:
+            await (self._submit_form() if self._url else self._try_cookies())
+        except FetchError as error:
+            if error.reason is Reason.INTERRUPTED:
+                raise
+            raise LoginError(f"cannot sign in at {self._url or self._options.server}: {error}") from None
+
+    def is_form_page(self, url: str) -> bool:
+        return url.partition("?")[0].rstrip("/") == self._url.partition("?")[0].rstrip("/")
+
+    def is_wall(self, url: str, response: Response) -> bool:
+        """Whether an answer may be what a visitor without a session gets. A false alarm costs one probe."""
+        if response.status in (401, 403):
+            return True
+        if response.status in TEMPORARY_REDIRECTS:
+            try:
+                target = urls.resolve(url, header(response, "Location"))
+            except ValueError:
+                return False
+            is_elsewhere = not self._login.reaches(target)
+            return is_elsewhere or self.is_form_page(target) or bool(LOGIN_ADDRESS.search(urls.path(target)))
+        return self._asks_for_the_password(response)
+
+    def _asks_for_the_password(self, response: Response) -> bool:
+        """A form to change one's password has fields of other names."""
+        names = (NAME.search(found) for found in PASSWORD_INPUT.findall(response.body))
+        return any(
+            not self._fields or (name and name[1].decode(errors="replace") in self._fields) for name in names
+        )
+
+    async def _try_cookies(self) -> None:
+        """Otherwise the first crawl would take the page of single sign-on for the site."""
+        answer = await self._download(self._options.server, **SIGNING_IN)
+        is_strange = not self._login.reaches(urls.normalize(answer.url)) or self._asks_for_the_password(
+            answer
+        )
+        if answer.status == 401 or (is_diverted(answer) and is_strange):
+            raise LoginError(
+                f"the login in {self._options.cookies_file} no longer opens the site: export it again"
+            )
+
+    async def _submit_form(self) -> None:
+        from form2request import form2request  # type: ignore[import-untyped]
+        from parsel import Selector
+
+        page = await self._download(self._url, **SIGNING_IN)
+        if page.status != 200:
+            raise LoginError(f"cannot sign in at {self._url}: HTTP {page.status}")
+        forms = Selector(decode(page.body, header(page, "Content-Type")), base_url=page.url).css("form")
+        names = [set(form.css("input::attr(name)").getall()) for form in forms]
+        passwords = [set(form.css("input[type=password]::attr(name)").getall()) for form in forms]
+        # A form to register may have the same fields, and a second password.
+        fitting = [at for at, own in enumerate(names) if own >= self._fields.keys() >= passwords[at]]
+        if not fitting:
+            found = next((own for own, password in zip(names, passwords, strict=True) if password), None)
+            has = (
+                f"its form has {', '.join(sorted(found))}"
+                if found
+                else "it has no password form; try cookies_file"
+            )
+            raise LoginError(f"no form at {page.url} takes the fields {', '.join(self._fields)}: {has}")
+        sent = form2request(forms[fitting[0]], self._fields, method="POST")
+        headers = {**dict(sent.headers), "Referer": page.url, "Origin": urls.origin(page.url)}
+        answer = await self._download(sent.url, "POST", headers, sent.body, dont_retry=True, **SIGNING_IN)
+        # Where it redirects to may well be missing, as Django's /accounts/profile/ is.
+        is_refused = answer.status >= 400 and not answer.meta.get("redirect_urls")
+        if is_refused or self._asks_for_the_password(answer):
+            cause = f"HTTP {answer.status}" if is_refused else "it shows the form again"
+            raise LoginError(f"{self._url} did not accept the login ({cause}): check its fields")
