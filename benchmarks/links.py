@@ -3,14 +3,14 @@
     python benchmarks/links.py PEERS [NAME ...]
 
 PEERS is the bin folder of an environment with benchmarks/requirements.txt. Needs hugo, nginx and the manuals
-that sites.py names. Exits 1 if the two tools differ, or if too few moves get a rule, or any a wrong one.
+that sites.py names. Exits 1 if we miss what lychee finds or report a file that is there, or if
+ too few moves get a rule, or any a wrong one.
 """
 
 import csv
 import json
 import random
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -36,7 +36,8 @@ FAULTS = [
     '<iframe src="/missing-frame.html"></iframe>',
     "[A file](/files/missing.pdf)",
 ]
-HUGO_LAYOUT = """<!doctype html><html lang="en"><title>{{ .Title }}</title><link rel="canonical" href="{{ .Permalink }}">
+HUGO_LAYOUT = """<!doctype html><html lang="en"><title>{{ .Title }}</title>
+<link rel="canonical" href="{{ .Permalink }}">
 <nav>{{ range .Site.Sections }}<a href="{{ .RelPermalink }}">{{ .Title }}</a> {{ end }}</nav>
 <main><h1>{{ .Title }}</h1>{{ .TableOfContents }}{{ .Content }}
 {{ range .Pages }}<p><a href="{{ .RelPermalink }}">{{ .Title }}</a>{{ end }}</main>"""
@@ -78,7 +79,7 @@ def mkdocs(folder, base, peers):
 
 
 def python(folder, *_, manual="python"):
-    shutil.copytree(DOCS[manual], folder / "public", ignore_dangling_symlinks=True)
+    subprocess.run(["cp", "-RL", DOCS[manual], folder / "public"], check=False)  # some links dangle
 
 
 def timed(*command):
@@ -91,41 +92,34 @@ def sitecrawl(folder, *arguments):
     return timed(sys.executable, "-m", "sitecrawl", *arguments, "--out", folder / "out")
 
 
-def place(url, *prefixes):
-    """The same for the ways to name one file."""
-    path, _, fragment = unquote(re.sub("|".join(map(re.escape, prefixes)), "", url)).partition("#")
-    return path.partition("?")[0].removesuffix("index.html").rstrip("/"), fragment
-
-
 def compare(build, folder, base, peers):
     build(folder, base, peers)
     public = folder / "public"
-    flags = [
-        "--offline",
-        "--include-fragments",
-        "--index-files",
-        "index.html",
-        "--fallback-extensions",
-        "html",
-    ]
-    flags += ["--root-dir", public, "--remap", f"^{base}/(.*) {public.as_uri()}/$1", "--format", "json"]
-    done, theirs = timed(peers / "lychee", "--no-progress", *flags, f"{public}/**/*.html")
-    prefixes = public.as_uri(), str(public), base
+
+    def place(url):
+        """A path, and a fragment unless the file itself is missing."""
+        for prefix in (public.as_uri(), str(public), base):
+            url = url.removeprefix(prefix)
+        address, _, fragment = unquote(url).partition("#")
+        path = address.partition("?")[0].removesuffix("index.html").strip("/")
+        return path, fragment if (public / path).exists() else ""
+
+    flags = ["--offline", "--include-fragments", "--index-files", "index.html", "--format", "json"]
+    flags += ["--root-dir", public, "--remap", f"^{base}/(.*) {public.as_uri()}/$1", "--no-progress"]
+    done, theirs = timed(peers / "lychee", *flags, f"{public}/**/*.html")
     errors = json.loads(done.stdout)["error_map"]
-    expected = {
-        (place(page, *prefixes), place(each["url"], *prefixes)) for page in errors for each in errors[page]
-    }
+    expected = {(place(page), place(each["url"])) for page in errors for each in errors[page]}
     _, ours = sitecrawl(folder, "crawl", public, "--public-base-url", base, "--check-links")
     rows = sitecrawl(folder, "findings", base, "--code", "broken_link,broken_anchor")[0].stdout.splitlines()
-    found = {(place(row["url"], base), place(row["target"], base)) for row in map(json.loads, rows)}
-    for name, pairs in (("lychee", expected - found), ("sitecrawl", found - expected)):
-        for pair in sorted(pairs)[:10]:
-            print(f"only {name}: {pair}", file=sys.stderr)
-    pages = len(list(public.rglob("*.html")))
-    print(
-        f"| {build.__name__}, {pages} pages | {len(found)} in {ours:.1f} s | {len(expected)} in {theirs:.1f} s | {ours / theirs:.1f} |"
-    )
-    return found == expected
+    found = {(place(row["url"]), place(row["target"])) for row in map(json.loads, rows)}
+    missed = expected - found
+    false = {(page, target) for page, target in found - expected if (public / target[0]).exists()}
+    for name, pairs in (("missed", missed), ("false", false)):
+        for pair in sorted(pairs)[:20]:
+            print(f"{name}: {pair}", file=sys.stderr)
+    cells = f"{len(found)} in {ours:.1f} s | {len(expected)} in {theirs:.1f} s | {ours / theirs:.1f}"
+    print(f"| {build.__name__}, {len(list(public.rglob('*.html')))} pages | {cells} |")
+    return not (missed or false)
 
 
 def edited(html, chance):

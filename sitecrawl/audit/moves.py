@@ -33,7 +33,7 @@ class Match(NamedTuple):
 def check_lost(site: SiteStore, collector: Collector) -> None:
     lost = {page.url: page for page in _lost_pages(site)}
     homes = _new_homes(site, lost) if lost else {}
-    for url in sorted(lost):
+    for url in sorted(lost, key=lambda url: (url not in homes, url)):
         moved = f"; its text is now at {homes[url]}" if url in homes else ""
         collector.add("lost_url", url, f"was a page, and now answers 404{moved}", homes.get(url, ""))
 

@@ -79,6 +79,14 @@ def test_a_home_is_named_only_where_the_text_has_clearly_moved(crawl, website, a
     }
 
 
+def test_many_lost_pages_with_and_without_a_home(crawl, website):
+    serve(website, {f"/{n}": ("Page", prose(n)) for n in range(60)})
+    crawl()
+    serve(website, {f"/new/{n}": ("Page", prose(n)) for n in range(0, 60, 2)})
+    crawl(check_links=True, allow_mass_removal=True)
+    assert dict(findings(crawl, "lost_url")) == {f"/{n}": "" if n % 2 else f"/new/{n}" for n in range(60)}
+
+
 def test_redirects_needs_a_link_check(crawl, website):
     website.publish(["/a"])
     crawl()
