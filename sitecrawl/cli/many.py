@@ -16,7 +16,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sitecrawl import cluster
+from sitecrawl import cluster, urls
 from sitecrawl.cli.arguments import add_all_options, arguments_from, command
 from sitecrawl.cli.history import OUTCOME_HEADINGS, outcome_cells
 from sitecrawl.cli.output import table, warn
@@ -27,6 +27,7 @@ from sitecrawl.config.sitefile import site_files
 from sitecrawl.config.values import expand_home
 from sitecrawl.crawl.session import check_options, check_writable
 from sitecrawl.errors import REFUSED_OR_FAILED, Exit, SiteBusyError, SitecrawlError, UsageError
+from sitecrawl.fetch.addresses import look_up
 from sitecrawl.memory import check_store
 from sitecrawl.report.summary import summarize
 from sitecrawl.report.telemetry import TRACE_HEADERS
@@ -37,19 +38,17 @@ from sitecrawl.site.history import result_of
 if TYPE_CHECKING:
     from sitecrawl.cluster import Submission
 
-AT_ONCE = 4
+AT_ONCE = 100  # sites; each spends nearly all of its time waiting for its host's turn
+AT_ONCE_ON_A_SERVER = 4
 OF_THE_WORKERS = (*OF_A_CRAWL, "login_hosts", "azure_search_key", "embeddings_key", "search_url")
 NO_FLAGS = ("url", "api_key", "browser_path", "dry_run", *OF_THE_WORKERS)
 WORST_FIRST = (Exit.FAILED, Exit.USAGE, Exit.BUSY, Exit.PARTIAL, Exit.FINDINGS, Exit.OK)
 
 
 def crawl_folder(folder: Path, arguments: dict[str, Any], settings: dict[str, Any]) -> Exit:
-    """Crawl each site file, several at once. Sites on one host take turns, or they would double its load."""
+    """Crawl each site file, many at once."""
     sites = [load_options(arguments | {"config": file}) for file in site_files(folder)]
     _check_folder(sites)
-    by_host = defaultdict(list)
-    for options in sites:
-        by_host[site_of(options.url or "")].append(options)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -60,10 +59,25 @@ def crawl_folder(folder: Path, arguments: dict[str, Any], settings: dict[str, An
         return report
 
     with closing(Runner(settings)) as runner, ThreadPoolExecutor(AT_ONCE) as threads:
-        turns = threads.map(lambda of_one_host: list(map(crawl_site, of_one_host)), by_host.values())
+        turns = threads.map(lambda line: list(map(crawl_site, line)), _lines(sites, threads))
         reports = [report for turn in turns for report in turn]
     _print_table(reports)
     return _worst_exit(reports)
+
+
+def _lines(sites: list[Options], threads: ThreadPoolExecutor) -> list[list[Options]]:
+    """Sites that take turns, the longest line first: those on one host, and beyond a few on one address."""
+    by_host = defaultdict(list)
+    for options in sites:
+        by_host[site_of(options.url or "")].append(options)
+    names = [urls.hostname(of_a_host[0].server) for of_a_host in by_host.values()]
+    hosts_at: Counter[str] = Counter()
+    lines: dict[tuple[str, int], list[Options]] = defaultdict(list)
+    for of_a_host, name, addresses in zip(by_host.values(), names, threads.map(look_up, names), strict=True):
+        address = min(addresses, default=name)
+        lines[address, hosts_at[address] % AT_ONCE_ON_A_SERVER] += of_a_host
+        hosts_at[address] += 1
+    return sorted(lines.values(), key=len, reverse=True)
 
 
 def _check_folder(sites: list[Options]) -> None:

@@ -21,7 +21,7 @@ from sitecrawl.crawl import finish
 from sitecrawl.crawl.frontier import Queue, Visit
 from sitecrawl.crawl.run import Run
 from sitecrawl.crawl.session import check_options
-from sitecrawl.errors import StoppedError
+from sitecrawl.errors import LoginError, StoppedError
 from sitecrawl.fetch.downloads import RequestKind, download_robots
 from sitecrawl.fetch.policy import DownloadRobots, Policy
 from sitecrawl.report.totals import Report
@@ -88,7 +88,10 @@ class StepRun(Run):
                 self.result = self._pass_on()
             elif not self.error:
                 self.result = Result(visited, self.complete() if self._step.is_lead else None)
-        if self.error and not self.result and self._assignment.is_last_try:
+        is_final = self._assignment.is_last_try or isinstance(
+            self.error, LoginError
+        )  # a password is tried once
+        if self.error and not self.result and is_final:
             self.result = Result(visited, finish.suspend(self.session, self.error, exports=False))
         return self.result.report if self.result else None
 

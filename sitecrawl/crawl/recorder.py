@@ -1,6 +1,7 @@
 """Writes what URLs answered into the store."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -30,18 +31,11 @@ AT_STAKE = (
 )  # a page, or a way to some
 BEHIND_A_WALL = (Answer.MOVED_AWAY, Answer.NOINDEX, Answer.FORBIDDEN)  # how a redirect to a login may end
 REFUSALS = frozenset(range(400, 500)) - {408, 425, 429}  # those three mean "later"
-# What a download brings along even when the page is as it was.
+# What a 304, and what a download, brings along even when the page is as it was.
+CHECK_FIELDS = ("reason", "doubt", "soft_404s")
 DOWNLOAD_FIELDS = (
-    "reason",
-    "etag",
-    "last_modified",
-    "recipe",
-    "body_hash",
-    "http_status",
-    "fetched_at",
-    "redirects",
-    "doubt",
-    "soft_404s",
+    *CHECK_FIELDS,
+    *("etag", "last_modified", "recipe", "body_hash", "http_status", "fetched_at", "redirects"),
 )
 
 
@@ -107,9 +101,10 @@ class _Batch:
         own.doubt, own.soft_404s = doubt  # if the guard holds it back, the next run need not count anew
         if not visit.not_modified:
             self._observe(self._stamped(answer, task))
+        elif task.body_hash:  # it was downloaded, and had the same bytes
+            self._refresh(self._stamped(answer, task), DOWNLOAD_FIELDS)
         elif own is not answer or not self._says_nothing_new(answer.url):
-            dated = self._dated(answer.url, changed=False)
-            self._confirm(answer.url, reason=visit.reason, **Doubt().columns, **dated)
+            self._refresh(answer, CHECK_FIELDS)
         if own is not answer:
             own.reason = answer.reason
             self._observe(self._stamped(own, task))
@@ -197,9 +192,12 @@ class _Batch:
         is_same_source = page.body_hash and (old.body_hash, old.recipe) == (page.body_hash, page.recipe)
         if not (keeps_text or is_same_source):
             names += [*PAGE_MARKUP, "robots", "wording", "fingerprint"]
-        self._confirm(
-            page.url, **{name: getattr(page, name) for name in names}, **self._dated(page.url, changed=False)
-        )
+        self._refresh(page, names)
+
+    def _refresh(self, page: Page, names: Sequence[str]) -> None:
+        """Note that a page is as it was, but for these columns."""
+        values = {name: getattr(page, name) for name in names}
+        self._confirm(page.url, **values, **self._dated(page.url, changed=False))
 
     def _is_unchanged(self, old: Page, page: Page) -> bool:
         if page.answer is Answer.FILE is old.answer:  # it is not read, so its sitemap date must speak for it
@@ -284,8 +282,9 @@ def _changed_at(page: Page, old: Page | None, now: datetime) -> str:
         return old.changed_at
     if old.recipe != page.recipe:  # our settings have changed, and perhaps nothing on the site
         is_read_alike = old.recipe.partition(" ")[0] == page.recipe.partition(" ")[0]
-        signs = ("body_hash", "fingerprint", *(() if is_read_alike else ("etag", "last_modified")))
-        if any(getattr(old, name) == getattr(page, name) != "" for name in signs):
+        signs = ("fingerprint", *(() if is_read_alike else ("etag", "last_modified")))
+        is_same_body = old.body_hash.partition(" ")[0] == page.body_hash.partition(" ")[0] != ""
+        if is_same_body or any(getattr(old, name) == getattr(page, name) != "" for name in signs):
             return old.changed_at
         if not is_read_alike:
             return next((date for date in given if date > old.changed_at), old.changed_at)

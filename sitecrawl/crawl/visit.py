@@ -25,12 +25,14 @@ from sitecrawl.errors import ConverterLostError, FetchError, OutOfScopeError
 from sitecrawl.evidence import PROOFS
 from sitecrawl.fetch.downloads import (
     RequestKind,
+    conditions,
     fetch_error,
     header,
     headers,
     own_request,
     redirects_of,
     status_error,
+    validator,
 )
 from sitecrawl.fetch.reading import as_crawled, links_in
 from sitecrawl.fetch.robots import header_directives, is_noindex
@@ -38,7 +40,7 @@ from sitecrawl.fetch.scope import Scope
 from sitecrawl.hashes import short_hash
 from sitecrawl.items import PageItem
 from sitecrawl.links import looks_like_document
-from sitecrawl.outcomes import Reason
+from sitecrawl.outcomes import CONFIRMED, Reason
 from sitecrawl.store import Answer, Page
 from sitecrawl.store.records import PAGE_LINKS, REFRESH, LastmodFault, Reading
 
@@ -79,6 +81,10 @@ class Visitor:
             return _unsuccessful(task, error)
 
         item = self._item(response, task)
+        task.body_hash = _source_hash(item)
+        if self._is_as_stored(task, item):
+            validators = Page(item.url, etag=item.etag, last_modified=item.last_modified)
+            return Visit(task, Reason.UNCHANGED, answer=validators, not_modified=True)
         if ending := self._without_content(task, response, item):
             return ending
 
@@ -127,15 +133,21 @@ class Visitor:
         item.canonicals, item.refresh = [*map(own, item.canonicals)], own(item.refresh)
         return item
 
+    def _reusable(self, task: Task) -> Page | None:
+        """The stored answer, if the same response would give the same again."""
+        is_due = self._options.refresh == "all" or self._needs_body(task.url)
+        return task.known if task.known and task.known.recipe == self._settings_hash and not is_due else None
+
+    def _is_as_stored(self, task: Task, item: PageItem) -> bool:
+        """Many servers send no validators, or new ones each time. Their pages need no second conversion."""
+        known = self._reusable(task)
+        if not (known and known.answer is Answer.PAGE and task.http_status == 200):
+            return False
+        return known.url == item.url and known.body_hash == task.body_hash != "" and known.reason in CONFIRMED
+
     def _revalidatable(self, task: Task) -> Page | None:
         """The stored answer, if a 304 would be as good as downloading it again."""
-        known = task.known
-        if (
-            not known
-            or known.recipe != self._settings_hash
-            or self._options.refresh == "all"
-            or self._needs_body(task.url)
-        ):
+        if not (known := self._reusable(task)):
             return None
         # A server may give every file one date, as after a reproducible build, and so send a false 304.
         is_newly_dated = known.url == task.url and "" != known.lastmod != task.listing.lastmod != ""
@@ -148,8 +160,7 @@ class Visitor:
     def _page_request(self, task: Task, stored: Page | None) -> Request:
         meta = {"kind": RequestKind.PAGE, "task": task, "text_only": not self._needs_body(task.url)}
         if stored:
-            conditions = {"If-None-Match": stored.etag, "If-Modified-Since": stored.last_modified}
-            meta["validators"] = stored.url, {name: value for name, value in conditions.items() if value}
+            meta["validators"] = stored.url, conditions(stored.etag, stored.last_modified)
         return own_request(task.url, meta)
 
     def _confirms(self, item: PageItem, stored: Page) -> bool:
@@ -221,12 +232,17 @@ def _download(task: Task, request: Request) -> Generator[Request, Any, Response]
     task.redirects, task.sent_at, task.http_status = redirects_of(last), last.meta.get("sent_at", 0), 0
     if isinstance(result, Response):
         task.http_status, task.size = result.status, len(result.body)
-        task.body_hash = short_hash(result.body) if result.body else ""
         return result
     error = fetch_error(result.value)
     if error.reason is Reason.TOO_LARGE and "document_headers" in last.meta:
         return Response(last.url, headers=last.meta["document_headers"], flags=[OVERSIZED])
     raise error
+
+
+def _source_hash(item: PageItem) -> str:
+    """Of the body, and after a space of the headers that shape a page."""
+    said = [item.content_type, item.robots, item.googlebot, item.refresh, *item.canonicals]
+    return f"{short_hash(item.body)} {short_hash(repr(said))[:8]}" if item.body else ""
 
 
 def _unchanged(task: Task, stored: Page) -> Visit:
@@ -276,8 +292,8 @@ def item_of(response: Response, listed_url: str, options: Options, task: Task | 
         url,
         listed_url,
         response.body,
-        etag=_validator(response, "ETag"),
-        last_modified=_validator(response, "Last-Modified"),
+        etag=validator(response, "ETag"),
+        last_modified=validator(response, "Last-Modified"),
         canonicals=_header_canonicals(response, url),
         refresh=_header_refresh(response, url),
         content_type=header(response, "Content-Type"),
@@ -288,12 +304,6 @@ def item_of(response: Response, listed_url: str, options: Options, task: Task | 
         metadata=dict(options.metadata),
         task=task,
     )
-
-
-def _validator(response: Response, name: str) -> str:
-    """Keep only a value that can be sent back as it came."""
-    value = header(response, name)
-    return value if value.isascii() and value.isprintable() and len(value) <= 1000 else ""
 
 
 def _header_refresh(response: Response, url: str) -> str:

@@ -17,13 +17,17 @@ def is_private(address: str) -> bool:
     return not ip.is_global or ip.is_multicast
 
 
-async def addresses_of(hostname: str) -> list[str]:
-    """Resolve a name. One that does not resolve has no addresses."""
+def look_up(hostname: str) -> list[str]:
+    """A name that does not resolve has no addresses."""
     try:
-        found = await asyncio.to_thread(socket.getaddrinfo, hostname, None, type=socket.SOCK_STREAM)
+        found = socket.getaddrinfo(hostname, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         return []
     return list(dict.fromkeys(str(info[4][0]) for info in found))
+
+
+async def addresses_of(hostname: str) -> list[str]:
+    return await asyncio.to_thread(look_up, hostname)
 
 
 class AddressGuard:

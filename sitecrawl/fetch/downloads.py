@@ -21,6 +21,7 @@ from sitecrawl.store.records import TEMPORARY_REDIRECTS
 Download = Callable[..., Awaitable[Response]]  # `download`, with its crawler
 
 DIRECTIVE = re.compile(r"(?:user.?agent|sitemap) *:", re.IGNORECASE)
+COMPRESSION_IN_A_TAG = re.compile(r'-(?:gzip|br)"$')
 LOCATE_SECONDS = 10
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 NOT_REDIRECTS = frozenset(range(200, 1000)) - REDIRECTS
@@ -97,6 +98,19 @@ def header(response: Response, name: str) -> str:
 
 def headers(response: Response, name: str) -> list[str]:
     return [value.decode("utf-8", "replace").replace("\0", "") for value in response.headers.getlist(name)]
+
+
+def validator(response: Response, name: str) -> str:
+    """Keep only a value that can be sent back as it came."""
+    value = header(response, name)
+    return value if value.isascii() and value.isprintable() and len(value) <= 1000 else ""
+
+
+def conditions(etag: str, last_modified: str = "") -> dict[str, str]:
+    """Apache adds the compression's name to an ETag, and then knows the tag only without it."""
+    tags = ", ".join(dict.fromkeys([COMPRESSION_IN_A_TAG.sub('"', etag), etag]))
+    sent = {"If-None-Match": tags, "If-Modified-Since": last_modified}
+    return {name: value for name, value in sent.items() if value}
 
 
 def own_request(url: str, meta: dict[str, Any], method: str = "GET") -> Request:

@@ -20,6 +20,7 @@ from sitecrawl.release.settings import Declaration
 from sitecrawl.report.files import describe_sitemaps, for_the_record, stored_report, write_report
 from sitecrawl.report.totals import Report, count_changes
 from sitecrawl.search import IndexFile, LedgerEntry, Vector, chunks_of
+from sitecrawl.sitemaps.copies import SitemapCopy
 from sitecrawl.store import (
     ChangeKind,
     Listing,
@@ -40,7 +41,7 @@ from sitecrawl.store.records import Draft, RunKind, version_key
 RECORDS: list[type[Record]] = [
     *(Environment, Release, Provenance, Piece, ReleasedFile, Declaration, Announcement),
     *(LedgerEntry, Vector, FindingRow),
-    *(Page, Draft, Listing, Version, SitemapFile, RunRecord),
+    *(Page, Draft, Listing, Version, SitemapFile, SitemapCopy, RunRecord),
 ]
 UNFINISHED = "being forgotten"  # note: the last row to go, by which the same command finds the site again
 

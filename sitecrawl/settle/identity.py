@@ -22,11 +22,15 @@ class Verdict:
 
 
 def judge_alone(page: Page) -> Verdict:
-    """The verdict on a page that names no other, is named by none, and has no copy."""
+    """The verdict on a page that has no copy, is named by none, and names none but on a foreign host."""
     state = STATES.get(page.answer, State.OUT) if page.sources else State.OUT
-    return Verdict(
-        state, canonical_fault=CanonicalFault.CONFLICT if len(page.canonicals) > 1 else CanonicalFault.NONE
-    )
+    if state is not State.OUT and page.defers_to:
+        return Verdict(state, canonical=page.defers_to, canonical_fault=CanonicalFault.FOREIGN)
+    return Verdict(state, canonical_fault=_conflict(page))
+
+
+def _conflict(page: Page) -> CanonicalFault:
+    return CanonicalFault.CONFLICT if len(page.canonicals) > 1 else CanonicalFault.NONE
 
 
 def shares_content(page: Page, target: Page) -> bool:
@@ -57,9 +61,7 @@ class Identities:
         self._pages = pages
         self._pinned = pinned
         self._alternates_of = alternates_of
-        self.verdicts = {
-            url: Verdict(canonical_fault=judge_alone(page).canonical_fault) for url, page in pages.items()
-        }
+        self.verdicts = {url: Verdict(canonical_fault=_conflict(page)) for url, page in pages.items()}
         self._leads_to: dict[str, str] = {}
         named = self._named_canonicals(is_own_host)
         for url, target in named.items():

@@ -43,7 +43,10 @@ class Settlement:
         self._site, self._run, self._plan, self._options = site, run, plan, options
         self._scope = Scope.of(options, plan)
         self._rendered_as = dict(_sources(site))
-        self._related_urls = _related_urls(site) | {*self._rendered_as, *self._rendered_as.values()}
+        self._related_urls = _related_urls(site, self._scope) | {
+            *self._rendered_as,
+            *self._rendered_as.values(),
+        }
         self._related: dict[str, Case] = {}
 
     def apply(self) -> int:
@@ -201,21 +204,27 @@ class Settlement:
         self._site.listings.patch(marks)
 
 
-def _related_urls(site: SiteStore) -> set[str]:
+def _related_urls(site: SiteStore, scope: Scope) -> set[str]:
     """The URLs that cannot be judged alone: they name another, are named by one, or have a copy."""
     columns = ["target", "canonicals", "fingerprint", "alias_of"]
     related: set[str] = set()
     seen: set[int] = set()
     shared: set[str] = set()
-    for page in chain(site.pages.scan(columns), site.drafts.scan(columns)):
-        if page.defers_to:
-            related |= {page.url, page.defers_to}
-        if page.alias_of:
-            related |= {page.url, page.alias_of}
-        if page.fingerprint and (key := hash(page.fingerprint)) in seen:
-            shared.add(page.fingerprint)
-        elif page.fingerprint:
-            seen.add(key)
+    for batch in chain(site.pages.batches(columns), site.drafts.batches(columns)):
+        # A mirror's every page names one on another host. Unless that is stored too, it relates nothing.
+        foreign = {
+            page.defers_to for page in batch if page.defers_to and not scope.allows_host(page.defers_to)
+        }
+        foreign -= site.pages.get_many(foreign, ["url"]).keys()
+        for page in batch:
+            if page.target or (page.defers_to and page.defers_to not in foreign):
+                related |= {page.url, page.defers_to}
+            if page.alias_of:
+                related |= {page.url, page.alias_of}
+            if page.fingerprint and (key := hash(page.fingerprint)) in seen:
+                shared.add(page.fingerprint)
+            elif page.fingerprint:
+                seen.add(key)
     if shared:
         for table in (site.pages, site.drafts):
             related.update(page.url for page in table.scan(["fingerprint"]) if page.fingerprint in shared)

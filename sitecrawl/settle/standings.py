@@ -73,7 +73,7 @@ class Case:
         page, listing = self.stored, self.listing
         if self.now is not page or not listing or listing.reason not in CONFIRMED:
             return False
-        was_related = page.aliases or page.canonical or page.canonical_fault or len(page.canonicals) > 1
+        verdict = Verdict(page.state, page.alias_of, page.aliases, page.canonical, page.canonical_fault)
         said = listing.said.items()
         is_found_as_before = listing.found_in == page.found_in and all(
             getattr(page, name) == each for name, each in said
@@ -82,7 +82,8 @@ class Case:
             (page.state, page.answer) == (State.LIVE, Answer.PAGE)
             and is_found_as_before
             and bool(page.found_in)
-            and not (page.stale or was_related)
+            and not page.stale
+            and verdict == judge_alone(page)
         )
 
 

@@ -30,6 +30,8 @@ class Download:
     cut_off: bool = False
     is_diverted: bool = False  # a temporary redirect led to it
     http_status: int = 200
+    etag: str = ""
+    last_modified: str = ""
 
 
 def hides_pages(file: SitemapFile) -> bool:
@@ -197,18 +199,23 @@ class SitemapTree:
         for url in self._downloads:
             self.deliver(url, error)
 
-    async def open_next(self, *, as_written: bool) -> tuple[SitemapFile, SitemapReader | None]:
-        """Wait for the next file. One that has no reader has ended; `close` the others after reading."""
+    async def next_download(self) -> tuple[SitemapFile, Download | None]:
+        """Wait for the next file. One that has no download has ended."""
         url = next(iter(self._downloads))
         file, result = self.files[url], await self._downloads[url]
         del self._downloads[url]
+        if isinstance(result, FetchError):
+            self._fail(file, result)
+            return file, None
+        return file, result
+
+    def open(self, file: SitemapFile, download: Download, *, as_written: bool) -> SitemapReader | None:
+        """A file that has no reader has ended; `close` the others after reading."""
         try:
-            if isinstance(result, FetchError):
-                raise result
-            return file, self._open(file, result, as_written)
+            return self._open(file, download, as_written)
         except FetchError as error:
             self._fail(file, error)
-            return file, None
+            return None
 
     def close(self, file: SitemapFile, reader: SitemapReader) -> None:
         for code, repair in reader.repairs.items():

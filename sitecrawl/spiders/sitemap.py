@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -21,16 +22,19 @@ from sitecrawl.errors import FetchError
 from sitecrawl.extensions.feeds import check_feeds
 from sitecrawl.fetch.downloads import (
     RequestKind,
+    conditions,
     fetch_error,
     header,
     is_diverted,
     locate,
     own_request,
     status_error,
+    validator,
 )
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import Entry, SitemapReader
+from sitecrawl.sitemaps.copies import Copies
 from sitecrawl.sitemaps.discovery import Discovery
 from sitecrawl.sitemaps.tree import Download, History, SitemapTree
 from sitecrawl.spiders import arguments, hooks
@@ -50,6 +54,7 @@ class SitemapSpider(spiders.SitemapSpider):
     _options: Options | None = None  # the HTTP API gives these in place of arguments
     _rules: hooks.SpiderRules
     _tree: SitemapTree | None = None
+    _copies: Copies | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -66,6 +71,7 @@ class SitemapSpider(spiders.SitemapSpider):
         run = self._run
         with run.watching():
             if not run.session.plan.has_frontier:  # it has one when a cluster's worker joins the run
+                self._copies = await run.call(Copies, run.session.site)
                 discovery = self._new_discovery(await run.call(run.planner.history))
                 async for request in self._request_sitemaps(discovery):
                     yield request
@@ -117,19 +123,30 @@ class SitemapSpider(spiders.SitemapSpider):
             while tree.has_unread:
                 for file in tree.to_request():
                     yield self._sitemap_request(file.url)
-                file, reader = await tree.open_next(as_written=hooks.filters_entries(self))
-                if reader:
-                    for pages in batched(self._pages_of(tree, file, reader), 2000):
-                        await self._take_pages(file, pages)
-                    tree.close(file, reader)
+                await self._read_next_sitemap(tree)
+
+    async def _read_next_sitemap(self, tree: SitemapTree) -> None:
+        file, download = await tree.next_download()
+        if not (download and (reader := tree.open(file, download, as_written=hooks.filters_entries(self)))):
+            return
+        latest = ""
+        for pages in batched(self._pages_of(tree, file, reader), 2000):
+            await self._take_pages(file, pages)
+            latest = max(latest, max(entry.lastmod or "" for entry, _ in pages)) if self._copies else ""
+        tree.close(file, reader)
+        if self._copies and download.http_status != 304 and file.status is FileStatus.OK:
+            await self._run.call(self._copies.keep, file.url, download, latest)
 
     def _sitemap_request(self, url: str) -> Request:
         limits = {"download_maxsize": self.options.max_sitemap_bytes, "download_fail_on_dataloss": False}
         request = own_request(url, {"kind": RequestKind.SITEMAP, "sitemap_url": url, **limits})
+        if self._copies and (copy := self._copies.known.get(url)) and self.options.refresh != "all":
+            request.meta["validators"] = copy.found_at, conditions(copy.etag)
         request.callback = request.errback = self._deliver_sitemap
         return request
 
-    def _deliver_sitemap(self, result: Any) -> None:
+    async def _deliver_sitemap(self, result: Any) -> None:
+        url = result.request.meta["sitemap_url"]
         download: Download | FetchError
         if not isinstance(result, Response):
             download = fetch_error(result.value)
@@ -138,12 +155,20 @@ class SitemapSpider(spiders.SitemapSpider):
         elif 200 <= result.status < 300:
             content_type, is_cut_off = header(result, "Content-Type"), "dataloss" in result.flags
             download = Download(
-                urls.normalize(result.url), result.body, content_type, is_cut_off, is_diverted(result)
+                urls.normalize(result.url),
+                result.body,
+                content_type,
+                is_cut_off,
+                is_diverted(result),
+                etag=validator(result, "ETag"),
+                last_modified=validator(result, "Last-Modified"),
             )
+        elif result.status == 304 and self._copies and (copy := await self._run.call(self._copies.read, url)):
+            download = replace(copy, is_diverted=is_diverted(result), http_status=304)
         else:
             download = status_error(result)
         assert self._tree
-        self._tree.deliver(result.request.meta["sitemap_url"], download)
+        self._tree.deliver(url, download)
 
     def _pages_of(
         self, tree: SitemapTree, file: SitemapFile, reader: SitemapReader

@@ -84,7 +84,7 @@ class LastAnswer:
     digest: str = ""  # a hash of the content, by which edits are seen
     fingerprint: str = ""  # a hash of the Markdown alone, by which copies are found
     wording: str = ""  # a hash of its opening words without ids and dates, by which error notices are found
-    body_hash: str = ""  # of the bytes that were converted
+    body_hash: str = ""  # of the bytes that were converted, and after a space of their headers
     http_status: int = 0
     fetched_at: str = ""  # when the answer was downloaded; a 304 does not move it
     redirects: Hops = field(default_factory=list)
@@ -323,8 +323,6 @@ class SitemapFile:
     reason: Reason = Reason.NONE
     detail: str = ""
     http_status: int = 0  # if that is why it failed
-    etag: str = ""
-    last_modified: str = ""
     entries: int = 0
     had_entries: bool = False  # when it was last read well
     repairs: dict[str, Any] = field(default_factory=dict)  # code -> {"count", "example"}
