@@ -1,6 +1,7 @@
 """Dates as sitemaps, headers and pages write them. One that could be read in two ways is refused."""
 
 import re
+import time
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache
@@ -85,6 +86,16 @@ def iso_date(text: str) -> str:
                 if (found := _parse(" ".join(day.groups()))).year in _YEARS:
                     return found.isoformat()
     return ""
+
+
+def seconds_until(retry_after: str | bytes | None) -> float | None:
+    """Read a Retry-After header, which holds seconds or a date. None if it has neither."""
+    text = (retry_after.decode("latin-1") if isinstance(retry_after, bytes) else retry_after or "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
+        return float(text)
+    if text and (moment := read_date(text)[0]):  # the asctime form names no zone, and means GMT
+        return max(0.0, datetime.fromisoformat(moment).replace(tzinfo=UTC).timestamp() - time.time())
+    return None
 
 
 def _in_utc(found: date) -> str:
