@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pymongo import IndexModel, MongoClient, ReadPreference, ReplaceOne, UpdateMany
@@ -42,7 +43,7 @@ from sitecrawl.store.contract import (
 
 # Other values are kept as JSON text: MongoDB gives "$" and "." in keys a meaning.
 NATIVE = (*SCALARS, list[str], Document)
-DUPLICATE_KEY = 11000
+BAD_VALUE, DUPLICATE_KEY = 2, 11000
 SHUTTING_DOWN = (91, 11600)
 RESTART_SECONDS = 15  # how long an open store waits for its server to come back
 CLIENT_DEFAULTS: dict[str, Any] = {
@@ -143,6 +144,12 @@ class MongoStore(Store):
             self.call(lambda: self.database[record.TABLE].create_indexes(indexes))
             self._indexed.add(record.TABLE)
 
+    def restore_indexes(self, record: type[Record]) -> None:
+        """`mongoimport` brings none. A user who may only read does without them."""
+        self._indexed.discard(record.TABLE)
+        with suppress(StoreError):
+            self.make_indexes(record)
+
     def close(self) -> None:
         self._client.close()
 
@@ -240,11 +247,17 @@ class MongoTable(Table[R]):
         usable = [each for each in self.indexes if order == each[0] or (order in each and each[0] in named)]
         index = _index(max(usable, key=len, default=[order]))
 
-        def read() -> tuple[list[dict[str, Any]], bool]:
-            with self._collection.find(
-                query, projection, sort=[(order, 1)], limit=limit, batch_size=limit, hint=index
-            ) as cursor:
-                return take(cursor, max_bytes, dict.values)
+        def read(hint: list[tuple[str, int]] | None = index) -> tuple[list[dict[str, Any]], bool]:
+            try:
+                with self._collection.find(
+                    query, projection, sort=[(order, 1)], limit=limit, batch_size=limit, hint=hint
+                ) as cursor:
+                    return take(cursor, max_bytes, dict.values)
+            except OperationFailure as error:
+                if error.code != BAD_VALUE or not hint:  # the code of a hint that names no index
+                    raise
+            self._store.restore_indexes(self.record)
+            return read(None)
 
         documents, is_cut = self._call(read)
         for name in self._decoders.keys() & columns:

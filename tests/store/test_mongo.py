@@ -7,7 +7,7 @@ import pytest
 from pymongo.errors import AutoReconnect
 
 from sitecrawl.errors import StoreError
-from sitecrawl.store import Page, RunRecord, SiteLock, SiteStore, is_busy, mongo, open_store
+from sitecrawl.store import Listing, Page, RunRecord, SiteLock, SiteStore, is_busy, mongo, open_store
 from tests import services
 
 
@@ -24,9 +24,22 @@ def test_a_user_who_may_only_read_can_read(tmp_path):
         with open_store(uri("reader:b@"), create=False) as store:
             site = SiteStore(store, "example.com")
             assert list(site.pages.scan()) == [Page("a")]
+            with pymongo.MongoClient(uri("owner:a@")) as client:
+                client.sitecrawl.pages.drop_indexes()  # which this user cannot make again
+            assert list(site.pages.scan()) == [Page("a")]
             assert (is_busy(site), store.sites(RunRecord), site.listings.tally("reason")) == (False, [], {})
             with pytest.raises(StoreError, match="not authorized"):
                 site.pages.put([Page("b")])
+
+
+def test_indexes_that_an_import_left_out_are_made_again(mongodb_uri):
+    with open_store(mongodb_uri) as store:
+        site, listings = SiteStore(store, "example.com"), store.database.listings
+        site.listings.put([Listing("b", 1), Listing("a", 2)])
+        indexes = listings.index_information()
+        listings.drop_indexes()
+        assert [each.url for each in site.listings.scan(order="position")] == ["b", "a"]
+        assert listings.index_information() == indexes
 
 
 def test_an_oversized_record_is_a_store_error(mongodb_uri):
