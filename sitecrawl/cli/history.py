@@ -21,7 +21,7 @@ from sitecrawl.display import option_text, printable, spreadsheet_cell
 from sitecrawl.errors import REFUSED_OR_FAILED, UsageError
 from sitecrawl.site.history import TOTALS, describe_memory, describe_runs, describe_site
 from sitecrawl.site.lookup import site_names
-from sitecrawl.store import SiteStore, open_store
+from sitecrawl.store import Not, SiteStore, open_store
 
 FINDING_COLUMNS = ("code", "url", "target", "detail")
 OUTCOME_HEADINGS = ("EXIT", "DISCOVERED", "FILTERED", "INGESTED", "FAILED", "SECONDS", "ERROR")
@@ -32,6 +32,9 @@ SITE_COLUMNS = {
     "STARTED": "startedAt",
     "RESULT": "result",
     "URL": "sitemapUrl",
+    "ERRORS": "errors",
+    "NEW": "newErrors",
+    "WARNINGS": "warnings",
 }
 
 
@@ -59,6 +62,7 @@ def explain(args: argparse.Namespace) -> None:
     argument(
         "--code", action="append", default=[], help="only this finding, or this severity and the worse ones"
     ),
+    switch("--new", "only the rows that the run before did not have"),
     switch("--csv", "print CSV"),
 )
 def findings(args: argparse.Namespace) -> None:
@@ -76,7 +80,8 @@ def findings(args: argparse.Namespace) -> None:
         for finding in chosen:
             if finding["partial"]:
                 warn(f"{finding['code']}: the check stopped at its limit, so there may be more")
-        found = (row for finding in chosen for row in rows_of(site, finding["code"]))
+        where = {"new_in": Not(0)} if args.new else {}
+        found = (row for finding in chosen for row in rows_of(site, finding["code"], **where))
         rows = ({name: getattr(row, name) for name in FINDING_COLUMNS} for row in found)
         if args.csv:
             writer = csv.writer(sys.stdout, lineterminator="\n")
@@ -136,7 +141,7 @@ def outcome_cells(report: dict[str, Any]) -> list[Cell]:
     switch("--json", "Print a JSON line for each site, or for each remembered option."),
 )
 def sites(args: argparse.Namespace) -> None:
-    """List the sites in the store, each with its live pages and the result of its last run."""
+    """List the sites in the store, each with its live pages, its last run's result, and its faults."""
     if args.site:
         _print_memory(args)
         return
@@ -145,8 +150,11 @@ def sites(args: argparse.Namespace) -> None:
     if args.json:
         for site in described:
             print_json(site)
-    else:
-        print(table(list(SITE_COLUMNS), ([site[key] for key in SITE_COLUMNS.values()] for site in described)))
+        return
+    for site in described:
+        if site["errors"] and site["result"] == "ok":  # the run was, but a reader would think the site is
+            site["result"] = "errors"
+    print(table(list(SITE_COLUMNS), ([site[key] for key in SITE_COLUMNS.values()] for site in described)))
 
 
 def _print_memory(args: argparse.Namespace) -> None:

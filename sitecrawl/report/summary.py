@@ -45,6 +45,9 @@ def _results(report: dict[str, Any]) -> Iterator[Row]:
     carried = report["carriedOver"].items()
     yield "as before", clip(", ".join(f"{name}={option_text(value)}" for name, value in carried), 500)
     yield "findings", _counts({finding["code"]: finding["count"] for finding in report["findings"]})
+    if report["findings"] and report["run"] > 1:
+        new = _counts({finding["code"]: finding["new"] for finding in report["findings"]})
+        yield "", f"new since the run before: {new or 'none'}"
 
 
 def _outputs(report: dict[str, Any], options: Options) -> Iterator[Row]:

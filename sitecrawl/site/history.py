@@ -56,11 +56,16 @@ def describe_runs(site: SiteStore) -> list[dict[str, Any]]:
 
 def describe_site(site: SiteStore) -> dict[str, Any]:
     """As `sitecrawl sites --json` prints it. A site that was only built has no run."""
+    from sitecrawl.audit.findings import count_rows  # these are slow to import, and reading does without
+    from sitecrawl.report.files import stored_report
+
     last = next(iter(describe_runs(site)), {})
+    report = stored_report(site)
     return {
         "site": site.name,
         "pages": site.pages.count(state=State.LIVE),
         **{key: last.get(key) for key in ("run", "result", "exitCode", "sitemapUrl", "startedAt")},
+        **count_rows(report["findings"] if report else []),
     }
 
 

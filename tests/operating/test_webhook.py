@@ -36,3 +36,18 @@ def test_a_run_without_a_store_is_posted(crawl, receiver, tmp_path):
     (report,) = map(json.loads, receiver.bodies("/"))
     assert not report["success"]
     assert "cannot open the store" in report["errors"][0]
+
+
+def test_the_webhook_and_the_summary_tell_new_findings_from_old(website, crawl, receiver):
+    paths = [*website.publish(["/a"]), *(f"/gone/{number}" for number in range(25))]
+    website.sitemap(paths)
+    crawl()
+    website.sitemap([*paths, "/young"])
+    for is_dry_run in (True, False):
+        crawl(webhook_url=receiver.origin, dry_run=is_dry_run)
+        assert "new since the run before: 1 broken\n" in crawl.last.stderr
+
+    [report] = map(json.loads, receiver.bodies("/"))
+    [finding] = report["findings"]
+    assert (finding["count"], finding["new"], len(finding["examples"])) == (26, 1, 20)
+    assert finding["examples"][0]["url"] == website.url("/young")

@@ -27,6 +27,12 @@ class Filled:
         self._count = 0
         self.sitemap(SITEMAP, entries=1)
 
+    def next_run(self):
+        """It finds all that the last run did."""
+        since = self.run.number if self.run.settled else self.run.since
+        self.run = replace(self.run, number=self.run.number + 1, since=since, settled=True, report={})
+        self.site.sitemaps.update({"run": self.run.number})
+
     def sitemap(self, path, **values):
         self._count += 1
         self.site.sitemaps.put([SitemapFile(at(path), 1, self._count, **{"kind": "urlset", **values})])
@@ -54,12 +60,13 @@ class Filled:
         defaults = {"answer": Answer.PAGE, "state": State.LIVE, "run": 1, "reason": reason}
         self.site.pages.put([Page(at(path), **defaults | values)])
 
-    def report(self, ending=None, **options):
-        options = Options(url=SITEMAP, **options)
+    def report(self, ending=None, started_at=None, **options):
+        options, started_at = Options(url=SITEMAP, **options), started_at or time.time()
         self.run.options = options.saved()
         self.plan.follows_links = options.follow_links is True
         self.run.plan = asdict(self.plan)
-        report = build_report(self.site, self.run, self.plan, options, ending or Ending(), time.time())
+        report = build_report(self.site, self.run, self.plan, options, ending or Ending(), started_at)
+        report["durationMs"] = 1000
         self.run.report = report
         self.site.runs.put([self.run])
         return report

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from collections import Counter
 
 import pytest
 
@@ -114,3 +115,35 @@ def test_findings_prints_every_row(filled, store_location, findings):
         "",
         "sitecrawl: --code: unknown finding brokn; did you mean broken?\n",
     )
+
+
+def test_new_rows_are_those_that_the_last_audit_of_them_lacked(filled, store_location, findings):
+    def new(**options):
+        counts = {code: each["new"] for code, each in filled.findings(**options).items() if each["new"]}
+        rows = json_lines(findings("--new", "--store", store_location)[1])
+        assert Counter(row["code"] for row in rows) == counts
+        return [row.get("target", row["url"]) for row in rows]
+
+    filled.listing("/m", "not_found", detail="HTTP 404")
+    filled.page("/", links=at("/m"))
+    assert new(check_links=True) == [at("/m")] * 2
+
+    filled.next_run()
+    filled.listing("/m", "http_error", detail="HTTP 500")  # the same fault, in other words
+    filled.link_check("/a", "not_found")
+    filled.page("/", links=f"{at('/a')}\n{at('/m')}")
+    assert new(check_links=True) == [at("/a")]
+    assert new(check_links=True) == [at("/a")]  # as when the run is resumed
+
+    filled.next_run()
+    filled.run.settled = False
+    assert new(ending=Ending(failure="an outage")) == []
+    filled.next_run()
+    assert new(check_links=True) == []
+
+    filled.next_run()
+    filled.listing("/m", "stored")
+    assert new(check_links=True) == []
+    filled.next_run()
+    filled.listing("/m", "not_found")
+    assert new(check_links=True) == [at("/m")] * 2
