@@ -1,4 +1,4 @@
-"""Where a report is kept: in the store, and as report.json and report.html."""
+"""Where a report is kept: in the store, and as report.json and report.html, and as a row of the overview."""
 
 import json
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sitecrawl.report.overview import update_overview
 from sitecrawl.report.page import render
 from sitecrawl.store import SitemapFile, SiteStore
 from sitecrawl.system.files import write_atomically
@@ -15,10 +16,14 @@ SITEMAP_KEYS = ("url", "parent", "depth", "kind", "status", "entries", "reason",
 
 
 def write_report(report: dict[str, Any], folder: Path, site: SiteStore | None = None) -> None:
-    """Without a site, as when the store is unreachable, the page shows the report alone."""
+    """`folder` is OUT/SITE. Without a site, as when the store is down, the page shows the report alone."""
     texts = f"{json.dumps(report, indent=2)}\n", render(report, site)
-    for name, text in zip(REPORT_FILES, texts, strict=True):
-        write_atomically(folder / name, [text.encode(errors="replace")], private=report["private"])
+    try:
+        for name, text in zip(REPORT_FILES, texts, strict=True):
+            write_atomically(folder / name, [text.encode(errors="replace")], private=report["private"])
+    finally:  # a run that fails for its own folder must show as failed too
+        if not report["dryRun"]:
+            update_overview(folder, report, site)
 
 
 def discard_report(folder: Path) -> None:

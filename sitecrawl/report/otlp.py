@@ -29,7 +29,7 @@ class RunExporter:
     """Has providers of its own, so that a host project's global ones stay as they are."""
 
     def __init__(self, site: str, url: str, carrier: Mapping[str, str]) -> None:
-        resource = _resource()
+        resource = _resource(site)
         self._traces, self._metrics = _tracer_provider(resource), _meter_provider(resource)
         self._tracer = self._traces.get_tracer("sitecrawl", __version__)
         meter = self._metrics.get_meter("sitecrawl", __version__)
@@ -79,12 +79,13 @@ class RunExporter:
             flush.join(max(deadline - time.monotonic(), 0))
 
 
-def _resource() -> Resource:
+def _resource(site: str) -> Resource:
     # Each process counts from zero, so each must be a series of its own.
     ours = {
         "service.name": "sitecrawl",
         "service.version": __version__,
         "service.instance.id": str(uuid.uuid4()),
+        "sitecrawl.site": site,
     }
     return Resource.create(ours).merge(OTELResourceDetector().detect())
 

@@ -1,37 +1,28 @@
 """report.html: one self-contained file, with the verdict first and then findings, changes and sitemaps."""
 
-import base64
-import hashlib
 import json
-import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cache
-from importlib import resources
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from sitecrawl.audit.findings import IGNORED
-from sitecrawl.display import clip, counted
-from sitecrawl.errors import REFUSED_OR_FAILED, Exit
+from sitecrawl.audit.findings import IGNORED, count_rows
+from sitecrawl.display import counted
 from sitecrawl.outcomes import Reason
 from sitecrawl.report.table import table_data
+from sitecrawl.report.templates import render_page
+from sitecrawl.report.verdict import count_pages, is_settled, verdict
 from sitecrawl.store import Page, Range, RunRecord, SiteStore, State
-from sitecrawl.store.diffs import page_diff
-from sitecrawl.version import __version__
-
-if TYPE_CHECKING:
-    from jinja2 import Template
+from sitecrawl.store.diffs import Edit, Span, edits, version_after
 
 MAX_SITEMAPS = 500
 MAX_STALE_PAGES = 100
-MAX_DIFF_LINES = 60
-MAX_LINE_LENGTH = 500
+MAX_EDITS, MAX_SPANS = 12, 120  # of one page, and of one edit
+MAX_MARKED_LENGTH, MAX_CONTEXT_LENGTH = 600, 160
 MAX_COMPARED_CHARACTERS = 2_000_000  # for the diffs of all pages together, which bounds the report's time
 MEANINGS = {reason.value: reason.meaning for reason in Reason}
-WEB_URL = re.compile(r"https?://[^\s/?#]\S*", re.IGNORECASE | re.ASCII)
 FILTER_FIXES = {
     "pattern": "Check include, exclude and the folder of the start URL.",
     "host": "Correct the base URL in the sitemap's generator, or name the host in allowed_hosts.",
@@ -45,16 +36,20 @@ def render(report: dict[str, Any], site: SiteStore | None) -> str:
     if run and run.number != report["run"]:  # a later run has replaced the listings and the findings' rows
         run = None
     table = table_data(report, site, run) if site and run else {"rows": [], "findings": {}}
-    script = _read("report.js")
-    return _template().render(
+    pages = site.pages.count(state=State.LIVE) if site and not is_settled(report) else count_pages(report)
+    return render_page(
+        "report",
         report=report,
-        verdict=_verdict(report),
+        verdict=verdict(report, pages),
         worst=_worst_problem(report),
+        pages=pages,
+        rows=count_rows(report["findings"]),
         totals=_explain_totals(report),
         changes=_changed_pages(report, site, run),
         ignored=site.note(IGNORED, {}) if site and run else {},
-        settled=report["exitCode"] not in REFUSED_OR_FAILED and not report["interrupted"],
-        started=datetime.fromisoformat(report["startedAt"]).strftime("%Y-%m-%d %H:%M UTC"),
+        settled=is_settled(report),
+        is_rerun=(report["run"] or 0) > 1,
+        started=datetime.fromisoformat(report["startedAt"]),
         duration=_duration(report["durationMs"]),
         bars=[(Reason(name).outcome, name, count) for name, count in report["reasons"].items()],
         meanings=MEANINGS,
@@ -63,33 +58,7 @@ def render(report: dict[str, Any], site: SiteStore | None) -> str:
         # Without "<", nothing in the data can end its script element.
         data=json.dumps(table, separators=(",", ":")).replace("<", "\\u003c"),
         site_word=shlex.quote(report["site"]),
-        style=_read("report.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=__version__,
     )
-
-
-@cache
-def _template() -> "Template":
-    from jinja2 import Environment, StrictUndefined
-
-    environment = Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
-    )
-    environment.filters |= {"number": "{:,}".format, "link": _link}
-    return environment.from_string(_read("report.html"))
-
-
-def _read(name: str) -> str:
-    return resources.files("sitecrawl.report").joinpath(name).read_text(encoding="utf-8")
-
-
-def _link(url: str) -> str:
-    from markupsafe import Markup
-
-    html = '<a class="url" href="{0}">{0}</a>' if WEB_URL.fullmatch(url) else '<span class="url">{0}</span>'
-    return Markup(html).format(url)
 
 
 def _duration(milliseconds: int) -> str:
@@ -102,37 +71,11 @@ def _duration(milliseconds: int) -> str:
 # The first screen
 
 
-class Verdict(NamedTuple):
-    tone: str  # a severity, or "good"
-    headline: str
-
-
 class Problem(NamedTuple):
     title: str
     rows: int
     fix: str
     anchor: str  # of the section that tells more
-
-
-def _verdict(report: dict[str, Any]) -> Verdict:
-    findings, discovered = report["findings"], report["totalDiscovered"]
-    ingested, failed = report["totalIngested"], report["totalFailed"]
-    if report["interrupted"]:
-        return Verdict("warning", "The run was stopped early")
-    if report["exitCode"] == Exit.FAILED:
-        return Verdict("error", "The run failed")
-    if failed > ingested:
-        return Verdict("error", f"{failed:,} of {counted(failed + ingested, 'URL')} failed")
-    if not ingested:
-        cause = "every URL was filtered" if discovered else "no URL was found"
-        return Verdict("error", f"Nothing was ingested: {cause}")
-    if report["exitCode"] == Exit.PARTIAL:
-        return Verdict("warning", "The run finished only in part")
-    if report["exitCode"] == Exit.FINDINGS:
-        return Verdict("error", "The site failed its audit")
-    if findings:
-        return Verdict(findings[0]["severity"], f"Done, with {counted(len(findings), 'finding')}")
-    return Verdict("good", "Done, and nothing to fix")
 
 
 def _worst_problem(report: dict[str, Any]) -> Problem | None:
@@ -141,18 +84,19 @@ def _worst_problem(report: dict[str, Any]) -> Problem | None:
     if report["totalFiltered"] and not report["totalIngested"] and not report["totalFailed"]:
         reason = max(report["reasons"], key=report["reasons"].get)
         if reason in FILTER_FIXES or not findings:
-            title = f"Filtered as {reason}: {MEANINGS[reason]}"
+            title = f"The cause: {MEANINGS[reason]}"
             fix = FILTER_FIXES.get(reason, LOOK_AT_THE_ROWS)
             return Problem(title, report["reasons"][reason], fix, "urls")
-    if worst := next(iter(findings or report["findings"]), None):
+    if findings := findings or report["findings"]:
+        peers = [finding for finding in findings if finding["severity"] == findings[0]["severity"]]
+        worst = next((finding for finding in peers if finding["new"]), peers[0])
         return Problem(worst["title"], worst["count"], worst["fix"], f"finding-{worst['code']}")
     return None
 
 
 def _explain_totals(report: dict[str, Any]) -> dict[str, str]:
     """Why a total differs from the one beside it, under the keys "tried", "pages" and "release"."""
-    ingested, changes, release = report["totalIngested"], report["changes"], report["release"]
-    pages = sum(count for change, count in changes.items() if change != "removed")
+    ingested, pages, release = report["totalIngested"], count_pages(report), report["release"]
     notes = {}
     if filtered := report["totalFiltered"]:
         notes["tried"] = f"Of the {report['totalDiscovered']:,} discovered, filters left out {filtered:,}."
@@ -181,7 +125,7 @@ def _explain_totals(report: dict[str, Any]) -> dict[str, str]:
 class ChangedPage(NamedTuple):
     url: str
     note: str = ""
-    diff: tuple[str, ...] = ()
+    edits: Sequence[Edit] = ()
 
 
 def _changed_pages(
@@ -210,17 +154,23 @@ def _edits(site: SiteStore, run: RunRecord, urls: list[str]) -> Iterator[Changed
     for url in urls:
         page = site.pages.get(url) if allowance > 0 else None
         allowance -= len(page.markdown) if page else 0
-        diff = page_diff(site, page, run.since) if page and allowance > 0 else None
-        if diff is None:
-            yield ChangedPage(url)
-        elif not diff:
-            yield ChangedPage(url, "its text is the same: its title, description or other metadata changed")
-        else:
-            lines = diff.removesuffix("\n").split("\n")[2:]  # the first two only name the page
-            is_cut = len(lines) > MAX_DIFF_LINES
-            note = f"the first {MAX_DIFF_LINES} of {len(lines):,} lines" if is_cut else ""
-            shown = tuple(clip(line, MAX_LINE_LENGTH) for line in lines[:MAX_DIFF_LINES])
-            yield ChangedPage(url, note, shown)
+        before = version_after(site, page, run.since) if page and allowance > 0 else None
+        found = list(islice(edits(before, page), MAX_EDITS + 1)) if page and before else []
+        note = f"its first {MAX_EDITS} edits" if len(found) > MAX_EDITS else ""
+        if before and not found:
+            note = "its words are the same: something else changed, such as the id of a heading"
+        yield ChangedPage(url, note, [Edit(name, list(_shorten(spans))) for name, spans in found[:MAX_EDITS]])
+
+
+def _shorten(spans: list[Span]) -> Iterator[Span]:
+    """A long span keeps its two ends, or at the edge of a passage the one that touches a change."""
+    for at, (text, mark) in enumerate(spans[:MAX_SPANS]):
+        half = (MAX_MARKED_LENGTH if mark else MAX_CONTEXT_LENGTH) // 2
+        head = text[:half].rsplit(" ", 1)[0] if mark or at > 0 else ""
+        tail = text[-half:].split(" ", 1)[-1] if mark or at < len(spans) - 1 else ""
+        yield Span(f"{head} … {tail}" if len(text) > 2 * half else text, mark)
+    if len(spans) > MAX_SPANS:
+        yield Span(" … and more")
 
 
 # The sitemaps

@@ -11,7 +11,7 @@ from sitecrawl.audit.findings import rows_of
 from sitecrawl.audit.site import describe_hops
 from sitecrawl.display import clip, spreadsheet_cell
 from sitecrawl.outcomes import Outcome, Reason
-from sitecrawl.store import Listing, RunRecord, SiteStore, batched
+from sitecrawl.store import Listing, Not, RunRecord, SiteStore, batched
 from sitecrawl.store.site import DISCOVERED, UNCAPPED
 
 MAX_ROWS = 5000
@@ -61,7 +61,7 @@ def table_data(report: dict[str, Any], site: SiteStore, run: RunRecord) -> dict[
         "rows": [row._replace(title=clip(row.title, MAX_TITLE_LENGTH)) for row in rows],
         "meanings": {reason: Reason(reason).meaning for reason in report["reasons"]},
         "findings": {
-            each["code"]: {"severity": each["severity"], "count": each["count"], "rows": sample}
+            each["code"]: {key: each[key] for key in ("severity", "count", "new")} | {"rows": sample}
             for each in report["findings"]
             if (sample := samples[each["code"]])
         },
@@ -86,12 +86,13 @@ def _rows(site: SiteStore, listings: Iterable[Listing]) -> Iterator[Row]:
 
 
 def _sample_findings(site: SiteStore, findings: Sequence[dict[str, Any]]) -> dict[str, list[list[str]]]:
-    """The URL, target and detail of each finding's rows. Only the largest findings are cut short."""
+    """The URL, target and detail of each finding's rows, new ones first. Only the largest are cut short."""
     sample, left = {}, MAX_FINDING_ROWS
     for number, finding in enumerate(sorted(findings, key=lambda each: each["count"])):
-        rows = islice(rows_of(site, finding["code"]), min(finding["count"], left // (len(findings) - number)))
-        sample[finding["code"]] = [[row.url, row.target, clip(row.detail, MAX_DETAIL_LENGTH)] for row in rows]
-        left -= len(sample[finding["code"]])
+        code, quota = finding["code"], min(finding["count"], left // (len(findings) - number))
+        rows = islice(chain(rows_of(site, code, new_in=Not(0)), rows_of(site, code, new_in=0)), quota)
+        sample[code] = [[row.url, row.target, clip(row.detail, MAX_DETAIL_LENGTH)] for row in rows]
+        left -= len(sample[code])
     return sample
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sitecrawl.errors import UsageError
 from sitecrawl.store import Page, Range, RunRecord, State, Version, diffs
-from sitecrawl.store.diffs import page_diff, unified_diff
+from sitecrawl.store.diffs import mark_words, page_diff, unified_diff
 from sitecrawl.store.records import version_key
 
 URL = "https://example.com/a"
@@ -41,6 +41,21 @@ def test_a_diff_turns_the_old_text_into_the_new(limit, before, after):
         diff = unified_diff(before, after, URL)
     assert patched(before, diff) == after
     assert bool(diff) == (before != after)
+
+
+@given(before=st.text("ab 字.\n"), after=st.text("ab 字.\n"))
+def test_marked_words_spell_both_texts(before, after):
+    spans = mark_words(before, after)
+    for text, other in ((before, "ins"), (after, "del")):
+        assert "".join("".join(span.text for span in spans if span.mark != other).split()) == "".join(
+            text.split()
+        )
+
+
+@pytest.mark.parametrize("filler", ["a word or two ", "很长的句子"])
+def test_one_edit_is_found_in_a_line_of_any_length(filler):
+    spans = mark_words(*(f"{filler * 20_000} {word}. {filler * 20_000}" for word in ("old", "new")))
+    assert [span for span in spans if span.mark] == [("old", "del"), ("new", "ins")]
 
 
 def test_a_diff_starts_from_the_page_that_the_reader_has(site):

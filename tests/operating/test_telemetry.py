@@ -82,6 +82,10 @@ def test_spans_continue_the_callers_trace_and_counters_equal_the_report(
         "sitemap_run_duration_seconds": 1,
     }
     assert counters.items() <= shown.items()
+    (sent,) = ExportMetricsServiceRequest.FromString(receiver.bodies("/v1/metrics")[-1]).resource_metrics
+    assert {each.key: each.value.string_value for each in sent.resource.attributes}[
+        "sitecrawl.site"
+    ] == website.host
     assert {headers["x-team"] for _, headers, _ in receiver.posts} == {"web"}
 
 

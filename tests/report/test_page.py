@@ -1,10 +1,10 @@
 """report.html, in a real Chromium."""
 
 import csv
+import re
 import time
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from sitecrawl.config import Options
 from sitecrawl.report import table
@@ -13,48 +13,29 @@ from sitecrawl.report.totals import Ending, bare_report
 from sitecrawl.store import Answer, Page, RunRecord, State, Version
 from sitecrawl.store.plan import Plan
 from sitecrawl.store.records import version_key
+from tests.report.browsing import DESKTOP, PHONE, first_screen, offline_page, texts
 from tests.report.filled import SITEMAP, at
-from tests.services import program
+from tests.website import Reply, html
 
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 MARKUP = "</script><!--<script>\"'><img src=x onerror=alert(1)><u>&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
 
 @pytest.fixture
 def show(browser, local, tmp_path):
     """Write a report and open it. The page may ask for nothing else, and log no error."""
-    file, requests, errors = tmp_path / "report.html", set(), []
-    with browser.new_context(offline=True) as context:
-        page = context.new_page()
-        page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: errors.append(message.text))
+    folder = tmp_path / "example.com"
+    with offline_page(browser, folder / "report.html", also=at("/left")) as page:
 
         def open_report(report, site=local.site):
-            write_report(report, tmp_path, site)
-            page.goto(file.as_uri())
+            write_report(report, folder, site)
+            page.goto((folder / "report.html").as_uri())
             return page
 
         yield open_report
-    assert (requests - {at("/left")}, errors) == ({file.as_uri()}, [])
 
 
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
+def open_sections(page):
+    return page.eval_on_selector_all("details[open]", "folds => folds.map(fold => fold.id)")
 
 
 def export(page):
@@ -72,11 +53,11 @@ def test_the_page_tells_the_whole_run(local, show):
     local.listing("/b", "not_found")
     local.listing("/c", "cap")
     page = show(local.report())
-    assert texts(page, "h1") == ["Done, with 2 findings"]
-    assert texts(page, "#verdict dd") == ["3", "1", "1", "1"]
+    assert texts(page, "#verdict dd") == ["1", "1", "0"]
+    assert texts(page, "#run dd") == ["3", "1", "1", "1"]
     assert texts(page, "#outcomes dt") == ["stored", "cap", "not_found"]
     assert texts(page, "#changes a") == [at("/a")]
-    assert texts(page, "#findings summary code") == ["broken", "unlisted"]
+    assert texts(page, "#findings code") == ["broken", "unlisted"]
     assert texts(page, "#sitemaps a") == [at("/index.xml"), SITEMAP, at("/other.xml")]
     assert texts(page, "tbody code") == ["not_found", "stored", "cap"]
     page.click("#finding-unlisted summary")
@@ -157,12 +138,16 @@ def test_it_follows_the_colour_scheme(local, show):
         page.emulate_media(color_scheme=scheme)
         brightness[scheme] = page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)")
     assert brightness["dark"] < 50 < 200 < brightness["light"]
-    assert texts(page, "h1") == ["Done, and nothing to fix"]
+    assert texts(page, "h1") == ["Nothing to fix"]
 
 
 def test_runs_that_end_otherwise(local, show):
     page = show(bare_report(Options(url=SITEMAP), "cannot open the store", time.time()), None)
-    assert texts(page, "h1, h2, .errors li") == ["The run failed", "cannot open the store"]
+    assert texts(page, "h1, h2, .errors li") == [
+        "The site could not be checked",
+        "cannot open the store",
+        "About this run",
+    ]
 
     local.listing("/a", "")
     page = show(local.report(dry_run=True))
@@ -171,10 +156,14 @@ def test_runs_that_end_otherwise(local, show):
 
     local.run.settled = False
     stopped = local.report(Ending(interrupted=True))
-    assert texts(show(stopped), "h1, #changes, tbody code") == ["The run was stopped early", "interrupted"]
+    assert texts(show(stopped), "h1, #changes, tbody code") == ["The check was stopped early", "interrupted"]
 
     local.plan = Plan()
-    assert texts(show(local.report()), "h1, h2") == ["The run failed", "Sitemaps"]
+    assert texts(show(local.report()), "h1, h2") == [
+        "The site could not be checked",
+        "Sitemaps",
+        "About this run",
+    ]
 
     local.site.runs.put([RunRecord(2)])  # its listings are not those of the report
     assert texts(show(stopped), "#urls") == []
@@ -182,7 +171,7 @@ def test_runs_that_end_otherwise(local, show):
 
 def test_after_back_what_is_shown_is_what_is_exported(local, show):
     local.listings(["/left", "/right"], "stored")
-    local.listing("/left-out", "pattern")
+    local.listing("/left-out", "not_found")
     page = show(local.report())
     page.route(
         at("/left"), lambda route: route.fulfill(body="<link rel=icon href=data:,>", content_type="text/html")
@@ -190,9 +179,12 @@ def test_after_back_what_is_shown_is_what_is_exported(local, show):
     page.fill("#filter", "left")
     page.select_option("#reason", "stored")
     page.click("nav a[href='#urls']")
+    page.click("#finding-broken summary")
+    page.click("#run summary")
     page.click("tbody a")
     page.wait_for_url(at("/left"))
     page.go_back()
+    assert open_sections(page) == ["run"]
     assert (page.input_value("#filter"), page.input_value("#reason")) == ("left", "stored")
     assert texts(page, "tbody a") == [row["url"] for row in export(page)] == [at("/left")]
 
@@ -221,8 +213,8 @@ def test_a_finding_opens_the_table_on_exactly_its_urls(local, show, monkeypatch)
     ("reasons", "headline", "fix"),
     [
         ({"not_found": 450, "stored": 1}, "450 of 451 URLs failed", "Restore each page"),
-        ({"pattern": 12}, "Nothing was ingested: every URL was filtered", "Check include, exclude"),
-        ({"noindex": 3}, "Nothing was ingested: every URL was filtered", "Remove noindex"),
+        ({"pattern": 12}, "No page was read: every URL was left out", "Check include, exclude"),
+        ({"noindex": 3}, "No page was read: every URL was left out", "Remove noindex"),
     ],
 )
 def test_a_phones_first_screen_says_what_happened_and_what_to_do(local, show, reasons, headline, fix):
@@ -265,8 +257,129 @@ def test_history_shows_the_edit_and_why_pages_were_removed_or_are_stale(local, s
     local.page("/slow", "timeout", stale=True, why="timeout", changed_in=1)
     local.site.pages.put([Page(at("/offer"), why="delisted", change="removed", changed_in=2)])
     page = show(local.report())
-    assert texts(page, "#pages-changed del, #pages-changed ins") == ["-Ten euros.", f"+{MARKUP}"]
-    assert "its text is the same" in texts(page, "#pages-changed li")[1]
+    assert texts(page, "#pages-changed del, #pages-changed ins") == ["Ten euros.", MARKUP]
+    assert "its words are the same" in texts(page, "#pages-changed li")[1]
     assert "no sitemap lists it" in page.text_content("#pages-removed li")
     assert "took longer than" in page.text_content("#pages-stale li")
-    assert "holds 3 pages for 2 ingested URLs: the store also keeps" in page.text_content("#changes")
+    assert "holds 3 pages for 2 ingested URLs: the store also keeps" in page.text_content("#run")
+
+
+@pytest.fixture
+def crawled(browser, crawl):
+    """Open the report of `crawl`."""
+    file = crawl.out / crawl.name / "report.html"
+    with offline_page(browser, file) as page:
+        yield lambda: page.goto(file.as_uri()) and page
+
+
+def test_a_diff_marks_the_changed_words_and_metadata(website, crawl, crawled):
+    def product(title, price, ending, head=""):
+        paragraph = " ".join(f"Sentence {number} is about kettles." for number in range(25))
+        text = f"{paragraph} It ships in {ending}.</p><p>Price: <b class=price>{price}</b>"
+        return html("Kettle", text, head).replace("<title>Kettle", f"<title>{title}")
+
+    website.sitemap(["/a"])
+    website["/a"] = product("Steel kettle", "29.99", "two days")
+    crawl(fields="price=.price::text")
+    website["/a"] = product(
+        "Copper kettle", "34.99", "five weeks", '<meta name="robots" content="noarchive">'
+    )
+    crawl()
+    page = crawled()
+    edits = {
+        edit.locator("dt").inner_text(): (texts(edit, "del"), texts(edit, "ins"))
+        for edit in page.locator(".diff div").all()
+    }
+    assert edits == {
+        "title": (["Steel"], ["Copper"]),
+        "fields.price": (["29.99"], ["34.99"]),
+        "robots": ([], ["noarchive"]),
+        "text": (["two days", "29.99"], ["five weeks", "34.99"]),
+    }
+    text = page.locator(".diff dd").last.inner_text()
+    assert "It ships in two days five weeks." in text
+    assert "Sentence 1 " not in text
+
+
+def test_the_filter_finds_a_broken_links_pages_and_all_that_a_row_shows(local, show):
+    for path in ("/a", "/b"):
+        local.page(path, links=at("/caf%C3%A9"))
+    local.linked("/c", title="Third")
+    local.link_check("/caf%C3%A9", "not_found", "HTTP 404")
+    page = show(local.report(check_links=True, follow_links=True))
+    for typed in (at("/caf%C3%A9"), "/café"):
+        page.fill("#filter", typed)
+        assert texts(page, "tbody .url") == [row["url"] for row in export(page)] == [at("/a"), at("/b")]
+
+    for choice in ("", "finding:broken_link"):
+        page.fill("#filter", "")
+        page.select_option("#reason", choice)
+        rows = page.locator("tbody tr").all_inner_texts()
+        assert len(rows) == (2 if choice else 3)
+        for row in rows:
+            page.fill("#filter", " ".join(row.split()))
+            assert row in page.locator("tbody tr").all_inner_texts()
+
+
+def test_the_address_holds_the_view(local, show, browser, tmp_path):
+    local.listings([f"/blog/a&b={number}" for number in range(450)], "not_found")
+    local.listings(["/blog/draft", "/draft"], "noindex")
+    page = show(local.report())
+    assert "#" not in page.url
+    page.click("#finding-noindex summary")
+    page.select_option("#reason", "failed")
+    page.fill("#filter", "blog a&b=")
+    page.click("#more")
+
+    with offline_page(browser, tmp_path / "example.com/report.html") as colleague:
+        colleague.goto(page.url)
+        assert (colleague.input_value("#filter"), colleague.input_value("#reason")) == ("blog a&b=", "failed")
+        assert texts(colleague, "#shown") == ["Showing 400 of 450."]
+        assert open_sections(colleague) == ["finding-broken", "finding-noindex"]
+        assert "Export CSV" in first_screen(colleague, DESKTOP)
+
+    page.click("#finding-noindex [data-finding]")
+    assert texts(page, "#shown") == ["Showing 2 of 2."]
+    page.go_back()
+    page.get_by_text("Showing 400 of 450.").wait_for()
+
+
+def test_the_headline_names_a_cap_and_says_that_an_outage_cost_no_page(website, crawl, crawled):
+    paths = website.publish([f"/{number}" for number in range(8)])
+    crawl(max_pages=3)
+    assert texts(crawled(), "header.warning h1") == ["Only 3 of 8 URLs were checked, as max_pages sets a cap"]
+    crawl()
+    assert texts(crawled(), "header.good h1") == ["Nothing to fix"]
+    website.routes |= dict.fromkeys(paths, Reply(status=503))
+    crawl(expect=3)
+    assert texts(crawled(), "header.error h1") == ["8 of 8 URLs failed. 8 saved pages were kept"]
+    website["/robots.txt"] = website["/sitemap.xml"] = Reply(status=503)
+    crawl(expect=1)
+    page = crawled()
+    assert texts(page, "h1, header dd") == ["The site could not be checked. 8 saved pages were kept"]
+    assert "503" in first_screen(page, PHONE)
+
+
+@pytest.mark.parametrize("gone", [[], ["/gone"]])
+def test_the_first_screen_is_for_the_sites_owner(website, crawl, crawled, gone):
+    website.sitemap([*website.publish(["/a"]), *gone])
+    release = crawl()["release"]["id"]
+    page, jargon = crawled(), re.compile(f"ingest|exit|{release}", re.IGNORECASE)
+    for size in (PHONE, DESKTOP):
+        shown = first_screen(page, size)
+        assert ("1 error to fix" if gone else "Nothing to fix") in shown
+        assert not jargon.search(shown)
+    assert {*jargon.findall(page.text_content("#run").lower())} == {"ingest", "exit", release}
+
+
+def test_new_findings_come_first_and_are_marked(local, show):
+    local.listings([f"/old/{number}" for number in range(30)], "not_found")
+    local.listings([f"/{number}" for number in range(40)], "stored")
+    assert texts(show(local.report()), ".new") == []  # all are, in a first run
+    local.next_run()
+    local.listing("/young", "not_found")
+    page = show(local.report())
+    assert texts(page, "header .new, summary .new") == ["1 new", "1 new"]
+    assert texts(page, "#findings li:has(.new) a") == [at("/young")]
+    page.select_option("#reason", label="New findings")
+    assert texts(page, "tbody a") == [at("/young")]
