@@ -72,7 +72,7 @@ def ingestion_routes(server: Options, jobs: Jobs, visibility: Visibility) -> API
         if open_job.refusal:
             raise open_job.refusal
         response.headers["Link"] = f'<{status.url}>; rel="monitor"'
-        return (await shown(open_job.job)).result  # a worker's login may have made the site private
+        return status_of(await shown(open_job.job)).result  # a worker's login may have made the site private
 
     @routes.get(JOBS)
     async def list_jobs(limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> list[JobStatus]:

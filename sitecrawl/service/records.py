@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from sitecrawl.site.history import TOTALS
 from sitecrawl.store import SiteLock, SiteStore, Store, is_busy
 
 JOBS = "/ingestion/jobs"
 KEPT_JOBS = 1000
+REPORTED = ("success", "sitemapUrl", *TOTALS, "durationMs", "message", "errors")
 
 
 class JobState(StrEnum):
@@ -100,7 +103,7 @@ class View(BaseModel):
 
 
 class IngestionResult(View):
-    """The head of the run's report."""
+    """The head of the run's report, and where to read on."""
 
     success: bool
     sitemap_url: str
@@ -111,6 +114,8 @@ class IngestionResult(View):
     duration_ms: int
     message: str
     errors: list[str] | None
+    site: str = Field(description="Its name in the routes under /sites.")
+    report_url: str = Field(description="The route of the site's latest report.html.")
 
 
 class Progress(View):
@@ -132,22 +137,21 @@ class JobStatus(View):
 
 
 def job_result(job: Job, report: Mapping[str, Any] | None = None, failure: str = "") -> dict[str, Any]:
+    """What a job's record keeps of its result. `status_of` adds the rest."""
     if report:
-        return {key: report[key] for key in map(to_camel, IngestionResult.model_fields)}
-    return IngestionResult(
-        success=False,
-        sitemap_url=job.url,
-        total_discovered=0,
-        total_filtered=0,
-        total_ingested=0,
-        total_failed=0,
-        duration_ms=round((job.ended_at - job.started_at) * 1000) if job.started_at else 0,
-        message="Ingested 0 of 0 sitemap URLs.",
-        errors=[failure or f"the job was {job.state} before it had a report: the same request resumes it"],
-    ).model_dump(by_alias=True)
+        return {key: report[key] for key in REPORTED}
+    return {
+        "success": False,
+        "sitemapUrl": job.url,
+        **dict.fromkeys(TOTALS, 0),
+        "durationMs": round((job.ended_at - job.started_at) * 1000) if job.started_at else 0,
+        "message": "Ingested 0 of 0 sitemap URLs.",
+        "errors": [failure or f"the job was {job.state} before it had a report: the same request resumes it"],
+    }
 
 
 def status_of(job: Job) -> JobStatus:
+    where = {"site": job.site_name, "reportUrl": f"/sites/{quote(job.site_name)}/report.html"}
     return JobStatus.model_validate(
         {
             "id": job.id,
@@ -159,7 +163,7 @@ def status_of(job: Job) -> JobStatus:
             "started_at": _moment(job.started_at),
             "ended_at": _moment(job.ended_at),
             "progress": Progress(checked=job.checked, planned=job.planned),
-            "result": None if job.state in OPEN else job.result or job_result(job),
+            "result": None if job.state in OPEN else (job.result or job_result(job)) | where,
         }
     )
 

@@ -1,17 +1,20 @@
-"""The routes that read a site from the store: its report, release, pages, changes and search."""
+"""The routes that read the store: the overview, and a site's report, release, pages, changes and search."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 
 from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import stored_report
+from sitecrawl.report.overview import render_overview, site_row
+from sitecrawl.report.page import render
 from sitecrawl.search import MAX_HITS, ChunkChange, Hit
 from sitecrawl.service.access import Visibility
 from sitecrawl.service.problems import documented
@@ -46,9 +49,12 @@ def site_routes(server: Options, store: Store, visibility: Visibility) -> APIRou
     @routes.get("/{site}/report", response_model=dict)
     def get_report(site: Annotated[SiteStore, Depends(known_site)]) -> Response:
         """The latest run's report.json."""
-        if report := stored_report(site):
-            return Response(json.dumps(report), media_type="application/json")
-        raise HTTPException(404, f"no run of {site.name} has ended yet")
+        return Response(json.dumps(_latest_report(site)), media_type="application/json")
+
+    @routes.get("/{site}/report.html", response_class=HTMLResponse)
+    def get_report_page(site: Annotated[SiteStore, Depends(known_site)]) -> Response:
+        """The latest run's report.html."""
+        return _html(render(_latest_report(site), site))
 
     @routes.get("/{site}/sitemap.xml", response_class=Response)
     def get_sitemap(site: Annotated[SiteStore, Depends(known_site)], env: Env = None) -> Response:
@@ -64,6 +70,30 @@ def site_routes(server: Options, store: Store, visibility: Visibility) -> APIRou
 
     routes.include_router(_page_routes(server, known_site))
     return routes
+
+
+def overview_routes(store: Store, visibility: Visibility) -> APIRouter:
+    routes = APIRouter(tags=["sites"], default_response_class=HTMLResponse)
+
+    @routes.get("/index.html", include_in_schema=False)
+    @routes.get("/")
+    def get_overview() -> Response:
+        """A page with a row for each site, the worst first."""
+        names = filter(visibility.shows, site_names(store))
+        rows = (site_row(SiteStore(store, name), f"sites/{quote(name)}") for name in names)
+        return _html(render_overview(filter(None, rows)))
+
+    return routes
+
+
+def _latest_report(site: SiteStore) -> dict[str, Any]:
+    if report := stored_report(site):
+        return report
+    raise HTTPException(404, f"no run of {site.name} has ended yet")
+
+
+def _html(page: str) -> Response:
+    return HTMLResponse(page.encode(errors="replace"), headers={"Cache-Control": "private, no-cache"})
 
 
 def _release_file(site: SiteStore, env: str, name: str) -> Response:

@@ -33,6 +33,8 @@ def test_a_full_body_gives_the_same_answer_twice(api, website):
             ("durationMs", result["durationMs"]),
             ("message", "Ingested 110 of 110 sitemap URLs."),
             ("errors", None),
+            ("site", "contoso"),
+            ("reportUrl", "/sites/contoso/report.html"),
         ]
         assert len(website.fetched(status)) == len(website.fetched()) == 110
 
@@ -50,6 +52,7 @@ def test_a_full_body_gives_the_same_answer_twice(api, website):
 
     assert api.get(answer.links["monitor"]["url"]).json()["result"] == result
     assert "contoso" in api.get("/sites").json()
+    assert api.get(result["reportUrl"]).text == (api.out / "contoso/report.html").read_text()
     assert api.get("/sites/contoso/report").json() == json.loads(
         (api.out / "contoso/report.json").read_text()
     )
@@ -77,7 +80,7 @@ def test_a_failed_crawl_answers_in_the_same_shape(api, website):
     answer = api.ingest(website)
 
     assert answer.status_code == 200
-    assert (len(answer.json()), answer.json()["success"]) == (9, False)
+    assert (len(answer.json()), answer.json()["success"]) == (11, False)
     assert "HTTP 404" in answer.json()["errors"][0]
     assert api.get("/ingestion/jobs?limit=1").json()[0]["state"] == "failed"
 
