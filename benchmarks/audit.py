@@ -80,7 +80,7 @@ def measure(location: str, name: str, folder: str, options: dict) -> dict:
         report = build_report(
             site, site.last_run(), PLAN, Options(url=SITEMAP, **options), Ending(), time.time()
         )
-        write_report(report, Path(folder), site)
+        write_report(report, Path(folder, name), site)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
         "cpu_seconds": round(time.process_time() - started, 1),

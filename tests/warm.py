@@ -60,7 +60,7 @@ def warm_up():
 
     from sitecrawl import components, extract
     from sitecrawl.config.values import Section
-    from sitecrawl.report import page
+    from sitecrawl.report import templates
     from sitecrawl.system import processes
 
     for package in (import_module(f"sitecrawl.{name}") for name in PACKAGES):
@@ -68,7 +68,8 @@ def warm_up():
             import_module(module.name)
     for name in MODULES:
         import_module(name)
-    page._template()
+    for name in ("base", "report", "overview", "overview_row"):
+        templates._environment().get_template(f"{name}.html")
     for section in Section.__subclasses__():  # pydantic would build each on its first use
         section.model_rebuild()
     Settings().copy()

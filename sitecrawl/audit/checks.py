@@ -24,7 +24,8 @@ def audit_run(
     release_warnings: Sequence[tuple[str, str, str]] = (),
 ) -> list[Finding]:
     """Run the checks and store their rows. The caller holds the site's lock."""
-    audited, collector = AuditedSite(site, run, options, Scope.of(options, plan)), Collector(site, options)
+    audited = AuditedSite(site, run, options, Scope.of(options, plan))
+    collector = Collector(site, run, options)
     files = site.sitemaps_of(run.number)
     check_files(files, collector)
     if run.settled:  # until then the listings may be an earlier run's, and the pages' states are not final

@@ -88,6 +88,10 @@ def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
         if listing.reason != Reason.HOST or not audited.scope.allows_host(listing.url):
             detail = listing.detail or listing.reason.meaning
             collector.add(CODE_OF_REASON[listing.reason], listing.url, detail)
+    # A site that is crawled by its links lists nothing, but surely wants its start page found.
+    start_page = audited.run.plan.get("start_page", "")
+    if audited.site.listings.count(url=start_page, sitemap="", reason=Reason.NOINDEX):
+        collector.add("noindex", start_page, "the start page is marked noindex")
 
 
 def _check_redirects(audited: AuditedSite, collector: Collector) -> None:

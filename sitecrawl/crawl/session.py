@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sitecrawl import search
 from sitecrawl.audit import catalogue
+from sitecrawl.audit.findings import FindingRow
 from sitecrawl.config import Options
 from sitecrawl.errors import SiteBusyError, SitecrawlError
 from sitecrawl.memory import Memory
@@ -99,8 +100,10 @@ class Session:
                 for name in ("pages", "drafts", "sitemaps", "runs", "notes"):
                     for batch in getattr(original, name).batches():
                         getattr(copy, name).put(batch)
-                for record in (Release, ReleasedFile):  # by which a run knows our own sitemap
-                    copy.table(record).put(list(original.table(record).scan()))
+                # By these a run knows our own sitemap, and which findings are new.
+                for record in (Release, ReleasedFile, FindingRow):
+                    for batch in original.table(record).batches():
+                        copy.table(record).put(batch)
         return copy
 
     def _continues(self, run: RunRecord) -> bool:

@@ -5,11 +5,11 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import Any
 
+from sitecrawl.dates import seconds_until
 from sitecrawl.errors import FetchError, StoppedError
 from sitecrawl.outcomes import Reason
 
@@ -99,7 +99,7 @@ class Pacer:
         if now - pace.penalized_at >= 1:  # requests that were under way together are one complaint
             pace.penalty = max(min(max(pace.penalty * 2, FIRST_PENALTY), MAX_PENALTIES[status]), pace.penalty)
             pace.penalized_at = now
-        retry_after = seconds_until(retry_after_header)
+        retry_after = seconds_until(retry_after_header) or 0
         if retry_after > MAX_RETRY_AFTER and pace.asked_too_much and now >= pace.paused_until:
             self.give_up(host, kind)  # we have waited as long as we are willing to, and it asks again
         elif retry_after:
@@ -110,13 +110,3 @@ class Pacer:
         if kind not in self.hosts[host].given_up:
             logger.warning("%s keeps failing: its remaining %ss are left for the next run", host, kind)
             self.hosts[host].given_up.add(kind)
-
-
-def seconds_until(retry_after: bytes | None) -> float:
-    """Read a Retry-After header, which holds seconds or a date."""
-    if retry_after:
-        with suppress(ValueError):
-            return max(0.0, float(retry_after))
-        with suppress(ValueError, OverflowError):
-            return max(0.0, parsedate_to_datetime(retry_after.decode()).timestamp() - time.time())
-    return 0.0

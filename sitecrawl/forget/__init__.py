@@ -18,6 +18,7 @@ from sitecrawl.release.indexnow import Announcement
 from sitecrawl.release.redaction import redact
 from sitecrawl.release.settings import Declaration
 from sitecrawl.report.files import describe_sitemaps, for_the_record, stored_report, write_report
+from sitecrawl.report.overview import update_overview
 from sitecrawl.report.totals import Report, count_changes
 from sitecrawl.search import IndexFile, LedgerEntry, Vector, chunks_of
 from sitecrawl.store import (
@@ -51,6 +52,7 @@ def forget_site(site: SiteStore, options: Options) -> list[Path]:
     kept = remove_output(site, options.site_folder)  # first, as the releases tell which files are ours
     for record in RECORDS:
         site.table(record).delete()
+    update_overview(options.site_folder, None)
     site.notes.delete(name=Not(UNFINISHED))
     site.store.compact()
     site.notes.delete()

@@ -11,10 +11,11 @@ from scrapy.http import Response
 
 from sitecrawl import urls
 from sitecrawl.addon import FetchAddon
+from sitecrawl.dates import seconds_until
 from sitecrawl.fetch.certificates import certificate_fault
 from sitecrawl.fetch.downloads import RequestKind, download
 from sitecrawl.fetch.mending import MalformedError
-from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, Health, Pacer, seconds_until
+from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, Health, Pacer
 
 FIRST_BACKOFF, MAX_BACKOFF = 0.5, 30.0
 OUTAGE_STATUSES = {429, 502, 503, 504, 521, 522, 523, 524}  # a 500 shows that the host is alive
@@ -48,7 +49,7 @@ class BackoffMiddleware(RetryMiddleware):
             health.failures = 0
             health.last_good = request.url if response.status < 400 else health.last_good
         is_due = response.status in self.retry_http_codes or "dataloss" in response.flags
-        if not is_due or seconds_until(response.headers.get("Retry-After")) > MAX_RETRY_AFTER:
+        if not is_due or (seconds_until(response.headers.get("Retry-After")) or 0) > MAX_RETRY_AFTER:
             return response
         return self._again(request, f"HTTP {response.status}") or response
 

@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sitecrawl.errors import ReleaseError
@@ -22,7 +22,7 @@ from sitecrawl.release.archive import (
     read_pieces,
 )
 from sitecrawl.store import SiteStore
-from sitecrawl.system.files import write_atomically
+from sitecrawl.system.files import locked, write_atomically
 
 TOP_FILES = ("sitemap.xml", "robots.txt", "llms.txt", "llms-full.txt")
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ((?:hosts/[^./][^/\n]*/)?[\w.-]+)$", re.MULTILINE)
@@ -35,7 +35,7 @@ def export(site: SiteStore, folder: Path, env: str) -> list[Path]:
     archive.active(env)  # an unknown environment leaves no folder behind
     with as_release_error(f"cannot export to {folder / env}"):
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder):
+        with locked(folder):
             release = archive.active(env)
             _update(archive, release, (folder / env).resolve(), folder / f"{env}.manifest")
             note_store(folder, site.store)
@@ -133,19 +133,3 @@ def exchange(first: Path, second: Path) -> None:
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
     if rename(AT_FDCWD, os.fsencode(first), AT_FDCWD, os.fsencode(second), RENAME_EXCHANGE):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Wait until no other process or thread holds the folder. The lock leaves no file there to be served."""
-    import filelock  # slow to import, and most commands export nothing
-
-    with ExitStack() as stack:
-        with suppress(OSError):  # some network file systems cannot lock
-            if sys.platform == "win32":  # Windows cannot lock a folder, but there the lock's file is removed
-                stack.enter_context(filelock.FileLock(folder / ".export.lock"))
-            else:
-                descriptor = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
-                filelock.lock_descriptor(descriptor)
-        yield

@@ -13,6 +13,7 @@ from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
 
 from sitecrawl import urls
+from sitecrawl.dates import seconds_until
 from sitecrawl.errors import ReleaseError, UsageError
 from sitecrawl.fetch.certificates import ssl_context
 from sitecrawl.release.archive import Archive
@@ -141,7 +142,7 @@ def _request(url: str, user_agent: str, body: bytes | None = None) -> bytes:
     )
     opener = build_opener(_NoRedirectsOfPosts, HTTPSHandler(context=ssl_context()))
     for usual_pause in PAUSES:
-        pause = usual_pause
+        pause: float | None = usual_pause
         try:
             with opener.open(Request(urls.normalize(url), body, headers), timeout=TIMEOUT_SECONDS) as answer:
                 return bytes(answer.read(1000))
@@ -152,8 +153,8 @@ def _request(url: str, user_agent: str, body: bytes | None = None) -> bytes:
             )
             if error.code < 500 and error.code != 429:
                 break
-            if pause and (asked := error.headers.get("Retry-After", "")).isdecimal():
-                pause = int(asked[:9])
+            if pause and (asked := seconds_until(error.headers.get("Retry-After"))) is not None:
+                pause = asked
         except (OSError, HTTPException) as error:
             cause = f"gave no answer: {getattr(error, 'reason', error)}"
         if pause is None or pause > LONGEST_PAUSE:

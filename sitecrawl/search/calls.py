@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tenacity import RetryCallState, Retrying, stop_after_attempt, wait_exponential, wait_random_exponential
 
+from sitecrawl.dates import seconds_until
 from sitecrawl.errors import SearchError
 from sitecrawl.fetch.certificates import certificate_error, ssl_context
 
@@ -136,14 +136,9 @@ class Caller:
 
 def _pause_seconds(state: RetryCallState) -> float:
     """As long as the failed answer's Retry-After asks, in seconds or as a date, or else the backoff."""
-    seconds = BACKOFF(state)
-    if isinstance(error := state.outcome and state.outcome.exception(), StatusError):
-        asked = error.retry_after
-        with suppress(ValueError):
-            seconds = (
-                float(asked) if asked.isdigit() else parsedate_to_datetime(asked).timestamp() - time.time()
-            )
-    return min(max(0, seconds), LONGEST_PAUSE_SECONDS)
+    error = state.outcome and state.outcome.exception()
+    asked = seconds_until(error.retry_after) if isinstance(error, StatusError) else None
+    return min(BACKOFF(state) if asked is None else asked, LONGEST_PAUSE_SECONDS)
 
 
 def _why_unreachable(error: UnreachableError) -> str:

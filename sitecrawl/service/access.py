@@ -1,5 +1,6 @@
 """Who may call the API."""
 
+import base64
 import secrets
 from contextlib import suppress
 from ipaddress import ip_address
@@ -19,15 +20,27 @@ def gate(api_key: str | None) -> params.Depends:
         return params.Depends(_addressed_to_this_machine)
 
     async def knows_the_key(
+        request: Request,
         bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)],
         header: Annotated[str | None, Depends(HEADER)],
     ) -> None:
-        offered = (header or "", bearer.credentials if bearer else "")
+        offered = (header or "", bearer.credentials if bearer else "", _password(request))
         if not any(secrets.compare_digest(each.encode("latin-1"), api_key.encode()) for each in offered):
             detail = "send the API key as Authorization: Bearer KEY, or as X-API-Key"
-            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+            is_browser = request.method == "GET" and "text/html" in request.headers.get("Accept", "")
+            challenge = 'Basic realm="sitecrawl", charset="UTF-8"' if is_browser else "Bearer"
+            raise HTTPException(401, detail, {"WWW-Authenticate": challenge})
 
     return params.Depends(knows_the_key)
+
+
+def _password(request: Request) -> str:
+    """A browser sends the key as a password. It does so for other sites' pages too, so that only reads."""
+    scheme, _, login = request.headers.get("Authorization", "").partition(" ")
+    if request.method == "GET" and scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(login).decode("latin-1").partition(":")[2]
+    return ""
 
 
 class Visibility:

@@ -12,12 +12,13 @@ from fastapi_offline import FastAPIOffline
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError, UsageError
 from sitecrawl.report.telemetry import METRICS_CONTENT_TYPE
+from sitecrawl.service import redoc
 from sitecrawl.service.access import Visibility, gate, is_loopback
 from sitecrawl.service.ingestion import ingestion_routes
 from sitecrawl.service.jobs import Jobs
 from sitecrawl.service.problems import answer_errors, documented
 from sitecrawl.service.records import JobRecords
-from sitecrawl.service.sites import site_routes
+from sitecrawl.service.sites import overview_routes, site_routes
 from sitecrawl.store import Store, open_store
 from sitecrawl.version import __version__
 
@@ -34,13 +35,18 @@ REFUSALS = {
 def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
     # Plain FastAPI would load the scripts of /docs from the internet.
     app = FastAPIOffline(
-        title="sitecrawl", version=__version__, summary="Crawl websites, and read and search them."
+        redoc_url=None,
+        title="sitecrawl",
+        version=__version__,
+        summary="Crawl websites, and read and search them.",
     )
     answer_errors(app)
+    app.include_router(redoc.routes)
     guarded = APIRouter(dependencies=[gate(options.api_key)], responses=documented(REFUSALS))
     visibility = Visibility(store, options.api_key)
     guarded.include_router(ingestion_routes(options, jobs, visibility))
     guarded.include_router(site_routes(options, store, visibility))
+    guarded.include_router(overview_routes(store, visibility))
 
     @guarded.get("/metrics", tags=["operations"], response_class=PlainTextResponse)
     async def metrics() -> Response:

@@ -1,7 +1,7 @@
 """Reads what bears on each stored URL, and writes the verdict: its standing, content and earlier version."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sitecrawl import outcomes
@@ -24,7 +24,14 @@ from sitecrawl.store import (
     batched,
 )
 from sitecrawl.store.plan import Plan
-from sitecrawl.store.records import IN_THE_SITEMAP, PAGE_CONTENT, PAGE_SETTLED, PAGE_STATUS, version_key
+from sitecrawl.store.records import (
+    IN_THE_SITEMAP,
+    OTHER_METADATA,
+    PAGE_SETTLED,
+    PAGE_STATUS,
+    VERSIONED,
+    version_key,
+)
 from sitecrawl.store.site import KEPT_RUNS
 
 LISTING_FACTS = [
@@ -42,7 +49,6 @@ ANSWERED = {*outcomes.INGESTED, Reason.DUPLICATE}
 MAX_ALIASES = 5000  # named in their winner's record; each of the others still names its winner
 FEW_ALIASES = 20  # are searched for an entry that their winner lacks
 SAID = list(Listing("").said)
-VERSIONED = [each.name for each in fields(Version) if each.name in PAGE_CONTENT]
 REMOVED_BECAUSE = {
     Answer.NOINDEX: Reason.NOINDEX,
     Answer.FORBIDDEN: Reason.ROBOTS_TXT,
@@ -184,8 +190,9 @@ class Standings:
 
     def _keep_version(self, stored: Page) -> None:
         """A settlement that is repeated keeps the version of its first attempt."""
-        old, number = self._site.pages.get_many([stored.url], VERSIONED)[stored.url], self._run.number
-        content = {name: getattr(old, name) for name in VERSIONED}
+        old = self._site.pages.get_many([stored.url], VERSIONED + OTHER_METADATA)[stored.url]
+        content, number = {name: getattr(old, name) for name in VERSIONED}, self._run.number
+        content["other_metadata"] = {name: getattr(old, name) for name in OTHER_METADATA}
         self._site.versions.add(
             [Version(version_key(old.url, number), old.url, stored.changed_in, number, **content)]
         )

@@ -114,7 +114,7 @@ def _sites(store: Store) -> Iterator[SiteStore]:
 
 
 def add_columns(store: Store) -> None:
-    for record in (Page, Draft, Listing, SitemapFile, RunRecord, Version):
+    for record in (Page, Draft, Listing, SitemapFile, RunRecord, Version, _Finding):
         store.conform(record)
 
 
@@ -152,6 +152,7 @@ class _Finding:
     url: str = ""
     target: str = ""
     detail: str = ""
+    new_in: int = 0
 
 
 def complete_reports(store: Store) -> None:
@@ -170,6 +171,7 @@ def complete_reports(store: Store) -> None:
         for run in runs:
             run.report |= {key: [] for key in ("waiting", "hints") if key not in run.report}
             run.report.setdefault("carriedOver", {})
+            run.report["findings"] = [finding | {"new": 0} for finding in run.report["findings"]]
             run.kind = RunKind.FORGET if run.report["message"].startswith("Forgot ") else RunKind.CRAWL
         site.runs.put(runs)
 

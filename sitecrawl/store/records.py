@@ -280,6 +280,11 @@ class Version:
     anchors: list[list[Any]] = field(default_factory=list)
     markdown: str = ""
     fields: Document = field(default_factory=dict)
+    other_metadata: dict[str, Any] = field(default_factory=dict)  # the page's OTHER_METADATA, by name
+
+
+VERSIONED = [each.name for each in fields(Version) if each.name in PAGE_CONTENT]
+OTHER_METADATA = [name for name in (*PAGE_CONTENT, "canonicals") if name not in VERSIONED]
 
 
 def version_key(url: str, replaced_in: int) -> str:

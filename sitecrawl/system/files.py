@@ -1,8 +1,10 @@
-"""Writing files whole, keeping them from other users, and telling whether one really lies in a folder."""
+"""Writing files whole and in turn, keeping them from other users, and telling whether one is in a folder."""
 
 import os
 import secrets
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 OWNER_ONLY = 0o600
@@ -20,6 +22,22 @@ def write_atomically(path: Path, chunks: Iterable[bytes], *, private: bool = Fal
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other process or thread holds the folder. The lock leaves no file there to be served."""
+    import filelock  # slow to import, and most commands export nothing
+
+    with ExitStack() as stack:
+        with suppress(OSError):  # some network file systems cannot lock
+            if sys.platform == "win32":  # Windows cannot lock a folder, but there the lock's file is removed
+                stack.enter_context(filelock.FileLock(folder / ".export.lock"))
+            else:
+                descriptor = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                filelock.lock_descriptor(descriptor)
+        yield
 
 
 def keep_from_others(paths: Iterable[Path]) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
 from sitecrawl.store import SiteStore, open_store
+from tests.report.browsing import browser  # noqa: F401 (a fixture)
 from tests.report.filled import Filled
 
 

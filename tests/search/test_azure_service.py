@@ -30,9 +30,8 @@ def site(local_site):
 def pauses(monkeypatch):
     seconds = []
     monkeypatch.setattr(calls, "BACKOFF", BACKOFF)
-    monkeypatch.setattr(
-        calls, "time", SimpleNamespace(sleep=seconds.append, time=lambda: 0, monotonic=time.monotonic)
-    )
+    monkeypatch.setattr(calls, "time", SimpleNamespace(sleep=seconds.append, monotonic=time.monotonic))
+    monkeypatch.setattr("sitecrawl.dates.time", SimpleNamespace(time=lambda: 0))
     return seconds
 
 

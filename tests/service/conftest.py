@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from tests.report.browsing import browser  # noqa: F401 (a fixture)
 from tests.service.api import Api
 
 

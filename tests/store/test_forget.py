@@ -79,7 +79,8 @@ def test_nothing_of_the_site_stays_and_all_of_the_other_does(command, store_loca
     rows, files = rows_by_site(store_location), files_in(tmp_path / "out" / other)
     assert command("forget", "--yes", "--leave-remote", site=site)[0] == 0
     assert rows_by_site(store_location) == {other: rows[other]}
-    assert os.listdir(tmp_path / "out") == [other]  # noqa: PTH208
+    assert set(os.listdir(tmp_path / "out")) == {other, "index.html"}  # noqa: PTH208
+    assert f"{site}/report.html" not in (tmp_path / "out/index.html").read_text()
     assert files_in(tmp_path / "out" / other) == files
     assert command("forget", "--yes", site=site)[0] == 2
 
