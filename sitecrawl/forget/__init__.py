@@ -18,6 +18,7 @@ from sitecrawl.release.indexnow import Announcement
 from sitecrawl.release.redaction import redact
 from sitecrawl.release.settings import Declaration
 from sitecrawl.report.files import describe_sitemaps, for_the_record, stored_report, write_report
+from sitecrawl.report.overview import update_overview
 from sitecrawl.report.totals import Report, count_changes
 from sitecrawl.search import IndexFile, LedgerEntry, Vector, chunks_of
 from sitecrawl.sitemaps.copies import SitemapCopy
@@ -52,6 +53,7 @@ def forget_site(site: SiteStore, options: Options) -> list[Path]:
     kept = remove_output(site, options.site_folder)  # first, as the releases tell which files are ours
     for record in RECORDS:
         site.table(record).delete()
+    update_overview(options.site_folder, None)
     site.notes.delete(name=Not(UNFINISHED))
     site.store.compact()
     site.notes.delete()
@@ -85,6 +87,7 @@ def forget_pages(site: SiteStore, options: Options, patterns: list[str]) -> Forg
             site.versions.put([_without_text(version, site, chunk_characters) for version in last])
             site.pages.put([_removal(page, run) for page in batch])
 
+    site.table(SitemapCopy).delete()  # they may describe those pages
     IndexFile(options.site_folder).discard()  # an update would leave the text in the file's free space
     forgotten = Forgotten(environments, search.sync(site, options))
     site.store.compact()

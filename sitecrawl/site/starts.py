@@ -11,6 +11,7 @@ from sitecrawl.config.sitefile import read_site_file
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import SitemapError, StoreError, UsageError
 from sitecrawl.memory import check_store
+from sitecrawl.report import overview
 from sitecrawl.site.lookup import find_site
 from sitecrawl.sitemaps import SitemapReader
 from sitecrawl.store import open_store
@@ -41,7 +42,9 @@ def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
 
 
 def is_build(folder: Path) -> bool:
-    return (folder / "index.html").is_file()
+    """The overview of an output folder is no home page."""
+    index = folder / "index.html"
+    return index.is_file() and overview.TITLE.encode() not in index.read_bytes()
 
 
 def from_build(folder: Path, arguments: Arguments) -> Arguments:
