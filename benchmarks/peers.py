@@ -82,17 +82,33 @@ def run_crawlee(crawler_class, handle, start_urls):
     return asyncio.run(crawl()).requests_finished
 
 
+def listed_pages(index):
+    def locations(sitemap):
+        return re.findall("<loc>(.*?)</loc>", urlopen(sitemap).read().decode())
+
+    return [page for child in locations(index) for page in locations(child)]
+
+
+def crawlberg_markdown(url):
+    import crawlberg
+
+    config = crawlberg.CrawlConfig(
+        max_concurrent=CONNECTIONS,
+        rate_limit_ms=0,
+        ssrf=crawlberg.SsrfPolicy(deny_private=False),
+        browser=crawlberg.BrowserConfig(mode="never"),
+    )
+    found = asyncio.run(crawlberg.batch_scrape(crawlberg.create_engine(config), listed_pages(url)))
+    return sum(bool(each.result and each.result.markdown) for each in found.results)
+
+
 def crawlee_download(url):
     from crawlee.crawlers import HttpCrawler
-    from lxml import etree
-
-    def locations(sitemap):
-        return [loc.text for loc in etree.parse(urlopen(sitemap)).iter("{*}loc")]
 
     async def handle(context):
         await context.http_response.read()
 
-    return run_crawlee(HttpCrawler, handle, [page for child in locations(url) for page in locations(child)])
+    return run_crawlee(HttpCrawler, handle, listed_pages(url))
 
 
 def crawlee_links(url):

@@ -2,7 +2,7 @@
 
 The docs site is the HTML of three Debian packages:
 
-    apt-get install nginx-light python3.11-doc python-django-doc postgresql-doc-15
+    apt-get install nginx-light apache2-bin python3.11-doc python-django-doc postgresql-doc-15
 
 Run this file to serve the sites until Ctrl-C.
 """
@@ -25,12 +25,12 @@ DOCS = {
     "django": "/usr/share/doc/python-django-doc/html",
     "postgresql": "/usr/share/doc/postgresql-doc-15/html",
 }
-HOSTS = [f"127.0.1.{n}" for n in range(1, 201)]  # all on loopback
+HOSTS = [f"127.0.{1 + n // 250}.{1 + n % 250}" for n in range(1001)]  # all on loopback
 CRAWL_DELAY = "User-agent: *\\nCrawl-delay: 1"  # what the last of them asks for
 FREQUENCIES = ("daily", "weekly", "monthly", "yearly")
 NGINX = """
-daemon off; pid nginx.pid; error_log error.log; events {{ worker_connections 1000; }}
-worker_rlimit_nofile 2000;
+daemon off; pid nginx.pid; error_log error.log; events {{ worker_connections 8000; }}
+worker_rlimit_nofile 16000;
 http {{
     types {{ text/html html; application/xml xml; application/gzip gz; }}
     client_body_temp_path tmp; proxy_temp_path tmp;
@@ -48,6 +48,27 @@ location /p/ {
     default_type text/html;
     return 200 '<!doctype html><title>Page $uri</title><h1>Page $uri</h1><p>A small page about $uri.';
 }
+location /mirror/ {
+    default_type text/html;
+    return 200 '<title>Page $uri</title><link rel=canonical href="https://example.com$uri"><p>About $uri.';
+}
+"""
+WITHOUT_VALIDATORS = """
+location /bare/ {{ alias {root}/; etag off; if_modified_since off; add_header Last-Modified ""; }}
+"""
+APACHE = """
+Listen 127.0.0.1:{port}
+ServerName 127.0.0.1
+User nobody
+Group nogroup
+PidFile pid
+ErrorLog errors
+CustomLog statuses "%>s %U"
+DocumentRoot www
+TypesConfig /dev/null
+AddType text/html .html
+AddType text/xml .xml
+AddOutputFilterByType DEFLATE text/html text/xml
 """
 
 
@@ -74,11 +95,11 @@ def write_docs_site(root, origin):
     write_index(root / "docs.xml", (f"{origin}/{name}.xml" for name in DOCS))
 
 
-def write_generated_site(root, origin, size):
+def write_generated_site(root, origin, size, folder="p"):
     starts = range(0, size, 50_000)
     for start in starts:
         rows = (
-            f"<url><loc>{origin}/p/{n % 997}/item-{n}</loc>"
+            f"<url><loc>{origin}/{folder}/{n % 997}/item-{n}</loc>"
             f"<lastmod>{datetime.fromtimestamp(1_700_000_000 + n * 7, UTC).isoformat()}</lastmod>"
             f"<changefreq>{FREQUENCIES[n % 4]}</changefreq><priority>0.{n % 9 + 1}</priority></url>\n"
             for n in range(start, min(start + 50_000, size))
@@ -157,10 +178,36 @@ def serving():
         write_docs_site(root, origin)
         listeners = "".join(f"listen {host}:{port};\n" for host in HOSTS)
         slow = f'location = /robots.txt {{ if ($host = {HOSTS[-1]}) {{ return 200 "{CRAWL_DELAY}"; }} }}'
-        (folder / "more.conf").write_text(listeners + slow + SMALL_PAGES + linked_pages(4) + linked_pages(5))
+        rows = (f"<url><loc>http://$http_host/p/{n}</loc></url>" for n in range(20))
+        small_site = f"location = /sitemap.xml {{ return 200 '{xml('urlset', rows)}'; }}\n"
+        pages = (
+            small_site
+            + SMALL_PAGES
+            + WITHOUT_VALIDATORS.format(root=root)
+            + linked_pages(4)
+            + linked_pages(5)
+        )
+        (folder / "more.conf").write_text(listeners + slow + pages)
         (folder / "nginx.conf").write_text(NGINX.format(port=port, root=root))
         with server([program("nginx"), "-p", folder, "-e", "error.log", "-c", "nginx.conf"], port):
             yield origin, folder / "access.log"
+
+
+@contextmanager
+def apache():
+    """The docs site behind Apache with mod_deflate. Give the origin and the log of its statuses."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, port = Path(name), free_port()
+        folder.chmod(0o755)
+        (folder / "www").mkdir()
+        write_docs_site(folder / "www", origin := f"http://127.0.0.1:{port}")
+        modules = ("mpm_event", "authz_core", "mime", "filter", "deflate")
+        loads = "".join(
+            f"LoadModule {each}_module /usr/lib/apache2/modules/mod_{each}.so\n" for each in modules
+        )
+        (folder / "httpd.conf").write_text(loads + APACHE.format(port=port))
+        with server([program("apache2"), "-X", "-d", folder, "-f", "httpd.conf"], port):
+            yield origin, folder / "statuses"
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
 """Times sitecrawl beside its peers, and prints the table of docs/benchmarks.md. Linux only.
 
-Memory is the peak of the resident sizes of a command's processes, added up. With --earlier, a folder that
-holds another version's source, some rows also compare with that.
+Memory is the peak of the resident sizes of a command's processes, added up.
 """
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ FULL_SPEED = ["--max-concurrency", "32", "--throttle-milliseconds", "0"]
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cpu: float  # seconds, over all of its processes
 
     def __str__(self):
         return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
@@ -39,12 +40,12 @@ def resident_kilobytes(pid):
     return total
 
 
-def measure(command, output, cwd=None):
+def measure(command, output):
     output.unlink(missing_ok=True)  # ext4 writes a file that was overwritten to disk when it is closed
-    peak, started = 0, time.perf_counter()
+    peak, started, before = 0, time.perf_counter(), os.times()
     with (
         output.open("wb") as file,
-        subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, cwd=cwd) as process,
+        subprocess.Popen(list(map(str, command)), stdout=file, stderr=file) as process,
     ):
         while process.returncode is None:
             peak = max(peak, resident_kilobytes(process.pid))
@@ -52,7 +53,9 @@ def measure(command, output, cwd=None):
                 process.wait(0.1)
     if process.returncode:
         sys.exit(f"{command} exited with {process.returncode}:\n{output.read_text()[-2000:]}")
-    return Cost(time.perf_counter() - started, peak / 1024)
+    seconds, after = time.perf_counter() - started, os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return Cost(seconds, peak / 1024, cpu)
 
 
 def median(costs):
@@ -73,12 +76,11 @@ class Bench:
         self.www = log.with_name("www")
         self.output = folder / "output"
 
-    def crawl(self, start, out, *flags, source=None, pace=FULL_SPEED):
-        """`source` is the folder of the version to run, if not this one."""
+    def crawl(self, start, out, *flags, pace=FULL_SPEED):
         out = self.folder / out
         command = ["crawl", f"{self.origin}/{start}", "--site", "bench", "--out", out, *pace, *flags]
         self.log.write_text("")
-        cost = measure([sys.executable, "-m", "sitecrawl", *command], self.output, source)
+        cost = measure([sys.executable, "-m", "sitecrawl", *command], self.output)
         self.report = json.loads((out / "bench" / "report.json").read_text())
         return cost
 
@@ -87,19 +89,6 @@ class Bench:
         cost = measure(command, self.output)
         assert int(self.output.read_text().split()[-1]) >= at_least, f"{name} missed pages"
         return cost
-
-    def beside_earlier(self, work, ours, start, *flags):
-        if self.args.earlier:
-            earlier = self.crawl(start, "earlier", *flags, source=self.args.earlier)
-            shutil.rmtree(self.folder / "earlier")
-            row(
-                work,
-                ours,
-                f"The earlier version: {earlier}",
-                f"{earlier.seconds / ours.seconds:.2f}× as fast",
-            )
-        else:
-            row(work, ours, "", "")
 
     def requests(self):
         """The last crawl's page requests, as (status, time, host)."""
@@ -114,39 +103,92 @@ class Bench:
         statuses = [status for status, *_ in self.requests()]
         return f"{len(statuses):,} requests, {statuses.count('200')} bodies"
 
-    def docs(self):
-        port, rounds, earlier = sites.free_port(), [], []
+    def folder_of_sites(self, count, *flags):
+        """At the default pace, each site on an address of its own."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        for host in sites.HOSTS[:count]:
+            url = self.origin.replace("127.0.0.1", host)
+            (folder / f"{host}.yaml").write_text(f"spec: {{url: '{url}/sitemap.xml'}}")
+        cost = measure(
+            [sys.executable, "-m", "sitecrawl", "crawl", folder, "--out", folder / "out", *flags], self.output
+        )
+        assert self.output.read_text().count("Ingested 20 of 20") == count
+        return cost
+
+    def hundred(self):
+        one, hundred = self.folder_of_sites(1), self.folder_of_sites(100)
+        row("A folder of 100 sites of 20 pages", hundred, f"One: {one}", ratio(hundred, one))
+
+    def thousand(self):
+        with self.mongodb() as uri:
+            for name, flags in (("SQLite", ()), ("MongoDB", ("--store", uri))):
+                hundred = self.folder_of_sites(100, *(each.replace("bench", "few") for each in flags))
+                thousand = self.folder_of_sites(1000, *flags)
+                row(f"1,000 such sites on {name}", thousand, f"100: {hundred}", ratio(thousand, hundred))
+
+    def apache(self):
+        with sites.apache() as (origin, log):
+            bench = Bench(self.args, self.folder, origin, self.folder / "unused")
+            first, before = bench.crawl("docs.xml", "out"), len(log.read_text().splitlines())
+            again = bench.crawl("docs.xml", "out")
+            statuses = [line[:3] for line in log.read_text().splitlines()[before:]]
+        traffic = f"{len(statuses):,} requests, {statuses.count('200')} bodies"
+        row(
+            f"Docs site behind Apache, a rerun ({traffic})",
+            again,
+            f"The first run: {first}",
+            ratio(again, first),
+        )
+
+    def bare(self):
+        for name in ("docs", *sites.DOCS):
+            listed = (self.www / f"{name}.xml").read_text().replace(f"{self.origin}/", f"{self.origin}/bare/")
+            (self.www / f"bare-{name}.xml").write_text(
+                listed.replace("/bare/", "/bare/bare-") if name == "docs" else listed
+            )
+        first, again = (self.crawl("bare/bare-docs.xml", "out") for _ in range(2))
+        work = f"Docs site with no validators, a rerun ({self.traffic()})"
+        row(
+            work,
+            f"{again.cpu:.1f} CPU s",
+            f"The first run: {first.cpu:.1f} CPU s",
+            f"{again.cpu / first.cpu:.2f}× its CPU",
+        )
+
+    def canonical(self):
+        sites.write_generated_site(self.www, self.origin, 200_000, "mirror")
+        cost = self.crawl("200000.xml", "out")
+        assert self.report["totalIngested"] == 200_000
+        row("200,000 pages that name another host as canonical", cost, "", "")
+
+    @contextmanager
+    def mongodb(self):
+        port = sites.free_port()
         (self.folder / "db").mkdir()
         with sites.server([sites.program("mongod"), "--dbpath", self.folder / "db", "--port", port], port):
+            yield f"mongodb://127.0.0.1:{port}/bench"
+
+    def docs(self):
+        rounds, peers = [], ("scrapy_download", "crawlee_download", "crawlberg_markdown")
+        with self.mongodb() as uri:
             for n in range(self.args.rounds):  # in turns, so that all meet the same noise
                 first = self.crawl("docs.xml", f"sqlite{n}")
                 pages = self.report["totalDiscovered"]
-                scrapy = self.peer("scrapy_download", "docs.xml", pages)
+                theirs = [self.peer(name, "docs.xml", pages * 0.99) for name in peers]
                 again, all_requests = self.crawl("docs.xml", f"sqlite{n}"), self.traffic()
-                by_date, few_requests = (
-                    self.crawl("docs.xml", f"sqlite{n}", "--refresh", "lastmod"),
-                    self.traffic(),
-                )
-                mongo = self.crawl("docs.xml", f"mongo{n}", "--store", f"mongodb://127.0.0.1:{port}/bench{n}")
-                if self.args.earlier:
-                    earlier.append(self.crawl("docs.xml", f"earlier{n}", source=self.args.earlier))
-                rounds.append(
-                    [first, mongo, again, by_date, scrapy, self.peer("crawlee_download", "docs.xml", pages)]
-                )
-        outs = ("sqlite0", "mongo0", *(["earlier0"] if earlier else []))
-        assert len({(self.folder / out / "bench/current/sitemap.xml").read_bytes() for out in outs}) == 1, (
-            "sitemaps differ"
-        )
-        first, mongo, again, by_date, scrapy, crawlee = map(median, zip(*rounds, strict=True))
-        row(
-            f"Docs site, {pages:,} pages: the whole job",
-            first,
-            f"SitemapSpider, download only: {scrapy}",
-            ratio(first, scrapy),
-        )
+                by_date = self.crawl("docs.xml", f"sqlite{n}", "--refresh", "lastmod")
+                few_requests = self.traffic()
+                mongo = self.crawl("docs.xml", f"mongo{n}", "--store", f"{uri}{n}")
+                rounds.append([first, mongo, again, by_date, *theirs])
+        released = {
+            (self.folder / out / "bench/current/sitemap.xml").read_bytes() for out in ("sqlite0", "mongo0")
+        }
+        assert len(released) == 1, "sitemaps differ"
+        first, mongo, again, by_date, scrapy, crawlee, crawlberg = map(median, zip(*rounds, strict=True))
+        work = f"Docs site, {pages:,} pages: the whole job"
+        row(work, first, f"SitemapSpider, download only: {scrapy}", ratio(first, scrapy))
         row("", "", f"Crawlee, download only: {crawlee}", ratio(first, crawlee))
-        if earlier:
-            row("", "", f"The earlier version: {median(earlier)}", ratio(first, median(earlier)))
+        row("", "", f"crawlberg, to Markdown: {crawlberg}", ratio(first, crawlberg))
         row("The same on MongoDB", mongo, "SQLite", ratio(mongo, first))
         row(f"Rerun ({all_requests})", again, "The first run", ratio(again, first))
         row(f"Rerun by lastmod ({few_requests})", by_date, "The first run", ratio(by_date, first))
@@ -177,7 +219,7 @@ class Bench:
             for total, cost in zip(totals.values(), costs, strict=True):
                 total.append(cost)
         links, sitemap, scrapy, crawlee = (
-            Cost(sum(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+            Cost(sum(cost.seconds for cost in costs), max(cost.megabytes for cost in costs), 0)
             for costs in totals.values()
         )
         row(
@@ -202,12 +244,7 @@ class Bench:
         sites.write_generated_site(self.www, self.origin, size)
         cost = self.crawl(f"{size}.xml", "out", "--max-pages", "2000")
         assert (self.report["totalDiscovered"], self.report["totalIngested"]) == (size, 2000)
-        if size > 1_000_000:
-            row(f"Crawl the best 2,000 of {size:,} URLs", cost, "", "")
-        else:
-            self.beside_earlier(
-                f"Crawl the best 2,000 of {size:,} URLs", cost, f"{size}.xml", "--max-pages", "2000"
-            )
+        row(f"Crawl the best 2,000 of {size:,} URLs", cost, "", "")
 
     def ten_million(self):
         self.capped(10_000_000)
@@ -218,7 +255,7 @@ class Bench:
         assert self.report["totalIngested"] == 100_000
         again = self.crawl("100000.xml", "out", "--refresh", "lastmod")
         assert self.report["changes"]["unchanged"] == 100_000
-        self.beside_earlier("Crawl 100,000 small pages", first, "100000.xml")
+        row("Crawl 100,000 small pages", first, "", "")
         row(
             "Rerun them by lastmod",
             again,
@@ -279,27 +316,15 @@ class Bench:
         row("`sitecrawl --help`", f"{median(costs).seconds:.2f} s", "", "")
 
 
-PARTS = [
-    "docs",
-    "trafilatura",
-    "links",
-    "listing",
-    "capped",
-    "ten_million",
-    "small",
-    "linked",
-    "hosts",
-    "large",
-    "start",
-]
+PARTS = ["hundred", "thousand", "apache", "bare", "docs", "listing", "canonical"]
+MORE_PARTS = ["trafilatura", "links", "capped", "ten_million", "small", "linked", "hosts", "large", "start"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=sys.executable, help="a Python with benchmarks/requirements.txt")
-    parser.add_argument("--earlier", type=Path, help="a folder with the source of another version")
     parser.add_argument("--rounds", type=int, default=5, help="short runs give the median of this many")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=PARTS + MORE_PARTS, default=PARTS)
     args = parser.parse_args()
     with sites.serving() as (origin, log):
         row("Work", "sitecrawl", "Peer", "Result")

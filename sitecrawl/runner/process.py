@@ -90,6 +90,7 @@ class Crawls:
         self._converters = ConverterPool(is_shared=True)
         self._tasks: dict[int, asyncio.Task[None]] = {}  # by the crawl's number
         self._abort_at: dict[int, float] = {}  # when a stopping crawl gives up its downloads
+        self._uncollected = 0  # crawls that have ended
 
     def obey(self, number: int, message: Start | Stop) -> None:
         if isinstance(message, Start):
@@ -108,8 +109,15 @@ class Crawls:
         del self._tasks[number]
         self._abort_at.pop(number, None)
         self._parent.send((number, ended))
-        gc.collect()  # a crawler is full of cycles, and would otherwise stay for hundreds of crawls
-        release_memory()
+        self._collect_garbage()
+
+    def _collect_garbage(self) -> None:
+        """A crawler is full of cycles. Collecting goes through those under way too, so it waits its turn."""
+        self._uncollected += 1
+        if self._uncollected >= len(self._tasks):
+            self._uncollected = 0
+            gc.collect()
+            release_memory()
 
     async def _crawl(self, number: int, start: Start) -> Any:
         crawler = self._process.create_crawler(load_object(start.spider))

@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import threading
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -153,3 +155,26 @@ def test_a_feed_that_cannot_be_written_fails_its_site_in_a_folder(tmp_path, webs
         sitecrawl("crawl", "sites", "--throttle-milliseconds=0", f"-sFEEDS={feeds}"), cwd=tmp_path, expect=3
     )
     assert "a feed could not be written" in done.stderr
+
+
+def test_only_a_few_sites_on_one_address_are_crawled_at_once(tmp_path):
+    busy, most, counting = set(), [0], threading.Lock()
+
+    def page(request):
+        with counting:
+            busy.add(request.server)
+            most[0] = max(most[0], len(busy))
+        wait_until(lambda: most[0] >= 4, "four sites at once")
+        time.sleep(0.3)
+        with counting:
+            busy.remove(request.server)
+        return html("Page")
+
+    with ExitStack() as stack:
+        for number in range(10):
+            site = stack.enter_context(Website())
+            site.sitemap(["/a"])
+            site["/a"] = page
+            (tmp_path / f"{number}.yaml").write_text(f"spec: {{url: '{site.origin}/sitemap.xml'}}")
+        run(sitecrawl("crawl", tmp_path, "--out", tmp_path / "out", "--throttle-milliseconds=0"))
+    assert most == [4]

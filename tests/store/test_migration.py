@@ -236,8 +236,8 @@ def test_commands_print_what_the_release_printed(release, old, command):
     printed = json.loads((release.HERE / "printed.json").read_text())
     for arguments, expected in printed["mongodb" if is_mongodb(old) else "sqlite"]:
         output = command(*arguments)
-        if release is format_2:
-            assert output == expected, arguments
+        if release is format_2:  # pages have gained one key
+            assert output.replace('"fields": {}, ', "") == expected, arguments
         elif expected.startswith("{"):  # later releases print more keys, and rank otherwise
             for now, was in zip(json_lines(output), json_lines(expected), strict=True):
                 assert all(now[key] == was[key] for key in was.keys() - {"score"}), arguments
