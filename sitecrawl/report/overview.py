@@ -40,7 +40,7 @@ def update_overview(folder: Path, report: dict[str, Any] | None, site: SiteStore
     """Put a report into the row of the site whose folder this is, or take the row out. Fails no run."""
     page = folder.parent / "index.html"
     try:
-        if not (report or page.exists()):
+        if not (folder.parent.is_dir() and (report or page.exists())):
             return
         row = report and site_row(site, quote(folder.name), report)
         with locked(folder.parent):

@@ -225,8 +225,13 @@ def test_a_site_file_takes_back_what_it_gave_and_moves_its_site(website, other_w
     assert crawl.listed() == list(crawl.pages()) == [other_website.url(path) for path in paths]
 
 
+def sign_in(request):
+    sent = request.rfile.read(int(request.headers["Content-Length"] or 0))
+    return "Welcome" if sent else '<form><input type="password" name="key">'
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_a_rerun_without_any_of_the_lasting_options_changes_nothing(website, crawl, azure, seed):
+def test_a_rerun_without_any_of_the_lasting_options_changes_nothing(website, crawl, azure, tmp_path, seed):
     website.publish(["/a", "/hidden", "/forbidden", "/internal", "/manual.pdf", "/plans"], at="/child.xml")
     website.index(["/child.xml"])
     website.robots("User-agent: *\nDisallow: /forbidden\n\nUser-agent: ourbot\nDisallow: /none")
@@ -237,12 +242,16 @@ def test_a_rerun_without_any_of_the_lasting_options_changes_nothing(website, cra
         respect_robots_txt=false respect_noindex=false user_agent=ourbot/1 max_sitemap_bytes=99999
         max_page_bytes=99999 documents=true max_document_bytes=99999 render=never keep_selectors=body
         remove_selectors=.ad document_id_prefix=docs tags=a,b metadata=team=web chunk_characters=200
-        public_base_url=https://example.com login_hosts=localhost"""
+        public_base_url=https://example.com login_hosts=localhost fields=heading=h1"""
+    (cookies := tmp_path / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\t1")
+    website["/login"] = sign_in
+    form = '{"url": "/login", "fields": {"key": "1"}}'
+    prefixes = {"embeddings_query_prefix": "query: ", "embeddings_document_prefix": "passage: "}
     groups = [  # those of a group work only together
         *(dict([pair.split("=", 1)]) for pair in alone.split()),
-        {"http_auth": "ann:1", "http_headers": "X-Key: 1"},
+        {"http_auth": "ann:1", "http_headers": "X-Key: 1", "cookies_file": cookies, "login": form},
         {"azure_search_endpoint": azure.endpoint, "azure_search_index": "ours", "azure_search_key": KEY},
-        {name: value for name, value in azure.options(vectors=True).items() if "embed" in name},
+        {name: value for name, value in azure.options(vectors=True).items() if "embed" in name} | prefixes,
     ]
     lasting = {name for name, lasts in LASTS.items() if lasts is not Lasts.RUN}
     assert lasting == {name for group in groups for name in group} | {"search_url"}  # which has a test above
