@@ -134,6 +134,6 @@ def read_cookies_file(path: Path) -> list[Cookie]:
             domain = ("." if subdomains.upper() == "TRUE" else "") + host.lower().removeprefix(".")
             flags = secure.upper() == "TRUE", bool(http_only)
             cookies.append(Cookie(name, value, domain, folder, max(float(expires or 0), 0) or inf, *flags))
-        elif line and not line.startswith("#"):
+        elif line.startswith("#HttpOnly_") or line[:1] not in ("", "#"):
             raise UsageError(f"cookies_file: {path}, line {number}: not in the format of a cookies.txt")
     return cookies

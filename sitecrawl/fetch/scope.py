@@ -69,7 +69,10 @@ class Scope:
         found = self._below_other_base(url) if self._other_base else None
         if not (found and self.has_other_name):
             return url
-        return f"{self.home}/{url[found.end() :].removeprefix('/')}"
+        path = "/" + url[found.end() :].removeprefix("/")
+        if self._options.preview and not urls.path(self._options.preview):  # it may have the path after all
+            path = "/" + path.removeprefix(f"{urls.path(self.home)}/").removeprefix("/")
+        return self.home + path
 
     def is_outside(self, url: str) -> bool:
         """Whether it is on a host that is none of the site's, under either address."""

@@ -13,7 +13,7 @@ from sitecrawl.addon import FetchAddon
 from sitecrawl.convert.media import may_be_document, media_kind
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.build import Build
-from sitecrawl.fetch.downloads import RefusedError, RequestKind
+from sitecrawl.fetch.downloads import RefusedError, RequestKind, header
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
 
@@ -24,6 +24,7 @@ class StandInMiddleware:
     def __init__(self, crawler: Crawler, policy: Policy) -> None:
         self._crawler = crawler
         self._policy, self._options = policy, policy.options
+        self._preview = policy.options.preview
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -54,10 +55,13 @@ class StandInMiddleware:
             raise FetchError(Reason.HOST, f"{url} is not below public_base_url")
         meta = {name: value for name, value in request.meta.items() if not name.startswith("redirect_")}
         meta |= dict.fromkeys(("dont_redirect", "dont_retry", "dont_obey_robotstxt"), True)
-        forwarded = request.replace(
-            url=self._options.preview + urls.path(url).removeprefix(folder), meta=meta
-        )
+        forwarded = request.replace(url=self._preview + urls.path(url).removeprefix(folder), meta=meta)
         response = await self._crawler.engine.download_async(forwarded)
+        # Started at its root, a preview may lead to the path that the public site has.
+        with_path = urls.origin(self._preview) + urls.path(url)
+        if forwarded.url != with_path and header(response, "Location") in (with_path, urls.path(url)):
+            self._preview = urls.origin(self._preview) + folder
+            return await self._forward(request, url)
         return response.replace(url=request.url, request=None)
 
     def _read(self, build: Build, request: Request, url: str) -> Response:

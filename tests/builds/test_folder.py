@@ -175,6 +175,15 @@ def test_a_site_that_has_moved_to_its_public_address_is_crawled_there(crawl, web
     assert crawl("/", public_base_url=other_website.origin)["totalIngested"] == 2
 
 
+def test_a_preview_may_lead_from_its_root_to_the_public_path(crawl, website, other_website):
+    website.publish(["/docs/", "/docs/a"], at="/docs/sitemap.xml")
+    crawl("/docs/")
+    other_website.publish(["/docs/", "/docs/a", "/docs/b"], at="/docs/sitemap.xml")
+    other_website["/"] = redirect("/docs/", 302)
+    Crawler(other_website, crawl.out)("/", public_base_url=website.url("/docs"), dry_run=True)
+    assert crawl.report()["changedUrls"]["new"] == [website.url("/docs/b")]
+
+
 @pytest.mark.parametrize("source", ["folder", "preview"])
 def test_a_dry_run_compares_a_build_with_the_public_site(source, folder, crawl, website, other_website):
     texts = {name: html(name, prose(name)) for name in "abcdefgh"}
