@@ -123,7 +123,9 @@ class Visitor:
         if not reading or sniffed_kind(payload.content_type, payload.url, payload.body) != "html":
             return {}
         page = as_crawled(convert(payload), self._scope)
-        links = links_in(page, is_html=True)
+        links = links_in(
+            replace(page, links=(*page.links, page.refresh)) if page.refresh else page, is_html=True
+        )
         if page.problem is Reason.EMPTY_SHELL or page.refresh:  # its ids come from scripts, or from elsewhere
             del links["ids"]
         return {name: value for name, value in links.items() if name == "ids" or reading is Reading.LINKS}

@@ -29,8 +29,8 @@ class SignIn:
         self._fields = options.login.fields if options.login else {}
         self._url = urls.resolve(options.server, options.login.url) if options.login else ""
 
-    async def open(self) -> None:
-        """Raises a LoginError."""
+    async def open(self) -> bool:
+        """Return whether the site gave a sign of success. Raises a LoginError if it gave one of failure."""
         self._login.cookies.clear()
         if file := self._options.cookies_file:
             self._login.cookies.update((each.key, each) for each in read_cookies_file(file))
@@ -38,7 +38,7 @@ class SignIn:
                 host = urls.host(self._options.server)
                 raise LoginError(f"{file} has no cookie for {host}, or only expired ones: export it again")
         try:
-            await (self._submit_form() if self._url else self._try_cookies())
+            return await (self._submit_form() if self._url else self._try_cookies())
         except FetchError as error:
             if error.reason is Reason.INTERRUPTED:
                 raise
@@ -67,7 +67,7 @@ class SignIn:
             not self._fields or (name and name[1].decode(errors="replace") in self._fields) for name in names
         )
 
-    async def _try_cookies(self) -> None:
+    async def _try_cookies(self) -> bool:
         """Otherwise the first crawl would take the page of single sign-on for the site."""
         answer = await self._download(self._options.server, **SIGNING_IN)
         is_strange = not self._login.reaches(urls.normalize(answer.url)) or self._asks_for_the_password(
@@ -77,8 +77,9 @@ class SignIn:
             raise LoginError(
                 f"the login in {self._options.cookies_file} no longer opens the site: export it again"
             )
+        return True
 
-    async def _submit_form(self) -> None:
+    async def _submit_form(self) -> bool:
         from form2request import form2request  # type: ignore[import-untyped]
         from parsel import Selector
 
@@ -100,9 +101,11 @@ class SignIn:
             raise LoginError(f"no form at {page.url} takes the fields {', '.join(self._fields)}: {has}")
         sent = form2request(forms[fitting[0]], self._fields, method="POST")
         headers = {**dict(sent.headers), "Referer": page.url, "Origin": urls.origin(page.url)}
+        cookies = dict(self._login.cookies)
         answer = await self._download(sent.url, "POST", headers, sent.body, dont_retry=True, **SIGNING_IN)
         # Where it redirects to may well be missing, as Django's /accounts/profile/ is.
         is_refused = answer.status >= 400 and not answer.meta.get("redirect_urls")
         if is_refused or self._asks_for_the_password(answer):
             cause = f"HTTP {answer.status}" if is_refused else "it shows the form again"
             raise LoginError(f"{self._url} did not accept the login ({cause}): check its fields")
+        return bool(answer.meta.get("redirect_urls")) or self._login.cookies != cookies

@@ -54,7 +54,6 @@ class SessionMiddleware:
         self._opened: deque[str] = deque(maxlen=POSSIBLE_WITNESSES)
         self._witness = ""
         self._may_help = False  # whether to sign in again although there is no witness
-        self._was_in_vain = False
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -119,7 +118,6 @@ class SessionMiddleware:
     def _note_opened(self, request: Request, response: Response) -> None:
         if request.meta.get("kind") == RequestKind.PAGE and response.status in (200, 304):
             self._opened.append(request.url)
-            self._may_help = True
 
     async def _after_wall(self, request: Request, response: Response) -> Request | Response:
         if self._error:
@@ -130,20 +128,20 @@ class SessionMiddleware:
         if self._witness:
             if not await self._meets_wall(self._witness):
                 return response
-        elif self._was_in_vain or not self._may_help:  # each try of a wrong password may lock the account
+        elif not self._may_help:  # each try of a wrong password may lock the account
             return response
         logger.info("The session has ended: signing in again")
         await self._open()
         if self._witness and await self._meets_wall(self._witness):
             self._fail(LoginError(f"the session has ended, and the login no longer opens {self._witness}"))
         repeat = _from_the_start(request)
-        self._was_in_vain = True  # until it turns out otherwise
+        self._may_help = False  # until the repeat gets through
         if repeat.url != request.url:
             return repeat
         # It goes alone, or pages that each need much of a short session might never get through.
         repeat.meta.update(is_trial=True, dont_redirect=True)
         answer = await self._crawler.engine.download_async(repeat)
-        self._was_in_vain = answer.meta["is_wall"]
+        self._may_help = not answer.meta["is_wall"]
         return answer
 
     async def _meets_wall(self, url: str, *, anonymous: bool = False) -> bool:
@@ -159,7 +157,7 @@ class SessionMiddleware:
         self._session += 1
         self._has_answered = False
         try:
-            await self._sign_in.open()
+            self._may_help = await self._sign_in.open()
         except (LoginError, UsageError) as error:
             self._fail(error)
 

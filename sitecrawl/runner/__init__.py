@@ -23,6 +23,7 @@ from sitecrawl.system.processes import Child
 TICK_SECONDS = 0.25
 HANG_SECONDS = 10  # how long a process may be silent, and a stopped crawl may overrun its grace
 START_SECONDS = 60  # a new process may be silent for longer, as it does its imports
+MOST_ALONE = 8  # processes for resumed crawls; one for each of a hundred would fill the memory
 ERRORS = {kind.exit_code: kind for kind in (UsageError, SiteBusyError)}
 
 
@@ -77,6 +78,7 @@ class Runner:
         self._new_process = partial(CrawlProcess, settings)
         self._shared: CrawlProcess | None = None
         self._lock = threading.Lock()
+        self._room_alone = threading.Semaphore(MOST_ALONE)
 
     def run(self, crawl: Crawl) -> Any:
         """Return the spider's result, or None if it was stopped before it had one. Raises SitecrawlError."""
@@ -91,8 +93,18 @@ class Runner:
         except ProcessLostError as lost:
             if lost.was_alone:
                 raise
-        with closing(self._new_process()) as alone:
-            return alone.run(replace(crawl, arguments={**crawl.arguments, **crawl.resume_arguments}))
+        return self._resume_alone(replace(crawl, arguments={**crawl.arguments, **crawl.resume_arguments}))
+
+    def _resume_alone(self, crawl: Crawl) -> Any:
+        while not self._room_alone.acquire(timeout=TICK_SECONDS):
+            crawl.on_tick()
+            if crawl.stop.is_set():
+                return None
+        try:
+            with closing(self._new_process()) as alone:
+                return alone.run(crawl)
+        finally:
+            self._room_alone.release()
 
     def report(self, crawl: Crawl, options: Options) -> Report:
         """Like `run`, but a crawl that fails or is stopped before it has a report gets a bare one."""

@@ -100,6 +100,7 @@ def test_pages_that_nothing_lists_are_checked_too_but_not_stored(folder, crawl):
             "index.html": html("Home", links("draft.html#plan", "draft.html#gone")),
             "draft.html": html("Draft", '<b id="plan">Plan</b> <img src="nope.png">'),
             "404.html": html("Page not found", links("/", "/nowhere", "/#nothing")),
+            "alias.html": '<meta http-equiv="refresh" content="0; url=/deleted">',
             "private/x.html": html("X", links("/private/y")),
             "robots.txt": "User-agent: *\nDisallow: /private/",
             "sitemap.xml": folder.sitemap("/"),
@@ -109,6 +110,7 @@ def test_pages_that_nothing_lists_are_checked_too_but_not_stored(folder, crawl):
     assert list(crawl.pages()) == ["/"]
     assert findings(crawl, "broken_link") == [
         ("/404.html", "/nowhere"),
+        ("/alias.html", "/deleted"),
         ("/draft.html", "/nope.png"),
         ("/private/x.html", "/private/y"),
     ]

@@ -70,6 +70,27 @@ def test_a_wrong_password_is_tried_once_and_costs_nothing(crawl, website):
     assert crawl.pages() == before
 
 
+def test_a_refusal_without_a_form_is_tried_once_too(crawl, website):
+    intranet = Intranet(website)
+    login = website.routes["/login"]
+    website["/login"] = lambda request: (
+        html("No", "Wrong.") if login(request) and request.command == "POST" else login(request)
+    )
+    crawl("/", expect=1, **with_form(intranet, "wrong"))
+    assert len(intranet.attempts) == 1
+
+
+def test_a_session_may_end_among_the_sitemaps(crawl, website):
+    intranet = Intranet(website, lasts=3)
+    for path in intranet.paths:
+        website.sitemap([path], at=f"{path}.xml")
+    website.index(children := [f"{path}.xml" for path in intranet.paths])
+    for path in children:
+        intranet[path] = website.routes[path]
+    crawl(**with_form(intranet))
+    assert titles(crawl) == all_of(intranet)
+
+
 def test_a_password_that_is_changed_in_mid_run_stops_it(crawl, website):
     intranet = Intranet(website, pages=30)
     crawl("/", **with_form(intranet))
