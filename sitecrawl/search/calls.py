@@ -43,6 +43,10 @@ class UnreachableError(SearchError):
     """A service gave no answer."""
 
 
+class TooSlowError(SearchError):
+    """A service took a request, and did not answer in time."""
+
+
 class SyncStoppedError(SearchError):
     """The process was asked to stop in the middle of a sync."""
 
@@ -91,7 +95,7 @@ class Caller:
         except StatusError as error:
             raise StatusError(self.describe(f"answered {error.status}: {error}"), error.status) from None
         except SearchError as error:
-            raise SearchError(self.describe(str(error))) from None
+            raise type(error)(self.describe(str(error))) from None
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
             raise SearchError(self.describe(f"gave an answer that cannot be read: {error!r}")) from None
 
@@ -130,7 +134,7 @@ class Caller:
         while not wait([outcome], STOP_CHECK_SECONDS).done:
             self.raise_if_stopping()
             if time.monotonic() > deadline:
-                raise SearchError(f"did not answer within {timeout:g} seconds")
+                raise TooSlowError(f"did not answer within {timeout:g} seconds")
         return outcome.result()
 
 

@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache
 from importlib.util import find_spec
 from itertools import chain
@@ -22,7 +23,7 @@ from urllib.parse import urlsplit
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, SearchError, UsageError
 from sitecrawl.search import calls
-from sitecrawl.search.calls import RETRYABLE_STATUSES, Caller, StatusError, UnreachableError
+from sitecrawl.search.calls import RETRYABLE_STATUSES, Caller, StatusError, TooSlowError, UnreachableError
 from sitecrawl.search.chunking import hash_of
 from sitecrawl.search.vectors import Embedder, Embeddings, pack
 from sitecrawl.store import batched
@@ -36,8 +37,21 @@ TOKENIZER_FILE = "tokenizer.json"
 # In order of preference: quantized weights are a quarter of the size, and faster.
 WEIGHTS_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 # The optional files in which sentence-transformers saves a model's input length, pooling and prompts.
-CONFIG_FILES = ("sentence_bert_config.json", "1_Pooling/config.json", "config_sentence_transformers.json")
+CONFIG_FILES = (
+    *("sentence_bert_config.json", "1_Pooling/config.json", "config_sentence_transformers.json"),
+    "tokenizer_config.json",
+)
 DEFAULT_MAX_TOKENS = 256
+NO_MAX_TOKENS = 1_000_000  # a tokenizer without a limit states a larger number than this
+# How the vectors of a text's tokens become one. Its length does not matter, as it is scaled to 1.
+POOLINGS: dict[str, Callable[[Any], Any]] = {
+    "cls": lambda tokens: tokens[0],
+    "lasttoken": lambda tokens: tokens[-1],
+    "max": lambda tokens: tokens.max(axis=0),
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "mean_sqrt_len_tokens": lambda tokens: tokens.mean(axis=0),
+}
+POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_lasttoken": "lasttoken"}  # before version 5.4
 TEXTS_PER_CORE = 8  # in one batch of a local model
 
 logger = logging.getLogger(__name__)
@@ -75,19 +89,20 @@ def open_embedder(options: Options, is_stopping: Callable[[], bool] = calls.neve
     if options.embeddings_url:
         return EndpointEmbedder(options, is_stopping)
     call = Caller(f"the model {name}", is_stopping=is_stopping)  # so that a stop need not wait for a download
-    return call(lambda: _open_model(name), timeout=math.inf)
+    return call(lambda: _open_model(name), timeout=math.inf).with_prefixes(options)
 
 
 class EndpointEmbedder:
-    """Sends texts in batches. A refused batch is halved, to find the text at fault or a size that works."""
+    """Sends texts in batches. A refused or slow one is halved, to find the bad text or a size that works."""
 
     def __init__(self, options: Options, is_stopping: Callable[[], bool]) -> None:
         url = urlsplit(options.embeddings_url or "")
         url = url._replace(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
         key = options.embeddings_key
-        self.identity = (
-            f"{url.path} {options.embeddings_model}"  # with Azure OpenAI, the path picks the model
-        )
+        self._query_prefix = options.embeddings_query_prefix or ""
+        self._text_prefix = options.embeddings_document_prefix or ""
+        # With Azure OpenAI, the path picks the model.
+        self.identity = " ".join(filter(None, [url.path, options.embeddings_model, self._text_prefix]))
         self._model = options.embeddings_model
         self._url = url.geturl()
         self._headers = {"Authorization": f"Bearer {key}", "api-key": key} if key else {}
@@ -105,12 +120,12 @@ class EndpointEmbedder:
             yield from self._halve_if_refused(batch, answer)
 
     def embed_query(self, text: str) -> bytes:
-        return self._call(lambda: self._post([text]))[0]
+        return self._call(lambda: self._post([self._query_prefix + text]))[0]
 
     def _halve_if_refused(
-        self, batch: Sequence[str], answer: list[bytes] | StatusError
+        self, batch: Sequence[str], answer: list[bytes] | SearchError
     ) -> Iterator[Embeddings]:
-        if not isinstance(answer, StatusError):
+        if isinstance(answer, list):
             yield dict(zip(batch, answer, strict=True))
         elif len(batch) == 1:
             self._refused_texts += 1
@@ -129,12 +144,19 @@ class EndpointEmbedder:
             start += len(batch)
             yield batch
 
-    def _try_batch(self, texts: Sequence[str]) -> list[bytes] | StatusError:
+    def _try_batch(self, texts: Sequence[str]) -> list[bytes] | SearchError:
         """The vectors, or the error if a smaller batch might avoid it."""
         try:
             return self._call(
-                lambda: self._post(texts), retry_on={*RETRYABLE_STATUSES} - {*BAD_BATCH_STATUSES}
+                lambda: self._post([self._text_prefix + text for text in texts]),
+                retry_on={*RETRYABLE_STATUSES} - {*BAD_BATCH_STATUSES},
+                timeout=calls.ANSWER_SECONDS,
             )
+        except TooSlowError as error:
+            if len(texts) == 1:
+                raise
+            self._batch_size = math.ceil(len(texts) / 2)
+            return error
         except StatusError as error:
             if error.status not in BAD_BATCH_STATUSES:
                 raise
@@ -147,7 +169,7 @@ class EndpointEmbedder:
                     self._url,
                     json={"model": self._model, "input": texts},
                     headers=self._headers,
-                    timeout=(calls.CONNECT_SECONDS, calls.ANSWER_SECONDS),
+                    timeout=(calls.CONNECT_SECONDS, calls.ANSWER_SECONDS + 1),  # the Caller gives up first
                     allow_redirects=False,  # a redirect would carry the key elsewhere
                 )
         except OSError as error:
@@ -170,20 +192,27 @@ class LocalEmbedder:
         from tokenizers import Tokenizer
 
         self._name = name
-        length, pooling, prompting = (_optional_json(folder / file) for file in CONFIG_FILES)
-        max_tokens = length.get("max_seq_length") or DEFAULT_MAX_TOKENS
+        length, pooling, prompting, tokenizing = (_optional_json(folder / file) for file in CONFIG_FILES)
+        max_tokens = length.get("max_seq_length")
+        if not max_tokens and (length or pooling or prompting):  # since version 5.4 the tokenizer has it
+            max_tokens = tokenizing.get("model_max_length")
+        if not max_tokens or max_tokens > NO_MAX_TOKENS:
+            max_tokens = DEFAULT_MAX_TOKENS
         prompts = prompting.get("prompts") or {}
-        self._query_prompt = prompts.get("query", "")
-        self._text_prompt = prompts.get("document") or prompts.get("passage", "")
-        self._pooled_tokens = slice(None)  # the mean of these tokens' vectors is the text's vector
-        if pooling.get("pooling_mode_cls_token"):
-            self._pooled_tokens = slice(1)
-        elif pooling.get("pooling_mode_lasttoken"):
-            self._pooled_tokens = slice(-1, None)
+        self._query_prefix = prompts.get("query", "")
+        self._text_prefix = prompts.get("document") or prompts.get("passage", "")
+        flagged = next((mode for flag, mode in POOLING_FLAGS.items() if pooling.get(flag)), "mean")
+        named = pooling.get("pooling_mode") or flagged
+        mode = "+".join(named) if isinstance(named, list) else named
+        if mode not in POOLINGS:
+            raise ValueError(f"its pooling_mode is {mode}, and must be one of {', '.join(POOLINGS)}")
+        self._pool = POOLINGS[mode]
         weights = _weights_in(folder)[0]
         with weights.open("rb") as file:
             weights_hash = hashlib.file_digest(file, "sha256").hexdigest()
-        self.identity = hash_of(weights_hash, max_tokens, pooling, self._text_prompt)
+        # Stored vectors are found by these values, and those under `pooling` were pooled by its flags.
+        self._traits = (weights_hash, max_tokens, pooling if mode == flagged else mode)
+        self.identity = hash_of(*self._traits, self._text_prefix)
 
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self._tokenizer.no_padding()
@@ -195,35 +224,49 @@ class LocalEmbedder:
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
 
+    def with_prefixes(self, options: Options) -> "LocalEmbedder":
+        """The same loaded model, with the options' prefixes in place of its own."""
+        other = copy(self)
+        other._query_prefix = options.embeddings_query_prefix or self._query_prefix
+        other._text_prefix = options.embeddings_document_prefix or self._text_prefix
+        other.identity = hash_of(*self._traits, other._text_prefix)
+        return other
+
     def embed(self, texts: Sequence[str]) -> Iterator[Embeddings]:
         """Each core runs one text at a time, so that a vector never depends on the rest of its batch."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         with ThreadPoolExecutor(cores) as pool:
             for batch in batched(texts, cores * TEXTS_PER_CORE):
-                vectors = pool.map(self._vector, (self._text_prompt + text for text in batch))
+                vectors = pool.map(self._vector, (self._text_prefix + text for text in batch))
                 yield dict(zip(batch, vectors, strict=True))
 
     def embed_query(self, text: str) -> bytes:
-        return self._vector(self._query_prompt + text)
+        return self._vector(self._query_prefix + text)
 
     def _vector(self, text: str) -> bytes:
+        """A text that is too long for the model is read in parts, each of which counts by its length."""
         import numpy as np
 
         try:
-            tokens = self._tokenizer.encode(text)
-            given = {
-                "input_ids": tokens.ids,
-                "attention_mask": tokens.attention_mask,
-                "token_type_ids": tokens.type_ids,
-                "position_ids": range(len(tokens)),
-            }
-            inputs = {name: np.array([given[name]], np.int64) for name in self._inputs if name in given}
-            [[output]] = self._session.run([self._output], inputs)
+            first = self._tokenizer.encode(text)
+            vector: Any = sum(len(part) * self._run(part) for part in (first, *first.overflowing))
         except Exception as error:  # neither library's errors have a common base class
             cause = " ".join(str(error).split())[:400]
             raise SearchError(f"the model {self._name} cannot be run: {cause}") from error
-        vector = output[self._pooled_tokens].mean(axis=0) if output.ndim == 2 else output
         return bytes((vector / (np.linalg.norm(vector) or 1)).astype("<f4").tobytes())
+
+    def _run(self, tokens: Any) -> Any:
+        import numpy as np
+
+        given = {
+            "input_ids": tokens.ids,
+            "attention_mask": tokens.attention_mask,
+            "token_type_ids": tokens.type_ids,
+            "position_ids": range(len(tokens)),
+        }
+        inputs = {name: np.array([given[name]], np.int64) for name in self._inputs if name in given}
+        [[output]] = self._session.run([self._output], inputs)
+        return self._pool(output) if output.ndim == 2 else output
 
 
 def _open_model(name: str) -> LocalEmbedder:
@@ -260,14 +303,17 @@ def _cached_folder(name: str) -> Path | None:
 
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     logger.info("Downloading the model %s", name)
     try:
         folder = Path(hf_hub_download(name, TOKENIZER_FILE)).parent
-        for file in (*CONFIG_FILES, *WEIGHTS_FILES):
-            with suppress(EntryNotFoundError):
+        for file in (*CONFIG_FILES, *WEIGHTS_FILES):  # the weights come last, as they complete the folder
+            try:
                 hf_hub_download(name, file)
+            except EntryNotFoundError as error:
+                if isinstance(error, LocalEntryNotFoundError):  # an outage: the model may have the file
+                    raise
             if file in WEIGHTS_FILES and _holds_model(folder):
                 return folder
     except Exception as error:  # huggingface_hub also lets its HTTP client's errors through
