@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from sitecrawl.convert.html import Extraction, extract
     from sitecrawl.errors import SitecrawlError, UsageError
     from sitecrawl.search import ChunkChange, Hit
-    from sitecrawl.site import Site
+    from sitecrawl.site import Site, Sites
     from sitecrawl.values import Change, Explanation, Page, Report
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Report",
     "Site",
     "SitecrawlError",
+    "Sites",
     "UsageError",
     "extract",
 ]
@@ -32,7 +33,7 @@ _MODULES = {
     "errors": ("SitecrawlError", "UsageError"),
     "values": ("Change", "Explanation", "Page", "Report"),
     "search": ("ChunkChange", "Hit"),
-    "site": ("Site",),
+    "site": ("Site", "Sites"),
 }
 
 

@@ -7,10 +7,11 @@ import tomllib
 
 import pytest
 
+from sitecrawl import Site
 from sitecrawl.cli import demo_site
 from sitecrawl.config import load_options
 from tests import manual
-from tests.website import ROOT, html, run, sitecrawl
+from tests.website import ROOT, Reply, html, run, sitecrawl
 
 README = (ROOT / "README.md").read_text("utf-8")
 DOCS = [
@@ -58,6 +59,30 @@ def test_the_python_example(website, tmp_path):
     assert report == "True 1 None"
     assert page.startswith(website.url("/upload Upload"))
     assert hit.startswith(website.url("/upload"))
+
+
+def test_the_langchain_examples(website, crawl, monkeypatch):
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    from langchain_core.embeddings import DeterministicFakeEmbedding
+    from langchain_core.vectorstores import InMemoryVectorStore
+
+    _, *blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
+    exec("\n".join(blocks), example := {"__name__": "example"})
+    website.publish(["/a", "/b", "/c", "/gone"])
+    website["/a"] = html("Upload", "How to upload a file. <b class=sku>A1</b>")
+    crawl(fields="sku=.sku")
+    site = Site(crawl.name, out=crawl.out)
+    [found] = example["SiteRetriever"](site=site).invoke("uploading")
+    assert found.metadata == {"source": website.url("/a"), "title": "Upload", "sku": "A1"}
+
+    vector_store = InMemoryVectorStore(DeterministicFakeEmbedding(size=4))
+    since = example["refresh"](vector_store, site)
+    website["/b"], website["/gone"] = html("Renamed"), Reply(status=410)
+    crawl(fields="sku=title")  # only this changes /a and /c
+    assert example["refresh"](vector_store, site, since) == since + 2
+    held = {key: (each["text"], each["metadata"]["sku"]) for key, each in vector_store.store.items()}
+    assert held == {chunk.id: (chunk.text, chunk.title) for chunk in site.chunks()}
+    assert len(held) == 3
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("pipelines-config/*")), ids=lambda path: path.name)

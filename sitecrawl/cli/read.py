@@ -13,6 +13,7 @@ from sitecrawl.cli.arguments import (
     INDEX_OPTIONS,
     LOCATION,
     argument,
+    arguments_from,
     command,
     flags_for,
     number,
@@ -23,26 +24,55 @@ from sitecrawl.cli.arguments import (
 )
 from sitecrawl.cli.output import print_json
 from sitecrawl.display import counted, printable
-from sitecrawl.errors import MissingExtraError
+from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.store import open_store
 
 if TYPE_CHECKING:
     from sitecrawl.search import Hit
 
+SHOWN_PLACES = 3
+
+
+def _add_sites_and_query(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s (SITE[,SITE...] | --all) QUERY [options]"
+    parser.add_argument("site", metavar="SITE", help="a site's name or URL, or several names with commas")
+    words = parser.add_argument(
+        "query", metavar="QUERY", nargs="+", default=[], help="words to find; double quotes make a phrase"
+    )
+    words.required = False  # with --all, its first word is in SITE; nargs="*" would allow no flag before it
+
 
 @command(
-    site_and_flags_for(*INDEX_OPTIONS),
-    argument("query", metavar="QUERY", nargs="+", help="words to find; double quotes make a phrase"),
+    _add_sites_and_query,
+    switch("--all", "search every site in the store"),
+    flags_for(*LOCATION, *INDEX_OPTIONS),
     switch("--json", "print a JSON line for each hit"),
     argument("--limit", type=int, default=10, metavar="N", help="the most hits. Default: 10."),
     argument(
         "--tag", action="append", default=[], help="only pages with this tag; repeat it to require several"
     ),
     argument("--under", default="", metavar="PATH", help="only pages at or below this path"),
+    argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="only pages whose field has this value; repeat it to require several",
+    ),
 )
 def search(args: argparse.Namespace) -> None:
-    """Search a site's pages: on the search server that the options name, else in the embedded index."""
-    hits = site_from(args).search(" ".join(args.query), limit=args.limit, tags=args.tag, under=args.under)
+    """Search sites' pages: on the search server that the options name, else in the embedded index."""
+    from sitecrawl.search import where_of
+    from sitecrawl.site import Sites
+
+    named = [args.site] if "/" in args.site else args.site.split(",")
+    names, words = ([], [args.site, *args.query]) if args.all else (named, args.query)
+    if not words:
+        raise UsageError("the following arguments are required: QUERY (see sitecrawl search --help)")
+    options = {name: value for name, value in arguments_from(args).items() if name != "site"}
+    hits = Sites(*names, **options).search(
+        " ".join(words), limit=args.limit, tags=args.tag, under=args.under, where=where_of(args.where)
+    )
     for rank, hit in enumerate(hits, start=1):
         if args.json:
             print_json(asdict(hit))
@@ -61,6 +91,7 @@ def _describe_hit(rank: int, hit: "Hit") -> str:
         f"{rank}. {path}",
         f"   {hit.link}{' (stale)' if hit.stale else ''}",
         *(f"   {line}" for line in textwrap.wrap(hit.snippet, 97)),
+        *(f"   also at {link}" for link in hit.also_at[:SHOWN_PLACES]),
     ]
     return "".join(f"{printable(line)}\n" for line in lines)
 
@@ -109,7 +140,7 @@ def chunks(args: argparse.Namespace) -> None:
 
 @command(
     flags_for(*LOCATION, "search_url", "azure_search_endpoint", "azure_search_index"),
-    flags_for("embeddings_url", "embeddings_model"),
+    flags_for("embeddings_url", "embeddings_model", "embeddings_query_prefix", "embeddings_document_prefix"),
 )
 def mcp(args: argparse.Namespace) -> None:
     """Let an AI agent search and read the store's sites: an MCP server on standard input and output."""

@@ -44,7 +44,7 @@ def _add_serve_arguments(parser: argparse.ArgumentParser) -> None:
 
 @command(_add_serve_arguments)
 def serve(args: argparse.Namespace) -> None:
-    """Run the HTTP API. Crawl options given here, in the environment or in a site file are its defaults."""
+    """Run the HTTP API, with MCP at /mcp. The crawl options that it is given are its defaults."""
     for name, allowed in RANGES.items():
         if getattr(args, name) not in allowed:
             raise UsageError(f"{flag_of(name)}: must be from {allowed[0]} to {allowed[-1]}")

@@ -17,17 +17,27 @@ from sitecrawl.store import SiteLock, SiteStore, State
 SHOWN_PAGES = 5
 
 
-@command(site_and_flags_for(*INDEX_OPTIONS, "reset"), switch("--rebuild", "write every chunk again"))
+@command(
+    site_and_flags_for(*INDEX_OPTIONS, "reset"),
+    switch("--rebuild", "write every chunk again, and delete any other of the site"),
+)
 def sync(args: argparse.Namespace) -> int:
     """Send the site's search index what it lacks, without a crawl. The options that it is given last."""
     with open_site(args) as (site, options), SiteLock(site):
         options = search.adopt(site, options)
         result = search.sync(site, options, rebuild=args.rebuild)
         left_out = remote.out_of_reach(site, options)
+    code = _tell_of_sync(result, options)
+    for other in left_out:
+        warn(f"this sync left out {other}")
+    return code
+
+
+def _tell_of_sync(result: search.SyncResult, options: Options) -> int:
     index = remote.name_of(options) or "Embedded index"
     print(f"{index}: {result.written} chunks written, {result.deleted} deleted, {result.failed} failed.")
-    for line in [*result.errors, *(f"this sync left out {other}" for other in left_out)]:
-        warn(line)
+    for error in result.errors:
+        warn(error)
     return Exit.PARTIAL if result.faults() else Exit.OK
 
 
@@ -88,7 +98,10 @@ def _forget_pages(site: SiteStore, options: Options, args: argparse.Namespace) -
         raise UsageError(f"--matching: {error}") from None
     if not pages:
         print(f"No page of {site.name} matches.")
-        return Exit.OK
+        if not remote.is_configured(options):
+            return Exit.OK
+        with SiteLock(site):  # a restored server may hold pages that the store has not
+            return _tell_of_sync(search.sync(site, options, compare=True), options)
     live = sum(page.state == State.LIVE for page in pages)
     examples = "".join(f"  {printable(page.url)}\n" for page in pages[:SHOWN_PAGES])
     if len(pages) > SHOWN_PAGES:

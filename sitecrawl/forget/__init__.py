@@ -85,7 +85,7 @@ def forget_pages(site: SiteStore, options: Options, patterns: list[str]) -> Forg
             site.pages.put([_removal(page, run) for page in batch])
 
     IndexFile(options.site_folder).discard()  # an update would leave the text in the file's free space
-    forgotten = Forgotten(environments, search.sync(site, options))
+    forgotten = Forgotten(environments, search.sync(site, options, compare=True))
     site.store.compact()
     if report := _report(site, run, forgotten):
         write_report(report, options.site_folder, site)

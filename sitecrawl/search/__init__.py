@@ -5,22 +5,26 @@ file (`embedded`) or on a search server (`remote`). Either one takes a `query`, 
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from sitecrawl.config import Options
-from sitecrawl.errors import MissingExtraError, SearchError, UsageError
+from sitecrawl.errors import MissingExtraError, SearchError, SitecrawlError, UsageError
 from sitecrawl.memory import Memory
-from sitecrawl.search import embedders, ranking, remote
+from sitecrawl.search import embedded, embedders, ranking, remote
 from sitecrawl.search.calls import never
 from sitecrawl.search.changes import ChunkChange, SyncResult, changes_since
-from sitecrawl.search.chunking import Chunk, chunks_of
+from sitecrawl.search.chunking import Chunk, chunks_of, section_at
 from sitecrawl.search.embedded import EmbeddedIndex
 from sitecrawl.search.embedded.file import INDEX_FILES, IndexFile
-from sitecrawl.search.query import Query, parse_query
+from sitecrawl.search.query import Query, parse_query, where_of
 from sitecrawl.search.ranking import MAX_HITS, Hit
 from sitecrawl.search.remote.ledger import LedgerEntry
-from sitecrawl.search.vectors import Vector
+from sitecrawl.search.vectors import Embedder, Vector
 from sitecrawl.store import SiteStore
 
 __all__ = [
@@ -31,6 +35,8 @@ __all__ = [
     "Hit",
     "IndexFile",
     "LedgerEntry",
+    "Query",
+    "Results",
     "SyncResult",
     "Vector",
     "adopt",
@@ -38,10 +44,14 @@ __all__ = [
     "check",
     "chunks",
     "chunks_of",
+    "parse_query",
     "remote",
     "search",
+    "search_sites",
+    "section_at",
     "sync",
     "sync_after_run",
+    "where_of",
 ]
 
 
@@ -57,47 +67,98 @@ def check(options: Options) -> None:
         raise MissingExtraError("Searching the embedded index by meaning", "vectors")
 
 
+class Results(NamedTuple):
+    hits: list[Hit]
+    errors: list[str]  # a line for each site that could not be searched
+
+
 def search(
-    site: SiteStore,
+    site: SiteStore | str,
     options: Options,
     query: str,
     *,
     limit: int = 10,
     tags: Sequence[str] = (),
     under: str = "",
+    where: Mapping[str, Any] | None = None,
 ) -> list[Hit]:
-    """Return the best chunks, best first. Safe from several threads, and while a crawl runs."""
+    return search_sites([site], options, parse_query(query, tags, under, where), limit).hits
+
+
+@retry(retry=retry_if_exception_type(embedded.ReplacedError), stop=stop_after_attempt(3), reraise=True)
+def search_sites(sites: Sequence[SiteStore | str], options: Options, query: Query, limit: int) -> Results:
+    """The best chunks of all these sites, best first. Safe from several threads, and while a crawl runs.
+
+    A site that is only on the search server is given by its name. It raises if no site can be searched.
+    """
     if not 1 <= limit <= MAX_HITS:
         raise UsageError(f"limit: must be from 1 to {MAX_HITS}")
-    parsed = parse_query(query, tags, under)
-    completed = as_crawled(site, options)
-    try:
-        return _search(site, completed, parsed, limit)
-    except (SearchError, UsageError) as error:
-        if options.embeddings_model or not completed.embeddings_model or remote.is_configured(options):
-            raise
-        # The model was remembered, and did not come from the caller, so it may be out of reach here.
-        without_model = completed.model_copy(update={"embeddings_model": None, "embeddings_url": None})
-        hits = _search(site, without_model, parsed, limit)
-        logger.warning("This search went by words alone: %s", error)
-        return hits
-
-
-def _search(site: SiteStore, options: Options, query: Query, limit: int) -> list[Hit]:
     check(options)
-    if not query.terms:
-        return []
-    embedder = embedders.open_embedder(options)
+    if not (query.terms and sites):
+        return Results([], [])
+    stored = {site.name: site for site in sites if not isinstance(site, str)}
+    searcher = _Searcher(options, query, ranking.candidate_count(limit))
+    errors: dict[str, SitecrawlError] = {}
+    for site in sites:
+        name = site if isinstance(site, str) else site.name
+        try:
+            searcher.add(name, stored.get(name))
+        except SitecrawlError as error:
+            errors[name] = error
+    if len(errors) == len(sites):
+        raise next(iter(errors.values()))
     if remote.is_configured(options):
-        matches = remote.search(site, options, query, embedder, limit)
+        found = remote.search(
+            options, query, searcher.vectors, limit, unknown=searcher.vectors.keys() - stored
+        )
     else:
-        matches = EmbeddedIndex(site, options, embedder).search(query, limit)
-    return ranking.best_hits(site, query, matches, limit)
+        found = embedded.candidates(searcher.readings, searcher.wanted)
+    lines = [f"{name}: {error}" for name, error in errors.items()]
+    return Results(ranking.best_hits(stored, query, found, limit), lines)
 
 
-def sync(site: SiteStore, options: Options, *, rebuild: bool = False) -> SyncResult:
-    """Bring the index that the options name in step, outside a run. The caller holds the site's lock."""
-    return _sync(site, as_crawled(site, options), never, rebuild=rebuild)
+@dataclass
+class _Searcher:
+    """Prepares a search site by site, since each may have a model and an embedded index of its own."""
+
+    options: Options
+    query: Query
+    wanted: int
+    vectors: dict[str, bytes] = field(default_factory=dict)  # the query's, by site; empty without a model
+    readings: dict[str, embedded.Reading] = field(default_factory=dict)
+    _models: dict[tuple[Any, ...], tuple[Embedder | None, bytes]] = field(default_factory=dict)
+
+    def add(self, name: str, site: SiteStore | None) -> None:
+        options = self.options.model_copy(update={"site": name})
+        options = as_crawled(site, options) if site else options
+        try:
+            self._add(site, options)
+        except (SearchError, UsageError) as error:
+            if self.options.embeddings_model or not options.embeddings_model or remote.is_configured(options):
+                raise
+            # The model was remembered, and did not come from the caller, so it may be out of reach here.
+            self._add(site, options.model_copy(update={"embeddings_model": None, "embeddings_url": None}))
+            logger.warning("This search went by words alone: %s", error)
+
+    def _add(self, site: SiteStore | None, options: Options) -> None:
+        model = tuple(value for name, value in vars(options).items() if name.startswith("embeddings_"))
+        if model not in self._models:
+            check(options)
+            embedder = embedders.open_embedder(options)
+            self._models[model] = (embedder, embedder.embed_query(self.query.text) if embedder else b"")
+        embedder, vector = self._models[model]
+        if site and not remote.is_configured(options):
+            index = EmbeddedIndex(site, options, embedder)
+            self.readings[site.name] = index.read(self.query, vector, self.wanted)
+        self.vectors[options.site_name] = vector
+
+
+def sync(site: SiteStore, options: Options, *, rebuild: bool = False, compare: bool = False) -> SyncResult:
+    """Bring the index that the options name in step, outside a run. The caller holds the site's lock.
+
+    With `compare`, and in a rebuild, a search server is asked what it holds, as the ledger may be wrong.
+    """
+    return _sync(site, as_crawled(site, options), never, rebuild=rebuild, compare=compare)
 
 
 def adopt(site: SiteStore, options: Options) -> Options:
@@ -121,16 +182,23 @@ def sync_after_run(
     if not (remote.is_configured(options) or options.embeddings_model):
         return None
     try:
-        return _sync(site, options, is_stopping, rebuild=False)
+        return _sync(site, options, is_stopping)
     except SearchError as error:
         return SyncResult(errors=[str(error)])
 
 
-def _sync(site: SiteStore, options: Options, is_stopping: Callable[[], bool], *, rebuild: bool) -> SyncResult:
+def _sync(
+    site: SiteStore,
+    options: Options,
+    is_stopping: Callable[[], bool],
+    *,
+    rebuild: bool = False,
+    compare: bool = False,
+) -> SyncResult:
     check(options)
     embedder = embedders.open_embedder(options, is_stopping)
     if remote.is_configured(options):
-        return remote.sync(site, options, embedder, is_stopping, rebuild=rebuild)
+        return remote.sync(site, options, embedder, is_stopping, rebuild=rebuild, compare=compare)
     return EmbeddedIndex(site, options, embedder, is_stopping).sync(rebuild=rebuild)
 
 

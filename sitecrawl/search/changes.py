@@ -5,6 +5,7 @@ copy is known only by the run that it was made after, so `changes_since` goes by
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -12,8 +13,8 @@ from typing import Any, Literal
 
 from sitecrawl.config import OPTIONS
 from sitecrawl.errors import UsageError
-from sitecrawl.search.chunking import Chunk, chunks_of
-from sitecrawl.store import Page, Range, SiteStore, State, Version, batched
+from sitecrawl.search.chunking import Chunk, chunks_of, hash_of
+from sitecrawl.store import Answer, Page, Range, SiteStore, State, Version, batched
 from sitecrawl.store.records import version_key
 
 MAX_ERRORS = 20  # in a SyncResult
@@ -21,7 +22,7 @@ MAX_RUN = 999_999_999  # the highest run number that fits in a version's key
 PAGES_PER_READ = 50
 COLUMNS = (
     *("state", "stale", "live_since", "stale_changed_in", "digest", "title", "description"),
-    *("document_id_prefix", "tags", "metadata", "anchors", "markdown"),
+    *("document_id_prefix", "tags", "metadata", "fields", "language", "anchors", "markdown"),
 )
 
 
@@ -48,8 +49,16 @@ class ChunkChange(Chunk):
 
 
 def stamp_of(page: Page, settings_hash: str) -> str:
-    """What an index records once it holds all of a page. It changes with the page and with the settings."""
-    return f"{settings_hash} {page.digest}"
+    """What an index records once it holds all of a page. It changes with page, copies and settings."""
+    return f"{settings_hash} {page.digest} {hash_of(page.aliases) if page.aliases else ''}"
+
+
+def copies_in(site: SiteStore, **where: Any) -> dict[str, list[str]]:
+    """For each live page, the other URLs that serve its text. An alias that only redirects is not one."""
+    copies = defaultdict(list)
+    for alias in site.pages.scan(["alias_of"], state=State.ALIAS, answer=Answer.PAGE, **where):
+        copies[alias.alias_of].append(alias.url)
+    return dict(copies)
 
 
 def outdated_pages(
@@ -57,15 +66,23 @@ def outdated_pages(
 ) -> Iterator[dict[str, Page | None]]:
     """Yield in batches, by URL, each page that an index must write, or None where it must delete one.
 
-    `stamps` are the index's (URL, stamp) pairs, in the order of their URLs.
+    `stamps` are the index's (URL, stamp) pairs, in URL order. A page's `aliases` are only its copies.
     """
-    wanted = ((page.url, stamp_of(page, settings_hash)) for page in site.live_pages(["digest"]))
+    copies = copies_in(site)
+
+    def with_copies(page: Page) -> Page:
+        page.aliases = copies.get(page.url, [])
+        return page
+
+    wanted = ((page.url, stamp_of(with_copies(page), settings_hash)) for page in site.live_pages(["digest"]))
     by_url = groupby(heapq.merge(wanted, stamps), key=lambda pair: pair[0])
     # A page is in step if the store and the index both give the same pair for it.
     outdated = (url for url, (first, *others) in by_url if others != [first])
     for urls in batched(outdated, PAGES_PER_READ):
-        pages = site.pages.get_many(urls, COLUMNS)
-        yield dict.fromkeys(urls) | {url: page for url, page in pages.items() if page.state == State.LIVE}
+        pages = site.pages.get_many(urls, COLUMNS).values()
+        yield dict.fromkeys(urls) | {
+            page.url: with_copies(page) for page in pages if page.state == State.LIVE
+        }
 
 
 def changes_since(
@@ -150,5 +167,5 @@ class _ChangeStream:
     def _chunks_by_id(self, page: Page | Version, max_chars: int) -> dict[str, Chunk]:
         if isinstance(page, Version) and page.chunk_ids:  # `forget` erased its text, and kept only the ids
             ids = enumerate(page.chunk_ids)
-            return {key: Chunk(key, page.url, page.url, "", [], at, "", [], {}) for at, key in ids}
+            return {key: Chunk(key, page.url, page.url, "", [], at, "", [], {}, {}) for at, key in ids}
         return {chunk.id: chunk for chunk in chunks_of(page, self.site.name, max_chars)}

@@ -55,6 +55,7 @@ class Chunk:
     text: str
     tags: list[str]
     metadata: dict[str, Any]
+    fields: dict[str, Any]
 
 
 def chunks_of(page: Page | Version, site_name: str, max_chars: int) -> Iterator[Chunk]:
@@ -64,9 +65,9 @@ def chunks_of(page: Page | Version, site_name: str, max_chars: int) -> Iterator[
     sections = _sections(page.markdown, [Anchor(*each) for each in page.anchors])
     parts = [(section, text) for section in sections for text in _split(section.blocks, max_chars)]
     if title and not parts:  # a page without text can still be found by its title
-        parts = [(_Section((), "", []), "")]
+        parts = [(_Section((), "", [], set()), "")]
     seen: Counter[tuple[str, ...]] = Counter()
-    for position, ((headings, fragment, _), text) in enumerate(parts):
+    for position, ((headings, fragment, *_), text) in enumerate(parts):
         seen[headings] += 1
         has_anchor = fragment and "#" not in page.url  # a hash route has no room for a second fragment
         yield Chunk(
@@ -79,7 +80,15 @@ def chunks_of(page: Page | Version, site_name: str, max_chars: int) -> Iterator[
             text=text,
             tags=page.tags,
             metadata=page.metadata,
+            fields=page.fields,
         )
+
+
+def section_at(page: Page, fragment: str) -> str:
+    """The Markdown of the section that a link's fragment names, with its subsections. Empty if none."""
+    sections = _sections(page.markdown, [Anchor(*each) for each in page.anchors])
+    named = (section for section in sections if fragment in section.named_by)
+    return "\n\n".join("\n".join(block) for section in named for block in section.blocks)
 
 
 def hash_of(*values: Any) -> str:
@@ -97,6 +106,15 @@ def plain_text(markdown: str) -> str:
     return "\n".join(
         text if is_code else _INLINE_MARKUP.sub(_without_markup, text) for is_code, text in texts
     )
+
+
+def prose_and_code(markdown: str) -> tuple[str, str]:
+    """The plain text outside code blocks, and the code blocks."""
+    prose: list[str] = []
+    code: list[str] = []
+    for line in _lines(markdown):
+        (code if _FENCE.match(line) else prose).append(line)
+    return _INLINE_MARKUP.sub(_without_markup, "\n".join(prose)), "\n".join(code)
 
 
 def defined_names(markdown: str) -> list[str]:
@@ -168,6 +186,7 @@ class _Section(NamedTuple):
     headings: tuple[str, ...]  # outermost first, as plain text
     fragment: str  # its own anchor, or else that of the nearest section around it
     blocks: list[Block]
+    named_by: set[str]  # the anchors in it, and those of the sections around it
 
 
 class _Heading(NamedTuple):
@@ -183,18 +202,20 @@ def _sections(markdown: str, anchors: list[Anchor]) -> Iterator[_Section]:
     pdf_page = ""
     path: dict[int, _Heading] = {}  # the open headings, by level
     blocks: list[Block] = []
+    own_fragments: list[str] = []
     has_body = False
 
     def section() -> _Section:
-        fragments = (heading.fragment for heading in reversed(path.values()))
-        names = (heading.name for heading in path.values())
-        return _Section(tuple(filter(None, names)), next(filter(None, fragments), pdf_page), blocks)
+        fragments = [*(heading.fragment for heading in reversed(path.values())), pdf_page]
+        names = tuple(heading.name for heading in path.values() if heading.name)
+        return _Section(names, next(filter(None, fragments), ""), blocks, {*fragments, *own_fragments} - {""})
 
     for line, block in blocks_by_line.items():
         level, heading = _section_start(block, anchor_at.get(line))
         if has_body and (level or (next_pdf_pages and next_pdf_pages[-1].line <= line)):
             yield section()
-            blocks, has_body = [], False
+            blocks, own_fragments, has_body = [], [], False
+        own_fragments.append(heading.fragment)
         while next_pdf_pages and next_pdf_pages[-1].line <= line:
             pdf_page = next_pdf_pages.pop().fragment
         if level == API_ENTRY_LEVEL and blocks and (earlier := path.get(level)):

@@ -1,30 +1,27 @@
-"""Reads a query, and normalizes text for an index. Double quotes make a phrase; nothing else is syntax."""
+"""Reads a query and its filters. Double quotes make a phrase; nothing else is syntax."""
 
+import json
 import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from sitecrawl.errors import UsageError
+from sitecrawl.search.chunking import hash_of
+from sitecrawl.search.words import UNSPACED
 
 MAX_CHARACTERS = 10_000
 MAX_TERMS = 64
+MAX_PAIRS = 16
+PAIR_WEIGHT = 0.3  # what two words add by standing together as typed, where a word counts 1
 MIN_QUESTION_WORDS = 3  # a shorter query is taken as names to look up
+MAX_FIELD_VALUE = 200  # a longer one is indexed as its hash
 
-# Scripts whose words are not set off by spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
-UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    "\U00020000-\U000323af]+"
-)
-# Soft hyphens, joiners, variation selectors, and the vowel marks that Hebrew and Arabic may leave out.
-_IGNORED_MARKS = re.compile("[\xad\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652\u200d\u2060\ufe00-\ufe0f]")
-# SQLite would drop only the accents of Latin letters, and no strokes. The breve is kept, as й is not и.
-_ACCENTS = re.compile("[\u0300-\u0305\u0307-\u036f]")
-STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
-_LANGUAGE_SIGNS = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")  # the signs in C++, g++, C# and F#
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+QUALIFIED = re.compile(r"\b([^\W\d]\w*+)(?:\.|::|#|->)([^\W\d]\w*+)(?![.:#-]+>?\w)")  # its last two parts
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
 _TERM = re.compile(r'["“„]([^"“”]*)["“”]|([^\s"“”„、。，]+)')
 _STOP_WORD = re.compile(
@@ -45,41 +42,81 @@ class Term:
         return not self.quoted and bool(_STOP_WORD.fullmatch(self.text.lower().strip("?!.,")))
 
 
+class Clause(NamedTuple):
+    """What an index looks for, and scores: a word, or words that must stand together."""
+
+    text: str
+    weight: float = 1
+    is_required: bool = False
+
+
 @dataclass(frozen=True)
 class Query:
-    """A hit must have every phrase and tag, and lie under the path. It need not have every word."""
+    """A hit must have every phrase and pass every filter. It need not have every word."""
 
     terms: list[Term]
     tags: list[str]
     paths: list[str]  # none, or the one to search under, as `paths_of` spells it
+    field_values: list[str]  # as `field_values_of` spells them
 
     @property
     def text(self) -> str:
         return " ".join(term.text for term in self.terms)
 
-    @property
-    def phrases(self) -> list[str]:
-        return [term.text for term in without_stop_words(self.terms) if term.quoted]
+    @cached_property
+    def clauses(self) -> list[Clause]:
+        phrases = (term.text for term in without_stop_words(self.terms) if term.quoted)
+        is_name = len(self.terms) < MIN_QUESTION_WORDS  # its words belong together
+        return [
+            *(Clause(text, is_required=True) for text in phrases),
+            *map(Clause, self._words()),
+            *(Clause(text, 1 if is_name else PAIR_WEIGHT) for text in self._pairs()),
+        ]
 
-    @property
-    def words(self) -> list[str]:
-        """The words to rank by: those typed outside quotes, and then the pieces of compound ones."""
+    def _words(self) -> list[str]:
+        """Those typed outside quotes, and then the pieces of compound ones."""
         typed = [term.text for term in without_stop_words(self.terms) if not term.quoted]
         pieces = [pair for word in typed for pair in _bigrams(word)]
+        # A class is often named in a page's title, and its member in a heading.
+        pieces += [part for word in typed if (name := QUALIFIED.search(word)) for part in name.groups()]
         if len(typed) >= MIN_QUESTION_WORDS:  # in a question, max_pages also finds "max" and "pages"
             parts = (part for word in typed for part in _PUNCTUATION.split(word))
             pieces += [part for part in parts if len(part) > 1 and not Term(part).is_stop_word]
         unique = {word.lower().strip("?!.,"): word for word in [*typed, *pieces]}
         return [*unique.values()][:MAX_TERMS]
 
+    def _pairs(self) -> list[str]:
+        """Each term with the next, and any stop words between them."""
+        kept = without_stop_words(self.terms)
+        places = pairwise(at for at, term in enumerate(self.terms) if term in kept)
+        pairs = (" ".join(term.text for term in self.terms[first : last + 1]) for first, last in places)
+        return list(dict.fromkeys(pairs))[:MAX_PAIRS]
 
-def parse_query(query: str, tags: Iterable[str] = (), under: str = "") -> Query:
+
+def parse_query(
+    query: str, tags: Iterable[str] = (), under: str = "", where: Mapping[str, Any] | None = None
+) -> Query:
     if len(query) > MAX_CHARACTERS:
         raise UsageError(f"a query may hold at most {MAX_CHARACTERS:,} characters")
+    if not isinstance(where or {}, Mapping):
+        raise UsageError("where: must map the names of fields to values")
+    if empty := [name for name, value in (where or {}).items() if not field_values_of({name: value})]:
+        raise UsageError(f"where: {empty[0]} has no value")
     found = _TERM.findall(CONTROLS.sub(" ", query))
     terms = [Term(phrase or word, quoted=bool(phrase)) for phrase, word in found]
     terms = [term for term in terms if any(map(str.isalnum, term.text))][:MAX_TERMS]
-    return Query(terms, list(tags), paths_of(under)[-1:])
+    tags = [tags] if isinstance(tags, str) else list(tags)
+    return Query(terms, tags, paths_of(under)[-1:], field_values_of(where or {}))
+
+
+def where_of(pairs: Iterable[str]) -> dict[str, list[str]]:
+    """A filter by fields from NAME=VALUE pairs."""
+    where: dict[str, list[str]] = {}
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        if not (name and equals):
+            raise UsageError("where: must look like NAME=VALUE")
+        where.setdefault(name, []).append(value)
+    return where
 
 
 def without_stop_words(terms: list[Term]) -> list[Term]:
@@ -94,20 +131,27 @@ def _bigrams(word: str) -> list[str]:
     return [*filter(str.isalnum, UNSPACED.sub(" ", word).split()), *pairs] if runs else []
 
 
-def paths_of(address: str) -> list[str]:
+def paths_of(*addresses: str) -> list[str]:
     """A URL's or path's folders, and then the whole: /a and /a/b for /a/b/. A hash route counts as path."""
-    path, _, route = re.sub(r"^https?://[^/?#]*", "", address, flags=re.IGNORECASE).partition("#")
-    whole = f"{path.partition('?')[0]}/{route.removeprefix('!').partition('?')[0]}"
-    return list(accumulate(f"/{unquote(name)}" for name in whole.split("/") if name))
+    paths: list[str] = []
+    for address in addresses:
+        path, _, route = re.sub(r"^https?://[^/?#]*", "", address, flags=re.IGNORECASE).partition("#")
+        whole = f"{path.partition('?')[0]}/{route.removeprefix('!').partition('?')[0]}"
+        names = (unquote(name).replace("\0", "%00") for name in whole.split("/"))  # PostgreSQL holds no NUL
+        paths += accumulate(f"/{name}" for name in names if name)
+    return list(dict.fromkeys(paths))
 
 
-def normalize(text: str) -> str:
-    """Drop case and accents, for a tokenizer that splits at spaces and punctuation.
+def field_values_of(fields: Mapping[str, Any]) -> list[str]:
+    """NAME=VALUE for each field, and for each item of a list. A value inside a mapping has a dotted name."""
 
-    Each character of an unspaced script becomes a word, so that a phrase finds any run of them.
-    """
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", _IGNORED_MARKS.sub("", text).replace("™", " ")).casefold()
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", text).translate(STROKES))
-        text = UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
-    return _LANGUAGE_SIGNS.sub(lambda mark: "sharp " if mark[0] == "#" else "plusplus ", text.casefold())
+    def flattened(name: str, value: Any) -> Iterator[str]:
+        if isinstance(value, Mapping):
+            yield from (pair for key, each in value.items() for pair in flattened(f"{name}.{key}", each))
+        elif isinstance(value, list | tuple):
+            yield from (pair for each in value for pair in flattened(name, each))
+        else:
+            text = json.dumps(value) if value is None or isinstance(value, bool) else str(value)
+            yield f"{name}={text if len(text) <= MAX_FIELD_VALUE else hash_of(text)}"
+
+    return list(dict.fromkeys(pair for name, value in fields.items() for pair in flattened(name, value)))

@@ -3,14 +3,17 @@
 import logging
 import signal
 import socket
+from functools import cache
+from importlib.util import find_spec
 
 import uvicorn
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Response
 from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sitecrawl.config import Options
-from sitecrawl.errors import SitecrawlError, UsageError
+from sitecrawl.errors import MissingExtraError, SitecrawlError, UsageError
 from sitecrawl.report.telemetry import METRICS_CONTENT_TYPE
 from sitecrawl.service.access import Visibility, gate, is_loopback
 from sitecrawl.service.ingestion import ingestion_routes
@@ -42,6 +45,18 @@ def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
     guarded.include_router(ingestion_routes(options, jobs, visibility))
     guarded.include_router(site_routes(options, store, visibility))
 
+    @cache
+    def agents() -> ASGIApp:
+        from sitecrawl.service.agents import http_app  # slow to import, and many servers have no agents
+
+        return http_app(store, options)
+
+    @guarded.api_route("/mcp", methods=["GET", "POST", "DELETE"], include_in_schema=False)
+    def mcp() -> Response:
+        if not find_spec("mcp"):
+            raise HTTPException(501, str(MissingExtraError("The MCP server", "mcp")))
+        return _McpResponse(agents())
+
     @guarded.get("/metrics", tags=["operations"], response_class=PlainTextResponse)
     async def metrics() -> Response:
         """Counters and histograms for Prometheus, summed over this server's jobs."""
@@ -55,6 +70,17 @@ def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
 
     app.include_router(guarded)
     return app
+
+
+class _McpResponse(Response):
+    """Hands a request that has passed the gate to the MCP server."""
+
+    def __init__(self, server: ASGIApp) -> None:
+        super().__init__()
+        self._server = server
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._server(scope, receive, send)
 
 
 class Server(uvicorn.Server):

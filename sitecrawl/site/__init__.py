@@ -1,9 +1,10 @@
 """The Python API. The command, the HTTP API and the MCP server read through it too."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,7 +16,7 @@ from sitecrawl.errors import Exit, UsageError
 from sitecrawl.memory import recall
 from sitecrawl.search import ChunkChange, Hit
 from sitecrawl.site.history import changes_in, explain
-from sitecrawl.site.lookup import find_page, find_site, find_url
+from sitecrawl.site.lookup import find_page, find_site, find_url, site_names
 from sitecrawl.site.starts import as_last_run, from_sitemap_file
 from sitecrawl.store import SiteStore, open_store
 from sitecrawl.values import Change, Explanation, Page, Report
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Start = str | PathLike[str] | None
+
+logger = logging.getLogger(__name__)
 
 
 class Site:
@@ -82,11 +85,22 @@ class Site:
         with self._open() as site:
             return explain(site, find_url(site, url))
 
-    def search(self, query: str, *, limit: int = 10, tags: Sequence[str] = (), under: str = "") -> list[Hit]:
-        """The best chunks, best first: of pages that have all of `tags`, and lie under the path `under`."""
-        tags = [tags] if isinstance(tags, str) else tags
-        with self._open() as site:
-            return search.search(site, self._options_of(site), query, limit=limit, tags=tags, under=under)
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        tags: Sequence[str] = (),
+        under: str = "",
+        where: Mapping[str, Any] | None = None,
+    ) -> list[Hit]:
+        """The best chunks, best first, of the pages that pass the filters.
+
+        They must have all of `tags`, lie under the path `under`, and have each field's value in `where`.
+        With a search server, it needs no store.
+        """
+        with self._open_to_search() as [site]:
+            return search.search(site, self._options, query, limit=limit, tags=tags, under=under, where=where)
 
     def chunks(self, since: int | None = None) -> Iterator[ChunkChange]:
         """Every search chunk, or the upserts and deletes that follow run `since`."""
@@ -113,6 +127,9 @@ class Site:
         with open_store(self._options.store_location, create=False) as store:
             yield find_site(store, self.name)
 
+    def _open_to_search(self) -> AbstractContextManager[list[SiteStore | str]]:
+        return _open_to_search(self._options, [self.name])
+
     def _options_of(self, site: SiteStore) -> Options:
         return self._options.model_copy(update={"site": site.name})
 
@@ -130,6 +147,31 @@ class Site:
         return stream
 
 
+class Sites:
+    """Several sites of one store, or all of them if none is named, to be searched as one."""
+
+    def __init__(self, *names: str, **options: Any) -> None:
+        self.names = list(dict.fromkeys(Site(name, **options).name for name in names))
+        self._options = load_options(_as_arguments(options), unneeded=OF_A_CRAWL)
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        tags: Sequence[str] = (),
+        under: str = "",
+        where: Mapping[str, Any] | None = None,
+    ) -> list[Hit]:
+        """As `Site.search`. A site that cannot be searched is left out with a warning, unless none can."""
+        parsed = search.parse_query(query, tags, under, where)
+        with _open_to_search(self._options, self.names) as sites:
+            hits, errors = search.search_sites(sites, self._options, parsed, limit)
+        for error in errors:
+            logger.warning("This search left out %s", error)
+        return hits
+
+
 class ServedSite(Site):
     """For reading in a server, which has its store open and its options loaded already."""
 
@@ -139,6 +181,28 @@ class ServedSite(Site):
     @contextmanager
     def _open(self) -> Iterator[SiteStore]:
         yield self._site
+
+    def _open_to_search(self) -> AbstractContextManager[list[SiteStore | str]]:
+        return nullcontext([self._site])
+
+
+@contextmanager
+def _open_to_search(options: Options, names: list[str]) -> Iterator[list[SiteStore | str]]:
+    """The named sites, or else all. One that the store lacks stays a name, if a search server may have it."""
+    has_server = search.remote.is_configured(options)
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(open_store(options.store_location, create=False))
+        except UsageError:  # there is none
+            if not (has_server and names):
+                raise
+            yield [*names]
+        else:
+            known = site_names(store)
+            yield [
+                name if has_server and name not in known else find_site(store, name, known)
+                for name in names or known
+            ]
 
 
 def _run(crawl: "Crawl", options: Options) -> Report:

@@ -16,8 +16,9 @@ def site_names(store: Store) -> list[str]:
     return sorted({*store.sites(RunRecord), *store.sites(Note)})
 
 
-def find_site(store: Store, name: str) -> SiteStore:
-    known = site_names(store)
+def find_site(store: Store, name: str, known: list[str] | None = None) -> SiteStore:
+    """`known` are the names to choose from, if not all."""
+    known = site_names(store) if known is None else known
     with suppress(ValueError):
         if name not in known and site_of(name) in known:
             name = site_of(name)

@@ -33,7 +33,8 @@ class AzureEngine(Engine):
         self.server, self.settings = server, server.options()
 
     def rows(self):
-        return [row | {"metadata": json.loads(row["metadata"])} for row in self.server.documents().values()]
+        rows = self.server.documents().values()
+        return [row | {name: json.loads(row[name]) for name in ("metadata", "fields")} for row in rows]
 
     def refuse(self):
         self.server.fail_items(400, lambda document: "poison" in document.get("text", ""))
@@ -43,6 +44,11 @@ class AzureEngine(Engine):
 
     def drop(self):
         self.server.indexes.clear()
+
+    def back_up(self):
+        """Returns a function that restores the index."""
+        documents = self.server.documents()
+        return lambda: setattr(self.server.indexes["sitecrawl"], "documents", documents)
 
 
 class OpenSearchEngine(Engine):
@@ -69,6 +75,15 @@ class OpenSearchEngine(Engine):
 
     def drop(self):
         self.client.indices.delete(index=self.index, ignore_unavailable=True)
+
+    def back_up(self):
+        actions = [{"_index": self.index, "_id": row["id"], "_source": row} for row in self.rows()]
+
+        def restore():
+            self.client.delete_by_query(index=self.index, body={"query": {"match_all": {}}}, refresh=True)
+            helpers.bulk(self.client, actions, refresh=True)
+
+        return restore
 
 
 class PostgreSQLEngine(Engine):
@@ -101,3 +116,7 @@ class PostgreSQLEngine(Engine):
 
     def drop(self):
         self.sql("DROP TABLE IF EXISTS sitecrawl_chunks")
+
+    def back_up(self):
+        self.sql("CREATE TABLE backup AS TABLE sitecrawl_chunks")
+        return lambda: self.sql("TRUNCATE sitecrawl_chunks; INSERT INTO sitecrawl_chunks TABLE backup")

@@ -16,6 +16,7 @@ LITERAL = r"'((?:[^']|'')*)'"
 CONDITION = (
     rf"(\w+) eq {LITERAL}|(\w+)/any\(each: each eq {LITERAL}\)"
     rf"|search\.ismatch\({LITERAL}, {LITERAL}, 'full', 'any'\)|not search\.in\(url, {LITERAL}, ' '\)"
+    rf"|search\.in\(site, {LITERAL}, '/'\)"
 )
 
 
@@ -103,7 +104,9 @@ class Index:
         candidates = self._filtered(request["filter"])
         select = request["select"].split(",")
         require(set(select) <= set(self.fields), "Could not find a property")
-        if "search" in request:
+        if request.get("search") == "*":
+            scores = dict.fromkeys(candidates, 1)
+        elif "search" in request:
             require((request["queryType"], request["searchMode"]) == ("full", "any"), "Not supported here")
             scores = self._scores(request["search"], request["searchFields"], candidates)
         else:
@@ -142,11 +145,13 @@ class Index:
         require(re.fullmatch(rf"(?:{CONDITION})(?: and (?:{CONDITION}))*", expression), "Invalid filter")
         documents = self.documents
         for found in re.finditer(CONDITION, expression):
-            name, value, collection, member, query, fields, urls = (
+            name, value, collection, member, query, fields, urls, sites = (
                 part and part.replace("''", "'") for part in found.groups()
             )
             if urls:
                 keys = [key for key, each in documents.items() if each["url"] not in urls.split(" ")]
+            elif sites:
+                keys = [key for key, each in documents.items() if each["site"] in sites.split("/")]
             elif query:
                 keys = self._scores(query, fields, documents)
             else:

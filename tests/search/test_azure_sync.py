@@ -53,6 +53,8 @@ def test_a_document_carries_the_page(site, azure):
     assert document.pop("id").startswith("web")
     assert json.loads(document.pop("metadata")) == content["metadata"]
     assert document == {
+        "fields": "{}",
+        "field_values": [],
         "site": "example.com",
         "url": url("a"),
         "title": "Guide",

@@ -158,7 +158,7 @@ def test_the_command_prints_a_hits_keys_and_op(local_site, options, capsys):
     assert main(["chunks", "example.com", "--out", str(options.out), "--since", "1"]) == 0
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert lines == [asdict(change) for change in chunks(local_site, options, 1)]
-    keys = {each.name for each in fields(Hit)} - {"score", "snippet"} | {"op"}
+    keys = {each.name for each in fields(Hit)} - {"score", "snippet", "site", "also_at"} | {"op"}
     assert [set(line) for line in lines] == [keys, keys]
 
 

@@ -47,7 +47,7 @@ def test_search_prints_json_lines(command):
     (line,) = command("search", "insects", "--json", "--limit", "1")[1].splitlines()
     assert set(json.loads(line)) == {
         *("id", "url", "title", "headings", "text", "snippet", "score", "tags", "metadata"),
-        *("link", "position", "stale"),
+        *("link", "position", "stale", "fields", "site", "also_at"),
     }
 
 

@@ -142,7 +142,7 @@ def test_a_name_finds_its_entry_before_a_page_that_is_full_of_it(filled, options
 
 
 def test_a_page_about_the_subject_beats_a_passing_mention(filled, options):
-    put(filled, "mention", "Upload it.")
+    put(filled, "mention", "# Part\n\nUpload it in some way.\n\n" + sections("ant", "bee", "cat"))
     put(filled, "topic", "\n\n".join(f"# Part {n}\n\nUpload it in some way." for n in range(4)))
     finish_run(filled)
     assert found(filled, options, "upload")[0] == "topic"
@@ -165,11 +165,11 @@ def test_the_best_of_very_many_matches_are_found(local_site, options, monkeypatc
     put(local_site, "rare", "A walrus by itself.")
     put(local_site, "heading", "# Ice")
     put(local_site, "other", "Nothing here.")
-    queries = [("walrus seal ice", []), ("ice", []), ("walrus seal ice", ["2"])]
+    queries = [("walrus seal", []), ("walrus ice", []), ("ice", []), ("walrus seal ice", ["2"])]
     scoring_all = [found(local_site, options, query, tags=tags) for query, tags in queries]
     monkeypatch.setattr(keywords, "MAX_SCORED_CHUNKS", 202)
     assert [found(local_site, options, query, tags=tags) for query, tags in queries] == scoring_all
-    assert [names[0] for names in scoring_all] == ["both", "heading", "p2"]
+    assert [names[0] for names in scoring_all] == ["both", "both", "heading", "p2"]
 
 
 def test_a_description_finds_its_page_until_it_changes(local_site, options):
@@ -293,6 +293,27 @@ def test_searches_at_once_all_see_the_whole_site(site, options):
     with ThreadPoolExecutor(6) as pool:
         counts = pool.map(lambda _: len(search(site, options, "bee", limit=1000)), range(6))
     assert list(counts) == [120] * 6
+
+
+def test_an_old_sqlite_is_named(filled, options, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 26, 0))
+    with pytest.raises(SearchError, match=r"needs SQLite 3\.27 or newer"):
+        search(filled, options, "cafe")
+
+
+def test_a_page_gains_from_the_links_to_it_while_they_last(local_site, options):
+    for name in ("a", "b"):
+        put(local_site, name, "A walrus.")
+    put(local_site, "c", "See [this](b#top).")
+    assert found(local_site, options, "walrus") == ["b", "a"]
+    put(local_site, "c", "See nothing.")
+    assert found(local_site, options, "walrus") == ["a", "b"]
+
+
+def test_prose_counts_for_more_than_code(local_site, options):
+    put(local_site, "code", "```\nwalrus ice\n```")
+    put(local_site, "prose", "Walrus ice")
+    assert found(local_site, options, "walrus") == ["prose", "code"]
 
 
 def test_an_unusable_folder_is_named(filled, options):

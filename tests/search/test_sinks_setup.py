@@ -1,6 +1,7 @@
 """search_url, logins, certificates, and indexes that someone else made."""
 
 import base64
+import re
 import ssl
 import sys
 import threading
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import quote
 
+import psycopg
 import pytest
 import trustme
 from OpenSSL import crypto
@@ -18,10 +20,11 @@ from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.report.webhook import notify
 from sitecrawl.search import SyncResult, check, remote, search, sync_after_run
+from sitecrawl.store import SiteStore
 from tests.search import fake_lucene
 from tests.search.fake_azure import FakeAzure
-from tests.search.pages import push, put, sections
-from tests.website import run, sitecrawl
+from tests.search.pages import push, put, sections, url
+from tests.website import ROOT, run, sitecrawl
 
 PASSWORD = "hunter2/@é+ #"
 needs_opensearch = pytest.mark.xdist_group("opensearch")
@@ -127,6 +130,87 @@ def test_text_that_postgresql_cannot_hold_fails_its_chunk_alone(postgresql, site
     put(site, "b", "Text.", metadata={"key": "\0"})
     result = sync_after_run(site, postgresql.options())
     assert (result.written, result.failed) == (2, 1)
+
+
+def test_a_table_without_fields_works_until_a_page_has_some_and_its_owner_adds_them(postgresql, site):
+    user = f"user_{uuid.uuid4().hex}"
+    sync_after_run(site, postgresql.options())
+    postgresql.sql(
+        f"CREATE USER {user} PASSWORD 'hunter2'; GRANT SELECT, INSERT, DELETE ON sitecrawl_chunks TO {user};"
+        "ALTER TABLE sitecrawl_chunks DROP fields, DROP field_values"
+    )
+    limited = Options(search_url=postgresql.url(postgresql.database, f"{user}:hunter2"))
+    put(site, "b", "A cat.")
+    assert sync_after_run(site, limited) == SyncResult(written=1)
+    assert [hit.fields for hit in search(site, limited, "cat")] == [{}]
+    assert search(site, limited, "cat", where={"legs": 4}) == []
+    put(site, "b", "A cat.", fields={"legs": 4})
+    assert "owner run ALTER TABLE sitecrawl_chunks ADD" in sync_after_run(site, limited).errors[0]
+    assert sync_after_run(site, postgresql.options()) == SyncResult(written=1)
+    assert [hit.fields for hit in search(site, limited, "cat", where={"legs": 4})] == [{"legs": 4}]
+
+
+@pytest.mark.parametrize("words", ["core.autocrlf", "upload files", "autocrlf", "/etc/gitconfig"])
+def test_the_documented_sql_finds(postgresql, site, words):
+    put(site, "git", "Set `core.autocrlf` in /etc/gitconfig before uploading a file.")
+    sync_after_run(site, postgresql.options())
+    sql = re.search(r"(?s)```sql\n(.*?)```", (ROOT / "docs/search-servers.md").read_text("utf-8"))[1]
+    assert [row["link"] for row in postgresql.sql(sql.replace("upload files", words))] == [url("git")]
+
+
+def test_pgvector_may_be_in_another_schema_and_no_options_reach_a_pooler(postgresql, site, embeddings):
+    postgresql.sql('CREATE SCHEMA docs; CREATE SCHEMA "Ext"; CREATE EXTENSION vector SCHEMA "Ext"')
+    search_url = f"{postgresql.settings['search_url']}?options=-csearch_path%3Ddocs"
+    options = Options(search_url=search_url, **embeddings)
+    assert [sync_after_run(site, options).written for _ in range(2)] == [2, 0]
+    put(site, "b", "A cat.")
+    assert sync_after_run(site, options) == SyncResult(written=1)
+    assert len(search(site, options, "animals")) == len(postgresql.sql("TABLE docs.sitecrawl_chunks")) == 3
+    assert "options" not in remote.open_sink(options)._conninfo
+
+
+def test_the_plan_uses_the_hnsw_index_and_a_site_in_a_crowd_gets_all_its_rows(
+    postgresql, site, embeddings, monkeypatch
+):
+    options, crowd = postgresql.options(**embeddings), SiteStore(site.store, "crowd")
+    put(crowd, "a", sections(*range(6000)))
+    put(site, "b", sections(*range(6000, 6028)))
+    for each in (site, crowd):
+        assert not sync_after_run(each, options).errors
+    postgresql.sql("ANALYZE sitecrawl_chunks")
+    plans, execute = [], psycopg.Connection.execute
+
+    def explaining(db, statement, values=None):
+        if "<=>" in statement:
+            plans.append(str(execute(db, f"EXPLAIN {statement}", values).fetchall()))
+        return execute(db, statement, values)
+
+    monkeypatch.setattr(psycopg.Connection, "execute", explaining)
+    assert len(search(crowd, options, "animals", limit=30)) == 30
+    assert ["Index Scan using sitecrawl_chunks_vector_idx" in plan for plan in plans] == [True]
+
+    for setting in ("hnsw.max_scan_tuples = 1", "enable_sort = off"):  # as in a far larger table
+        postgresql.sql(f"ALTER DATABASE {postgresql.database} SET {setting}")
+    assert len(search(site, options, "animals", limit=30)) == 30
+    assert ["vector_idx" in plan for plan in plans[1:]] == [True, False]
+
+
+@needs_opensearch
+def test_a_template_decides_the_replicas(opensearch, site):
+    template = {"index_patterns": [opensearch.index], "template": {"settings": {"number_of_replicas": 2}}}
+    opensearch.client.indices.put_index_template(name=opensearch.index, body=template)
+    sync_after_run(site, opensearch.options())
+    settings = opensearch.client.indices.get_settings(index=opensearch.index)[opensearch.index]["settings"]
+    assert (settings["index"]["number_of_replicas"], settings["index"].get("auto_expand_replicas")) == (
+        "2",
+        None,
+    )
+
+
+def test_an_azure_index_without_fields_is_searched_before_its_next_sync(azure, site):
+    push(site, azure)
+    del azure.indexes["sitecrawl"].fields["fields"]
+    assert [hit.fields for hit in search(site, Options(**azure.options()), "bee")] == [{}]
 
 
 @needs_opensearch

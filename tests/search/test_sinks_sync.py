@@ -124,6 +124,49 @@ def test_a_deleted_index_is_filled_again(engine, site, assert_in_step):
     assert_in_step()
 
 
+@pytest.mark.parametrize(
+    "command", [["sync", "--rebuild"], *(["forget", "--yes", "--matching", url(each)] for each in ("e", "z"))]
+)
+def test_a_restored_index_is_mended(engine, site, options, assert_in_step, command):
+    put(site, "c", sections("gnu") + " As it was.")
+    put(site, "e", sections("hen"))
+    sync_after_run(site, engine.options())
+    restore = engine.back_up()
+    remove(site, "b/c%20d")
+    put(site, "c", sections("gnu") + " As it is.")
+    put(site, "d", sections("fox"))
+    sync_after_run(site, engine.options())
+    restore()
+    variables = {f"SITECRAWL_{name.upper()}": value for name, value in engine.settings.items()}
+    run(sitecrawl(command[0], site.name, *command[1:], "--out", options.out), env=variables)
+    assert_in_step()
+
+
+def test_what_a_restored_store_never_sent_is_deleted_too(engine, site, assert_in_step):
+    def add_a_page_and_lose_its_record():
+        ledger = list(site.table(LedgerEntry).scan())
+        put(site, "later", sections(*range(1100)))
+        sync_after_run(site, engine.options())
+        site.pages.delete(url=url("later"))
+        site.table(LedgerEntry).delete()
+        site.table(LedgerEntry).put(ledger)
+
+    add_a_page_and_lose_its_record()
+    assert search.sync(site, engine.options(), rebuild=True) == SyncResult(written=5, deleted=1100)
+    assert_in_step()
+    add_a_page_and_lose_its_record()
+    assert remote.forget(site, engine.options()) == 1105
+    assert not engine.rows()
+
+
+def test_only_the_chunks_that_gain_something_are_sent_again(engine, site, assert_in_step):
+    sync_after_run(site, engine.options())
+    put(site, "b/c%20d", site.pages.get(url("b/c%20d")).markdown, fields={"price": 9.5, "sizes": ["S", "M"]})
+    site.table(LedgerEntry).update({"stamp": ""})  # so that each chunk is compared
+    assert sync_after_run(site, engine.options()) == SyncResult(written=2)
+    assert_in_step()
+
+
 def test_sites_create_and_share_one_index_at_once(engine, site):
     others = [SiteStore(site.store, name) for name in ("o'ther", "Example.com")]
     for other in others:

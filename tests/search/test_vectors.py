@@ -1,14 +1,19 @@
+import hashlib
 import json
 import os
 import sys
+import threading
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 from filelock import FileLock
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, SearchError, UsageError
-from sitecrawl.search import SyncResult, adopt, check, search, sync, sync_after_run
+from sitecrawl.search import SyncResult, adopt, calls, check, search, sync, sync_after_run
+from sitecrawl.search.chunking import hash_of
 from sitecrawl.search.embedders import open_embedder
 from sitecrawl.search.vectors import Vector, unpack
 from tests.search.models import EmbeddingsServer, write_model
@@ -191,18 +196,110 @@ def test_the_model_of_a_sync_lasts_until_it_is_reset(local_site, options, model,
     assert found(local_site, options, "ocean") == []
 
 
-def test_a_models_own_pooling_length_and_prompts_are_used(tmp_path):
-    def vector(file, settings):
-        folder = write_model(tmp_path / Path(file).stem)
+POOLING, LENGTH = "1_Pooling/config.json", "sentence_bert_config.json"
+PROMPTS, TOKENIZER = "config_sentence_transformers.json", "tokenizer_config.json"
+
+
+def configured(folder, files, **options):
+    write_model(folder)
+    for file, settings in files.items():
         (folder / file).parent.mkdir(exist_ok=True)
         (folder / file).write_text(json.dumps(settings))
-        embedder = open_embedder(Options(embeddings_model=str(folder)))
-        return [bool(number) for number in unpack(embedder.embed_query("car doctor"))[:3]]
+    return open_embedder(Options(embeddings_model=str(folder), **options))
 
-    assert vector("other.json", {}) == [True, True, False]
-    assert vector("1_Pooling/config.json", {"pooling_mode_cls_token": True}) == [True, False, False]
-    assert vector("sentence_bert_config.json", {"max_seq_length": 1}) == [True, False, False]
-    assert vector("config_sentence_transformers.json", {"prompts": {"query": "sea "}}) == [True, True, True]
+
+@pytest.mark.parametrize(
+    ("files", "meanings"),
+    [
+        ({}, "car doctor sea"),
+        ({POOLING: {"pooling_mode_cls_token": True}}, "car"),
+        ({POOLING: {"pooling_mode": "cls"}}, "car"),
+        ({POOLING: {"pooling_mode": ["lasttoken"]}}, "sea"),
+        ({POOLING: {"pooling_mode": "cls"}, PROMPTS: {"prompts": {"query": "sea "}}}, "sea"),
+        # Each part of a long text is pooled by itself, which shows where the text was cut.
+        ({POOLING: {"pooling_mode": "cls"}, LENGTH: {"max_seq_length": 2}}, "car sea"),
+        ({POOLING: {"pooling_mode": "cls"}, TOKENIZER: {"model_max_length": 2}}, "car sea"),
+        ({POOLING: {"pooling_mode": "cls"}, TOKENIZER: {"model_max_length": 10**30}}, "car"),
+    ],
+)
+def test_a_models_own_pooling_length_and_prompts_are_used(tmp_path, files, meanings):
+    vector = unpack(configured(tmp_path, files).embed_query("car doctor sea"))
+    assert [
+        word for word, number in zip(["car", "doctor", "sea"], vector, strict=False) if number
+    ] == meanings.split()
+
+
+def test_an_unknown_pooling_is_refused(tmp_path):
+    with pytest.raises(SearchError, match="its pooling_mode is weightedmean"):
+        configured(tmp_path, {POOLING: {"pooling_mode": "weightedmean"}})
+
+
+def test_stored_vectors_are_found_again_unless_they_were_pooled_wrongly(tmp_path):
+    """The keys of the first release were made from these four values."""
+    weights = hashlib.sha256((write_model(tmp_path / "m") / "onnx/model.onnx").read_bytes()).hexdigest()
+    poolings = [{}, {"pooling_mode_cls_token": True}, {"pooling_mode": "mean"}, {"pooling_mode": "cls"}]
+    kept = [
+        configured(tmp_path / str(number), {POOLING: each}).identity == hash_of(weights, 256, each, "")
+        for number, each in enumerate(poolings)
+    ]
+    assert kept == [True, True, True, False]
+
+
+def test_the_end_of_a_chunk_beyond_the_models_length_is_embedded(local_site, options, model):
+    put(local_site, "a", "So " * 300 + "on.")
+    put(local_site, "b", "So " * 300 + "doctor.")
+    finish_run(local_site, embeddings_model=model)
+    assert found(local_site, options, "physician")[0] == "b"
+
+
+def test_prefixes_reach_an_endpoint_and_last(local_site, options, server):
+    prefixes = {"embeddings_query_prefix": "query: ", "embeddings_document_prefix": "passage: "}
+    put(local_site, "a", "A car.")
+    for given in ({}, prefixes):
+        finish_run(local_site, **server.options, **given)
+        sync(local_site, options)
+    search(local_site, options, "automobile")
+    assert server.embedded == ["A car.", "passage: A car.", "query: automobile"]
+
+
+def test_prefixes_replace_a_local_models_own(tmp_path):
+    prefixes = {"embeddings_query_prefix": "car ", "embeddings_document_prefix": "doctor "}
+    embedder = configured(tmp_path, {PROMPTS: {"prompts": {"query": "sea ", "document": "sea "}}}, **prefixes)
+    [document] = next(embedder.embed(["x"])).values()
+    assert [[*map(bool, unpack(each)[:3])] for each in (embedder.embed_query("x"), document)] == [
+        [True, False, False],
+        [False, True, False],
+    ]
+    assert embedder.identity != open_embedder(Options(embeddings_model=str(tmp_path))).identity
+
+
+def test_a_batch_that_times_out_is_halved(local_site, served, server, monkeypatch):
+    done = threading.Event()
+    server.refuse = lambda texts: len(texts) > 15 and done.wait() and 503
+    monkeypatch.setattr(calls, "ANSWER_SECONDS", 1)
+    fill_many(local_site, 90)
+    try:
+        assert sync(local_site, served) == SyncResult(written=90)
+    finally:
+        done.set()
+    assert len(server.embedded) == 90
+
+
+def test_an_outage_of_the_hub_leaves_no_model_without_its_pooling(model, monkeypatch):
+    asked = []
+
+    def download(_, file):
+        asked.append(file)
+        if file == POOLING:
+            raise LocalEntryNotFoundError("the hub cannot be reached")
+        if not Path(model, file).exists():
+            raise EntryNotFoundError(file)
+        return f"{model}/{file}"
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with pytest.raises(SearchError, match="cannot be downloaded: the hub cannot be reached"):
+        open_embedder(Options(embeddings_model="nobody/tiny"))
+    assert asked[-1] == POOLING
 
 
 def test_a_model_that_cannot_work_is_named(local_site, options, model, monkeypatch):

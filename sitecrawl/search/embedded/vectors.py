@@ -89,8 +89,12 @@ class VectorSync:
         last = 0
         with vectors.embedding_progress(count) as advance:
             while rows := self.file.write(partial(self._next_rows, after=last)):
-                chunks = [load_chunk(record) for _, record in rows]
-                found: Embeddings = {}
+                keyed = {
+                    vectors.vector_key(self.embedder, chunk := load_chunk(row[1])): chunk for row in rows
+                }
+                found: Embeddings = self.file.write(partial(_spare_vectors, keys=list(keyed)))
+                chunks = [chunk for key, chunk in keyed.items() if key not in found]
+                advance(len(rows) - len(chunks))
                 try:
                     for batch in vectors.embed_chunks(
                         self.site, self.embedder, chunks, advance, save=to_store
@@ -107,6 +111,7 @@ class VectorSync:
         select = f"SELECT number, record {WITHOUT_VECTOR} AND number > ? ORDER BY number LIMIT ?"
         rows = db.execute(select, (after, CHUNKS_PER_WRITE)).fetchall()
         if not rows and note(db, Note.MODEL) == self.embedder.identity != note(db, Note.EMBEDDED_BY):
+            db.execute("DELETE FROM spare_vectors")
             set_note(db, Note.EMBEDDED_BY, self.embedder.identity)
             set_note(db, Note.VECTORS_VERSION, uuid4().hex)
         return rows
@@ -125,10 +130,14 @@ class VectorSync:
         set_note(db, Note.VECTORS_VERSION, uuid4().hex)
 
 
+def _spare_vectors(db: sqlite3.Connection, keys: list[str]) -> Embeddings:
+    return dict(db.execute(f"SELECT * FROM spare_vectors WHERE key IN ({', '.join('?' * len(keys))})", keys))
+
+
 def nearest(
-    db: sqlite3.Connection, path: Path, vector: bytes, allowed: list[int] | None, limit: int
-) -> list[int]:
-    """The numbers of the nearest chunks by cosine, nearest first. `allowed` of None allows them all."""
+    db: sqlite3.Connection, path: Path, vector: bytes, allowed: set[int] | None, limit: int
+) -> dict[int, float]:
+    """The numbers of the nearest chunks, each with its cosine. `allowed` of None allows them all."""
     import numpy as np
 
     version = f"{note(db, Note.VECTORS_VERSION)} {len(vector)}"
@@ -136,12 +145,13 @@ def nearest(
     if not cached or cached[0] != version:
         cached = _matrices[path] = (version, *_read_matrix(db, dimensions=len(vector) // 4))
     _, numbers, matrix = cached
+    asked = np.frombuffer(vector, "<f4")
     # The @ operator would start threads, which compete with a server's other searches.
-    similarity = np.einsum("ij,j->i", matrix, np.frombuffer(vector, "<f4"))
+    similarity = np.einsum("ij,j->i", matrix, asked) / (np.linalg.norm(asked) or 1)
     if allowed is not None:
-        kept = np.isin(numbers, allowed)
+        kept = np.isin(numbers, list(allowed))
         numbers, similarity = numbers[kept], similarity[kept]
-    return [int(number) for number in numbers[np.argsort(-similarity, kind="stable")[:limit]]]
+    return {int(numbers[at]): float(similarity[at]) for at in np.argsort(-similarity, kind="stable")[:limit]}
 
 
 def _read_matrix(db: sqlite3.Connection, dimensions: int) -> tuple[Any, Any]:

@@ -1,8 +1,9 @@
 """A site's index on a search server: choosing the sink, and searching, syncing or forgetting through it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from sitecrawl.search import ranking
 from sitecrawl.search.calls import Caller, never
 from sitecrawl.search.changes import SyncResult
 from sitecrawl.search.query import Query
-from sitecrawl.search.ranking import Match
+from sitecrawl.search.ranking import Candidates, Match
 from sitecrawl.search.remote import ledger
 from sitecrawl.search.remote.sink import Criteria, Sink, criteria_of
 from sitecrawl.search.remote.syncing import RemoteSync
@@ -70,26 +71,35 @@ def name_of(options: Options) -> str | None:
 
 
 def search(
-    site: SiteStore, options: Options, query: Query, embedder: Embedder | None, limit: int
-) -> list[Match]:
-    """The candidates for `limit` hits, best first."""
-    criteria, wanted = criteria_of(query, site.name), ranking.candidate_count(limit)
+    options: Options, query: Query, vectors: Mapping[str, bytes], limit: int, *, unknown: Collection[str]
+) -> Candidates:
+    """`vectors` has the sites to search, each with the query's vector by its model, if it has one.
+
+    The `unknown` sites are in no store here, so a mistyped name shows only on the server.
+    """
+    criteria, wanted = criteria_of(query, list(vectors)), ranking.candidate_count(limit)
     with _connect(options) as (sink, call):
         by_words = _match_words(sink, call, criteria, limit) if criteria.terms else []
-        if embedder is None:
-            return by_words
-        vector = unpack(embedder.embed_query(query.text))
-        by_meaning = call(lambda: sink.nearest(criteria, vector, wanted), timeout=SEARCH_SECONDS)
-    chunks = {chunk.id: chunk for chunk, _ in by_words + by_meaning}
-    scores = ranking.fuse(*([chunk.id for chunk, _ in matches] for matches in (by_words, by_meaning)))
-    return [Match(chunks[chunk_id], score) for chunk_id, score in scores.items()]
+        by_meaning: list[Match] = []
+        for vector in filter(None, dict.fromkeys(vectors.values())):
+            own = replace(criteria, sites=[site for site, each in vectors.items() if each == vector])
+            by_meaning += call(partial(sink.nearest, own, unpack(vector), wanted), timeout=SEARCH_SECONDS)
+        for site in sorted({*unknown} - {match.site for match in by_words + by_meaning}):
+            if not call(partial(_has_site, sink, site), timeout=SEARCH_SECONDS):
+                raise UsageError(f"no site {site} in {options.store_location}, or in {sink.address}")
+    with_vectors = {site for site, vector in vectors.items() if vector}
+    return Candidates(ranking.with_page_scores(by_words), by_meaning, with_vectors)
+
+
+def _has_site(sink: Sink, site: str) -> bool:
+    return any(sink.documents(site, ["id"]))
 
 
 def _match_words(sink: Sink, call: Caller, criteria: Criteria, limit: int) -> list[Match]:
     """If a few long pages take every place among the candidates, ask once more, for the other pages."""
     wanted = ranking.candidate_count(limit)
     matches = call(lambda: sink.match(criteria, wanted), timeout=SEARCH_SECONDS)
-    urls = {chunk.url for chunk, _ in matches}
+    urls = {match.chunk.url for match in matches}
     if len(matches) == wanted and len(urls) * ranking.HITS_PER_PAGE < limit:
         others = replace(criteria, except_urls=tuple(urls))
         matches += call(lambda: sink.match(others, wanted), timeout=SEARCH_SECONDS)
@@ -103,10 +113,12 @@ def sync(
     is_stopping: Callable[[], bool],
     *,
     rebuild: bool,
+    compare: bool,
 ) -> SyncResult:
     """Send the index what it lacks. Failures come back in the result. The caller holds the site's lock."""
     with _connect(options, is_stopping) as (sink, call):
-        return RemoteSync(site, sink, call, options.chunk_characters, embedder).sync(rebuild=rebuild)
+        syncing = RemoteSync(site, sink, call, options.chunk_characters, embedder)
+        return syncing.sync(rebuild=rebuild, compare=compare or rebuild)
 
 
 def forget(site: SiteStore, options: Options) -> int:

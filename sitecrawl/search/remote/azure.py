@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from importlib import import_module
@@ -24,7 +24,7 @@ from sitecrawl.search import calls
 from sitecrawl.search.calls import StatusError, UnreachableError
 from sitecrawl.search.ranking import Match
 from sitecrawl.search.remote import sink
-from sitecrawl.search.remote.sink import CHUNK_FIELDS, HEADING_WEIGHT, Clause, Criteria, Document, Refusal
+from sitecrawl.search.remote.sink import HEADING_WEIGHT, MATCH_FIELDS, Clause, Criteria, Document, Refusal
 
 INDEX_NAME = re.compile(r"(?=.{2,128}$)[a-z0-9](?:[_-]?[a-z0-9])*")
 RETRYABLE_ITEM_STATUSES = (409, 422, 429, 503)
@@ -33,6 +33,8 @@ ENTRA_ADVICE = (
     "a new service takes keys only: enable role-based access under Settings > Keys, and give the identity "
     "the roles Search Service Contributor and Search Index Data Contributor"
 )
+MAX_RESULTS = 100_000  # Azure skips no more than this many, and an existing key cannot be made sortable
+IN_JSON = ("metadata", "fields")  # their keys differ from site to site
 SEARCHED_FIELDS = ["title", "headings", "text"]
 # The analyzer of `words` drops English stop words. So that they are found, a term also counts as typed in
 # the SEARCHED_FIELDS, with this weight.
@@ -59,7 +61,9 @@ FIELDS = [
     _field("headings", STRINGS, "searchable"),
     _field("text", STRING, "searchable"),
     _field("tags", STRINGS, "filterable", "facetable"),
-    _field("metadata", STRING),  # JSON: its keys differ from site to site
+    _field("metadata", STRING),
+    _field("fields", STRING),
+    _field("field_values", STRINGS, "filterable"),
     _field("link", STRING),
     _field("position", "Edm.Int32", "filterable", "sortable"),
     _field("paths", STRINGS, "filterable"),
@@ -102,8 +106,16 @@ class AzureSink:
             return bool(self._documents.get_document(chunk_id, selected_fields=["id"]))
         return False
 
+    def documents(self, site: str, names: list[str]) -> Iterator[Mapping[str, Any]]:
+        with self._translating_errors(), suppress(ResourceNotFoundError):
+            query: dict[str, Any] = {"filter": _any_site([site]), "select": names, "top": MAX_RESULTS}
+            yield from map(_decoded, self._documents.search("*", **query))
+
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
-        rows = [each | {"metadata": json.dumps(each["metadata"], ensure_ascii=False)} for each in documents]
+        rows = [
+            each | {name: json.dumps(each[name], ensure_ascii=False) for name in IN_JSON}
+            for each in documents
+        ]
         with self._translating_errors():
             return self._send("upload", rows)
 
@@ -113,7 +125,7 @@ class AzureSink:
         return dict.fromkeys(chunk_ids)
 
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
-        words = {"search_text": _lucene(criteria.terms), "search_fields": SEARCHED_FIELDS}
+        words: dict[str, Any] = {"search_text": _lucene(criteria.terms), "search_fields": SEARCHED_FIELDS}
         return self._search(_filters(criteria), limit, **words, query_type="full", search_mode="any")
 
     def nearest(self, criteria: Criteria, vector: list[float], limit: int) -> list[Match]:
@@ -148,14 +160,19 @@ class AzureSink:
         batch: Any = {"value": [{"@search.action": action, **document} for document in documents]}
         return {result.key: _refusal(result) for result in self._documents.index_documents(batch)}
 
-    def _search(self, filters: list[str], limit: int, **query: Any) -> list[Match]:
-        query |= {"filter": " and ".join(filters), "select": CHUNK_FIELDS, "top": limit}
+    def _search(
+        self, filters: list[str], limit: int, select: list[str] = MATCH_FIELDS, **query: Any
+    ) -> list[Match]:
         try:
             with self._translating_errors():
-                rows = list(self._documents.search(**query))
+                rows = list(
+                    self._documents.search(filter=" and ".join(filters), select=select, top=limit, **query)
+                )
         except StatusError as error:
             if error.status == 404:
                 raise SearchError(f"has no index {self._index}: run sitecrawl sync") from None
+            if error.status == 400 and "fields" in select:  # an index has that only after its next sync
+                return self._search(filters, limit, [name for name in select if name != "fields"], **query)
             if error.status == 400:
                 raise StatusError(f"{error} (if the index lacks a field, run sitecrawl sync)", 400) from None
             raise
@@ -222,17 +239,28 @@ def _refusal(result: IndexingResult) -> Refusal | None:
     return Refusal(f"answered {status}: {result.error_message}", status in RETRYABLE_ITEM_STATUSES)
 
 
+def _decoded(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {name: json.loads(row[name]) for name in IN_JSON if row.get(name)}
+
+
 def _match(row: dict[str, Any]) -> Match:
-    if any(row.get(name) is None for name in CHUNK_FIELDS):  # it was written before the index had that field
+    row = _decoded(row)
+    if None in vars(sink.chunk_of(row)).values():  # it was written before the index had that field
         raise SearchError("has chunks that lack a field: run sitecrawl sync")
-    return Match(sink.chunk_of(row | {"metadata": json.loads(row["metadata"])}), row["@search.score"])
+    return sink.match_of(row, row["@search.score"])
+
+
+def _any_site(sites: list[str]) -> str:
+    if len(sites) == 1:
+        return f"site eq {_odata_string(sites[0])}"
+    return f"search.in(site, {_odata_string('/'.join(sites))}, '/')"  # a site's name holds no slash
 
 
 def _filters(criteria: Criteria) -> list[str]:
     """The conditions on a match, in OData."""
-    filters = [f"site eq {_odata_string(criteria.site)}"]
-    filters += [f"tags/any(each: each eq {_odata_string(tag)})" for tag in criteria.tags]
-    filters += [f"paths/any(each: each eq {_odata_string(path)})" for path in criteria.paths]
+    filters = [_any_site(criteria.sites)]
+    for name in ("tags", "paths", "field_values"):
+        filters += [f"{name}/any(each: each eq {_odata_string(value)})" for value in getattr(criteria, name)]
     if criteria.except_urls:  # a stored URL holds no space
         filters.append(f"not search.in(url, {_odata_string(' '.join(criteria.except_urls))}, ' ')")
     return filters
@@ -243,9 +271,13 @@ def _lucene(terms: list[Clause]) -> str:
     clauses = []
     for term in terms:
         typed = re.sub(r'["\\]', " ", term.typed)
-        stemmed = f'words:"{term.words}" heading_words:"{term.words}"^{HEADING_WEIGHT}'
-        sign = "+" if term.is_required else ""
-        clauses.append(f'{sign}("{typed}"^{AS_TYPED_WEIGHT} {stemmed})')
+        weighed = [
+            (f'"{typed}"', AS_TYPED_WEIGHT),
+            (f'words:"{term.words}"', 1),
+            (f'heading_words:"{term.words}"', HEADING_WEIGHT),
+        ]
+        phrases = " ".join(f"{phrase}^{weight * term.weight:g}" for phrase, weight in weighed)
+        clauses.append(f"{'+' if term.is_required else ''}({phrases})")
     return " ".join(clauses)
 
 
@@ -288,5 +320,8 @@ def _mismatch(wanted: dict[str, Any], found: dict[str, Any] | None) -> str:
         return f"is {found['type']}, not {wanted['type']}"
     if found.get("dimensions") != wanted.get("dimensions"):
         return f"has {found.get('dimensions')} dimensions, and the model gives {wanted.get('dimensions')}"
-    needed = ["retrievable", "filterable" if wanted["name"] in ("site", "paths") else "searchable"]
+    needed = [
+        "retrievable",
+        "filterable" if wanted["name"] in ("site", "paths", "field_values") else "searchable",
+    ]
     return next((f"must be {flag}" for flag in needed if wanted[flag] and found.get(flag) is False), "")

@@ -4,7 +4,7 @@ An id is recorded as in doubt before it is sent, and confirmed once it is acknow
 process dies, the index therefore holds no chunk that the ledger cannot name.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -42,6 +42,15 @@ class Ledger:
         """Put every chunk in doubt with a single write, by starting a new epoch."""
         self._epoch += 1
         self._write_note()
+
+    def correct(self, held: Mapping[str, Collection[str]]) -> None:
+        """Take the ids that the index really holds, by URL. Any on which the two disagree are in doubt."""
+        for urls in batched({*held, *(url for url, _ in self.stamps())}):
+            entries = dict(self.read(urls))
+            for url, entry in entries.items():
+                entry.chunks |= dict.fromkeys(entry.chunks.keys() ^ {*held.get(url, ())}, IN_DOUBT)
+                entry.stamp = ""
+            self.write(list(entries.values()))
 
     def stamps(self) -> Iterator[tuple[str, str]]:
         """Each page's URL and stamp, in the order of the URLs."""

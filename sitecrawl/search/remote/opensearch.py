@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -16,12 +16,14 @@ from sitecrawl.search import calls
 from sitecrawl.search.calls import StatusError, UnreachableError
 from sitecrawl.search.ranking import Match
 from sitecrawl.search.remote import sink
-from sitecrawl.search.remote.sink import CHUNK_FIELDS, HEADING_WEIGHT, Clause, Criteria, Document, Refusal
+from sitecrawl.search.remote.sink import HEADING_WEIGHT, MATCH_FIELDS, Clause, Criteria, Document, Refusal
 
 INDEX_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,254}")
 RETRYABLE_ITEM_STATUSES = (409, 429, 503)
+DOCUMENTS_PER_READ = 1000
 
 KEYWORD, TEXT = {"type": "keyword"}, {"type": "text"}
+UNINDEXED = {"type": "object", "enabled": False}  # its keys and their types vary by site
 WORDS = TEXT | {"analyzer": "sitecrawl"}
 FIELDS: dict[str, dict[str, Any]] = {
     "id": KEYWORD,
@@ -33,7 +35,9 @@ FIELDS: dict[str, dict[str, Any]] = {
     "position": {"type": "integer"},
     "text": TEXT,
     "tags": KEYWORD,
-    "metadata": {"type": "object", "enabled": False},  # stored but not indexed, as its keys vary by site
+    "metadata": UNINDEXED,
+    "fields": UNINDEXED,
+    "field_values": KEYWORD,
     "paths": KEYWORD,
     "words": WORDS,
     "heading_words": WORDS,
@@ -77,6 +81,13 @@ class OpenSearchSink:
         with _translating_errors():
             return bool(self._client.exists(index=self._index, id=chunk_id))
 
+    def documents(self, site: str, names: list[str]) -> Iterator[Mapping[str, Any]]:
+        body = {"query": {"term": {"site": site}}, "size": DOCUMENTS_PER_READ, "sort": "id", "_source": names}
+        with _translating_errors(), suppress(NotFoundError):
+            while hits := self._hits(body):
+                yield from (hit["_source"] for hit in hits)
+                body["search_after"] = hits[-1]["sort"]
+
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
         return self._bulk([line for each in documents for line in ({"index": {"_id": each["id"]}}, each)])
 
@@ -111,7 +122,7 @@ class OpenSearchSink:
 
     def _create(self, *, knn: bool = True) -> None:
         """Create the index with k-NN on, which cannot be done later, unless the cluster lacks that plugin."""
-        settings = {"analysis": ANALYSIS, "index.auto_expand_replicas": "0-1"}
+        settings = {"analysis": ANALYSIS}
         body = {
             "settings": settings | ({"index.knn": True} if knn else {}),
             "mappings": {"properties": FIELDS},
@@ -145,13 +156,15 @@ class OpenSearchSink:
         }
 
     def _search(self, query: dict[str, Any], limit: int) -> list[Match]:
-        body = {"query": query, "size": limit, "_source": CHUNK_FIELDS, "track_total_hits": False}
         with _translating_errors(), suppress(NotFoundError):
-            answer = self._client.search(
-                index=self._index, body=body, params={"allow_partial_search_results": "false"}
-            )
-            return [Match(sink.chunk_of(hit["_source"]), hit["_score"]) for hit in answer["hits"]["hits"]]
+            hits = self._hits({"query": query, "size": limit, "_source": MATCH_FIELDS})
+            return [sink.match_of(hit["_source"], hit["_score"]) for hit in hits]
         raise SearchError(f"has no index {self._index}: run sitecrawl sync")
+
+    def _hits(self, body: dict[str, Any]) -> Any:
+        whole = {"allow_partial_search_results": "false"}
+        answer = self._client.search(index=self._index, body=body | {"track_total_hits": False}, params=whole)
+        return answer["hits"]["hits"]
 
 
 def _missing_fields(present: dict[str, Any], dimensions: int) -> dict[str, Any]:
@@ -182,16 +195,17 @@ def _mismatch(wanted: dict[str, Any], found: dict[str, Any]) -> str:
 
 def _filters(criteria: Criteria) -> list[dict[str, Any]]:
     return [
-        {"term": {"site": criteria.site}},
+        {"terms": {"site": criteria.sites}},
         *({"term": {"tags": tag}} for tag in criteria.tags),
         *({"term": {"paths": path}} for path in criteria.paths),
+        *({"term": {"field_values": value}} for value in criteria.field_values),
         {"bool": {"must_not": {"terms": {"url": list(criteria.except_urls)}}}},
         *(_phrase("words", term) for term in criteria.required),
     ]
 
 
 def _phrase(field: str, term: Clause, weight: float = 1) -> dict[str, Any]:
-    return {"match_phrase": {field: {"query": term.words, "boost": weight}}}
+    return {"match_phrase": {field: {"query": term.words, "boost": weight * term.weight}}}
 
 
 def _refusal(action: str, result: dict[str, Any]) -> Refusal | None:

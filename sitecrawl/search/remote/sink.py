@@ -1,22 +1,30 @@
 """A sink is the client of one kind of search server. This is what it provides, and what it is given.
 
 Servers disagree on what a word is: for Lucene, asyncio.gather and l'installation are one each. So documents
-and queries are split into words here, and a server only has to stem them.
+and queries are split into words here, and a server only has to stem them as English. The stems of a page in
+another language are made here too.
 """
 
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from sitecrawl.errors import UsageError
+from sitecrawl.search import words
 from sitecrawl.search.chunking import Chunk, plain_text
-from sitecrawl.search.query import Query, normalize, paths_of
+from sitecrawl.search.query import Query, field_values_of, paths_of
 from sitecrawl.search.ranking import Match
+from sitecrawl.search.words import split_words
+from sitecrawl.store import Page
 
 DOCUMENT_VERSION = 1  # raise it when the same chunk would give another document
 CHUNK_FIELDS = [each.name for each in fields(Chunk)]
+MATCH_FIELDS = [*CHUNK_FIELDS, "site"]
+STEM_MARK = (
+    "0"  # ends each of our own stems, so that the server leaves it alone and no English word matches it
+)
+MAX_STEMS = 64  # in a query
 HEADING_WEIGHT = 0.25  # what a match in `heading_words` adds, where one in `words` counts 1
 
 Document = dict[str, Any]  # made by `document_of`; with embeddings it also has a `vector`
@@ -27,22 +35,32 @@ class Clause(NamedTuple):
 
     typed: str
     words: str  # as `split_words` gives them
-    is_required: bool
+    weight: float = 1
+    is_required: bool = False
 
 
 @dataclass(frozen=True)
 class Criteria:
     """A query as a sink gets it."""
 
-    site: str
+    sites: list[str]
     terms: list[Clause]
     tags: list[str]  # a match has them all
     paths: list[str]  # likewise
+    field_values: list[str]  # likewise
     except_urls: tuple[str, ...] = ()
 
     @property
     def required(self) -> list[Clause]:
         return [term for term in self.terms if term.is_required]
+
+
+class Extras(NamedTuple):
+    """What a document has only if its page calls for it."""
+
+    fields: dict[str, Any]
+    words: list[str]  # the parts of camelCase names, and the stems of a language other than English
+    paths: list[str]  # those that only the page's copies have
 
 
 class Refusal(NamedTuple):
@@ -69,6 +87,9 @@ class Sink(Protocol):
 
     def holds(self, chunk_id: str) -> bool: ...
 
+    def documents(self, site: str, names: list[str]) -> Iterator[Mapping[str, Any]]:
+        """These fields of all the site's documents. There are none if the index is missing."""
+
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
         """Insert or replace. Returns for each id its refusal, or None if the server acknowledged it."""
 
@@ -76,40 +97,57 @@ class Sink(Protocol):
         """Returns as `upload` does. A missing chunk counts as deleted, even if the whole index is missing."""
 
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
-        """The site's chunks that pass the filters and have a term, by relevance."""
+        """The sites' chunks that pass the filters and have a term, by relevance."""
 
     def nearest(self, criteria: Criteria, vector: list[float], limit: int) -> list[Match]:
-        """The site's chunks that pass the filters and have the required terms, nearest first."""
+        """The sites' chunks that pass the filters and have the required terms, nearest first."""
 
     def close(self) -> None: ...
 
 
-def document_of(chunk: Chunk, site_name: str) -> Document:
+def extras_of(chunk: Chunk, page: Page) -> Extras:
+    text = "\n".join([chunk.title, *chunk.headings, plain_text(chunk.text)])
+    further = list(map(split_words, words.camel_names(text)))
+    if (stemmer := words.stemmer_for(page.language)) != words.ENGLISH:
+        stems = " ".join([words.stems(text, stemmer), *words.accented_stems(text, stemmer)])
+        further.append(" ".join(stem + STEM_MARK for stem in stems.split()))
+    return Extras(chunk.fields, further, paths_of(page.url, *page.aliases)[len(paths_of(page.url)) :])
+
+
+def document_of(chunk: Chunk, extras: Extras, site_name: str) -> Document:
     headings = [split_words(heading) for heading in (chunk.title, *chunk.headings)]
     text = split_words(plain_text(chunk.text))
     return vars(chunk) | {
         "site": site_name,
-        "paths": paths_of(chunk.url),
-        "words": [*headings, *headings, text],  # title and headings count double
+        "paths": paths_of(chunk.url) + extras.paths,
+        "field_values": field_values_of(chunk.fields),
+        "words": [*headings, *headings, text, *extras.words],  # title and headings count double
         "heading_words": headings[-1],
     }
 
 
 def chunk_of(document: Mapping[str, Any]) -> Chunk:
-    return Chunk(**{name: document[name] for name in CHUNK_FIELDS})
+    """A document that was written before the index had `fields` has none."""
+    values: dict[str, Any] = {name: document.get(name) for name in CHUNK_FIELDS}
+    values["fields"] = values["fields"] or {}
+    return Chunk(**values)
 
 
-def criteria_of(query: Query, site_name: str) -> Criteria:
-    terms = [Clause(text, split_words(text), is_required=True) for text in query.phrases]
-    terms += [Clause(text, split_words(text), is_required=False) for text in query.words]
-    return Criteria(site_name, [term for term in terms if term.words], query.tags, query.paths)
+def match_of(document: Mapping[str, Any], score: float) -> Match:
+    return Match(document["site"], chunk_of(document), score)
 
 
-def split_words(text: str) -> str:
-    """Lower-case words without accents or punctuation. Marks stay, since Devanagari's vowels are marks."""
-    text = normalize(text)
-    separators = {ord(each): " " for each in set(text) if unicodedata.category(each)[0] not in "LNM"}
-    return " ".join(text.translate(separators).split())
+def criteria_of(query: Query, sites: list[str]) -> Criteria:
+    terms = [
+        Clause(each.text, split_words(each.text), each.weight, each.is_required) for each in query.clauses
+    ]
+    single = [term.typed for term in terms if " " not in term.typed]
+    names = (parts for word in single if (parts := words.with_humps_split(word)) != word)
+    stems = dict.fromkeys(stem + STEM_MARK for word in single for stem in words.foreign_stems(word))
+    terms += [Clause(text, split_words(text)) for text in (*names, *list(stems)[:MAX_STEMS])]
+    return Criteria(
+        sites, [term for term in terms if term.words], query.tags, query.paths, query.field_values
+    )
 
 
 @dataclass(frozen=True)

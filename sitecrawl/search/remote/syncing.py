@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,16 +16,29 @@ from sitecrawl.search.calls import RETRYABLE_STATUSES, Caller, StatusError, Sync
 from sitecrawl.search.changes import MAX_ERRORS, SyncResult, outdated_pages, stamp_of
 from sitecrawl.search.chunking import CHUNKING_VERSION, Chunk, chunks_of, hash_of
 from sitecrawl.search.remote.ledger import IN_DOUBT, Ledger, LedgerEntry, used_vector_keys
-from sitecrawl.search.remote.sink import DOCUMENT_VERSION, Document, Refusal, Sink, document_of
+from sitecrawl.search.remote.sink import (
+    CHUNK_FIELDS,
+    DOCUMENT_VERSION,
+    Document,
+    Extras,
+    Refusal,
+    Sink,
+    chunk_of,
+    document_of,
+    extras_of,
+)
 from sitecrawl.search.vectors import Embedder, Embeddings
+from sitecrawl.search.words import WORDS_VERSION
 from sitecrawl.store import Page, SiteStore, batched
 
 MAX_CHUNKS_PER_PAGE = 20_000  # a page's ledger entry must fit in one MongoDB document
 MAX_BATCH_ITEMS = 1000  # Azure's limit
 MAX_BATCH_BYTES = 9_000_000  # Amazon's smaller OpenSearch instances take 10 MB, and Azure "about 16"
 MAX_FLOAT_BYTES = 26  # in JSON
+LISTING_SECONDS = 3600  # for reading all of a site's documents
 OVERLOAD_ITEMS = 100  # if a batch has this many retryable refusals left after every try, the sync gives up
 
+Upload = tuple[Chunk, Extras]
 Write = Callable[[list[T]], dict[str, Refusal | None]]  # a sink's `upload` or `delete`
 
 logger = logging.getLogger(__name__)
@@ -36,7 +50,7 @@ class _PageUpdate:
 
     url: str
     entry: LedgerEntry
-    changes: dict[str, Chunk | None]  # by id, the chunk to upload, or None to delete it
+    changes: dict[str, Upload | None]  # by id, the chunk to upload, or None to delete it
     stamp: str = ""  # for the entry, once every change is acknowledged
 
 
@@ -54,18 +68,21 @@ class RemoteSync:
         self._sender = Sender(sink, call)
         self._ledger = Ledger(site, sink.address)
         self._document_format = (DOCUMENT_VERSION, embedder.identity if embedder else "")
-        self._settings_hash = hash_of(CHUNKING_VERSION, max_chars, self._document_format)[:12]
+        self._settings_hash = hash_of(CHUNKING_VERSION, WORDS_VERSION, max_chars, self._document_format)[:12]
+        self._held: dict[str, str] = {}  # if the index was asked: by id, a hash of the chunk that it holds
         self._needed = self._written = self._deleted = 0
         self._errors: list[str] = []
         self._server_has_failed = False  # from then on, what the index lacks is only counted
         self._embedder_has_failed = False  # from then on, only stored vectors are used
 
-    def sync(self, *, rebuild: bool) -> SyncResult:
+    def sync(self, *, rebuild: bool, compare: bool) -> SyncResult:
         if rebuild:
             self._ledger.doubt_everything()
         with self._recording_failure():
             self._sender.prepare(dimensions=0)
-            if self._index_was_emptied():
+            if compare:
+                self._ask_what_it_holds(CHUNK_FIELDS)
+            elif self._index_was_emptied():
                 self._ledger.doubt_everything()
         with self._recording_failure():
             self._apply(self._deletions(), self._delete)
@@ -76,6 +93,7 @@ class RemoteSync:
 
     def delete_all(self) -> SyncResult:
         """Delete all of the site's chunks from the index, and then its ledger."""
+        self._ask_what_it_holds(["id", "url"])
         batches = batched(url for url, _ in self._ledger.stamps())
         entries = chain.from_iterable(map(self._ledger.read, batches))
         self._apply(
@@ -84,6 +102,18 @@ class RemoteSync:
         if not self._errors:
             self._ledger.erase()
         return self._result()
+
+    def _ask_what_it_holds(self, names: list[str]) -> None:
+        """The index or the store may have been restored from a backup, which the ledger cannot know."""
+
+        def read() -> dict[str, set[str]]:
+            ids = defaultdict(set)
+            for document in self._sink.documents(self._site.name, names):
+                ids[document["url"]].add(document["id"])
+                self._held[document["id"]] = hash_of(vars(chunk_of(document)))
+            return ids
+
+        self._ledger.correct(self._call(read, timeout=LISTING_SECONDS))
 
     def _index_was_emptied(self) -> bool:
         """Look up one confirmed chunk. A refused lookup counts as a loss, since sending again is harmless."""
@@ -106,9 +136,16 @@ class RemoteSync:
             if len(chunks) == MAX_CHUNKS_PER_PAGE:
                 logger.warning("%s: only its first %d chunks go to %s", url, len(chunks), self._sink.name)
             entry.vectors = [vectors.vector_key(self._embedder, each) for each in chunks if self._embedder]
-            changed = (chunk for chunk in chunks if self._hash(chunk) != entry.chunks.get(chunk.id))
+            uploads = ((chunk, extras_of(chunk, page)) for chunk in chunks) if page else ()
             stamp = stamp_of(page, self._settings_hash) if page else ""
-            yield _PageUpdate(url, entry, {chunk.id: chunk for chunk in changed}, stamp)
+            yield _PageUpdate(
+                url, entry, {each[0].id: each for each in uploads if self._differs(each, entry)}, stamp
+            )
+
+    def _differs(self, upload: Upload, entry: LedgerEntry) -> bool:
+        chunk = upload[0]
+        is_altered = chunk.id in self._held and self._held[chunk.id] != hash_of(vars(chunk))
+        return is_altered or self._hash(upload) != entry.chunks.get(chunk.id)
 
     def _outdated(self) -> Iterator[tuple[str, LedgerEntry, Page | None]]:
         for pages in outdated_pages(self._site, self._settings_hash, self._ledger.stamps()):
@@ -123,8 +160,11 @@ class RemoteSync:
             else []
         )
 
-    def _hash(self, chunk: Chunk) -> str:
-        return hash_of(vars(chunk), self._document_format)[:16]
+    def _hash(self, upload: Upload) -> str:
+        """Extras count only where there are any, so that a new kind of them sends no other chunk again."""
+        chunk, extras = upload
+        values = {name: value for name, value in vars(chunk).items() if name != "fields"}
+        return hash_of(values, self._document_format, *([extras] if any(extras) else []))[:16]
 
     def _apply(self, updates: Iterable[_PageUpdate], send: Callable[[dict[str, _PageUpdate]], None]) -> None:
         """Record each id as in doubt, then send it, then record what was acknowledged."""
@@ -154,24 +194,26 @@ class RemoteSync:
                 self._deleted += 1
 
     def _upload(self, updates: dict[str, _PageUpdate]) -> None:
-        chunks = {chunk_id: chunk for chunk_id, each in updates.items() if (chunk := each.changes[chunk_id])}
-        for chunk_id, error in self._sender.upload(self._documents(list(chunks.values()))):
+        uploads = {
+            chunk_id: upload for chunk_id, each in updates.items() if (upload := each.changes[chunk_id])
+        }
+        for chunk_id, error in self._sender.upload(self._documents(list(uploads.values()))):
             if error:
                 self._report(f"{updates[chunk_id].url}: {error}")
             else:
-                updates[chunk_id].entry.chunks[chunk_id] = self._hash(chunks[chunk_id])
+                updates[chunk_id].entry.chunks[chunk_id] = self._hash(uploads[chunk_id])
                 self._written += 1
 
-    def _documents(self, chunks: list[Chunk]) -> Iterator[Document]:
+    def _documents(self, uploads: list[Upload]) -> Iterator[Document]:
         """A chunk that cannot get its vector is left out, and so waits for the next sync."""
         if self._embedder is None:
-            yield from (document_of(chunk, self._site.name) for chunk in chunks)
+            yield from (document_of(*upload, self._site.name) for upload in uploads)
             return
-        found = self._embed(self._embedder, chunks)
-        for chunk in chunks:
+        found = self._embed(self._embedder, [chunk for chunk, _ in uploads])
+        for chunk, extras in uploads:
             outcome = found.get(vectors.vector_key(self._embedder, chunk))
             if isinstance(outcome, bytes):
-                yield document_of(chunk, self._site.name) | {"vector": vectors.unpack(outcome)}
+                yield document_of(chunk, extras, self._site.name) | {"vector": vectors.unpack(outcome)}
             elif outcome:
                 self._report(f"{chunk.url}: {outcome}")
 

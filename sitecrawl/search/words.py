@@ -1,0 +1,99 @@
+"""What counts as a word in a text or a query: case, accents, stems, and the parts of a camelCase name."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from functools import lru_cache
+
+import Stemmer  # type: ignore[import-not-found]
+
+# Raise the first number when the same text would give other words.
+WORDS_VERSION = f"1 {Stemmer.version()} {unicodedata.unidata_version}"
+ENGLISH = "en"
+GAP = " sitecrawlgap "  # a word between two texts, so that no phrase spans both
+
+# Scripts whose words are not set off by spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
+UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U000323af]+"
+)
+# Soft hyphens, joiners, variation selectors, and the vowel marks that Hebrew and Arabic may leave out.
+_IGNORED_MARKS = re.compile("[\xad\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652\u200d\u2060\ufe00-\ufe0f]")
+# SQLite would drop only the accents of Latin letters, and no strokes. The breve is kept, as й is not и.
+_ACCENTS = re.compile("[\u0300-\u0305\u0307-\u036f]")
+STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
+_LANGUAGE_SIGNS = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")  # the signs in C++, g++, C# and F#
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})")  # get|HTTP|Server, but not URLs
+_NAME = re.compile(r"\w+")
+_FOREIGN_STEMMERS = sorted({*Stemmer.algorithms()} - {"english", "porter", "dutch_porter"})
+
+
+def normalize(text: str) -> str:
+    """Drop case and accents. Each character of an unspaced script becomes a word, so a phrase finds a run."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", _IGNORED_MARKS.sub("", text).replace("™", " ")).casefold()
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", text).translate(STROKES))
+        text = UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return _LANGUAGE_SIGNS.sub(lambda mark: "sharp " if mark[0] == "#" else "plusplus ", text.casefold())
+
+
+def split_words(text: str) -> str:
+    """Lower-case words without accents or punctuation."""
+    return " ".join(_split(normalize(text)))
+
+
+def _split(text: str) -> list[str]:
+    """Marks stay, since Devanagari's vowels are marks."""
+    separators = {ord(each): " " for each in set(text) if unicodedata.category(each)[0] not in "LNM"}
+    return text.translate(separators).split()
+
+
+def with_humps_split(text: str) -> str:
+    """Each part of a camelCase name as a word: "Find Nearest Depot" for FindNearestDepot."""
+    return _HUMP.sub(" ", text)
+
+
+def camel_names(text: str) -> list[str]:
+    """The text's camelCase names, each split into its parts."""
+    names = (name for name in _NAME.findall(text) if not name[1:].islower())
+    return [parts for name in names if (parts := with_humps_split(name)) != name]
+
+
+@lru_cache(1024)
+def stemmer_for(language: str) -> str:
+    """The Snowball stemmer for a page's language, such as de-CH. English if there is none."""
+    if code := re.match(r"[a-z]{2,3}(?![a-z])", language.strip().lower()):
+        name = {"nb": "no", "nn": "no"}.get(code[0], code[0])
+        with suppress(KeyError):
+            Stemmer.Stemmer(name)
+            return name
+    return ENGLISH
+
+
+def stems(text: str, stemmer: str) -> str:
+    """The stem of each word, in order. Accents are dropped first, so they never matter."""
+    return " ".join(filter(None, [_stems(token, stemmer) for token in text.split()]))
+
+
+def accented_stems(text: str, stemmer: str) -> list[str]:
+    """The further stems that words give with their accents on: only so are ação and ações one word."""
+    tokens = () if stemmer == ENGLISH else (token for token in text.split() if not token.isascii())
+    return [stem for token in tokens if (stem := _accented_stems(token, stemmer)) != _stems(token, stemmer)]
+
+
+def foreign_stems(word: str) -> list[str]:
+    """The stems that a word has in any language but English, for an index whose languages are not known."""
+    found = {each(word, stemmer) for stemmer in _FOREIGN_STEMMERS for each in (_stems, _accented_stems)}
+    return sorted(stem for stem in found if len(stem) > 2 and " " not in stem)
+
+
+@lru_cache(2**16)
+def _stems(token: str, stemmer: str) -> str:
+    # A Stemmer may not be shared between threads, and is made in a microsecond.
+    return " ".join(Stemmer.Stemmer(stemmer, 0).stemWords(_split(normalize(token))))
+
+
+@lru_cache(2**14)
+def _accented_stems(token: str, stemmer: str) -> str:
+    words = _split(unicodedata.normalize("NFKC", _IGNORED_MARKS.sub("", token)).lower())
+    return split_words(" ".join(Stemmer.Stemmer(stemmer, 0).stemWords(words)))
