@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+from itertools import chain, filterfalse
 
 import Stemmer  # type: ignore[import-not-found]
 
@@ -24,7 +26,8 @@ _ACCENTS = re.compile("[\u0300-\u0305\u0307-\u036f]")
 STROKES = str.maketrans("đħłø\N{LATIN SMALL LETTER DOTLESS I}", "dhloi")
 _LANGUAGE_SIGNS = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")  # the signs in C++, g++, C# and F#
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})")  # get|HTTP|Server, but not URLs
-_NAME = re.compile(r"\w+")
+_NAME, _ASCII_WORD = re.compile(r"\w+"), re.compile(r"[a-z0-9]+")
+CACHED_TOKENS = 2**16  # a token is what stands between spaces
 _FOREIGN_STEMMERS = sorted({*Stemmer.algorithms()} - {"english", "porter", "dutch_porter"})
 
 
@@ -44,6 +47,8 @@ def split_words(text: str) -> str:
 
 def _split(text: str) -> list[str]:
     """Marks stay, since Devanagari's vowels are marks."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
     separators = {ord(each): " " for each in set(text) if unicodedata.category(each)[0] not in "LNM"}
     return text.translate(separators).split()
 
@@ -55,8 +60,12 @@ def with_humps_split(text: str) -> str:
 
 def camel_names(text: str) -> list[str]:
     """The text's camelCase names, each split into its parts."""
-    names = (name for name in _NAME.findall(text) if not name[1:].islower())
-    return [parts for name in names if (parts := with_humps_split(name)) != name]
+    return list(chain.from_iterable(map(_camel_names, filterfalse(str.islower, text.split()))))
+
+
+@lru_cache(CACHED_TOKENS)
+def _camel_names(token: str) -> list[str]:
+    return [parts for name in _NAME.findall(token) if (parts := with_humps_split(name)) != name]
 
 
 @lru_cache(1024)
@@ -72,13 +81,13 @@ def stemmer_for(language: str) -> str:
 
 def stems(text: str, stemmer: str) -> str:
     """The stem of each word, in order. Accents are dropped first, so they never matter."""
-    return " ".join(filter(None, [_stems(token, stemmer) for token in text.split()]))
+    return " ".join(filter(None, map(_cached_stems(stemmer), text.split())))
 
 
 def accented_stems(text: str, stemmer: str) -> list[str]:
     """The further stems that words give with their accents on: only so are ação and ações one word."""
     tokens = () if stemmer == ENGLISH else (token for token in text.split() if not token.isascii())
-    return [stem for token in tokens if (stem := _accented_stems(token, stemmer)) != _stems(token, stemmer)]
+    return [stem for token in tokens if (stem := _accented_stems(token, stemmer)) != stems(token, stemmer)]
 
 
 def foreign_stems(word: str) -> list[str]:
@@ -87,13 +96,17 @@ def foreign_stems(word: str) -> list[str]:
     return sorted(stem for stem in found if len(stem) > 2 and " " not in stem)
 
 
-@lru_cache(2**16)
+@cache
+def _cached_stems(stemmer: str) -> Callable[[str], str]:
+    return lru_cache(CACHED_TOKENS)(partial(_stems, stemmer=stemmer))
+
+
 def _stems(token: str, stemmer: str) -> str:
     # A Stemmer may not be shared between threads, and is made in a microsecond.
     return " ".join(Stemmer.Stemmer(stemmer, 0).stemWords(_split(normalize(token))))
 
 
-@lru_cache(2**14)
+@lru_cache(CACHED_TOKENS)
 def _accented_stems(token: str, stemmer: str) -> str:
     words = _split(unicodedata.normalize("NFKC", _IGNORED_MARKS.sub("", token)).lower())
     return split_words(" ".join(Stemmer.Stemmer(stemmer, 0).stemWords(words)))

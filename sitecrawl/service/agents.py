@@ -28,8 +28,8 @@ from sitecrawl.store import Page, SiteStore, Store, is_mongodb, open_store
 from sitecrawl.version import __version__
 
 PAGE_CHARACTERS = 20_000  # about 5,000 tokens, well within what clients accept from a tool
-ANSWER_BYTES = 36_000  # of a search's hits, in JSON
-ABOUT_CHARACTERS, ALL_ABOUT_CHARACTERS = 300, 8000  # of one site's description, and of them all
+ANSWER_BYTES = 36_000  # of the hits or the sites, in JSON
+ABOUT_CHARACTERS = 300
 SHOWN_FOLDERS = 12
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 INSTRUCTIONS = (
@@ -113,8 +113,7 @@ def create_server(store: Store, options: Options, *, shows_private: bool = True)
     def sites() -> list[dict[str, Any]]:
         """List the stored websites: what each is about, its last crawl, and what a search can filter by."""
         with served() as every:
-            room = min(ABOUT_CHARACTERS, ALL_ABOUT_CHARACTERS // max(len(every), 1))
-            return [describe_site(each) | _outline(each, room) for each in every]
+            return _shortened([describe_site(each) | _outline(each) for each in every])
 
     return server
 
@@ -152,11 +151,21 @@ def _within_budget(hits: list[Hit]) -> list[dict[str, Any]]:
     return shown
 
 
+def _shortened(sites: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """If they are too many to be described in full, each keeps its name, its size and a few words."""
+    if _size(sites) <= ANSWER_BYTES:
+        return sites
+    brief = [{"site": each["site"], "pages": each["pages"], "about": ""} for each in sites]
+    room = max(0, ANSWER_BYTES - _size(brief)) // len(sites)
+    starts = (each["about"].encode()[:room].decode(errors="ignore") for each in sites)
+    return [each | {"about": start} for each, start in zip(brief, starts, strict=True)]
+
+
 def _size(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode())
 
 
-def _outline(site: SiteStore, room: int) -> dict[str, Any]:
+def _outline(site: SiteStore) -> dict[str, Any]:
     """What the site's topmost page says of it, and the values that its filters can take."""
     paths = {page.url: paths_of(page.url) for page in site.live_pages(["url"])}
     if not paths:
@@ -172,9 +181,8 @@ def _outline(site: SiteStore, room: int) -> dict[str, Any]:
         name: sorted({each for values in remembered if name in values for each in values[name].value or ()})
         for name in ("tags", "fields")
     }
-    if room == ABOUT_CHARACTERS:
-        filters["folders"] = [folder for folder, _ in folders.most_common(SHOWN_FOLDERS)]
-    return {"about": about[:room]} | {name: values for name, values in filters.items() if values}
+    filters["folders"] = [folder for folder, _ in folders.most_common(SHOWN_FOLDERS)]
+    return {"about": about[:ABOUT_CHARACTERS]} | {name: values for name, values in filters.items() if values}
 
 
 def _page_of(found: Page, fragment: str, number: int) -> Fetched:

@@ -18,7 +18,7 @@ from sitecrawl.search import ChunkChange, Hit
 from sitecrawl.site.history import changes_in, explain
 from sitecrawl.site.lookup import find_page, find_site, find_url, site_names
 from sitecrawl.site.starts import as_last_run, from_sitemap_file
-from sitecrawl.store import SiteStore, open_store
+from sitecrawl.store import SiteStore, Store, open_store
 from sitecrawl.values import Change, Explanation, Page, Report
 
 if TYPE_CHECKING:
@@ -199,10 +199,13 @@ def _open_to_search(options: Options, names: list[str]) -> Iterator[list[SiteSto
             yield [*names]
         else:
             known = site_names(store)
-            yield [
-                name if has_server and name not in known else find_site(store, name, known)
-                for name in names or known
-            ]
+            yield [_stored_or_name(store, name, known, has_server) for name in names or known]
+
+
+def _stored_or_name(store: Store, name: str, known: list[str], has_server: bool) -> SiteStore | str:
+    with suppress(UsageError) if has_server else nullcontext():
+        return find_site(store, name, known)
+    return name
 
 
 def _run(crawl: "Crawl", options: Options) -> Report:

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from sitecrawl.service.agents import paginate
+from sitecrawl.config import Options
+from sitecrawl.service.agents import create_server, paginate
 from sitecrawl.store import SiteStore, open_store
 from tests.search.pages import finish_run, put, sections, url
 from tests.service.api import Api
@@ -158,6 +159,22 @@ def test_a_server_with_a_key_serves_private_sites(shelf, tmp_path):
             "hits"
         ]
     assert [hit["url"] for hit in hits] == [url("secret")]
+
+
+def test_hundreds_of_sites_are_listed_briefly(tmp_path):
+    with open_store(str(tmp_path / "sitecrawl.db")) as store:
+        for number in range(200):
+            site = SiteStore(store, f"site-{number}")
+            put(site, "", "Über kettles. " * 40, title=f"Site {number}")
+            finish_run(site)
+
+        async def listed():
+            async with Client(create_server(store, Options(out=tmp_path))) as client:
+                return (await answer_of(client, "sites"))["result"]
+
+        sites = asyncio.run(listed())
+    assert len(json.dumps(sites, ensure_ascii=False).encode()) <= 40_000
+    assert (len(sites), sites[0]["about"][:20]) == (200, "Site 0: Über kettles")
 
 
 @given(st.text("a \n"), st.integers(1, 9))

@@ -81,7 +81,7 @@ class EmbeddedIndex:
         is_stopping: Callable[[], bool] = never,
     ) -> None:
         self._site = site
-        self._file = IndexFile(options.site_folder, is_stopping, private=site.is_private)
+        self._file = IndexFile(options.site_folder, is_stopping, is_private=lambda: site.is_private)
         self._max_chars = options.chunk_characters
         self._settings_hash = hash_of(site.name, self._max_chars)[:12]
         self._embedder = embedder

@@ -6,8 +6,11 @@ one that matches adds less than the one before, and a page of many chunks needs 
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from heapq import merge, nlargest
+from itertools import chain, islice, repeat
+from operator import itemgetter
 from typing import TypeVar
 
 from sitecrawl.search.query import Clause
@@ -80,19 +83,22 @@ def weights_of(*found: Postings) -> dict[Clause, float]:
 def best(found: Mapping[str, Postings], wanted: int) -> dict[tuple[str, int], float]:
     """The candidates by site and number: the best chunks of the best pages, and the best by themselves."""
     weights = weights_of(*found.values())
-    alone: dict[tuple[str, int], float] = {}
-    with_page: dict[tuple[str, int], float] = {}
-    for site, postings in found.items():
-        of_chunks, of_pages = postings.totals(weights)
-        for number, score in of_chunks.items():
-            alone[key := (site, number)] = score
-            with_page[key] = score + of_pages[number >> PLACE_BITS]
-    chosen = highest(alone)[:wanted]
-    taken: Counter[tuple[str, int]] = Counter()
-    for site, number in highest(with_page):
-        taken[page := (site, number >> PLACE_BITS)] += 1
-        if taken[page] <= HITS_PER_PAGE:  # so that long pages do not crowd the others out
-            chosen.append((site, number))
-        if len(chosen) >= 2 * wanted:
-            break
-    return {key: with_page[key] for key in chosen}
+    totals = {site: postings.totals(weights) for site, postings in found.items()}
+    alone = (zip(of_chunks.values(), repeat(site), of_chunks) for site, (of_chunks, _) in totals.items())
+    chosen = [(site, number) for _, site, number in nlargest(wanted, chain(*alone), key=itemgetter(0))]
+
+    def with_page(site: str, number: int) -> float:
+        of_chunks, of_pages = totals[site]
+        return of_chunks[number] + of_pages[number >> PLACE_BITS]
+
+    def leaders(site: str) -> Iterator[tuple[str, int]]:
+        """Best first, but few of each page, so that long pages do not crowd the others out."""
+        of_chunks, of_pages = totals[site]
+        taken: Counter[int] = Counter()
+        for number in highest({at: score + of_pages[at >> PLACE_BITS] for at, score in of_chunks.items()}):
+            taken[number >> PLACE_BITS] += 1
+            if taken[number >> PLACE_BITS] <= HITS_PER_PAGE:
+                yield site, number
+
+    chosen += islice(merge(*map(leaders, found), key=lambda key: -with_page(*key)), wanted)
+    return {key: with_page(*key) for key in chosen}

@@ -62,10 +62,10 @@ class IndexFile:
     """Safe to use from several threads and processes: writers take turns, and a reader needs no lock."""
 
     def __init__(
-        self, folder: Path, is_stopping: Callable[[], bool] = never, *, private: bool = False
+        self, folder: Path, is_stopping: Callable[[], bool] = never, *, is_private: Callable[[], bool] = never
     ) -> None:
         self.path = folder / NAME
-        self._is_private = private
+        self._is_private = is_private
         self._is_stopping = is_stopping
 
     def read(self, job: Callable[[sqlite3.Connection], T]) -> T | None:
@@ -132,7 +132,7 @@ class IndexFile:
                 raise SyncStoppedError
 
     def _connect(self) -> closing[sqlite3.Connection]:
-        if self._is_private:  # SQLite gives its journal the same permissions
+        if self._is_private():  # SQLite gives its journal the same permissions
             self.path.touch(OWNER_ONLY)
             keep_from_others([self.path])
         return closing(sqlite3.connect(self.path, BUSY_SECONDS))
