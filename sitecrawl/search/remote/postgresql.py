@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -212,14 +213,10 @@ class PostgreSQLSink:
             schema = _pgvector_schema(db).replace("%", "%%")
             db.execute(f"SELECT %(vector)s::{schema}.vector", values)  # loads pgvector, and so its settings
             db.execute(WIDEN_VECTOR_SCAN, values)
-            found = _search(
-                db, NEAREST, criteria, values, schema=schema, order=DISTANCE.format(schema=schema)
-            )
-            if (
-                len(found) < limit
-            ):  # the index may have given up among other sites' rows; no index has this order
-                found = _search(db, NEAREST, criteria, values, schema=schema, order="score DESC")
-            return found
+            search = partial(_search, db, NEAREST, criteria, values, schema=schema)
+            found = search(order=DISTANCE.format(schema=schema))
+            # The index may have given up among other sites' rows. No index has the second order.
+            return found if len(found) == limit else search(order="score DESC")
 
     def close(self) -> None:
         """No connection stays open."""

@@ -137,10 +137,9 @@ class RemoteSync:
                 logger.warning("%s: only its first %d chunks go to %s", url, len(chunks), self._sink.name)
             entry.vectors = [vectors.vector_key(self._embedder, each) for each in chunks if self._embedder]
             uploads = ((chunk, extras_of(chunk, page)) for chunk in chunks) if page else ()
+            changed = (upload for upload in uploads if self._differs(upload, entry))
             stamp = stamp_of(page, self._settings_hash) if page else ""
-            yield _PageUpdate(
-                url, entry, {each[0].id: each for each in uploads if self._differs(each, entry)}, stamp
-            )
+            yield _PageUpdate(url, entry, {chunk.id: (chunk, extras) for chunk, extras in changed}, stamp)
 
     def _differs(self, upload: Upload, entry: LedgerEntry) -> bool:
         chunk = upload[0]
