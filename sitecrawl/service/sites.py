@@ -12,7 +12,7 @@ from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.release.archive import Archive
 from sitecrawl.report.files import stored_report
-from sitecrawl.search import MAX_HITS, ChunkChange, Hit
+from sitecrawl.search import MAX_HITS, ChunkChange, Hit, where_of
 from sitecrawl.service.access import Visibility
 from sitecrawl.service.problems import documented
 from sitecrawl.site import ServedSite
@@ -92,9 +92,13 @@ def _page_routes(server: Options, known_site: Callable[..., SiteStore]) -> APIRo
         under: Annotated[
             str, Query(max_length=urls.MAX_URL_LENGTH, description="Only pages under this path.")
         ] = "",
+        where: Annotated[
+            list[str] | None,
+            Query(description="Only pages whose fields have all these values, each as NAME=VALUE."),
+        ] = None,
     ) -> list[Hit]:
         """The best chunks, best first."""
-        return site.search(q, limit=limit, tags=tag or (), under=under)
+        return site.search(q, limit=limit, tags=tag or (), under=under, where=where_of(where or ()))
 
     @routes.get("/page", response_model=Page)
     def get_page(

@@ -123,7 +123,8 @@ class SiteStore:
 
     def revision(self) -> str | None:
         """A value that differs whenever the live pages may; None while a run is open."""
-        run = self.last_run()
+        number = self.runs.highest("number") or 0
+        run = self.runs.get_many([number], ["open", "finished_at"]).get(number)  # without its large report
         if run is None:
             return ""
         return None if run.open else f"{run.number} {run.finished_at}"

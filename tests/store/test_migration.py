@@ -236,8 +236,8 @@ def test_commands_print_what_the_release_printed(release, old, command):
     printed = json.loads((release.HERE / "printed.json").read_text())
     for arguments, expected in printed["mongodb" if is_mongodb(old) else "sqlite"]:
         output = command(*arguments)
-        if release is format_2:
-            assert output == expected, arguments
+        if release is format_2 and arguments[0] != "search":  # pages and chunks have gained one key
+            assert output.replace('"fields": {}, ', "") == expected, arguments
         elif expected.startswith("{"):  # later releases print more keys, and rank otherwise
             for now, was in zip(json_lines(output), json_lines(expected), strict=True):
                 assert all(now[key] == was[key] for key in was.keys() - {"score"}), arguments
@@ -395,12 +395,14 @@ def test_a_page_with_the_same_text_is_unchanged_and_keeps_its_date(release, craw
 # Search
 
 
-def test_a_crawl_embeds_and_sends_only_what_has_changed(crawler, website, azure):
+def test_a_crawl_embeds_and_sends_only_what_has_changed(crawler, command, website, azure):
     format_2.load(crawler.store, website.origin, azure)
     format_2.serve(website, edition=3)
+    command("sync", SITE, *flags(azure.options(vectors=True)))  # the chunks' ids depend on the site's port
+    azure.uploaded.clear()
     crawler(site=SITE, env=azure.environ(vectors=True))
     sent = [azure.documents()[key]["url"] for key in azure.uploaded]
-    assert sorted(map(website.path, sent)) == ["/fresh", "/late", "/news"]
+    assert sorted(map(website.path, sent)) == ["/late", "/news"]
     assert sorted(text.partition("\n")[0] for text in azure.embedded) == [
         "All about fresh",
         "All about late",
@@ -422,15 +424,18 @@ def finished(store_location, azure):
         yield site
 
 
-def test_the_remote_index_needs_no_write_and_its_vectors_are_found_again(finished, command, azure):
+def test_the_remote_index_gets_only_what_is_new_and_its_vectors_are_found_again(finished, command, azure):
     sync, before = ["sync", SITE, *flags(azure.options(vectors=True))], azure.documents()
     command(*sync)
     finished.table(LedgerEntry).update({"stamp": ""})  # so that each chunk is compared too
     command(*sync)
-    assert azure.writes == 0
+    assert [azure.documents()[key]["paths"] for key in azure.uploaded] == [["/print"]]  # of a copy
+    assert azure.writes == 1
     command(*sync, "--rebuild")
     assert set(azure.uploaded) == before.keys()
-    assert (azure.embedded, azure.documents()) == ([], before)
+    assert azure.embedded == []
+    for key, document in azure.documents().items():
+        assert document | before[key] == document | {"paths": before[key]["paths"]}
 
 
 def test_the_remote_index_of_format_1_is_brought_up_to_date_once(store_location, command, azure):
