@@ -1,45 +1,45 @@
-"""The last steps of a search, which every index shares: ordering its matches, and making hits with snippets.
+"""The last steps of a search, which every index shares: ordering its matches, and making hits of them.
 
 The weights here were chosen with benchmarks/questions.py.
 """
 
 import re
-import unicodedata
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from sitecrawl.search.chunking import Chunk, defined_names, plain_text
-from sitecrawl.search.query import CONTROLS, STROKES, UNSPACED, Query, Term, without_stop_words
-from sitecrawl.store import SiteStore, State
+from sitecrawl.hashes import LINK_TARGET
+from sitecrawl.search.changes import copies_in
+from sitecrawl.search.chunking import Chunk
+from sitecrawl.search.names import Name
+from sitecrawl.search.query import Query, paths_of
+from sitecrawl.search.snippets import snippet_of
+from sitecrawl.store import SiteStore, State, batched
 
 MAX_HITS = 1000
 FUSION_CONSTANT = 20  # the higher, the less a first place counts against a later one
-MEANING_SHARE = 0.6  # of a hybrid score; the words have the rest
-FURTHER_CHUNK_SHARE = 0.6  # each further chunk of a page adds this share of what the one before it did
-VERBATIM_FACTOR = 3  # for a chunk that spells the query as typed; more if it defines that name
+MEANING_SHARE = 0.5  # of a hybrid score; the words have the rest
+FURTHER_CHUNK_SHARE = 0.2  # each further chunk of a page adds this share of what the one before it did
 HITS_PER_PAGE = 2  # a page's further chunks go to the end of the list
-SNIPPET_CHARACTERS = 200
+MAX_OTHER_PLACES = 20
 
-# A word that is code and not prose: asyncio.gather, max_pages, --force, useState, open().
-CODE_NAME = re.compile(r"(?=.*?(?:\w[.:/-]+\w|_|^-|[a-z][A-Z]|\(\)))\S+")
-# What surrounds the name in a heading such as "2.1. json - a parser" or "open(file)".
-AROUND_NAME = re.compile(r"^(?:\w{1,3}\.)+\s|(?:\(| \W ).*")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-_BLOCK_MARKS = re.compile(r"^(?:#{1,6} |[ \t]*(?:```|~~~).*|[ |:-]+$)", re.MULTILINE)
-
-K = TypeVar("K", bound=Hashable)
+_VERSION = re.compile(r"v\d[\d.x]*|\d+\.[\d.x]+|current|dev|latest|stable")  # as a folder's name
+_OPENING_HEADINGS, _NUMBERING = re.compile(r"\A(?:#{1,6} .*\s*)+"), re.compile(r"[\d.]")
 
 
 class Match(NamedTuple):
     """A chunk that an index found."""
 
+    site: str
     chunk: Chunk
-    score: float  # above 0
+    score: float
+
+
+class Candidates(NamedTuple):
+    by_words: list[Match]  # with scores above 0
+    by_meaning: list[Match]  # with scores that rise with the cosine
+    sites_with_vectors: set[str]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Hit(Chunk):
     stale: bool  # the last run could not confirm its page
     snippet: str  # one line of plain text
     score: float  # higher is better; comparable within one search only
+    site: str
+    also_at: list[str]  # links to the same text in other pages, such as other versions of a manual
 
 
 def candidate_count(limit: int) -> int:
@@ -54,131 +56,103 @@ def candidate_count(limit: int) -> int:
     return min(max(100, 3 * limit), MAX_HITS)
 
 
-def fuse(by_words: Sequence[K], by_meaning: Sequence[K]) -> dict[K, float]:
-    """Reciprocal rank fusion. Each ranking, and the result, has its best first."""
-    scores: dict[K, float] = defaultdict(float)
-    for ranking, share in ((by_words, 1 - MEANING_SHARE), (by_meaning, MEANING_SHARE)):
-        for rank, key in enumerate(ranking, start=1):
-            scores[key] += share / (FUSION_CONSTANT + rank)
-    return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
-
-
-def best_hits(site: SiteStore, query: Query, matches: Iterable[Match], limit: int) -> list[Hit]:
-    """Order an index's matches, and make hits of the best."""
-    typed = query.text.strip("`'?!,. ")
-    name = typed.removesuffix("()").lower()
-    verbatim = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.ASCII)  # so it is found amid Chinese too
-    weighed = (Match(chunk, score * _exactness(chunk, name, verbatim)) for chunk, score in matches)
-    ordered = _add_page_scores(weighed)
-    if CODE_NAME.fullmatch(typed):
-        ordered = _definitions_first(ordered, name)
-    chosen = _limit_per_page(ordered)[:limit]
-    pages = site.pages.get_many({chunk.url for chunk, _ in chosen}, ["state", "stale"])
-    confirmed = {url for url, page in pages.items() if page.state == State.LIVE and not page.stale}
-    return [
-        Hit(
-            **vars(chunk),
-            stale=chunk.url not in confirmed,
-            snippet=_snippet(chunk.text, query.terms),
-            score=score,
+def best_hits(sites: Mapping[str, SiteStore], query: Query, found: Candidates, limit: int) -> list[Hit]:
+    """Order an index's matches, and make hits of the best. `sites` lacks those that have no store here."""
+    name = Name(query)
+    matches = [match for match in found.by_words if name.may_be_in(match.chunk)]
+    if found.sites_with_vectors:
+        matches = _fuse(found._replace(by_words=matches))
+    matches = _best_first(
+        match._replace(score=match.score * name.exactness(match.chunk)) for match in matches
+    )
+    if name.is_code:
+        matches = _best_first(
+            match._replace(score=match.score + matches[0].score * name.definition_in(match.chunk))
+            for match in matches
         )
-        for chunk, score in chosen
+    groups = _grouped_by_text(matches)
+    chosen = _limit_per_page([first for first, *_ in groups.values()])[:limit]
+    return [
+        _hit(match, groups[match.site, match.chunk.id][1:], query, sites.get(match.site)) for match in chosen
     ]
 
 
-def _exactness(chunk: Chunk, name: str, verbatim: re.Pattern[str]) -> float:
-    """The factor for spelling the query exactly, which an index cannot judge as it drops punctuation."""
-    spelt = "\n".join([chunk.title, *chunk.headings, chunk.text]).replace("\\", "").lower()
-    if name not in spelt or not verbatim.search(spelt):
-        return 1
-    return VERBATIM_FACTOR * (1 + _defines(chunk, name))
+def _hit(match: Match, versions: list[Match], query: Query, site: SiteStore | None) -> Hit:
+    chunk, stale, copies = match.chunk, False, []
+    if site:
+        page = site.pages.get_many([chunk.url], ["state", "stale", "aliases"]).get(chunk.url)
+        stale = not page or page.state != State.LIVE or page.stale
+        for aliases in batched(page.aliases if page else ()):
+            copies += copies_in(site, url=aliases).get(chunk.url, [])
+    # A page may be under the path only through a copy, which the hit then names.
+    url, *others = sorted([chunk.url, *copies], key=lambda each: not {*query.paths} <= {*paths_of(each)})
+    anchor = chunk.link.removeprefix(chunk.url)
+    also_at = [*(each + anchor for each in others), *(each.chunk.link for each in versions)]
+    return Hit(
+        **vars(replace(chunk, url=url, link=url + anchor)),
+        stale=stale,
+        snippet=snippet_of(chunk.text, query.terms),
+        score=match.score,
+        site=match.site,
+        also_at=also_at[:MAX_OTHER_PLACES],
+    )
 
 
-def _defines(chunk: Chunk, name: str) -> int:
-    """2 if a heading or bold term of the chunk is the name, 1 if one ends in it (os.open for open), or 0."""
-    heading = chunk.headings[-1] if chunk.headings else chunk.title
-    titles = [heading, *heading.split(", "), *([] if chunk.position else [chunk.title])]
-    names = [AROUND_NAME.sub("", each).lower() for each in titles]
-    names += [each.lower().rpartition(" ")[2] for each in defined_names(chunk.text)]  # "class Path" is Path
-    return 2 if name in names else any(each.endswith((f".{name}", f"::{name}")) for each in names)
-
-
-def _add_page_scores(matches: Iterable[Match]) -> list[Match]:
-    """Let each chunk gain from its page's weaker matches, as a page with several is about the subject."""
-    by_page: dict[str, list[Match]] = defaultdict(list)
+def with_page_scores(matches: Iterable[Match]) -> list[Match]:
+    """For a server, which scores no pages: let each chunk gain from its page's weaker matches."""
+    by_page: dict[tuple[str, str], list[Match]] = defaultdict(list)
     for match in _best_first(matches):
-        by_page[match.chunk.url].append(match)
+        by_page[match.site, match.chunk.url].append(match)
     scored = []
     for own in by_page.values():
         total = 0.0
-        for place, (chunk, score) in reversed(list(enumerate(own))):
-            total += score * FURTHER_CHUNK_SHARE**place
-            scored.append(Match(chunk, max(score, total)))
-    return _best_first(scored)
+        for place, match in reversed(list(enumerate(own))):
+            total += match.score * FURTHER_CHUNK_SHARE**place
+            scored.append(match._replace(score=max(match.score, total)))
+    return scored
 
 
-def _definitions_first(matches: list[Match], name: str) -> list[Match]:
-    return _best_first(
-        Match(chunk, score + matches[0].score * _defines(chunk, name)) for chunk, score in matches
-    )
+def _fuse(found: Candidates) -> list[Match]:
+    """Reciprocal rank fusion. In a site without vectors, the words have both shares."""
+    fused: dict[tuple[str, str], Match] = {}
+    for matches, share in ((found.by_words, 1 - MEANING_SHARE), (found.by_meaning, MEANING_SHARE)):
+        for rank, (site, chunk, _) in enumerate(_best_first(matches), start=1):
+            score = (share if site in found.sites_with_vectors else 1) / (FUSION_CONSTANT + rank)
+            earlier = fused.get((site, chunk.id))
+            fused[site, chunk.id] = Match(site, chunk, score + (earlier.score if earlier else 0))
+    return list(fused.values())
+
+
+def _grouped_by_text(matches: list[Match]) -> dict[tuple[str, str], list[Match]]:
+    """Under the site and id of the first of them, the matches that are one section in versions of a page."""
+    groups: dict[tuple[object, ...], list[Match]] = defaultdict(list)
+    repeats: Counter[tuple[object, ...]] = Counter()  # a page may say the same thing twice
+    for match in matches:
+        key = _across_versions(match.chunk)
+        repeats[place := (match.site, match.chunk.url, key)] += 1
+        groups[key, repeats[place]].append(match)
+    return {(group[0].site, group[0].chunk.id): group for group in groups.values()}
+
+
+def _across_versions(chunk: Chunk) -> tuple[str, ...]:
+    """What a section keeps from version to version, though its folder, links and numbering change."""
+    names = (name for name in reversed(chunk.url.split("/")[3:]) if name and not _VERSION.fullmatch(name))
+    text = _OPENING_HEADINGS.sub("", LINK_TARGET.sub("]", chunk.text)) or chunk.text or chunk.title
+    return next(names, ""), _NUMBERING.sub("", "\n".join(chunk.headings)), text, repr(chunk.fields)
 
 
 def _limit_per_page(matches: list[Match]) -> list[Match]:
     """Move each page's chunks beyond HITS_PER_PAGE to the end, so that no page fills the list."""
     leading: list[Match] = []
     further: list[Match] = []
-    seen: dict[str, int] = defaultdict(int)
+    seen: Counter[str] = Counter()
     for match in matches:
         seen[match.chunk.url] += 1
         (leading if seen[match.chunk.url] <= HITS_PER_PAGE else further).append(match)
-    return leading + [Match(chunk, min(score, leading[-1].score)) for chunk, score in further]
+    return leading + [match._replace(score=min(match.score, leading[-1].score)) for match in further]
 
 
 def _best_first(matches: Iterable[Match]) -> list[Match]:
-    return sorted(matches, key=lambda match: (-match.score, match.chunk.url, match.chunk.position))
-
-
-def _snippet(markdown: str, terms: list[Term]) -> str:
-    """The stretch of text that shows most of the terms."""
-    text = " ".join(CONTROLS.sub(" ", _BLOCK_MARKS.sub("", plain_text(markdown))).split())
-    folded = _fold(text)
-    places = sorted(
-        (found.start(), number)
-        for number, term in enumerate(without_stop_words(terms))
-        for found in islice(_term_pattern(term).finditer(folded), 20)
+    return sorted(
+        matches, key=lambda match: (-match.score, match.chunk.url, match.chunk.position, match.site)
     )
-    lead = SNIPPET_CHARACTERS // 4  # characters shown before the first term
-
-    def terms_after(start: int) -> int:
-        first, last = (bisect_left(places, (at,)) for at in (start, start + SNIPPET_CHARACTERS - 2 * lead))
-        return len({number for _, number in places[first:last]})
-
-    best = max((at for at, _ in places), key=terms_after, default=0)
-    start = max(0, min(best - lead, len(text) - SNIPPET_CHARACTERS))
-    end = start + SNIPPET_CHARACTERS
-    if start:
-        start = max(start, text.find(" ", start - 1, best) + 1)
-    if end < len(text) and (space := text.rfind(" ", end - lead // 2, end + 1)) > 0:
-        end = space
-    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
-
-
-def _term_pattern(term: Term) -> re.Pattern[str]:
-    """Matches the term with any English ending, since the index finds those forms too."""
-    parts = re.findall(r"[^\W_]+", _fold(term.text)) or [re.escape(term.text)]
-    stems = [re.sub(r"(?<=...)(?:ing|ed|ies|es|s|e|y)$", "", part) for part in parts]
-    if stems[0].isascii():  # it must start a word; looking behind after the match is many times faster
-        stems[0] += f"(?<![a-z0-9]{stems[0]})"
-    return re.compile(r"[a-z]{0,5}[\W_]{0,5}".join(stems))
-
-
-def _fold(text: str) -> str:
-    """Drop case and accents, but keep the length, so that offsets also hold in the original."""
-    return _NOT_ASCII.sub(lambda found: _base_letter(found[0]), text).lower()
-
-
-@lru_cache(4096)
-def _base_letter(character: str) -> str:
-    if UNSPACED.match(character):
-        return character
-    return unicodedata.normalize("NFKD", character).casefold()[0].translate(STROKES)
