@@ -6,9 +6,10 @@
 2. `head`, `links` and `bylines` read the whole page.
 3. `clean` removes what is never content, and rewrites idioms as plain HTML.
 4. `problems` recognises an error page or an empty shell.
-5. `pruning` removes the boilerplate. `blocks` and `outline` cut the page up, `model` rates each block, and
+5. `members` makes a section of each member of an API.
+6. `pruning` removes the boilerplate. `blocks` and `outline` cut the page up, `model` rates each block, and
    `selection` chooses among them.
-6. `markdown` writes what is left, with the help of `inline` and `tables`.
+7. `markdown` writes what is left, with the help of `inline` and `tables`.
 """
 
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from sitecrawl.convert.html.dom import body_of, check_selector
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.links import read_links
 from sitecrawl.convert.html.markdown import Written, to_markdown
+from sitecrawl.convert.html.members import mark_members
 from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.parsing import parse_page
 from sitecrawl.convert.html.problems import diagnose, is_form
@@ -84,8 +86,9 @@ def extract_with(
     asks_for_password = "assword" in source and is_form(body, head.title)
     is_content_known = clean(body, head.generator, read_style_sheets(document), keep, remove)
     problem = Reason.FORM if asks_for_password else diagnose(body, head.title, source)
+    members = mark_members(body, head.title)
     if not is_content_known:
-        prune(body, head, model)
+        prune(body, head, model, members)
     place_labels(body)
     written = Written() if problem == Reason.EMPTY_SHELL else to_markdown(body, head.resolver)
     return Extraction(

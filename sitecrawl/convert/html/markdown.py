@@ -13,6 +13,7 @@ from sitecrawl.convert.html.clean.idioms import PLAYER
 from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, HEADINGS, Element, Node, Text, child_elements
 from sitecrawl.convert.html.inline import BREAK, EMPHASIS, LINK, STRIKE, STRONG, escape, prose, wrap
 from sitecrawl.convert.html.links import Resolver, image_url
+from sitecrawl.convert.html.members import UNDESCRIBED
 from sitecrawl.convert.html.tables import holds_data, table_markdown
 
 # Past these limits, lists and quotes are written without indentation, which would multiply their size.
@@ -200,10 +201,10 @@ class _Writer:
             self.anchor(element, len(self.blocks) - 1)
 
     def term(self, element: Element) -> None:
-        """Write a <dt> or a <summary> as a bold line."""
+        """Write a <dt> or a <summary> as a bold line, which introduces the text after it."""
         self.flush()
         first, anchors_before = len(self.blocks), len(self.anchors)
-        if element.select_one(HEADINGS):
+        if element.select_one(HEADINGS) or element.attr(UNDESCRIBED) is not None:
             self.walk(element)
         else:
             self.marked(element, *STRONG)
@@ -249,7 +250,9 @@ class _Writer:
         ]
         self.nesting -= 1
         flat = [block for _, blocks in items for block in blocks]
-        if items and self.can_indent(flat):
+        # Items with an anchor and a text under it are sections, and a section cannot be indented.
+        has_sections = element.tag != "ol" and len(flat) > len(items) and _ANCHOR in "".join(flat)
+        if items and not has_sections and self.can_indent(flat):
             self.blocks.append(_list_markdown(items, after=self.blocks[-1] if self.blocks else ""))
         else:
             self.blocks += flat

@@ -3,10 +3,11 @@
 from itertools import accumulate
 from typing import cast
 
-from sitecrawl.convert.html.blocks import CLUTTER, HINTS, IN_CONTENT, Box, segment
+from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, Box, segment
 from sitecrawl.convert.html.clean.labels import LABEL
-from sitecrawl.convert.html.dom import Element, narrow
+from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Node, narrow
 from sitecrawl.convert.html.head import Head
+from sitecrawl.convert.html.members import Member
 from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.outline import Outline, read_claims
 from sitecrawl.convert.html.selection import choose_blocks
@@ -18,13 +19,15 @@ _SIDEBARS = "aside, [role=complementary], .sidebar, #sidebar, .widget-area"
 _NEVER_CONTENT = "footer:has(h1), .modal"
 
 
-def prune(body: Element, head: Head, model: Model | None) -> None:
+def prune(body: Element, head: Head, model: Model | None, members: list[Member]) -> None:
     """Remove the boilerplate from a cleaned body. If `model` is None, the packaged one is used."""
     if cast(float, body.xpath("count(descendant::*)")) > _MAX_ELEMENTS:
         narrow(body, "main, [role=main]")
     elif page := read_page(body, head):
         kept = choose_blocks(page, model)
         _keep_panels(body, page, kept)
+        if members:
+            _keep_reference(page, kept, members)
         _remove_rest(page, kept, _choose_pictures(page, kept))
 
 
@@ -61,6 +64,33 @@ def _keep_panels(body: Element, page: Outline, kept: list[bool]) -> None:
             if is_amid or kept_size[start] < kept_size[end]:
                 for index in range(box.start, box.end):
                     kept[index] |= not page.hints[index] & CLUTTER
+
+
+def _keep_reference(page: Outline, kept: list[bool], members: list[Member]) -> None:
+    """Keep all from the page's heading to the end of its last member, as short blocks are the content there.
+
+    Only furniture goes, and a member that is named "share" or "menu" is none.
+    """
+    box_of: dict[Node, Box] = {box.element: box for box in page.boxes}
+
+    def holder(element: Element) -> Box:
+        """Its own box, or else the one that it was merged into."""
+        boxes = (box_of[node] for node in (element, *element.ancestors) if node in box_of)
+        return box_of.get(element) or next(boxes, page.boxes[0])
+
+    starts = {box.start: box for box in (holder(each.start) for each in members)}
+    signatures = [holder(each.signature) for each in members if each.signature]
+    region, last = starts[min(starts)], starts[max(starts)]
+    while region.parent and region.end <= max([last.end, *(box.start for box in signatures[-1:])]):
+        region = region.parent
+    unwanted = FURNITURE & ~page.hints[page.heading]
+    for index in range(min(page.heading, *starts), region.end):
+        box = page.blocks[index].box
+        if index in starts:
+            unwanted = FURNITURE & ~HINTS["aside"] & ~box.hints
+        elif index > last.start and box.tag in HEADING_TAGS and box.tag <= last.tag:
+            break
+        kept[index] |= not page.hints[index] & unwanted or bool(box.element.select_one(":scope > code, pre"))
 
 
 def _remove_rest(page: Outline, kept: list[bool], pictures: list[bool]) -> None:

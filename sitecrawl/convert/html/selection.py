@@ -34,6 +34,7 @@ def choose_blocks(page: Outline, model: Model | None) -> list[bool]:
     _close_gaps(page, kept, chances)
     _drop_surrounding_links(page, kept, chances)
     _keep_headings(page, kept, chances)
+    _fill_empty_sections(page, kept)
     _drop_repeated_titles(page, kept)
     _keep_price(page, kept)
     return kept
@@ -111,6 +112,8 @@ def _likely(page: Outline, chances: list[float]) -> list[bool]:
 
 _MIN_CHANCE = 0.15  # the rules that fill gaps do not restore a block whose chance is lower
 _DOWNLOAD_WORDS = frozenset({"file", "files", "download", "downloads", "attachment", "attachments"})
+_NOTICE = re.compile(r"\W*(?:Deprecated\b|(?i:note|warning|caution|important|danger|since) ?:)")
+_NOTICE_WORDS = frozenset({"deprecated", "deprecation", "obsolete", "experimental", "warning", "caution"})
 _TITLE_TAGS = HEADING_TAGS | {"div", "figure"}
 _NUMBER = re.compile(r"\d+(?:[., ]\d+)*")
 _NEVER_DROPPED = HEADING_TAGS | {"pre", "table"}
@@ -165,6 +168,8 @@ def _close_gaps(page: Outline, kept: list[bool], chances: list[float]) -> None:
                 kept[index] = is_inside or is_between
         elif tag in HEADING_TAGS:
             kept[index] = is_content[group] and is_between and not is_link
+        elif is_content[group] and is_between and _is_notice_or_definition(page, index):
+            kept[index] = True
         elif tag == "figcaption":  # it stays with its table, quotation or code
             start, end = page.groups[group]
             kept[index] = end - start < 5 and kept_size[start] < kept_size[end]
@@ -173,6 +178,16 @@ def _close_gaps(page: Outline, kept: list[bool], chances: list[float]) -> None:
         elif is_content[group] and chances[index] > _MIN_CHANCE:
             is_like_kept = is_between and peers_kept[page.peers_of[index]] > 0 and not is_link
             kept[index] = is_like_kept or tag in ("ul", "ol", "li", "dt", "dd")
+
+
+def _is_notice_or_definition(page: Outline, index: int) -> bool:
+    block = page.blocks[index]
+    if _NOTICE.match(block.text):
+        return True
+    boxes = block.box, block.box.parent or block.box
+    if any(box.tag in ("dt", "dd", "blockquote") for box in boxes):
+        return not page.hints[index] & CLUTTER
+    return any(not _NOTICE_WORDS.isdisjoint(box.words) for box in boxes)
 
 
 def _is_download(block: Block) -> bool:
@@ -205,6 +220,15 @@ def _keep_headings(page: Outline, kept: list[bool], chances: list[float]) -> Non
             is_plausible = chances[index] > _MIN_CHANCE or not block.linked or _opens_article(block.box)
             kept[index] |= is_plausible and not page.hints[index] & CLUTTER
     kept[page.heading] |= blocks[page.heading].box.tag in HEADING_TAGS
+
+
+def _fill_empty_sections(page: Outline, kept: list[bool]) -> None:
+    """Keep a paragraph that is all there is between two kept headings, as the NAME of a manual page is."""
+    blocks = page.blocks
+    for index in range(page.heading + 2, len(blocks) - 1):
+        if not kept[index] and kept[index - 1] and kept[index + 1] and not page.hints[index] & CLUTTER:
+            is_enclosed = {blocks[index - 1].box.tag, blocks[index + 1].box.tag} <= HEADING_TAGS
+            kept[index] = is_enclosed and not blocks[index].is_link
 
 
 def _opens_article(heading: Box) -> bool:

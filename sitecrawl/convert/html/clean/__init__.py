@@ -44,6 +44,11 @@ _GENERATORS = (
     ("vitepress", "div.vp-doc, div.VPHome, div.VPPage"),
     ("starlight", "main > div.content-panel"),
     ("swagger", "div.swagger-ui"),
+    ("javadoc", "main"),
+    ("rustdoc", "#main-content"),
+    ("pdoc", "main.pdoc, article#content"),
+    ("doxygen", "div.headertitle, div.contents"),
+    ("asciidoc", "body > #header > :not(#toc), body > #content, body > #footnotes"),
 )
 # Words in the tags, classes, ids and roles of what a theme puts around the content.
 _THEME_PART = re.compile(
@@ -61,7 +66,13 @@ _NEVER_TEXT = (
 # Permalinks, links to edit or view the source, and text for screen readers.
 _READING_AIDS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
+    "a.src, a.srclink, summary.hideme, "
     f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {FOR_SCREEN_READERS}"
+)
+# The source code that a reference folds away under each member. It repeats the signature and the description.
+_SOURCE_LISTINGS = (
+    ".pdoc :is(.attr, .view-source-button) ~ div.pdoc-code, details.source:has(pre), table.source_code, "
+    ".method-source-code"
 )
 _NAVIGATION = (
     "nav, dialog, footer, [role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], "
@@ -82,7 +93,8 @@ _ADMONITIONS = (
 _ADMONITION_TITLES = ".title, [class*=-title], [class*=__title], [class*=admonitionHeading]"
 # Inline elements that style sheets often set apart, with no white space between them in the source.
 _SPACED_BY_STYLE = ":is(a, span, button, label, time)"
-_ICON_OR_COPY = re.compile(r"copy(?: code| to clipboard)?|copied!?|\W*", re.IGNORECASE)
+_BADGE = re.compile(r"(?:tag|badge|label)\b")  # in a class
+_ICON_OR_COPY = re.compile(r"copy(?: code| item path| to clipboard)?|copied!?|\W*", re.IGNORECASE)
 
 
 def clean(
@@ -169,6 +181,7 @@ def _holds_the_page(element: Element) -> bool:
 def _simplify(finder: Finder, kept: str) -> None:
     """Rewrite idioms as plain HTML, and remove what a reader never sees, unless it matches `kept`."""
     body = finder.body
+    finder.remove(_SOURCE_LISTINGS)
     # These need scripts, drawings, players and form controls, which are removed next.
     rewrite_formulas(finder)
     rewrite_roles(finder)
@@ -192,7 +205,7 @@ def _simplify(finder: Finder, kept: str) -> None:
     label_code(finder)
     rewrite_manual_markup(finder)
     _quote_admonitions(finder)
-    _add_missing_spaces(body)
+    _add_missing_spaces(finder)
     body.strip_tags("span, font")
     body.normalize()
 
@@ -208,14 +221,18 @@ def _quote_admonitions(finder: Finder) -> None:
             title.tag = "summary"  # written as a bold line
 
 
-def _add_missing_spaces(body: Element) -> None:
+def _add_missing_spaces(finder: Finder) -> None:
     """Keep apart the words that only a style sheet keeps apart, as in a card or a row of tags."""
-    for element in body.select(f"{_SPACED_BY_STYLE} + {_SPACED_BY_STYLE}"):
+    for element in finder.body.select(f"{_SPACED_BY_STYLE} + {_SPACED_BY_STYLE}"):
         before = element.previous_sibling
         if type(before) is Element and (end := before.text[-1:]).isalnum() and not element.closest("code"):
             is_other_link = element.tag == before.tag == "a" and element.attr("href") != before.attr("href")
-            if is_other_link or (element.text[:1].isupper() and not end.isupper()):
+            starts_word = element.text[:1].isupper() and not end.isupper()
+            if is_other_link or starts_word or _BADGE.search(element.attr("class") or ""):
                 element.insert_before(Text(" "))
+    for badge in finder.select("code.tsd-tag, code.badge, code.tag, span.signature-attributes"):
+        badge.insert_before(Text(" "))
+        badge.insert_after(Text(" " * (badge.tag == "code")))
 
 
 def _remove_consent_banners(finder: Finder) -> None:

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from urllib.parse import unquote
 
-from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Finder, Node, Text, text_of
+from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Finder, Node, Text, child_elements, text_of
 
 # These attributes carry the result to the Markdown writer. Setting an id instead would sway the model.
 FRAGMENT = "data-sitecrawl-fragment"
@@ -13,11 +13,13 @@ ENTRY_NAME = "data-sitecrawl-entry"
 _MAX_LENGTH = 300
 _PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
 _PERMALINK_CLASSES = "a.headerlink, a.hash-link, a.header-anchor"
-# The signatures of pdoc, RDoc and Haddock. Other generators write theirs as <dt>.
-_OTHER_ENTRIES = ".pdoc div.attr, .method-detail div.method-heading, p.src:has(> a.def)"
+# The signatures of pdoc, RDoc, Haddock and rustdoc's fields. Other generators write theirs as <dt>.
+_OTHER_ENTRIES = ".pdoc div.attr, .method-detail div.method-heading, p.src:has(> a.def), span.structfield"
 _BACK_LINKS = ("top", "toc", "contents")  # a link to one of these is no permalink
 _SECTION = re.compile(r"sect|chapter|appendix|refentry")
-_DOMAIN = re.compile(r"^c\.")  # Sphinx's prefix for the ids of C functions and types
+_WORD = re.compile(r"\w+")
+_PATH = re.compile(r"(?:\w+\.)+(\w+)")
+_DOMAIN = re.compile(r"^(?:c|structfield)\.")  # these prefixes of ids are a language and a kind, and no owner
 
 
 def note_anchors(finder: Finder) -> None:
@@ -30,7 +32,7 @@ def note_anchors(finder: Finder) -> None:
         permalink = _remove_permalinks(element, links) if links else ""
         fragment = element.attr("id") or permalink or (_name_inside(element) if has_markup else "")
         if element.tag != "dt":
-            fragment = fragment or _section_id(element) or _name_before(element)
+            fragment = fragment or _section_id(element) or _name_before(element) or _lead_badges(element)
         elif fragment and not element.has_class("label"):  # a footnote's label is no API entry
             element.attrs[ENTRY_NAME] = _entry_name(element, fragment)[:_MAX_LENGTH]
         else:
@@ -61,14 +63,15 @@ def _name_inside(heading: Element) -> str:
 
 
 def _name_before(heading: Element) -> str:
-    """The name of an empty anchor just above the heading."""
+    """The name of an empty anchor just above the heading, or above a list that starts with it."""
     for node in islice(heading.previous_siblings, 2):
         if next(node.stripped_strings, ""):
-            break
+            return ""
         if type(node) is Element:
             target = node.select_one("a") or node
             return _name(target) if target.tag in ("a", "span") else ""
-    return ""
+    parent = heading.parent
+    return _name_before(parent) if type(parent) is Element and parent.tag in ("li", "ul") else ""
 
 
 def _section_id(heading: Element) -> str:
@@ -85,6 +88,17 @@ def _section_id(heading: Element) -> str:
     return ""
 
 
+def _lead_badges(heading: Element) -> str:
+    """If a <section> is only badges and the heading, put the heading first and return the section's id."""
+    section = heading.parent
+    if type(section) is not Element or section.tag != "section" or not (name := section.attr("id")):
+        return ""
+    if len(section) > 10 or [each for each in child_elements(section) if each.tag in BLOCK_TAGS] != [heading]:
+        return ""
+    section.insert(0, heading.extract())
+    return name
+
+
 def _comes_first(node: Node) -> bool:
     """Whether no text comes before the node in its parent."""
     for count, before in enumerate(node.previous_siblings):
@@ -99,7 +113,9 @@ def _name(element: Element) -> str:
 
 def _entry_name(term: Element, fragment: str) -> str:
     """The full name of an API entry, such as "pathlib.Path.glob" where the page shows only "glob"."""
-    own = term.select_one(".sig-name, .descname, .name, .method-name, a.def")
+    own = term.select_one(".sig-name, .descname, .name:not(code), .method-name, a.def")
+    if not own and (path := _PATH.fullmatch(fragment)) and path[1] in _WORD.findall(term.text):
+        return _DOMAIN.sub("", fragment)
     if not own:
         code = term.select_one("code")
         return text_of(code if code and term.text.lstrip().startswith(code.text) else term)

@@ -60,10 +60,14 @@ _METHOD = re.compile(r"\s*(GET|PUT|POST|PATCH|DELETE|HEAD|OPTIONS|TRACE)\s*/", r
 
 
 def rewrite_manual_markup(finder: Finder) -> None:
-    """Rewrite the signatures, contents, rubrics, lists and footnotes of Sphinx and DocBook."""
+    """Rewrite the signatures, contents, rubrics, lists and footnotes of documentation generators."""
     for signature in finder.select("dt.sig"):  # flattened, as each of its tokens has markup of its own
         signature.text = signature.text
         signature.wrap_children(Element("code"))
+    for title in finder.select(".headertitle > div.title"):
+        title.tag = "h1"
+    for grid in finder.select("div:has(> div.table-header + div.table-header)" * bool(finder.possible(".table-header"))):
+        _make_grid(grid)
     # Contents and indexes are no lists of definitions.
     for contents in finder.select(".toc dl, .indexdiv dl"):
         contents.tag = "ul"
@@ -75,6 +79,17 @@ def rewrite_manual_markup(finder: Finder) -> None:
         _make_list(table)
     for note in finder.select(".footnote:is(aside, div, table), .citation:is(aside, div, table)"):
         _flatten_footnote(note)
+
+
+def _make_grid(grid: Element) -> None:
+    """Make a table of cells that only a style sheet lays out in rows. The header cells give their width."""
+    cells = child_elements(grid)
+    width = sum(cell.has_class("table-header") for cell in cells)
+    if len(cells) % width == 0:
+        for index, cell in enumerate(cells):
+            cell.tag = "th" if index < width else "td"
+        rows = [Element("tr", children=cells[start : start + width]) for start in range(0, len(cells), width)]
+        grid.append(Element("table", children=[Element("tbody", children=rows)]))
 
 
 def _make_list(table: Element) -> None:

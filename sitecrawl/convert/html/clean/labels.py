@@ -184,12 +184,12 @@ def _pair(tabs: list[Element], panels: Sequence[Element | None]) -> None:
     """Label each panel and remove its tab. A tab with no panel goes too, lest it seem to name the first."""
     if not any(panel and panel.text.strip() for panel in set(panels)):
         return
-    for tab, panel in zip(tabs, panels, strict=True):
+    for index, (tab, panel) in enumerate(zip(tabs, panels, strict=True)):
         name = collapse(" ".join(tab.strings) if tab.select_one("div, p") else tab.text)
         if panel:
             _reveal(panel)
         if len(name) <= _MAX_LABEL_LENGTH and not _stands_before(tab, panel):
-            if panel:
+            if panel and panels.index(panel) == index:  # further tabs only filter it
                 _set_label(panel, name if any(map(str.isalnum, name)) else _name_of_icon(tab) or name)
             tab.extract()
 

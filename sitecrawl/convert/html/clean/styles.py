@@ -40,8 +40,9 @@ _AFFECTING_VALUES = {
     "font-family": re.compile(".*(?:mono|courier|consolas|menlo).*"),
     "text-decoration": re.compile(".*line-through.*"),
 }
-_COMPOUND = r"(?:[a-z][a-z0-9-]*+|[.#][A-Za-z_][\w-]*+)(?:[.#][A-Za-z_][\w-]*+){0,5}"
-# The selectors whose rules are applied: up to four steps of tags, classes and ids.
+_QUALIFIER = r"""[.#][A-Za-z_][\w-]*+|\[[a-z][\w-]*+(?:[~^$*|]?=(?:[A-Za-z][\w-]*+|"[\w-]++"|'[\w-]++'))?\]"""
+_COMPOUND = rf"(?:[a-z][a-z0-9-]*+|{_QUALIFIER})(?:{_QUALIFIER}){{0,5}}"
+# The selectors whose rules are applied: up to four steps of tags, classes, ids and attributes.
 _SIMPLE = re.compile(rf"{_COMPOUND}(?:(?: ?[>+] ?| ){_COMPOUND}){{0,3}}", re.ASCII)
 _COMBINATOR = re.compile(r"[ >+~]")
 _NAME = re.compile(r"[.#][\w-]+")
@@ -99,13 +100,15 @@ def _parse_sheet(text: str) -> StyleSheet:
                 continue  # other fonts are common, and seldom override a monospace one
             shows = name in ("display", "visibility") and value not in ("none", "hidden")
             for selector in map(" ".join, map(str.split, selectors.split(","))):
-                ids, classes = selector.count("#"), selector.count(".")
-                is_simple = not is_conditional and _SIMPLE.fullmatch(selector)
+                ids, classes = selector.count("#"), selector.count(".") + selector.count("[")
+                # An attribute is often a state that a script sets, so it may show text but not hide it.
+                is_state = is_conditional or ("[" in selector and value in ("none", "hidden"))
+                is_simple = not is_state and _SIMPLE.fullmatch(selector)
                 if is_simple:
                     rank = len(important), ids, classes, len(_TAG.findall(selector))
                     sheet.rules.append(_Rule(rank, selector, name, value))
                 # A second class or id may be a state that a script sets, as in ".menu.open".
-                if shows and (not is_simple or ids + classes > 1):
+                if shows and (not is_simple or ids + classes > 1 or "[" in selector):
                     subject = _COMBINATOR.split(selector)[-1]
                     sheet.revealed.update(_NAME.findall(subject) or [subject])
     return sheet
@@ -197,8 +200,16 @@ def _style(element: Element) -> dict[str, str]:
 def _make_block(element: Element) -> None:
     if element.tag == "span":
         element.tag = "div"
-    elif element.parent and not element.matches("pre > code, svg, svg *, math, math *"):
+    elif element.matches("code:not(pre *, :only-of-type)") and _is_line(element):
+        _make_code(element.wrap(Element("div")))
+    elif element.parent and not element.matches("pre > code:only-of-type, svg, svg *, math, math *"):
         element.wrap(Element("div"))
+
+
+def _is_line(code: Element) -> bool:
+    """Whether the <code> has another beside it, or the lines that were gathered before it."""
+    before, after = adjacent_element(code.previous_siblings), adjacent_element(code.next_siblings)
+    return bool((before and before.has_class(_PASTED)) or (after and after.tag == "code"))
 
 
 def _strike(element: Element) -> None:
