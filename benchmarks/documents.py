@@ -52,7 +52,7 @@ def sequences(text):
 
 
 def share_kept(markdown, html_files):
-    ours = set(sequences(re.sub(r"\]\([^)\s]*\)", "", markdown)))
+    ours = set(sequences(re.sub(r"\]\([^)\s]*\)|</?sup>", "", markdown)))
     paragraphs = [
         element.text_content() for path in html_files for element in lxml.html.parse(path).iter("p")
     ]

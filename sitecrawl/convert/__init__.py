@@ -64,6 +64,7 @@ class Extraction:
     ids: tuple[str, ...] = ()  # all that a link's fragment can name
     fragments: dict[str, list[str]] = field(default_factory=dict, hash=False)  # that its links name, by URL
     fields: dict[str, Any] = field(default_factory=dict, hash=False)
+    omission: str = ""  # what the text lacks, as in "page 3 could not be read"
 
     @property
     def canonical(self) -> str:

@@ -1,11 +1,11 @@
-"""Plain text and Markdown, which are stored as they are, apart from front matter."""
+"""Plain text and Markdown, which are stored as they are, apart from front matter and the anchors in headings."""
 
 import re
 from contextlib import suppress
 from dataclasses import replace
 
 from sitecrawl import urls
-from sitecrawl.convert import Extraction, Payload
+from sitecrawl.convert import Anchor, Extraction, Payload
 from sitecrawl.dates import iso_date
 from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode, storable
@@ -25,6 +25,14 @@ _LINK = re.compile(
     r"|<(https?://[^<>\s]{1,2048}+)>",
     re.MULTILINE,
 )
+_INLINE_MARKS = re.compile(r"\\(\W)|!?\[([^]]*)\]\([^)]*\)|(\*\*|[*`])([^*`]+)\3|</?(?:a|sup)\b[^>]*>")
+_ANCHOR = r"""<a\s+(?:name|id)=["']?([^"'<>\s]{1,300})["']?[^<>\r\n]{0,300}+>(?:([^<>\r\n]{0,300}+)</a>)?"""
+# Code, which is passed over, or a heading with an anchor in it or on a line of its own above it.
+_NAMED_HEADING = re.compile(
+    rf"{_CODE.pattern}|^(?P<above><a [^<>\r\n]{{1,300}}+>(?:</a>)?\s{{1,4}}+)?(?P<heading>#{{1,6}}[ \t][^\r\n]*+)",
+    _CODE.flags,
+)
+_NAME_IN_HEADING = re.compile(rf"`[^`]*+`|{_ANCHOR}|\{{#([\w.:-]{{1,300}})\}}\s*$")
 _ESCAPE = re.compile(r"\\(\W)")
 # The front matter keys for each field, as Jekyll, Hugo, Docusaurus, Astro and MkDocs name them.
 _KEYS = {
@@ -48,10 +56,12 @@ def convert_text(payload: Payload) -> Extraction:
     }
     if found and any(fields.values()) and text[found.end() :].strip():
         text = text[found.end() :]
+    is_markdown = "markdown" in payload.content_type.lower() or _MARKDOWN_NAME.search(payload.url)
+    text, anchors = _take_anchors(text) if is_markdown and ("<a" in text or "{#" in text) else (text, ())
     heading = HEADING.search(text, 0, 2000)
     extraction = Extraction(
         markdown=text,
-        title=fields["title"] or (heading[1].strip(" #") if heading else ""),
+        title=fields["title"] or (without_marks(heading[1]).strip(" #") if heading else ""),
         description=fields["description"],
         language=fields["language"],
         author=fields["author"],
@@ -62,9 +72,34 @@ def convert_text(payload: Payload) -> Extraction:
         else Reason.UNAVAILABLE
         if _ERROR.match(text)
         else None,
+        anchors=anchors,
     )
-    is_markdown = "markdown" in payload.content_type.lower() or _MARKDOWN_NAME.search(payload.url)
     return with_links(extraction, payload.url) if is_markdown else extraction
+
+
+def without_marks(heading: str) -> str:
+    """A heading as plain text."""
+    return _INLINE_MARKS.sub(r"\1\2\4", heading)
+
+
+def _take_anchors(markdown: str) -> tuple[str, tuple[Anchor, ...]]:
+    """Move each <a name="x"> and {#x} out of its heading, and into an Anchor."""
+    anchors: dict[str, Anchor] = {}
+    line = position = 0
+
+    def cleaned(found: re.Match[str]) -> str:
+        nonlocal line, position
+        if not (heading := found["heading"]):
+            return found[0]
+        line += len(re.findall(r"\r\n?|\n", markdown[position : (position := found.start("heading"))]))
+        for tag in _NAME_IN_HEADING.finditer(found[0][:2000]):
+            if fragment := tag[1] or tag[3]:
+                anchors.setdefault(fragment, Anchor(line, fragment))
+                marks, _, words = heading.replace(tag[0], tag[2] or "").partition(" ")
+                heading = f"{marks} {words.strip()}"
+        return (found["above"] or "") + heading
+
+    return _NAMED_HEADING.sub(cleaned, markdown), tuple(anchors.values())
 
 
 def with_links(extraction: Extraction, url: str) -> Extraction:

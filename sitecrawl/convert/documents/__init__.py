@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from sitecrawl.convert import Anchor, Extraction, Payload
 from sitecrawl.convert.documents.limits import check_text_size
 from sitecrawl.convert.media import PDF, document_type
+from sitecrawl.convert.text import without_marks
 from sitecrawl.dates import iso_date
 from sitecrawl.errors import FetchError, MissingExtraError
 from sitecrawl.outcomes import Reason
@@ -40,7 +41,6 @@ PLACEHOLDER_AUTHOR = re.compile(
 )
 LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*")
 HEADING = re.compile(r"^#{1,6} +(.+)", re.MULTILINE)
-INLINE_MARKS = re.compile(r"\\(.)|\[([^]]*)\]\([^)]*\)|(?:\*\*|[*`])([^*`]+)(?:\*\*|[*`])|</?a\b[^>]*>")
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\xad\ufeff\ufffe\uffff]")
 
 
@@ -85,7 +85,7 @@ def to_extraction(
         raise FetchError(Reason.SCANNED, "it holds no text, and pictures of text are not read")
     check_text_size(len(markdown.encode()))
     heading = HEADING.search(markdown, 0, HEADING_WITHIN) if use_heading else None
-    titles = [stated.title, INLINE_MARKS.sub(r"\1\2\3", heading[1]) if heading else ""]
+    titles = [stated.title, without_marks(heading[1]) if heading else ""]
     sensible = (title for title in map(_one_line, titles) if not PLACEHOLDER_TITLE.fullmatch(title))
     author, language = _one_line(stated.author), _one_line(stated.language)
     return Extraction(

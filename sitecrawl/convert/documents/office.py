@@ -1,6 +1,7 @@
 """Word, PowerPoint, Excel and OpenDocument files, which anydoc converts."""
 
 import io
+import re
 import zipfile
 from contextlib import suppress
 
@@ -11,6 +12,8 @@ from lxml import etree
 from sitecrawl.convert import Extraction
 from sitecrawl.convert.documents import Metadata, to_extraction
 from sitecrawl.convert.documents.limits import check_archive, needs_password
+from sitecrawl.convert.documents.slides import in_reading_order
+from sitecrawl.convert.documents.tables import mend_tables
 from sitecrawl.convert.media import OLE_START, document_type
 from sitecrawl.errors import FetchError
 from sitecrawl.outcomes import Reason
@@ -18,12 +21,18 @@ from sitecrawl.outcomes import Reason
 ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")  # an encrypted .docx is an OLE file around this
 METADATA_ENTRIES = ("docProps/core.xml", "meta.xml")
 MAX_METADATA_BYTES = 1_000_000
+# A link or a picture that names a file on its author's computer. Its text stays.
+LOCAL_LINK = re.compile(
+    r"!?\[((?:\\.|[^\\\[\]])*+)\]\((?:<file:[^<>]*+>|file:(?:\\.|[^\s()]|\([^\s()]*+\))*+)\)"
+)
 
 
 def read_office(body: bytes, url: str) -> Extraction:
     is_ole = body.startswith(OLE_START)
     if not is_ole:
         check_archive(body)
+        with suppress(Exception):  # anydoc copes with more damage than lxml does
+            body = in_reading_order(body)
     try:
         markdown = anydoc.to_markdown_bytes(body, ocr="reject")  # "hosted" would upload the file
     except anydoc.ResourceLimitError as error:
@@ -37,6 +46,9 @@ def read_office(body: bytes, url: str) -> Extraction:
     with suppress(Exception):  # damaged metadata must not cost the text
         stated = _ole_metadata(body) if is_ole else _zip_metadata(body)
     is_workbook = document_type(body).endswith(("sheet", "excel"))  # its headings are only sheet names
+    markdown = mend_tables(markdown, body, is_workbook=is_workbook)
+    if "file:" in markdown:
+        markdown = LOCAL_LINK.sub(r"\1", markdown)
     return to_extraction(markdown.strip(), stated, url, use_heading=not is_workbook)
 
 

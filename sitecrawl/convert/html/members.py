@@ -188,7 +188,9 @@ def _name_heading(heading: Element, text: str, name: str, owner: str) -> Element
     """Return a heading with the member's full name. If the old one says more, it follows as a paragraph."""
     fragment = heading.attr(FRAGMENT) or ""
     holder = fragment.removesuffix(f".{name}") if fragment.endswith(f".{name}") else ""
-    if holder and (not owner or not holder.islower() or owner in holder):  # "method" in "method.depth" is none
+    if holder and (
+        not owner or not holder.islower() or owner in holder
+    ):  # "method" in "method.depth" is none
         owner = holder
     if owner in ("", name) or owner in _WORD.findall(text.partition(name)[0]) or _joined(owner, name) in text:
         return heading
@@ -211,9 +213,17 @@ def _find_entries(body: Element) -> None:
     for first in body.select("[id] > div:first-of-type:not(:has(> div > div))"):
         holder = first.parent
         fragment = (type(holder) is Element and holder.attr("id")) or ""
-        if (named := _NAMING_FRAGMENT.fullmatch(fragment)) and holder and adjacent_element(iter(holder)) == first:
+        if (
+            (named := _NAMING_FRAGMENT.fullmatch(fragment))
+            and holder
+            and adjacent_element(iter(holder)) == first
+        ):
             name, text = named[1], first.text
-            if name in text and not first.select_one(_NOT_IN_SIGNATURE) and (_declares(first, name) or "." in fragment):
+            if (
+                name in text
+                and not first.select_one(_NOT_IN_SIGNATURE)
+                and (_declares(first, name) or "." in fragment)
+            ):
                 first.tag = "dt"
                 first.attrs.update({FRAGMENT: fragment, ENTRY_NAME: fragment[: named.end(1)]})
 
@@ -229,7 +239,9 @@ def _read_entry(term: Element, owner: str) -> Member | None:
         _set_as_code(term)
     after = adjacent_element(term.next_siblings)
     is_shared = is_listed and after and after.tag == "dt"
-    if not is_shared and not (after and any(after.stripped_strings) and not _first_block(after).attr(ENTRY_NAME)):
+    if not is_shared and not (
+        after and any(after.stripped_strings) and not _first_block(after).attr(ENTRY_NAME)
+    ):
         term.attrs[UNDESCRIBED] = ""
     if owner and not term.has_class("sig") and f"{owner}." not in f"{name}." and re.fullmatch(_PATH, name):
         term.attrs[ENTRY_NAME] = _joined(owner, name)

@@ -5,15 +5,20 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import liteparse
 import pypdf
+from liteparse.types import ParsedPage
 
 from sitecrawl.convert import Extraction
 from sitecrawl.convert.documents import Metadata, to_extraction
 from sitecrawl.convert.documents.limits import check_text_size, needs_password
 from sitecrawl.convert.documents.pdf.blocks import blocks_of
-from sitecrawl.convert.documents.pdf.layout import PdfPage, mark_running_lines
+from sitecrawl.convert.documents.pdf.hints import Hints
+from sitecrawl.convert.documents.pdf.layout import PdfPage, is_spread, mark_running_lines
+from sitecrawl.convert.documents.pdf.superscripts import Superscripts
 from sitecrawl.convert.documents.pdf.writing import Spellings, write_markdown
 from sitecrawl.errors import FetchError
 from sitecrawl.outcomes import Reason
@@ -23,6 +28,19 @@ ALL_PAGES = 2**31 - 1  # by default, liteparse stops at 1,000 without a word
 DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(Z|[+-]\d\d)?'?(\d\d)?)?")
 IMAGE = re.compile(rb"/Subtype\s*/Image")
 OBJECT = re.compile(rb"\d+ \d+ obj\b")
+HALVES = (0, 0.5, 0, 0), (0, 0, 0, 0.5)  # the shares to crop from the top, right, bottom and left
+
+_parser = partial(
+    liteparse.LiteParse,
+    ocr_enabled=False,
+    output_format="markdown",
+    image_mode="off",
+    extract_blocks=True,
+    keep_headers_footers=True,  # its own rule also drops body text that differs only in its figures
+    continue_on_page_error=True,
+    max_pages=ALL_PAGES,
+    quiet=True,
+)
 
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns of each oddity that it copes with
 
@@ -32,43 +50,63 @@ def read_pdf(body: bytes, url: str) -> Extraction:
     end = body.rfind(b"%%EOF")
     if end < 0 or OBJECT.search(body, end):  # PDFium would rebuild what is there, and hide the loss
         raise FetchError(Reason.DAMAGED, "the file is cut off")
-    pages = list(_read_pages(body))
+    reader = None
+    with suppress(Exception):  # PDFium reads many a file that pypdf cannot
+        reader = pypdf.PdfReader(io.BytesIO(body))
+    hints = Hints(reader)
+    unread: list[int] = []
+    pages = [PdfPage(page, Superscripts(page, hints.raised_figures)) for page in _read_pages(body, unread)]
+    if unread and not any(page.spans for page in pages):
+        raise FetchError(Reason.DAMAGED, _omission(unread))
     mark_running_lines(pages)
     # If every line recurs, those lines are the text. In a file with images they are a scanner's stamp.
     if all(len(page.running) == len(page.spans) for page in pages) and not IMAGE.search(body):
         for page in pages:
             page.running.clear()
-    markdown, anchors = write_markdown(map(blocks_of, pages), Spellings(pages))
-    return to_extraction(markdown, _metadata(body), url, anchors)
+    mended = ((page.number, hints.mend(page.number, blocks_of(page))) for page in pages)
+    markdown, anchors = write_markdown(mended, Spellings(pages))
+    extraction = to_extraction(markdown, _metadata(reader) if reader else Metadata(), url, anchors)
+    return replace(extraction, omission=_omission(unread)) if unread else extraction
 
 
-def _read_pages(body: bytes) -> Iterator[PdfPage]:
-    parser = liteparse.LiteParse(
-        ocr_enabled=False,
-        output_format="markdown",
-        image_mode="off",
-        extract_blocks=True,
-        keep_headers_footers=True,  # its own rule also drops body text that differs only in its figures
-        max_pages=ALL_PAGES,
-        quiet=True,
-    )
+def _omission(pages: list[int]) -> str:
+    numbers = ", ".join(map(str, pages[:10])) + f" and {len(pages) - 10} more" * (len(pages) > 10)
+    return f"page{'s' * (len(pages) > 1)} {numbers} could not be read"
+
+
+def _read_pages(body: bytes, unread: list[int]) -> Iterator[ParsedPage]:
+    """Yield the pages that can be read, and add the numbers of the others to `unread`."""
     size = 0
     try:
-        for batch in parser.parse_batches(body, BATCH_PAGES):
+        for batch in _parser(emit_word_boxes=True).parse_batches(body, BATCH_PAGES):
+            unread += [error.page_num for error in batch.result.page_errors]
+            _unfold(body, {page.page_num: page for page in batch.result.pages if is_spread(page)})
             for parsed in batch.result.pages:
                 check_text_size(size := size + len(parsed.markdown))
-                yield PdfPage(parsed)
+                yield parsed
     except liteparse.ParseError as error:
         if re.search("password|security", str(error), re.IGNORECASE):  # liteparse has no error class for it
             raise needs_password() from None
         raise FetchError(Reason.DAMAGED, str(error)) from None
 
 
-def _metadata(body: bytes) -> Metadata:
+def _unfold(body: bytes, spreads: dict[int, ParsedPage]) -> None:
+    """Lay out each half of these pages by itself, as liteparse reads across the fold."""
+    if not spreads:
+        return
+    numbers = ",".join(map(str, spreads))
+    for page in spreads.values():
+        page.blocks = []
+    for cropped in HALVES:
+        for half in _parser(target_pages=numbers, crop_box=cropped).parse(body).pages:
+            page = spreads[half.page_num]
+            page.blocks = [*(page.blocks or ()), *(half.blocks or ())]
+
+
+def _metadata(reader: pypdf.PdfReader) -> Metadata:
     """Each field is read by itself, so that a damaged one costs no other."""
     values = {}
     with suppress(Exception):
-        reader = pypdf.PdfReader(io.BytesIO(body))
         info = reader.metadata or pypdf.DocumentInformation()
         fields = {
             "title": lambda: info.title or _xmp_title(reader),

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from liteparse.types import LayoutBlock
+from liteparse.types import LayoutBlock, LayoutCell
 
 from sitecrawl.convert.documents.pdf.layout import Line, PdfPage, code_text
 
 PARAGRAPH_STEP = 1.2  # times the usual step between lines
+RAISED, LOWERED = "\x0e\x0f"  # stand for <sup> and </sup> until the text is escaped
 PROSE = ("paragraph", "list_item")
-SENTENCE_END = re.compile(r"[.:!?。][\"')\]*`]*\d{0,2}$")
+SENTENCE_END = re.compile(r"[.:!?。][\"')\]*`]*(?:\d{0,2}|\x0e\d+\x0f)$")
 LETTER = re.compile(r"\]\([^)\s]*\)|([^\s\\*`_\[\]-])")  # a character outside Markdown's marks
 # liteparse emphasizes a whole line if its first word is, so emphasis is removed. Code and escaped stars stay.
 EMPHASIS = re.compile(r"(\\.|`[^`]*`)|\*+")
@@ -40,10 +41,22 @@ def blocks_of(page: PdfPage) -> list[Block]:
             is_running = block.lines and all(map(page.is_running, block.lines))
             if not (is_running or (blocks and _absorb(blocks[-1], block))):
                 blocks.append(block)
+    for block in blocks:
+        if block.kind != "code":
+            block.text = _with_superscripts(block.text, block.lines)
     return blocks
 
 
-def _escape(text: str) -> str:
+def _with_superscripts(text: str, lines: Sequence[Line]) -> str:
+    """Set apart the raised figures that liteparse runs into a word, lest a footnote's mark change a number."""
+    for word, figure in (pair for line in lines for span in line.spans for pair in span.superscripts):
+        text = re.sub(
+            rf"(?<!\w)({re.escape(escape(word))})({figure})(?!\w)", rf"\1{RAISED}\2{LOWERED}", text, count=1
+        )
+    return text
+
+
+def escape(text: str) -> str:
     """Escape text as liteparse does in paragraphs, though not elsewhere. Writing escapes the rest."""
     return _MARKS.sub(r"\\\g<0>", text)
 
@@ -56,13 +69,13 @@ def _read(found: LayoutBlock, page: PdfPage) -> Iterator[Block]:
     elif found.lines:
         has_code = any(span.is_monospace for line in lines for span in line.spans)
         if found.kind == "code" and lines and not has_code:
-            yield Block("paragraph", _escape(" ".join(map(str.strip, found.lines))), lines=lines)
+            yield Block("paragraph", escape(" ".join(map(str.strip, found.lines))), lines=lines)
         elif len(lines) != len(found.lines):
             yield Block("code", "\n".join(found.lines), lines=lines)
         elif lines := [line for line in lines if not page.is_running(line)]:
             yield Block("code", code_text(lines), lines=lines)
     elif found.text:
-        text = _escape(found.text) if found.kind == "heading" else found.text
+        text = escape(found.text) if found.kind == "heading" else found.text
         text = EMPHASIS.sub(r"\1", text) if "*" in text else text
         if running := [line for line in lines if page.is_running(line)]:
             text, lines = _without_running(text, running), [line for line in lines if line not in running]
@@ -75,7 +88,7 @@ def _read(found: LayoutBlock, page: PdfPage) -> Iterator[Block]:
 
 def _without_running(text: str, running: list[Line]) -> str:
     """Take out a header or footer that was run into the text."""
-    parts = [_escape(span.text) for line in running for span in line.spans]
+    parts = [escape(span.text) for line in running for span in line.spans]
     for part in parts:
         text = text.removeprefix(f"{part} ")
     for part in reversed(parts):
@@ -86,11 +99,39 @@ def _without_running(text: str, running: list[Line]) -> str:
 def _table(found: LayoutBlock, page: PdfPage) -> Iterator[Block]:
     rows = [row for row in [found.header or [], *(found.rows or [])] if any(cell.text for cell in row)]
     if any(len(row) > 1 for row in rows):
-        texts = [[_escape(cell.text) for cell in row] for row in rows]
-        yield Block("table", rows=texts, lines=page.lines_in(found.bbox))
+        lines = page.lines_in(found.bbox)
+        is_marked = any(span.superscripts for line in lines for span in line.spans)
+        texts = [
+            [
+                _with_superscripts(escape(cell.text), page.lines_in(cell.bbox) if is_marked else ())
+                for cell in row
+            ]
+            for row in rows
+        ]
+        yield Block("table", rows=(_fused_rows(rows[0], lines) or texts[:1]) + texts[1:], lines=lines)
     else:  # only a frame around some text
         for [cell] in rows:
-            yield from _split(Block("paragraph", _escape(cell.text), lines=page.lines_in(cell.bbox)), page)
+            yield from _split(Block("paragraph", escape(cell.text), lines=page.lines_in(cell.bbox)), page)
+
+
+def _fused_rows(header: list[LayoutCell], lines: list[Line]) -> list[list[str]]:
+    """The rows that liteparse took for one header because they have merged cells, or [] if it is one row.
+
+    The lines of one row are close together, whereas those of several have the cells' padding between them.
+    """
+    boxes = [cell.bbox for cell in header if cell.bbox]
+    if len(boxes) < len(header):
+        return []
+    lines = [line for line in lines if line.top < boxes[0].y + boxes[0].height - 1]
+    if any(lower.top - upper.bottom < 0.6 * (upper.bottom - upper.top) for upper, lower in pairwise(lines)):
+        return []
+
+    def text(line: Line, left: float, right: float) -> str:
+        inside = " ".join(span.text for span in line.spans if span.left < right - 1 and span.right > left + 1)
+        return _with_superscripts(escape(inside), [line])
+
+    rows = [[text(line, box.x, box.x + box.width) for box in boxes] for line in lines]
+    return rows if len(rows) > 2 and all(row[0] and any(row[1:]) for row in rows[1:]) else []
 
 
 def _split(block: Block, page: PdfPage) -> list[Block]:
@@ -159,7 +200,7 @@ def _absorb(before: Block, block: Block) -> bool:
     elif block.kind == "paragraph" and not SENTENCE_END.search(before.text):
         before.text = join_lines(before.text, block.text)
     elif block.kind == "code" and len(block.lines) == 1 and abs(first.left - last.left) < 1:
-        before.text = join_lines(before.text, _escape(block.text.strip()))
+        before.text = join_lines(before.text, escape(block.text.strip()))
     else:
         return False
     before.lines = lines

@@ -13,11 +13,14 @@ from operator import attrgetter
 from statistics import median_low
 from typing import NamedTuple
 
-from liteparse.types import AnnotationRect, ParsedPage
+from liteparse.types import AnnotationRect, ParsedPage, TextItem
+
+from sitecrawl.convert.documents.pdf.superscripts import Superscripts
 
 MONOSPACE_FONT = re.compile(r"mono|courier|consol|menlo|typewriter|code|nimbusmon|tt\d{1,4}$", re.IGNORECASE)
 MIN_MONOSPACE_PITCH = 0.5  # a character's width over the font's size; prose has about 0.4
 MAX_SPACES = 80
+MIN_SPREAD_WIDTH = 1100  # two sheets of A4 or Letter; a narrower page may be a table in landscape
 
 
 class Span(NamedTuple):
@@ -30,6 +33,7 @@ class Span(NamedTuple):
     bottom: float
     size: float
     is_monospace: bool
+    superscripts: tuple[tuple[str, str], ...]  # each a word, and the raised figure that follows it
 
 
 class Line:
@@ -58,9 +62,9 @@ class Line:
 class PdfPage:
     """One page of a PDF, with its spans grouped into lines."""
 
-    def __init__(self, page: ParsedPage) -> None:
+    def __init__(self, page: ParsedPage, superscripts: Superscripts) -> None:
         self.number, self.label, self.height = page.page_num, page.page_label, page.height
-        self.blocks = page.blocks or []
+        self.blocks, self.is_spread = page.blocks or [], is_spread(page)
         self.running: set[Span] = set()  # its header and footer, which mark_running_lines finds
         self.spans = []
         for item in page.text_items:
@@ -70,7 +74,9 @@ class PdfPage:
                 is_wide = item.width >= MIN_MONOSPACE_PITCH * size * len(text)
                 is_monospace = is_wide and _is_monospace(item.font_name)
                 right, bottom = item.x + item.width, item.y + item.height
-                self.spans.append(Span(text, item.x, item.y, right, bottom, size, is_monospace))
+                self.spans.append(
+                    Span(text, item.x, item.y, right, bottom, size, is_monospace, (*superscripts.of(item),))
+                )
         self.spans.sort(key=attrgetter("top"))
         self.lines = _lines(self.spans)
         steps = sorted(lower.bottom - upper.bottom for upper, lower in pairwise(self.lines))
@@ -86,6 +92,27 @@ class PdfPage:
             bisect_left(self.spans, y, key=attrgetter("top")) for y in (box.y - 1, box.y + box.height)
         )
         return _lines(span for span in self.spans[start:end] if box.x - 1 <= span.left <= box.x + box.width)
+
+
+def is_spread(page: ParsedPage) -> bool:
+    """Whether this is two pages side by side: nothing crosses the fold, and each has a number or a text."""
+    fold, margin = page.width / 2, page.width / 100
+    if page.width < 1.2 * page.height:
+        return False
+    left = [item for item in page.text_items if item.x + item.width < fold - margin]
+    right = [item for item in page.text_items if item.x > fold + margin]
+    if len(left) + len(right) < len(page.text_items):
+        return False
+
+    def numbers(half: list[TextItem]) -> set[int]:
+        outer = (item.text.strip() for item in half if not 0.1 < item.y / page.height < 0.9)
+        return {int(text) for text in outer if text.isdecimal() and len(text) < 5}
+
+    def is_prose(half: list[TextItem]) -> bool:
+        return sum(len(item.text) * (1 if item.width > 0.3 * fold else -1) for item in half) > 0
+
+    is_numbered = any(number + 1 in numbers(right) for number in numbers(left) if number % 2 == 0)
+    return is_numbered or (page.width > MIN_SPREAD_WIDTH and is_prose(left) and is_prose(right))
 
 
 def _lines(spans: Iterable[Span]) -> list[Line]:
@@ -169,6 +196,8 @@ def mark_running_lines(pages: Sequence[PdfPage]) -> None:
         heights[round(each.line.bottom / 4)].append(each)
 
     def is_numbered(each: Candidate) -> bool:
+        if each.page.is_spread and each.number.isdecimal():  # it has the next page's number too
+            return True
         if each.offset is None:  # a Roman numeral, or none
             return bool(each.number) and each.number in (each.page.label, each.line.text)
         nearby = ((each.page.number + step, each.offset) for step in (-2, -1, 1, 2))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from sitecrawl.convert import Anchor
-from sitecrawl.convert.documents.pdf.blocks import PROSE, SENTENCE_END, Block, join_lines
+from sitecrawl.convert.documents.pdf.blocks import LOWERED, PROSE, RAISED, SENTENCE_END, Block, join_lines
 from sitecrawl.convert.documents.pdf.layout import Line, PdfPage
 from sitecrawl.convert.html.inline import backticks, paragraph
 
@@ -63,11 +63,14 @@ class Spellings:
         return (first, second) in self._pairs and first + second not in self._words
 
 
-def write_markdown(pages: Iterable[list[Block]], spellings: Spellings) -> tuple[str, list[Anchor]]:
+def write_markdown(
+    pages: Iterable[tuple[int, list[Block]]], spellings: Spellings
+) -> tuple[str, list[Anchor]]:
+    """Each page comes with its number."""
     lines: list[str] = []
     anchors = []
     before: Block | None = None
-    for number, blocks in enumerate(pages, start=1):
+    for number, blocks in pages:
         for block in blocks:
             if block.kind in PROSE:
                 block.text = spellings.mend(block.text, block.lines)
@@ -126,4 +129,4 @@ def _inline(text: str) -> str:
         text = LEADER.sub(" … ", text).strip()
     if "<" in text or "](" in text:
         text = UNESCAPED.sub(lambda found: found[1] or f"\\{found[0]}", text)
-    return text
+    return text.replace(RAISED, "<sup>").replace(LOWERED, "</sup>")

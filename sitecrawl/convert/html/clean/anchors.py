@@ -4,7 +4,16 @@ import re
 from itertools import islice
 from urllib.parse import unquote
 
-from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Finder, Node, Text, child_elements, text_of
+from sitecrawl.convert.html.dom import (
+    BLOCK_TAGS,
+    HEADING_TAGS,
+    Element,
+    Finder,
+    Node,
+    Text,
+    child_elements,
+    text_of,
+)
 
 # These attributes carry the result to the Markdown writer. Setting an id instead would sway the model.
 FRAGMENT = "data-sitecrawl-fragment"

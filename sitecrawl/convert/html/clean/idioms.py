@@ -66,7 +66,9 @@ def rewrite_manual_markup(finder: Finder) -> None:
         signature.wrap_children(Element("code"))
     for title in finder.select(".headertitle > div.title"):
         title.tag = "h1"
-    for grid in finder.select("div:has(> div.table-header + div.table-header)" * bool(finder.possible(".table-header"))):
+    for grid in finder.select(
+        "div:has(> div.table-header + div.table-header)" * bool(finder.possible(".table-header"))
+    ):
         _make_grid(grid)
     # Contents and indexes are no lists of definitions.
     for contents in finder.select(".toc dl, .indexdiv dl"):

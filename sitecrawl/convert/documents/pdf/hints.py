@@ -1,0 +1,121 @@
+"""What pypdf knows better than liteparse: the headings in a file's outline, raised figures, and Arabic.
+
+pypdf is several times as slow, so it reads only the pages that show a need.
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate, chain, pairwise
+from typing import Any
+
+import pypdf
+
+from sitecrawl.convert.documents.pdf.blocks import PROSE, Block, escape
+
+ARABIC = re.compile("[\u0621-\u064a]+")
+PRESENTATION_FORMS = re.compile("[\ufb50-\ufdff\ufe70-\ufefc]+")
+LAM_ALEF = re.compile("\u0644([\u0622\u0623\u0625\u0627])")
+SECTION_NUMBER = re.compile(r"^(?:(?:Chapter|Appendix|Part) )?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*[.:)]? (?=\S)")
+MAX_HEADING_LENGTH = 300
+
+
+class Hints:
+    def __init__(self, reader: pypdf.PdfReader | None) -> None:
+        self._reader = reader
+        self._levels = defaultdict[int | None, dict[str, int]](dict)  # of each heading, by the page's index
+        with suppress(Exception):  # a damaged outline must not cost the text
+            for item, level in _flattened(reader.outline if reader else [], 1):
+                index = reader and reader.get_destination_page_number(item)
+                self._levels[index].setdefault(_key(item.title or ""), level)
+
+    def raised_figures(self, number: int) -> list[tuple[str, str]]:
+        """The page's figures that are smaller and higher than the text before them, each after that text's end."""
+        runs: list[tuple[str, float, float]] = []  # each a text, its size and its height on the page
+
+        def note(text: str, canvas: list[float], matrix: list[float], _font: object, size: float) -> None:
+            if text.strip():
+                *_, scale, _, height = pypdf.mult(matrix, canvas)
+                runs.append((text.strip(), abs(size * scale), height))
+
+        if self._reader:
+            with suppress(Exception):
+                self._reader.pages[number - 1].extract_text(visitor_text=note)
+        return [
+            (before.split()[-1][-4:], text)
+            for (before, base_size, baseline), (text, size, height) in pairwise(runs)
+            if text.isdecimal() and size < 0.9 * base_size and height >= baseline
+        ]
+
+    def mend(self, number: int, blocks: list[Block]) -> list[Block]:
+        """Mend the blocks of the page with this number."""
+        if self._reader and any(ARABIC.search(line.text) for block in blocks for line in block.lines[:3]):
+            with suppress(Exception):
+                blocks = _respelled(blocks, self._reader.pages[number - 1].extract_text())
+        if levels := self._levels.get(number - 1):
+            return [part for block in blocks for part in _with_heading(block, levels)]
+        return blocks
+
+
+def _flattened(outline: list[Any], level: int) -> Iterator[tuple[Any, int]]:
+    for item in outline:
+        yield from _flattened(item, level + 1) if isinstance(item, list) else [(item, level)]
+
+
+def _key(heading: str) -> str:
+    """Its letters and digits, without its number, which outlines often leave out."""
+    return "".join(filter(str.isalnum, SECTION_NUMBER.sub("", heading.strip("* ")))).casefold()
+
+
+def _with_heading(block: Block, levels: dict[str, int]) -> list[Block]:
+    """Make a heading of the block, or of its first line, if the outline names that."""
+    if block.kind not in (*PROSE, "heading") or (block.kind == "list_item" and not block.marker):
+        return [block]
+    text = block.text.removeprefix("**").removesuffix("**")
+    for start in text, *(escape(line.text) for line in block.lines[:1] if block.kind == "paragraph"):
+        if (
+            len(start) < MAX_HEADING_LENGTH
+            and text.startswith(start)
+            and (key := _key(start))
+            and key in levels
+        ):
+            heading = Block("heading", f"{block.marker} {start}".strip(), levels[key])
+            rest = text.removeprefix(start).strip()
+            return [heading, Block("paragraph", rest, lines=block.lines[1:])] if rest else [heading]
+    return [block]
+
+
+def _respelled(blocks: list[Block], page_text: str) -> list[Block]:
+    """liteparse reverses the ligature of lam and alef, and at times whole words or their order.
+
+    A block takes those of pypdf's lines that have the same letters, or else only the spelling of its words.
+    If many words are still wrong, the page is pypdf's text, with no structure.
+    """
+    page_text = PRESENTATION_FORMS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), page_text)
+    words = set(ARABIC.findall(page_text))
+    spellings = {wrong: word for word in words if (wrong := LAM_ALEF.sub("\\1\u0644", word)) not in words}
+    lines = page_text.splitlines()
+    starts = [0, *accumulate(len(_letters(line)) for line in lines)]
+    line_at = {start: index for index, start in enumerate(starts)}
+
+    def respelled(text: str) -> str:
+        return ARABIC.sub(lambda found: spellings.get(found[0], found[0]), text)
+
+    for block in blocks:
+        block.text, block.rows = respelled(block.text), [list(map(respelled, row)) for row in block.rows]
+        if block.kind != "code" and (own := ARABIC.findall(block.text)):
+            letters = _letters(block.text)
+            runs = (lines[at : line_at.get(start + len(letters), 0)] for at, start in enumerate(starts))
+            text = next((text for text in map(" ".join, runs) if _letters(text) == letters), "")
+            pairs = set(pairwise(ARABIC.findall(text)))  # pypdf has its own way of reversing their order
+            if text and len(pairs & {*pairwise(own)}) >= len(pairs & {*pairwise(own[::-1])}):
+                block.text = escape(text)
+    found = ARABIC.findall(" ".join(text for block in blocks for text in chain([block.text], *block.rows)))
+    is_garbled = words and sum(word in words for word in found) < 0.8 * len(found)
+    return [Block("paragraph", escape(page_text))] if is_garbled else blocks
+
+
+def _letters(text: str) -> list[str]:
+    return sorted(filter(str.isalnum, text))
