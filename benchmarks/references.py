@@ -2,11 +2,11 @@
 
     python benchmarks/references.py [--disguise] [--show] GENERATOR=FOLDER ...
 
-The truth is read with lxml, by each generator's own class names. A part counts if all of its letters and digits
-are in the rendered Markdown, in a row. One that a page has three times must be there three times. A member counts
-if a search chunk links to its anchor, and "named" if that chunk's last heading also says whose member it is.
+The truth is read with lxml, by each generator's own class names. A part counts if all its letters and digits
+are in the rendered Markdown, in a row. One that a page has three times must be there three times. A member
+counts if a search chunk links to its anchor, and is "named" if that chunk's last heading says whose it is.
 
---disguise hides the generator: its meta tag goes, and every class gets a meaningless name.
+--disguise hides the generator: its meta tag and scripts go, and every class gets a meaningless name.
 """
 
 import argparse
@@ -53,7 +53,8 @@ GENERATORS = {
         "section.tsd-member > h3[id]",
     ),
     "pdoc": Truth(
-        "div.attr", ".docstring > p", ".docstring .alert, .docstring > blockquote", ".classattr[id]", r"#(\w+)\."
+        "div.attr", ".docstring > p", ".docstring .alert, .docstring > blockquote",
+        ".classattr[id]", r"#(\w+)\."
     ),
     "rustdoc": Truth(
         ".code-header, pre.item-decl",
@@ -66,7 +67,8 @@ GENERATORS = {
         "a[id]:has(+ h2.memtitle)", r"(\w+)(?:<.*>)? (?:Class|Struct|Namespace)",
     ),
     "godoc": Truth(
-        "h2[id] + pre, h3[id] + pre, h2[id] + p + pre", "#page .container > p", "", "h3[id]:has(.permalink)", r"#(\w+)\."
+        "h2[id] + pre, h3[id] + pre, h2[id] + p + pre", "#page .container > p", "",
+        "h3[id]:has(.permalink)", r"#(\w+)\."
     ),
     "jsdoc": Truth("h4.name", "div.description", "dt.tag-deprecated + dd", "h4.name[id]", r"Class: (\w+)"),
 }  # fmt: skip
@@ -82,7 +84,9 @@ def disguised(html: str) -> str:
     def rename(found: re.Match) -> str:
         return 'class="{}"'.format(" ".join(f"x{zlib.crc32(name.encode())}" for name in found[1].split()))
 
-    return re.sub(r'class="([^"]*)"', rename, re.sub(r'<meta name="generator"[^>]*>', "", html))
+    return re.sub(
+        r'class="([^"]*)"', rename, re.sub(r'<meta name="generator"[^>]*>|<script[^>]*></script>', "", html)
+    )
 
 
 def checks(url: str, html: str, truth: Truth, disguise: bool) -> Iterator[tuple[str, str, bool]]:

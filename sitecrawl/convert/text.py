@@ -1,4 +1,4 @@
-"""Plain text and Markdown, which are stored as they are, apart from front matter and the anchors in headings."""
+"""Plain text and Markdown, which are stored as they are, but for front matter and headings' anchors."""
 
 import re
 from contextlib import suppress
@@ -29,7 +29,8 @@ _INLINE_MARKS = re.compile(r"\\(\W)|!?\[([^]]*)\]\([^)]*\)|(\*\*|[*`])([^*`]+)\3
 _ANCHOR = r"""<a\s+(?:name|id)=["']?([^"'<>\s]{1,300})["']?[^<>\r\n]{0,300}+>(?:([^<>\r\n]{0,300}+)</a>)?"""
 # Code, which is passed over, or a heading with an anchor in it or on a line of its own above it.
 _NAMED_HEADING = re.compile(
-    rf"{_CODE.pattern}|^(?P<above><a [^<>\r\n]{{1,300}}+>(?:</a>)?\s{{1,4}}+)?(?P<heading>#{{1,6}}[ \t][^\r\n]*+)",
+    rf"{_CODE.pattern}|^(?P<above><a [^<>\r\n]{{1,300}}+>(?:</a>)?\s{{1,4}}+)?"
+    r"(?P<heading>#{1,6}[ \t][^\r\n]*+)",
     _CODE.flags,
 )
 _NAME_IN_HEADING = re.compile(rf"`[^`]*+`|{_ANCHOR}|\{{#([\w.:-]{{1,300}})\}}\s*$")

@@ -60,3 +60,16 @@ def test_a_heading_ends_at_a_lone_carriage_return():
 
 def test_a_blank_file_is_no_page():
     assert convert(" \n").problem == "empty_shell"
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ['# <a name="x"></a> Tides', "# Tides <a id='x'></a>", '# <a name="x">Tides</a>', "# Tides {#x}"],
+)
+def test_an_anchor_in_a_heading_is_no_part_of_the_title(heading):
+    rest = (
+        '\r\n\r\n```\r\n# <a name="code"></a>\r\n```\r\n\r\n<a name="y"></a>\r\n## The `<a id="z">` tag\r\n'
+    )
+    page = convert_text(Payload(f"{heading}{rest}".encode(), "text/markdown", "https://example.com/a.md"))
+    assert (page.title, page.markdown) == ("Tides", f"# Tides{rest}")
+    assert page.anchors == ((0, "x", ""), (7, "y", ""))

@@ -31,20 +31,30 @@ def lines(*texts, y=150):
     return [Text(y + 12 * number, text) for number, text in enumerate(texts)]
 
 
-def pdf(pages, info="", catalog="", picture=b""):
-    """Each page is a sentence, or a list of Text and drawing operators. `picture` is a row of gray pixels."""
+def character_map(texts):
+    pairs = [f"<{ord(key):02X}> <{text.encode('utf-16-be').hex()}>" for key, text in texts.items()]
+    start = ["begincmap", "1 begincodespacerange", "<00> <FF>", "endcodespacerange"]
+    return "\n".join([*start, f"{len(pairs)} beginbfchar", *pairs, "endbfchar", "endcmap"]).encode()
+
+
+def pdf(pages, info="", catalog="", picture=b"", width=612, to_unicode=None):
+    """Each page is a sentence, or a list of Text and drawing operators. `picture` is a row of gray pixels.
+
+    `to_unicode` gives the text that some characters stand for.
+    """
+    stream = character_map(to_unicode) if to_unicode else picture
+    encoding = "/Encoding/WinAnsiEncoding" + "/ToUnicode 4 0 R" * bool(to_unicode)
     fonts = "".join(
-        f"/{key}<</Type/Font/Subtype/Type1/BaseFont/{name}/Encoding/WinAnsiEncoding>>"
-        for key, name in FONTS.items()
+        f"/{key}<</Type/Font/Subtype/Type1/BaseFont/{name}{encoding}>>" for key, name in FONTS.items()
     )
     kids = " ".join(f"{5 + 2 * index} 0 R" for index in range(len(pages)))
-    inherited = f"/MediaBox[0 0 612 792]/Resources<</Font<<{fonts}>>>>"
+    inherited = f"/MediaBox[0 0 {width} 792]/Resources<</Font<<{fonts}>>>>"
     objects = [
         f"<</Type/Catalog/Pages 2 0 R{catalog}>>".encode(),
         f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]{inherited}>>".encode(),
         f"<<{info}>>".encode("cp1252"),
         b"<<%s/Length %d>>stream\n%s\nendstream"
-        % (IMAGE % len(picture) if picture else b"", len(picture), picture),
+        % (IMAGE % len(picture) if picture else b"", len(stream), stream),
     ]
     for page in pages:
         content = zlib.compress(b"".join(map(bytes, lines(page) if isinstance(page, str) else page)))
@@ -110,7 +120,9 @@ def docx(*paragraphs, heading="", rows=(), title="", markup="", entries=None):
     return office("word/document.xml", {"word/document.xml": document, **(entries or {})}, title)
 
 
-def xlsx(rows):
+def xlsx(rows, merged=()):
+    """An empty cell is "", and a merged range is like "A1:B2"."""
+
     def cell(value):
         return (
             f'<c t="inlineStr"><is><t>{value}</t></is></c>'
@@ -120,24 +132,35 @@ def xlsx(rows):
 
     spaces = f'xmlns="{OFFICE}/spreadsheetml/2006/main" xmlns:r="{RELATIONS}"'
     data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+    data = f"<sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells>"
     sheets = '<sheets><sheet name="Prices" sheetId="1" r:id="worksheet"/></sheets>'
     entries = {
         "xl/workbook.xml": f"<workbook {spaces}>{sheets}</workbook>",
         "xl/_rels/workbook.xml.rels": relations(worksheet="worksheets/sheet1.xml"),
-        "xl/worksheets/sheet1.xml": f"<worksheet {spaces}><sheetData>{data}</sheetData></worksheet>",
+        "xl/worksheets/sheet1.xml": f"<worksheet {spaces}>{data}</worksheet>",
     }
     return office("xl/workbook.xml", entries)
 
 
-def pptx(text):
+def shape(text, top=None, left=0, is_title=False):
+    """A text box of 100 by 100. Without `top`, its place is the layout's."""
+    role = '<nvSpPr><nvPr><ph type="title"/></nvPr></nvSpPr>' * is_title
+    place = f'<spPr><a:xfrm><a:off x="{left}" y="{top}"/><a:ext cx="100" cy="100"/></a:xfrm></spPr>'
+    return (
+        f"<sp>{role}{place * (top is not None)}<txBody><a:p><a:r><a:t>{text}</a:t></a:r></a:p></txBody></sp>"
+    )
+
+
+def pptx(text="", shapes="", links=""):
     spaces = f'xmlns="{OFFICE}/presentationml/2006/main" xmlns:r="{RELATIONS}"'
     spaces += f' xmlns:a="{OFFICE}/drawingml/2006/main"'
-    shape = f"<sp><txBody><a:p><a:r><a:t>{text}</a:t></a:r></a:p></txBody></sp>"
     slides = '<sldIdLst><sldId id="256" r:id="slide"/></sldIdLst>'
     entries = {
         "ppt/presentation.xml": f"<presentation {spaces}>{slides}</presentation>",
         "ppt/_rels/presentation.xml.rels": relations(slide="slides/slide1.xml"),
-        "ppt/slides/slide1.xml": f"<sld {spaces}><cSld><spTree>{shape}</spTree></cSld></sld>",
+        "ppt/slides/slide1.xml": f"<sld {spaces}><cSld><spTree>{shapes or shape(text)}</spTree></cSld></sld>",
+        "ppt/slides/_rels/slide1.xml.rels": links or relations(),
     }
     return office("ppt/presentation.xml", entries)
 

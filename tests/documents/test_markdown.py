@@ -1,9 +1,11 @@
 """The Markdown, anchors and metadata of documents."""
 
+import re
+
 import pytest
 
 from tests.documents import files
-from tests.documents.files import Text, lines, pdf
+from tests.documents.files import Text, lines, pdf, shape
 from tests.documents.test_types import read
 
 LONG = "The quick brown fox jumps over the lazy dog and then runs on through the forest, far"
@@ -171,3 +173,114 @@ def test_damaged_metadata_costs_no_text():
 def test_a_table_that_goes_on_gets_its_header_again():
     rows = [PRICES[0], *([f"Tea {name}", "1.50", "3"] for name in "ABCDEFG")]
     assert markdown(ruled(rows[:4]), ruled(rows[4:])).count("| Item | Price | Stock |\n| ---") == 2
+
+
+def raised(y, before, mark, after=""):
+    """A line with a superscript that follows its word without a gap."""
+    start = f"/plain 10 Tf 72 {792 - y} Td ({before}) Tj"
+    return f"BT {start} /plain 7 Tf 4 Ts ({mark}) Tj /plain 10 Tf 0 Ts ({after}) Tj ET\n".encode()
+
+
+def test_a_footnotes_mark_changes_no_number():
+    page = [
+        raised(150, "The land has 83,190,556", "2", " people in all."),
+        raised(190, "They were counted last year.", "3"),
+        *lines("Its 5562 towns use the C99 standard and x3 lanes.", y=230),
+        Text(600, "2 An estimate.", size=7),
+        Text(620, "3 By post.", size=7),
+    ]
+    text = markdown(page)
+    assert "The land has 83,190,556<sup>2</sup> people" in text
+    assert "last year.<sup>3</sup>" in text
+    assert "Its 5562 towns use the C99 standard and x3 lanes." in text
+
+
+def test_the_ligature_of_lam_and_alef_is_read_as_written():
+    glyphs = {"s": "س", "L": "لا", "m": "م", "k": "ك", "x": "خ", "l": "ل"}
+    drawn = "sLm kLm xLl"[::-1]  # a PDF has its glyphs from the left
+    assert read(pdf([drawn], to_unicode=glyphs)).markdown == "سلام كلام خلال"
+
+
+def test_the_outline_names_headings_that_look_like_text():
+    item = "<</Title({})/Dest[5 0 R/Fit]{}>>"
+    outline = item.format("Tides", "/First" + item.format("Neaps", ""))
+    page = [*lines("1 Tides", y=120), *lines(f"{LONG}.", y=150), *lines("1.1 Neaps", f"{LONG}.", y=200)]
+    assert "#" not in markdown(page)
+    text = read(pdf([page], catalog=f"/Outlines<</First{outline}>>")).markdown
+    assert text == f"# 1 Tides\n\n{LONG}.\n\n## 1.1 Neaps\n\n{LONG}."
+
+
+def test_a_spread_is_read_page_by_page():
+    page = [
+        Text(150 + 30 * row, f"{side} {row}: {LONG}.", x)
+        for row in range(4)
+        for side, x in (("Left", 72), ("Right", 684))
+    ]
+    text = read(pdf([[*page, Text(760, "208"), Text(760, "209", 1140)]], width=1224)).markdown
+    assert re.findall(r"(?:Left|Right) \d|20\d|\|", text) == [
+        f"{side} {row}" for side in ("Left", "Right") for row in range(4)
+    ]
+
+
+def test_a_wide_table_is_no_spread():
+    page = [
+        Text(150 + 14 * row, cell, x)
+        for row, cells in enumerate(PRICES)
+        for cell, x in zip(cells, (72, 400, 900), strict=True)
+    ]
+    assert re.search(r"Tea\W+3.50\W+12\b", read(pdf([page], width=1224)).markdown)
+
+
+def test_one_bad_page_costs_no_other():
+    body = pdf(["One.", "Two.", "Three."])
+    page = read(body.replace(b"/Kids[5 0 R 7 0 R", b"/Kids[5 0 R 0 0 R"))
+    assert (page.markdown, page.omission) == ("One.\n\nThree.", "page 2 could not be read")
+    assert [each.fragment for each in page.anchors] == ["page=1", "page=3"]
+    assert read(body).omission == ""
+
+
+def test_each_table_of_a_sheet_is_a_table():
+    rows = [
+        ["Stock in May"],
+        ["Item", "Price", "", "Port", "Depth"],
+        ["Tea", 3, "", "Hull", 9],
+        ["Jam | oat", 2, "", "", ""],
+        [""],
+        ["Day", "Sold"],
+        ["Mon", 4],
+        [""],
+        ["Total", 4],
+    ]
+    assert read(files.xlsx(rows)).markdown.split("\n\n") == [
+        "Stock in May",
+        "| Item | Price |\n| --- | --- |\n| Tea | 3 |\n| Jam \\| oat | 2 |",
+        "| Port | Depth |\n| --- | --- |\n| Hull | 9 |",
+        "| Day | Sold |\n| --- | --- |\n| Mon | 4 |\n| Total | 4 |",
+    ]
+
+
+def test_merged_cells_are_written_as_in_html():
+    rows = [["Port", "Tide", ""], ["", "High", "Low"], ["Hull", 7, 1], ["", 6, 2]]
+    assert read(files.xlsx(rows, ["A1:A2", "B1:C1", "A3:A4"])).markdown.endswith(
+        "| Port | Tide High | Tide Low |\n| --- | --- | --- |\n| Hull | 7 | 1 |\n| Hull | 6 | 2 |"
+    )
+    cell = "<w:tc><w:tcPr>{}</w:tcPr><w:p><w:r><w:t>{}</w:t></w:r></w:p></w:tc>".format
+    cells = [
+        cell("", "Port") + cell("", "Depth"),
+        cell('<w:vMerge w:val="restart"/>', "Hull") + cell("", 7),
+        cell("<w:vMerge/>", "") + cell("", 6),
+    ]
+    table = f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in cells)}</w:tbl>"
+    assert read(files.docx(markup=table)).markdown.endswith("| Hull | 7 |\n| Hull | 6 |")
+
+
+def test_a_slide_is_read_from_its_title_down_each_column():
+    shapes = [shape("B", 400), shape("A", 200), shape("C", 200, left=200), shape("Tides", is_title=True)]
+    assert read(files.pptx(shapes="".join(shapes))).markdown == "## Tides\n\nA\n\nB\n\nC"
+
+
+def test_a_picture_on_its_authors_disk_is_not_linked():
+    picture = '<pic><nvPicPr><cNvPr id="2" descr="A duck"/></nvPicPr>'
+    picture += '<blipFill><a:blip r:link="image"/></blipFill></pic>'
+    links = files.relations(image="file:///Users/me/duck (1).png").replace("/>", ' TargetMode="External"/>')
+    assert read(files.pptx(shapes=shape("Birds") + picture, links=links)).markdown == "Birds\n\nA duck"

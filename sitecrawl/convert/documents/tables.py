@@ -85,7 +85,8 @@ def _parts(cells: Cells) -> Iterator[Cells]:
 
 def _filled(cells: Cells, axis: int) -> list[int]:
     """The rows (axis 0) or columns (axis 1) that the cells cover."""
-    return sorted({place[axis] + step for place, cell in cells.items() for step in range(cell[1 + axis])})
+    spans = ((place[axis], cell.columns if axis else cell.rows) for place, cell in cells.items())
+    return sorted({line for start, length in spans for line in range(start, start + length)})
 
 
 def _bands(cells: Cells, axis: int) -> list[Cells]:

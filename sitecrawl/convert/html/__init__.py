@@ -27,7 +27,7 @@ from sitecrawl.convert.html.links import read_links
 from sitecrawl.convert.html.markdown import Written, to_markdown
 from sitecrawl.convert.html.members import mark_members
 from sitecrawl.convert.html.model import Model
-from sitecrawl.convert.html.parsing import parse_page
+from sitecrawl.convert.html.parsing import is_too_deep, parse_page
 from sitecrawl.convert.html.problems import diagnose, is_form
 from sitecrawl.convert.html.pruning import prune
 from sitecrawl.outcomes import Reason
@@ -81,12 +81,14 @@ def extract_with(
     if (document := parse_page(source)) is None:
         return Extraction(problem=Reason.TOO_DEEP)
     head, body = Head(document, url), body_of(document)
-    links = read_links(document, head.resolver)
+    links = read_links(document, head.resolver, head.generator)
     byline = read_byline(body, head)
-    asks_for_password = "assword" in source and is_form(body, head.title)
+    asks_for_password = is_form(document, head.title)
     is_content_known = clean(body, head.generator, read_style_sheets(document), keep, remove)
+    if is_too_deep(document):  # for the steps below, which recurse. Cleaning has left far less to search.
+        return Extraction(problem=Reason.TOO_DEEP)
     problem = Reason.FORM if asks_for_password else diagnose(body, head.title, source)
-    members = mark_members(body, head.title)
+    members = mark_members(body, head)
     if not is_content_known:
         prune(body, head, model, members)
     place_labels(body)

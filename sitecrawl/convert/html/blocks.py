@@ -121,17 +121,19 @@ class _Segmenter:
         `untried` has the hints for which a box may still be merged into one block. A hint that an ancestor
         has was tried there, and trying it again at each level would take quadratic time.
         """
+        if parent and not next(element.stripped_strings, "") and not element.select_one("img"):
+            return
         children, text = element.children, ""
-        if parent and len(children) < 2:  # most elements are empty or hold one text, and need no walk
-            if not children:
-                return
-            if type(only := children[0]) is Text and not (text := collapse(only.text)):
-                return
-        attr, boxes, blocks, images = element.attr, self.boxes, self.blocks, self.images
-        names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"[:200]
+        if parent and len(children) == 1 and type(only := children[0]) is Text:  # which needs no walk
+            text = collapse(only.text)
+        attr, blocks = element.attr, self.blocks
+        if element.matches("[id], [role], [itemprop]"):  # which is quicker than asking for each
+            names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"[:200]
+        else:
+            names = f"{attr('class', '')}   "[:200]
         words, hinted = _read_names(tag, names)
-        start, images_before = len(blocks), len(images)
-        boxes.append(
+        start = len(blocks)
+        self.boxes.append(
             box := Box(element, tag, parent, names, words, hinted if parent else 0, start, start + 1)
         )
         if text:
@@ -143,8 +145,6 @@ class _Segmenter:
             if self.pieces:
                 self.end_block(box)
             box.end = len(blocks)
-            if box.end == start and len(images) == images_before and parent:
-                boxes.pop()
 
     def walk(self, nodes: Iterable[Node], box: Box, in_link: bool, untried: int) -> None:
         for node in nodes:

@@ -27,7 +27,8 @@ _VARIANT = "[media], [hreflang], [lang], [type]"
 _HEAD_TAGS = ("base", "iframe", "img", "link", "meta", "noscript", "script", "style", "title")
 _GENERATOR_MARKUP = {  # generators that write no meta tag
     "sphinx": 'script:is([src*="_static/documentation_options.js"], [src*="_static/doctools.js"])',
-    "swagger": "div.swagger-ui",
+    "swagger": "div:is(.swagger-ui, .swagger-ui-wrap)",
+    "typedoc": "script[id^=tsd-]",
 }
 _PUBLISHED = (
     "article:published_time", "og:published_time", "datepublished", "dcterms.issued", "dcterms.created",

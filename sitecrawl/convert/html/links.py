@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
-from typing import NamedTuple, cast
+from typing import NamedTuple
 from urllib.parse import urljoin
 
-import turbohtml
-
-from sitecrawl.convert.html.dom import Document, Element, select_each
+from sitecrawl.convert.html.dom import Document, Element
 
 _MAX_URL_LENGTH = 8192
 _MAX_ORIGIN_LENGTH = 300
@@ -20,6 +18,7 @@ _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 # to urljoin would be the slowest step of extraction.
 _SIMPLE = re.compile(r"((?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
 _IS_PLAIN = re.compile(rf'(?:https?://|/(?!/))[!-"$-\[\]-~]{{0,{_MAX_URL_LENGTH - 8}}}+').fullmatch
+_IS_PLAIN_URL = re.compile(rf'https?://[\w-][!-"$-\[\]-~]{{0,{_MAX_URL_LENGTH - 9}}}+').fullmatch
 _LINE_BREAKS = str.maketrans("", "", "\t\r\n")
 
 
@@ -33,9 +32,11 @@ class Resolver:
         base = _join(url, base.strip()) if base else url
         self._base = (base if _ORIGIN.match(base) else url).partition("#")[0]
         origin = _ORIGIN.match(self._base)
-        self._origin = origin[0] if origin and "/." not in self._base else ""
-        self._folders = self._base[len(self._origin) :].partition("?")[0].split("/")[1:-1]
-        self._folder = "/".join([self._origin, *self._folders, ""])
+        self._origin = (
+            origin[0] if origin and "/." not in self._base and len(self._base) < _MAX_URL_LENGTH else ""
+        )
+        self._scheme = self._origin.partition("//")[0].lower()
+        self._folder = self._base[len(self._origin) :].partition("?")[0].rpartition("/")[0]
         self._known = {"": self._base}
         self._budget = _URL_BUDGET
 
@@ -58,29 +59,33 @@ class Resolver:
 
     def resolve_web(self, reference: str) -> str:
         """The absolute URL if it is http or https, else ""."""
+        if _IS_PLAIN_URL(reference) and "/." not in reference:
+            return reference
         url = self.resolve(reference)
         return url if _ORIGIN.match(url) else ""
 
     def pages(self, references: Iterable[str]) -> dict[str, str]:
         """Map each distinct reference to the URL of its page. A fragment stays only if it is a route."""
-        distinct = dict.fromkeys(references)
         origin, known = self._origin, self._known
-        if 0 < len(origin) < _MAX_ORIGIN_LENGTH:  # resolve the usual references in one quick pass
-            for each in filter(_IS_PLAIN, distinct):
-                if "/." not in each:
-                    known[each] = origin + each if each[0] == "/" else each
+        is_quick = 0 < len(origin) < _MAX_ORIGIN_LENGTH
         urls = {}
-        for each in distinct:
+        for each in dict.fromkeys(references):
             target, _, fragment = each.partition("#")
-            page = each if fragment and fragment[0] in "/!" and _is_route(fragment) else target
-            urls[each] = known.get(page) or self.resolve(page)
+            if fragment and fragment[0] in "/!" and _is_route(fragment):
+                urls[each] = self.resolve(each)
+            elif target in known:
+                urls[each] = known[target]
+            elif is_quick and _IS_PLAIN(target) and "/." not in target:
+                urls[each] = known[target] = origin + target if target[0] == "/" else target
+            else:
+                urls[each] = self.resolve(target)
         return urls
 
     def split_by_host(self, urls: Iterable[str]) -> tuple[dict[str, None], dict[str, None]]:
         """The distinct web pages among absolute URLs: those on the page's own host, and the others."""
         own: dict[str, None] = {}
         others: dict[str, None] = {}
-        for url in urls:
+        for url in dict.fromkeys(urls):
             if url.startswith(self._own_prefix):
                 own[url] = None
             elif origin := _ORIGIN.match(url):
@@ -90,19 +95,32 @@ class Resolver:
     def _absolute(self, target: str) -> str:
         if len(target) > _MAX_URL_LENGTH:
             return ""
+        if (
+            self._origin
+            and target[0] != "/"
+            and ":" not in target[:7]
+            and (url := _in_folder(self._origin, self._folder, target))
+        ):
+            return url
         if "/." not in target and "\\" not in target and target.isprintable():
             if target.startswith(("https://", "http://", "mailto:", "tel:", "javascript:")):
                 return target
-            if target[0] == "/" and target[:2] != "//" and self._origin:
-                return self._origin + target
-        simple = self._origin and _SIMPLE.fullmatch(target)
-        if not simple or target[0] == "?":
-            return _join(self._base, target)
-        steps, rest = simple.groups()
-        if not steps:
-            return self._folder + rest
-        kept = max(0, len(self._folders) - len(steps) // 3)
-        return "/".join([self._origin, *self._folders[:kept], rest])
+            if target[0] == "/" and self._origin:
+                if target[:2] != "//":
+                    return self._origin + target
+                if _IS_PLAIN_URL(url := self._scheme + target) and url[-1] != "?":
+                    return url
+        return _join(self._base, target)
+
+
+@lru_cache(maxsize=2048)  # the pages of a folder share their menus and their files
+def _in_folder(origin: str, folder: str, target: str) -> str:
+    """The URL of a simple relative reference, or "" for any other."""
+    if not (simple := _SIMPLE.fullmatch(target)) or target[0] == "?":
+        return ""
+    steps, rest = simple.groups()
+    folders = folder.split("/")[1:]
+    return "/".join([origin, *folders[: max(0, len(folders) - len(steps) // 3)], rest])
 
 
 def _is_route(fragment: str) -> bool:
@@ -127,29 +145,32 @@ def _host(origin: str) -> str:
 
 # The links of a whole page
 
-_HREFS = turbohtml.XPath("//a/@href")  # XPath spares building the elements
 _MAX_IMAGES = 1000
 _LINKS_TO_PAGES = (
     "link:is([rel~=next i], [rel~=prev i], [rel~=index i], [rel~=search i]):not([type*=xml i])[href]"
 )
 # Swagger UI's links, such as "#/tag/operation", look like routes but only unfold a part of the same page.
 _SWAGGER_UI = "div:is(.swagger-ui, .swagger-ui-wrap)"
-
-
-_IDS = turbohtml.XPath("//@id | //a/@name")
 _LOADED = ("stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "manifest")
 _RELATED = ("preload", "modulepreload", "prefetch", "search", "author", "help", "license", "copyright", "up")
-_FILE_RELATIONS = ", ".join(f"[rel~={name} i]" for name in (*_LOADED, *_RELATED))
-# For each attribute, the elements in which it names a file.
-_FILES = {
-    "src": ("script", "img", "source", "video", "audio", "track", "embed", "input[type=image i]"),
-    "href": (f'link:is({_FILE_RELATIONS}, [type$="/rss+xml" i], [type$="/atom+xml" i])', "use", "image"),
-    "poster": ("video",),
-    "data": ("object",),
-    "content": ('meta[property="og:image"]',),
-    "cite": ("blockquote", "q"),
-}
-_CANDIDATE = re.compile(r"([^\s,]\S*?)(?:,+(?=\s|$)|\s[^,]*+|$)")  # of a srcset: a URL, and perhaps a size
+_FILE_RELATIONS = frozenset(_LOADED + _RELATED)
+_FEEDS = ("/rss+xml", "/atom+xml")
+# Elements, each with the attribute in which it names a file.
+_FILES = (
+    *(
+        (tag, "src")
+        for tag in ("script", "source", "video", "audio", "track", "embed", "input[type=image i]")
+    ),
+    ("use", "href"),
+    ("image", "href"),
+    ("video", "poster"),
+    ("object", "data"),
+    ('meta[property="og:image"]', "content"),
+    ("blockquote", "cite"),
+    ("q", "cite"),
+)
+# Of a srcset: a URL, and perhaps a size.
+_CANDIDATE = re.compile(r"([^\s,]++(?:,++[^\s,]++)*+)(?:\s[^,]*+)?")
 
 
 class Links(NamedTuple):
@@ -161,10 +182,10 @@ class Links(NamedTuple):
     fragments: dict[str, list[str]]
 
 
-def read_links(document: Document, resolver: Resolver) -> Links:
+def read_links(document: Document, resolver: Resolver, generator: str) -> Links:
     """Cleaning removes menus and frames, so it comes later."""
-    references = cast(list[str], _HREFS(document))
-    if document.select_one(_SWAGGER_UI):
+    references = _attribute_values(document, "href", "a[href]")
+    if "swagger" in generator:
         places = set(_attribute_values(document, "href", f'{_SWAGGER_UI} a[href^="#"]'))
         references = ["" if each in places else each for each in references]
     pages = resolver.pages(references)
@@ -188,40 +209,50 @@ def read_links(document: Document, resolver: Resolver) -> Links:
     if sources := _attribute_values(document, "href", 'link[rel~=alternate i][type*="markdown" i][href]'):
         kinds += [("source", url) for url in resolver.pages(sources).values() if url]
     kinds += [("external", url) for url in external]
-    images = dict.fromkeys([image_url(image, resolver) for image in document.select("img")[:_MAX_IMAGES]])
+    pictures = document.select("img")
+    images = dict.fromkeys([image_url(image, resolver) for image in pictures[:_MAX_IMAGES]])
     kinds += [("image", url.partition("#")[0]) for url in images if url]
-    files = (resolver.resolve_web(each.partition("#")[0]) for each in _files(document))
+    files = [resolver.resolve_web(each) for each in _files(document, pictures) if each not in images]
     kinds += [("file", url) for url in dict.fromkeys(files) if url and url not in images and url not in own]
-    ids = dict.fromkeys(cast(list[str], _IDS(document)))
+    ids = dict.fromkeys(
+        _attribute_values(document, "id", "[id]") + _attribute_values(document, "name", "a[name]")
+    )
     return Links(tuple(own), tuple(kinds), tuple(ids), _fragments(pages, ids))
 
 
-def _files(document: Document) -> Iterator[str]:
-    for name, selectors in _FILES.items():
-        values = _attribute_values(document, name, *(f"{each}[{name}]" for each in selectors))
-        yield from (value for value in values if value.strip()[:1] not in ("", "#"))
-    for candidates in _attribute_values(document, "srcset", "img[srcset]", "source[srcset]"):
-        yield from _CANDIDATE.findall(candidates)
+def _files(document: Document, pictures: list[Element]) -> list[str]:
+    """The distinct references to files, without their fragments."""
+    values = [element.attr(name) for selector, name in _FILES for element in document.select(selector)]
+    for link in document.select("link[href]"):
+        is_related = not _FILE_RELATIONS.isdisjoint((link.attr("rel") or "").lower().split())
+        if is_related or (link.attr("type") or "").lower().endswith(_FEEDS):
+            values.append(link.attr("href"))
+    values += [picture.attr("src") for picture in pictures]
+    for candidates in dict.fromkeys([each.attr("srcset") for each in pictures + document.select("source")]):
+        if candidates:
+            values += _CANDIDATE.findall(candidates)
+    targets = [each.partition("#")[0] for each in dict.fromkeys(values) if each and each[:5] != "data:"]
+    return list(filter(str.strip, targets))
 
 
 def _fragments(pages: dict[str, str], ids: Container[str]) -> dict[str, list[str]]:
     """The fragments that links name, by URL. Most name an id of the page itself, and those are left out."""
     found: dict[str, list[str]] = {}
-    for reference, url in pages.items():
-        target, _, fragment = reference.partition("#")
-        if fragment and (target or fragment not in ids) and url and "#" not in url:
+    for reference in [each for each in pages if "#" in each and not (each[0] == "#" and each[1:] in ids)]:
+        if (fragment := reference.partition("#")[2]) and (url := pages[reference]) and "#" not in url:
             found.setdefault(url, []).append(fragment.strip())
     return found
 
 
 def _attribute_values(document: Document, name: str, *selectors: str) -> list[str]:
-    return [element.attr(name) or "" for element in select_each(document, *selectors)]
+    return [element.attr(name) or "" for selector in selectors for element in document.select(selector)]
 
 
 # The picture that an <img> shows
 
 # Lazy loaders keep a placeholder in src, so their attributes come first.
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
+_LAZY = ", ".join(f"[{name}]" for name in _IMAGE_SOURCES[:-1])
 _FIRST_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])")
 _PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg)(?![a-z])", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
@@ -231,17 +262,14 @@ _PLACEHOLDER = re.compile(
 
 def image_url(image: Element, resolver: Resolver) -> str:
     """The absolute URL of an <img>'s picture, or "" for a data URI, a spacer or a tracking pixel."""
-    attr = image.attr
-    if attr("width") in ("0", "1") or attr("height") in ("0", "1"):
+    if image.matches('[width="0"], [width="1"], [height="0"], [height="1"]'):
         return ""
     placeholders = []
-    for reference in filter(None, map(attr, _IMAGE_SOURCES)):
-        if _PLACEHOLDER.fullmatch(reference.rpartition("/")[2]):
+    for reference in filter(None, map(image.attr, _IMAGE_SOURCES if image.matches(_LAZY) else ("src",))):
+        if _PLACEHOLDER.fullmatch(reference, reference.rfind("/") + 1):
             placeholders.append(reference)
         elif (
-            not reference.isspace()
-            and not reference.startswith("data:")
-            and (url := resolver.resolve_web(reference))
+            not reference.isspace() and reference[:5] != "data:" and (url := resolver.resolve_web(reference))
         ):
             return url
     return next(filter(None, map(resolver.resolve_web, chain(_other_references(image), placeholders))), "")

@@ -63,6 +63,7 @@ class _Writer:
         self.one_line = False  # inside a table cell or a heading
         self.images: dict[str, None] = {}
         self.anchors: list[tuple[str, str]] = []  # fragment and name
+        self.link_closers: dict[str | None, str] = {}  # by href
         self.nesting = 0  # the depth of lists and quotes
         self.displaced: list[str] = []  # code blocks from cells, to follow their table
 
@@ -87,9 +88,13 @@ class _Writer:
             elif type(node) is Element:
                 tag = node.tag
                 if tag in _PLAIN_BLOCKS:
-                    self.flush()
+                    if line:
+                        self.flush()
                     self.walk(node)
-                    self.flush()
+                    if line:
+                        self.flush()
+                elif tag == "code" and len(node) == 1 and type(only := node[0]) is Text:  # as most code is
+                    line.append(inline.code(only.text))
                 elif tag in _HANDLERS:
                     _HANDLERS[tag](self, node)
                 elif tag in _MARKS_BY_TAG:
@@ -132,9 +137,14 @@ class _Writer:
 
     def link(self, element: Element) -> None:
         href = element.attr("href")
-        url = "" if href is None else self.resolver.resolve(href)
-        if url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES):
-            self.marked(element, LINK, f"]({inline.destination(url)})")
+        if (closer := self.link_closers.get(href)) is None:
+            url = "" if href is None else self.resolver.resolve(href)
+            is_link = url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES)
+            closer = self.link_closers[href] = f"]({inline.destination(url)})" if is_link else ""
+        elif not self.resolver.spend(len(closer)):
+            closer = ""
+        if closer:
+            self.marked(element, LINK, closer)
         else:
             self.walk(element)
 
@@ -149,9 +159,6 @@ class _Writer:
             self.line.append(f" {text} " if LINK in self.open else f" {LINK}{text}]({target}) ")
 
     def code(self, element: Element) -> None:
-        if len(element) == 1 and type(only := element[0]) is Text:
-            self.line.append(inline.code(only.text))
-            return
         children = element.children
         if element.select_one("pre, p, div"):
             self.walk(children)

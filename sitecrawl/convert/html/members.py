@@ -1,10 +1,10 @@
 """Find the members of an API in a cleaned page, and make each a section that says whose member it is.
 
-No generator is named here. A member starts at a heading or a term that is a signature, or that one follows.
+A member starts at a heading or a term that is a signature, or that one follows.
 """
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sitecrawl.convert.html.clean.anchors import ENTRY_NAME, FRAGMENT
 from sitecrawl.convert.html.dom import (
@@ -16,15 +16,17 @@ from sitecrawl.convert.html.dom import (
     adjacent_element,
     text_of,
 )
+from sitecrawl.convert.html.head import Head
 
 UNDESCRIBED = "data-sitecrawl-undescribed"  # marks an entry that must not seem to share the next one's text
 
 _MAX_LENGTH = 2000  # characters in a signature
+_MAX_NAME_LENGTH = 300
 _LABEL_LEVEL = 4  # from here down, a heading inside a member only labels a part of it, such as "Parameters"
 _NAME = r"[A-Za-z_$][\w$]*+"
 _PATH = rf"{_NAME}(?:(?:\.|::){_NAME})*"
 _WORD = re.compile(_NAME, re.ASCII)
-_LIKE_CODE = re.compile(r"^[a-z]|[a-z][A-Z]|_|\w\(", re.ASCII)
+_LIKE_CODE = re.compile(r"^[a-z]|[a-z][A-Z]|_", re.ASCII)
 # A fragment that names a member, as do "depth", "Port.depth", "method.depth-1" and "depth(int)".
 _NAMING_FRAGMENT = re.compile(rf"[.~]?(?:{_NAME}[.:]+)*({_NAME})(?:-\d+|\(.*)?", re.ASCII)
 # Modifiers, a name, its parameters and its result. "Item(s)", "grep(1)" and "Using map()" are no such thing.
@@ -40,10 +42,11 @@ _MODIFIER = re.compile(
 _MARKS_CODE = re.compile(r"(?<![a-z])sig(?![a-z])|signature|proto|decl|code|(?<![\w-])name\b", re.IGNORECASE)
 _SIGNATURES = "div[class*=signature i]"
 _NOT_IN_SIGNATURE = f"p, pre, ul, ol, dl, img, {HEADINGS}"
-_KIND = (
-    r"(?i:class|interface|struct|trait|enum|enumeration|union|record|protocol|module|namespace|package"
-    r"|function|variable|type alias|annotation type|primitive type)"
-)
+_KINDS = frozenset({
+    "alias", "class", "enum", "enumeration", "function", "interface", "module", "namespace", "package",
+    "protocol", "record", "struct", "trait", "union", "variable",
+})  # fmt: skip
+_KIND = f"(?i:{'|'.join(sorted(_KINDS))})"
 # As in "Class Port", "Enum Class Tide", "Module: tides" and "Port Class Template Reference".
 _SUBJECT = re.compile(
     rf"(?:\w+ )?{_KIND}:? (?!Reference$)({_PATH})(?i: abstract| deprecated| internal| beta| const)*"
@@ -65,19 +68,23 @@ class _Section(NamedTuple):
     is_member: bool
 
 
-def mark_members(body: Element, title: str) -> list[Member]:
+def mark_members(body: Element, head: Head) -> list[Member]:
     """Name the members in full and set their signatures as code. Return them if the page is a reference."""
+    if "sphinx" in head.generator or "docbook" in head.generator:  # their members are terms, named in full
+        for term in body.select(f"dt[{ENTRY_NAME}]:has(+ dd:empty)"):
+            term.attrs[UNDESCRIBED] = ""
+        return []
     _find_entries(body)
     members = []
     sections = [_Section(0, "", False)]  # those that are open
     for element in list(body.iter_elements((*HEADING_TAGS, "dt"))):
         if element.tag != "dt":
-            member = _read_heading(element, body, title, sections)
+            member = _read_heading(element, body, head.title, sections)
         else:
             member = _read_entry(element, sections[-1].owner)
         if member:
             members.append(member)
-    if len(members) < (1 if any(each.owner for each in sections) else 2):
+    if len(members) < (1 if sections[-1].owner else 2):
         return []
     for signature in dict.fromkeys([*body.select(_SIGNATURES), *(each.signature for each in members)]):
         if signature and not signature.closest("pre") and not signature.select_one(_NOT_IN_SIGNATURE):
@@ -94,10 +101,12 @@ def _read_heading(heading: Element, body: Element, title: str, sections: list[_S
     while sections[-1].level >= level:
         sections.pop()
     _, owner, is_in_member = sections[-1]
-    subject = _subject(heading, text, title)
+    subject = _subject(heading, text, title) if level < _LABEL_LEVEL else ""
     name = subject or _candidate(text, fragment)
+    if not (name or is_in_member):
+        return None
     signature = _signature_after(heading, name) if name else None
-    if subject and level == 1 and not signature:
+    if subject and not signature and heading == body.select_one("h1"):  # a description may come first
         signature = next((each for each in body.select(_SIGNATURES) if name in each.text), None)
     is_member = bool(signature or (name and not subject and _is_signature(heading, text, name)))
     if owner and is_in_member and level >= _LABEL_LEVEL and not (is_member and fragment):
@@ -114,10 +123,12 @@ def _read_heading(heading: Element, body: Element, title: str, sections: list[_S
 
 def _subject(heading: Element, text: str, title: str) -> str:
     """The class, module or function that a heading announces, or ""."""
+    if len(text) > _MAX_NAME_LENGTH:
+        return ""
     if " " not in text:
         return text if heading.tag == "h1" and "module" in (heading.attr("class") or "") else ""
-    bare = _TYPE_PARAMETERS.sub("", text[:_MAX_LENGTH]) if "<" in text else text
-    if not (found := bare.count(" ") < 5 and _SUBJECT.fullmatch(bare)):
+    has_kind = not _KINDS.isdisjoint(text.lower().replace(":", "").split())
+    if not (found := has_kind and _SUBJECT.fullmatch(_TYPE_PARAMETERS.sub("", text))):
         return ""
     name = found[1] or found[2]
     is_topic = _PLURAL.fullmatch(name) and text in title and ":" not in text  # as in "Class Components"
@@ -126,17 +137,17 @@ def _subject(heading: Element, text: str, title: str) -> str:
 
 def _candidate(text: str, fragment: str) -> str:
     """The name of the member, if the heading with this text and fragment starts one."""
-    if len(text) > _MAX_LENGTH or not (fragment or _LIKE_CODE.search(text)):
+    if len(text) > _MAX_LENGTH:
         return ""
-    if named := _NAMING_FRAGMENT.fullmatch(fragment):
-        for word in map(str, _WORD.findall(text)):
-            if word.lower() == named[1].lower():
-                return word
+    if named := fragment and _NAMING_FRAGMENT.fullmatch(fragment):
+        for word in _WORD.finditer(text):
+            if word[0].lower() == named[1].lower():
+                return word[0]
     if call := "(" in text and _CALL.fullmatch(text):
         return call[1]
     badge, _, name = text.rpartition(" ")
-    is_named = _WORD.fullmatch(name) and (not badge or (badge.isalpha() and _LIKE_CODE.search(name)))
-    return name if is_named else ""
+    is_named = (badge.isalpha() or not badge) and _WORD.fullmatch(name)
+    return name if is_named and ((fragment and not badge) or _LIKE_CODE.search(name)) else ""
 
 
 def _is_signature(heading: Element, text: str, name: str) -> bool:
@@ -152,26 +163,23 @@ def _signature_after(heading: Element, name: str) -> Element | None:
     block = adjacent_element(heading.next_siblings)
     if not block and heading.parent:
         block = adjacent_element(heading.parent.next_siblings)
-    if not block or (block := _first_block(block)).tag in HEADING_TAGS:
+    name = "new " if name == "constructor" else name
+    if not block or (block := _first_block(block)).tag in HEADING_TAGS or name not in block.text:
         return None
-    return block if _declares(block, "new " if name == "constructor" else name) else None
+    return block if _is_marked_as_code(block) or _reads_as_declaration(text_of(block), name) else None
 
 
 def _first_block(block: Element) -> Element:
     """The innermost block that this one starts with. A signature counts as one block."""
-    while (inner := adjacent_element(iter(block))) and inner.tag in BLOCK_TAGS and block.tag != "dt":
-        if block.tag != "ul" and _MARKS_CODE.search(block.attr("class") or ""):
+    while block.tag != "dt" and (inner := adjacent_element(iter(block))) and inner.tag in BLOCK_TAGS:
+        if block.tag == "div" and _MARKS_CODE.search(block.attr("class") or ""):
             break
         block = inner
     return block
 
 
-def _declares(block: Element, name: str) -> bool:
-    if name not in (text := block.text):
-        return False
-    if _is_marked_as_code(block):
-        return True
-    before, _, after = text_of(block).partition(name)
+def _reads_as_declaration(text: str, name: str) -> bool:
+    before, _, after = text.partition(name)
     is_declared = _MODIFIER.match(before) or after.startswith(("(", "<", "?:"))
     is_typed = not before and not name[0].isupper() and after.startswith((":", " :", " ="))
     return bool(is_declared or is_typed) and len(text) < _MAX_LENGTH and not after.endswith((".", "。"))
@@ -188,9 +196,7 @@ def _name_heading(heading: Element, text: str, name: str, owner: str) -> Element
     """Return a heading with the member's full name. If the old one says more, it follows as a paragraph."""
     fragment = heading.attr(FRAGMENT) or ""
     holder = fragment.removesuffix(f".{name}") if fragment.endswith(f".{name}") else ""
-    if holder and (
-        not owner or not holder.islower() or owner in holder
-    ):  # "method" in "method.depth" is none
+    if owner and holder and (not holder.islower() or owner in holder):  # not the "method" of "method.depth"
         owner = holder
     if owner in ("", name) or owner in _WORD.findall(text.partition(name)[0]) or _joined(owner, name) in text:
         return heading
@@ -210,22 +216,15 @@ def _name_heading(heading: Element, text: str, name: str, owner: str) -> Element
 
 def _find_entries(body: Element) -> None:
     """Make a term of each signature that starts an element whose id names it."""
-    for first in body.select("[id] > div:first-of-type:not(:has(> div > div))"):
-        holder = first.parent
-        fragment = (type(holder) is Element and holder.attr("id")) or ""
-        if (
-            (named := _NAMING_FRAGMENT.fullmatch(fragment))
-            and holder
-            and adjacent_element(iter(holder)) == first
-        ):
-            name, text = named[1], first.text
-            if (
-                name in text
-                and not first.select_one(_NOT_IN_SIGNATURE)
-                and (_declares(first, name) or "." in fragment)
-            ):
-                first.tag = "dt"
-                first.attrs.update({FRAGMENT: fragment, ENTRY_NAME: fragment[: named.end(1)]})
+    for first in body.select("[id] > div:first-child"):
+        holder = cast(Element, first.parent)
+        fragment = holder.attr("id") or ""
+        named = len(fragment) < _MAX_NAME_LENGTH and _NAMING_FRAGMENT.fullmatch(fragment)
+        if not named or first.select_one(f"{_NOT_IN_SIGNATURE}, table") or named[1] not in first.text:
+            continue
+        if "." in fragment or _reads_as_declaration(text_of(first), named[1]):
+            first.tag = "dt"
+            first.attrs.update({FRAGMENT: fragment, ENTRY_NAME: fragment[: named.end(1)]})
 
 
 def _read_entry(term: Element, owner: str) -> Member | None:
@@ -238,12 +237,12 @@ def _read_entry(term: Element, owner: str) -> Member | None:
     if not is_listed:
         _set_as_code(term)
     after = adjacent_element(term.next_siblings)
-    is_shared = is_listed and after and after.tag == "dt"
-    if not is_shared and not (
-        after and any(after.stripped_strings) and not _first_block(after).attr(ENTRY_NAME)
+    is_shared = is_listed and after and after.tag == "dt"  # terms in a row share the text after them
+    if not is_shared and (
+        not after or not any(after.stripped_strings) or _first_block(after).attr(ENTRY_NAME)
     ):
         term.attrs[UNDESCRIBED] = ""
-    if owner and not term.has_class("sig") and f"{owner}." not in f"{name}." and re.fullmatch(_PATH, name):
+    if owner and f"{owner}." not in f"{name}." and re.fullmatch(_PATH, name):
         term.attrs[ENTRY_NAME] = _joined(owner, name)
     return Member(term, None)
 

@@ -34,7 +34,7 @@ _MASKED_LINK = "/cdn-cgi/l/email-protection"
 
 
 def parse_page(html: str) -> Document | None:
-    """The tree that a browser would show, or None if the page has too many tags or nests too deeply."""
+    """The tree that a browser would show, or None if the page has too many tags or is far too deep."""
     if _has_too_many_tags(html):
         return None
     document = _parse(html)
@@ -42,16 +42,18 @@ def parse_page(html: str) -> Document | None:
         html, closed = _LEFT_OPEN.subn(r"\g<0></\1>", html)
         if closed:
             document = _parse(html)
-    if _TOO_DEEP(document):
-        return None
     _unmask_addresses(document)
     if document.select_one("template"):
         _attach_shadow_roots(document)
         _place_streamed_parts(document)
         document.remove("template")
-        if _TOO_DEEP(document):  # the parts that were moved may now lie deeper
+        if is_too_deep(document):  # the parser stops nesting at 512 levels, but moved parts may lie deeper
             return None
     return document
+
+
+def is_too_deep(document: Document) -> bool:
+    return bool(_TOO_DEEP(document))
 
 
 def _parse(html: str) -> Document:

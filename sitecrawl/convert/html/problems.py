@@ -6,7 +6,7 @@ A flagged page is not stored, so each test demands both little text and evidence
 import re
 from functools import cache
 
-from sitecrawl.convert.html.dom import HTML_TAGS, Element, Text, collapse, text_of
+from sitecrawl.convert.html.dom import HTML_TAGS, Document, Element, Text, body_of, collapse, text_of
 from sitecrawl.outcomes import Reason
 
 _MAX_TEXT = 1500  # characters outside links; a page with more has no problem
@@ -144,15 +144,18 @@ def diagnose(body: Element, title: str, source: str) -> Reason | None:
     return None
 
 
-def is_form(body: Element, title: str) -> bool:
-    """Whether an uncleaned body is little more than a form to sign in, register or reset a password."""
+def is_form(document: Document, title: str) -> bool:
+    """Whether an uncleaned page is little more than a form to sign in, register or reset a password."""
     if not (
-        fields := body.select("input[type=password i], form input[type=email i], form input[name=email i]")
+        fields := document.select("input:is([type=password i], form [type=email i], form [name=email i])")
     ):
         return False
     has_password = any((field.attr("type") or "").lower() == "password" for field in fields)
-    headings = [each.text for each in body.select("h1, h2, h3") if not each.closest(_MARGINS)]
-    name = _words(" ".join([_TITLE_PARTS.split(title)[0], *headings[:1]]))
+    body = body_of(document)
+    heading = next(
+        (each.text for each in body.iter_elements(("h1", "h2", "h3")) if not each.closest(_MARGINS)), ""
+    )
+    name = _words(f"{_TITLE_PARTS.split(title)[0]} {heading}")
     if not (has_password or _contains(_LOST_PASSWORD, name)):
         return False
     prose = ""

@@ -4,7 +4,7 @@ from itertools import accumulate
 from typing import cast
 
 from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, Box, segment
-from sitecrawl.convert.html.clean.labels import LABEL
+from sitecrawl.convert.html.clean.labels import labelled
 from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Node, narrow
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.members import Member
@@ -54,7 +54,7 @@ def _remove_surroundings(body: Element) -> None:
 
 def _keep_panels(body: Element, page: Outline, kept: list[bool]) -> None:
     """Keep all the panels of a set of tabs if one of them is kept, or if the set lies amid kept text."""
-    if not (panels := set(body.select(f"[{LABEL}]"))):
+    if not (panels := set(labelled(body))):
         return
     kept_size = page.cumulative(kept)
     for box in page.boxes:
@@ -79,18 +79,23 @@ def _keep_reference(page: Outline, kept: list[bool], members: list[Member]) -> N
         return box_of.get(element) or next(boxes, page.boxes[0])
 
     starts = {box.start: box for box in (holder(each.start) for each in members)}
-    signatures = [holder(each.signature) for each in members if each.signature]
+    signatures = {holder(each.signature) for each in members if each.signature}
     region, last = starts[min(starts)], starts[max(starts)]
-    while region.parent and region.end <= max([last.end, *(box.start for box in signatures[-1:])]):
+    is_merged = last.element != members[-1].start  # with its text, which otherwise is in the next block
+    end = max([last.end - is_merged, *(box.start for box in signatures)])
+    while region.parent and region.end <= end:
         region = region.parent
     unwanted = FURNITURE & ~page.hints[page.heading]
-    for index in range(min(page.heading, *starts), region.end):
+    start = min(page.heading, *starts)
+    for index in (*range(start), *range(region.end, len(kept))):
+        kept[index] &= not page.hints[index] & unwanted
+    for index in range(start, region.end):
         box = page.blocks[index].box
         if index in starts:
             unwanted = FURNITURE & ~HINTS["aside"] & ~box.hints
         elif index > last.start and box.tag in HEADING_TAGS and box.tag <= last.tag:
             break
-        kept[index] |= not page.hints[index] & unwanted or bool(box.element.select_one(":scope > code, pre"))
+        kept[index] |= not page.hints[index] & unwanted or box in signatures
 
 
 def _remove_rest(page: Outline, kept: list[bool], pictures: list[bool]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from itertools import accumulate, compress, count, starmap
-from operator import itemgetter, mul
+from operator import itemgetter, mul, not_
 
 from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, LIST_TAGS, Block, Box, hints
 from sitecrawl.convert.html.dom import HEADING_TAGS
@@ -147,7 +147,7 @@ def _keep_plain_flow(page: Outline, kept: list[bool]) -> None:
 
 
 def _close_gaps(page: Outline, kept: list[bool], chances: list[float]) -> None:
-    """Inside a group that is mostly kept, keep code, tables, headings, items and the peers of kept text."""
+    """Inside a group that is mostly kept, keep code, tables, headings, notices, items and their like."""
     kept_size, before = page.cumulative(bytes(kept)), page.size_before
     is_content = [
         (kept_size[end] - kept_size[start]) * 2 > before[end] - before[start] for start, end in page.groups
@@ -155,28 +155,31 @@ def _close_gaps(page: Outline, kept: list[bool], chances: list[float]) -> None:
     peers_kept = page.peer_totals(
         [size if is_kept else -size for size, is_kept in zip(page.sizes, kept, strict=True)]
     )
-    for index, block in enumerate(page.blocks):
-        group, tag = page.group_of[index], block.box.tag
-        if kept[index] or (page.hints[index] & FURNITURE and tag not in ("pre", "table")):
+    for index in compress(count(), map(not_, kept)):
+        block, group = page.blocks[index], page.group_of[index]
+        tag = block.box.tag
+        if page.hints[index] & FURNITURE and tag not in ("pre", "table"):
             continue
-        is_between, is_link = 0 < kept_size[index] < kept_size[-1], block.is_link
+        is_between = 0 < kept_size[index] < kept_size[-1]
+        is_inside = is_content[group] or is_content[page.group_above[group]]
         if tag in ("pre", "table"):
-            is_inside = is_content[group] or is_content[page.group_above[group]]
             if tag == "table" and page.hints[index] & CLUTTER:  # such as a calendar in a sidebar
                 kept[index] = is_inside and is_between
             else:
                 kept[index] = is_inside or is_between
-        elif tag in HEADING_TAGS:
-            kept[index] = is_content[group] and is_between and not is_link
-        elif is_content[group] and is_between and _is_notice_or_definition(page, index):
-            kept[index] = True
         elif tag == "figcaption":  # it stays with its table, quotation or code
             start, end = page.groups[group]
             kept[index] = end - start < 5 and kept_size[start] < kept_size[end]
-        elif is_content[group] and _is_download(block):
+        elif is_inside and is_between and _is_notice_or_definition(page, index):
+            kept[index] = True
+        elif not is_content[group]:
+            continue
+        elif tag in HEADING_TAGS:
+            kept[index] = is_between and not block.is_link
+        elif _is_download(block):
             kept[index] = is_between
-        elif is_content[group] and chances[index] > _MIN_CHANCE:
-            is_like_kept = is_between and peers_kept[page.peers_of[index]] > 0 and not is_link
+        elif chances[index] > _MIN_CHANCE:
+            is_like_kept = is_between and peers_kept[page.peers_of[index]] > 0 and not block.is_link
             kept[index] = is_like_kept or tag in ("ul", "ol", "li", "dt", "dd")
 
 
@@ -185,7 +188,7 @@ def _is_notice_or_definition(page: Outline, index: int) -> bool:
     if _NOTICE.match(block.text):
         return True
     boxes = block.box, block.box.parent or block.box
-    if any(box.tag in ("dt", "dd", "blockquote") for box in boxes):
+    if any(box.tag in ("dt", "dd") or (box.tag == "blockquote" and not block.is_link) for box in boxes):
         return not page.hints[index] & CLUTTER
     return any(not _NOTICE_WORDS.isdisjoint(box.words) for box in boxes)
 
@@ -225,8 +228,8 @@ def _keep_headings(page: Outline, kept: list[bool], chances: list[float]) -> Non
 def _fill_empty_sections(page: Outline, kept: list[bool]) -> None:
     """Keep a paragraph that is all there is between two kept headings, as the NAME of a manual page is."""
     blocks = page.blocks
-    for index in range(page.heading + 2, len(blocks) - 1):
-        if not kept[index] and kept[index - 1] and kept[index + 1] and not page.hints[index] & CLUTTER:
+    for gap in re.finditer(b"(?<=\1)\0(?=\1)", bytes(kept)):
+        if (index := gap.start()) > page.heading + 1 and not page.hints[index] & CLUTTER:
             is_enclosed = {blocks[index - 1].box.tag, blocks[index + 1].box.tag} <= HEADING_TAGS
             kept[index] = is_enclosed and not blocks[index].is_link
 

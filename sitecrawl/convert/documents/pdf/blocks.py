@@ -48,7 +48,7 @@ def blocks_of(page: PdfPage) -> list[Block]:
 
 
 def _with_superscripts(text: str, lines: Sequence[Line]) -> str:
-    """Set apart the raised figures that liteparse runs into a word, lest a footnote's mark change a number."""
+    """Mark the superscripts of the lines in their text."""
     for word, figure in (pair for line in lines for span in line.spans for pair in span.superscripts):
         text = re.sub(
             rf"(?<!\w)({re.escape(escape(word))})({figure})(?!\w)", rf"\1{RAISED}\2{LOWERED}", text, count=1

@@ -27,12 +27,12 @@ class Hints:
         self._reader = reader
         self._levels = defaultdict[int | None, dict[str, int]](dict)  # of each heading, by the page's index
         with suppress(Exception):  # a damaged outline must not cost the text
-            for item, level in _flattened(reader.outline if reader else [], 1):
-                index = reader and reader.get_destination_page_number(item)
-                self._levels[index].setdefault(_key(item.title or ""), level)
+            if reader:
+                for item, level in _flattened(reader.outline, 1):
+                    self._levels[reader.get_destination_page_number(item)].setdefault(_key(item.title), level)
 
     def raised_figures(self, number: int) -> list[tuple[str, str]]:
-        """The page's figures that are smaller and higher than the text before them, each after that text's end."""
+        """The figures that are smaller and no lower than the text before them, each with that text's end."""
         runs: list[tuple[str, float, float]] = []  # each a text, its size and its height on the page
 
         def note(text: str, canvas: list[float], matrix: list[float], _font: object, size: float) -> None:

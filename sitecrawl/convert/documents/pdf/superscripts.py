@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import pairwise
 from statistics import median_low
 
 from liteparse.types import ParsedPage, TextItem
@@ -23,8 +22,9 @@ class Superscripts:
         self._page, self._ask = page, ask
 
     def of(self, item: TextItem) -> Iterator[tuple[str, str]]:
-        """Yield each word with its figure, which either stands apart and ends high, or makes the word tall."""
-        for before, word in pairwise([None, *item.words]) if DIGIT.search(item.text) else ():
+        """Yield each word with its figure, which stands apart and ends high, or makes the word tall."""
+        words = item.words if DIGIT.search(item.text) else []
+        for before, word in zip([None, *words], words, strict=False):
             if not (found := not word.text.isalpha() and ENDS_IN_FIGURE.fullmatch(word.text)):
                 continue
             whole, foot = found[1], word.y + word.height

@@ -45,6 +45,7 @@ _GENERATORS = (
     ("starlight", "main > div.content-panel"),
     ("swagger", "div.swagger-ui"),
     ("javadoc", "main"),
+    ("typedoc", "div.col-content"),
     ("rustdoc", "#main-content"),
     ("pdoc", "main.pdoc, article#content"),
     ("doxygen", "div.headertitle, div.contents"),
@@ -192,7 +193,7 @@ def _simplify(finder: Finder, kept: str) -> None:
 
     rewrite_endpoints(finder)
     rewrite_styles(finder)
-    rewrite_code_blocks(finder)
+    code_blocks = rewrite_code_blocks(finder)
     note_anchors(finder)  # this reads the permalinks, which are removed next
     finder.remove(_READING_AIDS)
     for element in hidden_elements(finder):
@@ -202,7 +203,7 @@ def _simplify(finder: Finder, kept: str) -> None:
         if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img, input"):
             control.decompose()
 
-    label_code(finder)
+    label_code(finder, code_blocks)
     rewrite_manual_markup(finder)
     _quote_admonitions(finder)
     _add_missing_spaces(finder)

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 
 from sitecrawl.convert.html.clean.styles import declarations
 from sitecrawl.convert.html.dom import Element, Finder, Text, any_class, any_of
@@ -38,13 +38,14 @@ _LANGUAGE_NAME = re.compile(r"[\w+#.-]{1,30}")
 _NOT_LANGUAGES = {
     "auto", "container", "default", "generic", "nohighlight", "none", "rouge", "undefined", "wrap", "wrapper",
 }  # fmt: skip
+_TOO_WIDE = ("body", "html", "main", "article")  # to say what language some code is in
 LANGUAGE = "data-language"  # the attribute that carries the language to the Markdown writer
 _LANGUAGE_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
 _HAS_LANGUAGE_ATTRIBUTE = f"[{'], ['.join(_LANGUAGE_ATTRIBUTES)}], [lang], [data-syntaxhighlighter-params]"
 
 
-def rewrite_code_blocks(finder: Finder) -> None:
-    """Leave each code block as a <pre> that holds plain text, with its language in the LANGUAGE attribute."""
+def rewrite_code_blocks(finder: Finder) -> list[Element]:
+    """Leave each code block as a <pre> of plain text, with its language in LANGUAGE, and return them."""
     for element in finder.select(f"{_WITHOUT_PRE}, {_LIKE_PRE}"):
         if element.closest("pre") or element.select_one("pre") or not _stands_alone(element):
             continue
@@ -53,7 +54,7 @@ def rewrite_code_blocks(finder: Finder) -> None:
         elif "\n" in element.text.strip():
             element.wrap(Element("pre"))
     if not (blocks := finder.body.select("pre")):
-        return
+        return []
     diffs, extras = _Diffs(finder), finder.possible(_EXTRAS)
     for pre in blocks:
         if _is_gutter(pre):
@@ -66,6 +67,7 @@ def rewrite_code_blocks(finder: Finder) -> None:
         pre.text = (diff or pre.text).replace("\r\n", "\n").replace("\r", "\n")
         pre.attrs[LANGUAGE] = "diff" if diff else language
         _remove_gutter_and_label(pre, language)
+    return blocks
 
 
 def _stands_alone(element: Element) -> bool:
@@ -137,14 +139,9 @@ def _remove_gutter_and_label(pre: Element, language: str) -> None:
 
 def _language(pre: Element) -> str:
     """The language that the block's inner element, the block or one of its wrappers names."""
-    for element in (
-        pre.select_one("code, .cm-content, .mermaid, table"),
-        pre,
-        *islice(pre.ancestors, 7 if pre.closest("td") else 3),
-    ):
-        if type(element) is not Element or element.tag in ("body", "html", "main", "article"):
-            continue
-        if name := _language_of(element):
+    inner = pre.select_one("code, .cm-content, .mermaid, table")
+    for element in chain((inner, pre), islice(pre.ancestors, 7 if pre.closest("td") else 3)):
+        if type(element) is Element and element.tag not in _TOO_WIDE and (name := _language_of(element)):
             return name
     return ""
 
@@ -204,7 +201,9 @@ class _Diffs:
 
     def text(self, pre: Element, language: str) -> str:
         """The block as a diff, or "" if it is none or has its signs already. Its line ends must be text."""
-        lines = self._lines(pre) if pre.select_one(self._changed) else []
+        if not (self._changed and pre.select_one(self._changed)):
+            return ""
+        lines = self._lines(pre)
         changed = [line for line in lines if _signs(line) != {" "}]
         # Nothing is changed, or words are only highlighted.
         if all(_signs(line) == {" ", "+"} for line in changed):

@@ -66,6 +66,7 @@ def rewrite_manual_markup(finder: Finder) -> None:
         signature.wrap_children(Element("code"))
     for title in finder.select(".headertitle > div.title"):
         title.tag = "h1"
+        title.remove(".ingroups")
     for grid in finder.select(
         "div:has(> div.table-header + div.table-header)" * bool(finder.possible(".table-header"))
     ):

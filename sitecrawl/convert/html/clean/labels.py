@@ -21,6 +21,7 @@ from sitecrawl.convert.html.dom import (
 )
 
 LABEL = "data-sitecrawl-label"
+_HAS_LABELS = "data-sitecrawl-labels"  # on the body, which spares most pages a search
 _MAX_LABEL_LENGTH = 200
 
 _TITLE_CLASS = re.compile(r"(?:.*[-_])?(?:file-?name|code-?(?:block)?[-_]*(?:title|caption))(?:_.*)?")
@@ -31,13 +32,18 @@ _TITLED = "[data-filename], [data-file], pre[data-title], pre[title]"
 def _set_label(element: Element, name: str) -> None:
     if name := collapse(name)[:_MAX_LABEL_LENGTH]:
         element.attrs[LABEL] = name
+        (element.closest("body") or element).attrs[_HAS_LABELS] = ""
         if element.tag not in BLOCK_TAGS:
             element.tag = "div"
 
 
+def labelled(body: Element) -> list[Element]:
+    return [] if body.attr(_HAS_LABELS) is None else body.select(f"[{LABEL}]")
+
+
 def place_labels(body: Element) -> None:
     """Write out the labels of the elements that pruning has left."""
-    for element in body.select(f"[{LABEL}]"):
+    for element in labelled(body):
         label = Element("summary", children=[Text(element.attr(LABEL) or "")])  # written as a bold line
         if element.tag == "pre":
             element.insert_before(label)
@@ -47,9 +53,9 @@ def place_labels(body: Element) -> None:
                 element.insert(0, label)
 
 
-def label_code(finder: Finder) -> None:
+def label_code(finder: Finder, blocks: list[Element]) -> None:
     """Label each code block with its title or file name, from an attribute or from the element before it."""
-    if not (blocks := finder.body.select("pre")):
+    if not blocks:
         return
     for holder in filter(None, dict.fromkeys([pre.closest(_TITLED) for pre in blocks])):
         if pre := _code_in(holder):
@@ -108,8 +114,9 @@ def label_tabs(finder: Finder) -> None:
 def _pair_by_role(body: Element, tabs: list[Element]) -> None:
     """Pair tabs with the panels whose ids they name, or else with those that follow them."""
     by_id = {element.attr("id"): element for element in reversed(body.select("[id]"))}
-    labelled = body.select("[role=tabpanel][aria-labelledby]")
-    by_tab = {panel.attr("aria-labelledby"): panel for panel in labelled}
+    by_tab = {
+        panel.attr("aria-labelledby"): panel for panel in body.select("[role=tabpanel][aria-labelledby]")
+    }
     for group in _grouped(tabs, "[role=tablist], ul, ol"):
         panels = [_panel_of(tab, by_id) or by_tab.get(tab.attr("id") or "") for tab in group]
         is_named = any(panel and not panel.attr(LABEL) for panel in panels)  # some pages repeat their ids

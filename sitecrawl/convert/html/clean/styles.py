@@ -27,6 +27,7 @@ _MAX_VALUE_LENGTH = 300
 _MAX_RULES = 100  # each costs a walk of the page
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+# The name, the value and any "!" of a property, in lower case and after a semicolon.
 _DECLARATION = re.compile(
     r";\s*+(?:-webkit-)?(display|visibility|white-space|user-select|font-family|text-decoration)"
     r"(?:-line)?\s*:([^;!]*)(!?)"
@@ -51,12 +52,7 @@ _TAG = re.compile(r"(?:^|[ >+])[a-z]")
 
 def declarations(style: str) -> dict[str, str]:
     """The properties of a style attribute that bear on its text."""
-    return {name: value.strip() for name, value, _ in _declared(style)}
-
-
-def _declared(style: str) -> list[tuple[str, str, str]]:
-    """The name, the value and any "!" of each property."""
-    return _DECLARATION.findall(";" + style.lower())
+    return {name: value.strip() for name, value, _ in _DECLARATION.findall(";" + style.lower())}
 
 
 def affects_text(name: str, value: str | None) -> bool:
@@ -94,7 +90,9 @@ def read_style_sheets(document: Document) -> list[StyleSheet]:
 def _parse_sheet(text: str) -> StyleSheet:
     sheet = StyleSheet([], set())
     for selectors, body, is_conditional in _split_rules(text):
-        last = {name: (value.strip()[:_MAX_VALUE_LENGTH], mark) for name, value, mark in _declared(body)}
+        if not (declared := _DECLARATION.findall(";" + body.lower())):
+            continue
+        last = {name: (value.strip()[:_MAX_VALUE_LENGTH], mark) for name, value, mark in declared}
         for name, (value, important) in last.items():
             if name == "font-family" and not affects_text(name, value):
                 continue  # other fonts are common, and seldom override a monospace one
@@ -120,7 +118,7 @@ def _split_rules(text: str) -> Iterator[tuple[str, str, bool]]:
     turbohtml.cssom cannot do this, as it skips at-rules. What they show on some screens must not be removed.
     """
     depth = 0
-    for piece in _COMMENT.sub("", text).split("}"):
+    for piece in (_COMMENT.sub("", text) if "/*" in text or "<!" in text else text).split("}"):
         *outer, body = piece.split("{")
         depth = max(depth + len(outer) - 1, 0)
         if outer:
@@ -200,7 +198,7 @@ def _style(element: Element) -> dict[str, str]:
 def _make_block(element: Element) -> None:
     if element.tag == "span":
         element.tag = "div"
-    elif element.matches("code:not(pre *, :only-of-type)") and _is_line(element):
+    elif element.matches("code:not(pre *)") and _is_line(element):
         _make_code(element.wrap(Element("div")))
     elif element.parent and not element.matches("pre > code:only-of-type, svg, svg *, math, math *"):
         element.wrap(Element("div"))
