@@ -92,7 +92,8 @@ def _take_anchors(markdown: str) -> tuple[str, tuple[Anchor, ...]]:
         nonlocal line, position
         if not (heading := found["heading"]):
             return found[0]
-        line += len(re.findall(r"\r\n?|\n", markdown[position : (position := found.start("heading"))]))
+        line += len(re.findall(r"\r\n?|\n", markdown[position : found.start("heading")]))
+        position = found.start("heading")
         for tag in _NAME_IN_HEADING.finditer(found[0][:2000]):
             if fragment := tag[1] or tag[3]:
                 anchors.setdefault(fragment, Anchor(line, fragment))

@@ -58,7 +58,8 @@ class Lexicon:
     def weigh_words(self, page: Outline) -> list[int]:
         """For each block, the total weight of its first words."""
         weigh = self.words.get
-        return [sum(map(weigh, words, _ZEROS)) for words in map(words_of, page.texts)]
+        weights = {text: sum(map(weigh, words_of(text), _ZEROS)) for text in set(page.texts)}
+        return list(map(weights.__getitem__, page.texts))
 
     def weigh_names(self, page: Outline) -> list[int]:
         """For each block, the total weight of the words in the names of the boxes around it."""

@@ -18,7 +18,6 @@ _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 # to urljoin would be the slowest step of extraction.
 _SIMPLE = re.compile(r"((?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
 _IS_PLAIN = re.compile(rf'(?:https?://|/(?!/))[!-"$-\[\]-~]{{0,{_MAX_URL_LENGTH - 8}}}+').fullmatch
-_IS_PLAIN_URL = re.compile(rf'https?://[\w-][!-"$-\[\]-~]{{0,{_MAX_URL_LENGTH - 9}}}+').fullmatch
 _LINE_BREAKS = str.maketrans("", "", "\t\r\n")
 
 
@@ -32,9 +31,8 @@ class Resolver:
         base = _join(url, base.strip()) if base else url
         self._base = (base if _ORIGIN.match(base) else url).partition("#")[0]
         origin = _ORIGIN.match(self._base)
-        self._origin = (
-            origin[0] if origin and "/." not in self._base and len(self._base) < _MAX_URL_LENGTH else ""
-        )
+        is_simple = "/." not in self._base and len(self._base) < _MAX_URL_LENGTH
+        self._origin = origin[0] if origin and is_simple else ""
         self._scheme = self._origin.partition("//")[0].lower()
         self._folder = self._base[len(self._origin) :].partition("?")[0].rpartition("/")[0]
         self._known = {"": self._base}
@@ -59,7 +57,7 @@ class Resolver:
 
     def resolve_web(self, reference: str) -> str:
         """The absolute URL if it is http or https, else ""."""
-        if _IS_PLAIN_URL(reference) and "/." not in reference:
+        if _is_plain_url(reference):
             return reference
         url = self.resolve(reference)
         return url if _ORIGIN.match(url) else ""
@@ -95,12 +93,8 @@ class Resolver:
     def _absolute(self, target: str) -> str:
         if len(target) > _MAX_URL_LENGTH:
             return ""
-        if (
-            self._origin
-            and target[0] != "/"
-            and ":" not in target[:7]
-            and (url := _in_folder(self._origin, self._folder, target))
-        ):
+        is_relative = self._origin and target[0] != "/" and ":" not in target[:7]
+        if is_relative and (url := _in_folder(self._origin, self._folder, target)):
             return url
         if "/." not in target and "\\" not in target and target.isprintable():
             if target.startswith(("https://", "http://", "mailto:", "tel:", "javascript:")):
@@ -108,7 +102,7 @@ class Resolver:
             if target[0] == "/" and self._origin:
                 if target[:2] != "//":
                     return self._origin + target
-                if _IS_PLAIN_URL(url := self._scheme + target) and url[-1] != "?":
+                if _is_plain_url(url := self._scheme + target):
                     return url
         return _join(self._base, target)
 
@@ -121,6 +115,13 @@ def _in_folder(origin: str, folder: str, target: str) -> str:
     steps, rest = simple.groups()
     folders = folder.split("/")[1:]
     return "/".join([origin, *folders[: max(0, len(folders) - len(steps) // 3)], rest])
+
+
+def _is_plain_url(url: str) -> bool:
+    """Whether it is a web URL that resolving would not change. A pattern would take several times as long."""
+    is_web = url.startswith(("https://", "http://")) and url[8:9].isalnum() and len(url) < _MAX_URL_LENGTH
+    has_breaks = "\n" in url or "\t" in url or "\r" in url
+    return is_web and url[-1].isalnum() and not (has_breaks or "\\" in url or "/." in url)
 
 
 def _is_route(fragment: str) -> bool:
@@ -157,11 +158,8 @@ _FILE_RELATIONS = frozenset(_LOADED + _RELATED)
 _FEEDS = ("/rss+xml", "/atom+xml")
 # Elements, each with the attribute in which it names a file.
 _FILES = (
-    *(
-        (tag, "src")
-        for tag in ("script", "source", "video", "audio", "track", "embed", "input[type=image i]")
-    ),
-    ("use", "href"),
+    *((tag, "src") for tag in ("script", "source", "video", "audio", "track", "embed")),
+    ("input[type=image i]", "src"),
     ("image", "href"),
     ("video", "poster"),
     ("object", "data"),
@@ -227,9 +225,13 @@ def _files(document: Document, pictures: list[Element]) -> list[str]:
         is_related = not _FILE_RELATIONS.isdisjoint((link.attr("rel") or "").lower().split())
         if is_related or (link.attr("type") or "").lower().endswith(_FEEDS):
             values.append(link.attr("href"))
+    # A search of the whole page for <use> would be slow, as the parser's index lacks that tag.
+    values += [use.attr("href") for svg in document.select("svg") for use in svg.select("use")]
     values += [picture.attr("src") for picture in pictures]
     for candidates in dict.fromkeys([each.attr("srcset") for each in pictures + document.select("source")]):
-        if candidates:
+        if candidates and candidates.count(",") == candidates.count(", "):  # as usual, and quicker to read
+            values += [words[0] for each in candidates.split(", ") if (words := each.split(None, 1))]
+        elif candidates:
             values += _CANDIDATE.findall(candidates)
     targets = [each.partition("#")[0] for each in dict.fromkeys(values) if each and each[:5] != "data:"]
     return list(filter(str.strip, targets))

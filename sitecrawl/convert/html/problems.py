@@ -5,6 +5,7 @@ A flagged page is not stored, so each test demands both little text and evidence
 
 import re
 from functools import cache
+from itertools import accumulate
 
 from sitecrawl.convert.html.dom import HTML_TAGS, Document, Element, Text, body_of, collapse, text_of
 from sitecrawl.outcomes import Reason
@@ -107,11 +108,13 @@ _compiled = cache(re.compile)  # patterns are compiled on first use, as most sit
 
 def diagnose(body: Element, title: str, source: str) -> Reason | None:
     """The problem of a cleaned body, if it has one. `source` is the page's HTML."""
-    if body.select_one("pre") or len(raw := body.text) > 50 * _MAX_TEXT:
+    if body.select_one("pre") or (len(source) > 30 * _MAX_TEXT and _has_much_prose(body)):
+        return None
+    if len(raw := body.text) > 50 * _MAX_TEXT:
         return None
     links = [link.text for link in body.select("a")]
     if _visible_length(raw) - _visible_length("".join(links)) > _MAX_TEXT:
-        return None  # this settles most pages before their text is put together
+        return None  # this settles most others before their text is put together
     most = _MAX_TEXT + sum(map(len, map(collapse, links)))
     text = collapse(" ".join(body.strings)).replace("’", "'")
     if len(text) > most:
@@ -144,6 +147,12 @@ def diagnose(body: Element, title: str, source: str) -> Reason | None:
     return None
 
 
+def _has_much_prose(body: Element) -> bool:
+    """This settles most large pages by their first paragraphs."""
+    texts = (each.text for each in body.iter_elements("p") if not each.matches("a *, :has(a, p)"))
+    return any(length > _MAX_TEXT for length in accumulate(map(_visible_length, texts)))
+
+
 def is_form(document: Document, title: str) -> bool:
     """Whether an uncleaned page is little more than a form to sign in, register or reset a password."""
     if not (
@@ -158,6 +167,9 @@ def is_form(document: Document, title: str) -> bool:
     name = _words(f"{_TITLE_PARTS.split(title)[0]} {heading}")
     if not (has_password or _contains(_LOST_PASSWORD, name)):
         return False
+    is_named = has_password and _contains(_SIGN_IN, name)
+    if not is_named and all(field.closest(_MARGINS) for field in fields):
+        return False
     prose = ""
     for node in body.descendants:
         if (
@@ -166,10 +178,7 @@ def is_form(document: Document, title: str) -> bool:
             and len(prose := f"{prose} {text_of(node)}") > _MAX_AROUND_A_FORM
         ):
             return False
-    is_central = not all(field.closest(_MARGINS) for field in fields)
-    if has_password and _contains(_SIGN_IN, name):
-        return True
-    return is_central and (not has_password or len(prose) < 10 or _contains(_SIGN_IN, _words(prose)))
+    return is_named or not has_password or len(prose) < 10 or _contains(_SIGN_IN, _words(prose))
 
 
 def _is_prose(text: Text) -> bool:

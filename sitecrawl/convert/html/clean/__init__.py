@@ -67,12 +67,12 @@ _NEVER_TEXT = (
 # Permalinks, links to edit or view the source, and text for screen readers.
 _READING_AIDS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
-    "a.src, a.srclink, summary.hideme, "
+    ".rustdoc a.src, a.srclink, summary.hideme, "
     f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {FOR_SCREEN_READERS}"
 )
 # The source code that a reference folds away under each member. It repeats the signature and the description.
 _SOURCE_LISTINGS = (
-    ".pdoc :is(.attr, .view-source-button) ~ div.pdoc-code, details.source:has(pre), table.source_code, "
+    ".pdoc :is(.attr, .view-source-button) ~ div.pdoc-code, dd > details.source, table.source_code, "
     ".method-source-code"
 )
 _NAVIGATION = (

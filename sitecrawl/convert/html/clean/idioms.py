@@ -67,10 +67,8 @@ def rewrite_manual_markup(finder: Finder) -> None:
     for title in finder.select(".headertitle > div.title"):
         title.tag = "h1"
         title.remove(".ingroups")
-    for grid in finder.select(
-        "div:has(> div.table-header + div.table-header)" * bool(finder.possible(".table-header"))
-    ):
-        _make_grid(grid)
+    for header in finder.select("div > div.table-header:first-child + div.table-header"):
+        _make_grid(header.parent or header)
     # Contents and indexes are no lists of definitions.
     for contents in finder.select(".toc dl, .indexdiv dl"):
         contents.tag = "ul"
@@ -84,7 +82,7 @@ def rewrite_manual_markup(finder: Finder) -> None:
         _flatten_footnote(note)
 
 
-def _make_grid(grid: Element) -> None:
+def _make_grid(grid: Node) -> None:
     """Make a table of cells that only a style sheet lays out in rows. The header cells give their width."""
     cells = child_elements(grid)
     width = sum(cell.has_class("table-header") for cell in cells)
@@ -92,7 +90,7 @@ def _make_grid(grid: Element) -> None:
         for index, cell in enumerate(cells):
             cell.tag = "th" if index < width else "td"
         rows = [Element("tr", children=cells[start : start + width]) for start in range(0, len(cells), width)]
-        grid.append(Element("table", children=[Element("tbody", children=rows)]))
+        grid.replace_with(Element("table", children=[Element("tbody", children=rows)]))
 
 
 def _make_list(table: Element) -> None:
