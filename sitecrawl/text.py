@@ -20,7 +20,8 @@ def encoding_of(sample: bytes, content_type: str = "") -> str:
 def storable(text: str) -> str:
     """Replace lone surrogates, which no database or file accepts."""
     try:
-        text.encode()  # several times as fast as a search
+        if not text.isascii():
+            text.encode("utf-32")  # several times as fast as a search
     except UnicodeEncodeError:
         return _SURROGATE.sub("\ufffd", text)
     return text

@@ -51,6 +51,7 @@ class Task:
     body_hash: str = ""
     size: int = 0  # of the body
 
+    omission: str = ""  # what its text lacks
     page: Page | None = None  # what StorePipeline made of its item
 
     @property

@@ -87,7 +87,7 @@ class Visitor:
             return self._not_a_page(task, item, error, is_noindex(header_robots))
         if task.page is None:
             return Visit(task, Reason.NOT_STORED, links=_links_of(item))
-        return Visit(task, Reason.STORED, answer=task.page)
+        return Visit(task, Reason.STORED, task.omission, answer=task.page)
 
     def _revalidatable(self, task: Task) -> Page | None:
         """The stored answer, if a 304 would be as good as downloading it again."""

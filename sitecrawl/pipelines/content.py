@@ -52,6 +52,7 @@ class ContentPipeline:
             extraction = await self._read(item, item.task)
             await self._refuse_if_no_page(item, item.task, extraction)
             _fill_content(item, extraction)
+            item.task.omission = extraction.omission
         return item
 
     async def _read(self, page: PageItem, task: Task) -> Extraction:

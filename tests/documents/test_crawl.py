@@ -3,6 +3,7 @@
 import random
 import sys
 
+from sitecrawl.store import SiteStore, open_store
 from tests.documents import files
 from tests.website import Reply, html, json_lines, run, sitecrawl
 
@@ -148,3 +149,13 @@ def test_a_document_whose_converter_was_killed_is_read_in_the_next_run(website, 
     run([sys.executable, "-c", KILLS_ITS_CONVERTERS, *crawl.command(documents=True)[3:]], expect=3)
     assert crawl.reasons() == {"/manual.pdf": "damaged"}
     assert crawl()["reasons"] == {"stored": 1}
+
+
+def test_the_outcome_names_a_page_that_could_not_be_read(website, crawl):
+    serve(website, {"/manual.pdf": download(MANUAL.replace(b"/Kids[5 0 R 7 0 R", b"/Kids[5 0 R 0 0 R"))})
+    crawl(documents=True)
+    assert crawl.pages()["/manual.pdf"]["markdown"] == "Unpack the kettle.\n\nRecycle it."
+    with open_store(crawl.store) as store:
+        assert [each.detail for each in SiteStore(store, crawl.name).listings.scan()] == [
+            "page 2 could not be read"
+        ]
