@@ -6,9 +6,10 @@
 2. `head`, `links` and `bylines` read the whole page.
 3. `clean` removes what is never content, and rewrites idioms as plain HTML.
 4. `problems` recognises an error page or an empty shell.
-5. `pruning` removes the boilerplate. `blocks` and `outline` cut the page up, `model` rates each block, and
+5. `members` makes a section of each member of an API.
+6. `pruning` removes the boilerplate. `blocks` and `outline` cut the page up, `model` rates each block, and
    `selection` chooses among them.
-6. `markdown` writes what is left, with the help of `inline` and `tables`.
+7. `markdown` writes what is left, with the help of `inline` and `tables`.
 """
 
 from collections.abc import Sequence
@@ -24,8 +25,9 @@ from sitecrawl.convert.html.dom import body_of, check_selector
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.links import read_links
 from sitecrawl.convert.html.markdown import Written, to_markdown
+from sitecrawl.convert.html.members import mark_members
 from sitecrawl.convert.html.model import Model
-from sitecrawl.convert.html.parsing import parse_page
+from sitecrawl.convert.html.parsing import is_too_deep, parse_page
 from sitecrawl.convert.html.problems import diagnose, is_form
 from sitecrawl.convert.html.pruning import prune
 from sitecrawl.outcomes import Reason
@@ -79,13 +81,16 @@ def extract_with(
     if (document := parse_page(source)) is None:
         return Extraction(problem=Reason.TOO_DEEP)
     head, body = Head(document, url), body_of(document)
-    links = read_links(document, head.resolver)
+    links = read_links(document, head.resolver, head.generator)
     byline = read_byline(body, head)
-    asks_for_password = "assword" in source and is_form(body, head.title)
+    asks_for_password = is_form(document, head.title)
     is_content_known = clean(body, head.generator, read_style_sheets(document), keep, remove)
+    if is_too_deep(document):  # for the steps below, which recurse. Cleaning has left far less to search.
+        return Extraction(problem=Reason.TOO_DEEP)
     problem = Reason.FORM if asks_for_password else diagnose(body, head.title, source)
+    members = mark_members(body, head)
     if not is_content_known:
-        prune(body, head, model)
+        prune(body, head, model, members)
     place_labels(body)
     written = Written() if problem == Reason.EMPTY_SHELL else to_markdown(body, head.resolver)
     return Extraction(

@@ -13,6 +13,7 @@ from sitecrawl.convert.html.clean.idioms import PLAYER
 from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, HEADINGS, Element, Node, Text, child_elements
 from sitecrawl.convert.html.inline import BREAK, EMPHASIS, LINK, STRIKE, STRONG, escape, prose, wrap
 from sitecrawl.convert.html.links import Resolver, image_url
+from sitecrawl.convert.html.members import UNDESCRIBED
 from sitecrawl.convert.html.tables import holds_data, table_markdown
 
 # Past these limits, lists and quotes are written without indentation, which would multiply their size.
@@ -62,6 +63,7 @@ class _Writer:
         self.one_line = False  # inside a table cell or a heading
         self.images: dict[str, None] = {}
         self.anchors: list[tuple[str, str]] = []  # fragment and name
+        self.link_closers: dict[str | None, str] = {}  # by href
         self.nesting = 0  # the depth of lists and quotes
         self.displaced: list[str] = []  # code blocks from cells, to follow their table
 
@@ -86,9 +88,13 @@ class _Writer:
             elif type(node) is Element:
                 tag = node.tag
                 if tag in _PLAIN_BLOCKS:
-                    self.flush()
+                    if line:
+                        self.flush()
                     self.walk(node)
-                    self.flush()
+                    if line:
+                        self.flush()
+                elif tag == "code" and len(node) == 1 and type(only := node[0]) is Text:  # as most code is
+                    line.append(inline.code(only.text))
                 elif tag in _HANDLERS:
                     _HANDLERS[tag](self, node)
                 elif tag in _MARKS_BY_TAG:
@@ -131,9 +137,14 @@ class _Writer:
 
     def link(self, element: Element) -> None:
         href = element.attr("href")
-        url = "" if href is None else self.resolver.resolve(href)
-        if url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES):
-            self.marked(element, LINK, f"]({inline.destination(url)})")
+        if (closer := self.link_closers.get(href)) is None:
+            url = "" if href is None else self.resolver.resolve(href)
+            is_link = url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES)
+            closer = self.link_closers[href] = f"]({inline.destination(url)})" if is_link else ""
+        elif not self.resolver.spend(len(closer)):
+            closer = ""
+        if closer:
+            self.marked(element, LINK, closer)
         else:
             self.walk(element)
 
@@ -148,9 +159,6 @@ class _Writer:
             self.line.append(f" {text} " if LINK in self.open else f" {LINK}{text}]({target}) ")
 
     def code(self, element: Element) -> None:
-        if len(element) == 1 and type(only := element[0]) is Text:
-            self.line.append(inline.code(only.text))
-            return
         children = element.children
         if element.select_one("pre, p, div"):
             self.walk(children)
@@ -200,10 +208,10 @@ class _Writer:
             self.anchor(element, len(self.blocks) - 1)
 
     def term(self, element: Element) -> None:
-        """Write a <dt> or a <summary> as a bold line."""
+        """Write a <dt> or a <summary> as a bold line, which introduces the text after it."""
         self.flush()
         first, anchors_before = len(self.blocks), len(self.anchors)
-        if element.select_one(HEADINGS):
+        if element.select_one(HEADINGS) or element.attr(UNDESCRIBED) is not None:
             self.walk(element)
         else:
             self.marked(element, *STRONG)
@@ -249,7 +257,9 @@ class _Writer:
         ]
         self.nesting -= 1
         flat = [block for _, blocks in items for block in blocks]
-        if items and self.can_indent(flat):
+        # Items with an anchor and a text under it are sections, and a section cannot be indented.
+        has_sections = element.tag != "ol" and len(flat) > len(items) and _ANCHOR in "".join(flat)
+        if items and not has_sections and self.can_indent(flat):
             self.blocks.append(_list_markdown(items, after=self.blocks[-1] if self.blocks else ""))
         else:
             self.blocks += flat

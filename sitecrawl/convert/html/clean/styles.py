@@ -27,6 +27,7 @@ _MAX_VALUE_LENGTH = 300
 _MAX_RULES = 100  # each costs a walk of the page
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+# The name, the value and any "!" of a property, in lower case and after a semicolon.
 _DECLARATION = re.compile(
     r";\s*+(?:-webkit-)?(display|visibility|white-space|user-select|font-family|text-decoration)"
     r"(?:-line)?\s*:([^;!]*)(!?)"
@@ -40,8 +41,9 @@ _AFFECTING_VALUES = {
     "font-family": re.compile(".*(?:mono|courier|consolas|menlo).*"),
     "text-decoration": re.compile(".*line-through.*"),
 }
-_COMPOUND = r"(?:[a-z][a-z0-9-]*+|[.#][A-Za-z_][\w-]*+)(?:[.#][A-Za-z_][\w-]*+){0,5}"
-# The selectors whose rules are applied: up to four steps of tags, classes and ids.
+_QUALIFIER = r"""[.#][A-Za-z_][\w-]*+|\[[a-z][\w-]*+(?:[~^$*|]?=(?:[A-Za-z][\w-]*+|"[\w-]++"|'[\w-]++'))?\]"""
+_COMPOUND = rf"(?:[a-z][a-z0-9-]*+|{_QUALIFIER})(?:{_QUALIFIER}){{0,5}}"
+# The selectors whose rules are applied: up to four steps of tags, classes, ids and attributes.
 _SIMPLE = re.compile(rf"{_COMPOUND}(?:(?: ?[>+] ?| ){_COMPOUND}){{0,3}}", re.ASCII)
 _COMBINATOR = re.compile(r"[ >+~]")
 _NAME = re.compile(r"[.#][\w-]+")
@@ -50,12 +52,7 @@ _TAG = re.compile(r"(?:^|[ >+])[a-z]")
 
 def declarations(style: str) -> dict[str, str]:
     """The properties of a style attribute that bear on its text."""
-    return {name: value.strip() for name, value, _ in _declared(style)}
-
-
-def _declared(style: str) -> list[tuple[str, str, str]]:
-    """The name, the value and any "!" of each property."""
-    return _DECLARATION.findall(";" + style.lower())
+    return {name: value.strip() for name, value, _ in _DECLARATION.findall(";" + style.lower())}
 
 
 def affects_text(name: str, value: str | None) -> bool:
@@ -93,19 +90,23 @@ def read_style_sheets(document: Document) -> list[StyleSheet]:
 def _parse_sheet(text: str) -> StyleSheet:
     sheet = StyleSheet([], set())
     for selectors, body, is_conditional in _split_rules(text):
-        last = {name: (value.strip()[:_MAX_VALUE_LENGTH], mark) for name, value, mark in _declared(body)}
+        if not (declared := _DECLARATION.findall(";" + body.lower())):
+            continue
+        last = {name: (value.strip()[:_MAX_VALUE_LENGTH], mark) for name, value, mark in declared}
         for name, (value, important) in last.items():
             if name == "font-family" and not affects_text(name, value):
                 continue  # other fonts are common, and seldom override a monospace one
             shows = name in ("display", "visibility") and value not in ("none", "hidden")
             for selector in map(" ".join, map(str.split, selectors.split(","))):
-                ids, classes = selector.count("#"), selector.count(".")
-                is_simple = not is_conditional and _SIMPLE.fullmatch(selector)
+                ids, classes = selector.count("#"), selector.count(".") + selector.count("[")
+                # An attribute is often a state that a script sets, so it may show text but not hide it.
+                is_state = is_conditional or ("[" in selector and value in ("none", "hidden"))
+                is_simple = not is_state and _SIMPLE.fullmatch(selector)
                 if is_simple:
                     rank = len(important), ids, classes, len(_TAG.findall(selector))
                     sheet.rules.append(_Rule(rank, selector, name, value))
                 # A second class or id may be a state that a script sets, as in ".menu.open".
-                if shows and (not is_simple or ids + classes > 1):
+                if shows and (not is_simple or ids + classes > 1 or "[" in selector):
                     subject = _COMBINATOR.split(selector)[-1]
                     sheet.revealed.update(_NAME.findall(subject) or [subject])
     return sheet
@@ -117,7 +118,7 @@ def _split_rules(text: str) -> Iterator[tuple[str, str, bool]]:
     turbohtml.cssom cannot do this, as it skips at-rules. What they show on some screens must not be removed.
     """
     depth = 0
-    for piece in _COMMENT.sub("", text).split("}"):
+    for piece in (_COMMENT.sub("", text) if "/*" in text or "<!" in text else text).split("}"):
         *outer, body = piece.split("{")
         depth = max(depth + len(outer) - 1, 0)
         if outer:
@@ -197,8 +198,16 @@ def _style(element: Element) -> dict[str, str]:
 def _make_block(element: Element) -> None:
     if element.tag == "span":
         element.tag = "div"
-    elif element.parent and not element.matches("pre > code, svg, svg *, math, math *"):
+    elif element.matches("code:not(pre *)") and _is_line(element):
+        _make_code(element.wrap(Element("div")))
+    elif element.parent and not element.matches("pre > code:only-of-type, svg, svg *, math, math *"):
         element.wrap(Element("div"))
+
+
+def _is_line(code: Element) -> bool:
+    """Whether the <code> has another beside it, or the lines that were gathered before it."""
+    before, after = adjacent_element(code.previous_siblings), adjacent_element(code.next_siblings)
+    return bool((before and before.has_class(_PASTED)) or (after and after.tag == "code"))
 
 
 def _strike(element: Element) -> None:
