@@ -3,14 +3,18 @@
 Importing this package is cheap: `convert` loads the converter for a kind of body when it first meets one.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 from sitecrawl.convert.media import sniffed_kind
 from sitecrawl.outcomes import Reason
 
 VERSION = 3  # raise it when the same bytes give another result, so that stored pages are converted again
+MODEL_FILE = files(__name__) / "html" / "model.json"
 
 
 class Payload(NamedTuple):
@@ -70,6 +74,12 @@ class Extraction:
     def canonical(self) -> str:
         """The canonical URL, or "" if the page names none or several."""
         return self.canonicals[0] if len(self.canonicals) == 1 else ""
+
+
+@cache
+def model_hash() -> str:
+    """Names the packaged model, so that pages are extracted again when it changes."""
+    return hashlib.sha256(MODEL_FILE.read_bytes().strip()).hexdigest()[:16]
 
 
 def convert(payload: Payload) -> Extraction:

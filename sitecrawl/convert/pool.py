@@ -135,6 +135,11 @@ class ConverterPool:
         self._large_bytes = 0  # with the workers now
         self._room = asyncio.Condition()
 
+    def expect(self, pages: int) -> None:
+        """With many pages to come, the workers start at once, and this process never loads the converter."""
+        if pages > INLINE_PAGES:
+            self._pages += INLINE_PAGES
+
     async def convert(self, payload: Payload) -> Extraction:
         """Raise a FetchError, with its reason, for a body that cannot become a page."""
         self._pages += 1

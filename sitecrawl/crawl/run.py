@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 from sitecrawl import convert, urls
 from sitecrawl.config import Options
-from sitecrawl.convert.html.model import model_hash
 from sitecrawl.crawl import finish, recorder
 from sitecrawl.crawl.dispatch import Dispatcher, Writer
 from sitecrawl.crawl.frontier import Frontier, Queue, Visit
@@ -255,7 +254,7 @@ def _hash_settings(options: Options, skipped_pipelines: Sequence[str]) -> str:
     """All that shapes a stored page besides its response. When it changes, pages are fetched in full."""
     converter = [
         convert.VERSION,
-        model_hash(),
+        convert.model_hash(),
         options.render == "always",
         product_token(options.robots_agent),
     ]

@@ -27,12 +27,12 @@ class PageReader:
         self._crawler = crawler
         self._options, self._scope = policy.options, policy.scope
         self._agent = product_token(policy.options.robots_agent)
-        self._pool = shared_pool or ConverterPool()
+        self.pool = shared_pool or ConverterPool()
         self._owns_pool = shared_pool is None
 
     async def close(self) -> None:
         if self._owns_pool:
-            await self._pool.close()
+            await self.pool.close()
 
     async def convert(self, page: PageItem) -> Extraction:
         extraction = await self._convert(page.body, page.content_type, page.url)
@@ -87,7 +87,7 @@ class PageReader:
     async def _convert(self, body: bytes, content_type: str, url: str) -> Extraction:
         options = self._options
         shape = options.keep_selectors, options.remove_selectors, self._agent, options.fields
-        return as_crawled(await self._pool.convert(Payload(body, content_type, url, *shape)), self._scope)
+        return as_crawled(await self.pool.convert(Payload(body, content_type, url, *shape)), self._scope)
 
 
 def as_crawled(page: Extraction, scope: Scope) -> Extraction:

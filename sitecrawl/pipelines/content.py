@@ -59,6 +59,8 @@ class ContentPipeline:
 
     async def _read(self, page: PageItem, task: Task) -> Extraction:
         """The links are filled in at once, as a page that is refused may still lead on."""
+        if not task.known:  # a rerun may have only a few pages to convert
+            self._reader.pool.expect(self._run.dispatcher.planned)
         extraction = await self._reader.convert(page)
         _fill_links(page, extraction, self._run.options.has_login)
         if self._run.session.plan.follows_links and _is_frameset(page, extraction):

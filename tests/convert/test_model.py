@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sitecrawl import convert
 from sitecrawl.convert.html import model
 from sitecrawl.convert.html.dom import body_of
 from sitecrawl.convert.html.features import Lexicon, compute_features
@@ -108,7 +109,7 @@ def test_the_packed_trees_agree_with_a_plain_walk(blocks):
 
 
 def test_the_hash_follows_the_file(tmp_path, monkeypatch):
-    packaged = model.model_hash()
+    packaged = convert.model_hash()
     (tmp_path / "model.json").write_text(json.dumps(stored() | {"trees": []}, separators=(",", ":")))
-    monkeypatch.setattr(model, "_FILE", tmp_path / "model.json")
-    assert model.model_hash.__wrapped__() != packaged
+    monkeypatch.setattr(convert, "MODEL_FILE", tmp_path / "model.json")
+    assert convert.model_hash.__wrapped__() != packaged

@@ -5,22 +5,20 @@ indexed by one bit for each level. Each block has a byte in one large integer, w
 page in a few operations that run in C.
 """
 
-import hashlib
 import json
 import math
 import struct
 from functools import cache
-from importlib import resources
 from operator import sub
 from typing import Any
 
+from sitecrawl.convert import MODEL_FILE
 from sitecrawl.convert.html.features import Lexicon, compute_features
 from sitecrawl.convert.html.outline import Outline
 from sitecrawl.errors import SitecrawlError
 
 DEPTH = 8
 MAX_SUM = 0xFFFF  # the leaves that a block reaches, one in each tree, must have a sum that fits two bytes
-_FILE = resources.files("sitecrawl.convert.html") / "model.json"
 
 
 class ModelError(SitecrawlError):
@@ -78,10 +76,4 @@ def _answer_table(limits: list[int]) -> bytes:
 
 @cache
 def packaged_model() -> Model:
-    return Model(json.loads(_FILE.read_bytes()))
-
-
-@cache
-def model_hash() -> str:
-    """Names the packaged model, so that pages are extracted again when it changes."""
-    return hashlib.sha256(_FILE.read_bytes().strip()).hexdigest()[:16]
+    return Model(json.loads(MODEL_FILE.read_bytes()))
