@@ -101,14 +101,13 @@ def site_row(site: SiteStore | None, link: str, report: dict[str, Any] | None = 
 
 
 def _other_rows(text: str, folder: Path, store: Store | None) -> list[str]:
-    """A row goes with its folder. A report that has none, as when the page was deleted, gets one."""
+    """A row goes with its folder. A new page gets one for each report that is there."""
     rows = {unquote(row["folder"]): line for line in text.split("\n") if (row := ROW.match(line))}
     others = set(os.listdir(folder.parent)) - {folder.name}  # noqa: PTH208 (a Path for each is slow)
-    lacking = [name for name in others - rows.keys() if (folder.parent / name / "report.html").is_file()]
-    if store and lacking:
+    if store and not rows:
         known = set(store.sites(RunRecord))
-        for name in lacking:
-            if unquote(name) in known:  # on Windows, a folder spells a colon as %3A
+        for name in others:  # on Windows, it spells a colon as %3A
+            if unquote(name) in known and (folder.parent / name / "report.html").is_file():
                 rows[name] = site_row(SiteStore(store, unquote(name)), quote(name))
     return [row for name, row in rows.items() if row and name in others]
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import threading
 from functools import cache
 from importlib import resources
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 WEB_URL = re.compile(r"https?://[^\s/?#]\S*", re.IGNORECASE | re.ASCII)
+_compiling = threading.Lock()
 
 
 def render_page(name: str, **values: Any) -> str:
@@ -30,7 +32,9 @@ def render_page(name: str, **values: Any) -> str:
 
 
 def fill(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    with _compiling:  # or a hundred runs that end together would each compile it
+        compiled = _environment().get_template(template)
+    return compiled.render(values)
 
 
 @cache
