@@ -84,7 +84,8 @@ def enum_columns(record: type[Record]) -> dict[str, Callable[[str], Enum]]:
     return {name: {each.value: each for each in kind}.__getitem__ for name, kind in kinds.items()}
 
 
-def json_columns(record: type[Record], native: Sequence[Any]) -> set[str]:
+@cache
+def json_columns(record: type[Record], native: tuple[Any, ...]) -> set[str]:
     """The columns that are stored as JSON text, by a back end that has only the `native` types."""
     others = {name for name, kind in column_types(record).items() if kind not in native}
     return others - enum_columns(record).keys()

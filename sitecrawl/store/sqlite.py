@@ -298,6 +298,13 @@ def _default_arguments(record: type[Record]) -> dict[str, Any]:
     return {name: parameter.default for name, parameter in inspect.signature(record).parameters.items()}
 
 
+@cache
+def _decoders_of(record: type[Record]) -> dict[str, Callable[[Any], Any]]:
+    decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(json_columns(record, SCALARS), _from_json)
+    decoders |= {name: bool for name, kind in column_types(record).items() if kind is bool}
+    return decoders | enum_columns(record)
+
+
 def _from_json(text: str) -> Any:
     return [] if text == "[]" else {} if text == "{}" else json.loads(text)
 
@@ -311,9 +318,7 @@ class SqliteTable(Table[R]):
         self._name = record.TABLE
         self._defaults = _default_arguments(record)
         self._json = json_columns(record, SCALARS)
-        self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, _from_json)
-        self._decoders |= {name: bool for name, kind in self.types.items() if kind is bool}
-        self._decoders |= enum_columns(record)
+        self._decoders = _decoders_of(record)
 
     def add(self, records: Sequence[R]) -> int:
         return self._insert("IGNORE", records)
