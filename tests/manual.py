@@ -3,6 +3,7 @@
 import re
 
 from sitecrawl import __version__, outcomes
+from sitecrawl.cli import COMMANDS_BY_TASK
 from sitecrawl.config import OPTIONS
 from sitecrawl.config.options import LASTS
 from tests.website import ROOT
@@ -23,9 +24,23 @@ def reasons_table():
         yield f"| {reason.outcome} | `{reason}` | {reason.meaning} |"
 
 
+def commands_table():
+    yield "| To | Command | |\n|---|---|---|"
+    for task, commands in COMMANDS_BY_TASK.items():
+        for at, (name, (_, summary)) in enumerate(commands.items()):
+            yield f"| {'' if at else task} | `{name}` | {summary} |"
+
+
+TABLES = (
+    ("options", "options", options_table),
+    ("outcomes", "reasons", reasons_table),
+    ("commands", "commands", commands_table),
+)
+
+
 def generated():
     """Each doc that has such a table, with the text that it should have."""
-    for name, mark, rows in (("options", "options", options_table), ("outcomes", "reasons", reasons_table)):
+    for name, mark, rows in TABLES:
         path = ROOT / "docs" / f"{name}.md"
         before, after = re.split(f"<!-- {mark} -->.*?<!-- end -->", path.read_text("utf-8"), flags=re.DOTALL)
         yield path, "\n".join([f"{before}<!-- {mark} -->", *rows(), f"<!-- end -->{after}"])
