@@ -179,7 +179,7 @@ def serving():
         listeners = "".join(f"listen {host}:{port};\n" for host in HOSTS)
         slow = f'location = /robots.txt {{ if ($host = {HOSTS[-1]}) {{ return 200 "{CRAWL_DELAY}"; }} }}'
         rows = (f"<url><loc>http://$http_host/p/{n}</loc></url>" for n in range(20))
-        small_site = f"location = /sitemap.xml {{ return 200 '{xml('urlset', rows)}'; }}\n"
+        small_site = f"location = /small.xml {{ return 200 '{xml('urlset', rows)}'; }}\n"
         pages = (
             small_site
             + SMALL_PAGES

@@ -108,7 +108,7 @@ class Bench:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         for host in sites.HOSTS[:count]:
             url = self.origin.replace("127.0.0.1", host)
-            (folder / f"{host}.yaml").write_text(f"spec: {{url: '{url}/sitemap.xml'}}")
+            (folder / f"{host}.yaml").write_text(f"spec: {{url: '{url}/small.xml'}}")
         cost = measure(
             [sys.executable, "-m", "sitecrawl", "crawl", folder, "--out", folder / "out", *flags], self.output
         )
