@@ -157,7 +157,7 @@ class Bench:
 
     def canonical(self):
         sites.write_generated_site(self.www, self.origin, 200_000, "mirror")
-        cost = self.crawl("200000.xml", "out")
+        cost = self.crawl("200000.xml", "out", "--allow-mass-removal")  # as the release lists none of them
         assert self.report["totalIngested"] == 200_000
         row("200,000 pages that name another host as canonical", cost, "", "")
 
@@ -323,7 +323,7 @@ MORE_PARTS = ["trafilatura", "links", "capped", "ten_million", "small", "linked"
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=sys.executable, help="a Python with benchmarks/requirements.txt")
-    parser.add_argument("--rounds", type=int, default=5, help="short runs give the median of this many")
+    parser.add_argument("--rounds", type=int, default=3, help="short runs give the median of this many")
     parser.add_argument("--only", nargs="+", choices=PARTS + MORE_PARTS, default=PARTS)
     args = parser.parse_args()
     with sites.serving() as (origin, log):
