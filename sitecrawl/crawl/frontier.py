@@ -16,7 +16,7 @@ from sitecrawl.store.plan import Plan
 from sitecrawl.store.records import TEMPORARY_REDIRECTS, Hops, Reading
 from sitecrawl.store.site import UNCAPPED
 
-WAITING = Range(above="")  # a condition on a listing's queue
+WAITING = Range(above="")  # matches the queue of a listing that still waits
 
 
 class Tier(IntEnum):

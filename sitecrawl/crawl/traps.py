@@ -82,7 +82,7 @@ class Traps:
             is_new = has_new_text and not family.is_made_up
             family.idle = max(family.idle - NEW_TEXT_MAKES_UP_FOR, 0) if is_new else family.idle + 1
         if parent and parent is not family:
-            # A page to print or share another repeats its figures. A post or a product has its own.
+            # A URL to print or share a page repeats that page's numbers. A post or a product has its own.
             is_view = parent.has_view(listing.url) or figures_of(listing.url) <= figures_of(
                 listing.linked_from
             )

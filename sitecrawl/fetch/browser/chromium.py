@@ -134,7 +134,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
     async def stop(self) -> None:
         with suppress(Exception):
             await asyncio.wait_for(self.close(), ANSWER_SECONDS)
-        with suppress(Exception):  # whatever state the browser is in, the driver takes it along
+        with suppress(Exception):  # stopping the driver also ends the browser, even a hung one
             await self.browser_provider.close()
         if self._proxy:
             await self._proxy.close()

@@ -12,7 +12,7 @@ from sitecrawl.search.chunking import hash_of
 from sitecrawl.store import Range, SiteStore, batched
 
 IN_DOUBT = ""
-NOTE_PREFIX = "search "  # with an index's address, the name of the note that holds its epoch
+NOTE_PREFIX = "search "  # this and an index's address name the note that holds its epoch
 
 
 @dataclass(slots=True)
