@@ -11,7 +11,7 @@ from sitecrawl.config.options import DATABASE, LASTS, LOGIN, OPTIONS, SECRETS, L
 from sitecrawl.config.values import expand_home
 from sitecrawl.errors import StoreError, UsageError
 from sitecrawl.sitemaps.discovery import SITEMAP_NAME
-from sitecrawl.store import SiteStore, Store, is_mongodb, open_store
+from sitecrawl.store import SiteStore, Store, is_mongodb, may_exist, open_store
 from sitecrawl.store.plan import LOCAL_FILE, STARTS, start_key
 from sitecrawl.system.files import write_atomically
 
@@ -59,7 +59,7 @@ class Start:
 def recall(options: Options) -> Options:
     """Complete a crawl's options from its store, or raise a UsageError if it lacks what the site needs."""
     check_store(options)
-    if not (is_mongodb(options.store_location) or Path(options.store_location).is_file()):
+    if not may_exist(options.store_location):
         return options
     try:
         with open_store(options.store_location) as store:
@@ -73,9 +73,7 @@ def recall(options: Options) -> Options:
 def as_public_site(options: Options) -> Options:
     """A preview's dry run is compared with the public site, if that is stored and the preview is not."""
     location, base = options.store_location, options.public_base_url
-    if not (
-        options.dry_run and base and options.is_staging and (is_mongodb(location) or Path(location).is_file())
-    ):
+    if not (options.dry_run and base and options.is_staging and may_exist(location)):
         return options
     preview = urls.mount(base, options.server)
     url = urls.normalize(base.rstrip("/") + options.server.removeprefix(preview))
@@ -157,15 +155,12 @@ class Memory:
         """What is remembered, less what these options give anew, reset or make void."""
         known, void = self.values | self._start_of(options).values, set(options.reset)
         if options.config:
-            void |= {
-                name for name, each in known.items() if each.source == ("site file", options.config.name)
-            }
+            file = Source("site file", options.config.name)
+            void |= {name for name, each in known.items() if each.source == file}
         # The default of a subclass or a server does not overrule what someone chose for this site.
         chosen = {name for name, each in known.items() if each.source.kind != "default"} - {*void, *SECRETS}
-        given = _given(options)
-        given = {
-            name: new for name, new in given.items() if new.source.kind != "default" or name not in chosen
-        }
+        offered = _given(options).items()
+        given = {name: new for name, new in offered if new.source.kind != "default" or name not in chosen}
         void.update(given)
         for name in given.keys() & REPLACES.keys():
             if name not in known or known[name].value != given[name].value:

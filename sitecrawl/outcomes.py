@@ -162,6 +162,7 @@ INGESTED = [reason for reason in REASONS if reason.outcome is Outcome.INGESTED]
 GONE = [Reason.NOT_FOUND, Reason.SOFT_404]  # these count as failed, but do not make a run partial
 FAILED = [reason for reason in REASONS if reason.outcome is Outcome.FAILED and reason not in GONE]
 CONFIRMED = [Reason.STORED, Reason.UNCHANGED]  # the URL itself answered with its page
+OUT_OF_SCOPE = [Reason.HOST, Reason.PATTERN, Reason.SCHEME]
 UNREAD_DOCUMENTS = [
     Reason.SCANNED,
     Reason.ENCRYPTED,

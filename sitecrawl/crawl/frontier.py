@@ -13,7 +13,7 @@ from sitecrawl import urls
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Handling, Listing, Page, Range, SiteStore, batched
 from sitecrawl.store.plan import Plan
-from sitecrawl.store.records import TEMPORARY_REDIRECTS, Hops, Reading
+from sitecrawl.store.records import CHECKED, TEMPORARY_REDIRECTS, Hops, Reading
 from sitecrawl.store.site import UNCAPPED
 
 WAITING = Range(above="")  # matches the queue of a listing that still waits
@@ -132,9 +132,7 @@ class Frontier:
         if not (self._plan.takes_turns and self._room):
             return False
         resting = (each.url for each in self._site.uncapped_listings(["url"], handling=Handling.CAP))
-        pages = (
-            page for batch in batched(resting) for page in self._site.latest_answers(batch, ["run"]).values()
-        )
+        pages = self._site.stream_latest_answers(resting, ["run"])
         woken = heapq.nsmallest(int(self._room), ((page.run, page.url) for page in pages))
         self.requeue([url for _, url in woken])
         return bool(woken)
@@ -170,7 +168,7 @@ class Frontier:
 
     def planned(self) -> int:
         """The URLs that have had a turn, or wait for one."""
-        pages = self._listings.count(position=UNCAPPED, handling=[Handling.FETCH, Handling.SKIP])
+        pages = self._listings.count(position=UNCAPPED, handling=CHECKED)
         return pages + self._listings.count(position=UNCAPPED, is_link_check=True)
 
     def count_waiting(self) -> int:
@@ -195,11 +193,9 @@ class Frontier:
     def _next_positions(self) -> Iterator[int]:
         return count((self._listings.highest("position") or 0) + 1)
 
-    def _tasks(self, host: str, positions: Range, batch_size: int) -> Iterator[Task]:
+    def _tasks(self, host: str, positions: Range, size: int) -> Iterator[Task]:
         site = self._site
-        for batch in site.listings.batches(
-            order="position", batch_size=batch_size, queue=host, position=positions
-        ):
+        for batch in site.listings.batches(order="position", batch_size=size, queue=host, position=positions):
             pages = site.latest_answers(listing.url for listing in batch)
             targets = site.latest_answers(page.target for page in pages.values() if page.target)
             for listing in batch:
@@ -211,4 +207,4 @@ def _needs_link_check(listing: Listing, reading: Reading) -> bool:
     """Links into a trap are not checked: the server makes their pages up, and there are thousands."""
     if listing.is_link_check:
         return bool(listing.queue and reading and not listing.link_reading)
-    return listing.handling not in (Handling.FETCH, Handling.SKIP) and listing.reason is not Reason.TRAP
+    return listing.handling not in CHECKED and listing.reason is not Reason.TRAP

@@ -17,21 +17,22 @@ from sitecrawl import urls
 from sitecrawl.crawl.frontier import Lead, Tier
 from sitecrawl.crawl.session import Session
 from sitecrawl.crawl.spool import Row, Spool
-from sitecrawl.outcomes import Reason
+from sitecrawl.outcomes import OUT_OF_SCOPE, Reason
 from sitecrawl.sitemaps import Entry, score
 from sitecrawl.store import Handling, Listing, Page, SitemapFile, batched
 from sitecrawl.store.records import LastmodFault
 
 FEEDS = ("rss", "atom")
-OUT_OF_SCOPE = (Reason.HOST, Reason.PATTERN, Reason.SCHEME)
 MAX_FOREIGN_ORIGINS = 20
 MAX_DESCRIPTIONS = 1_000_000  # characters, of the videos and images of one entry
 
 # The lowest is crawled first: its tier, its score negated, the last run that checked it, and its place in the
 # sitemaps. It is a plain tuple, like the row that holds it, as a million named ones are slow to spool.
 Rank = tuple[Tier, float, int, int]
-# A row of the spool has: URL, is unlisted, reason, rank, sitemap, linked from, lastmod, ages out, alternates,
-# images and extras.
+# What a sitemap says of a URL: its lastmod, whether it ages out, its alternates, images and extras.
+Said = tuple[str, bool, str, str, dict[str, Any]]
+UNSAID: Said = "", False, "", "", {}
+# A row of the spool has: URL, is unlisted, reason, rank, sitemap, linked from, and what is said.
 
 
 class Intake:
@@ -61,11 +62,13 @@ class Intake:
             if entry.extras:
                 ages_out |= "news" in entry.extras
                 alternates, images = _links(entry.extras)
-                if described := _described(entry.extras):
-                    extras, long_text = extras | described, long_text + len(repr(described))
+                if (described := _described(entry.extras)) and (
+                    size := len(repr(described))
+                ) <= MAX_DESCRIPTIONS:
+                    extras, long_text = extras | described, long_text + size
             long_text += len(entry.loc) + len(alternates) + len(images)
             said = entry.lastmod or "", ages_out, alternates, images, extras
-            rows.append((entry.loc, False, reason, rank, file.url, "", *said))
+            rows.append((entry.loc, False, reason, rank, file.url, "", said))
         self._spool.add(rows, long_text)
 
     def add_start_page(self, url: str, refusal: Reason) -> None:
@@ -91,9 +94,7 @@ class Intake:
         rows: list[Row] = []
         for listing, tier, checked_in in leads:
             rank = tier, 0.0, checked_in, next(self._numbers)
-            rows.append(
-                (listing.url, True, listing.reason, rank, "", listing.linked_from, "", False, "", "", {})
-            )
+            rows.append((listing.url, True, listing.reason, rank, "", listing.linked_from, UNSAID))
         self._spool.add(rows)
 
     def _count(self, sitemap: str, entries: list[tuple[Entry, Reason]], unwanted: int = 0) -> None:
@@ -101,10 +102,8 @@ class Intake:
         out_of_scope = sum(refusals[reason] for reason in OUT_OF_SCOPE)
         self.out_of_scope += out_of_scope
         self.in_scope += total - out_of_scope
-        if sitemap:
-            self._lists_own_hosts[sitemap] = (
-                self._lists_own_hosts.get(sitemap) or refusals[Reason.HOST] < total
-            )
+        if sitemap and not self._lists_own_hosts.get(sitemap):
+            self._lists_own_hosts[sitemap] = refusals[Reason.HOST] < total
         for entry, refusal in entries if refusals[Reason.HOST] else ():
             if refusal is Reason.HOST and len(self.foreign_origins) < MAX_FOREIGN_ORIGINS:
                 self.foreign_origins[urls.origin(entry.loc)] = None
@@ -128,13 +127,14 @@ class Intake:
         last_rank, positions = self._last_rank_under_the_cap(), count(1)
         with closing(Spool()) as due:
             for row in self._merged():
-                url, _, reason, rank, *_, alternates, images, _ = row
+                url, _, reason, rank, _, _, (_, _, alternates, images, _) = row
                 if reason is Reason.PATTERN and url == self._plan.start_page:  # it is fetched for its links
                     due.add([(urls.host(url), rank, row)])
                 elif reason:
                     yield _listing(row, next(positions), "", Handling.REFUSE, reason)
                 elif last_rank and (rank > last_rank or self._rests(rank)):
-                    leads_on = self._plan.follows_links and rank[2]  # by its stored links
+                    _, _, checked_in, _ = rank
+                    leads_on = self._plan.follows_links and checked_in  # by its stored links
                     yield _listing(row, next(positions) if leads_on else 0, "", Handling.CAP, Reason.CAP)
                 else:
                     due.add([(urls.host(url), rank, row)], len(url) + len(alternates) + len(images))
@@ -154,7 +154,7 @@ class Intake:
         return self._plan.takes_turns and tier >= Tier.BY_AGE and checked_in > 0
 
     def _merged(self) -> Iterator[Row]:
-        """One row for each URL. A URL that is listed again keeps its best rank and its latest date."""
+        """One row for each URL. A URL that is listed again keeps its best rank."""
         rows = self._spool.sorted()
         if (best := next(rows, None)) is None:
             return
@@ -162,16 +162,8 @@ class Intake:
             if row[0] != best[0]:
                 yield best
                 best = row
-            elif not row[1]:
-                *kept, lastmod, ages_out, alternates, images, extras = best
-                best = (
-                    *kept,
-                    max(lastmod, row[6]),
-                    ages_out and row[7],
-                    alternates or row[8],
-                    images or row[9],
-                    row[10] | extras,
-                )
+            elif not row[1]:  # an unlisted one says nothing
+                best = (*best[:-1], _joined(best[-1], row[-1]))
         yield best
 
 
@@ -181,10 +173,18 @@ def tier_by_age(page: Page, run: int) -> Tier:
 
 
 def _listing(row: Row, position: int, queue: str, handling: Handling, reason: Reason) -> Listing:
-    url, _, _, _, sitemap, linked_from, *said = row
+    url, _, _, _, sitemap, linked_from, said = row
     listing = Listing(url, position, queue, handling, reason, sitemap=sitemap, linked_from=linked_from)
     listing.lastmod, listing.ages_out, listing.alternates, listing.images, listing.extras = said
     return listing
+
+
+def _joined(first: Said, again: Said) -> Said:
+    """The latest date, and else what the better entry says."""
+    date, ages_out, alternates, images, extras = first
+    new_date, new_ages_out, new_alternates, new_images, new_extras = again
+    links = alternates or new_alternates, images or new_images
+    return max(date, new_date), ages_out and new_ages_out, *links, new_extras | extras
 
 
 def _is_newly_dated(entry: Entry, known: Page) -> bool:
@@ -210,4 +210,4 @@ def _described(extras: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {name: extras[name] for name in ("videos", "news") if name in extras}
     if images := [image for image in extras.get("images", ()) if len(image) > 1]:
         found["images"] = images
-    return found if len(repr(found)) <= MAX_DESCRIPTIONS else {}
+    return found

@@ -16,12 +16,11 @@ from sitecrawl.crawl.session import Session
 from sitecrawl.crawl.shortcuts import CarryOver
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.links import link_target
-from sitecrawl.outcomes import Reason
-from sitecrawl.store import Handling, Listing, Not, State, batched
+from sitecrawl.outcomes import OUT_OF_SCOPE, Reason
+from sitecrawl.store import Handling, Listing, Not, State
 from sitecrawl.store.contract import to_json
 from sitecrawl.store.records import IN_THE_SITEMAP, lines
 
-OUT_OF_SCOPE = (Reason.HOST, Reason.PATTERN)
 NO_START = (*outcomes.GONE, Reason.ROBOTS_TXT)
 
 
@@ -84,12 +83,9 @@ class Leads:
             return False
         refused = site.uncapped_listings(["url"], handling=Handling.REFUSE, reason=Reason.PATTERN)
         documents = {each.url for each in refused if not (scope.is_in_folder(each.url) or refusal(each.url))}
-        linked: set[str] = set()
-        for batch in batched(
-            site.uncapped_listings(["url"], reason=outcomes.INGESTED) if documents else (), 50
-        ):
-            for page in site.latest_answers((each.url for each in batch), ["links"]).values():
-                linked |= documents.intersection(map(link_target, lines(page.links)))
+        ingested = (each.url for each in site.uncapped_listings(["url"], reason=outcomes.INGESTED))
+        pages = site.stream_latest_answers(ingested, ["links"]) if documents else ()
+        linked = documents.intersection(link_target(link) for page in pages for link in lines(page.links))
         self._frontier.requeue(sorted(linked))
         return bool(linked)
 

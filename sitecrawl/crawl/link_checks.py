@@ -9,8 +9,8 @@ from sitecrawl.crawl.links import MAX_REMEMBERED
 from sitecrawl.crawl.session import Session
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.links import link_target, named_ids
-from sitecrawl.store import Answer, ChangeKind, Handling, Page, State, batched
-from sitecrawl.store.records import Reading, links_of
+from sitecrawl.store import ChangeKind, Page, State, batched
+from sitecrawl.store.records import CHECKED, CONTENT, Reading, links_of
 
 Target = tuple[str, Reading]
 
@@ -32,7 +32,7 @@ class LinkChecks:
     def _rest_of_build(self) -> Iterator[Target]:
         for batch in batched(self._policy.build.pages() if self._policy.build else ()):
             listings = self._site.listings.get_many(chain(*batch), ["handling"]).values()
-            fetched = {each.url for each in listings if each.handling in (Handling.FETCH, Handling.SKIP)}
+            fetched = {each.url for each in listings if each.handling in CHECKED}
             fetched |= self._reached_by_redirect([*chain(*batch)])
             for spellings in batch:
                 if fetched.isdisjoint(spellings) and not self._scope.refusal(spellings[0]):
@@ -57,9 +57,8 @@ class LinkChecks:
                     yield url, Reading.NONE
 
     def _pages(self) -> Iterator[Page]:
-        site = self._site
-        for batch in batched((page.url for page in site.pages.scan(["url"])), 50):
-            yield from site.latest_answers(batch, ["links", "link_kinds", "fragments", "hreflang"]).values()
+        stored = (page.url for page in self._site.pages.scan(["url"]))
+        return self._site.stream_latest_answers(stored, ["links", "link_kinds", "fragments", "hreflang"])
 
     def _former_pages(self) -> Iterator[Target]:
         """The pages that were live in a kept run, and that this run has not come upon."""
@@ -77,6 +76,5 @@ class LinkChecks:
         return {
             url
             for url, page in self._site.latest_answers(urls).items()
-            if page.run == self._run and page.answer in (Answer.PAGE, Answer.FILE)
-            if 200 <= page.http_status < 300
+            if page.run == self._run and page.answer in CONTENT and 200 <= page.http_status < 300
         }

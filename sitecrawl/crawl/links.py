@@ -12,6 +12,7 @@ from sitecrawl.crawl.traps import Traps
 from sitecrawl.links import followable, is_worth_following, link_target
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Handling, Listing, Page, Range, batched
+from sitecrawl.store.site import LARGE_ROWS
 
 Refusal = Callable[[str], Reason]
 
@@ -48,10 +49,8 @@ class Links:
     def are_complete(self) -> bool:
         """Whether a page that no link led to is really unlinked."""
         plan, listings = self._plan, self._site.listings
-        is_cut_short = (
-            self._options.include or plan.carried_over or plan.takes_turns or any(self._traps.held())
-        )
-        if is_cut_short or not plan.exhaustive or listings.count(reason=[Reason.CAP, Reason.LINK_DEPTH]):
+        is_partial = self._options.include or plan.carried_over or plan.takes_turns or not plan.exhaustive
+        if is_partial or any(self._traps.held()) or listings.count(reason=[Reason.CAP, Reason.LINK_DEPTH]):
             return False
         # A failing URL may be a new hub that the pages have moved to. It is not if it has failed for long, or
         # if it already refused us when they were still linked from elsewhere.
@@ -109,15 +108,14 @@ class Links:
         positions = Range(self._followed_up_to, listings.highest("position") or 0)
         self._followed_up_to = int(positions.up_to or 0)
         # The seeds go by URL, as their positions depend on dates. Later rounds follow from them.
-        joined = listings.scan(
-            LISTING_COLUMNS, order="position" if positions.above else "url", position=positions
-        )
+        order = "position" if positions.above else "url"
+        joined = listings.scan(LISTING_COLUMNS, order=order, position=positions)
         in_scope = (
             each
             for each in joined
             if each.handling and (each.handling is not Handling.REFUSE or each.reason in HIDES_LINKS)
         )
-        for batch in batched(in_scope, 50):
+        for batch in batched(in_scope, LARGE_ROWS):
             pages = self._site.latest_answers((each.url for each in batch), PAGE_COLUMNS)
             for listing in batch:
                 yield listing, self._after_redirects(pages.get(listing.url) or Page(listing.url))

@@ -43,9 +43,8 @@ class Planner:
 
     def history(self) -> History:
         site = self._site
-        hosts = {
-            host for run in site.runs.scan(["plan"], settled=True) for host in run.plan.get("start_hosts", ())
-        }
+        plans = (run.plan for run in site.runs.scan(["plan"], settled=True))
+        hosts = {host for plan in plans for host in plan.get("start_hosts", ())}
         return History(site.sitemaps.scan(), site.note(STARTS, {}), Archive(site).made, hosts)
 
     def plan(self, discovery: Discovery) -> None:
@@ -85,7 +84,7 @@ class Planner:
             logger.info("Resuming run %d", session.record.number)
             self._carry_over.remember_confirmations()
         if self._plan.follows_links:
-            self._plan.takes_turns = self._outgrows(options.max_pages) if options.max_pages else False
+            self._plan.takes_turns = bool(options.max_pages and self._outgrows(options.max_pages))
             self.intake.add_start_page(self._plan.start_page, refusal(self._plan.start_page))
         elif options.max_pages:
             self.intake.add_stored_pages(unlisted_pages(session, refusal))
@@ -106,21 +105,21 @@ class Planner:
 
         If one has vanished, its pages may only be out of sight, so the run is not exhaustive.
         """
-        plan, tree = self._plan, discovery.tree
+        plan, tree, searched = self._plan, discovery.tree, discovery.searched
         files, starts = tree.files, self._site.note(STARTS, {})
         plan.exhaustive = not any(map(hides_pages, files.values()))
         # Our release has overwritten a sitemap, so nothing shows what that would list today.
         if tree.reads_own or any(file.had_entries and not file.redirects_to for file in tree.own_files):
             return
 
-        before = starts.get(plan.source, {"origin": discovery.searched, "roots": [], "has_pages": False})
+        before = starts.get(plan.source, {"origin": searched, "roots": [], "has_pages": False})
         read = {url for url, file in files.items() if file.kind or file.reason is Reason.REPEATED}
         read |= {file.url for file in tree.own_files if file.redirects_to in read}
         vanished = [url for url in before["roots"] if read.isdisjoint(_on_twin_origins(url))]
         has_pages = any(file.entries for file in files.values() if file.kind != "index")
-        is_same_origin = discovery.searched == before["origin"]
+        is_same_origin = searched == before["origin"]
         # A sitemap was withdrawn if the start URL is itself a sitemap, or the same robots.txt names others.
-        is_withdrawn = not discovery.searched or (discovery.is_named and is_same_origin)
+        is_withdrawn = not searched or (discovery.is_named and is_same_origin)
         if plan.exhaustive and not self._options.allow_mass_removal:
             if before["has_pages"] and not has_pages:  # as when an emptied sitemap has a new name
                 self._doubt(f"{plan.start}: it led to pages and now leads to none; {ACCEPT}")
@@ -130,11 +129,7 @@ class Planner:
         if plan.exhaustive or is_same_origin:
             roots = {url for url in read if not files[url].depth}.union(() if plan.exhaustive else vanished)
             has_pages |= before["has_pages"] and not plan.exhaustive
-            starts[plan.source] = {
-                "origin": discovery.searched,
-                "roots": sorted(roots),
-                "has_pages": has_pages,
-            }
+            starts[plan.source] = {"origin": searched, "roots": sorted(roots), "has_pages": has_pages}
             self._site.set_note(STARTS, starts)
         plan.speaks_for = [
             start

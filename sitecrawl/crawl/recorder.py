@@ -4,31 +4,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 from sitecrawl import evidence, outcomes
 from sitecrawl.config import Options
 from sitecrawl.crawl.frontier import Task, Visit
+from sitecrawl.crawl.recipe import Recipe
 from sitecrawl.crawl.session import Session
 from sitecrawl.evidence import Doubt
 from sitecrawl.items import digest_of
 from sitecrawl.outcomes import CONFIRMED, Outcome, Reason
 from sitecrawl.store import Answer, ChangeKind, Handling, Page, State
-from sitecrawl.store.records import (
-    PAGE_MARKUP,
-    PAGE_SETTLED,
-    PAGE_STATUS,
-    LastmodFault,
-)
+from sitecrawl.store.records import CONTENT, PAGE_MARKUP, PAGE_SETTLED, PAGE_STATUS, LastmodFault
 
 MAX_DETAIL = 500
-AT_STAKE = (
-    Answer.PAGE,
-    Answer.FILE,
-    Answer.REDIRECT,
-    Answer.NOINDEX,
-    Answer.OTHER,
-)  # a page, or a way to some
+AT_STAKE = (*CONTENT, Answer.REDIRECT, Answer.NOINDEX, Answer.OTHER)  # a page, or a way to some
 BEHIND_A_WALL = (Answer.MOVED_AWAY, Answer.NOINDEX, Answer.FORBIDDEN)  # how a redirect to a login may end
 REFUSALS = frozenset(range(400, 500)) - {408, 425, 429}  # those three mean "later"
 # What a 304, and what a download, brings along even when the page is as it was.
@@ -39,10 +30,10 @@ DOWNLOAD_FIELDS = (
 )
 
 
-def record(session: Session, settings_hash: str, visits: list[Visit]) -> None:
+def record(session: Session, recipe: Recipe, visits: list[Visit]) -> None:
     """Store the answers, and only then take their URLs out of the frontier."""
     session.lock.renew()
-    batch = _Batch(session, settings_hash, [each for each in visits if not each.task.listing.is_link_check])
+    batch = _Batch(session, recipe, [each for each in visits if not each.task.listing.is_link_check])
     results = {}
     for visit in visits:
         task, detail = visit.task, visit.detail[:MAX_DETAIL]
@@ -67,15 +58,13 @@ def needs_its_run(page: Page, options: Options) -> bool:
 class _Batch:
     """A new URL's answer becomes a page. An established page's becomes a draft, for the settlement."""
 
-    def __init__(self, session: Session, settings_hash: str, visits: list[Visit]) -> None:
+    def __init__(self, session: Session, recipe: Recipe, visits: list[Visit]) -> None:
         site = self._site = session.site
         self._run, self._plan, self._options = session.record, session.plan, session.options
-        self._settings_hash = settings_hash
+        self._recipe = recipe
         self._now = datetime.now(UTC)
         self._fetched_at = f"{self._now:%Y-%m-%dT%H:%M:%SZ}"
-        keys = list(
-            {visit.task.url for visit in visits} | {each.answer.url for each in visits if each.answer}
-        )
+        keys = {visit.task.url for visit in visits} | {each.answer.url for each in visits if each.answer}
         self._stored = site.pages.get_many(keys, PAGE_STATUS)
         drafts = site.drafts.get_many(self._stored, PAGE_STATUS)
         self._latest, self._drafted = self._stored | drafts, set(drafts)
@@ -121,7 +110,7 @@ class _Batch:
             table.patch({url: new for url, new in self._patches.items() if (url in self._drafted) == drafted})
 
     def _stamped(self, page: Page, task: Task) -> Page:
-        page.recipe, page.fetched_at = self._settings_hash, self._fetched_at
+        page.recipe, page.fetched_at = self._recipe.hash, self._fetched_at
         page.http_status = task.http_status
         if page.url == task.url and task.redirects:
             page.redirects, page.http_status = task.redirects, task.redirects[0][0]
@@ -167,14 +156,8 @@ class _Batch:
             values |= {"etag": "", "last_modified": ""}
         elif task.url in self._drafted:  # from before an interruption, and it could not be confirmed
             self._withdraw_draft(task.url)
-        # The date is kept so that a failing URL is not taken for newly dated in every capped run.
-        self._confirm(
-            task.url,
-            reason=visit.reason,
-            http_status=task.http_status,
-            lastmod=task.listing.lastmod,
-            **values,
-        )
+        values["lastmod"] = task.listing.lastmod  # or every capped run would take the URL for newly dated
+        self._confirm(task.url, reason=visit.reason, http_status=task.http_status, **values)
 
     def _observe(self, page: Page) -> None:
         """Take a downloaded answer. One that equals the last only refreshes its validators and markup."""
@@ -267,9 +250,8 @@ class _Batch:
 
 
 def _is_same(old: Page, new: Page) -> bool:
-    return all(
-        getattr(old, name) == getattr(new, name) for name in ("digest", "answer", "target", "canonicals")
-    )
+    substance = attrgetter("digest", "answer", "target", "canonicals")
+    return bool(substance(old) == substance(new))
 
 
 def _changed_at(page: Page, old: Page | None, now: datetime) -> str:
@@ -281,10 +263,9 @@ def _changed_at(page: Page, old: Page | None, now: datetime) -> str:
     if old.canonicals != page.canonicals and old.fingerprint == page.fingerprint != "":
         return old.changed_at
     if old.recipe != page.recipe:  # our settings have changed, and perhaps nothing on the site
-        is_read_alike = old.recipe.partition(" ")[0] == page.recipe.partition(" ")[0]
-        signs = ("fingerprint", *(() if is_read_alike else ("etag", "last_modified")))
-        is_same_body = old.body_hash.partition(" ")[0] == page.body_hash.partition(" ")[0] != ""
-        if is_same_body or any(getattr(old, name) == getattr(page, name) != "" for name in signs):
+        is_read_alike = old.text_recipe == page.text_recipe
+        signs = ("bytes_hash", "fingerprint", *(() if is_read_alike else ("etag", "last_modified")))
+        if any(getattr(old, name) == getattr(page, name) != "" for name in signs):
             return old.changed_at
         if not is_read_alike:
             return next((date for date in given if date > old.changed_at), old.changed_at)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import json
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
@@ -11,20 +10,19 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from sitecrawl import convert, urls
+from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.crawl import finish, recorder
 from sitecrawl.crawl.dispatch import Dispatcher, Writer
 from sitecrawl.crawl.frontier import Frontier, Queue, Visit
 from sitecrawl.crawl.leads import Leads
 from sitecrawl.crawl.planning import Planner
+from sitecrawl.crawl.recipe import Recipe
 from sitecrawl.crawl.session import Session, check_writable
 from sitecrawl.crawl.shortcuts import CarryOver, DateSkipping
 from sitecrawl.crawl.visit import Visitor
 from sitecrawl.errors import Exit, FetchError, LoginError, SitecrawlError, StoppedError
 from sitecrawl.fetch.policy import Policy
-from sitecrawl.fetch.robots import product_token
-from sitecrawl.hashes import short_hash
 from sitecrawl.outcomes import Reason
 from sitecrawl.report.totals import Report
 from sitecrawl.sitemaps import Entry
@@ -34,10 +32,6 @@ from sitecrawl.store import SitemapFile
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-
-# The options that shape a stored page besides its response: its text, and its labels.
-TEXT_OPTIONS = {"keep_selectors", "remove_selectors", "fields", "respect_noindex", "documents"}
-LABEL_OPTIONS = {"document_id_prefix", "tags", "metadata"}
 
 
 class Run:
@@ -67,9 +61,9 @@ class Run:
         self._is_cancelled = is_cancelled
         self._thread = ThreadPoolExecutor(1, "store")
 
-    async def open(self, skipped_pipelines: Sequence[str]) -> None:
+    async def open(self, pipelines: Sequence[str]) -> None:
         try:
-            await self._in_thread(self._open, skipped_pipelines)
+            await self._in_thread(self._open, pipelines)
         except SitecrawlError as error:
             if error.exit_code == Exit.FAILED and self.exports:
                 self.report = finish.report_failure(self.options, str(error), time.time(), exports=True)
@@ -87,16 +81,15 @@ class Run:
         wanted = [entry for entry, is_wanted in pages if is_wanted or not entry.valid]
         unwanted = [entry for entry, is_wanted in pages if entry.valid and not is_wanted]
         await self.load_robots({urls.origin(entry.loc) for entry in wanted if entry.valid})
-        is_wider = not self.policy.scope.is_in_folder(file.url) if "://" in file.url else False
+        is_wider = "://" in file.url and not self.policy.scope.is_in_folder(file.url)
         refusal = self._refusal_in_a_wider_sitemap if is_wider else self.policy.refusal
         entries = [(entry, refusal(entry.loc) if entry.valid else Reason.SCHEME) for entry in wanted]
         await self.call(self.planner.intake.add, file, entries, unwanted)
 
     def _refusal_in_a_wider_sitemap(self, url: str) -> Reason:
-        """A document beyond the start URL's folder belongs to the crawl only if a page there links to it."""
-        return self.policy.refusal(url) or (
-            Reason.NONE if self.policy.scope.is_in_folder(url) else Reason.PATTERN
-        )
+        """A document beyond the start URL's folder is refused until `Leads` finds a link to it."""
+        is_in_folder = self.policy.scope.is_in_folder(url)
+        return self.policy.refusal(url) or (Reason.NONE if is_in_folder else Reason.PATTERN)
 
     async def plan(self, discovery: Discovery) -> None:
         """Make the frontier of what was taken."""
@@ -117,7 +110,7 @@ class Run:
     async def requests(self) -> AsyncIterator[Any]:
         """Yield the first request of each URL's visit, when its turn has come."""
         if self.session.plan.found:
-            visitor = Visitor(self.options, self.policy.scope, self._settings_hash, self._needs_body)
+            visitor = Visitor(self.options, self.policy.scope, self._recipe)
             async for queues in self.rounds():
                 async for request in self.dispatcher.feed(queues, visitor.visit):
                     yield request
@@ -150,7 +143,7 @@ class Run:
             await self.call(self._leads.grow)
 
     def commit(self, visits: list[Visit]) -> None:
-        recorder.record(self.session, self._settings_hash, visits)
+        recorder.record(self.session, self._recipe, visits)
 
     # The end
 
@@ -236,32 +229,15 @@ class Run:
         in_context = partial(contextvars.copy_context().run, function, *arguments)
         return await asyncio.get_running_loop().run_in_executor(self._thread, in_context)
 
-    def _open(self, skipped_pipelines: Sequence[str]) -> None:
-        self._settings_hash = _hash_settings(self.options, skipped_pipelines)
+    def _open(self, pipelines: Sequence[str]) -> None:
+        self._recipe = Recipe(self.options, pipelines, self._needs_body)
         session = self.session = self.open_session()
         with ExitStack() as on_error:
             on_error.callback(session.close)
             self.frontier = Frontier(session.site, session.plan, self.options.max_pages)
-            self.carry_over = CarryOver(session, self._settings_hash, self._needs_body)
-            self.date_skipping = DateSkipping(session, self._settings_hash, self._needs_body)
+            self.carry_over = CarryOver(session, self._recipe)
+            self.date_skipping = DateSkipping(session, self._recipe)
             self.planner = Planner(session, self.policy, self.frontier, self.carry_over, self.date_skipping)
             self._leads = Leads(session, self.policy, self.frontier, self.carry_over)
             on_error.pop_all()
         self.is_open = True
-
-
-def _hash_settings(options: Options, skipped_pipelines: Sequence[str]) -> str:
-    """All that shapes a stored page besides its response. When it changes, pages are fetched in full."""
-    converter = [
-        convert.VERSION,
-        convert.model_hash(),
-        options.render == "always",
-        product_token(options.robots_agent),
-    ]
-    if options.documents:  # a higher limit lets us read what was oversized
-        converter.append(options.max_document_bytes)
-    text = [*converter, options.model_dump(include=TEXT_OPTIONS), *skipped_pipelines]
-    if options.is_staging:  # its links to the public site are stored as its own
-        text.append(options.public_base_url)
-    parts = text, options.model_dump(include=LABEL_OPTIONS)
-    return " ".join(short_hash(json.dumps(part, sort_keys=True))[:16] for part in parts)

@@ -17,20 +17,16 @@ from sitecrawl.memory import Memory
 from sitecrawl.release.archive import Release, ReleasedFile
 from sitecrawl.report.files import REPORT_FILES
 from sitecrawl.search import INDEX_FILES
-from sitecrawl.store import RunRecord, SiteLock, SiteStore, is_mongodb, open_store
+from sitecrawl.store import Page, RunRecord, SiteLock, SitemapFile, SiteStore, Version, may_exist, open_store
 from sitecrawl.store.plan import Plan
+from sitecrawl.store.records import Draft, Note
 from sitecrawl.system.files import keep_from_others
 
 RESUME_SECONDS = 7 * 86_400  # what an older run saw says little about today
-# The options that may differ when a run is resumed.
-RESUMABLE_WITH = {
-    "max_concurrency",
-    "throttle_milliseconds",
-    "fetch_timeout_seconds",
-    "fail_on",
-    "hold_on",
-    "ignore_findings",
-}
+PACE = {"max_concurrency", "throttle_milliseconds", "fetch_timeout_seconds"}
+RESUMABLE_WITH = {*PACE, "fail_on", "hold_on", "ignore_findings"}  # these may differ when a run is resumed
+# By the last three, a run knows our own sitemap and which findings are new.
+READ_BY_A_RUN = (Page, Draft, Version, SitemapFile, RunRecord, Note, Release, ReleasedFile, FindingRow)
 
 
 def check_options(options: Options) -> None:
@@ -96,15 +92,10 @@ class Session:
         # A dry run is a real run on a throwaway copy.
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="sitecrawl-"))
         copy = SiteStore(stack.enter_context(open_store(f"{folder}/copy.db")), options.site_name)
-        if is_mongodb(location) or Path(location).exists():
+        if may_exist(location):
             with open_store(location) as store:
-                original = SiteStore(store, options.site_name)
-                for name in ("pages", "drafts", "versions", "sitemaps", "runs", "notes"):
-                    for batch in getattr(original, name).batches():
-                        getattr(copy, name).put(batch)
-                # By these a run knows our own sitemap, and which findings are new.
-                for record in (Release, ReleasedFile, FindingRow):
-                    for batch in original.table(record).batches():
+                for record in READ_BY_A_RUN:
+                    for batch in store.table(record, options.site_name).batches():
                         copy.table(record).put(batch)
         return copy
 

@@ -4,18 +4,20 @@ import heapq
 import math
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
 
 from sitecrawl import outcomes, urls
 from sitecrawl.crawl.frontier import Task
+from sitecrawl.crawl.recipe import Recipe
 from sitecrawl.crawl.recorder import needs_its_run
 from sitecrawl.crawl.session import Session
 from sitecrawl.outcomes import CONFIRMED, Reason
-from sitecrawl.store import Answer, Handling, Listing, Not, Page, batched
-from sitecrawl.store.records import PAGE_ANSWER
+from sitecrawl.store import Handling, Listing, Not, Page, batched
+from sitecrawl.store.records import CONTENT, PAGE_ANSWER
 
+# Of the skipped pages, so many are fetched all the same: enough to show dates that never move.
 SPOT_CHECK_SHARE, SPOT_CHECK_LEAST, SPOT_CHECK_MOST = 0.02, 3, 200
 SKIPPABLE = {*outcomes.INGESTED, Reason.NOINDEX, *outcomes.UNREAD_FILES}
 SKIP_COLUMNS = ["reason", "target", "canonicals", "lastmod", "recipe"]
@@ -25,10 +27,9 @@ SKIPPED = "not requested, as its lastmod has not moved"
 class DateSkipping:
     """`refresh=lastmod`: skips pages whose sitemap date has not moved, if a sample shows the dates true."""
 
-    def __init__(self, session: Session, settings_hash: str, needs_body: Callable[[str], bool]) -> None:
+    def __init__(self, session: Session, recipe: Recipe) -> None:
         self._site, self._number, self._options = session.site, session.record.number, session.options
-        self._settings_hash = settings_hash
-        self._needs_body = needs_body
+        self._recipe = recipe
         self._skipped = 0
         self._candidates: list[tuple[int, str]] = []  # for the sample: the best so far, by a hash
 
@@ -76,31 +77,27 @@ class DateSkipping:
             self._site.listings.patch({each.url: waiting | {"queue": urls.host(each.url)} for each in batch})
 
     def _is_unmoved(self, listing: Listing, page: Page) -> bool:
-        is_current = (
-            page.lastmod == listing.lastmod and page.recipe == self._settings_hash and not page.target
-        )
-        return is_current and page.reason in SKIPPABLE and not self._needs_body(page.url)
+        is_skippable = page.lastmod == listing.lastmod and page.reason in SKIPPABLE and not page.target
+        return is_skippable and self._recipe.can_reuse(page, page.url)
 
 
 class CarryOver:
     """Reuses a run's own answers: those from before an interruption, and those that a redirect led to."""
 
-    def __init__(self, session: Session, settings_hash: str, needs_body: Callable[[str], bool]) -> None:
-        self._settings_hash = settings_hash
+    def __init__(self, session: Session, recipe: Recipe) -> None:
         self._site, self._record, self._plan = session.site, session.record, session.plan
         self._is_resumed = session.is_resumed
-        self._needs_body = needs_body
+        self._recipe = recipe
 
     def remember_confirmations(self) -> None:
         """A 304 may be on record only in its listing, and a resumed run is about to replace those."""
-        number = self._record.number
+        site, number = self._site, self._record.number
         if self._record.plan.get("has_frontier"):
-            confirmed = self._site.uncapped_listings(
-                ["url"], reason=Reason.UNCHANGED, handling=Handling.FETCH
-            )
-            for batch in batched(confirmed):
-                checked = {"run": number, "reason": Reason.UNCHANGED}
-                self._site.pages.update(checked, url=[each.url for each in batch], run=Not(number))
+            checked = {"run": number, "reason": Reason.UNCHANGED}
+            for batch in batched(
+                site.uncapped_listings(["url"], reason=Reason.UNCHANGED, handling=Handling.FETCH)
+            ):
+                site.pages.update(checked, url=[each.url for each in batch], run=Not(number))
 
     def apply(self, listings: Iterable[Listing]) -> int:
         """Give the waiting ones among these their outcomes, where this run has one. Return how many."""
@@ -119,12 +116,8 @@ class CarryOver:
         return count
 
     def _stands(self, page: Page) -> bool:
-        is_content = page.answer in (Answer.PAGE, Answer.FILE) and page.reason in (
-            *CONFIRMED,
-            Reason.NOT_TEXT,
-        )
-        is_current = (page.run, page.recipe) == (self._record.number, self._settings_hash)
-        if not (is_content and is_current) or self._needs_body(page.url):
+        is_content = page.answer in CONTENT and page.reason in (*CONFIRMED, Reason.NOT_TEXT)
+        if not (is_content and page.run == self._record.number and self._recipe.can_reuse(page, page.url)):
             return False
         return not self._is_resumed or page.url not in self._doubtful
 
@@ -143,10 +136,7 @@ class CarryOver:
             for draft in batch:
                 old = stored[draft.url]
                 is_notice = openings[hash(draft.wording)] > 1 and draft.wording != old.wording
-                if (
-                    is_notice
-                    or hash(draft.fingerprint) in fingerprints
-                    or (draft.answer, draft.canonicals) != (old.answer, old.canonicals)
-                ):
+                is_copy = hash(draft.fingerprint) in fingerprints
+                if is_notice or is_copy or (draft.answer, draft.canonicals) != (old.answer, old.canonicals):
                     doubtful.add(draft.url)
         return doubtful

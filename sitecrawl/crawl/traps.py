@@ -18,7 +18,7 @@ from sitecrawl.hashes import LINK_TARGET, WORD
 from sitecrawl.store import Listing
 
 PATIENCE, LEAST_PATIENCE = 200, 30  # idle pages, after which a family is cut
-SHARE_OF_THE_CAP = 5
+SHARE_OF_THE_CAP = 5  # under max_pages a family's patience is a fifth of it, so that no trap takes the run
 NEW_TEXT_MAKES_UP_FOR = 10  # idle pages
 WORDS_OF_A_NEW_TEXT = 30  # or half of the page's, if that is fewer
 MAX_CHARACTERS = 30_000  # that are read of a page
@@ -83,9 +83,8 @@ class Traps:
             family.idle = max(family.idle - NEW_TEXT_MAKES_UP_FOR, 0) if is_new else family.idle + 1
         if parent and parent is not family:
             # A URL to print or share a page repeats that page's numbers. A post or a product has its own.
-            is_view = parent.has_view(listing.url) or figures_of(listing.url) <= figures_of(
-                listing.linked_from
-            )
+            repeats_figures = figures_of(listing.url) <= figures_of(listing.linked_from)
+            is_view = repeats_figures or parent.has_view(listing.url)
             if has_new_text or (fingerprint and not is_view and self._is_new(fingerprint)):
                 parent.idle = 0
             elif parent.has_view(listing.url):

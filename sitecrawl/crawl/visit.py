@@ -6,7 +6,7 @@ What it returns is recorded, so no other code decides how a URL ends.
 """
 
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
 from html import escape
@@ -20,6 +20,7 @@ from sitecrawl.config import Options
 from sitecrawl.convert import Payload, convert
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
 from sitecrawl.crawl.frontier import Task, Visit
+from sitecrawl.crawl.recipe import Recipe
 from sitecrawl.dates import read_date
 from sitecrawl.errors import ConverterLostError, FetchError, OutOfScopeError
 from sitecrawl.evidence import PROOFS
@@ -55,14 +56,10 @@ RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 
 
 class Visitor:
-    def __init__(
-        self, options: Options, scope: Scope, settings_hash: str, needs_body: Callable[[str], bool]
-    ) -> None:
-        """`needs_body` tells whether a subclass's callback wants a URL's response."""
+    def __init__(self, options: Options, scope: Scope, recipe: Recipe) -> None:
         self._options = options
         self._scope = scope
-        self._settings_hash = settings_hash
-        self._needs_body = needs_body
+        self._recipe = recipe
 
     def visit(self, task: Task) -> Steps:
         if task.listing.is_link_check:
@@ -123,9 +120,9 @@ class Visitor:
         if not reading or sniffed_kind(payload.content_type, payload.url, payload.body) != "html":
             return {}
         page = as_crawled(convert(payload), self._scope)
-        links = links_in(
-            replace(page, links=(*page.links, page.refresh)) if page.refresh else page, is_html=True
-        )
+        if page.refresh:
+            page = replace(page, links=(*page.links, page.refresh))
+        links = links_in(page, is_html=True)
         if page.problem is Reason.EMPTY_SHELL or page.refresh:  # its ids come from scripts, or from elsewhere
             del links["ids"]
         return {name: value for name, value in links.items() if name == "ids" or reading is Reading.LINKS}
@@ -137,8 +134,8 @@ class Visitor:
 
     def _reusable(self, task: Task) -> Page | None:
         """The stored answer, if the same response would give the same again."""
-        is_due = self._options.refresh == "all" or self._needs_body(task.url)
-        return task.known if task.known and task.known.recipe == self._settings_hash and not is_due else None
+        known = None if self._options.refresh == "all" else task.known
+        return known if known and self._recipe.can_reuse(known, task.url) else None
 
     def _is_as_stored(self, task: Task, item: PageItem) -> bool:
         """Many servers send no validators, or new ones each time. Their pages need no second conversion."""
@@ -160,7 +157,7 @@ class Visitor:
         return known if is_file or known.answer in (Answer.PAGE, Answer.NOINDEX) else None
 
     def _page_request(self, task: Task, stored: Page | None) -> Request:
-        meta = {"kind": RequestKind.PAGE, "task": task, "text_only": not self._needs_body(task.url)}
+        meta = {"kind": RequestKind.PAGE, "task": task, "text_only": not self._recipe.needs_body(task.url)}
         if stored:
             meta["validators"] = stored.url, conditions(stored.etag, stored.last_modified)
         return own_request(task.url, meta)
@@ -189,9 +186,8 @@ class Visitor:
                 return None
             # JSON in place of a stored page is a gateway's error message, sent with a 200.
             is_error = task.had_text and item.url == task.url and "json" in item.content_type
-            return Visit(
-                task, Reason.NOT_TEXT, item.content_type, None if is_error else _file(task, item, response)
-            )
+            answer = None if is_error else _file(task, item, response)
+            return Visit(task, Reason.NOT_TEXT, item.content_type, answer)
         if task.had_text and not (is_hidden or item.refresh or item.body.strip()):  # as when PHP has crashed
             return _unsuccessful(task, FetchError(Reason.EMPTY_SHELL, "the answer has no body"), item)
         return None
@@ -259,9 +255,8 @@ def _unsuccessful(task: Task, error: FetchError, item: PageItem | None = None) -
     """The visit of a URL that gave no page to store. The recorder decides whether its answer counts yet."""
     proof = PROOFS.get(Reason.MOVED_AWAY if isinstance(error, OutOfScopeError) else error.reason)
     detour = f"redirects to {item.url}: " if item and item.url != task.url else ""
-    return Visit(
-        task, error.reason, f"{detour}{error}", Page(task.url, answer=proof.answer) if proof else None
-    )
+    answer = Page(task.url, answer=proof.answer) if proof else None
+    return Visit(task, error.reason, f"{detour}{error}", answer)
 
 
 def _unread_document(item: PageItem) -> Page:

@@ -20,16 +20,8 @@ from sitecrawl.items import PageItem
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Page
 
-COPIED = (
-    "title",
-    "description",
-    "language",
-    "author",
-    "published",
-    "modified",
-    "title_tag",
-    "meta_description",
-)
+AS_WRITTEN = ("title_tag", "meta_description")
+COPIED = ("title", "description", "language", "author", "published", "modified", *AS_WRITTEN)
 # What a server shows in place of a page. Its noindex, refresh and links say nothing about the page.
 STAND_INS = (Reason.CHALLENGE, Reason.CONSENT_WALL, Reason.UNAVAILABLE)
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
@@ -54,6 +46,7 @@ class ContentPipeline:
             extraction = await self._read(item, item.task)
             await self._refuse_if_no_page(item, item.task, extraction)
             _fill_content(item, extraction)
+            _check_size(item)
             item.task.omission = extraction.omission
         return item
 
@@ -94,10 +87,8 @@ class ContentPipeline:
         if page.url != task.url:
             return True
         stored = await self._stored(page.url)
-        is_the_form = stored.title == extraction.title and len(stored.markdown) <= 2 * len(
-            extraction.markdown
-        )
-        return bool(stored.markdown) and not is_the_form
+        was_longer = len(stored.markdown) > 2 * len(extraction.markdown)
+        return bool(stored.markdown) and (was_longer or stored.title != extraction.title)
 
     async def _stored(self, url: str) -> Page:
         return await self._run.call(self._run.session.site.pages.get, url) or Page(url)
@@ -136,19 +127,13 @@ def _fill_content(page: PageItem, extraction: Extraction) -> None:
     page.fields = extraction.fields | page.fields
     page.anchors = [list(anchor) for anchor in extraction.anchors]
     page.googlebot = ", ".join(filter(None, [extraction.googlebot, page.googlebot]))
-    texts = [
-        page.markdown,
-        page.links,
-        page.link_kinds,
-        page.ids,
-        repr(page.fragments),
-        *page.images,
-        *(getattr(page, name) for name in COPIED),
-    ]
-    if (
-        sum(map(len, texts)) > MAX_STORED_BYTES // 8
-        and len("".join([*texts, repr(page.anchors)]).encode()) > MAX_STORED_BYTES
-    ):
+
+
+def _check_size(page: PageItem) -> None:
+    texts = [getattr(page, name) for name in ("markdown", "links", "link_kinds", "ids", *COPIED)]
+    texts += repr(page.fragments), *page.images
+    may_be_too_large = sum(map(len, texts)) > MAX_STORED_BYTES // 8  # which spares the others the encoding
+    if may_be_too_large and len("".join([*texts, repr(page.anchors)]).encode()) > MAX_STORED_BYTES:
         raise FetchError(Reason.TOO_LARGE, f"its Markdown is over {MAX_STORED_BYTES:,} bytes")
 
 

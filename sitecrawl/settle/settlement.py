@@ -20,6 +20,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from sitecrawl import evidence, urls
 from sitecrawl.config import Options
@@ -38,42 +39,42 @@ SAME_NOTICE = {"reason": Reason.SAME_TEXT, "detail": ""}
 AS_IF_UNANSWERED = {"answer": Answer.NONE, "reason": Reason.SAME_TEXT, "fingerprint": "", "digest": ""}
 
 
+class Tally(NamedTuple):
+    """What a pass over all stored pages has found, without the related ones' verdicts."""
+
+    established: int
+    checked: int  # of those
+    lost: set[str]
+    to_write: list[str]
+
+
 class Settlement:
     def __init__(self, site: SiteStore, run: RunRecord, plan: Plan, options: Options) -> None:
         self._site, self._run, self._plan, self._options = site, run, plan, options
         self._scope = Scope.of(options, plan)
-        self._rendered_as = dict(_sources(site))
-        self._related_urls = _related_urls(site, self._scope) | {
-            *self._rendered_as,
-            *self._rendered_as.values(),
-        }
+        self._rendered_as = dict(_source_files(site))
+        self._related_urls = _related_urls(site, self._scope).union(*self._rendered_as.items())
         self._related: dict[str, Case] = {}
 
     def apply(self) -> int:
         """Settle the site, and return how many pages the guard held back. Safe to repeat."""
         site, related = self._site, self._related
+
+        # Pages that would be overwritten with one text wait for their third run.
         groups = [] if self._options.allow_mass_removal else list(overwritten(site))
         notices = {url: opening for group in groups for url, opening in group.items()}
         doubts = self._doubts([url for group in groups if len(group) >= evidence.FEW_PAGES for url in group])
         waiting = {url for url, doubt in doubts.items() if not doubt.has_lasted}
         if waiting:  # the run has followed the notice's links, and not those of the pages
             self._plan.links_complete = False
-        established, checked, lost, to_write = 0, 0, set(), []
-        for case in self._cases():
-            established += case.is_established
-            checked += case.is_established and _was_checked(case.listing)
-            if case.url in self._related_urls and not case.is_excluded:
-                related[case.url] = case
-            elif not case.is_routine:
-                to_write.append(case.url)
-                if _is_lost(case, judge_alone(case.now)):
-                    lost.add(case.url)
+
+        # What would be lost? A page that now redirects to a URL which failed has given no evidence yet.
+        established, checked, lost, to_write = self._read_all()
         identities = self._judge(kept=set())
-        # A page that now redirects to a URL which failed has given no evidence yet.
-        unproven = {
-            url for url, case in related.items() if case.is_established and _leads_nowhere(identities, case)
-        }
+        unproven = {url for url, case in related.items() if _leads_nowhere(identities, case)}
         lost |= {url for url, case in related.items() if _is_lost(case, identities.verdicts[url])} - unproven
+
+        # The guard holds all of it back, if it is too much.
         held = lost | notices.keys()
         is_mass = evidence.is_too_many(len(held), established) or self._is_most_of_a_capped_run(held, checked)
         if self._options.allow_mass_removal or not is_mass:
@@ -86,19 +87,34 @@ class Settlement:
             unproven |= {page.alias_of for page in showed} & lost - held - waiting
         self._keep_moved_pages(held, identities)
 
-        kept = held | unproven | waiting
-        if notices or kept & related.keys():
+        # The pages that stay as they were change the verdicts on those related to them.
+        kept = dict.fromkeys(unproven, Reason.REDIRECT_ERROR) | dict.fromkeys(waiting, Reason.SAME_TEXT)
+        kept |= dict.fromkeys(held, Reason.HELD_BACK)
+        if notices or kept.keys() & related.keys():
             self._correct_outcomes(identities, only=unproven)
-            identities = self._judge(kept)
-        self._correct_outcomes(identities, only=related.keys() - kept)
+            identities = self._judge(set(kept))
+        self._correct_outcomes(identities, only=related.keys() - kept.keys())
+
         foreign = {url for url, case in related.items() if case.is_foreign}
         standings = Standings(site, self._run, self._plan, identities, foreign)
-        why_kept = dict.fromkeys(unproven, Reason.REDIRECT_ERROR) | dict.fromkeys(waiting, Reason.SAME_TEXT)
-        why_kept |= dict.fromkeys(held, Reason.HELD_BACK)
         for batch in batched(chain(related.values(), self._cases(dict.fromkeys(to_write)))):
-            standings.write(batch, why_kept, doubts)
+            standings.write(batch, kept, doubts)
         site.drafts.delete()
         return len(held)
+
+    def _read_all(self) -> Tally:
+        """Judge each page that stands alone, and keep the related ones for `_judge`."""
+        established, checked, lost, to_write = 0, 0, set(), []
+        for case in self._cases():
+            established += case.is_established
+            checked += case.is_established and _was_checked(case.listing)
+            if case.url in self._related_urls and not case.is_excluded:
+                self._related[case.url] = case
+            elif not case.is_routine:
+                to_write.append(case.url)
+                if _is_lost(case, judge_alone(case.now)):
+                    lost.add(case.url)
+        return Tally(established, checked, lost, to_write)
 
     def _doubts(self, urls: list[str]) -> dict[str, Doubt]:
         """For how many runs each of these pages has shown the text that it shares with others."""
@@ -123,10 +139,8 @@ class Settlement:
             return shares_content(read(url, "title", "markdown"), read(target, "title", "markdown"))
 
         def alternates_of(url: str) -> set[str]:
-            listing = related[url].listing
-            listed = (
-                listing.alternates if listing and listing.sitemap else related[url].stored.listed_alternates
-            )
+            listing, stored = related[url].listing, related[url].stored
+            listed = listing.alternates if listing and listing.sitemap else stored.listed_alternates
             links = [*(link for _, link in read(url, "hreflang").hreflang), *listed.split()[1::2]]
             return set(map(urls.normal_or_empty, links))
 
@@ -212,9 +226,7 @@ def _related_urls(site: SiteStore, scope: Scope) -> set[str]:
     shared: set[str] = set()
     for batch in chain(site.pages.batches(columns), site.drafts.batches(columns)):
         # A mirror's every page names one on another host. Unless that is stored too, it relates nothing.
-        foreign = {
-            page.defers_to for page in batch if page.defers_to and not scope.allows_host(page.defers_to)
-        }
+        foreign = {url for page in batch if (url := page.defers_to) and not scope.allows_host(url)}
         foreign -= site.pages.get_many(foreign, ["url"]).keys()
         for page in batch:
             if page.target or (page.defers_to and page.defers_to not in foreign):
@@ -231,20 +243,21 @@ def _related_urls(site: SiteStore, scope: Scope) -> set[str]:
     return related
 
 
-def _sources(site: SiteStore) -> Iterator[tuple[str, str]]:
+def _source_files(site: SiteStore) -> Iterator[tuple[str, str]]:
     """Each stored Markdown or reStructuredText file that is the source of one page, with that page."""
-    texts = {
-        page.url for page in site.pages.scan(["url"], answer=Answer.PAGE) if SOURCE_NAME.search(page.url)
-    }
+
+    def stored() -> Iterator[str]:
+        return (page.url for page in site.pages.scan(["url"], answer=Answer.PAGE))
+
+    texts = set(filter(SOURCE_NAME.search, stored()))
     for url in texts:
         for page in site.pages.get_many(built_by_sphinx(url), ["url"]):
             yield url, page
     named: dict[str, dict[str, str]] = defaultdict(dict)  # by source, a URL for each text that names it
-    for batch in site.pages.batches(["url"], answer=Answer.PAGE) if texts else ():
-        for page in site.latest_answers((each.url for each in batch), ["fingerprint", "link_kinds"]).values():
-            for kind, link in links_of(page):
-                if kind == "source" and (url := link_target(link)) in texts and url != page.url:
-                    named[url].setdefault(page.fingerprint, page.url)
+    for page in site.stream_latest_answers(stored(), ["fingerprint", "link_kinds"]) if texts else ():
+        for kind, link in links_of(page):
+            if kind == "source" and (url := link_target(link)) in texts and url != page.url:
+                named[url].setdefault(page.fingerprint, page.url)
     yield from ((url, min(pages.values())) for url, pages in named.items() if len(pages) == 1)
 
 
@@ -258,4 +271,4 @@ def _is_lost(case: Case, verdict: Verdict) -> bool:
 
 def _leads_nowhere(identities: Identities, case: Case) -> bool:
     end = identities.destination(case.url)
-    return bool(case.now.sources) and (end is None or end.answer == Answer.NONE)
+    return case.is_established and bool(case.now.sources) and (end is None or end.answer == Answer.NONE)

@@ -34,17 +34,8 @@ from sitecrawl.store.records import (
 )
 from sitecrawl.store.site import KEPT_RUNS
 
-LISTING_FACTS = [
-    "handling",
-    "sitemap",
-    "linked_from",
-    "ages_out",
-    "reason",
-    "lastmod",
-    "alternates",
-    "images",
-    "extras",
-]
+ENTRY = ["lastmod", "ages_out", "alternates", "images", "extras"]
+LISTING_FACTS = ["handling", "sitemap", "linked_from", "reason", *ENTRY]
 ANSWERED = {*outcomes.INGESTED, Reason.DUPLICATE}
 MAX_ALIASES = 5000  # named in their winner's record; each of the others still names its winner
 FEW_ALIASES = 20  # are searched for an entry that their winner lacks
@@ -80,14 +71,10 @@ class Case:
         if self.now is not page or not listing or listing.reason not in CONFIRMED:
             return False
         verdict = Verdict(page.state, page.alias_of, page.aliases, page.canonical, page.canonical_fault)
-        said = listing.said.items()
-        is_found_as_before = listing.found_in == page.found_in and all(
-            getattr(page, name) == each for name, each in said
-        )
         return (
             (page.state, page.answer) == (State.LIVE, Answer.PAGE)
-            and is_found_as_before
-            and bool(page.found_in)
+            and listing.found_in == page.found_in != ""
+            and listing.said == _said_of(page)
             and not page.stale
             and verdict == judge_alone(page)
         )
@@ -102,9 +89,8 @@ def cases(
     for batch in site.pages.batches(PAGE_STATUS) if urls is None else chosen:
         keys = [page.url for page in batch]
         drafts = site.drafts.get_many(keys, PAGE_STATUS) if has_drafts else {}
-        listings = {
-            url: each for url, each in site.listings.get_many(keys, LISTING_FACTS).items() if each.handling
-        }
+        met = site.listings.get_many(keys, LISTING_FACTS)
+        listings = {url: each for url, each in met.items() if each.handling}
         for page in batch:
             now, listing = drafts.get(page.url, page), listings.get(page.url)
             sources = plan.still_listed_by(page.sources)
@@ -113,18 +99,20 @@ def cases(
             if is_excluded := scope.excludes(page.url):
                 sources = [source for source in sources if not plan.owns(source)]
             is_foreign = bool(sources) and not any(map(plan.owns, sources))
-            is_refused = listing and listing.handling is Handling.REFUSE
-            if (
-                listing
-                and is_refused
-                and listing.reason is Reason.ROBOTS_TXT
-                and now.answer != Answer.FORBIDDEN
-            ):
+            if _refusal(listing) is Reason.ROBOTS_TXT and now.answer != Answer.FORBIDDEN:
                 now = Page(page.url, run.number, Reason.ROBOTS_TXT, Answer.FORBIDDEN)
             if sources != now.sources:
                 now = replace(now, sources=sources)
             has_draft, is_established = page.url in drafts, page.is_established(run)
             yield Case(page, now, listing, has_draft, is_established, is_excluded and not sources, is_foreign)
+
+
+def _refusal(listing: Listing | None) -> Reason:
+    return listing.reason if listing and listing.handling is Handling.REFUSE else Reason.NONE
+
+
+def _said_of(page: Page) -> dict[str, Any]:
+    return {name: getattr(page, name) for name in SAID}
 
 
 def _with_source(sources: list[str], page: Page, listing: Listing, plan: Plan) -> list[str]:
@@ -139,20 +127,14 @@ def _with_source(sources: list[str], page: Page, listing: Listing, plan: Plan) -
 
 class Standings:
     def __init__(
-        self,
-        site: SiteStore,
-        run: RunRecord,
-        plan: Plan,
-        identities: Identities,
-        foreign: set[str],
+        self, site: SiteStore, run: RunRecord, plan: Plan, identities: Identities, foreign: set[str]
     ) -> None:
         """`foreign` names the aliases that are another start's."""
         self._foreign = foreign
         self._site, self._run, self._plan = site, run, plan
         self._identities = identities
-        self._sitemaps_read = {
-            file.url for file in self._site.sitemaps.scan(["url"], run=self._run.number, status=FileStatus.OK)
-        }
+        read = site.sitemaps.scan(["url"], run=run.number, status=FileStatus.OK)
+        self._sitemaps_read = {file.url for file in read}
 
     def write(self, cases: list[Case], kept: Mapping[str, Reason], doubts: Mapping[str, Doubt]) -> None:
         """The `kept` pages stay as they were, and are stale for that reason."""
@@ -164,17 +146,13 @@ class Standings:
                 patches[case.url] = self._kept_values(case, kept[case.url], doubts.get(case.url))
                 continue
             values = self._settled_values(case, self._identities.verdicts.get(case.url) or judge_alone(now))
-            is_ending = values["changed_in"] == number and values["change"] in (
-                ChangeKind.CHANGED,
-                ChangeKind.REMOVED,
-            )
+            change, changed_in = values["change"], values["changed_in"]
+            is_ending = changed_in == number and change in (ChangeKind.CHANGED, ChangeKind.REMOVED)
             if is_ending and stored.state == State.LIVE and case.is_established:
                 self._keep_version(stored)
             # Nothing leads to it, and this run has not checked it.
             is_idle = values["state"] == State.OUT and now.run != number and not now.sources
-            if is_idle and (
-                values["change"] != ChangeKind.REMOVED or values["changed_in"] <= number - KEPT_RUNS
-            ):
+            if is_idle and (change != ChangeKind.REMOVED or changed_in <= number - KEPT_RUNS):
                 dropped.append(case.url)
             elif is_idle and stored.answer != Answer.NONE:
                 puts.append(Page(case.url, now.run, **values))  # only the record of its removal stays
@@ -194,9 +172,8 @@ class Standings:
         old = self._site.pages.get_many([stored.url], VERSIONED + OTHER_METADATA)[stored.url]
         content, number = {name: getattr(old, name) for name in VERSIONED}, self._run.number
         content["other_metadata"] = {name: getattr(old, name) for name in OTHER_METADATA}
-        self._site.versions.add(
-            [Version(version_key(old.url, number), old.url, stored.changed_in, number, **content)]
-        )
+        version = Version(version_key(old.url, number), old.url, stored.changed_in, number, **content)
+        self._site.versions.add([version])
 
     def _kept_values(self, case: Case, why: Reason, doubt: Doubt | None) -> dict[str, Any]:
         now, verdict = case.now, self._identities.verdicts.get(case.url) or Verdict()
@@ -219,12 +196,9 @@ class Standings:
             values |= self._staleness(stored, self._why_stale(case) if is_live else Reason.NONE)
         if verdict.state != stored.state and verdict.state in IN_THE_SITEMAP:
             values["live_since"] = number
+        removed = {"change": ChangeKind.REMOVED, "changed_in": number}
         if was_live and not is_live:
-            values |= {
-                "change": ChangeKind.REMOVED,
-                "changed_in": number,
-                "why": self._why_removed(case, verdict),
-            }
+            values |= removed | {"why": self._why_removed(case, verdict)}
         elif was_live and case.now.digest != stored.digest:
             values |= {"change": ChangeKind.CHANGED, "changed_in": number}
         elif is_live and stored.state != State.LIVE:
@@ -232,14 +206,11 @@ class Standings:
         elif not is_live and stored.change == ChangeKind.NEW and stored.changed_in > self._run.since:
             # Nobody has seen a page that this very run stored, unless it was live and removed before.
             was_shown = self._site.versions.count(key=Range(f"{case.url} ", f"{case.url} ~")) > 0
-            values |= {
-                "change": ChangeKind.REMOVED if was_shown else ChangeKind.NONE,
-                "changed_in": number if was_shown else 0,
-            }
+            values |= removed if was_shown else {"change": ChangeKind.NONE, "changed_in": 0}
         return values
 
     def _said(self, case: Case, verdict: Verdict) -> dict[str, Any]:
-        """What is new in the word of the site's own sitemap. A page that it lacks takes an alias's entry."""
+        """What the site's own sitemap now says of a page. One that it lacks takes an alias's entry."""
         if self._plan.reads_own_release:
             return self._said_before_it_was_overwritten(case, verdict)
         listings = [case.listing] if case.listing else []
@@ -256,10 +227,10 @@ class Standings:
             return listing.said
         if listing and listing.alternates and stored.listed_alternates:
             return {"listed_alternates": listing.alternates}  # our release has followed moves and removals
-        if not verdict.aliases or any(getattr(stored, name) for name in SAID):
+        if not verdict.aliases or any(_said_of(stored).values()):
             return {}
         aliases = self._site.pages.get_many(verdict.aliases[:FEW_ALIASES], SAID)
-        said = ({name: getattr(aliases[url], name) for name in SAID} for url in sorted(aliases))
+        said = (_said_of(aliases[url]) for url in sorted(aliases))
         return next((each for each in said if any(each.values())), {})
 
     def _staleness(self, stored: Page, why: Reason) -> dict[str, Any]:
@@ -267,13 +238,11 @@ class Standings:
         return {"stale": bool(why), "why": why, "stale_changed_in": changed_in}
 
     def _why_stale(self, case: Case) -> Reason:
-        """None for a page that this run has confirmed."""
+        """No reason for a page that this run has confirmed."""
         now, listing = case.now, case.listing
         is_confirmed = now.run == self._run.number and now.reason in outcomes.INGESTED
         if not (is_confirmed or (listing and listing.reason in ANSWERED)):
-            if listing is None or (
-                listing.handling is Handling.REFUSE and listing.reason in (Reason.HOST, Reason.PATTERN)
-            ):
+            if listing is None or _refusal(listing) in outcomes.OUT_OF_SCOPE:
                 return Reason.UNCHECKED
             return listing.reason or Reason.CAP
         if listing and listing.found_in:

@@ -40,12 +40,17 @@ __all__ = [
     "batched",
     "is_busy",
     "is_mongodb",
+    "may_exist",
     "open_store",
 ]
 
 
 def is_mongodb(location: str) -> bool:
     return location.startswith(("mongodb://", "mongodb+srv://"))
+
+
+def may_exist(location: str) -> bool:
+    return is_mongodb(location) or Path(location).is_file()
 
 
 def open_store(location: str, *, create: bool = True) -> Store:

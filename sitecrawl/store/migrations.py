@@ -266,14 +266,14 @@ def name_feed_starts(store: Store) -> None:
     """The source "feed" did not say which start URL had led to the feed. The last run's is the best guess."""
     for site in _sites(store):
         plans = [run.plan for run in site.runs.scan(["plan"]) if run.plan.get("start")]
-        source = (
-            Plan(plans[-1]["start"], local_file=plans[-1].get("local_file", "")).feed_source if plans else ""
-        )
-        for batch in site.pages.batches(["sources"]) if source else ():
-            renamed = {
-                page.url: sorted({*page.sources, source} - {FEED}) for page in batch if FEED in page.sources
-            }
-            site.pages.patch({url: {"sources": sources} for url, sources in renamed.items()})
+        if not plans:
+            continue
+        source = Plan(plans[-1]["start"], local_file=plans[-1].get("local_file", "")).feed_source
+        for batch in site.pages.batches(["sources"]):
+            fed = (page for page in batch if FEED in page.sources)
+            site.pages.patch(
+                {page.url: {"sources": sorted({*page.sources, source} - {FEED})} for page in fed}
+            )
 
 
 # Each with the format that it leads to.

@@ -22,9 +22,9 @@ def start_key(start: str) -> str:
     if start.startswith(f"{LOCAL_FILE} "):
         return start
     url = urls.normal_or_empty(urls.with_scheme(start))
-    return url and urls.host(url).removeprefix("www.") + (
-        "/" if urls.path(url) in WHOLE_SITE else urls.path(url)
-    )
+    if not url:
+        return ""
+    return urls.host(url).removeprefix("www.") + ("/" if urls.path(url) in WHOLE_SITE else urls.path(url))
 
 
 def start_of(source: str) -> str:

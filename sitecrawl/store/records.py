@@ -58,6 +58,7 @@ class CanonicalFault(StrEnum):
     FOREIGN = "foreign"
 
 
+CONTENT = (Answer.PAGE, Answer.FILE)
 IN_THE_SITEMAP = [State.LIVE, State.FILE]
 
 
@@ -90,6 +91,14 @@ class LastAnswer:
     redirects: Hops = field(default_factory=list)
     doubt: Reason = Reason.NONE  # the failure or passing fault that the last check met: see `evidence`
     soft_404s: int = 0  # the runs in a row that have met it, whichever it is
+
+    @property
+    def text_recipe(self) -> str:
+        return self.recipe.partition(" ")[0]
+
+    @property
+    def bytes_hash(self) -> str:
+        return self.body_hash.partition(" ")[0]
 
     @property
     def defers_to(self) -> str:
@@ -221,6 +230,9 @@ class Handling(StrEnum):
     CAP = "cap"  # leaves it for another run, being beyond max_pages
     REFUSE = "refuse"  # may not request it
     NONE = ""  # nothing: the URL is only the target of a link check
+
+
+CHECKED = [Handling.FETCH, Handling.SKIP]
 
 
 class Reading(StrEnum):

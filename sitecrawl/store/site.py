@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sitecrawl.errors import UsageError
-from sitecrawl.store.contract import BATCH_SIZE, Not, R, Range, Store, Table
+from sitecrawl.store.contract import BATCH_SIZE, Not, R, Range, Store, Table, batched
 from sitecrawl.store.records import (
     PAGE_ANSWER,
     Draft,
@@ -19,6 +19,7 @@ from sitecrawl.store.records import (
 )
 
 KEPT_RUNS = 50  # and so how long removals and earlier versions stay on record
+LARGE_ROWS = 50  # read at a time, where they may hold a page's text or links
 # The listings that a run's totals count: a condition for each of the two ways to be found.
 DISCOVERED: tuple[dict[str, Any], ...] = ({"sitemap": Not("")}, {"sitemap": "", "linked_from": Not("")})
 UNCAPPED = Range(above=0)  # a condition on a listing's position
@@ -59,12 +60,16 @@ class SiteStore:
 
     def live_pages(self, columns: Sequence[str] = ()) -> Iterator[Page]:
         """Stream the live pages in URL order."""
-        return self.pages.scan(columns, batch_size=BATCH_SIZE if columns else 50, state=State.LIVE)
+        return self.pages.scan(columns, batch_size=BATCH_SIZE if columns else LARGE_ROWS, state=State.LIVE)
 
     def latest_answers(self, urls: Iterable[str], columns: Sequence[str] = PAGE_ANSWER) -> dict[str, Page]:
         """What these URLs answered last: a run's draft where there is one, or else the stored page."""
         pages = self.pages.get_many(urls, columns)
         return pages | self.drafts.get_many(pages, columns)
+
+    def stream_latest_answers(self, urls: Iterable[str], columns: Sequence[str]) -> Iterator[Page]:
+        for batch in batched(urls, LARGE_ROWS):
+            yield from self.latest_answers(batch, columns).values()
 
     def uncapped_listings(self, columns: Sequence[str], **where: Any) -> Iterator[Listing]:
         """In the order of the crawl, without a pass over those that max_pages left out."""
@@ -85,16 +90,14 @@ class SiteStore:
     def begin_run(self, started_at: float, options: dict[str, Any]) -> RunRecord:
         """Give up an interrupted run, record a new one, and drop what is too old to keep."""
         since = max((run.number for run in self.runs.scan(["number"], settled=True)), default=0)
-        run = RunRecord(
-            (self.runs.highest("number") or 0) + 1, since=since, started_at=started_at, options=options
-        )
+        number = (self.runs.highest("number") or 0) + 1
+        run = RunRecord(number, since=since, started_at=started_at, options=options)
         self.drafts.delete()
         self.runs.update({"open": False}, open=True)
         self.runs.put([run])
-        too_old = Range(up_to=run.number - KEPT_RUNS)
-        self.runs.delete(
-            number=[old.number for old in self.runs.scan(["number"], number=too_old) if old.number != since]
-        )
+        too_old = Range(up_to=number - KEPT_RUNS)
+        old = {run.number for run in self.runs.scan(["number"], number=too_old)}
+        self.runs.delete(number=[*old - {since}])
         self.versions.delete(replaced_in=too_old)
         return run
 
