@@ -9,19 +9,17 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from scrapy.extensions.corestats import CoreStats
 from scrapy.pipelines import ItemPipelineManager
+from scrapy.utils.python import global_object_name
 
-from sitecrawl import components, signals
+from sitecrawl import signals
 from sitecrawl.addon import Addon
 from sitecrawl.errors import FetchError
 from sitecrawl.items import PageItem
 from sitecrawl.outcomes import Reason
+from sitecrawl.pipelines.sitemap import SitemapPipeline
 from sitecrawl.report import telemetry, webhook
 from sitecrawl.report.totals import Report
 
-SHAPING_PIPELINES = (
-    "sitecrawl.pipelines.content.ContentPipeline",
-    "sitecrawl.pipelines.dedupe.DedupePipeline",
-)
 TOTALS = ("totalDiscovered", "totalFiltered", "totalIngested", "totalFailed", "exitCode")
 
 
@@ -34,10 +32,9 @@ class PipelineManager(ItemPipelineManager):
 
     async def open_spider_async(self) -> None:
         """The run comes first: if the site is busy, no pipeline of the project's is opened."""
-        settings = self._crawler.settings
-        skipped = [path for path in SHAPING_PIPELINES if not components.is_enabled(settings, path)]
+        shaping = [kind for kind in map(type, self.middlewares) if kind is not SitemapPipeline]
         try:
-            await self._run.open(skipped)
+            await self._run.open(list(map(global_object_name, shaping)))
         except Exception:
             if stats := self._crawler.get_extension(CoreStats):  # it trips over a spider that never opened
                 self._crawler.signals.disconnect(stats.spider_closed, scrapy_signals.spider_closed)

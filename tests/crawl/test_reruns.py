@@ -62,6 +62,11 @@ class Witness:
     def process_item(self, item):
         print(item.url)
         return item
+
+class Redactor:
+    def process_item(self, item):
+        item.markdown = "Redacted " + item.url
+        return item
 """
 
 
@@ -97,3 +102,7 @@ def test_only_a_page_with_other_bytes_or_headers_is_converted_again(website, tmp
     website.hits.clear()
     assert (converted(), website.fetched(304)) == ([], ["/tag"])
     assert converted("-a", "refresh=all") == converted("-a", "tags=new") == paths
+    assert converted("-a", "tags=new") == []
+    added = '{"mine.Witness": 500, "mine.Redactor": 600}'
+    assert converted("-s", f"ITEM_PIPELINES={added}") == paths
+    assert [page["markdown"].split()[0] for page in crawl.pages().values()] == ["Redacted"] * len(paths)
