@@ -1,6 +1,7 @@
 """The `sitemap` spider. It reads the sitemaps, and then passes each URL's visit to and fro with Scrapy."""
 
 import logging
+import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +19,7 @@ from sitecrawl.config import Options
 from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.crawl.run import Run
 from sitecrawl.crawl.session import check_options
-from sitecrawl.errors import FetchError
+from sitecrawl.errors import Exit, FetchError, UsageError
 from sitecrawl.extensions.feeds import check_feeds
 from sitecrawl.fetch.downloads import (
     RequestKind,
@@ -33,6 +34,8 @@ from sitecrawl.fetch.downloads import (
 )
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
+from sitecrawl.report import webhook
+from sitecrawl.report.totals import bare_report
 from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.sitemaps.copies import Copies
 from sitecrawl.sitemaps.discovery import Discovery
@@ -233,7 +236,13 @@ class SitemapSpider(spiders.SitemapSpider):
         options = self._options or arguments.read_options(self, given)
         if (kind := type(self)) is not SitemapSpider:
             options = options.model_copy(update={"spider": f"{kind.__module__}.{kind.__name__}"})
-        options = memory.recall(memory.as_public_site(options))
+        try:
+            options = memory.recall(memory.as_public_site(options))
+        except UsageError as error:  # under Scrapyd, nobody sees the exit code of a forgotten argument
+            webhook.notify(
+                options, bare_report(options, str(error), time.time()) | {"exitCode": int(Exit.USAGE)}
+            )
+            raise
         arguments.show_options(self, options)
         check_options(options)
         check_feeds(self, options)

@@ -13,6 +13,7 @@ from tests import website as commands
 from tests.crawl.test_extending import project  # noqa: F401
 from tests.crawl.test_incremental import NOINDEX, changes
 from tests.documents.files import lines, pdf
+from tests.operating.receiver import Receiver
 from tests.search.fake_azure import EMBEDDINGS_KEY, KEY
 from tests.website import Crawler, Reply, canonical, html, json_lines, run
 
@@ -90,7 +91,10 @@ def test_the_model_that_sync_was_given_lasts(website, crawl, azure):
 def test_a_run_without_a_secret_that_the_site_needs_fetches_nothing(website, crawl, secret, name, code):
     website.publish(["/a"])
     before = crawl(expect=code, **secret)
-    assert crawl(expect=2) == before
+    with Receiver() as receiver:
+        assert crawl(expect=2, webhook_url=receiver.origin) == before
+    [posted] = map(json.loads, receiver.bodies("/"))
+    assert (posted["exitCode"], f"reset={name}" in posted["errors"][0]) == (2, True)
     assert (website.hits, f"reset={name}" in crawl.last.stderr) == ([], True)
     bare(crawl, "crawl", "--site", crawl.name, expect=2)
     shown = crawl.cli("sites").stdout
