@@ -2,6 +2,7 @@
 
 import sys
 from enum import IntEnum
+from importlib.util import find_spec
 
 from sitecrawl.outcomes import Reason
 
@@ -46,7 +47,8 @@ class MissingExtraError(UsageError):
         remedy = f'run pip install ".[{extra}]" in the checkout'
         # Without a checkout, the extra's own packages are named: "sitecrawl" on PyPI is not this project.
         if packages := " ".join(f'"{package}"' for package in _packages_of(extra)):
-            remedy += f", or anywhere: {sys.executable} -m pip install {packages}"
+            pip, uv = f"{sys.executable} -m pip install", f"uv pip install --python {sys.executable}"
+            remedy += f", or anywhere: {pip if find_spec('pip') else uv} {packages}"
         super().__init__(f'{feature} needs the "{extra}" extra: {remedy}')
 
 
