@@ -14,7 +14,7 @@ from sitecrawl.store import batched
 Row = tuple[Any, ...]
 Extent = tuple[int, int]  # where a block begins in the file, and its length
 
-PART_BYTES = 40_000_000  # of rows, sorted in memory at a time
+PART_BYTES = 15_000_000  # of rows, sorted in memory at a time; Python keeps that memory for the whole run
 ROW_BYTES = 400  # what a row of a few short strings takes
 BLOCKS_IN_A_PART = 200  # merging holds one block of each part
 
