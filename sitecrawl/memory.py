@@ -13,6 +13,7 @@ from sitecrawl.errors import StoreError, UsageError
 from sitecrawl.sitemaps.discovery import SITEMAP_NAME
 from sitecrawl.store import SiteStore, Store, is_mongodb, may_exist, open_store
 from sitecrawl.store.plan import LOCAL_FILE, STARTS, start_key
+from sitecrawl.store.records import Note
 from sitecrawl.system.files import write_atomically
 
 NOTE = "memory"
@@ -70,23 +71,35 @@ def recall(options: Options) -> Options:
         return options
 
 
-def as_public_site(options: Options) -> Options:
-    """A preview's dry run is compared with the public site, if that is stored and the preview is not."""
-    location, base = options.store_location, options.public_base_url
-    if not (options.dry_run and base and options.is_staging and may_exist(location)):
+def as_stored_site(options: Options) -> Options:
+    """A dry run that was compared with nothing would pass every check, so it looks for its site's record.
+
+    That may be under another name or, for a preview, under the public address.
+    """
+    if not (options.dry_run and may_exist(options.store_location)):
+        return options
+    with suppress(StoreError), open_store(options.store_location) as store:
+        starts = {name: Memory(SiteStore(store, name)).starts for name in store.sites(Note)}
+        for each in (options, _as_public_site(options)):
+            host = site_of(each.url or "")
+            names = [
+                name
+                for name in starts
+                if any(one.is_url and site_of(one.address) == host for one in starts[name])
+            ]
+            if each.site_name in names:
+                return each
+            if len(names) == 1 and each.site_name == host and not each.site:
+                return each.model_copy(update={"site": names[0]})
+    return options
+
+
+def _as_public_site(options: Options) -> Options:
+    if not (options.is_staging and (base := options.public_base_url)):
         return options
     preview = urls.mount(base, options.server)
     url = urls.normalize(base.rstrip("/") + options.server.removeprefix(preview))
-    public = options.model_copy(update={"url": url, "preview": preview})
-    with suppress(StoreError), open_store(location) as store:
-
-        def is_stored(each: Options) -> bool:
-            starts = Memory(SiteStore(store, each.site_name)).starts
-            return any(site_of(start.address) == site_of(each.url or "") for start in starts if start.is_url)
-
-        if is_stored(public) and not is_stored(options):
-            return public
-    return options
+    return options.model_copy(update={"url": url, "preview": preview})
 
 
 class Memory:

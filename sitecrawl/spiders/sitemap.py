@@ -237,7 +237,7 @@ class SitemapSpider(spiders.SitemapSpider):
         if (kind := type(self)) is not SitemapSpider:
             options = options.model_copy(update={"spider": f"{kind.__module__}.{kind.__name__}"})
         try:
-            options = memory.recall(memory.as_public_site(options))
+            options = memory.recall(memory.as_stored_site(options))
         except UsageError as error:  # under Scrapyd, nobody sees the exit code of a forgotten argument
             webhook.notify(
                 options, bare_report(options, str(error), time.time()) | {"exitCode": int(Exit.USAGE)}
