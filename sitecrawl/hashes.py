@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from sitecrawl import urls
 
 LINK_TARGET = re.compile(r"\]\([^\s)]*\)")
+WITH_QUERY = re.compile(r"!\[[^\[\]]*\]\(|\]\((?P<page>[^\s)?]*)\?[^\s)]*\)")  # it passes over images
 # Scripts that are written without spaces count a character as a word.
 WORD = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff]|[^\W\u0e00-\u0e7f\u2e80-\u9fff]+")
 YEAR = re.compile(r"(?:19|20)\d\d\b")
@@ -25,7 +26,12 @@ OPENING_WORDS, OPENING_CHARACTERS = 80, 1200  # the words run out first, so an i
 def fingerprint_of(markdown: str, url: str) -> str:
     """The same for copies of a page."""
     # Links are absolute, so a copy's links to itself and to its own host differ from the original's.
-    neutral = markdown.replace(f"]({url}#", "](#").replace(f"]({urls.origin(url)}/", "](/")
+    origin, path = urls.origin(url), urls.path(url).removesuffix("index.html")
+    neutral = (
+        markdown.replace(f"]({origin}/", "](/").replace("/index.html#", "/#").replace(f"]({path}#", "](#")
+    )
+    if f"]({(page := path.partition('?')[0])}?" in neutral:  # a list carries its filters along in such links
+        neutral = WITH_QUERY.sub(lambda link: f"]({page})" if link["page"] == page else link[0], neutral)
     return short_hash(neutral) if markdown.strip() else ""
 
 

@@ -39,6 +39,7 @@ WIKI_VIEW = re.compile(
 # What no reader wants: a visitor's own basket, a form to write in, and a login with the way back in its URL.
 NOT_FOR_READING = re.compile(
     r"^/(?:[a-z]{2}(?:-[a-z]{2})?/)?(?:basket|cart|checkout|wishlist|my-account)/?(?:\?|$)"
+    r"|^/(?:user|account)s?/(?:forgot|reset)[-_]password|^/[^/]+/[^/]+/_(?:edit|delete|new|upload|diffpatch)/"
     r"|/(?:review|comment|issue|topic|thread)s?/(?:add|new|create|reply)/?(?:\?|$)"
     r"|/(?:log[-_]?in|sign[-_]?(?:in|up)|register)(?:/|\.\w+)?\?(?:.*&)?(?:next|redirect\w*|return\w*|destination)=",
     re.IGNORECASE,
@@ -58,7 +59,8 @@ def link_target(link: str) -> str:
     if "?" in url:
         address, mark, route = url.partition("#")
         page, _, query = address.partition("?")
-        kept = "&".join(pair for pair in query.split("&") if pair and not TRACKING.match(pair))
+        pairs = dict.fromkeys(query.split("&"))  # a shop's links may add a filter that is already there
+        kept = "&".join(pair for pair in pairs if pair and not TRACKING.match(pair))
         url = f"{page}{'?' if kept else ''}{kept}{mark}{route}"
     return "" if ACTION.search(url) or WIKI_VIEW.search(url) else url
 

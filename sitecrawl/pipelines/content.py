@@ -1,5 +1,6 @@
 """Body in; Markdown and metadata out. A response that is not the page is refused here, with its reason."""
 
+import re
 from dataclasses import replace
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ COPIED = ("title", "description", "language", "author", "published", "modified",
 STAND_INS = (Reason.CHALLENGE, Reason.CONSENT_WALL, Reason.UNAVAILABLE)
 MAX_STORED_BYTES = 15_000_000  # a MongoDB document holds 16 MB, and both stores are to agree
 MAX_IMAGES = 1000
+SCRIPT_FILE = re.compile(rb"<script\s[^<>]*src=", re.IGNORECASE)
 
 
 class ContentPipeline:
@@ -62,7 +64,22 @@ class ContentPipeline:
             task.body_hash = ""  # that of the shell says nothing about the content
             extraction = await self._reader.render(page, (await self._stored(page.url)).markdown)
             _fill_links(page, extraction, self._run.options.has_login)
+        elif self._may_lack_its_menu(page, task):
+            await self._render_links(page, task)
         return extraction
+
+    def _may_lack_its_menu(self, page: PageItem, task: Task) -> bool:
+        """Doxygen, for one, leaves the menu to a script, and a crawl by links would end where it began."""
+        is_dead_end = task.listing.linked_from == task.url and page.links in ("", page.url)
+        return is_dead_end and self._run.options.render != "never" and bool(SCRIPT_FILE.search(page.body))
+
+    async def _render_links(self, page: PageItem, task: Task) -> None:
+        task.body_hash = page.etag = page.last_modified = ""  # they say nothing about the script
+        try:
+            _fill_links(page, await self._reader.render(replace(page)), self._run.options.has_login)
+        except FetchError:  # it may well be a site of one page, unless it has led to others before
+            if (await self._stored(page.url)).links not in ("", page.url):
+                raise
 
     async def _refuse_if_no_page(self, page: PageItem, task: Task, extraction: Extraction) -> None:
         problem = extraction.problem or Reason.NONE
@@ -84,7 +101,8 @@ class ContentPipeline:
 
     async def _is_login_wall(self, page: PageItem, task: Task, extraction: Extraction) -> bool:
         """A password form is a wall where it stands in for another page. At its own URL it is only a form."""
-        if page.url != task.url:
+        is_closed_start = task.listing.linked_from == task.url and self._reader.is_noindex(page, extraction)
+        if page.url != task.url or is_closed_start:
             return True
         stored = await self._stored(page.url)
         was_longer = len(stored.markdown) > 2 * len(extraction.markdown)

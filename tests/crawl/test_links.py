@@ -204,6 +204,7 @@ def test_a_calendar_and_facets_end_starve_nothing_and_are_named(website, crawl):
         ("/a?id=1&ASPSESSIONIDQQGG=ABCDEFGHIJKLMNOPQRSTUVWX", "/a?id=1"),
         ("/a;jsessionid=1A530637289A03B07199A44E8D531427.node1?x=1", "/a?x=1"),
         ("/a?sid=12", "/a?sid=12"),
+        ("/a?size=3&size=4&size=3", "/a?size=3&size=4"),
         ("/a?sid=the-long-name-of-a-story-2020", "/a?sid=the-long-name-of-a-story-2020"),
         ("/#/guide?id=install", "/#/guide"),
         ("/#!guide", "/#!guide"),

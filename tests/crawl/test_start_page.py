@@ -1,0 +1,44 @@
+"""Start pages that do not lead on by themselves, and dry runs that must find their site."""
+
+import json
+
+from tests.crawl.shells import Browser, script
+from tests.website import Reply, html, run, sitecrawl
+
+
+def test_a_menu_that_a_script_writes_is_followed(website, crawl, tmp_path):
+    website["/"] = html(
+        "Manual", "The reference of the valves. <nav id=menu></nav><script src=/menu.js></script>"
+    )
+    website["/menu.js"] = script("menu.innerHTML = '<a href=/classes>Classes</a>'")
+    website["/classes"] = html("Classes")
+    crawl("/", browser_path=tmp_path / "none")
+    assert list(crawl.pages()) == ["/"]
+
+    crawl("/", browser_path=Browser(tmp_path).path)
+    assert list(crawl.pages()) == ["/", "/classes"]
+
+    crawl("/", browser_path=tmp_path / "none", expect=3)
+    assert list(crawl.pages()) == ["/", "/classes"]
+
+
+def test_a_wiki_that_is_closed_to_visitors_shows_a_login_wall(website, crawl):
+    form = "<form><input name=u><input type=password name=p><button>Log in</button></form>"
+    website["/"] = Reply(
+        f"<title>Wiki</title><meta name=robots content=noindex,nofollow><h1>Login</h1>{form}"
+    )
+    report = crawl("/", expect=3)
+    assert (crawl.reasons(), report["hints"]) == ({"/": "login_wall"}, [])
+
+
+def test_a_dry_run_is_compared_with_its_site_under_whatever_name(website, crawl):
+    website.publish(["/a", "/b"])
+    crawl(site="www")
+    website.sitemap(["/a"])
+    run(
+        sitecrawl(
+            "crawl", website.url("/sitemap.xml"), "--out", crawl.out, "--store", crawl.store, "--dry-run"
+        )
+    )
+    report = json.loads((crawl.out / "www" / "report.json").read_text())
+    assert (report["dryRun"], report["changedUrls"]["removed"]) == (True, [website.url("/b")])
