@@ -5,6 +5,7 @@ import mimetypes
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote
@@ -62,7 +63,8 @@ class Build:
         served = self._at(address, mark + query)
         for rule in self._rules:
             if (rule.is_forced or served.status == 404) and (target := _applied(rule, address, query)):
-                target = urls.resolve(url, target)
+                with suppress(ValueError):  # such as mailto:, which a host would send as it is
+                    target = urls.resolve(url, target)
                 if rule.status == 200:
                     return self._at(target.partition("?")[0], "")
                 return Served(rule.status, location=target)
@@ -75,9 +77,10 @@ class Build:
             for name in sorted(name for name in files if name.endswith((".html", ".htm"))):
                 path = Path(folder, name).relative_to(self._root).as_posix()
                 url = urls.normalize(self._base + quote(os.fsencode(path), safe="/!$&'()*+,;=:@"))
-                yield (
-                    [url.removesuffix(name), url] if name in INDEX_FILES else [url, url.removesuffix(".html")]
-                )
+                if name in INDEX_FILES:
+                    yield [url.removesuffix(name), url]
+                else:
+                    yield [url, url.removesuffix(".html")]
 
     def _at(self, address: str, query: str) -> Served:
         if not f"{address}/".startswith(self._base):
@@ -102,18 +105,24 @@ class Build:
 
     def _read_rules(self) -> Iterator[Rule]:
         file = self._root / REDIRECTS_FILE
-        for number, line in enumerate(decode(file.read_bytes()).splitlines() if file.is_file() else (), 1):
-            if not (found := RULE.fullmatch(line.strip())):
-                if line.strip()[:1] not in ("", "#"):
-                    logger.warning("%s, line %d: not a rule of the form /old /new 301", file, number)
-                continue
-            source, query, target, status, force, conditions = found.groups()
-            # A rule with conditions is for some countries or roles only.
-            if not conditions and (url := urls.resolve(self._base, source)).startswith(
-                urls.origin(self._base)
-            ):
-                wanted = dict(parse_qsl("&".join(query.split()), keep_blank_values=True))
-                yield Rule(_pattern(urls.path(url)), wanted, target, int(status or 301), bool(force))
+        lines = decode(file.read_bytes()).splitlines() if file.is_file() else []
+        for number, line in enumerate(map(str.strip, lines), 1):
+            if found := RULE.fullmatch(line):
+                source, query, target, status, force, conditions = found.groups()
+                # A rule with conditions is for some countries or roles only.
+                if not conditions and (path := self._own_path(source)):
+                    wanted = dict(parse_qsl("&".join(query.split()), keep_blank_values=True))
+                    yield Rule(_pattern(path), wanted, target, int(status or 301), bool(force))
+            elif line and not line.startswith("#"):
+                logger.warning("%s, line %d: not a rule of the form /old /new 301", file, number)
+
+    def _own_path(self, source: str) -> str:
+        """The path that a rule is for, or "" if it names another host, or a pattern of hosts."""
+        try:
+            url = urls.resolve(self._base, source)
+        except ValueError:
+            return ""
+        return urls.path(url) if urls.origin(url) == urls.origin(self._base) else ""
 
 
 def _pattern(path: str) -> re.Pattern[str]:
