@@ -21,6 +21,7 @@ from sitecrawl.errors import OptionError, UsageError
 __all__ = ["OPTIONS", "Options", "Publication", "load_options", "named_in", "site_of"]
 
 PREFIX = "SITECRAWL_"
+TYPO_LIKENESS = 0.85  # a variable that is less like any option may be Kubernetes's, or a script's own
 
 
 def load_options(
@@ -35,7 +36,7 @@ def load_options(
     A site file may take the `unneeded` secrets from variables that are not set.
     """
     for name, value in arguments.items():
-        # Only code can give a Path, so no flag, spider argument or request can have a local file read.
+        # Only code can give a Path, so no flag, spider argument or HTTP request can make us read a file.
         if name not in OPTIONS and not (name in ("sitemap_file", "build") and isinstance(value, Path)):
             raise UsageError(f"unknown option {name}{suggestion(name, OPTIONS)}")
     environment, given, preset = _environment(environ), _settings(arguments), _settings(defaults or {})
@@ -85,6 +86,6 @@ def _environment(environ: Mapping[str, Any]) -> dict[str, Setting]:
         name = variable.removeprefix(PREFIX).lower()
         if name in OPTIONS:
             settings[name] = Setting(value, variable)
-        elif close := nearest(name, OPTIONS, cutoff=0.85):  # others may be Kubernetes's or a script's own
+        elif close := nearest(name, OPTIONS, cutoff=TYPO_LIKENESS):
             raise UsageError(f"unknown variable {variable}; did you mean {PREFIX}{close.upper()}?")
     return settings

@@ -31,7 +31,7 @@ def bind_logins(given: Settings, environment: Settings, from_file: Settings, pre
         _bind_to_environment(from_file, environment)
     _bind_to_environment(environment, environment)
     with_url = [source for source in (given, from_file, environment, preset) if "url" in source]
-    for source in with_url:
+    for source in with_url:  # the first has the start URL
         if source is with_url[0] or is_same_site(str(source["url"].value), str(with_url[0]["url"].value)):
             _move_out_of_url(source)
             continue
@@ -43,6 +43,7 @@ def bind_logins(given: Settings, environment: Settings, from_file: Settings, pre
 
 
 def _bind_to_environment(source: Settings, environment: Settings) -> None:
+    """Make SITECRAWL_URL the owner of the source's login, if it has one."""
     if not (login := next((source[name] for name in LOGIN if name in source), None)):
         return
     if "url" not in environment:

@@ -1,46 +1,29 @@
 """What a site file says about the generated files: `spec.seo` and `spec.pages`."""
 
-import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from sitecrawl.config.values import BaseUrl, HttpUrl, Section, Split, Text
+from sitecrawl.config.values import BaseUrl, HttpUrl, Section, Split, Text, must_match, must_not_hold
 
-
-def _rule(path: str) -> str:
-    """Crawlers would ignore any other rule, or cut it short, without a word."""
-    if path and (not path.startswith(("/", "*")) or "#" in path):
-        raise ValueError("must be a path that starts with / or *, with any # written as %23")
-    return path
-
-
-def _agent(name: str) -> str:
-    if not name or "#" in name:
-        raise ValueError("must be a crawler's name, or *")
-    return name
-
-
-def _fit_for_xml(text: str) -> str:
-    if "\ufffe" in text or "\uffff" in text:
-        raise ValueError("must not hold control characters or invalid Unicode")
-    return text
-
-
-Address = Annotated[Text, AfterValidator(_fit_for_xml)]
-Agents = Annotated[list[Annotated[Text, AfterValidator(_agent)]], Split, Field(min_length=1)]
-Paths = Annotated[list[Annotated[Text, AfterValidator(_rule)]], Field(default_factory=list)]
+FitForXml = must_not_hold("[\ufffe\uffff]", "must not hold control characters or invalid Unicode")
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Address = Annotated[Text, FitForXml]
+Agent = Annotated[Text, must_match("[^#]+", "must be a crawler's name, or *")]
+# Crawlers would ignore any other rule, or cut it short, without a word.
+RulePath = Annotated[
+    Text, must_match("([/*][^#]*)?", "must be a path that starts with / or *, with any # written as %23")
+]
+# The release gains KEY.txt, which must not take the place of llms-full.txt.
+IndexNowKey = Annotated[
+    str, must_match("(?!(?i:llms-full)$)[A-Za-z0-9-]{8,128}", "must be 8 to 128 letters, digits or dashes")
+]
 
 
 class RobotsGroup(Section):
-    user_agents: Agents = Field(default_factory=lambda: ["*"])
-    allow: Paths
-    disallow: Paths
-
-    @field_validator("allow", "disallow", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
+    user_agents: Annotated[list[Agent], Split] = Field(default_factory=lambda: ["*"], min_length=1)
+    allow: Annotated[list[RulePath], OneOrMany] = Field(default_factory=list)
+    disallow: Annotated[list[RulePath], OneOrMany] = Field(default_factory=list)
 
 
 class RobotsSettings(Section):
@@ -63,14 +46,8 @@ class SitemapSettings(Section):
     sections: bool = False
 
 
-def _key(key: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9-]{8,128}", key) or key.lower() == "llms-full":
-        raise ValueError("must be 8 to 128 letters, digits or dashes")
-    return key
-
-
 class IndexNowSettings(Section):
-    key: Annotated[str, AfterValidator(_key)]
+    key: IndexNowKey
     endpoint: HttpUrl = "https://api.indexnow.org/indexnow"
 
 
@@ -79,7 +56,7 @@ class LlmsSettings(Section):
 
 
 class Seo(Section):
-    public_base_url: Annotated[BaseUrl, AfterValidator(_fit_for_xml)] | None = None
+    public_base_url: Annotated[BaseUrl, FitForXml] | None = None
     robots: RobotsSettings = Field(default_factory=RobotsSettings)
     sitemap: SitemapSettings = Field(default_factory=SitemapSettings)
     llms: LlmsSettings = Field(default_factory=LlmsSettings)

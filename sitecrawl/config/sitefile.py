@@ -5,10 +5,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -43,8 +42,7 @@ YAML_INDICATORS = tuple("*!&@%`")
 INDENT_OR_TAB = re.compile(r"^([ \t]++)|\t", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """An option's value, and where it was given, for error messages."""
 
     value: Any
@@ -68,11 +66,10 @@ def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
         return _options(_appsettings(document, APPSETTINGS), f"{path}: Ingestion:Sitemap:"), None
 
     top = _known(document, ["apiVersion", "kind", "metadata", "spec"], f"{path}: ")
-    sections = ["crawl", "seo", "pages"]
     spec = _mapping(top.get("spec"), f"{path}: spec")
-    spec = _known(spec, [*sections, *map(camel, OPTIONS)], f"{path}: spec.")
+    spec = _known(spec, ["crawl", "seo", "pages", *map(camel, OPTIONS)], f"{path}: spec.")
     crawl = _mapping(spec.pop("crawl", None), f"{path}: spec.crawl")
-    declared = {key: spec.pop(key) for key in sections if key in spec}
+    declared = {key: spec.pop(key) for key in ("seo", "pages") if key in spec}
     outer, inner = _options(spec, f"{path}: spec."), _options(crawl, f"{path}: spec.crawl.")
     if repeated := sorted(outer.keys() & inner.keys()):
         raise UsageError(f"{inner[repeated[0]].source}: given twice")
@@ -84,7 +81,7 @@ def read_site_file(path: Path) -> tuple[dict[str, Setting], Publication | None]:
         settings["site"] = Setting(name, f"{path}: metadata.name")
     if not (declared or "site" in settings or "url" in settings):
         return settings, None
-    if "public_base_url" in settings:  # given among the options, it is saved with the rest all the same
+    if "public_base_url" in settings:  # it counts as declared, even if it stands among the options
         seo = _mapping(declared.get("seo"), f"{path}: spec.seo")
         declared["seo"] = {"public_base_url": settings["public_base_url"].value} | seo
     try:

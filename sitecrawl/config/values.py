@@ -78,6 +78,32 @@ def _spellings(section: type[Section]) -> dict[str, str]:
     return {fold(name): name for name in section.model_fields}
 
 
+# Checks of a text
+
+
+def must_match(pattern: str, message: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(message)
+        return value
+
+    return AfterValidator(check)
+
+
+def must_not_hold(pattern: str, message: str) -> AfterValidator:
+    return must_match(f"(?is)(?!.*(?:{pattern})).*", message)
+
+
+def _passes(test: Callable[[str], object]) -> AfterValidator:
+    """`test` raises a ValueError for a bad value. A good one stays as it was written."""
+
+    def check(value: str) -> str:
+        test(value)
+        return value
+
+    return AfterValidator(check)
+
+
 # Text, lists and mappings
 
 
@@ -143,6 +169,7 @@ Metadata = Annotated[
 Headers = Annotated[
     dict[str, str], BeforeValidator(lambda value: _pairs(value, "\n", ":")), AfterValidator(_headers)
 ]
+BasicAuth = Annotated[Text, must_match("(.*:.*)?", "must be user:password")]
 
 
 class Form(Section):
@@ -161,35 +188,34 @@ def expand_home(path: str | Path) -> str:
     return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for a name that is no user's)
 
 
-def _name(value: str) -> str:
-    if not re.fullmatch(r"[\w\[][\w.:=@+ \[\]-]{0,254}", value):
-        raise ValueError("must start with a letter or digit and hold only those, spaces and . _ - : = @ +")
-    return value
-
-
-def _site_name(value: str) -> str:
-    if re.search(r"\.db(-wal|-shm|-journal)?$", value, re.IGNORECASE):
-        raise ValueError("must not end in .db, .db-wal or the like, as the store's files do")
-    return value
-
-
-def _env_name(value: str) -> str:
-    if value.lower().endswith((".json", ".html", ".db", ".manifest")):
-        raise ValueError("must not end in .json, .html, .db or .manifest, as the files beside its folder do")
-    return value
-
-
-def _id_prefix(value: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9=-][\w=-]{0,199}", value, re.ASCII):
-        raise ValueError("may hold only letters, digits, -, _ and = (200 at most), and cannot start with _")
-    return value
-
-
 LocalPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(path)))]
-Name = Annotated[Text, AfterValidator(_name)]
-SiteName = Annotated[Name, AfterValidator(_site_name)]
-EnvName = Annotated[Name, AfterValidator(_env_name)]
-IdPrefix = Annotated[Text, AfterValidator(_id_prefix)]
+Name = Annotated[
+    Text,
+    must_match(
+        r"[\w\[][\w.:=@+ \[\]-]{0,254}",
+        "must start with a letter or digit and hold only those, spaces and . _ - : = @ +",
+    ),
+]
+SiteName = Annotated[
+    Name,
+    must_not_hold(
+        r"\.db(-wal|-shm|-journal)?$", "must not end in .db, .db-wal or the like, as the store's files do"
+    ),
+]
+EnvName = Annotated[
+    Name,
+    must_not_hold(
+        r"\.(json|html|db|manifest)$",
+        "must not end in .json, .html, .db or .manifest, as the files beside its folder do",
+    ),
+]
+IdPrefix = Annotated[
+    Text,
+    must_match(
+        r"(?!_)[A-Za-z0-9_=-]{1,200}",
+        "may hold only letters, digits, -, _ and = (200 at most), and cannot start with _",
+    ),
+]
 
 
 # URLs and hosts
@@ -214,11 +240,6 @@ def _start_url(value: str) -> str:
     return _normalize(f"https://{value}").removeprefix("https://")
 
 
-def _http_url(value: str) -> str:
-    _normalize(value)
-    return value
-
-
 def _base_url(value: str) -> str:
     _normalize(value)
     if re.search(r"[?#\s\\]", value) or "@" in urlsplit(value).netloc or not urlsplit(value).netloc:
@@ -239,7 +260,7 @@ def _host(entry: str) -> str:
 
 
 StartUrl = Annotated[Text, AfterValidator(_start_url)]
-HttpUrl = Annotated[Text, AfterValidator(_http_url)]
+HttpUrl = Annotated[Text, _passes(_normalize)]
 BaseUrl = Annotated[Text, AfterValidator(_base_url)]
 Hosts = Annotated[list[Annotated[Text, AfterValidator(_host)]], Split]
 
@@ -268,16 +289,10 @@ def url_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     return lambda url: any(pattern.search(each) for each in {url, unquote(url)} for pattern in compiled)
 
 
-def _pattern(value: str) -> str:
-    compile_pattern(value)
-    return value
-
-
-def _selector(value: str) -> str:
-    from sitecrawl.convert.html import check_selector
+def _check_selector(value: str) -> None:
+    from sitecrawl.convert.html import check_selector  # slow to import
 
     check_selector(value)
-    return value
 
 
 def _fields(value: Any) -> Any:
@@ -293,28 +308,19 @@ def split_ignored(entry: str) -> tuple[str, str]:
     return code.removesuffix(":"), pattern.strip()
 
 
-def _ignored(entry: str) -> str:
-    compile_pattern(split_ignored(entry)[1])
-    return entry
-
-
 def _ignored_from_mapping(value: Any) -> Any:
     """A site file may also map each code to its patterns."""
     if not isinstance(value, dict):
         return value
-    pairs = [
-        (code, each)
-        for code, given in value.items()
-        for each in (given if isinstance(given, list) else [given])
-    ]
+    lists = {code: given if isinstance(given, list) else [given] for code, given in value.items()}
+    pairs = [(code, pattern) for code, patterns in lists.items() for pattern in patterns]
     if not all(isinstance(pattern, str) and pattern for _, pattern in pairs):
         raise ValueError('give each code a URL pattern, a list of them, or "*" for all URLs')
     return [f"{code} {pattern}" for code, pattern in pairs]
 
 
-Patterns = Annotated[list[Annotated[Text, AfterValidator(_pattern)]], Split]
-Selectors = Annotated[list[Annotated[Text, AfterValidator(_selector)]], Split]
+Patterns = Annotated[list[Annotated[Text, _passes(compile_pattern)]], Split]
+Selectors = Annotated[list[Annotated[Text, _passes(_check_selector)]], Split]
 Fields = Annotated[dict[str, Text], BeforeValidator(_fields), AfterValidator(check_selectors)]
-IgnoredFindings = Annotated[
-    list[Annotated[Text, AfterValidator(_ignored)]], Split, BeforeValidator(_ignored_from_mapping)
-]
+IgnoredFinding = Annotated[Text, _passes(lambda entry: compile_pattern(split_ignored(entry)[1]))]
+IgnoredFindings = Annotated[list[IgnoredFinding], Split, BeforeValidator(_ignored_from_mapping)]
