@@ -1,20 +1,15 @@
-"""Bytes to text, as a browser reads them: by byte order mark, header, declaration, and last a guess."""
+"""Text that any store accepts, from bytes or from a library that may give less."""
 
 import re
 
-from w3lib.encoding import html_encoding, html_to_unicode
+from w3lib.encoding import html_to_unicode
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(body: bytes, content_type: str = "") -> str:
-    """Invalid bytes become U+FFFD. NUL is dropped, because PostgreSQL cannot store it."""
+    """As a browser decodes it. Invalid bytes become U+FFFD. NUL is dropped, as PostgreSQL cannot store it."""
     return html_to_unicode(content_type, body)[1].replace("\0", "")
-
-
-def encoding_of(sample: bytes, content_type: str = "") -> str:
-    """The codec that `decode` would choose, for a file that is too large to decode at once."""
-    return html_encoding(content_type, sample)
 
 
 def storable(text: str) -> str:

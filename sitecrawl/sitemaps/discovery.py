@@ -13,6 +13,8 @@ from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps.tree import Download, SitemapTree, hides_pages
 from sitecrawl.store import FileStatus, SitemapFile
 
+Locate = Callable[[str], Awaitable[Download]]  # tells where a URL leads, and its content type, without a body
+
 logger = logging.getLogger(__name__)
 
 USUAL_NAMES = (
@@ -33,13 +35,13 @@ USUAL_NAMES = (
 )
 SITEMAP_NAME = re.compile(r"sitemap[^/]*/?$|\.(xml|gz|txt|rss|atom)($|\?)", re.IGNORECASE)
 NO_ANSWER = (Reason.CONNECTION, Reason.TIMEOUT, Reason.HOST_DOWN, Reason.PRIVATE_ADDRESS, Reason.MALFORMED)
+UNUSABLE = (Reason.TOO_LARGE, Reason.CUT_OFF, Reason.EMPTIED)  # such a file is a sitemap, though it fails
 
 
 class Discovery:
-    def __init__(
-        self, policy: Policy, tree: SitemapTree, locate: Callable[[str], Awaitable[Download]]
-    ) -> None:
-        """`locate` tells where a URL leads, and its content type, without downloading it."""
+    """Its generators add files to the tree, and yield whenever the caller is to read all that it holds."""
+
+    def __init__(self, policy: Policy, tree: SitemapTree, locate: Locate) -> None:
         self.tree = tree
         self.start = ""  # the start URL, with its scheme
         self.start_page = ""  # where links are followed from
@@ -52,7 +54,6 @@ class Discovery:
         self._locate = locate
 
     async def attempts(self, addresses: list[str]) -> AsyncIterator[None]:
-        """Adds sitemaps to the tree, and yields whenever the caller is to read all that the tree holds."""
         tree = self.tree
         self.start = await self.with_scheme(addresses[0])
         self.start_page = urls.origin(self.start) + "/"
@@ -75,9 +76,9 @@ class Discovery:
             yield
 
     def _lacks_a_sitemap(self) -> bool:
-        """One that is down, has vanished or is named by the start URL is not lacking, but missing."""
+        """Whether the site has none of its own. One that is down, or was there before, does not count."""
         tree = self.tree
-        if tree.found or any(hides_pages(file) or file.http_status == 401 for file in tree.files.values()):
+        if tree.found or any(map(_may_be_a_sitemap, tree.files.values())):
             return False
         is_named = SITEMAP_NAME.search(self.start) and urls.path(self.start).lower() != "/robots.txt"
         return bool(tree.own_files) or not (is_named or tree.history.had_sitemap(self.start))
@@ -86,14 +87,10 @@ class Discovery:
     def has_something_to_crawl(self) -> bool:
         """Links need no sitemap, but they do need a site that answers."""
         own_host = self._policy.scope.allows_host  # a staging site's robots.txt may name the public sitemap
-        failed = [
-            file
-            for file in self.tree.files.values()
-            if file.status == FileStatus.FAILED and "://" in file.url and own_host(file.url)
-        ]
         is_down = any(
             file.reason in (*NO_ANSWER, Reason.ROBOTS_UNREACHABLE) or file.url == self.start
-            for file in failed
+            for file in self.tree.files.values()
+            if file.status == FileStatus.FAILED and "://" in file.url and own_host(file.url)
         )
         return self.tree.found or (self.follows_links and not is_down)
 
@@ -190,12 +187,7 @@ class Discovery:
         for url in (url for url in candidates if url not in tree.files):
             file = tree.try_out(url)
             yield
-            if file.status != FileStatus.FAILED or file.reason in (
-                *NO_ANSWER,
-                Reason.TOO_LARGE,
-                Reason.CUT_OFF,
-                Reason.EMPTIED,
-            ):
+            if file.status != FileStatus.FAILED or file.reason in (*NO_ANSWER, *UNUSABLE):
                 tree.keep(file)
                 if file.reason in NO_ANSWER or (file.status != FileStatus.FAILED and tree.found):
                     return
@@ -219,18 +211,20 @@ class Discovery:
 
 
 def why_none_was_read(start: str, files: list[SitemapFile]) -> str:
-    is_page = not SITEMAP_NAME.search(start)
-    suspects = (
-        file for file in files if not (is_page and (file.url, file.reason) == (start, Reason.NOT_A_SITEMAP))
-    )
-    if hidden := next((file for file in suspects if hides_pages(file) or file.http_status == 401), None):
-        cause = hidden.detail if hidden.url in hidden.detail else f"{hidden.url}: {hidden.detail}"
-        return f"no sitemap could be read: {cause}"
+    for file in filter(_may_be_a_sitemap, files):
+        is_start_page = file.url == start and file.reason == Reason.NOT_A_SITEMAP
+        if SITEMAP_NAME.search(start) or not is_start_page:
+            cause = file.detail if file.url in file.detail else f"{file.url}: {file.detail}"
+            return f"no sitemap could be read: {cause}"
     tried = f" ({files[0].url}: {files[0].detail})" if files else ""
     return (
         f"no sitemap was found for {start} in robots.txt or under the usual names{tried}: give its URL, or "
         f"follow links: sitecrawl crawl {shlex.quote(start)} --follow-links (in Scrapy: -a follow_links=true)"
     )
+
+
+def _may_be_a_sitemap(unread: SitemapFile) -> bool:
+    return hides_pages(unread) or unread.http_status == 401
 
 
 def _folder(url: str) -> str:

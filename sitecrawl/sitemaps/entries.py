@@ -1,23 +1,23 @@
 """An entry of a sitemap: how its values are cleaned, how it ranks, and how it is printed."""
 
-import json
 import re
 import sys
 from collections.abc import Iterable
 from datetime import datetime
-from functools import lru_cache
-from json.encoder import encode_basestring_ascii as quoted
 from typing import Any, Literal, NamedTuple
+
+from pydantic_core import to_json
 
 from sitecrawl import urls
 from sitecrawl.dates import read_date
 from sitecrawl.sitemaps.repairs import RepairLog, visible
+from sitecrawl.text import storable
 
 Format = Literal["index", "urlset", "text", "rss", "atom", "llms"]
 
-MAX_IDLE_STEPS = 200_000  # tags, texts or lines in a row that yield no entry
-MAX_VALUE_LENGTH = 8192
-FREQUENCIES = {
+MAX_IDLE_STEPS = 200_000  # tags, texts or lines in a row with no entry; endless junk must not hold up a run
+MAX_VALUE_LENGTH = 8192  # four times what the protocol allows for an address
+FREQUENCIES = {  # with the score of each
     "always": 1.0,
     "hourly": 0.9,
     "daily": 0.8,
@@ -190,32 +190,17 @@ def score(entry: Entry, *, now: float, half_life_days: float, frequency_weight: 
 
 
 def print_entries(entries: Iterable[Entry], sitemap: str) -> None:
-    """Print JSON lines. A call of json.dumps for each would take longer than reading the sitemap."""
-    printed = [entry for entry in entries if entry.valid]
-    rare = [
-        (extras or {}) | {"is_sitemap": True} if is_sitemap else extras
-        for _, _, _, _, is_sitemap, _, extras in printed
-        if extras or is_sitemap
-    ]
-    next_rare = iter(_members(rare)).__next__
-    lines = [
-        f'{{"loc": {quoted(loc)}, "lastmod": {quoted(lastmod) if lastmod else "null"}, '
-        f"{_repeated(changefreq, priority, sitemap)}{', ' + next_rare() if extras or is_sitemap else ''}}}\n"
-        for loc, lastmod, changefreq, priority, is_sitemap, _, extras in printed
-    ]
-    sys.stdout.write("".join(lines))
-
-
-@lru_cache(1024)
-def _repeated(changefreq: str | None, priority: float | None, sitemap: str) -> str:
-    return json.dumps({"changefreq": changefreq, "priority": priority, "sitemap": sitemap})[1:-1]
-
-
-def _members(objects: list[Any]) -> list[str]:
-    """Each object as JSON without its braces, from one call of json.dumps.
-
-    The output is split at empty strings that are put between the objects. No entry holds an empty string.
-    """
-    spaced: list[Any] = [""] * (2 * len(objects) - 1)
-    spaced[::2] = objects
-    return json.dumps(spaced, check_circular=False)[2:-2].split('}, "", {')
+    """Print the valid ones as JSON lines. The json module would take longer than reading the sitemap."""
+    sitemap = storable(sitemap)  # a local file's name need not be valid UTF-8
+    lines = []
+    for loc, lastmod, changefreq, priority, is_sitemap, valid, extras in entries:
+        if not valid:
+            continue
+        line = {"loc": loc, "lastmod": lastmod, "changefreq": changefreq, "priority": priority}
+        line["sitemap"] = sitemap
+        if extras:
+            line.update(extras)
+        if is_sitemap:
+            line["is_sitemap"] = True
+        lines.append(to_json(line, ensure_ascii=True))
+    sys.stdout.write(b"\n".join([*lines, b""]).decode())

@@ -13,9 +13,8 @@ from sitecrawl.sitemaps.entries import MAX_VALUE_LENGTH, Format
 from sitecrawl.sitemaps.repairs import RepairLog
 from sitecrawl.sitemaps.scanner import ROOTS, WINDOW, Root, Scanner
 
-MAX_DEPTH = 64
-MAX_ELEMENTS = 20_000  # in one entry; Google allows 1,000 images
-MAX_TEXT_LENGTH = 4_194_304  # in one entry
+# One entry is held in memory whole. These limits are far beyond the 1,000 images that Google allows it.
+MAX_DEPTH, MAX_ELEMENTS, MAX_TEXT_LENGTH = 64, 20_000, 4_194_304
 NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 
 FIELDS = frozenset(("loc", "lastmod", "changefreq", "priority"))
@@ -137,14 +136,13 @@ class LenientParser:
             self._start_document(name, written, attributes)
         elif not stack:
             self._start_outside(name, written, attributes)
-        elif (
-            stack[-1].name in FIELDS and ":" not in name and name not in FIELDS and name not in self._entries
-        ):
-            self._log.note("malformed_xml", f"<{written}> inside <{stack[-1].name}>")  # its text is kept
-        else:
-            if stack[-1].name in FIELDS:
-                self._log.note("malformed_xml", f"<{stack.pop().name}> is not closed")
+        elif stack[-1].name not in FIELDS:
             self._start_inside(name, written, attributes)
+        elif ":" in name or name in FIELDS or name in self._entries:
+            self._note_unclosed(stack.pop())
+            self._start_inside(name, written, attributes)
+        else:
+            self._log.note("malformed_xml", f"<{written}> inside <{stack[-1].name}>")  # its text is kept
 
     def _start_document(self, name: str, written: str, attributes: str) -> None:
         if self._stack:
@@ -170,7 +168,7 @@ class LenientParser:
 
     def _start_inside(self, name: str, written: str, attributes: str) -> None:
         if self._stack[-1].name.endswith(":link"):  # left unclosed, as in HTML
-            self._log.note("malformed_xml", f"<{self._stack.pop().name}> is not closed")
+            self._note_unclosed(self._stack.pop())
         parent = self._stack[-1]
         nested = len(self._stack) > 1
         if name in self._entries and not nested:
@@ -213,15 +211,16 @@ class LenientParser:
         if len(stack) > 1 and stack[-1].name == name:
             stack.pop()
         elif name in (names := [element.name for element in stack])[1:]:
-            self._log.note("malformed_xml", f"<{names[-1]}> is not closed")
-            del stack[len(names) - 1 - names[::-1].index(name) :]
+            self._note_unclosed(stack[-1])
+            while stack.pop().name != name:
+                pass
         elif name in self._roots:
             if stack:
                 self._finish(unclosed=True)
             self._open_roots = max(self._open_roots - 1, 0)
         elif stack and (name in self._entries or names == [""]):
             if len(stack) > 1:
-                self._log.note("malformed_xml", f"<{names[-1]}> is not closed")
+                self._note_unclosed(stack[-1])
             self._finish()
         elif stack:
             self._log.note("malformed_xml", f"</{name}> closes nothing")
@@ -231,7 +230,7 @@ class LenientParser:
     def _finish(self, *, unclosed: bool = False) -> None:
         record = self._stack[0]
         if unclosed and record.name:
-            self._log.note("malformed_xml", f"<{record.name}> is not closed")
+            self._note_unclosed(record)
         self._done.append(record)
         self._stack.clear()
         self._among_entries = True
@@ -262,6 +261,9 @@ class LenientParser:
                 self._stray(text, lost="://" in text)
             if "&" in text and self._scanner.declares_entities:
                 self._log.note_loss("unexpanded_entity", text)
+
+    def _note_unclosed(self, element: Element) -> None:
+        self._log.note("malformed_xml", f"<{element.name}> is not closed")
 
     def _stray(self, example: str, *, lost: bool) -> None:
         (self._log.note_loss if lost else self._log.note)("stray_content", example)

@@ -19,8 +19,10 @@ from sitecrawl.sitemaps.entries import (
 )
 from sitecrawl.sitemaps.repairs import RepairLog, visible
 
-MAX_LINE_LENGTH = 131_072
+MAX_LINE_LENGTH = 131_072  # the csv module's own limit for a cell
 SAMPLE_LINES = 200  # from which a format is told
+MOSTLY_COMMENTS = 0.9  # with this share of them, the sample tells nothing of the file
+LEAST_SHARE_OF_URLS = 1 / 3  # of the sample's lines: a list may have a title over each, and prose has fewer
 
 _LINE_END = re.compile(r"[\r\n\x85\u2028](?:\s*[\r\n])?")  # with any blank lines after it
 _WEB_URL = re.compile(r"""["'<“]?https?://""", re.IGNORECASE)
@@ -53,8 +55,8 @@ class _Lines:
         self.head = list(islice(self._rest, SAMPLE_LINES))
 
     def pass_long_comment(self) -> None:
-        """If the head is nearly all comments, which tell nothing of a file, fill it with other lines."""
-        if sum(not _is_content(line) for line in self.head) < 0.9 * SAMPLE_LINES:
+        """If the head is nearly all comments, fill it with other lines."""
+        if sum(not _is_content(line) for line in self.head) < MOSTLY_COMMENTS * SAMPLE_LINES:
             return
         content = []
         for line in self:
@@ -131,7 +133,7 @@ class UrlList:
         if table := self._table:
             return _several_columns(table) if len(table.url_columns) > 1 else None
         listed = sum(bool(self._addresses(line)) for line in lines)
-        return None if 3 * listed > len(lines) else "it is neither XML nor a list of URLs"
+        return None if listed > LEAST_SHARE_OF_URLS * len(lines) else "it is neither XML nor a list of URLs"
 
     def __iter__(self) -> Iterator[Entry]:
         for address in self._read_table(self._table) if self._table else self._read_lines():
@@ -200,8 +202,8 @@ class UrlList:
                 counts.update(columns)
             elif not rows and _is_better_heading(row, heading):
                 heading = row
-        split = [row for row in rows if len(row) > 1]
-        if not split or 3 * len(rows) <= sum(_is_content(delimiter.join(row)) for row in sample):
+        lines = sum(_is_content(delimiter.join(row)) for row in sample)
+        if all(len(row) == 1 for row in rows) or len(rows) <= LEAST_SHARE_OF_URLS * lines:
             return None
         if not (_names_urls(heading) or 2 * sum(len(row) == len(heading) for row in rows) > len(rows)):
             heading = []
@@ -253,6 +255,8 @@ def _several_columns(table: _Table) -> str:
     return f'several of its columns hold URLs ({", ".join(names)}): keep one, or name only one "url"'
 
 
+# llms.txt
+
 _STARTS_WITH_A_TAG = re.compile(r"\s*+<(?!!--)").match
 _HEADING_OR_LINK = re.compile(r"(?<![^\r\n])#{1,6} |\]\(").search
 _OWN_NAME = re.compile(r"[/._-]llms?\.txt(?:\.gz)?(?:\?|$)", re.IGNORECASE).search
@@ -283,7 +287,6 @@ class LlmsTxt:
     """The links of a Markdown file that maps a site (see llmstxt.org)."""
 
     def __init__(self, chunks: Iterator[str], url: str, log: RepairLog, *, cut_off: bool) -> None:
-        self._url = url
         self._log = log
         self._maker = EntryMaker(url, log)
         self._lines = _Lines(chunks, log, cut_off=cut_off)
@@ -297,7 +300,7 @@ class LlmsTxt:
             return False
         body = [line for line in self._head if not line.startswith(("#", ">"))]
         links = sum(bool(_LINK_ITEM(line)) for line in body)
-        if _OWN_NAME(self._url):
+        if _OWN_NAME(self._maker.url):
             is_plain_list = bool(body) and all(line.startswith("http") for line in body)
             has_heading = any(line.startswith("#") for line in self._head)
             return links > 0 or (has_heading and not is_plain_list)

@@ -7,6 +7,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from w3lib.encoding import html_encoding
+
 from sitecrawl.errors import SitemapError
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps.entries import Entry, Format
@@ -15,16 +17,15 @@ from sitecrawl.sitemaps.lists import LlmsTxt, UrlList, looks_like_markdown
 from sitecrawl.sitemaps.repairs import Repair, RepairLog
 from sitecrawl.sitemaps.scanner import Prolog, Scanner
 from sitecrawl.sitemaps.xml_entries import read_xml
-from sitecrawl.text import encoding_of
 
-MAX_BYTES = 52_428_800
-MAX_ENTRIES = 50_000  # the protocol's limit; more are read, and reported
+MAX_BYTES = 52_428_800  # the protocol's limit
+MAX_ENTRIES = 50_000  # likewise; more are read, and reported
 CHUNK_SIZE = 16_384
-MAX_GZIP_LAYERS = 3
+MAX_GZIP_LAYERS = 3  # a file, its server and a CDN may each add one
 MAX_GZIP_MEMBERS = 100_000  # empty members cost time without adding to the size
 
 _GZIP = re.compile(rb"(?:\s|\xef\xbb\xbf){0,1024}(?=\x1f\x8b\x08)")  # after any blank lines from a script
-_INPUT_SIZE = 4096
+_INPUT_SIZE = 4096  # of gzip data at a time; after a fault, so much is inflated again byte by byte
 _SITEMAP_NAME = re.compile(r"sitemap[^/]{0,100}\.xml(?:\.gz)?$").search
 _BINARY_FORMATS = {
     b"PK\x03\x04": "a ZIP archive, and only gzip is allowed",
@@ -120,7 +121,7 @@ class SitemapReader:
 
     def _media_type_fits(self) -> bool:
         media_type = self._media_type
-        if not media_type or (self._body.compressed and ("zip" in media_type or "octet" in media_type)):
+        if not media_type or (self._body.gzip_layers and ("zip" in media_type or "octet" in media_type)):
             return True
         if self.kind == "llms":  # no specification names a type for it
             return True
@@ -130,7 +131,7 @@ class SitemapReader:
 
 
 def _with_written(entry: Entry) -> Entry:
-    """Where Scrapy would find no entry, as in a feed or a list, ours stands in for it."""
+    """Scrapy's parser reads no feed or list, so their entries get our own values as the written ones."""
     extras = entry.extras or {}
     if "loc" in (written := extras.get("written", {})):
         return entry
@@ -148,20 +149,16 @@ class _Body:
     def __init__(self, body: bytes, max_bytes: int, content_type: str) -> None:
         self._body = body
         self._max_bytes = max_bytes
-        self._layers = 0
+        self.gzip_layers = 0
         self.damage = ""
         # This first pass also checks the size. ASCII tells nothing of an encoding, so the sample skips it.
         sample = b""
         for chunk in self._bytes():
             if not sample or (sample.isascii() and not chunk.isascii()):
                 sample += chunk
-        self._encoding = encoding_of(sample, content_type)
+        self._encoding = html_encoding(content_type, sample)
         is_ascii = sample.isascii() and sample.decode(self._encoding, "replace").encode() == sample
         self._is_utf8 = self._encoding == "utf-8" or is_ascii
-
-    @property
-    def compressed(self) -> bool:
-        return self._layers > 0
 
     def text(self) -> Iterator[str]:
         """Without byte order marks, of which a file that was joined from several has several."""
@@ -175,8 +172,8 @@ class _Body:
         return found.hexdigest()
 
     def note_faults(self, log: RepairLog) -> None:
-        if self._layers > 1:
-            log.note("compressed_twice", f"{self._layers} layers of gzip")
+        if self.gzip_layers > 1:
+            log.note("compressed_twice", f"{self.gzip_layers} layers of gzip")
         if self.damage:
             log.note_loss("damaged_gzip", self.damage)
         if not self._is_utf8:
@@ -189,7 +186,7 @@ class _Body:
             head = next(chunks, b"")
             start = _GZIP.match(head)
             if not start:
-                self._layers = layers
+                self.gzip_layers = layers
                 yield from self._limited(chain([head], chunks))
                 return
             chunks = self._limited(self._gunzip(chain([head[start.end() :]], chunks)))
@@ -200,11 +197,8 @@ class _Body:
         for chunk in chunks:
             size += len(chunk)
             if size > self._max_bytes:
-                raise SitemapError(
-                    Reason.TOO_LARGE,
-                    f"the sitemap is larger than {self._max_bytes:,} bytes uncompressed: "
-                    "split it, or raise max_sitemap_bytes",
-                )
+                cause = f"the sitemap is larger than {self._max_bytes:,} bytes uncompressed"
+                raise SitemapError(Reason.TOO_LARGE, f"{cause}: split it, or raise max_sitemap_bytes")
             yield chunk
 
     def _gunzip(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -222,6 +216,7 @@ class _Body:
 
 
 def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The gzip module would drop the text just before a fault, and has no limit on members."""
     inputs = (chunk[at : at + _INPUT_SIZE] for chunk in chunks for at in range(0, len(chunk), _INPUT_SIZE))
     data = b""
     for _ in range(MAX_GZIP_MEMBERS):

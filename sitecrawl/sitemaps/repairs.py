@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-_MAX_EXAMPLE_LENGTH = 200
+MAX_EXAMPLE_LENGTH = 200
 
+# By code: what is wrong, and how to mend it.
 REPAIRS: dict[str, tuple[str, str]] = {
     # The file
     "wrong_content_type": (
@@ -160,7 +161,7 @@ class RepairLog:
             self._counts[code] += 1
         else:
             self._counts[code] = 1
-            self._examples[code] = visible(example[:_MAX_EXAMPLE_LENGTH])
+            self._examples[code] = visible(example[:MAX_EXAMPLE_LENGTH])
 
     def note_loss(self, code: str, example: str) -> None:
         """Note a fault that may have cost an entry."""
@@ -172,7 +173,7 @@ class RepairLog:
 
 
 def describe_repair(code: str, count: int, example: str) -> str:
-    fault = REPAIRS[code][0] if code in REPAIRS else "It lists itself or an index above it."
+    fault = "It lists itself or an index above it." if code == "sitemap_cycle" else REPAIRS[code][0]
     return f"{fault} ({'once' if count == 1 else f'{count} times'}, as in {example})"
 
 

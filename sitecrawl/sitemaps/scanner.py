@@ -11,11 +11,11 @@ from html.entities import html5
 from typing import Literal, NamedTuple
 
 from sitecrawl.sitemaps.entries import MAX_IDLE_STEPS, Format
-from sitecrawl.sitemaps.repairs import RepairLog
+from sitecrawl.sitemaps.repairs import MAX_EXAMPLE_LENGTH, RepairLog
 
 WINDOW = 65_536  # characters always in view, and so the longest tag
-MAX_JUNK_LENGTH = 1_048_576  # before the root
-MAX_JUNK_STEPS = 20_000
+MAX_JUNK_LENGTH, MAX_JUNK_STEPS = 1_048_576, 20_000  # before the root; a file with more is no sitemap
+LOOKAHEAD = 1000  # characters after a likely root, within which its first entry must start
 ROOTS: dict[str, Format] = {
     "urlset": "urlset",
     "sitemapindex": "index",
@@ -49,11 +49,8 @@ _PAGE_TAGS = {"html", "head", "body"}
 _RAW_TEXT_TAGS = {"script", "style", "textarea", "xmp"}
 
 
-Kind = Literal["text", "start", "empty", "end", "doctype", "instruction"]  # an "empty" tag closes itself
-
-
 class Token(NamedTuple):
-    kind: Kind
+    kind: Literal["text", "start", "empty", "end", "doctype", "instruction"]  # an "empty" tag closes itself
     text: str  # a tag's name, or text with its references unresolved, which comes in pieces if it is long
     attributes: str = ""  # as written
 
@@ -71,7 +68,7 @@ class Scanner:
         self._buffer = ""
         self._at = 0
         self._exhausted = False
-        self._found = ""
+        self._found = ""  # the match that ended the last `_until`
         self.declares_entities = False
         self.steps = 0  # tokens since the last entry; the parser sets it back
         self._met_entity = False
@@ -101,8 +98,7 @@ class Scanner:
                 yield Token("start", match["name"], attributes)
 
     def sees(self, pattern: re.Pattern[str]) -> bool:
-        """Whether the pattern occurs in the next thousand characters."""
-        return pattern.search(self._buffer, self._at, self._at + 1000) is not None
+        return pattern.search(self._buffer, self._at, self._at + LOOKAHEAD) is not None
 
     def skip_past(self, end: str) -> str:
         """Go past the next match of a short pattern and return it, or go to the end and return nothing."""
@@ -217,31 +213,31 @@ class Prolog:
                 if self._junk and not root.first_entry:
                     self._log.note("junk_before_xml", self._junk)
                 return root
-            self._pass_over(*token)
+            self._pass_over(token)
             if self._length > MAX_JUNK_LENGTH or self._scanner.steps > MAX_JUNK_STEPS:
                 break
         return None
 
     def _as_root(self, token: Token) -> Root | None:
         name, attributes = token.text.lower().rpartition(":")[2], token.attributes
-        # An HTML page may quote a sitemap. It counts only where a layout or a browser's viewer wrapped it.
+        # An HTML page may quote a sitemap. It is one only if a theme or a browser has wrapped it in <body>.
         parent = self._parents[-1]
         wrapped = parent.text.lower() == "body" or "xml-viewer-source" in parent.attributes
         if self._in_page and not wrapped:
             return None
         if name in _ENTRIES and self._scanner.sees(_ENTRY_AHEAD):
             return Root(_ENTRIES[name], parent, first_entry=token)
-        if name == "rdf" or (name == "feed" and self._length):
-            convincing = bool(_FEED_NAMESPACE.search(attributes))
+        if name not in ROOTS:
+            return None
+        if name == "rdf" or (name == "feed" and self._length):  # other XML uses these names too
+            is_root = bool(_FEED_NAMESPACE.search(attributes))
         else:
-            convincing = name in ROOTS and (
-                not self._length or "xmlns" in attributes or self._scanner.sees(_ENTRY_AHEAD)
-            )
+            is_root = not self._length or "xmlns" in attributes or self._scanner.sees(_ENTRY_AHEAD)
         is_first = not (self._length or self._has_doctype)
-        return Root(ROOTS[name], token, is_first) if convincing else None
+        return Root(ROOTS[name], token, is_first) if is_root else None
 
-    def _pass_over(self, kind: Kind, value: str, attributes: str) -> None:
-        name = value.lower()
+    def _pass_over(self, token: Token) -> None:
+        kind, value, name = token.kind, token.text, token.text.lower()
         if kind == "text":
             self._blank_start = True
             self._add_junk(value.strip().strip("\0"))
@@ -258,9 +254,10 @@ class Prolog:
                 self._parents.pop()
             self._add_junk(f"</{value}>")
         else:
-            self._open(kind, value, attributes)
+            self._open(token)
 
-    def _open(self, kind: Kind, value: str, attributes: str) -> None:
+    def _open(self, token: Token) -> None:
+        kind, value, attributes = token
         name = value.lower()
         if kind == "doctype" or name in _PAGE_TAGS:
             self._in_page = self.is_page = True
@@ -270,10 +267,10 @@ class Prolog:
         if kind == "start" and name in _RAW_TEXT_TAGS:
             self._scanner.skip_past(f"</{name}>")
         elif kind == "start":
-            self._parents.append(Token(kind, value, attributes))
+            self._parents.append(token)
         self._add_junk(value if kind == "doctype" else f"<{value}{attributes}>")
 
     def _add_junk(self, text: str) -> None:
         self._length += len(text)
-        if len(self._junk) < 200:
-            self._junk += text[:200]
+        if len(self._junk) < MAX_EXAMPLE_LENGTH:
+            self._junk += text[:MAX_EXAMPLE_LENGTH]

@@ -19,7 +19,7 @@ from sitecrawl.store import FileStatus, SitemapFile
 from sitecrawl.store.plan import start_key
 
 MAX_SITEMAPS = 60_000  # the protocol allows 50,000 in one index
-DOWNLOADS_AHEAD = 3
+DOWNLOADS_AHEAD = 3  # each is held in memory until its turn, and may have 50 MB
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,12 @@ class History:
         self._starts = starts or {}
 
     def admits(self, arrival: Download) -> bool:
-        """Whether the host that a start URL has led to is the site's. A status page for one night is not."""
+        """Whether the host that a start URL led to is the site's. A temporary redirect adds no new host."""
         return not (arrival.is_diverted and self._hosts) or urls.host(arrival.url) in self._hosts
 
     def had_sitemap(self, start: str) -> bool:
-        return any(
-            start_key(each) == start_key(start) and known["has_pages"] for each, known in self._starts.items()
-        )
+        key = start_key(start)
+        return any(start_key(each) == key and known["has_pages"] for each, known in self._starts.items())
 
     def roots_of(self, start: str) -> list[str]:
         """The top-level sitemaps that a start URL led to."""
@@ -70,9 +69,8 @@ class History:
 
     def children_of(self, url: str) -> list[str]:
         """The sitemaps that an index listed when it was last read."""
-        children = sorted(
-            (each for each in self.files.values() if each.parent == url), key=lambda each: each.number
-        )
+        children = [file for file in self.files.values() if file.parent == url]
+        children.sort(key=lambda child: child.number)
         last_run = max((child.run for child in children), default=0)
         return [child.url for child in children if child.run == last_run]
 
@@ -90,7 +88,7 @@ class SitemapTree:
         self._downloads: dict[str, asyncio.Future[Download | FetchError]] = {}  # in the order of reading
         self._arrived_at: set[str] = set()
         self._tried_out = ""  # the file whose fate `keep` or `discard` will decide
-        self._is_start = False
+        self._is_start = False  # whether that file is the start URL
         self._replaced: set[str] = set()
 
     @property
@@ -113,14 +111,9 @@ class SitemapTree:
             return
         file = self._new(url, parent)
         if not self._scope.allows_sitemap(url):
-            self._end(file, FileStatus.SKIPPED, Reason.HOST, "its host is not in allowed_hosts")
-        elif file.depth > self._options.max_depth:
-            self._end(
-                file,
-                FileStatus.FAILED,
-                Reason.MAX_DEPTH,
-                f"deeper than max_depth ({self._options.max_depth})",
-            )
+            self._skip(file, Reason.HOST, "its host is not in allowed_hosts")
+        elif file.depth > (max_depth := self._options.max_depth):
+            self._fail(file, FetchError(Reason.MAX_DEPTH, f"deeper than max_depth ({max_depth})"))
         else:
             self._waiting.append(file)
 
@@ -131,21 +124,14 @@ class SitemapTree:
             index.status, index.reason = FileStatus.PARTIAL, Reason.TOO_MANY_SITEMAPS
             index.detail = f"a run reads at most {MAX_SITEMAPS:,} sitemaps"
         elif not child.valid:
-            self._end(
-                self._new(child.loc, index), FileStatus.FAILED, Reason.SCHEME, "not a valid http or https URL"
-            )
+            self.add_failed(child.loc, FetchError(Reason.SCHEME, "not a valid http or https URL"), index)
         elif not is_wanted:
-            self._end(
-                self._new(child.loc, index),
-                FileStatus.SKIPPED,
-                Reason.PATTERN,
-                "left out by the spider's rules",
-            )
+            self._skip(self._new(child.loc, index), Reason.PATTERN, "left out by the spider's rules")
         else:
             self.add(child.loc, index)
 
-    def add_failed(self, url: str, error: FetchError) -> None:
-        self._end(self._new(url), FileStatus.FAILED, error.reason, str(error))
+    def add_failed(self, url: str, error: FetchError, parent: SitemapFile | None = None) -> None:
+        self._end(self._new(url, parent), FileStatus.FAILED, error.reason, str(error))
 
     def add_replaced(self, url: str, parent: SitemapFile | None = None) -> None:
         """Add a sitemap that our release took the place of. Its owner may since have deleted it."""
@@ -218,8 +204,7 @@ class SitemapTree:
             return None
 
     def close(self, file: SitemapFile, reader: SitemapReader) -> None:
-        for code, repair in reader.repairs.items():
-            file.repairs[code] = {"count": repair.count, "example": repair.example}
+        file.repairs |= {code: repair._asdict() for code, repair in reader.repairs.items()}
         if not reader.complete:
             _mark_cut_off(file)
         try:
@@ -232,13 +217,14 @@ class SitemapTree:
             self._end(file, file.status, file.reason, file.detail)
 
     def _open(self, file: SitemapFile, download: Download, as_written: bool) -> SitemapReader | None:
-        if download.url != file.url and not file.url.startswith("file:"):
+        is_served = not file.url.startswith("file:")
+        if is_served and download.url != file.url:
             file.redirects_to = download.url
         if self._is_start and file.url == self._tried_out and self.history.admits(download):
             self._scope.start_at(download.url)
         if download.url in self._arrived_at:
             self._refuse_if_emptied(file)
-            self._end(file, FileStatus.SKIPPED, Reason.REPEATED, f"leads to {download.url}, which was read")
+            self._skip(file, Reason.REPEATED, f"leads to {download.url}, which was read")
             return None
         reader = SitemapReader(
             download.body,
@@ -247,7 +233,6 @@ class SitemapTree:
             content_type=download.content_type,
             as_written=as_written,
         )
-        is_served = not file.url.startswith("file:")
         is_ours = self.history.is_ours
         if is_served and not self.reads_own and is_ours and is_ours(reader.digest()):
             self._pass_over_own(file)
@@ -263,20 +248,15 @@ class SitemapTree:
         """Read in its place what the URL led to before: a redirect's target, or an index's children."""
         earlier = self.history.files.get(file.url)
         file.redirects_to = earlier.redirects_to if earlier else ""
-        self._end(
-            file,
-            FileStatus.SKIPPED,
-            Reason.OWN_RELEASE,
-            "it is a file of our own release, so it is read only if nothing else is found",
-        )
+        detail = "it is a file of our own release, so it is read only if nothing else is found"
+        self._skip(file, Reason.OWN_RELEASE, detail)
         for url in [file.redirects_to] if file.redirects_to else self.history.children_of(file.url):
             self.add_replaced(url, file)
 
     def _refuse_if_emptied(self, file: SitemapFile) -> None:
         if file.had_entries and not file.entries and not self._options.allow_mass_removal:
-            raise FetchError(
-                Reason.EMPTIED, "it had entries and now has none; allow_mass_removal accepts that"
-            )
+            cause = "it had entries and now has none; allow_mass_removal accepts that"
+            raise FetchError(Reason.EMPTIED, cause)
         file.had_entries = file.entries > 0
 
     def _new(self, url: str, parent: SitemapFile | None = None) -> SitemapFile:
@@ -292,6 +272,9 @@ class SitemapTree:
         file.http_status = error.http_status
         is_deleted = file.url in self._replaced and error.reason in (Reason.NOT_FOUND, Reason.NOT_A_SITEMAP)
         self._end(file, FileStatus.SKIPPED if is_deleted else FileStatus.FAILED, error.reason, str(error))
+
+    def _skip(self, file: SitemapFile, reason: Reason, detail: str) -> None:
+        self._end(file, FileStatus.SKIPPED, reason, detail)
 
     def _end(self, file: SitemapFile, status: FileStatus, reason: Reason, detail: str) -> None:
         file.status, file.reason, file.detail = status, reason, detail

@@ -8,9 +8,10 @@ turns records into entries.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from lxml import etree
 
@@ -51,7 +52,7 @@ _ADDRESS = re.compile(r"\s*+(?:https?://|/)", re.IGNORECASE)
 _LISTS = {"image": "images", "video": "videos"}
 _REPEATED = {"tag", "price", "content_segment_loc", "id"}  # the fields of a video that are lists
 _KEY = re.compile(r"[a-z][a-z0-9_]{0,39}")  # safe as a field name in any store
-_MAX_EXTENSION_DEPTH = 3
+_MAX_EXTENSION_DEPTH = 3  # one more than any extension has
 _language = lru_cache(256)(one_line)  # a file repeats a few of them in every entry
 
 
@@ -81,9 +82,8 @@ class _IrregularError(Exception):
 
 def _parse_with_lxml(chunks: Iterable[str], document: LenientParser) -> Iterator[list[Element]]:
     """Yield the records that each chunk completes, and then drop them from the tree."""
-    if not document.root.is_first:  # so lxml never meets a DOCTYPE, and has no entity to expand
-        raise _IrregularError
-    if not document.namespace.isprintable():  # XPath would refuse it
+    # So lxml never meets a DOCTYPE, with entities to expand, nor a namespace that XPath would refuse.
+    if not (document.root.is_first and document.namespace.isprintable()):
         raise _IrregularError
     parser: Any = etree.XMLPullParser(
         events=["start", "pi"],
@@ -154,7 +154,8 @@ def _name_of(element: Any, own_namespace: str) -> str:
     return str(name if is_own else f"{element.prefix}:{name}").lower()
 
 
-class _Field(NamedTuple):
+@dataclass(slots=True)
+class _Field:
     """How an element inside an extension is stored."""
 
     key: str  # empty if its name cannot be that of a field
@@ -238,9 +239,7 @@ class _Records:
         """All the texts in an element, apart from those of extensions, which name images and the like."""
         yield _text(element)
         for child in element.getchildren():
-            if ":" not in self._name(child) or any(
-                ":" not in self._name(inner) for inner in child.getchildren()
-            ):
+            if any(":" not in self._name(each) for each in (child, *child.getchildren())):
                 yield from self._own_texts(child)
 
     def _written(self, record: Element) -> dict[str, Any]:
@@ -272,23 +271,22 @@ class _Records:
     def _add_alternate(self, link: Element, extras: dict[str, Any]) -> None:
         language = link.get("hreflang") or _attributes(link).get("hreflang", "")  # React writes hrefLang
         href = link.get("href") or _attributes(link).get("href", "")
-        if (self._maker.is_plain(href) or (href := self._absolute(href))) and (
-            language := _language(language)
-        ):
+        href, language = href if self._maker.is_plain(href) else self._absolute(href), _language(language)
+        if href and language:
             extras.setdefault("alternates", []).append({"hreflang": language, "href": href})
 
     def _fields(self, element: Element, depth: int) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         known = self._extension_fields
         for child in element.getchildren():
-            key, read, is_list = field = known.get(child.tag) or self._field(child)
+            field = known.get(child.tag) or self._field(child)
             text = _text(child) if len(child) else child.text
-            value: Any = text and read(text)
+            value: Any = text and field.read(text)
             if not value and depth < _MAX_EXTENSION_DEPTH:
                 value = self._fields(child, depth + 1)
-            if not (key and value):
+            if not (value and (key := field.key)):
                 continue
-            if is_list:
+            if field.is_list:
                 fields.setdefault(key, []).append(value)
             elif key not in fields:
                 fields[key] = value
@@ -377,9 +375,11 @@ class _Records:
 
 def _text(element: Element) -> str:
     """The text before, between and after an element's children."""
-    tails = "".join(child.tail or "" for child in element.getchildren())
     text = element.text or ""
-    return text + tails if tails else text  # without a tail, an UnexpandedText keeps its type
+    for child in element.getchildren():
+        if tail := child.tail:  # adding even an empty one would make an UnexpandedText a plain str
+            text += tail
+    return text
 
 
 def _date_or_text(text: str) -> str:
@@ -392,10 +392,10 @@ def _add_attributes(fields: dict[str, Any], field: _Field, element: Element) -> 
         if not _KEY.fullmatch(name) or name == "xmlns":
             continue
         if field.is_list:
-            last = fields[field.key][-1]
-            fields[field.key][-1] = (last if isinstance(last, dict) else {"value": last}) | {
-                name: one_line(text)
-            }
+            values = fields[field.key]
+            if isinstance(values[-1], str):
+                values[-1] = {"value": values[-1]}
+            values[-1][name] = one_line(text)
         elif (key := f"{field.key}_{name}") not in _REPEATED:
             fields.setdefault(key, one_line(text))
 

@@ -153,7 +153,7 @@ def test_a_late_fault_neither_loses_nor_repeats_an_entry_or_a_repair(fault):
 
 def test_printed_lines_are_what_json_would_write(capsys):
     nested = url(
-        A, "<image:image><image:a><image:b>c</image:b></image:a></image:image><n:news><n:t>x</n:t></n:news>"
+        A, "<image:image><image:a><image:b>c</image:b></image:a></image:image><n:news><n:t>é</n:t></n:news>"
     )
     entries = Read(urlset(*USUAL, nested, f"<sitemap><loc>{B}</loc></sitemap>")).entries
     print_entries(entries, 'a "file"')
@@ -161,7 +161,8 @@ def test_printed_lines_are_what_json_would_write(capsys):
         json.dumps(
             dict(zip(entry._fields[:4], entry, strict=False), sitemap='a "file"')
             | (entry.extras or {})
-            | ({"is_sitemap": True} if entry.is_sitemap else {})
+            | ({"is_sitemap": True} if entry.is_sitemap else {}),
+            separators=(",", ":"),
         )
         for entry in entries
     ]
