@@ -9,7 +9,7 @@ from typing import Literal
 
 DateFault = Literal["date_format", "ambiguous_date", "invalid_date"]
 
-_MAX_LENGTH = 100
+_MAX_LENGTH = 100  # no date is longer, and dateutil is slow on long texts
 _YEARS = range(1000, 3000)  # others are placeholders, such as the 0001-01-01 of .NET and Go
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_TIME = r"T\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
@@ -56,7 +56,7 @@ def read_date(text: str) -> tuple[str | None, DateFault | None]:
     A time without a zone is taken as UTC.
     """
     try:
-        if _USUAL.fullmatch(text):  # nearly every lastmod, so benchmarks/listing.py depends on this branch
+        if _USUAL.fullmatch(text):  # nearly every lastmod, so the speed of reading sitemaps depends on this
             moment = datetime.fromisoformat(text)
             if moment.tzinfo is UTC:
                 return text[:19] + "Z", None
@@ -73,7 +73,7 @@ def read_date(text: str) -> tuple[str | None, DateFault | None]:
 
 
 def iso_date(text: str) -> str:
-    """The date in a line of a page, in ISO 8601, or "". A time that is written in ISO form keeps its zone."""
+    """The date in a line of a page, in ISO 8601, or "". One that is written in that form stays as it is."""
     text = text.strip()[:_MAX_LENGTH]
     with suppress(ValueError):
         found = _parse_iso(text)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from ipaddress import IPv6Address
 from urllib.parse import quote, unquote
 
-MAX_URL_LENGTH = 2048
+MAX_URL_LENGTH = 2048  # the sitemap protocol's limit
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _MAX_HOST_LENGTH = 254  # of a DNS name with its final dot
@@ -21,14 +21,15 @@ _PLAIN_URL = re.compile(
     rf"/[{_VERBATIM}]*+(?:{_NORMAL_ESCAPE}[{_VERBATIM}]*+){{0,2048}}"
 ).fullmatch
 
-# A long random value under a name that servers use for sessions. `sid=12` names a page.
+# A session id is a long random value under a name that servers use for one. A short value, as in `sid=12`,
+# names a page.
 _RANDOM = r"(?=[\w,.!-]*[0-9])(?=[\w,.!-]*[A-Za-z])[A-Za-z0-9,]"
 _SESSION = (
     rf"(?i:jsessionid|phpsessid|asp\.net_sessionid|cftoken|oscsid|zenid)={_RANDOM}{{16}}[\w,.!-]*+"
     r"|(?i:aspsessionid[a-z]*)=[A-Za-z0-9]{24}[A-Za-z0-9]*+"
     rf"|(?i:sess(?:ion)?_?id|sid)={_RANDOM}{{26}}[\w,.!-]*+"  # longer, as these may name a talk or a story
 )
-_HAS_LONG_VALUE = re.compile("=[A-Za-z0-9,]{16}").search  # far quicker than the next
+_HAS_LONG_VALUE = re.compile("=[A-Za-z0-9,]{16}").search  # a quick test, which spares most URLs the next
 _HAS_SESSION = re.compile(rf"[;?&](?:{_SESSION})").search
 _SESSION_PARAMETER = re.compile(rf"(?<=[?&])(?:{_SESSION})&|;(?:{_SESSION})|[?&](?:{_SESSION})(?!&)")
 _IN_THE_PATH = re.compile(r";jsessionid=[\w.!:+=%-]{3,}+", re.IGNORECASE)  # there, it need not look random
@@ -83,9 +84,9 @@ def with_scheme(address: str) -> str:
 
 def is_normal(url: str) -> bool:
     """A quick test that `normalize` would change nothing. It misses a few rare forms, such as IPv6 hosts."""
-    return (
-        _PLAIN_URL(url) is not None and "/." not in url and ("=" not in url or without_sessions(url) is url)
-    )
+    if not _PLAIN_URL(url) or "/." in url:
+        return False
+    return "=" not in url or without_sessions(url) is url
 
 
 def resolve(base: str, reference: str) -> str:
@@ -152,7 +153,10 @@ def twin_origins(url: str) -> list[str]:
 
 
 def mount(base: str, url: str) -> str:
-    """Where the server of `url` has a site that is published at `base`: under the same path, or its root."""
+    """The home of the site that is published at `base`, on the server of `url`.
+
+    It has the path of `base` if `url` lies under that path, and is otherwise the server's root.
+    """
     folder = path(normalize(base)).rstrip("/")
     return origin(url) + (folder if f"{path(url)}/".startswith(f"{folder}/") else "")
 
@@ -226,6 +230,4 @@ def _punycode(name: str) -> str:
     if len(name) > _MAX_HOST_LENGTH:
         raise ValueError("too long")
     labels = idna.uts46_remap(name, std3_rules=False).split(".")
-    return ".".join(
-        label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
-    )
+    return ".".join(each if each.isascii() else "xn--" + each.encode("punycode").decode() for each in labels)

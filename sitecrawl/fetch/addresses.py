@@ -37,7 +37,7 @@ class AddressGuard:
         self._deciding = asyncio.Lock()
 
     async def decide(self) -> None:
-        """Await this before the first connection. The first answer stands."""
+        """Unless the user has chosen, allow private addresses if the start URL's name has no others."""
         async with self._deciding:
             if self.allow_private is None:
                 addresses = await addresses_of(self._start_hostname)

@@ -30,7 +30,7 @@ FAULTS = {  # by OpenSSL's X509_V_ERR code
 
 
 def ssl_context() -> ssl.SSLContext:
-    """The context that all clients but the crawl share. The crawl's own also has Scrapy's TLS settings."""
+    """The context for every client but the crawler, whose own also has Scrapy's TLS settings."""
     return _context_for(*map(os.environ.get, ("SSL_CERT_DIR", *CA_FILE_VARIABLES)))
 
 

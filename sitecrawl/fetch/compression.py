@@ -19,7 +19,7 @@ else:
     from backports import zstd
 
 CHUNK_SIZE = 65_536
-BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")  # bytes that no text holds
 
 
 def decompress(body: bytes, content_encoding: str, max_bytes: int) -> tuple[bytes, bool]:

@@ -15,10 +15,11 @@ from urllib.parse import urlsplit
 from sitecrawl.errors import UsageError
 from sitecrawl.text import decode
 
-MAX_COOKIE_BYTES = 4096  # of the name and the value together
-MAX_COOKIES_PER_DOMAIN = 180  # Chromium's limit
+MAX_COOKIE_BYTES = 4096  # Chromium's limit, for the name and the value together
+MAX_COOKIES_PER_DOMAIN = 180  # likewise
+MAX_FILE_BYTES = 20_000_000  # more than a browser's whole jar
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-MAX_FILE_BYTES = 20_000_000
+# A line of a cookies.txt: host, with subdomains, path, secure, expiry, name and value.
 FILE_LINE = re.compile(
     r"(#HttpOnly_)?([^\s#:]++)(?::\d+)?\s+(TRUE|FALSE)\s+(\S+)\s+(TRUE|FALSE)\s+(?:(-?\d{1,20})(?:\.\d+)?\s+)?"
     r"([^\s\0-\x1f]+)(?:\s+([^\0-\x1f]*))?",

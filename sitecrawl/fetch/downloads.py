@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 from scrapy import Request
@@ -22,7 +23,8 @@ Download = Callable[..., Awaitable[Response]]  # `download`, with its crawler
 
 DIRECTIVE = re.compile(r"(?:user.?agent|sitemap) *:", re.IGNORECASE)
 COMPRESSION_IN_A_TAG = re.compile(r'-(?:gzip|br)"$')
-LOCATE_SECONDS = 10
+LOCATE_SECONDS = 10  # a host that drops https must not hold up the try of http for long
+MAX_VALIDATOR_LENGTH = 1000  # servers refuse a request with long headers
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 NOT_REDIRECTS = frozenset(range(200, 1000)) - REDIRECTS
 
@@ -62,14 +64,12 @@ def fetch_error(exception: BaseException) -> FetchError:
         return FetchError(Reason.PATTERN, text)
     if fault := certificate_fault(exception):
         return CertificateError(Reason.CONNECTION, fault)
-    # aiohttp names its SSL context, which tells a user nothing.
-    return FetchError(
-        Reason.CONNECTION, re.sub(r" ssl:\S+( object at \w+>)?", "", text) or type(exception).__name__
-    )
+    text = re.sub(r" ssl:\S+( object at \w+>)?", "", text)  # aiohttp's SSL context tells a user nothing
+    return FetchError(Reason.CONNECTION, text or type(exception).__name__)
 
 
 def redirects_of(request: Request) -> list[list[Any]]:
-    """The hops that led to a request, as [status, URL led to]."""
+    """The hops that led to a request, as [status, target]. A meta refresh has the status 200."""
     if not (earlier := request.meta.get("redirect_urls")):
         return []
     targets = [urls.normal_or_empty(url) or url for url in (*earlier[1:], request.url)]
@@ -87,9 +87,8 @@ def status_error(response: Response) -> FetchError:
     if status in REDIRECTS:
         return FetchError(Reason.REDIRECT_ERROR, f"HTTP {status} without an http or https Location")
     hint = "; the password is missing or wrong: see SITECRAWL_HTTP_AUTH" if status == 401 else ""
-    return FetchError(
-        Reason.NOT_FOUND if status in (404, 410) else Reason.HTTP_ERROR, f"HTTP {status}{hint}", status
-    )
+    reason = Reason.NOT_FOUND if status in (404, 410) else Reason.HTTP_ERROR
+    return FetchError(reason, f"HTTP {status}{hint}", status)
 
 
 def header(response: Response, name: str) -> str:
@@ -103,11 +102,11 @@ def headers(response: Response, name: str) -> list[str]:
 def validator(response: Response, name: str) -> str:
     """Keep only a value that can be sent back as it came."""
     value = header(response, name)
-    return value if value.isascii() and value.isprintable() and len(value) <= 1000 else ""
+    return value if value.isascii() and value.isprintable() and len(value) <= MAX_VALIDATOR_LENGTH else ""
 
 
 def conditions(etag: str, last_modified: str = "") -> dict[str, str]:
-    """Apache adds the compression's name to an ETag, and then knows the tag only without it."""
+    """The headers of a conditional request. Apache adds "-gzip" to an ETag, but knows it only without."""
     tags = ", ".join(dict.fromkeys([COMPRESSION_IN_A_TAG.sub('"', etag), etag]))
     sent = {"If-None-Match": tags, "If-Modified-Since": last_modified}
     return {name: value for name, value in sent.items() if value}
@@ -133,28 +132,25 @@ async def download(
 async def locate(crawler: Crawler, url: str) -> Response:
     """Follow a URL to its end, whatever is there, and leave the body unread."""
     seconds = min(crawler.settings.getfloat("DOWNLOAD_TIMEOUT"), LOCATE_SECONDS)
-    meta: dict[str, Any] = {
-        "kind": RequestKind.SITEMAP,
-        "stop_after": 0,
-        "dont_retry": True,
-        "download_timeout": seconds,
-    }
-    response = await download(crawler, url, "HEAD", **meta)
-    if response.status >= 400:  # not every server answers HEAD
-        response = await download(crawler, url, "GET", **meta)
-    return response
+    ask = partial(
+        download,
+        crawler,
+        url,
+        kind=RequestKind.SITEMAP,
+        stop_after=0,
+        dont_retry=True,
+        download_timeout=seconds,
+    )
+    response = await ask("HEAD")
+    return response if response.status < 400 else await ask("GET")  # not every server answers HEAD
 
 
 async def download_robots(crawler: Crawler, url: str) -> tuple[str | None, str]:
     """See `DownloadRobots`. The sections in the comments are those of RFC 9309."""
+    # The first counts the bytes as they are sent, and the second after decompression.
+    limits: dict[str, Any] = {"stop_after": MAX_ROBOTS_BYTES + 1, "download_maxsize": 64 * MAX_ROBOTS_BYTES}
     try:
-        response = await download(
-            crawler,
-            url,
-            kind=RequestKind.ROBOTS,
-            stop_after=MAX_ROBOTS_BYTES + 1,
-            download_maxsize=64 * MAX_ROBOTS_BYTES,
-        )
+        response = await download(crawler, url, kind=RequestKind.ROBOTS, **limits)
     except FetchError as error:
         if error.reason == Reason.REDIRECT_ERROR:  # section 2.3.1.2: as good as missing
             return None, url

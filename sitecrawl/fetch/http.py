@@ -34,7 +34,9 @@ from sitecrawl.fetch.login import join_cookies
 from sitecrawl.fetch.mending import MAX_HEAD_BYTES, LeftoverError, MalformedError, Mender
 from sitecrawl.fetch.policy import Policy
 
-PEEK_BYTES = 4096
+SIGNATURE_BYTES = 1024  # of a file's start, which tell whether it is a document
+PEEK_BYTES = 4096  # enough to hold those, even if compressed
+SHORT_ERROR_PAGE_BYTES = 16_384  # to read so much costs less than the new connection that it spares
 _through_proxy = ContextVar("through_proxy", default=False)
 
 
@@ -179,27 +181,28 @@ class HttpClient(AiohttpDownloadHandler):
         if wanted is None:
             answer = await super()._read_response(response, request)
         else:
-            arguments: Any = self._build_base_response_args(
-                response, request, self._extract_headers(response)
-            )
-            answer = Response(
-                **arguments, body=b"".join([each async for each in _first_bytes(response, wanted)])
-            )
-        self.crawler.stats.inc_value("downloader/response_bytes", received := len(answer.body))
+            headers = self._extract_headers(response)
+            arguments: Any = self._build_base_response_args(response, request, headers)
+            answer = Response(**arguments, body=await _first_bytes(response, wanted))
+        received = len(answer.body)
+        self.crawler.stats.inc_value("downloader/response_bytes", received)
         is_whole = not (_ended_in_reset(response) or (answer.status == 206 and _is_unasked_part(response)))
         if encodings := response.headers.getall("Content-Encoding", ()):
             limit = request.meta.get("download_maxsize", self._default_maxsize)
             body, is_intact = decompress(answer.body, ",".join(encodings), limit)
             is_whole &= is_intact
             del answer.headers["Content-Encoding"]  # which leaves Scrapy's middleware nothing to do
-            answer = answer.replace(
-                cls=responsetypes.from_args(answer.headers, answer.url, body=body), body=body
-            )
+            answer = with_body(answer, body)
         if not (is_whole or received == wanted or answer.status >= 300):
             if request.meta.get("download_fail_on_dataloss", self._fail_on_dataloss):
                 raise ResponseDataLossError("the answer is cut off or damaged")
             answer.flags.append("dataloss")
         return answer
+
+
+def with_body(response: Response, body: bytes) -> Response:
+    """The body decides a response's class, such as HtmlResponse."""
+    return response.replace(cls=responsetypes.from_args(response.headers, response.url, body=body), body=body)
 
 
 def headers_to_send(request: Request, policy: Policy) -> Headers:
@@ -216,27 +219,21 @@ def headers_to_send(request: Request, policy: Policy) -> Headers:
     return headers
 
 
-def has_own_proxy(request: Request) -> bool:
-    """Whether a spider or a middleware gave it a proxy, and not the environment."""
-    return bool(request.meta.get("proxy")) and not request.meta.get("_scheme_proxy")
-
-
 def _bytes_wanted(response: _ClientResponse, request: Request) -> int | None:
     """How much of the body to read; None for all of it."""
     if not request.meta.get("text_only"):
         return request.meta.get("stop_after")
     if 200 <= response.status < 300:
         return 0 if media_kind(response.headers.get("Content-Type", ""), request.url) == "file" else None
-    is_short = 0 < (response.content_length or 0) < 16_384
-    return None if is_short else 0  # reading a short error page keeps the connection
+    return None if 0 < (response.content_length or 0) < SHORT_ERROR_PAGE_BYTES else 0
 
 
 async def _is_document_download(response: _Response, request: Request, max_bytes: int) -> bool:
     if request.meta.get("kind") != RequestKind.PAGE or "stop_after" in request.meta or response.status != 200:
         return False
-    head = response.peeked = b"".join([each async for each in _first_bytes(response, PEEK_BYTES)])
+    response.peeked = await _first_bytes(response, PEEK_BYTES)
     encodings = ",".join(response.headers.getall("Content-Encoding", ()))
-    return may_be_document(decompress(head, encodings, max_bytes)[0][:1024])
+    return may_be_document(decompress(response.peeked, encodings, max_bytes)[0][:SIGNATURE_BYTES])
 
 
 async def _whole_body(response: _Response) -> AsyncIterator[bytes]:
@@ -245,10 +242,11 @@ async def _whole_body(response: _Response) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def _first_bytes(response: _ClientResponse, count: int) -> AsyncIterator[bytes]:
-    while count > 0 and (chunk := await response.content.read(count)):
-        count -= len(chunk)
-        yield chunk
+async def _first_bytes(response: _ClientResponse, count: int) -> bytes:
+    start = bytearray()
+    while len(start) < count and (chunk := await response.content.read(count - len(start))):
+        start += chunk
+    return bytes(start)
 
 
 def _is_unasked_part(response: _ClientResponse) -> bool:

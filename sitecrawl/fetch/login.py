@@ -46,8 +46,7 @@ class Login:
         if not self.reaches(url):
             return {}
         if session := cookie_header(self.cookies.values(), url):
-            given = self._headers.get("Cookie")
-            return self._headers | {"Cookie": join_cookies(given, session) if given else session}
+            return self._headers | {"Cookie": join_cookies(self._headers.get("Cookie", ""), session)}
         return self._headers
 
 
@@ -72,7 +71,7 @@ def why_not_reached(url: str) -> str:
 
 
 def sign_out_links(html: bytes, url: str) -> set[str]:
-    """The targets of the links that say so, whatever their URLs look like."""
+    """The targets of the links that read "Log out" or the like, whatever their URLs are."""
     found = set()
     for link in SIGN_OUT_LINK.finditer(html):
         with suppress(ValueError):
@@ -94,6 +93,8 @@ def basic_auth_of(url: str) -> str:
 
 def join_cookies(own: str, from_site: str) -> str:
     """One Cookie header from the user's own and the cookies that the site has set. The user's win."""
+    if not own:
+        return from_site
     names = {pair.partition("=")[0].strip() for pair in own.split(";")}
     others = [pair for pair in from_site.split("; ") if pair and pair.partition("=")[0] not in names]
     return "; ".join([own.rstrip("; "), *others])

@@ -34,7 +34,7 @@ class LeftoverError(Exception):
 
 
 class Mender:
-    """Serves one answer."""
+    """Mends one answer, piece by piece as it arrives."""
 
     def __init__(self, *, is_head_request: bool = False, is_reused: bool = False) -> None:
         self.spoils_connection = False  # bytes have come after the answer's end, or may still come
@@ -51,9 +51,9 @@ class Mender:
 
     def _read_head(self, data: bytes) -> bytes:
         position = 0
-        while (start := self._find_start(data, position)) is not None and (
-            end := END_OF_HEAD.search(data, start, MAX_HEAD_BYTES)
-        ):
+        while (start := self._find_start(data, position)) is not None:
+            if not (end := END_OF_HEAD.search(data, start, MAX_HEAD_BYTES)):
+                break
             head, position = data[start : end.end()], end.end()
             if not WELL_FORMED_HEAD.fullmatch(head):
                 head = _mend_head(head)
@@ -67,7 +67,7 @@ class Mender:
     def _find_start(self, data: bytes, position: int) -> int | None:
         if start := START.match(data, position):
             return start.end()
-        if len(text := data[position:].lstrip()) < 8:
+        if len(text := data[position:].lstrip()) < len("....HTTP"):  # too little has come to tell
             return None
         if self._is_reused:
             raise LeftoverError
@@ -118,10 +118,8 @@ class Mender:
                     break
             else:
                 self._unread = data[position:]
-                if (
-                    not START_OF_CHUNK_SIZE.fullmatch(self._unread)
-                    or len(self._unread) > MAX_CHUNK_LINE_BYTES
-                ):
+                is_too_long = len(self._unread) > MAX_CHUNK_LINE_BYTES
+                if is_too_long or not START_OF_CHUNK_SIZE.fullmatch(self._unread):
                     raise MalformedError(f"{_shown(self._unread.lstrip())} is not the size of a chunk")
                 break
         size = sum(map(len, parts))

@@ -15,13 +15,16 @@ from sitecrawl.outcomes import Reason
 
 logger = logging.getLogger(__name__)
 
+# Times are in seconds. A site may ask for any wait, but a run has to end.
 MAX_CRAWL_DELAY = 30.0
 MAX_RETRY_AFTER = 60.0
-MAX_PENALTIES = {429: 8.0, 503: 1.0}  # seconds that these statuses can add to the gap between requests
-FIRST_PENALTY = 0.125
-RECOVERY = 0.8  # what each good answer leaves of a penalty
-POLL_SECONDS = 0.2
-OUTSIDE_GAP, OUTSIDE_CONCURRENCY = 0.25, 2
+# A penalty is added to the gap between requests, and doubles with each complaint. A 503 may be one page's
+# fault, so it adds less than a 429.
+FIRST_PENALTY, MAX_PENALTIES = 0.125, {429: 8.0, 503: 1.0}
+ONE_COMPLAINT = 1.0  # requests that were under way together fail within this time, and count once
+RECOVERY, LEAST_PENALTY = 0.8, 0.005  # a good answer leaves this share of a penalty, until it is too small
+POLL_SECONDS = 0.2  # how soon a waiting request notices that the run is stopping
+OUTSIDE_GAP, OUTSIDE_CONCURRENCY = 0.25, 2  # a user may speed up the crawl of their own site, not another's
 
 
 @dataclass
@@ -36,7 +39,7 @@ class HostPace:
     line: asyncio.Lock = field(default_factory=asyncio.Lock)  # requests start in the order of their asking
     is_outside: bool = False
     crawl_delay: float = 0.0
-    penalty: float = 0.0  # added to the gap, after the host has said that it is overloaded
+    penalty: float = 0.0
     penalized_at: float = float("-inf")
     last_start: float = float("-inf")
     paused_until: float = 0.0
@@ -92,7 +95,6 @@ class Pacer:
         return host in self.hosts and self.hosts[host].is_outside
 
     def meet_outside(self, host: str) -> None:
-        """A user may speed up the crawl of their own site, but not the checks of another's."""
         if host not in self.hosts:
             self.hosts[host] = HostPace(asyncio.Semaphore(OUTSIDE_CONCURRENCY))
         self.hosts[host].is_outside = True
@@ -104,12 +106,12 @@ class Pacer:
         """Adjust to an answer. Call this within the turn, before the next request can start."""
         pace, now = self.hosts[host], time.monotonic()
         if status not in MAX_PENALTIES:
-            pace.penalty = pace.penalty * RECOVERY if pace.penalty > 0.005 else 0
+            pace.penalty = pace.penalty * RECOVERY if pace.penalty > LEAST_PENALTY else 0
             pace.asked_too_much &= now < pace.paused_until
             return
-        if now - pace.penalized_at >= 1:  # requests that were under way together are one complaint
-            pace.penalty = max(min(max(pace.penalty * 2, FIRST_PENALTY), MAX_PENALTIES[status]), pace.penalty)
-            pace.penalized_at = now
+        if now - pace.penalized_at >= ONE_COMPLAINT:
+            doubled = min(max(2 * pace.penalty, FIRST_PENALTY), MAX_PENALTIES[status])
+            pace.penalty, pace.penalized_at = max(doubled, pace.penalty), now
         retry_after = seconds_until(retry_after_header) or 0
         if retry_after > MAX_RETRY_AFTER and pace.asked_too_much and now >= pace.paused_until:
             self.give_up(host, kind)  # we have waited as long as we are willing to, and it asks again

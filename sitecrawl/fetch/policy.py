@@ -1,10 +1,9 @@
 """All that decides whether a URL is fetched, and how: scope, robots.txt, pace, addresses and the login."""
 
 import asyncio
-import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sitecrawl import urls
 from sitecrawl.config import Options
@@ -25,11 +24,10 @@ DownloadRobots = Callable[[str], Awaitable[tuple[str | None, str]]]
 REFRESH_SECONDS = 24 * 3600  # RFC 9309, section 2.4
 
 
-@dataclass
-class RobotsFile:
+class RobotsFile(NamedTuple):
     rules: Robots | FetchError  # an error if the file is unreachable
     text: str | None = None
-    expires_at: float = math.inf
+    expires_at: float = 0
 
 
 class RobotsCache:
@@ -72,9 +70,8 @@ class RobotsCache:
             text, url = await self._download(f"{origin}/robots.txt")
         except FetchError as error:
             if error.reason not in (Reason.PRIVATE_ADDRESS, Reason.INTERRUPTED):
-                error = FetchError(
-                    Reason.ROBOTS_UNREACHABLE, f"{origin}/robots.txt: {error}", error.http_status
-                )
+                cause = f"{origin}/robots.txt: {error}"
+                error = FetchError(Reason.ROBOTS_UNREACHABLE, cause, error.http_status)
             file = self._files.get(origin) or RobotsFile(error)  # the last good copy outlasts an outage
         else:
             file = RobotsFile(rules := Robots(text or "", url, self._user_agent), text)
@@ -82,8 +79,7 @@ class RobotsCache:
                 self._on_crawl_delay(urls.host(origin), rules.crawl_delay)
         finally:
             del self._downloads[origin]
-        file.expires_at = time.monotonic() + REFRESH_SECONDS
-        self._files[origin] = file
+        self._files[origin] = file._replace(expires_at=time.monotonic() + REFRESH_SECONDS)
 
 
 class Policy:
@@ -110,11 +106,9 @@ class Policy:
         """Why a page is not to be fetched, if it is not. Its robots.txt counts once that has been loaded."""
         if len(url) > urls.MAX_URL_LENGTH:
             return Reason.URL_TOO_LONG if self.scope.allows_host(url) else Reason.HOST
-        if (
-            reason := self.scope.refusal(url)
-            if self._has_rule(url) and not self.signs_out(url)
-            else Reason.PATTERN
-        ):
+        if not self._has_rule(url) or self.signs_out(url):
+            return Reason.PATTERN
+        if reason := self.scope.refusal(url):
             return reason
         rules = self.robots.loaded(urls.origin(url)) if self.options.respect_robots_txt else None
         if isinstance(rules, FetchError):
@@ -126,10 +120,9 @@ class Policy:
 
     def has_stand_in(self, url: str) -> bool:
         """Whether a built folder or a preview server answers in place of this URL's host."""
-        options = self.options
-        return bool(options.build or options.preview) and urls.host(url) in urls.twins(
-            urls.host(options.url or "")
-        )
+        if not (self.build or self.options.preview):
+            return False
+        return urls.host(url) in urls.twins(urls.host(self.options.url or ""))
 
     async def is_forbidden(self, url: str) -> bool:
         """Raises if robots.txt is to be obeyed and cannot be reached."""

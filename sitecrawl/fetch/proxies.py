@@ -26,9 +26,7 @@ class Proxies:
             if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
                 return f"{parts.scheme}://{parts.netloc}"
         # The value is not quoted, as it may hold a password.
-        raise UsageError(
-            f"{kind}_proxy: must be an http or https proxy, such as http://HOST:PORT; SOCKS is not spoken"
-        )
+        raise UsageError(f"{kind}_proxy: must be an http or https proxy, such as http://HOST:PORT, not SOCKS")
 
     def _is_exempt(self, hostname: str) -> bool:
         """Python knows the names in no_proxy, but not its ranges of addresses."""

@@ -20,6 +20,7 @@ from sitecrawl.outcomes import Reason
 
 MAX_LINK_CHARACTERS = 7_500_000  # half of what a stored page may hold
 LONGEST_ERROR_MESSAGE = 500  # characters of Markdown in what an app shows when its data does not come
+LEAST_SHARE_AFTER_AN_EDIT = 0.75  # a page that has less of its stored text may be a frame without its content
 
 
 class PageReader:
@@ -42,18 +43,15 @@ class PageReader:
         return self._options.respect_noindex and is_noindex(f"{extraction.robots},{page.robots}")
 
     def needs_browser(self, page: PageItem, extraction: Extraction) -> bool:
-        is_route = "#" in page.url  # the server has sent the same file for every route
         if self.is_noindex(page, extraction) or extraction.refresh:
             return False
-        if self._options.render == "never":
-            if is_route:
-                raise FetchError(
-                    Reason.EMPTY_SHELL, "a hash route has no content until scripts run, and render is never"
-                )
-            return False
-        if self._options.render == "always" or is_route or extraction.problem == Reason.EMPTY_SHELL:
-            return sniffed_kind(page.content_type, page.url, page.body) == "html"
-        return False
+        render, is_route = self._options.render, "#" in page.url  # the server has one file for all routes
+        if render == "never" and is_route:
+            cause = "a hash route has no content until scripts run, and render is never"
+            raise FetchError(Reason.EMPTY_SHELL, cause)
+        is_empty = is_route or extraction.problem == Reason.EMPTY_SHELL
+        is_wanted = render == "always" or (render == "auto" and is_empty)
+        return is_wanted and sniffed_kind(page.content_type, page.url, page.body) == "html"
 
     async def render(self, page: PageItem, stored: str = "") -> Extraction:
         """`stored` is the Markdown that the page had before."""
@@ -67,21 +65,19 @@ class PageReader:
         page.body = response.body
         page.etag = page.last_modified = ""  # an unchanged shell says nothing about its content
         extraction = await self._convert(response.body, header(response, "Content-Type"), page.url)
-        if extraction.problem == Reason.EMPTY_SHELL and not (
-            extraction.refresh or self.is_noindex(page, extraction)
-        ):
+        needs_no_content = extraction.refresh or self.is_noindex(page, extraction)
+        if extraction.problem == Reason.EMPTY_SHELL and not needs_no_content:
             causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
             raise FetchError(Reason.EMPTY_SHELL, "; ".join(filter(None, causes)))
         # A failed request alone proves nothing: it may be a tracker's, on a page that was always short.
-        outage, length = response.meta.get("render_outage"), len(extraction.markdown)
-        if outage and length <= LONGEST_ERROR_MESSAGE and len(stored) > 2 * length:
+        outage, markdown = response.meta.get("render_outage"), extraction.markdown
+        if outage and len(markdown) <= LONGEST_ERROR_MESSAGE and len(markdown) < len(stored) / 2:
             raise FetchError(Reason.RENDER_FAILED, f"most of its text is missing, and {outage}")
         # Nor does an open one: it may be a long poll, on a page that has been edited.
-        awaited = response.meta.get("render_awaited")
-        if awaited and length < len(stored) and share_found(stored, extraction.markdown) < 0.75:
-            raise FetchError(
-                Reason.RENDER_FAILED, f"some of its text is missing, and {awaited} had not answered"
-            )
+        awaited, is_shorter = response.meta.get("render_awaited"), len(markdown) < len(stored)
+        if awaited and is_shorter and share_found(stored, markdown) < LEAST_SHARE_AFTER_AN_EDIT:
+            cause = f"some of its text is missing, and {awaited} had not answered"
+            raise FetchError(Reason.RENDER_FAILED, cause)
         return extraction
 
     async def _convert(self, body: bytes, content_type: str, url: str) -> Extraction:

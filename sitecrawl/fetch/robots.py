@@ -12,17 +12,16 @@ import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import NamedTuple
 from urllib.parse import quote
 
 from protego import Protego
 
 from sitecrawl import urls
-from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode
 
-MAX_ROBOTS_BYTES = 500 * 1024
+MAX_ROBOTS_BYTES = 500 * 1024  # section 2.5
 
 # The misspellings that Google's parser forgives, and a missing colon.
 _LINE = re.compile(
@@ -32,17 +31,7 @@ _LINE = re.compile(
 )
 _AFTER_TOKEN = re.compile(r"[^\w-].*", re.DOTALL)
 _PRODUCT = re.compile(r"(?:^|[\s;(])([\w-]+)/")
-_BROWSER_PARTS = {
-    "mozilla",
-    "applewebkit",
-    "gecko",
-    "chrome",
-    "safari",
-    "firefox",
-    "version",
-    "mobile",
-    "edg",
-}
+_BROWSER_PART = re.compile("mozilla|applewebkit|gecko|chrome|safari|firefox|version|mobile|edg")
 _DIRECTIVES_WITH_VALUES = {"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"}
 
 
@@ -56,11 +45,7 @@ class Robots:
         rules, delays = _group(lines, token if named else "*")
         self.crawl_delay: float | None = max(delays, default=None)
         self.sitemaps: list[str] = list(dict.fromkeys(_sitemaps(lines, url)))
-        self._rules = Rules(rules)
-
-    def allows(self, url: str) -> bool:
-        """Whether an http(s) URL on this host may be fetched."""
-        return self._rules.allow(url)
+        self.allows = Rules(rules).allows
 
 
 def product_token(user_agent: str) -> str:
@@ -69,7 +54,7 @@ def product_token(user_agent: str) -> str:
     if agent.startswith("mozilla/"):
         if compatible := re.search(r"compatible; *(?!msie)([\w-]+)", agent):
             return compatible[1]
-        return next((name for name in _PRODUCT.findall(agent) if name not in _BROWSER_PARTS), "mozilla")
+        return next(filterfalse(_BROWSER_PART.fullmatch, _PRODUCT.findall(agent)), "mozilla")
     return _leading_token(agent)
 
 
@@ -83,7 +68,7 @@ def decode_robots(body: bytes) -> str:
 
 def is_noindex(value: str) -> bool:
     """Whether a comma-separated robots value keeps a page out of indexes."""
-    return any(token.strip().lower() in (Reason.NOINDEX, "none") for token in value.split(","))
+    return any(token.strip().lower() in ("noindex", "none") for token in value.split(","))
 
 
 def header_directives(values: Iterable[str], user_agent: str) -> str:
@@ -191,9 +176,8 @@ class Rules:
         folders = [Rule(True, _INDEX_PAGE.sub("/$", rule.pattern)) for rule in rules if rule.allows]
         ranked = sorted({*rules, *folders}, key=lambda rule: rule.precedence, reverse=True)
         # Consecutive rules with the same answer can be tried in any order, so they share one matcher.
-        self._matchers = [
-            (allows, _matcher(run)) for allows, run in groupby(ranked, lambda rule: rule.allows)
-        ]
+        runs = groupby(ranked, lambda rule: rule.allows)
+        self._matchers = [(allows, _matcher(run)) for allows, run in runs]
 
         # A quick first test: no Disallow can match a URL that lacks the rule's longest literal part.
         forbidden = [rule.literals for rule in rules if not rule.allows]
@@ -202,18 +186,17 @@ class Rules:
         self._has_infix = re.compile("|".join(infixes) if infixes else "^$").search
         self._forbids_nothing = not forbidden
 
-    def allow(self, url: str) -> bool:
+    def allows(self, url: str) -> bool:
         if self._forbids_nothing:
             return True
         url = urls.normalize(url.partition("#")[0])  # the server never sees a hash route
-        path = _fold(url[url.index("/", 8) :])
+        path = _fold(urls.path(url))
         nearest = self._prefixes[bisect(self._prefixes, path) - 1]
         if not (path.startswith(nearest) or self._has_infix(path)) or path == "/robots.txt":
             return True
         encoded = urls.origin(url) + _encode(path)
-        return next(
-            (allows for allows, matcher in self._matchers if not matcher.can_fetch(encoded, "*")), True
-        )
+        answers = (allows for allows, matcher in self._matchers if not matcher.can_fetch(encoded, "*"))
+        return next(answers, True)
 
 
 def _matcher(rules: Iterable[Rule]) -> Protego:

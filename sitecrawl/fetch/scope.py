@@ -25,7 +25,7 @@ def is_on(hosts: Sequence[str], url: str) -> bool:
 
 
 def _below(*bases: str) -> Callable[[str], re.Match[str] | None]:
-    """Matches a base at the start of a URL as a page writes it: with either scheme, with or without www."""
+    """Matches any of the bases at the start of a URL: with either scheme, and with or without www."""
     addresses = (base.partition("://")[2].removeprefix("www.").rstrip("/") for base in bases)
     either = "|".join(map(re.escape, addresses))
     return re.compile(rf"https?://(?:www\.)?(?:{either})(?=[/?#]|$)", re.IGNORECASE).match
@@ -41,8 +41,10 @@ class Scope:
         self._options = options
         self._includes = url_matcher(options.include) if options.include else None
         self._excludes = url_matcher(options.exclude) if options.exclude else None
-        self._other_base = urls.normal_or_empty(options.preview or options.public_base_url or "")
-        self._below_other_base = _below(self._other_base, options.preview or options.public_base_url or "")
+        # A site with a preview has two addresses. This is the one that is not crawled.
+        other_base = options.preview or options.public_base_url or ""
+        self._other_base = urls.normal_or_empty(other_base)
+        self._below_other_base = _below(self._other_base, other_base)
 
     @classmethod
     def of(cls, options: Options, plan: Plan) -> Self:
@@ -70,7 +72,8 @@ class Scope:
         if not (found and self.has_other_name):
             return url
         path = "/" + url[found.end() :].removeprefix("/")
-        if self._options.preview and not urls.path(self._options.preview):  # it may have the path after all
+        # A preview that was named by its root may still serve the site under the public path.
+        if self._options.preview and not urls.path(self._options.preview):
             path = "/" + path.removeprefix(f"{urls.path(self.home)}/").removeprefix("/")
         return self.home + path
 

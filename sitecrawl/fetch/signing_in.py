@@ -2,6 +2,7 @@
 
 import re
 
+from parsel import Selector
 from scrapy.http import Response
 
 from sitecrawl import urls
@@ -68,38 +69,22 @@ class SignIn:
         )
 
     async def _try_cookies(self) -> bool:
-        """Otherwise the first crawl would take the page of single sign-on for the site."""
+        """Without this test, a first crawl with stale cookies would store the sign-in page as the site."""
         answer = await self._download(self._options.server, **SIGNING_IN)
-        is_strange = not self._login.reaches(urls.normalize(answer.url)) or self._asks_for_the_password(
-            answer
-        )
-        if answer.status == 401 or (is_diverted(answer) and is_strange):
-            raise LoginError(
-                f"the login in {self._options.cookies_file} no longer opens the site: export it again"
-            )
+        is_elsewhere = not self._login.reaches(urls.normalize(answer.url))
+        is_sent_to_sign_in = is_diverted(answer) and (is_elsewhere or self._asks_for_the_password(answer))
+        if answer.status == 401 or is_sent_to_sign_in:
+            file = self._options.cookies_file
+            raise LoginError(f"the login in {file} no longer opens the site: export it again")
         return True
 
     async def _submit_form(self) -> bool:
         from form2request import form2request  # type: ignore[import-untyped]
-        from parsel import Selector
 
         page = await self._download(self._url, **SIGNING_IN)
         if page.status != 200:
             raise LoginError(f"cannot sign in at {self._url}: HTTP {page.status}")
-        forms = Selector(decode(page.body, header(page, "Content-Type")), base_url=page.url).css("form")
-        names = [set(form.css("input::attr(name)").getall()) for form in forms]
-        passwords = [set(form.css("input[type=password]::attr(name)").getall()) for form in forms]
-        # A form to register may have the same fields, and a second password.
-        fitting = [at for at, own in enumerate(names) if own >= self._fields.keys() >= passwords[at]]
-        if not fitting:
-            found = next((own for own, password in zip(names, passwords, strict=True) if password), None)
-            has = (
-                f"its form has {', '.join(sorted(found))}"
-                if found
-                else "it has no password form; try cookies_file"
-            )
-            raise LoginError(f"no form at {page.url} takes the fields {', '.join(self._fields)}: {has}")
-        sent = form2request(forms[fitting[0]], self._fields, method="POST")
+        sent = form2request(self._form_in(page), self._fields, method="POST")
         headers = {**dict(sent.headers), "Referer": page.url, "Origin": urls.origin(page.url)}
         cookies = dict(self._login.cookies)
         answer = await self._download(sent.url, "POST", headers, sent.body, dont_retry=True, **SIGNING_IN)
@@ -109,3 +94,16 @@ class SignIn:
             cause = f"HTTP {answer.status}" if is_refused else "it shows the form again"
             raise LoginError(f"{self._url} did not accept the login ({cause}): check its fields")
         return bool(answer.meta.get("redirect_urls")) or self._login.cookies != cookies
+
+    def _form_in(self, page: Response) -> Selector:
+        hint = ""
+        for form in Selector(decode(page.body, header(page, "Content-Type")), base_url=page.url).css("form"):
+            names = set(form.css("input::attr(name)").getall())
+            passwords = set(form.css("input[type=password]::attr(name)").getall())
+            # A form to register may have the same fields, but it has a second password.
+            if names >= self._fields.keys() >= passwords:
+                return form
+            if passwords and not hint:
+                hint = f"its form has {', '.join(sorted(names))}"
+        hint = hint or "it has no password form; try cookies_file"
+        raise LoginError(f"no form at {page.url} takes the fields {', '.join(self._fields)}: {hint}")

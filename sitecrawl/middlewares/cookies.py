@@ -65,9 +65,8 @@ class CookiesMiddleware:
         if has_news and not meta.get("dont_merge_cookies"):
             lines = [_text(line) for line in response.headers.getlist("Set-Cookie")]
             if self._debug and lines:
-                logger.debug(
-                    "Received cookies from: %s\nSet-Cookie: %s\n", response, "\nSet-Cookie: ".join(lines)
-                )
+                listed = "\nSet-Cookie: ".join(lines)
+                logger.debug("Received cookies from: %s\nSet-Cookie: %s\n", response, listed)
             for cookie in (*_parse(lines, request.url), *meta.pop("browser_cookies", ())):
                 self._keep(cookie, meta)
         if "page_cookies" in meta and 200 <= response.status < 300 and not meta.get("playwright"):
@@ -101,8 +100,7 @@ class CookiesMiddleware:
         given = _text(request.headers.pop(b"Cookie", [b""])[-1])
         if (earlier := request.meta.get("cookie_headers")) and earlier[1] == given:  # a redirect or a retry
             given = earlier[0]
-        header = cookie_header(self.cookies_for(request), request.url)
-        if header := join_cookies(given, header) if given else header:
+        if header := join_cookies(given, cookie_header(self.cookies_for(request), request.url)):
             request.headers["Cookie"] = header
             request.meta["cookie_headers"] = given, header
             if self._debug:

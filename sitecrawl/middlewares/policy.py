@@ -22,15 +22,17 @@ from sitecrawl.outcomes import Reason
 NOT_BOUND_BY_ROBOTS = (RequestKind.SITEMAP, RequestKind.ROBOTS, RequestKind.LOGIN)
 
 
-class ScopeMiddleware:
-    """Checks where a redirect leads. The first URL was checked as it entered the frontier."""
-
+class PolicyMiddleware:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(FetchAddon.of(crawler).policy)
+
+
+class ScopeMiddleware(PolicyMiddleware):
+    """Checks where a redirect leads. The first URL was checked as it entered the frontier."""
 
     def process_request(self, request: Request) -> None:
         try:
@@ -65,19 +67,12 @@ class ScopeMiddleware:
         return RequestKind.OUTSIDE_LINK
 
 
-class RobotsMiddleware:
+class RobotsMiddleware(PolicyMiddleware):
     """robots.txt as RFC 9309 has it. Scrapy's middleware lets requests race past it, and fails open."""
-
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(FetchAddon.of(crawler).policy)
 
     async def process_request(self, request: Request) -> None:
         meta, policy, kind = request.meta, self._policy, request.meta.get("kind")
-        is_in_a_folder = kind == RequestKind.LINK and policy.options.build  # so no server minds the check
+        is_in_a_folder = kind == RequestKind.LINK and policy.build  # so the check troubles no server
         if kind in NOT_BOUND_BY_ROBOTS or is_in_a_folder or meta.get("dont_obey_robotstxt"):
             return
         url = urls.normalize(request.url)

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -17,9 +18,9 @@ from sitecrawl.fetch.downloads import RequestKind, download
 from sitecrawl.fetch.mending import MalformedError
 from sitecrawl.fetch.pacing import MAX_RETRY_AFTER, Health, Pacer
 
-FIRST_BACKOFF, MAX_BACKOFF = 0.5, 30.0
+FIRST_BACKOFF, MAX_BACKOFF = 0.5, 30.0  # seconds before a retry, doubled each time
 OUTAGE_STATUSES = {429, 502, 503, 504, 521, 522, 523, 524}  # a 500 shows that the host is alive
-FAILURES_BEFORE_VERDICT = 15
+FAILURES_BEFORE_VERDICT = 15  # URLs in a row: more than a hiccup costs, and few to wait for on a dead host
 
 
 class BackoffMiddleware(RetryMiddleware):
@@ -63,9 +64,9 @@ class BackoffMiddleware(RetryMiddleware):
 
     def _again(self, request: Request, reason: str | Exception) -> Request | None:
         assert self.crawler.spider
-        if request.meta.get("dont_retry") or not (
-            retry := get_retry_request(request, spider=self.crawler.spider, reason=reason)
-        ):
+        if request.meta.get("dont_retry"):
+            return None
+        if not (retry := get_retry_request(request, spider=self.crawler.spider, reason=reason)):
             return None
         retry.meta["backoff"] = min(FIRST_BACKOFF * 2 ** (retry.meta["retry_times"] - 1), MAX_BACKOFF)
         return retry
@@ -83,13 +84,8 @@ class BackoffMiddleware(RetryMiddleware):
         if not witnesses and kind == RequestKind.PAGE:
             witnesses = await self._far_ahead(host)
         witnesses.append(request.url)  # once more, since its own retry waits at the back of the queue
-        once: dict[str, Any] = {
-            "dont_retry": True,
-            "dont_cache": True,
-            "dont_redirect": True,
-            "stop_after": 0,
-        }
-        probes = (download(self.crawler, url, kind=kind, **once) for url in witnesses)
+        ask_once = partial(download, self.crawler, dont_retry=True, dont_cache=True, dont_redirect=True)
+        probes = (ask_once(url, kind=kind, stop_after=0) for url in witnesses)
         await asyncio.gather(*probes, return_exceptions=True)  # an answer resets the count on its way here
         if health.failures >= FAILURES_BEFORE_VERDICT:
             self._pacer.give_up(host, kind)

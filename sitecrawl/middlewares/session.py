@@ -30,13 +30,13 @@ from sitecrawl.outcomes import Reason
 
 logger = logging.getLogger(__name__)
 
-POSSIBLE_WITNESSES = 10
+POSSIBLE_WITNESSES = 10  # of the pages last opened; each that turns out to be public costs a request
 
 
 class SessionMiddleware:
     """Keeps these keys in a request's meta.
 
-    session: the number of the session in which it was sent.
+    session_number: that of the session in which it was sent.
     is_trial: it is sent while all others wait, so that its answer tells of the session.
     is_wall: its answer looked as if the session had ended.
     """
@@ -71,20 +71,21 @@ class SessionMiddleware:
             async with self._signing_in:
                 if not self._session or self._error:
                     await self._open()
-                meta["session"] = self._session
+                meta["session_number"] = self._session
 
     async def process_response(self, request: Request, response: Response) -> Request | Response:
         meta, url = request.meta, urls.normalize(request.url)
         is_signed_out = self._is_in_session(request) and self._keep_cookies(request, response)
         is_wall = is_signed_out or meta.get("render_refused") or self._sign_in.is_wall(url, response)
         meta["is_wall"] = is_wall = bool(is_wall) and not self._sign_in.is_form_page(_first_url(request))
-        if "session" not in meta or request.method not in ("GET", "HEAD"):
+        if "session_number" not in meta or request.method not in ("GET", "HEAD"):
             return response
         if not is_wall:
-            self._note_opened(request, response)
+            if meta.get("kind") == RequestKind.PAGE and response.status in (200, 304):
+                self._opened.append(request.url)
             return response
         async with self._signing_in:
-            if meta["session"] != self._session:
+            if meta["session_number"] != self._session:
                 return _from_the_start(request)
             return await self._after_wall(request, response)
 
@@ -115,10 +116,6 @@ class SessionMiddleware:
         self._has_answered |= not is_signing_in
         return is_deleted
 
-    def _note_opened(self, request: Request, response: Response) -> None:
-        if request.meta.get("kind") == RequestKind.PAGE and response.status in (200, 304):
-            self._opened.append(request.url)
-
     async def _after_wall(self, request: Request, response: Response) -> Request | Response:
         if self._error:
             self._fail(self._error)
@@ -138,7 +135,7 @@ class SessionMiddleware:
         self._may_help = False  # until the repeat gets through
         if repeat.url != request.url:
             return repeat
-        # It goes alone, or pages that each need much of a short session might never get through.
+        # The others wait for the repeat. Together, they might use up a short session before any gets through.
         repeat.meta.update(is_trial=True, dont_redirect=True)
         answer = await self._crawler.engine.download_async(repeat)
         self._may_help = not answer.meta["is_wall"]
@@ -164,9 +161,8 @@ class SessionMiddleware:
     def _fail(self, error: Exception) -> NoReturn:
         self._error = error
         self._fail_run(error)
-        raise RefusedError(
-            Reason.INTERRUPTED if self._policy.pacer.is_stopping() else Reason.LOGIN_WALL, str(error)
-        )
+        reason = Reason.INTERRUPTED if self._policy.pacer.is_stopping() else Reason.LOGIN_WALL
+        raise RefusedError(reason, str(error))
 
 
 def _first_url(request: Request) -> str:
@@ -175,6 +171,6 @@ def _first_url(request: Request) -> str:
 
 def _from_the_start(request: Request) -> Request:
     """The request as it was before its redirects and its rendering."""
-    passing = ("redirect_", "render_", "session", "page_cookies", "browser_cookies")
+    passing = ("redirect_", "render_", "session_number", "page_cookies", "browser_cookies")
     meta = {name: value for name, value in request.meta.items() if not name.startswith(passing)}
     return request.replace(url=_first_url(request), meta=meta, dont_filter=True)

@@ -6,7 +6,6 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
-from scrapy.responsetypes import responsetypes
 
 from sitecrawl import urls
 from sitecrawl.addon import FetchAddon
@@ -14,10 +13,9 @@ from sitecrawl.convert.media import may_be_document, media_kind
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.build import Build
 from sitecrawl.fetch.downloads import RefusedError, RequestKind, header
+from sitecrawl.fetch.http import SIGNATURE_BYTES, with_body
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
-
-HEAD_BYTES = 1024
 
 
 class StandInMiddleware:
@@ -41,10 +39,8 @@ class StandInMiddleware:
         try:
             return self._read(build, request, url) if build else await self._forward(request, url)
         except FetchError as error:
-            if error.reason is Reason.HOST and request.meta.get("kind") in (
-                RequestKind.ROBOTS,
-                RequestKind.SITEMAP,
-            ):
+            is_discovery = request.meta.get("kind") in (RequestKind.ROBOTS, RequestKind.SITEMAP)
+            if is_discovery and error.reason is Reason.HOST:  # it lies beside the site's path
                 return Response(request.url, 404)
             raise RefusedError(error.reason, str(error)) from None
 
@@ -57,7 +53,7 @@ class StandInMiddleware:
         meta |= dict.fromkeys(("dont_redirect", "dont_retry", "dont_obey_robotstxt"), True)
         forwarded = request.replace(url=self._preview + urls.path(url).removeprefix(folder), meta=meta)
         response = await self._crawler.engine.download_async(forwarded)
-        # Started at its root, a preview may lead to the path that the public site has.
+        # A preview that was named by its root may redirect to the public site's path, and serve it there.
         with_path = urls.origin(self._preview) + urls.path(url)
         if forwarded.url != with_path and header(response, "Location") in (with_path, urls.path(url)):
             self._preview = urls.origin(self._preview) + folder
@@ -72,14 +68,12 @@ class StandInMiddleware:
             try:
                 with served.file.open("rb") as file:
                     headers["Content-Length"] = str(size := served.file.stat().st_size)
-                    body = file.read(HEAD_BYTES)
+                    body = file.read(SIGNATURE_BYTES)
                     body += file.read(max(self._wanted(request, headers, body, size) - len(body), 0))
             except OSError as error:
                 raise FetchError(Reason.CONNECTION, f"cannot read {served.file}: {error.strerror}") from None
-        response = Response(
-            request.url, served.status, {name: text for name, text in headers.items() if text}
-        )
-        return response.replace(cls=responsetypes.from_args(response.headers, url, body=body), body=body)
+        headers = {name: text for name, text in headers.items() if text}
+        return with_body(Response(request.url, served.status, headers), body)
 
     def _wanted(self, request: Request, headers: dict[str, str], head: bytes, size: int) -> int:
         """How many bytes of a file to read, under the limits of a download."""

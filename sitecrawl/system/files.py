@@ -1,4 +1,4 @@
-"""Writing files whole and in turn, keeping them from other users, and telling whether one is in a folder."""
+"""Safe work on files: atomic writes, locks, permissions, and paths that stay inside their folder."""
 
 import os
 import secrets
@@ -41,7 +41,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def keep_from_others(paths: Iterable[Path]) -> None:
-    """Those that exist become their owner's alone."""
+    """Let only their owner read these files, as far as they exist."""
     for path in paths:
         if path.is_file() and path.stat().st_mode & 0o077:
             path.chmod(OWNER_ONLY)

@@ -32,16 +32,13 @@ from sitecrawl.fetch.browser.proxy import LOOPBACK, FilteringProxy, Upstream
 from sitecrawl.fetch.browser.tab import Tab
 from sitecrawl.fetch.cookies import Cookie
 from sitecrawl.fetch.downloads import RequestKind, download
-from sitecrawl.fetch.http import has_own_proxy
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
 
 logger = logging.getLogger(__name__)
 
-START_SECONDS = 60
+START_SECONDS = 60  # a first start on a busy machine is slow
 ANSWER_SECONDS = 10  # a browser that takes longer to close a page, or to list its cookies, is replaced
-
-
 HOW_TO_INSTALL = (
     "install Chromium (apt install chromium, or playwright install chromium), or set browser_path"
 )
@@ -63,7 +60,7 @@ SWITCHES = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-gpu",
-    "--js-flags=--max-old-space-size=1024",
+    "--js-flags=--max-old-space-size=1024",  # megabytes, so that one page cannot take the machine's memory
 )
 
 
@@ -86,9 +83,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         if sys.platform == "win32":  # Scrapy's event loop cannot start a process there
             raise FetchError(Reason.NO_BROWSER, "pages cannot be rendered on Windows: run sitecrawl in WSL")
         if not crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
-            raise FetchError(
-                Reason.NO_BROWSER, "rendering needs Twisted's reactor: leave TWISTED_REACTOR_ENABLED on"
-            )
+            raise FetchError(Reason.NO_BROWSER, "rendering needs TWISTED_REACTOR_ENABLED: leave it on")
         super().__init__(crawler)
         if self.config.max_contexts:  # a tab would wait for ever, as our contexts stay open
             del self.context_semaphore
@@ -101,7 +96,8 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             "accept_downloads": False,
             "service_workers": "block",
         }
-        self._proxy: FilteringProxy | None = None
+        self._default_options = config.startup_context_kwargs.get("default", {})
+        self._proxy: FilteringProxy | None = None  # a remote browser cannot have one
         self._guarded: set[Browser] = set()
         self._gate_lock = asyncio.Lock()
         if not (config.cdp_url or config.connect_url):
@@ -112,7 +108,6 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             self.process_request_headers = None
         config.target_closed_max_retries = 0  # the renderer retries, with a new browser if need be
         self._gate = Gate(policy, self._proxy, partial(download, crawler))
-        self._default_options = config.startup_context_kwargs.get("default", {})
         self._busy_contexts: set[str] = set()
 
     async def start(self) -> None:
@@ -148,9 +143,9 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
 
     @contextmanager
     def context_for(self, request: Request) -> Iterator[dict[str, Any]]:
-        """The meta that gives a page a context to itself. The next page inherits it, for its cache's sake.
+        """The meta that gives a page a context to itself. Later pages reuse the context, and so its cache.
 
-        A subclass's own requests use the context that they name, and a user's profile can have only one.
+        It is empty for a subclass's own request, and with a user's profile, which can have only one context.
         """
         is_page = request.meta.get("kind") == RequestKind.PAGE and "playwright_context" not in request.meta
         if not is_page or self._default_options.get("user_data_dir"):
@@ -172,8 +167,9 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         return await cookies_of(page.context)
 
     async def take_out_cookies(self, page: Page, at_start: list[Cookie]) -> list[Cookie]:
-        """Return those that the page has set. It may renew those of the default context, such as a login."""
-        cookies = changed(at_start, await cookies_of(page.context))
+        """Return those that the page has set. Any that renew the default context's are copied there."""
+        before = {cookie.key: cookie.value for cookie in at_start}
+        cookies = [each for each in await cookies_of(page.context) if before.get(each.key) != each.value]
         if cookies and self._has_own_context(page):
             default = self.context_wrappers["default"].context
             shared = {cookie.key for cookie in await cookies_of(default)}
@@ -191,16 +187,13 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             # Apps keep their language here as often as in a cookie.
             storage = {"origin": urls.origin(tab.start_url), "storageTypes": "local_storage,indexeddb"}
             await session.send("Storage.clearDataForOrigin", storage)
-        tab.frame_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
-        self._gate.tabs[tab.frame_id] = tab
-        page.on("close", lambda _: self._forget(tab))
+        frame_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+        self._gate.tabs[frame_id] = tab
+        page.on("close", lambda _: self._gate.forget(frame_id))
         if not self._proxy:  # a remote browser may have other users
             await self._gate.guard(session)
         if not (self.abort_request or self.process_request_headers):
             await page.unroute("**")  # with the cache back on, a site's scripts are downloaded once
-
-    def _forget(self, tab: Tab) -> None:
-        del self._gate.tabs[tab.frame_id]
 
     async def _create_browser_context(
         self, name: str, context_kwargs: dict[str, Any] | None, spider: Spider | None = None
@@ -223,13 +216,14 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         """Leave the browser dead. The renderer replaces it together with the driver."""
 
     def _own_proxy(self, request: Request) -> dict[str, str] | None:
-        launch, default = self.config.launch_options, self.config.startup_context_kwargs.get("default", {})
-        if proxy := default.get("proxy") or launch.get("proxy"):
+        """The proxy of the user's Playwright settings, or else the one that their code gave the request."""
+        launch = self.config.launch_options
+        if proxy := self._default_options.get("proxy") or launch.get("proxy"):
             return dict(proxy)
         for switch in launch.get("args", ()):
             if switch.startswith("--proxy-server="):
                 return {"server": switch.partition("=")[2]}
-        if not has_own_proxy(request):
+        if not request.meta.get("proxy") or request.meta.get("_scheme_proxy"):  # that is the environment's
             return None
         login = b64decode((request.headers.get("Proxy-Authorization") or b"").removeprefix(b"Basic "))
         username, _, password = login.decode("latin-1").partition(":")
@@ -260,8 +254,3 @@ async def add_cookies(context: BrowserContext, cookies: Iterable[Cookie]) -> Non
         fields: Any = {name: getattr(cookie, name) for name in ("name", "value", "domain", "path", "secure")}
         with suppress(PlaywrightError):
             await context.add_cookies([fields | {"httpOnly": cookie.http_only}])
-
-
-def changed(before: list[Cookie], after: list[Cookie]) -> list[Cookie]:
-    values = {cookie.key: cookie.value for cookie in before}
-    return [cookie for cookie in after if values.get(cookie.key) != cookie.value]

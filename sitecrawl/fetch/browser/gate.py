@@ -17,7 +17,7 @@ from sitecrawl import urls
 from sitecrawl.convert.media import media_type
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.browser.proxy import FilteringProxy
-from sitecrawl.fetch.browser.tab import Tab
+from sitecrawl.fetch.browser.tab import Tab, shown
 from sitecrawl.fetch.downloads import REDIRECTS, Download, RequestKind
 from sitecrawl.fetch.login import join_cookies
 from sitecrawl.fetch.policy import Policy
@@ -29,7 +29,7 @@ Command = tuple[str, dict[str, Any]]
 
 PATTERNS = [{"requestStage": "Request"}, {"requestStage": "Response", "resourceType": "Document"}]
 SKIPPED_TYPES = {"Image", "Media", "Font", "TextTrack", "Manifest", "Ping", "Prefetch", "CSPViolationReport"}
-MAX_NAVIGATIONS = 20
+MAX_NAVIGATIONS = 20  # as many as a browser allows redirects
 DECLARES_ENCODING = re.compile(rb"<meta\s[^<>]{0,200}charset|\A<\?xml", re.IGNORECASE)
 PROCEED: Command = "Fetch.continueRequest", {}
 ABORT: Command = "Fetch.failRequest", {"errorReason": "Aborted"}  # any other reason shows an error page
@@ -41,6 +41,9 @@ class Gate:
         self._policy = policy
         self._proxy = proxy
         self._download = download
+
+    def forget(self, frame_id: str) -> None:
+        del self.tabs[frame_id]
 
     async def guard(self, session: CDPSession) -> None:
         session.on("Fetch.requestPaused", partial(self._paused, session))
@@ -73,7 +76,7 @@ class Gate:
         elif _is_needless(event) or (event["resourceType"] == "Document" and policy.scope.refusal(url)):
             return ABORT
         elif await self._is_forbidden(url):
-            raise FetchError(Reason.ROBOTS_TXT, f"robots.txt forbids {url.partition('?')[0][:200]}")
+            raise FetchError(Reason.ROBOTS_TXT, f"robots.txt forbids {shown(url)}")
         if policy.has_stand_in(url) or policy.scope.own(url) != url:
             return await self._from_the_stand_in(policy.scope.own(url), event, navigating)
         if not self._proxy:  # a remote browser connects by itself, so all that can be checked is the name
@@ -84,15 +87,14 @@ class Gate:
         return (PROCEED[0], {"headers": _merged(headers, extra)}) if extra else PROCEED  # for this hop only
 
     async def _from_the_stand_in(self, url: str, event: Event, navigating: Tab | None) -> Command:
-        """What names the public site is answered by its folder or preview, through Scrapy."""
+        """A request to the public site is answered by its built folder or preview, through Scrapy."""
         meta = {"kind": RequestKind.RESOURCE, "dont_redirect": True, "dont_obey_robotstxt": True}
         request = event["request"]
         sent = {name: value for name, value in request["headers"].items() if name.lower() != "cookie"}
-        response = await self._download(
-            url, request["method"], sent, request.get("postData", "").encode(), **meta
-        )
+        body = request.get("postData", "").encode()
+        response = await self._download(url, request["method"], sent, body, **meta)
         headers = [
-            (str(name).lower(), str(value)) for name, value in response.headers.to_unicode_dict().items()
+            (str(name).lower(), str(text)) for name, text in response.headers.to_unicode_dict().items()
         ]
         if navigating and response.status not in REDIRECTS:
             navigating.arrive(url, response.status, headers)

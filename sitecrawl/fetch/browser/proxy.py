@@ -7,13 +7,15 @@ neither.
 import asyncio
 import re
 from asyncio import StreamReader, StreamWriter
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from contextlib import closing, suppress
 from fnmatch import fnmatch
 from urllib.parse import quote, urlsplit
 
 from sitecrawl.errors import FetchError, UsageError
 from sitecrawl.fetch.addresses import AddressGuard, addresses_of
+from sitecrawl.fetch.certificates import ssl_context
+from sitecrawl.fetch.compression import CHUNK_SIZE
 from sitecrawl.fetch.login import basic_auth_of
 from sitecrawl.fetch.mending import MAX_HEAD_BYTES
 from sitecrawl.fetch.proxies import Proxies
@@ -22,8 +24,8 @@ from sitecrawl.outcomes import Reason
 LOOPBACK = "127.0.0.1"
 END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
 CONNECTION_HEADER = re.compile(rb"\r?\n(?:(?:proxy-)?connection|keep-alive):[^\r\n]*", re.IGNORECASE)
-MAX_FAILURES = 1000
-NEXT_ADDRESS_SECONDS = 3
+MAX_FAILURES = 1000  # that are remembered, as a page can ask for any number of hosts
+NEXT_ADDRESS_SECONDS = 3  # a name's first address may be an IPv6 one that never answers
 
 
 class Upstream:
@@ -51,8 +53,7 @@ class Upstream:
 
 
 class FilteringProxy:
-    def __init__(self, guard: AddressGuard, upstream_for: Callable[[str, str], str | None]) -> None:
-        """`upstream_for` names the user's own proxy for a scheme and a host name, if there is one."""
+    def __init__(self, guard: AddressGuard, upstream_for: Upstream) -> None:
         self.failures: dict[str, FetchError] = {}  # by host name; the browser only sees a closed connection
         self._guard = guard
         self._upstream_for = upstream_for
@@ -115,15 +116,12 @@ class FilteringProxy:
         return streams
 
     async def _open(self, name: str, port: int, upstream: str | None) -> tuple[StreamReader, StreamWriter]:
-        addresses = await addresses_of(name)
-        if upstream:  # it connects, so all that can be checked is the name
-            for address in addresses:
-                self._guard.check(address)
+        if upstream:
+            await self._guard.check_name(name)
             proxy = urlsplit(upstream)
-            is_tls = proxy.scheme == "https"
-            return await asyncio.open_connection(
-                proxy.hostname, proxy.port or (443 if is_tls else 80), ssl=is_tls or None
-            )
+            tls = ssl_context() if proxy.scheme == "https" else None
+            return await asyncio.open_connection(proxy.hostname, proxy.port or (443 if tls else 80), ssl=tls)
+        addresses = await addresses_of(name)
         failure: Exception = OSError("the name did not resolve")
         for address in addresses:
             try:
@@ -141,14 +139,14 @@ def _last_on_its_connection(head: bytes) -> bytes:
 
 
 async def _copy(source: StreamReader, target: StreamWriter) -> None:
-    while chunk := await source.read(65_536):
+    while chunk := await source.read(CHUNK_SIZE):
         target.write(chunk)
         await target.drain()
 
 
 async def _copy_response(source: StreamReader, target: StreamWriter) -> None:
     received = b""
-    while len(received) < MAX_HEAD_BYTES and (chunk := await source.read(65_536)):
+    while len(received) < MAX_HEAD_BYTES and (chunk := await source.read(CHUNK_SIZE)):
         received = (received + chunk).lstrip()  # blank lines may come first
         while end := END_OF_HEAD.search(received):
             head, received = received[: end.start()], received[end.end() :]

@@ -30,7 +30,7 @@ TakeTurn = Callable[[], Awaitable[None]]
 
 logger = logging.getLogger(__name__)
 
-OPEN_PAGES = 4
+OPEN_PAGES = 4  # each may take a core and a gigabyte
 ATTEMPTS = 2  # to render a page, and to start the browser
 BROWSERS_OWN_HEADERS = {"accept", "accept-encoding", "cookie", "proxy-authorization", "user-agent"}
 SPENT_HEADERS = {"content-encoding", "content-length", "location", "set-cookie"}
@@ -109,7 +109,7 @@ class Renderer:
         tab = Tab(urls.normalize(request.url), own_headers, self._options.max_page_bytes)
         pacer, host = self._policy.pacer, urls.host(tab.start_url)
         async with AsyncExitStack() as held:
-            # Taken once the tab is open, or the pages that waited for the browser would start together.
+            # The tab opens before it takes its turn, or all that waited for the browser would start together.
             take_turn = partial(held.enter_async_context, pacer.turn(host, RequestKind.PAGE, request.meta))
             context = held.enter_context(chromium.context_for(request))
             html = await self._in_tab(chromium, request, context, tab, take_turn)
@@ -185,7 +185,8 @@ class Renderer:
             if not (tab.status >= 300 or (tab.status and NAVIGATING.search(first_line(error)))):
                 raise
         seconds = self._options.fetch_timeout_seconds
-        return await tab.content(self._is_shell, (tab.started_at or 0) + seconds - min(2, seconds / 4))
+        time_to_read = min(2, seconds / 4)  # a restless page is read before its deadline, and so is not lost
+        return await tab.content(self._is_shell, (tab.started_at or 0) + seconds - time_to_read)
 
     def _is_shell(self, html: str, url: str) -> bool:
         keep, remove = self._options.keep_selectors, self._options.remove_selectors

@@ -21,14 +21,14 @@ AWAITED_TYPES = {"document", "script", "stylesheet", "xhr", "fetch"}
 CACHE_BUSTER = re.compile(r"\b0\.\d{6,}|\b1\d{12}\b")  # Math.random() and Date.now()
 NAVIGATING = re.compile(r"navigat|context was destroyed|find context", re.IGNORECASE)
 ABORTED = "net::ERR_ABORTED"  # by the page itself, or by our rules
-MOST_TEXT_OF_A_SHELL = 20_000
+MOST_TEXT_OF_A_SHELL = 20_000  # characters; a page with more is not converted just to see if it is empty
 
 # In seconds. A page is unfinished while it is an empty shell or shows a spinner.
 POLL = 0.1
 QUIET, QUIET_IF_UNFINISHED = 0.25, 3.0  # with nothing under way, the page is done after this long
-TIMER, TIMER_IF_UNFINISHED = 3.0, 10.0  # the longest timer that is waited for
-PATIENCE = 5.0  # for requests and timers, since the text last grew
-LONGEST = 15.0  # for a page that never comes to rest
+TIMER, TIMER_IF_UNFINISHED = 3.0, 10.0  # a longer timer is not waited for: it is a pop-up's or a refresh
+PATIENCE = 5.0  # after so long without new text, what is still under way is taken for a tracker or a poll
+LONGEST = 15.0  # a page that never comes to rest is read after this long
 
 
 class Tab:
@@ -40,7 +40,6 @@ class Tab:
         self.page: Page | None = None
         self.is_open = False
         self.started_at: float | None = None  # when its turn came; the deadline counts from here
-        self.frame_id = ""
         self.navigations = 0
         # Of the last document that was loaded. A script can rewrite the address bar, but not these.
         self.url = url
@@ -92,7 +91,7 @@ class Tab:
                         and await asyncio.to_thread(is_shell, await self._html(), self.url)
                     )
                 if self._is_done(state, is_empty, last_call):
-                    self.awaited = next((each.url.partition("?")[0][:200] for each in self._under_way), "")
+                    self.awaited = next((shown(request.url) for request in self._under_way), "")
                     return await self._html()
             except PlaywrightError as error:
                 if not NAVIGATING.search(error.message):
@@ -122,9 +121,8 @@ class Tab:
     async def _html(self) -> str:
         html: str | None = await self._ask(f"html({self.max_bytes})")
         if html is None or len(html.encode()) > self.max_bytes:
-            raise FetchError(
-                Reason.TOO_LARGE, f"rendered, it is larger than max_page_bytes ({self.max_bytes:,})"
-            )
+            cause = f"rendered, it is larger than max_page_bytes ({self.max_bytes:,})"
+            raise FetchError(Reason.TOO_LARGE, cause)
         return html
 
     async def _ask(self, question: str) -> Any:
@@ -138,7 +136,7 @@ class Tab:
 
     def _response_began(self, response: Response) -> None:
         self._note(response.request, response.status)
-        if response.status < 500 and response.status != 429:  # to ask again after these is a retry
+        if not _is_outage(response.status):  # to ask again after one is a retry, not a poll
             self._answered.add(_identity(response.request))
         if response.request.resource_type == "fetch":  # the probe sees whether its body is being read
             self._request_ended(response.request)
@@ -154,15 +152,24 @@ class Tab:
     def _note(self, request: Request, result: int | str) -> None:
         if request.resource_type not in AWAITED_TYPES - {"document"}:
             return
-        text = f"{request.url.partition('?')[0][:200]} gave {result}"
+        text = f"{shown(request.url)} gave {result}"
         if result in (401, 403):
             self.refused.add(request.url)
         if isinstance(result, str) or result >= 400:
             self.missed = self.missed or text
-        if isinstance(result, int) and result < 500 and result != 429:
+        if not _is_outage(result):
             self.outages.pop(_identity(request), None)
         elif result != ABORTED:
             self.outages[_identity(request)] = text
+
+
+def shown(url: str) -> str:
+    """For a message: short, and without the query, which may hold a token."""
+    return url.partition("?")[0][:200]
+
+
+def _is_outage(result: int | str) -> bool:
+    return isinstance(result, str) or result >= 500 or result == 429
 
 
 def _identity(request: Request) -> Identity:
