@@ -27,7 +27,7 @@ SIGN_OUT = re.compile(
 ACTION = re.compile(
     SIGN_OUT.pattern + r"|/(?:wp-login|xmlrpc)\.php/?(?:\?|$)|/(?:cdn-cgi|wp-admin)/"
     r"|[?&](?:add[-_]to[-_](?:cart|wishlist)|replytocom|_wpnonce|sectok)="
-    r"|[?&](?:action|do)=(?:edit|delete|login|register|purge|watch)(?:&|$)",
+    r"|[?&](?:action|do)=(?:edit|delete|admin|login|register|resendpwd|purge|watch)(?:&|$)",
     re.IGNORECASE,
 )
 # What DokuWiki and MediaWiki offer beside each article: its history, its source, tools and forms.

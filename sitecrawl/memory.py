@@ -79,19 +79,19 @@ def as_stored_site(options: Options) -> Options:
     if not (options.dry_run and may_exist(options.store_location)):
         return options
     with suppress(StoreError), open_store(options.store_location) as store:
-        starts = {name: Memory(SiteStore(store, name)).starts for name in store.sites(Note)}
         for each in (options, _as_public_site(options)):
             host = site_of(each.url or "")
-            names = [
-                name
-                for name in starts
-                if any(one.is_url and site_of(one.address) == host for one in starts[name])
-            ]
-            if each.site_name in names:
+            if host in _hosts_of(store, each.site_name):
                 return each
-            if len(names) == 1 and each.site_name == host and not each.site:
-                return each.model_copy(update={"site": names[0]})
+            if each.site_name == host and not each.site:
+                names = [name for name in store.sites(Note) if host in _hosts_of(store, name)]
+                if len(names) == 1:
+                    return each.model_copy(update={"site": names[0]})
     return options
+
+
+def _hosts_of(store: Store, site: str) -> set[str]:
+    return {site_of(start.address) for start in Memory(SiteStore(store, site)).starts if start.is_url}
 
 
 def _as_public_site(options: Options) -> Options:
@@ -123,14 +123,17 @@ class Memory:
 
     def require(self, options: Options) -> None:
         """Refuse to go on without a secret or a subclass that the site was made with."""
-        site, lacking = self._site.name, [name for name in self._standing(options) if name in SECRETS]
+        site, standing = self._site.name, self._standing(options)
+        lacking = [name for name in standing if name in SECRETS]
         if options.dry_run:  # it leaves the index alone, and a pull request has no secrets
             lacking = [name for name in lacking if LASTS[name] is not Lasts.SITE]
         if lacking := [name for name in lacking if not (options.build and name in LOGIN)]:
             name, reset = lacking[0], "login" if lacking[0] in LOGIN else lacking[0]
+            source = standing[name].source
+            where = f"the {source}" if source.kind == "site file" else f"SITECRAWL_{name.upper()}"
             raise UsageError(
                 f"{site} needs {name}, which is a secret and so is not stored: give it again, as in "
-                f"SITECRAWL_{name.upper()}, or do without it from now on with reset={reset}"
+                f"{where}, or do without it from now on with reset={reset}"
             )
         spider = self._start_of(options).spider
         if spider and not options.spider and "spider" not in options.reset:

@@ -25,6 +25,7 @@ class Family:
     idle: int = 0
     figures_count: bool = False  # its pages may well differ only in their numbers, as products do
     is_made_up: bool = False  # new text proves nothing, and only leading to other pages keeps it alive
+    has_led_on: bool = False  # to a new page outside it
 
     @property
     def pattern(self) -> str:
@@ -185,10 +186,13 @@ class Facets(Family):
     name_sets: set[tuple[str, ...]] = field(default_factory=set)
     combinations: int = 0
     most_values: int = 0  # of any one filter
+    is_in_menu: bool = False  # a plain listing links to a combination, as a tracker does to its closed issues
 
     @property
     def pattern(self) -> str:
         """For the URLs with two or more of the filters."""
+        if self.is_in_menu and self.has_led_on:  # excluding it would lose what only that link leads to
+            return ""
         name = one_of(self.names)
         if self.in_path:
             return f"/{name}[-_=:~].*/{name}[-_=:~]"
@@ -239,6 +243,7 @@ class FacetsFinder:
         facets = next(known, None) or Facets(self._patience, in_path=in_path)
         self._by_name |= dict.fromkeys(names, facets)
         facets.add(names)
+        facets.is_in_menu |= not _split(link.linked_from)[1]
         facets.most_values = max(facets.most_values, *(len(self._values[name]) for name in names))
         return facets
 

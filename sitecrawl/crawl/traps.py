@@ -86,7 +86,7 @@ class Traps:
             repeats_figures = figures_of(listing.url) <= figures_of(listing.linked_from)
             is_view = repeats_figures or parent.has_view(listing.url)
             if has_new_text or (fingerprint and not is_view and self._is_new(fingerprint)):
-                parent.idle = 0
+                parent.idle, parent.has_led_on = 0, True
             elif parent.has_view(listing.url):
                 parent.idle += 1
 

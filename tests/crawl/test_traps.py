@@ -212,6 +212,19 @@ def test_a_chain_of_made_up_names_ends():
     assert (len(reached) < 500, patterns) == (True, [])
 
 
+def test_no_pattern_is_advised_that_would_hide_a_trackers_closed_issues():
+    def links_of(path):
+        if not path.startswith("/issues"):
+            return []
+        filters = {"type": "all"} | query(path)
+        choices = [("state", "closed"), *((name, n) for name in ("sort", "label", "user") for n in range(12))]
+        issues = ["/issue/7"] if filters.get("state") == "closed" else []
+        return [*(f"/issues?{urlencode(filters | {name: value})}" for name, value in choices), *issues]
+
+    reached, patterns = walk("/issues", links_of, lambda path: "A list" if "?" in path else own_text(path))
+    assert ("/issue/7" in reached, len(reached) < 1200, patterns) == (True, True, [])
+
+
 def test_a_calendar_is_followed_as_long_as_it_leads_to_events():
     months = [(TODAY.replace(day=15) - timedelta(30 * n)).replace(day=1) for n in range(36)]
     events = {month: [f"/event/{month.toordinal()}"] for month in months}
