@@ -30,8 +30,8 @@ class BrokerError(SitecrawlError):
 
 class Broker:
     def __init__(self, uri: str) -> None:
-        self.location = re.sub(r"(?<=://).*@", "", uri).partition("?")[0]  # fit to show
-        # Celery's docs write CERT_REQUIRED. It also takes "required", which is all that redis-py takes.
+        self.location = re.sub(r"(?<=://).*@", "", uri).partition("?")[0]  # without secrets, for messages
+        # Celery's docs write CERT_REQUIRED, but redis-py takes only "required". Celery takes both.
         self.uri = uri = CERT_REQS.sub(lambda found: found[1].lower(), uri)
         try:
             if re.search(r"://.*[/?#].*@", uri):  # a part of the password would be taken for the host

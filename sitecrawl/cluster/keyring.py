@@ -39,5 +39,5 @@ class Keyring:
 
 
 def _may_go(named: str | None, asked: str | None) -> bool:
-    """A worker that names a service keeps its key for that one."""
+    """Whether a key may go to the service that a run asks for: not if the worker names another."""
     return not named or named.rstrip("/").lower() == (asked or "").rstrip("/").lower()

@@ -29,7 +29,7 @@ from sitecrawl.spiders.sitemap import SitemapSpider
 from sitecrawl.store import Range
 
 WATCH_SECONDS = 0.25
-MAX_PUT_OFF = 200  # of the URLs whose retry was left to a later turn, a step remembers so many
+MAX_PUT_OFF = 200  # URLs whose retry was left to a later turn; they travel in the step's message
 
 
 class StepRun(Run):
@@ -88,9 +88,8 @@ class StepRun(Run):
                 self.result = self._pass_on()
             elif not self.error:
                 self.result = Result(visited, self.complete() if self._step.is_lead else None)
-        is_final = self._assignment.is_last_try or isinstance(
-            self.error, LoginError
-        )  # a password is tried once
+        # A refused password is not tried again, as that could lock the account.
+        is_final = self._assignment.is_last_try or isinstance(self.error, LoginError)
         if self.error and not self.result and is_final:
             self.result = Result(visited, finish.suspend(self.session, self.error, exports=False))
         return self.result.report if self.result else None
@@ -129,10 +128,8 @@ class StepRun(Run):
 
     async def _announce_round(self) -> None:
         """Count from the store, so that what earlier turns or an interrupted run checked counts once."""
-        waiting, planned = (
-            self.dispatcher.planned - self.dispatcher.visited,
-            await self.call(self.frontier.planned),
-        )
+        waiting = self.dispatcher.planned - self.dispatcher.visited
+        planned = await self.call(self.frontier.planned)
         with self._ticket.broker.reaching():
             await asyncio.to_thread(self._ticket.set, planned=planned, checked=planned - waiting)
 
@@ -164,10 +161,8 @@ class StepRun(Run):
         """Steps for equal parts of the waiting URLs."""
         waiting = self.frontier.count_waiting()
         size = max(math.ceil(waiting / self._batches), 1)
-        ends = [
-            listing.position
-            for listing in islice(self.frontier.waiting(), size - 1, max(waiting - 1, 0), size)
-        ]
+        last_of_each = islice(self.frontier.waiting(), size - 1, max(waiting - 1, 0), size)
+        ends = [listing.position for listing in last_of_each]
         last = self.session.site.listings.highest("position")
         return [replace(lead, above=above, up_to=up_to) for above, up_to in pairwise([0, *ends, last])]
 

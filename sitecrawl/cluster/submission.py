@@ -23,8 +23,9 @@ from sitecrawl.store.lock import HAND_OVER_SECONDS
 from sitecrawl.system.progress_bar import progress_bar
 
 POLL_SECONDS = 0.1
+POLLS_PER_SECOND = 200  # at most, so that hundreds of runs do not keep Redis busy
 LOG_SECONDS = 10
-OUTAGE_SECONDS = 60
+OUTAGE_SECONDS = 60  # a run outlives a restart of the broker, so its submitter should too
 CANCEL_SECONDS = 20  # outlasts the lock of a worker that was killed
 
 
@@ -129,14 +130,14 @@ def enqueue(options: Options, trace: dict[str, str]) -> Submission:
 
 
 def as_they_end(submissions: Sequence[Submission]) -> Iterator[Submission]:
-    """Waits for runs, with a bar on a terminal and a line now and then in a log."""
+    """Wait for the runs, with a bar on a terminal and a line now and then in a log."""
     counts = dict.fromkeys(submissions, (0, 0))
     running = list(submissions)
     logged_at = answered_at = time.monotonic()
     with progress_bar(disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("", total=None)
         while running:
-            time.sleep(POLL_SECONDS + len(running) / 200)
+            time.sleep(POLL_SECONDS + len(running) / POLLS_PER_SECOND)
             try:
                 ended = [each for each in running if each.report()]
                 counts |= {each: each.progress() for each in running}

@@ -1,7 +1,7 @@
 """A submitted run: what Redis holds of it, and how a process joins it in the store. Redis gets no secret."""
 
 import json
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from redis.lock import Lock
@@ -34,7 +34,7 @@ class Ticket:
         self.key = f"sitecrawl:job:{token}"
 
     def create(self, options: Options, **facts: Any) -> None:
-        # Secrets are left out of every dump.
+        """`model_dump` leaves the secrets out."""
         self.set(options=options.model_dump(mode="json", exclude=LOCAL, exclude_unset=True), **facts)
 
     def get(self, *names: str) -> list[Any]:
@@ -104,7 +104,5 @@ def abandon(options: Options, ticket: Ticket, error: Exception | None = None) ->
         session = JoinedSession(options, ticket, has_secrets=False)
     except SiteBusyError as lost:
         return f"{lost}, or a worker has another store than the submitter"
-    try:
+    with closing(session):
         return finish.suspend(session, error, exports=False)
-    finally:
-        session.close()

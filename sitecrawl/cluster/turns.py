@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from sitecrawl.config import Options
 from sitecrawl.report.totals import Report
 
-LONG_WAIT_SECONDS = 1.0  # for a host; a step that must wait longer gives way to another
-SHORT_TURN_SECONDS = 5.0
-BUSY_CPU_SHARE = 0.25
+# A turn gives way to a queued step if it must wait long for its host, or has mostly idled for a while.
+LONG_WAIT_SECONDS = 1.0
+IDLE_TURN_SECONDS, BUSY_CPU_SHARE = 5.0, 0.25
+# A batch occupies a worker and starts a crawler, so a frontier is split only where each batch has work.
 TRIAL_SECONDS = 1.5  # of fetching, before the pace of a site is judged
-SLOW_PAGES_PER_SECOND = 10  # a site that gives fewer is not split into batches
+SLOW_PAGES_PER_SECOND = 10  # one process keeps up with a site that gives fewer
 BATCH_PAGES_PER_SECOND = 25  # the throttle must allow so many for each batch
-MIN_BATCH_PAGES = 50
-MAX_BATCHES = 256
+MIN_BATCH_PAGES, MAX_BATCHES = 50, 256
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,10 @@ class Turn(NamedTuple):
     wait: float  # seconds until the host takes the next request
 
     def should_give_way(self) -> bool:
-        """Whether the worker mostly waits, so that a queued step would make better use of it."""
-        is_idle = self.seconds > SHORT_TURN_SECONDS and self.cpu_seconds < self.seconds * BUSY_CPU_SHARE
+        is_idle = self.seconds > IDLE_TURN_SECONDS and self.cpu_seconds < self.seconds * BUSY_CPU_SHARE
         return is_idle or self.wait > LONG_WAIT_SECONDS
 
     def useful_batches(self, options: Options, waiting: int, hosts: int) -> int:
-        """More batches than the hosts can keep busy would only occupy workers."""
         if self.seconds < TRIAL_SECONDS or self.pages < self.seconds * SLOW_PAGES_PER_SECOND:
             return 1
         limits = [MAX_BATCHES, hosts * options.max_concurrency, waiting // MIN_BATCH_PAGES]

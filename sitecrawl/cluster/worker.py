@@ -30,6 +30,7 @@ from sitecrawl.store import open_store
 logger = logging.getLogger(__name__)
 TRIES = 3  # of a step that keeps failing
 RETRY_SECONDS = 1
+MIN_DELAY_SECONDS = 0.2  # a shorter wait is not worth a timer in Celery
 OUTAGE_TRIES = 8  # to reach Redis, before a step goes back to the queue
 STEP_SPIDER = "sitecrawl.cluster.spider.StepSpider"
 LOG_FORMAT = "%(asctime)s %(message)s"
@@ -94,9 +95,8 @@ class UnwantedError(Exception):
 def _register(broker: Broker, keyring: Keyring, runner: Runner, redelivery: float) -> None:
     @broker.celery.task(name=TASK, bind=True, shared=False)  # type: ignore[untyped-decorator]
     def step(task: Task, message: dict[str, Any]) -> None:
-        delivery = Delivery(
-            task, Ticket(broker, message["token"]), Step(**message), keyring, runner, redelivery
-        )
+        ticket = Ticket(broker, message["token"])
+        delivery = Delivery(task, ticket, Step(**message), keyring, runner, redelivery)
         for _ in range(OUTAGE_TRIES):
             try:
                 return delivery.handle()
@@ -155,6 +155,7 @@ class Delivery:
         is_repeat = bool(step.failures or ticket.recall(self._name))
         is_last_try = step.failures + 1 == TRIES
         ticket.keep_for_a_day(self._name, TurnState.BEGUN)
+        # A turn starts pages for only half the time, so that it has ended before its step is overdue.
         assignment = Assignment(step, options, self._redelivery / 2, is_repeat, is_last_try)
         crawl = Crawl(
             {"_assignment": assignment},
@@ -205,5 +206,5 @@ class Delivery:
 
     def _queue(self, step: Step, delay: float) -> None:
         """Go to the back of the queue as the same task, so as to stay a part of its chord."""
-        countdown = delay if delay > 0.2 else None
+        countdown = delay if delay > MIN_DELAY_SECONDS else None
         self._task.signature_from_request(args=[asdict(step)], countdown=countdown).apply_async()

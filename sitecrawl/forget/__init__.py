@@ -20,7 +20,10 @@ from sitecrawl.release.settings import Declaration
 from sitecrawl.report.files import describe_sitemaps, for_the_record, stored_report, write_report
 from sitecrawl.report.overview import update_overview
 from sitecrawl.report.totals import Report, count_changes
-from sitecrawl.search import IndexFile, LedgerEntry, Vector, chunks_of
+from sitecrawl.search.chunking import chunks_of
+from sitecrawl.search.embedded.file import IndexFile
+from sitecrawl.search.remote.ledger import LedgerEntry
+from sitecrawl.search.vectors import Vector
 from sitecrawl.sitemaps.copies import SitemapCopy
 from sitecrawl.store import (
     ChangeKind,
@@ -44,11 +47,11 @@ RECORDS: list[type[Record]] = [
     *(LedgerEntry, Vector, FindingRow),
     *(Page, Draft, Listing, Version, SitemapFile, SitemapCopy, RunRecord),
 ]
-UNFINISHED = "being forgotten"  # note: the last row to go, by which the same command finds the site again
+UNFINISHED = "being forgotten"  # a note that goes last, so that the site can still be found after a kill
 
 
 def forget_site(site: SiteStore, options: Options) -> list[Path]:
-    """Return what stays in its output folder. The caller holds the lock, and has emptied any server."""
+    """Return the files that stay in its folder. The caller holds the lock, and has emptied any server."""
     site.set_note(UNFINISHED, True)
     kept = remove_output(site, options.site_folder)  # first, as the releases tell which files are ours
     for record in RECORDS:
@@ -131,7 +134,7 @@ def _without_text(version: Version, site: SiteStore, chunk_characters: int) -> V
 
 
 def _removal(page: Page, run: RunRecord) -> Page:
-    """All that stays of a page. By it, the same command finds its unfinished work after a kill."""
+    """The row that stays of a page. It still matches after a kill, so the same command can finish."""
     if page.state == State.LIVE:
         return Page(
             page.url, run.number, why=Reason.FORGOTTEN, change=ChangeKind.REMOVED, changed_in=run.number

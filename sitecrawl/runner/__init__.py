@@ -23,7 +23,7 @@ from sitecrawl.system.processes import Child
 TICK_SECONDS = 0.25
 HANG_SECONDS = 10  # how long a process may be silent, and a stopped crawl may overrun its grace
 START_SECONDS = 60  # a new process may be silent for longer, as it does its imports
-MOST_ALONE = 8  # processes for resumed crawls; one for each of a hundred would fill the memory
+MAX_ALONE = 8  # processes for resumed crawls; one for each of a hundred would fill the memory
 ERRORS = {kind.exit_code: kind for kind in (UsageError, SiteBusyError)}
 
 
@@ -78,7 +78,7 @@ class Runner:
         self._new_process = partial(CrawlProcess, settings)
         self._shared: CrawlProcess | None = None
         self._lock = threading.Lock()
-        self._room_alone = threading.Semaphore(MOST_ALONE)
+        self._room_alone = threading.Semaphore(MAX_ALONE)
 
     def run(self, crawl: Crawl) -> Any:
         """Return the spider's result, or None if it was stopped before it had one. Raises SitecrawlError."""
@@ -200,7 +200,7 @@ class CrawlProcess:
             self.is_alive = False
 
     def _deliver_messages(self) -> None:
-        """Return when the child hangs and that holds up several crawls. A lone one may take its time."""
+        """Return if the child falls silent with several crawls in it. A lone crawl holds up no other."""
         patience: float = START_SECONDS  # counted down in ticks, so that a suspended machine uses none
         while patience > 0 or len(self._inboxes) < 2:
             if self._connection.poll(TICK_SECONDS):

@@ -90,7 +90,7 @@ class Crawls:
         self._converters = ConverterPool(is_shared=True)
         self._tasks: dict[int, asyncio.Task[None]] = {}  # by the crawl's number
         self._abort_at: dict[int, float] = {}  # when a stopping crawl gives up its downloads
-        self._uncollected = 0  # crawls that have ended
+        self._uncollected = 0  # crawls that have ended since garbage was last collected
 
     def obey(self, number: int, message: Start | Stop) -> None:
         if isinstance(message, Start):
@@ -112,7 +112,7 @@ class Crawls:
         self._collect_garbage()
 
     def _collect_garbage(self) -> None:
-        """A crawler is full of cycles. Collecting goes through those under way too, so it waits its turn."""
+        """Crawlers are full of cycles. Collecting scans the running ones too, so let as many end first."""
         self._uncollected += 1
         if self._uncollected >= len(self._tasks):
             self._uncollected = 0

@@ -5,57 +5,33 @@ file (`embedded`) or on a search server (`remote`). Either one takes a `query`, 
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from sitecrawl.config import Options
+from sitecrawl.config import OPTIONS, Options
 from sitecrawl.errors import MissingExtraError, SearchError, SitecrawlError, UsageError
 from sitecrawl.memory import Memory
 from sitecrawl.search import embedded, embedders, ranking, remote
 from sitecrawl.search.calls import never
-from sitecrawl.search.changes import ChunkChange, SyncResult, changes_since
-from sitecrawl.search.chunking import Chunk, chunks_of, section_at
+from sitecrawl.search.changes import ChunkChange as ChunkChange
+from sitecrawl.search.changes import SyncResult as SyncResult
+from sitecrawl.search.changes import changes_since
 from sitecrawl.search.embedded import EmbeddedIndex
-from sitecrawl.search.embedded.file import INDEX_FILES, IndexFile
-from sitecrawl.search.query import Query, parse_query, where_of
-from sitecrawl.search.ranking import MAX_HITS, Hit
-from sitecrawl.search.remote.ledger import LedgerEntry
-from sitecrawl.search.vectors import Embedder, Vector
+from sitecrawl.search.embedded.file import INDEX_FILES as INDEX_FILES
+from sitecrawl.search.query import Query
+from sitecrawl.search.query import where_of as where_of
+from sitecrawl.search.ranking import Hit as Hit
+from sitecrawl.search.vectors import Embedder
 from sitecrawl.store import SiteStore
 
-__all__ = [
-    "INDEX_FILES",
-    "MAX_HITS",
-    "Chunk",
-    "ChunkChange",
-    "Hit",
-    "IndexFile",
-    "LedgerEntry",
-    "Query",
-    "Results",
-    "SyncResult",
-    "Vector",
-    "adopt",
-    "as_crawled",
-    "check",
-    "chunks",
-    "chunks_of",
-    "parse_query",
-    "remote",
-    "search",
-    "search_sites",
-    "section_at",
-    "sync",
-    "sync_after_run",
-    "where_of",
-]
-
-
 logger = logging.getLogger(__name__)
+
+_embeddings_options = attrgetter(*(name for name in OPTIONS if name.startswith("embeddings_")))
 
 
 def check(options: Options) -> None:
@@ -72,49 +48,33 @@ class Results(NamedTuple):
     errors: list[str]  # a line for each site that could not be searched
 
 
-def search(
-    site: SiteStore | str,
-    options: Options,
-    query: str,
-    *,
-    limit: int = 10,
-    tags: Sequence[str] = (),
-    under: str = "",
-    where: Mapping[str, Any] | None = None,
-) -> list[Hit]:
-    return search_sites([site], options, parse_query(query, tags, under, where), limit).hits
-
-
 @retry(retry=retry_if_exception_type(embedded.ReplacedError), stop=stop_after_attempt(3), reraise=True)
-def search_sites(sites: Sequence[SiteStore | str], options: Options, query: Query, limit: int) -> Results:
-    """The best chunks of all these sites, best first. Safe from several threads, and while a crawl runs.
+def search_sites(sites: ranking.Stores, options: Options, query: Query, limit: int) -> Results:
+    """The best chunks of all these sites, best first. Raises if none of them can be searched.
 
-    A site that is only on the search server is given by its name. It raises if no site can be searched.
+    It is safe from several threads, and while a crawl runs.
     """
-    if not 1 <= limit <= MAX_HITS:
-        raise UsageError(f"limit: must be from 1 to {MAX_HITS}")
+    if not 1 <= limit <= ranking.MAX_HITS:
+        raise UsageError(f"limit: must be from 1 to {ranking.MAX_HITS}")
     check(options)
     if not (query.terms and sites):
         return Results([], [])
-    stored = {site.name: site for site in sites if not isinstance(site, str)}
     searcher = _Searcher(options, query, ranking.candidate_count(limit))
     errors: dict[str, SitecrawlError] = {}
-    for site in sites:
-        name = site if isinstance(site, str) else site.name
+    for name, site in sites.items():
         try:
-            searcher.add(name, stored.get(name))
+            searcher.add(name, site)
         except SitecrawlError as error:
             errors[name] = error
     if len(errors) == len(sites):
         raise next(iter(errors.values()))
     if remote.is_configured(options):
-        found = remote.search(
-            options, query, searcher.vectors, limit, unknown=searcher.vectors.keys() - stored
-        )
+        unknown = {name for name in searcher.vectors if not sites[name]}
+        found = remote.search(options, query, searcher.vectors, limit, unknown)
     else:
         found = embedded.candidates(searcher.readings, searcher.wanted)
     lines = [f"{name}: {error}" for name, error in errors.items()]
-    return Results(ranking.best_hits(stored, query, found, limit), lines)
+    return Results(ranking.best_hits(sites, query, found, limit), lines)
 
 
 @dataclass
@@ -126,7 +86,7 @@ class _Searcher:
     wanted: int
     vectors: dict[str, bytes] = field(default_factory=dict)  # the query's, by site; empty without a model
     readings: dict[str, embedded.Reading] = field(default_factory=dict)
-    _models: dict[tuple[Any, ...], tuple[Embedder | None, bytes]] = field(default_factory=dict)
+    _models: dict[object, tuple[Embedder | None, bytes]] = field(default_factory=dict)
 
     def add(self, name: str, site: SiteStore | None) -> None:
         options = self.options.model_copy(update={"site": name})
@@ -141,7 +101,7 @@ class _Searcher:
             logger.warning("This search went by words alone: %s", error)
 
     def _add(self, site: SiteStore | None, options: Options) -> None:
-        model = tuple(value for name, value in vars(options).items() if name.startswith("embeddings_"))
+        model = _embeddings_options(options)
         if model not in self._models:
             check(options)
             embedder = embedders.open_embedder(options)
@@ -161,17 +121,6 @@ def sync(site: SiteStore, options: Options, *, rebuild: bool = False, compare: b
     return _sync(site, as_crawled(site, options), never, rebuild=rebuild, compare=compare)
 
 
-def adopt(site: SiteStore, options: Options) -> Options:
-    """Complete the options of `sitecrawl sync`, and let them last if they can work."""
-    memory = Memory(site, for_crawl=False)
-    options = memory.complete(options)
-    memory.require(options)
-    check(options)
-    embedders.open_embedder(options)
-    memory.keep(options)
-    return options
-
-
 def sync_after_run(
     site: SiteStore, options: Options, *, is_stopping: Callable[[], bool] = never
 ) -> SyncResult | None:
@@ -182,18 +131,13 @@ def sync_after_run(
     if not (remote.is_configured(options) or options.embeddings_model):
         return None
     try:
-        return _sync(site, options, is_stopping)
+        return _sync(site, options, is_stopping, rebuild=False, compare=False)
     except SearchError as error:
         return SyncResult(errors=[str(error)])
 
 
 def _sync(
-    site: SiteStore,
-    options: Options,
-    is_stopping: Callable[[], bool],
-    *,
-    rebuild: bool = False,
-    compare: bool = False,
+    site: SiteStore, options: Options, is_stopping: Callable[[], bool], *, rebuild: bool, compare: bool
 ) -> SyncResult:
     check(options)
     embedder = embedders.open_embedder(options, is_stopping)
@@ -208,10 +152,21 @@ def chunks(site: SiteStore, options: Options, since: int | None = None) -> Itera
     return changes_since(site, since, max_chars, is_size_given="chunk_characters" in options.model_fields_set)
 
 
+def adopt(site: SiteStore, options: Options) -> Options:
+    """Complete the options of `sitecrawl sync`, and let them last if they can work."""
+    memory = Memory(site, for_crawl=False)
+    options = memory.complete(options)
+    memory.require(options)
+    check(options)
+    embedders.open_embedder(options)
+    memory.keep(options)
+    return options
+
+
 def as_crawled(site: SiteStore, options: Options) -> Options:
-    """Add what the site remembers of its index, for a command that uses a server only if it names one."""
+    """Add the site's chunk size and model, but not its server: a command uses one only if it names it."""
     completed = Memory(site, for_crawl=False).complete(options)
     if "azure_search_endpoint" not in completed.carried_over:
         return completed
-    # The model was meant for Azure. Nobody has asked to embed the whole site once more.
+    # The model goes with Azure too, or the embedded index would embed the whole site once more.
     return options.model_copy(update={"chunk_characters": completed.chunk_characters})

@@ -25,6 +25,7 @@ ANSWER_SECONDS = 120
 BACKOFF = wait_exponential(0.5) + wait_random_exponential(0.5)  # 0.5 to 1 second, then 1 to 2, and so on
 LONGEST_PAUSE_SECONDS = 60
 STOP_CHECK_SECONDS = 0.1
+MAX_CAUSE = 400  # characters in a message, as a service may answer with a whole page
 THREAD_NAME = "search request"
 
 T = TypeVar("T")
@@ -116,7 +117,7 @@ class Caller:
     def describe(self, problem: str) -> str:
         for secret in self._secrets:
             problem = problem.replace(secret, "***")
-        return f"{self._service} {' '.join(problem.split())[:400]}"
+        return f"{self._service} {' '.join(problem.split())[:MAX_CAUSE]}"
 
     def _run_stoppably(self, work: Callable[[], T], timeout: float = math.inf) -> T:
         """Run `work` in a thread that a stop can abandon, since no client can be interrupted as it waits."""

@@ -98,7 +98,7 @@ def changes_since(
     default = OPTIONS["chunk_characters"].default
     later_runs = site.runs.scan(["options"], number=Range(since - 1))
     sizes = {run.options.get("chunk_characters", default) for run in later_runs}
-    # A caller who gives a size is taken to have made the copy with it, unless the runs changed size too.
+    # The copy may have the chunk size of any of those runs. If they agree, a size that is given wins.
     return stream.after(since, {max_chars} if is_size_given and len(sizes) == 1 else {max_chars, *sizes})
 
 

@@ -62,8 +62,7 @@ def chunks_of(page: Page | Version, site_name: str, max_chars: int) -> Iterator[
     """Yield a page's chunks. Ids count within a heading path, so editing one section renames no other."""
     prefix = f"{page.document_id_prefix}-" if page.document_id_prefix else ""
     title = page.title[:MAX_TITLE]
-    sections = _sections(page.markdown, [Anchor(*each) for each in page.anchors])
-    parts = [(section, text) for section in sections for text in _split(section.blocks, max_chars)]
+    parts = [(section, text) for section in _sections(page) for text in _split(section.blocks, max_chars)]
     if title and not parts:  # a page without text can still be found by its title
         parts = [(_Section((), "", [], set()), "")]
     seen: Counter[tuple[str, ...]] = Counter()
@@ -86,8 +85,7 @@ def chunks_of(page: Page | Version, site_name: str, max_chars: int) -> Iterator[
 
 def section_at(page: Page, fragment: str) -> str:
     """The Markdown of the section that a link's fragment names, with its subsections. Empty if none."""
-    sections = _sections(page.markdown, [Anchor(*each) for each in page.anchors])
-    named = (section for section in sections if fragment in section.named_by)
+    named = (section for section in _sections(page) if fragment in section.named_by)
     return "\n\n".join("\n".join(block) for section in named for block in section.blocks)
 
 
@@ -194,9 +192,10 @@ class _Heading(NamedTuple):
     fragment: str
 
 
-def _sections(markdown: str, anchors: list[Anchor]) -> Iterator[_Section]:
+def _sections(page: Page | Version) -> Iterator[_Section]:
     """Start a section at each heading, API entry and PDF page. One without a body joins the next."""
-    blocks_by_line = _blocks(markdown, {anchor.line for anchor in anchors})
+    anchors = [Anchor(*each) for each in page.anchors]
+    blocks_by_line = _blocks(page.markdown, {anchor.line for anchor in anchors})
     anchor_at = _unmoved([each for each in anchors if not _PDF_PAGE.fullmatch(each.fragment)], blocks_by_line)
     next_pdf_pages = sorted((each for each in anchors if _PDF_PAGE.fullmatch(each.fragment)), reverse=True)
     pdf_page = ""
@@ -234,7 +233,7 @@ def _section_start(block: Block, anchor: Anchor | None) -> tuple[int, _Heading]:
     """The level and heading of the section that a block starts, or level 0 if it starts none."""
     level, name = _heading(block)
     if level:
-        name = plain_text(name[: MAX_HEADING * 10])
+        name = plain_text(name[: MAX_HEADING * 10])  # with room for link targets, which it drops
     elif anchor:
         level, name = API_ENTRY_LEVEL, anchor.name
     return level, _Heading(" ".join(name.split())[:MAX_HEADING], anchor.fragment if anchor else "")

@@ -28,7 +28,7 @@ from sitecrawl.search.chunking import hash_of
 from sitecrawl.search.vectors import Embedder, Embeddings, pack
 from sitecrawl.store import batched
 
-MAX_BATCH_TEXTS = 64
+MAX_BATCH_TEXTS = 64  # in a request; lowered when the endpoint refuses so many, or is too slow
 MAX_BATCH_CHARACTERS = 120_000  # OpenAI takes 300,000 tokens in a request, and a character can be two
 BAD_BATCH_STATUSES = (400, 413, 422, 500)  # llama.cpp answers 500 to a text that is too long
 
@@ -41,7 +41,7 @@ CONFIG_FILES = (
     *("sentence_bert_config.json", "1_Pooling/config.json", "config_sentence_transformers.json"),
     "tokenizer_config.json",
 )
-DEFAULT_MAX_TOKENS = 256
+DEFAULT_MAX_TOKENS = 256  # MiniLM's, whose ONNX export does not state it
 NO_MAX_TOKENS = 1_000_000  # a tokenizer without a limit states a larger number than this
 # How the vectors of a text's tokens become one. Its length does not matter, as it is scaled to 1.
 POOLINGS: dict[str, Callable[[Any], Any]] = {
@@ -68,7 +68,7 @@ def check(options: Options) -> None:
         if not (options.embeddings_key or "").isascii():
             raise UsageError("embeddings_key: must be ASCII")
     elif name:
-        folder = local_folder(name)
+        folder = _local_folder(name)
         if folder and not _holds_model(folder):
             raise UsageError(
                 f"embeddings_model: {name} must hold {TOKENIZER_FILE} and model.onnx or onnx/model.onnx"
@@ -210,7 +210,7 @@ class LocalEmbedder:
         weights = _weights_in(folder)[0]
         with weights.open("rb") as file:
             weights_hash = hashlib.file_digest(file, "sha256").hexdigest()
-        # Stored vectors are found by these values, and those under `pooling` were pooled by its flags.
+        # Stored vectors are found by a hash of these, so the form in which they name the mode must stay.
         self._traits = (weights_hash, max_tokens, pooling if mode == flagged else mode)
         self.identity = hash_of(*self._traits, self._text_prefix)
 
@@ -251,7 +251,7 @@ class LocalEmbedder:
             first = self._tokenizer.encode(text)
             vector: Any = sum(len(part) * self._run(part) for part in (first, *first.overflowing))
         except Exception as error:  # neither library's errors have a common base class
-            cause = " ".join(str(error).split())[:400]
+            cause = " ".join(str(error).split())[: calls.MAX_CAUSE]
             raise SearchError(f"the model {self._name} cannot be run: {cause}") from error
         return bytes((vector / (np.linalg.norm(vector) or 1)).astype("<f4").tobytes())
 
@@ -271,7 +271,7 @@ class LocalEmbedder:
 
 def _open_model(name: str) -> LocalEmbedder:
     """A Hugging Face model is downloaded once, so it needs no network later and never changes."""
-    folder = local_folder(name) or _cached_folder(name) or _download(name)
+    folder = _local_folder(name) or _cached_folder(name) or _download(name)
     return _load_model(name, folder, _weights_in(folder)[0].stat().st_mtime_ns)
 
 
@@ -284,7 +284,7 @@ def _load_model(name: str, folder: Path, _modified_at: int) -> LocalEmbedder:
         raise SearchError(f"cannot be loaded: {error}") from error
 
 
-def local_folder(name: str) -> Path | None:
+def _local_folder(name: str) -> Path | None:
     with suppress(OSError, RuntimeError, ValueError):  # raised for a name that no folder can have
         if (folder := Path(name).expanduser()).is_dir():
             return folder.absolute()

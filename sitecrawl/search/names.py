@@ -34,6 +34,7 @@ class Name:
         return bool(self._together.search(LINK_TARGET.sub("]", _spelling(chunk))))
 
     def exactness(self, chunk: Chunk) -> float:
+        """The factor for the chunk's score."""
         spelt = _spelling(chunk)
         if self._name not in spelt or not self._verbatim.search(spelt):
             return 1

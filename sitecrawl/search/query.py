@@ -11,14 +11,13 @@ from urllib.parse import unquote
 
 from sitecrawl.errors import UsageError
 from sitecrawl.search.chunking import hash_of
-from sitecrawl.search.words import UNSPACED
+from sitecrawl.search.words import UNSPACED, split_words
 
-MAX_CHARACTERS = 10_000
-MAX_TERMS = 64
-MAX_PAIRS = 16
+# Each term and each pair of terms is a look-up in the index, so a pasted text counts only in part.
+MAX_CHARACTERS, MAX_TERMS, MAX_PAIRS = 10_000, 64, 16
 PAIR_WEIGHT = 0.3  # what two words add by standing together as typed, where a word counts 1
 MIN_QUESTION_WORDS = 3  # a shorter query is taken as names to look up
-MAX_FIELD_VALUE = 200  # a longer one is indexed as its hash
+MAX_FIELD_VALUE = 200  # a longer one is indexed as its hash, as servers limit the size of a keyword
 
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 QUALIFIED = re.compile(r"\b([^\W\d]\w*+)(?:\.|::|#|->)([^\W\d]\w*+)(?![.:#-]+>?\w)")  # its last two parts
@@ -49,15 +48,25 @@ class Clause(NamedTuple):
     weight: float = 1
     is_required: bool = False
 
+    @property
+    def words(self) -> str:
+        return split_words(self.text)
+
+
+class Filters(NamedTuple):
+    """A chunk passes a query's filters if it has each of their values. A server has a field of each name."""
+
+    tags: list[str]
+    paths: list[str]  # as `paths_of` spells them
+    field_values: list[str]  # as `field_values_of` spells them
+
 
 @dataclass(frozen=True)
 class Query:
     """A hit must have every phrase and pass every filter. It need not have every word."""
 
     terms: list[Term]
-    tags: list[str]
-    paths: list[str]  # none, or the one to search under, as `paths_of` spells it
-    field_values: list[str]  # as `field_values_of` spells them
+    filters: Filters
 
     @property
     def text(self) -> str:
@@ -66,7 +75,7 @@ class Query:
     @cached_property
     def clauses(self) -> list[Clause]:
         phrases = (term.text for term in without_stop_words(self.terms) if term.quoted)
-        is_name = len(self.terms) < MIN_QUESTION_WORDS  # its words belong together
+        is_name = len(self.terms) < MIN_QUESTION_WORDS  # a name's words belong together
         return [
             *(Clause(text, is_required=True) for text in phrases),
             *map(Clause, self._words()),
@@ -74,7 +83,7 @@ class Query:
         ]
 
     def _words(self) -> list[str]:
-        """Those typed outside quotes, and then the pieces of compound ones."""
+        """The words typed outside quotes, and then the pieces of compound ones."""
         typed = [term.text for term in without_stop_words(self.terms) if not term.quoted]
         pieces = [pair for word in typed for pair in _bigrams(word)]
         # A class is often named in a page's title, and its member in a heading.
@@ -98,15 +107,16 @@ def parse_query(
 ) -> Query:
     if len(query) > MAX_CHARACTERS:
         raise UsageError(f"a query may hold at most {MAX_CHARACTERS:,} characters")
-    if not isinstance(where or {}, Mapping):
+    where = where or {}
+    if not isinstance(where, Mapping):
         raise UsageError("where: must map the names of fields to values")
-    if empty := [name for name, value in (where or {}).items() if not field_values_of({name: value})]:
+    if empty := [name for name, value in where.items() if not field_values_of({name: value})]:
         raise UsageError(f"where: {empty[0]} has no value")
     found = _TERM.findall(CONTROLS.sub(" ", query))
     terms = [Term(phrase or word, quoted=bool(phrase)) for phrase, word in found]
     terms = [term for term in terms if any(map(str.isalnum, term.text))][:MAX_TERMS]
     tags = [tags] if isinstance(tags, str) else list(tags)
-    return Query(terms, tags, paths_of(under)[-1:], field_values_of(where or {}))
+    return Query(terms, Filters(tags, paths_of(under)[-1:], field_values_of(where)))
 
 
 def where_of(pairs: Iterable[str]) -> dict[str, list[str]]:

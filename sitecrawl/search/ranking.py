@@ -18,11 +18,15 @@ from sitecrawl.search.snippets import snippet_of
 from sitecrawl.store import SiteStore, State, batched
 
 MAX_HITS = 1000
+# An index is asked for more matches than hits, since several may be of one page or have one text.
+MIN_CANDIDATES, CANDIDATES_PER_HIT = 100, 3
 FUSION_CONSTANT = 20  # the higher, the less a first place counts against a later one
 MEANING_SHARE = 0.5  # of a hybrid score; the words have the rest
 FURTHER_CHUNK_SHARE = 0.2  # each further chunk of a page adds this share of what the one before it did
-HITS_PER_PAGE = 2  # a page's further chunks go to the end of the list
-MAX_OTHER_PLACES = 20
+HITS_PER_PAGE = 2  # so that no page fills the list; its further chunks go to the end
+MAX_OTHER_PLACES = 20  # in a hit's `also_at`, as a page may have thousands of copies
+
+Stores = Mapping[str, SiteStore | None]  # by name; None for a site that is only on a search server
 
 _VERSION = re.compile(r"v\d[\d.x]*|\d+\.[\d.x]+|current|dev|latest|stable")  # as a folder's name
 _OPENING_HEADINGS, _NUMBERING = re.compile(r"\A(?:#{1,6} .*\s*)+"), re.compile(r"[\d.]")
@@ -52,12 +56,11 @@ class Hit(Chunk):
 
 
 def candidate_count(limit: int) -> int:
-    """How many matches to ask an index for, so that several pages are among them."""
-    return min(max(100, 3 * limit), MAX_HITS)
+    return min(max(MIN_CANDIDATES, CANDIDATES_PER_HIT * limit), MAX_HITS)
 
 
-def best_hits(sites: Mapping[str, SiteStore], query: Query, found: Candidates, limit: int) -> list[Hit]:
-    """Order an index's matches, and make hits of the best. `sites` lacks those that have no store here."""
+def best_hits(sites: Stores, query: Query, found: Candidates, limit: int) -> list[Hit]:
+    """Order an index's matches, and make hits of the best."""
     name = Name(query)
     matches = [match for match in found.by_words if name.may_be_in(match.chunk)]
     if found.sites_with_vectors:
@@ -65,16 +68,14 @@ def best_hits(sites: Mapping[str, SiteStore], query: Query, found: Candidates, l
     matches = _best_first(
         match._replace(score=match.score * name.exactness(match.chunk)) for match in matches
     )
-    if name.is_code:
+    if name.is_code:  # the entry that defines the name comes first, whatever the other scores
         matches = _best_first(
             match._replace(score=match.score + matches[0].score * name.definition_in(match.chunk))
             for match in matches
         )
     groups = _grouped_by_text(matches)
     chosen = _limit_per_page([first for first, *_ in groups.values()])[:limit]
-    return [
-        _hit(match, groups[match.site, match.chunk.id][1:], query, sites.get(match.site)) for match in chosen
-    ]
+    return [_hit(each, groups[each.site, each.chunk.id][1:], query, sites.get(each.site)) for each in chosen]
 
 
 def _hit(match: Match, versions: list[Match], query: Query, site: SiteStore | None) -> Hit:
@@ -85,7 +86,8 @@ def _hit(match: Match, versions: list[Match], query: Query, site: SiteStore | No
         for aliases in batched(page.aliases if page else ()):
             copies += copies_in(site, url=aliases).get(chunk.url, [])
     # A page may be under the path only through a copy, which the hit then names.
-    url, *others = sorted([chunk.url, *copies], key=lambda each: not {*query.paths} <= {*paths_of(each)})
+    under = set(query.filters.paths)
+    url, *others = sorted([chunk.url, *copies], key=lambda each: not under.issubset(paths_of(each)))
     anchor = chunk.link.removeprefix(chunk.url)
     also_at = [*(each + anchor for each in others), *(each.chunk.link for each in versions)]
     return Hit(
@@ -124,7 +126,7 @@ def _fuse(found: Candidates) -> list[Match]:
 
 
 def _grouped_by_text(matches: list[Match]) -> dict[tuple[str, str], list[Match]]:
-    """Under the site and id of the first of them, the matches that are one section in versions of a page."""
+    """Group the matches that are one section in several versions of a page, by the first's site and id."""
     groups: dict[tuple[object, ...], list[Match]] = defaultdict(list)
     repeats: Counter[tuple[object, ...]] = Counter()  # a page may say the same thing twice
     for match in matches:
@@ -142,7 +144,6 @@ def _across_versions(chunk: Chunk) -> tuple[str, ...]:
 
 
 def _limit_per_page(matches: list[Match]) -> list[Match]:
-    """Move each page's chunks beyond HITS_PER_PAGE to the end, so that no page fills the list."""
     leading: list[Match] = []
     further: list[Match] = []
     seen: Counter[str] = Counter()

@@ -11,6 +11,9 @@ from sitecrawl.search.query import CONTROLS, Term, without_stop_words
 from sitecrawl.search.words import STROKES, UNSPACED
 
 SNIPPET_CHARACTERS = 200
+LEAD = 50  # characters that are shown before the first term, and after the last
+MAX_PLACES = 20  # of each term; every place is tried as the start of the snippet
+SHORT_STEM = 4  # letters; such a stem occurs by chance inside other words
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _BLOCK_MARKS = re.compile(r"^(?:#{1,6} |[ \t]*(?:```|~~~).*|[ |:-]+$)", re.MULTILINE)
@@ -23,20 +26,19 @@ def snippet_of(markdown: str, terms: list[Term]) -> str:
     places = sorted(
         (found.start(), number)
         for number, term in enumerate(without_stop_words(terms))
-        for found in islice(_term_pattern(term).finditer(folded), 20)
+        for found in islice(_term_pattern(term).finditer(folded), MAX_PLACES)
     )
-    lead = SNIPPET_CHARACTERS // 4  # characters shown before the first term
 
     def terms_after(start: int) -> int:
-        first, last = (bisect_left(places, (at,)) for at in (start, start + SNIPPET_CHARACTERS - 2 * lead))
+        first, last = (bisect_left(places, (at,)) for at in (start, start + SNIPPET_CHARACTERS - 2 * LEAD))
         return len({number for _, number in places[first:last]})
 
     best = max((at for at, _ in places), key=terms_after, default=0)
-    start = max(0, min(best - lead, len(text) - SNIPPET_CHARACTERS))
+    start = max(0, min(best - LEAD, len(text) - SNIPPET_CHARACTERS))
     end = start + SNIPPET_CHARACTERS
     if start:
         start = max(start, text.find(" ", start - 1, best) + 1)
-    if end < len(text) and (space := text.rfind(" ", end - lead // 2, end + 1)) > 0:
+    if end < len(text) and (space := text.rfind(" ", end - LEAD // 2, end + 1)) > 0:
         end = space
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
@@ -45,8 +47,8 @@ def _term_pattern(term: Term) -> re.Pattern[str]:
     """Matches the term with other endings, since the index finds those forms too."""
     parts = re.findall(r"[^\W_]+", _fold(term.text)) or [re.escape(term.text)]
     stems = [re.sub(r"(?<=...)(?:ing|ed|ies|es|s|e|y)$|(?<=\w{5})\w\w$", "", part) for part in parts]
-    # A short one must start a word. Looking behind after the match is many times faster.
-    if stems[0].isascii() and len(stems[0]) < 5:
+    # A short stem must start a word. Looking behind after the match is many times faster.
+    if stems[0].isascii() and len(stems[0]) <= SHORT_STEM:
         stems[0] += f"(?<![a-z0-9]{stems[0]})"
     return re.compile(r"[a-z]{0,5}[\W_]{0,5}".join(stems))
 

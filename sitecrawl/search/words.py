@@ -28,6 +28,7 @@ _LANGUAGE_SIGNS = re.compile(r"\+\+(?<=\b[cg]\+\+)|#(?<=\b[cf]#)")  # the signs 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})")  # get|HTTP|Server, but not URLs
 _NAME, _ASCII_WORD = re.compile(r"\w+"), re.compile(r"[a-z0-9]+")
 CACHED_TOKENS = 2**16  # a token is what stands between spaces
+MIN_FOREIGN_STEM = 3  # in letters; a shorter one matches unrelated words
 _FOREIGN_STEMMERS = sorted({*Stemmer.algorithms()} - {"english", "porter", "dutch_porter"})
 
 
@@ -46,7 +47,7 @@ def split_words(text: str) -> str:
 
 
 def _split(text: str) -> list[str]:
-    """Marks stay, since Devanagari's vowels are marks."""
+    """Split at all but letters, digits and marks: Devanagari's vowels are marks."""
     if text.isascii():
         return _ASCII_WORD.findall(text)
     separators = {ord(each): " " for each in set(text) if unicodedata.category(each)[0] not in "LNM"}
@@ -85,15 +86,15 @@ def stems(text: str, stemmer: str) -> str:
 
 
 def accented_stems(text: str, stemmer: str) -> list[str]:
-    """The further stems that words give with their accents on: only so are ação and ações one word."""
+    """The stems that differ when words keep their accents. Without those, ação would not find ações."""
     tokens = () if stemmer == ENGLISH else (token for token in text.split() if not token.isascii())
     return [stem for token in tokens if (stem := _accented_stems(token, stemmer)) != stems(token, stemmer)]
 
 
 def foreign_stems(word: str) -> list[str]:
-    """The stems that a word has in any language but English, for an index whose languages are not known."""
+    """A word's stems in every language but English, for an index whose languages are not known."""
     found = {each(word, stemmer) for stemmer in _FOREIGN_STEMMERS for each in (_stems, _accented_stems)}
-    return sorted(stem for stem in found if len(stem) > 2 and " " not in stem)
+    return sorted(stem for stem in found if len(stem) >= MIN_FOREIGN_STEM and " " not in stem)
 
 
 @cache

@@ -35,7 +35,7 @@ def gate(api_key: str | None) -> params.Depends:
 
 
 def _password(request: Request) -> str:
-    """A browser sends the key as a password. It does so for other sites' pages too, so that only reads."""
+    """The key as a browser sends it. It counts for GET alone, as other sites can make a browser post."""
     scheme, _, login = request.headers.get("Authorization", "").partition(" ")
     if request.method == "GET" and scheme.lower() == "basic":
         with suppress(ValueError):
@@ -55,9 +55,8 @@ class Visibility:
 
     def require(self, site_name: str) -> None:
         if not self.shows(site_name):
-            raise HTTPException(
-                403, "a site that was crawled with a login needs a server with SITECRAWL_API_KEY"
-            )
+            detail = "a site that was crawled with a login needs a server with SITECRAWL_API_KEY"
+            raise HTTPException(403, detail)
 
 
 def is_loopback(address: str) -> bool:

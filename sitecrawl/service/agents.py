@@ -19,18 +19,18 @@ from sitecrawl import urls
 from sitecrawl.config import Options
 from sitecrawl.errors import SitecrawlError
 from sitecrawl.memory import Memory
-from sitecrawl.search import Hit, parse_query, search_sites, section_at
-from sitecrawl.search.chunking import plain_text
-from sitecrawl.search.query import paths_of
+from sitecrawl.search import Hit, search_sites
+from sitecrawl.search.chunking import plain_text, section_at
+from sitecrawl.search.query import parse_query, paths_of
 from sitecrawl.site.history import describe_site
 from sitecrawl.site.lookup import find_page, find_site, site_names
 from sitecrawl.store import Page, SiteStore, Store, is_mongodb, open_store
 from sitecrawl.version import __version__
 
 PAGE_CHARACTERS = 20_000  # about 5,000 tokens, well within what clients accept from a tool
-ANSWER_BYTES = 36_000  # of the hits or the sites, in JSON
-ABOUT_CHARACTERS = 300
-SHOWN_FOLDERS = 12
+ANSWER_BYTES = 36_000  # of the hits or the sites in JSON; with what surrounds them, about 10,000 tokens
+SHOWN_ERRORS = 10
+ABOUT_CHARACTERS, SHOWN_FOLDERS = 300, 12  # of each site: enough for an agent to choose one
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 INSTRUCTIONS = (
     "Stored copies of websites. Use search to find sections that answer a question, and fetch to read a "
@@ -65,17 +65,18 @@ def create_server(store: Store, options: Options, *, shows_private: bool = True)
     )
 
     @contextmanager
-    def served(names: SiteNames = None) -> Iterator[list[SiteStore]]:
-        """The client gets the message of no other exception than a ToolError."""
+    def served(names: SiteNames = None) -> Iterator[dict[str, SiteStore]]:
+        """The named sites, or all. Our errors become ToolErrors, as a client sees no other's message."""
         try:
             # A served SQLite store connects anew for every read, which is too slow for hundreds of sites.
             is_shared = is_mongodb(options.store_location)
             with nullcontext(store) if is_shared else open_store(options.store_location, create=False) as own:
-                known = [
-                    name for name in site_names(own) if shows_private or not SiteStore(own, name).is_private
-                ]
+                known = site_names(own)
+                if not shows_private:
+                    known = [name for name in known if not SiteStore(own, name).is_private]
                 wanted = [names] if names and isinstance(names, str) else names or known
-                yield [find_site(own, name, known) for name in dict.fromkeys(wanted)]
+                found = (find_site(own, name, known) for name in wanted)
+                yield {site.name: site for site in found}
         except SitecrawlError as error:
             raise ToolError(str(error)) from None
 
@@ -95,7 +96,7 @@ def create_server(store: Store, options: Options, *, shows_private: bool = True)
         """Find the sections that best match a query, best first. If a text `is_cut`, fetch its link."""
         with served(site) as chosen:
             hits, errors = search_sites(chosen, options, parse_query(query, tags or (), under, where), limit)
-        return Found(_within_budget(hits), errors[:10])
+        return Found(_within_budget(hits), errors[:SHOWN_ERRORS])
 
     @server.tool(annotations=READ_ONLY)
     def fetch(
@@ -105,7 +106,7 @@ def create_server(store: Store, options: Options, *, shows_private: bool = True)
     ) -> Fetched:
         """Read as Markdown the section that a link's #anchor names, or else the whole page."""
         with served(site) as chosen:
-            if found := next(filter(None, (find_page(each, url) for each in chosen)), None):
+            if found := next(filter(None, (find_page(each, url) for each in chosen.values())), None):
                 return _page_of(found, unquote(url.partition("#")[2]), page)
         raise ToolError(f"no stored page has the URL {url}; use search to find one")
 
@@ -113,7 +114,7 @@ def create_server(store: Store, options: Options, *, shows_private: bool = True)
     def sites() -> list[dict[str, Any]]:
         """List the stored websites: what each is about, its last crawl, and what a search can filter by."""
         with served() as every:
-            return _shortened([describe_site(each) | _outline(each) for each in every])
+            return _shortened([describe_site(each) | _outline(each) for each in every.values()])
 
     return server
 
@@ -190,16 +191,15 @@ def _page_of(found: Page, fragment: str, number: int) -> Fetched:
     parts = list(paginate(section or found.markdown))
     if number > len(parts):
         raise ToolError(f"page: the text of {found.url} ends with page {len(parts)}")
-    following = number + 1 if number < len(parts) else None
     return Fetched(
-        found.url,
-        found.title,
-        found.stale,
-        fragment if section else None,
-        number,
-        len(parts),
-        following,
-        parts[number - 1],
+        url=found.url,
+        title=found.title,
+        stale=found.stale,
+        section=fragment if section else None,
+        page=number,
+        pages=len(parts),
+        next_page=number + 1 if number < len(parts) else None,
+        markdown=parts[number - 1],
     )
 
 

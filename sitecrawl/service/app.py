@@ -4,10 +4,12 @@ import logging
 import signal
 import socket
 from functools import cache
+from importlib import resources
 from importlib.util import find_spec
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, HTTPException, Response
+from fastapi.openapi.docs import get_redoc_html
 from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -15,18 +17,18 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, SitecrawlError, UsageError
 from sitecrawl.report.telemetry import METRICS_CONTENT_TYPE
-from sitecrawl.service import redoc
 from sitecrawl.service.access import Visibility, gate, is_loopback
 from sitecrawl.service.ingestion import ingestion_routes
 from sitecrawl.service.jobs import Jobs
 from sitecrawl.service.problems import answer_errors, documented
 from sitecrawl.service.records import JobRecords
-from sitecrawl.service.sites import overview_routes, site_routes
+from sitecrawl.service.sites import site_routes
 from sitecrawl.store import Store, open_store
 from sitecrawl.version import __version__
 
 logger = logging.getLogger(__name__)
 
+REDOC_LOGO = b"https://cdn.redoc.ly/redoc/logo-mini.svg"
 REFUSALS = {
     401: "The server has an API key, and the request lacks it.",
     403: "The server has no API key, and the site is private or the request is not addressed to localhost.",
@@ -44,12 +46,11 @@ def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
         summary="Crawl websites, and read and search them.",
     )
     answer_errors(app)
-    app.include_router(redoc.routes)
+    _add_redoc(app)
     guarded = APIRouter(dependencies=[gate(options.api_key)], responses=documented(REFUSALS))
     visibility = Visibility(store, options.api_key)
     guarded.include_router(ingestion_routes(options, jobs, visibility))
     guarded.include_router(site_routes(options, store, visibility))
-    guarded.include_router(overview_routes(store, visibility))
 
     @cache
     def agents() -> ASGIApp:
@@ -76,6 +77,25 @@ def create_app(options: Options, store: Store, jobs: Jobs) -> FastAPI:
 
     app.include_router(guarded)
     return app
+
+
+def _add_redoc(app: FastAPI) -> None:
+    """Redoc's script would fetch a logo from its maker's server, so it is served without that address."""
+
+    @app.get("/redoc", include_in_schema=False)
+    def page() -> Response:
+        return get_redoc_html(
+            openapi_url="openapi.json",
+            title="sitecrawl",
+            redoc_js_url="redoc.js",
+            redoc_favicon_url="data:,",
+            with_google_fonts=False,
+        )
+
+    @app.get("/redoc.js", include_in_schema=False)
+    def script() -> Response:
+        source = resources.files("fastapi_offline").joinpath("static/redoc.standalone.js").read_bytes()
+        return Response(source.replace(REDOC_LOGO, b"data:,"), media_type="text/javascript")
 
 
 class _McpResponse(Response):

@@ -25,7 +25,7 @@ from sitecrawl.service.problems import FieldError
 MAX_BYTES = 64 * 1024  # tags and metadata are copied to every page and chunk
 LOOKUP_SECONDS = 5
 PRIVATE = "leads to a private, loopback or link-local address, which needs --allow-private-hosts"
-MAX_NESTING = 16
+MAX_NESTING = 16  # MongoDB and search servers limit the depth of a document
 INT32 = 2**31 - 1
 UNFIT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 JSON_TYPE = re.compile(r"\s*(application|text)/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
@@ -140,12 +140,10 @@ def _check_fit(key: str, value: Any, depth: int = 0) -> None:
 
 
 def options_for(request: IngestionRequest, server: Options) -> Options:
-    not_shared = {*OF_ONE_SITE, "config", "api_key"}  # declared pages stay behind with config
+    not_shared = {*OF_ONE_SITE, "config", "api_key"}  # with config, a job would get its declared pages
     names = OPTIONS.keys() & server.model_fields_set - not_shared
-    defaults, arguments = (
-        {name: getattr(server, name) for name in names},
-        request.model_dump(exclude_none=True),
-    )
+    defaults = {name: getattr(server, name) for name in names}
+    arguments = request.model_dump(exclude_none=True)
     arguments["allow_private_hosts"] = bool(server.allow_private_hosts)  # None would leave it to the URL
     if not request.document_id_prefix:  # a default prefix would make one site of every caller's
         arguments["site"] = _site_name(request.url, server)

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 RETRY_AFTER = {"Retry-After": "10"}
 POLL_SECONDS = 0.5
-BROKER_OUTAGE_SECONDS = 120
+BROKER_OUTAGE_SECONDS = 120  # a run outlives a restart of the broker, so its job should too
 
 
 @dataclass
@@ -84,9 +84,8 @@ class Jobs:
         raise HTTPException(404, "no such job")
 
     async def latest(self, count: int) -> list[Job]:
-        return [
-            self._in_memory(job.id) or job for job in await asyncio.to_thread(self._records.latest, count)
-        ]
+        recorded = await asyncio.to_thread(self._records.latest, count)
+        return [self._in_memory(job.id) or job for job in recorded]
 
     async def cancel(self, identifier: str) -> Job:
         """Return when the job has ended."""
@@ -184,7 +183,7 @@ def _run_on_cluster(open_job: OpenJob) -> Report | None:
             report = submission.report()
             job.checked, job.planned = submission.progress()
             heard_at = time.monotonic()
-        except SitecrawlError:  # the run outlives a restart of the broker, so the job should too
+        except SitecrawlError:
             if time.monotonic() - heard_at > BROKER_OUTAGE_SECONDS:
                 raise
     if report is None:

@@ -13,10 +13,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from sitecrawl.site.history import TOTALS
-from sitecrawl.store import SiteLock, SiteStore, Store, is_busy
+from sitecrawl.store import SiteLock, SiteStore, Store, batched, is_busy
 
 JOBS = "/ingestion/jobs"
 KEPT_JOBS = 1000
+NOTHING_INGESTED = "Ingested 0 of 0 sitemap URLs."
 REPORTED = ("success", "sitemapUrl", *TOTALS, "durationMs", "message", "errors")
 
 
@@ -76,7 +77,8 @@ class JobRecords:
         self._jobs.put([job])
         if job.state not in OPEN:
             ended = [each.id for each in self._jobs.scan(["state"]) if each.state not in OPEN]
-            self._jobs.delete(id=ended[:-KEPT_JOBS][:500])
+            for oldest in batched(ended[:-KEPT_JOBS]):
+                self._jobs.delete(id=oldest)
 
     def get(self, identifier: str) -> Job | None:
         job = self._jobs.get(identifier)
@@ -140,31 +142,32 @@ def job_result(job: Job, report: Mapping[str, Any] | None = None, failure: str =
     """What a job's record keeps of its result. `status_of` adds the rest."""
     if report:
         return {key: report[key] for key in REPORTED}
+    may_have_pages = job.checked or (job.started_at and not failure)
+    message = "The run left no totals. What it stored is kept." if may_have_pages else NOTHING_INGESTED
     return {
         "success": False,
         "sitemapUrl": job.url,
         **dict.fromkeys(TOTALS, 0),
         "durationMs": round((job.ended_at - job.started_at) * 1000) if job.started_at else 0,
-        "message": "Ingested 0 of 0 sitemap URLs.",
+        "message": message,
         "errors": [failure or f"the job was {job.state} before it had a report: the same request resumes it"],
     }
 
 
 def status_of(job: Job) -> JobStatus:
-    where = {"site": job.site_name, "reportUrl": f"/sites/{quote(job.site_name)}/report.html"}
-    return JobStatus.model_validate(
-        {
-            "id": job.id,
-            "url": f"{JOBS}/{job.id}",
-            "state": job.state,
-            "site": job.site_name,
-            "sitemap_url": job.url,
-            "created_at": _moment(job.created_at),
-            "started_at": _moment(job.started_at),
-            "ended_at": _moment(job.ended_at),
-            "progress": Progress(checked=job.checked, planned=job.planned),
-            "result": None if job.state in OPEN else (job.result or job_result(job)) | where,
-        }
+    links = {"site": job.site_name, "reportUrl": f"/sites/{quote(job.site_name)}/report.html"}
+    result = (job.result or job_result(job)) | links
+    return JobStatus(
+        id=job.id,
+        url=f"{JOBS}/{job.id}",
+        state=job.state,
+        site=job.site_name,
+        sitemap_url=job.url,
+        created_at=datetime.fromtimestamp(int(job.created_at), UTC),
+        started_at=_moment(job.started_at),
+        ended_at=_moment(job.ended_at),
+        progress=Progress(checked=job.checked, planned=job.planned),
+        result=None if job.state in OPEN else IngestionResult.model_validate(result),
     )
 
 

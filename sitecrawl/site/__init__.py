@@ -1,10 +1,10 @@
-"""The Python API. The command, the HTTP API and the MCP server read through it too."""
+"""The Python API. The commands read through it too."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,9 +13,11 @@ from sitecrawl import search
 from sitecrawl.config import Options, load_options, site_of
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.errors import Exit, UsageError
-from sitecrawl.memory import recall
+from sitecrawl.memory import check_store, recall
 from sitecrawl.search import ChunkChange, Hit
-from sitecrawl.site.history import changes_in, explain
+from sitecrawl.search.query import parse_query
+from sitecrawl.site.explanations import explain
+from sitecrawl.site.history import changes_in
 from sitecrawl.site.lookup import find_page, find_site, find_url, site_names
 from sitecrawl.site.starts import as_last_run, from_path
 from sitecrawl.store import SiteStore, Store, open_store
@@ -30,7 +32,61 @@ Start = str | PathLike[str] | None
 logger = logging.getLogger(__name__)
 
 
-class Site:
+class _Searchable:
+    """What `Site` and `Sites` share."""
+
+    _names: list[str]  # empty for all the sites of the store
+    _options: Options
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        tags: Sequence[str] = (),
+        under: str = "",
+        where: Mapping[str, Any] | None = None,
+    ) -> list[Hit]:
+        """The best chunks, best first, of the pages that pass the filters.
+
+        They must have all of `tags`, lie under the path `under`, and have each field's value in `where`.
+        A site that cannot be searched is left out with a warning, unless none can.
+        """
+        parsed = parse_query(query, tags, under, where)
+        with ExitStack() as stack:
+            hits, errors = search.search_sites(self._open_all(stack), self._options, parsed, limit)
+        for error in errors:
+            logger.warning("This search left out %s", error)
+        return hits
+
+    def _open_all(self, stack: ExitStack) -> dict[str, SiteStore | None]:
+        """The sites by name. A search server needs no store, so with one an unknown site is None."""
+        has_server = search.remote.is_configured(self._options)
+        try:
+            store = stack.enter_context(self._open_store())
+        except UsageError:
+            if has_server and self._names:
+                return dict.fromkeys(self._names)
+            raise
+        known = site_names(store)
+        sites: dict[str, SiteStore | None] = {}
+        for name in self._names or known:
+            try:
+                site = find_site(store, name, known)
+                sites[site.name] = site
+            except UsageError:
+                if not has_server:
+                    raise
+                sites[name] = None
+        return sites
+
+    def _open_store(self) -> Store:
+        for name in self._names:
+            check_store(self._options.model_copy(update={"site": name}))
+        return open_store(self._options.store_location, create=False)
+
+
+class Site(_Searchable):
     """One site in a store. It keeps nothing open, and can be shared between threads.
 
     `name` is the site's name or URL; without it, the site file or the environment names the site. `options`
@@ -44,6 +100,7 @@ class Site:
         self._arguments = _as_arguments(options) | ({"site": name} if name else {})
         self._options = load_options(self._arguments, unneeded=OF_A_CRAWL)
         self.name = self._options.site_name
+        self._names = [self.name]
 
     def __repr__(self) -> str:
         return f"Site({self.name!r})"
@@ -85,26 +142,9 @@ class Site:
         with self._open() as site:
             return explain(site, find_url(site, url))
 
-    def search(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        tags: Sequence[str] = (),
-        under: str = "",
-        where: Mapping[str, Any] | None = None,
-    ) -> list[Hit]:
-        """The best chunks, best first, of the pages that pass the filters.
-
-        They must have all of `tags`, lie under the path `under`, and have each field's value in `where`.
-        With a search server, it needs no store.
-        """
-        with self._open_to_search() as [site]:
-            return search.search(site, self._options, query, limit=limit, tags=tags, under=under, where=where)
-
     def chunks(self, since: int | None = None) -> Iterator[ChunkChange]:
         """Every search chunk, or the upserts and deletes that follow run `since`."""
-        return self._stream(lambda site: search.chunks(site, self._options_of(site), since))
+        return self._stream(lambda site: search.chunks(site, self._options, since))
 
     def _prepare(self, start: Start, options: dict[str, Any]) -> tuple["Crawl", Options]:
         from sitecrawl.crawl.session import check_options
@@ -124,17 +164,11 @@ class Site:
 
     @contextmanager
     def _open(self) -> Iterator[SiteStore]:
-        with open_store(self._options.store_location, create=False) as store:
+        with self._open_store() as store:
             yield find_site(store, self.name)
 
-    def _open_to_search(self) -> AbstractContextManager[list[SiteStore | str]]:
-        return _open_to_search(self._options, [self.name])
-
-    def _options_of(self, site: SiteStore) -> Options:
-        return self._options.model_copy(update={"site": site.name})
-
     def _stream(self, read: Callable[[SiteStore], Iterable[T]]) -> Iterator[T]:
-        """Raise now if `read` does, and keep the store open for as long as the values are wanted."""
+        """`read` raises now, not on iteration. The store stays open until its values are used up."""
 
         def values() -> Iterator[Any]:
             with self._open() as site:
@@ -147,65 +181,12 @@ class Site:
         return stream
 
 
-class Sites:
+class Sites(_Searchable):
     """Several sites of one store, or all of them if none is named, to be searched as one."""
 
     def __init__(self, *names: str, **options: Any) -> None:
-        self.names = list(dict.fromkeys(Site(name, **options).name for name in names))
+        self._names = [Site(name, **options).name for name in names]
         self._options = load_options(_as_arguments(options), unneeded=OF_A_CRAWL)
-
-    def search(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        tags: Sequence[str] = (),
-        under: str = "",
-        where: Mapping[str, Any] | None = None,
-    ) -> list[Hit]:
-        """As `Site.search`. A site that cannot be searched is left out with a warning, unless none can."""
-        parsed = search.parse_query(query, tags, under, where)
-        with _open_to_search(self._options, self.names) as sites:
-            hits, errors = search.search_sites(sites, self._options, parsed, limit)
-        for error in errors:
-            logger.warning("This search left out %s", error)
-        return hits
-
-
-class ServedSite(Site):
-    """For reading in a server, which has its store open and its options loaded already."""
-
-    def __init__(self, site: SiteStore, options: Options) -> None:
-        self.name, self._site, self._options = site.name, site, options
-
-    @contextmanager
-    def _open(self) -> Iterator[SiteStore]:
-        yield self._site
-
-    def _open_to_search(self) -> AbstractContextManager[list[SiteStore | str]]:
-        return nullcontext([self._site])
-
-
-@contextmanager
-def _open_to_search(options: Options, names: list[str]) -> Iterator[list[SiteStore | str]]:
-    """The named sites, or else all. One that the store lacks stays a name, if a search server may have it."""
-    has_server = search.remote.is_configured(options)
-    with ExitStack() as stack:
-        try:
-            store = stack.enter_context(open_store(options.store_location, create=False))
-        except UsageError:  # there is none
-            if not (has_server and names):
-                raise
-            yield [*names]
-        else:
-            known = site_names(store)
-            yield [_stored_or_name(store, name, known, has_server) for name in names or known]
-
-
-def _stored_or_name(store: Store, name: str, known: list[str], has_server: bool) -> SiteStore | str:
-    with suppress(UsageError) if has_server else nullcontext():
-        return find_site(store, name, known)
-    return name
 
 
 def _run(crawl: "Crawl", options: Options) -> Report:

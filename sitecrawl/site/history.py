@@ -1,27 +1,16 @@
-"""What a site's runs did: how each ended, what it changed, and what became of one URL."""
+"""What a site's runs did: how each ended, what it changed, and what the site remembers of them."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from sitecrawl.display import moment
-from sitecrawl.errors import Exit, SitecrawlError
+from sitecrawl.errors import Exit
 from sitecrawl.memory import Memory, Start
 from sitecrawl.outcomes import Reason
-from sitecrawl.store import (
-    ChangeKind,
-    Listing,
-    Not,
-    Page,
-    Range,
-    RunRecord,
-    SitemapFile,
-    SiteStore,
-    State,
-    is_busy,
-)
+from sitecrawl.store import ChangeKind, Not, Range, RunRecord, SiteStore, State, is_busy
 from sitecrawl.store.diffs import page_diff
-from sitecrawl.store.records import IN_THE_SITEMAP, RunKind
-from sitecrawl.values import Change, Explanation, Hop
+from sitecrawl.store.records import RunKind
+from sitecrawl.values import Change
 
 RESULTS = {Exit.OK: "ok", Exit.PARTIAL: "partial", Exit.FINDINGS: "findings", Exit.BUSY: "busy"}
 TOTALS = ("totalDiscovered", "totalFiltered", "totalIngested", "totalFailed")
@@ -70,7 +59,7 @@ def describe_site(site: SiteStore) -> dict[str, Any]:
 
 
 def describe_memory(site: SiteStore) -> Iterator[dict[str, Any]]:
-    """As `sitecrawl sites SITE --json` prints it. A secret has no value, and the site's own have no start."""
+    """As `sitecrawl sites SITE --json` prints it. Options of the whole site have no start."""
     memory = Memory(site)
     for start in (Start("", memory.values), *memory.starts):
         for name, (value, source) in start.values.items():
@@ -86,7 +75,8 @@ def result_of(report: dict[str, Any]) -> str:
 def _describe(run: RunRecord, *, is_running: bool) -> dict[str, Any]:
     # A resumed run still has the report of its first part.
     report = run.report if run.finished_at and not is_running else {}
-    result = result_of(report) if report else "running" if is_running else "killed"
+    unended = "running" if is_running else "killed"
+    result = result_of(report) if report else unended
     if report and run.kind is RunKind.FORGET:
         # It crawled nothing: its report keeps the last crawl's figures only for report.html.
         result, report = "forgot", {key: report[key] for key in ("durationMs", "message")}
@@ -100,77 +90,3 @@ def _describe(run: RunRecord, *, is_running: bool) -> dict[str, Any]:
         "finishedAt": moment(run.finished_at) if report else None,
         **{key: report.get(key) for key in REPORTED},
     }
-
-
-STATES = {State.LIVE: "a live page", State.FILE: "a file", State.ALIAS: "an alias", State.OUT: "no page"}
-
-
-def explain(site: SiteStore, url: str) -> Explanation:
-    listing, page = site.listings.get(url), site.pages.get(url)
-    link_check = listing if listing and listing.is_link_check else None
-    listing = listing if listing and listing.handling else None
-    if listing or page:
-        facts = (_standing(page) if page else {}) | _outcome(listing)
-        hops = (listing.redirects if listing and not link_check else []) or (page.redirects if page else [])
-        return Explanation(url=url, redirects=[Hop(*hop) for hop in hops], **facts)
-    if file := site.sitemaps.get(url):
-        return _of_a_sitemap(file)
-    if link_check:
-        return _of_a_link_target(link_check)
-    raise SitecrawlError(f"{url} is not listed in the sitemaps of {site.name}, and was never fetched")
-
-
-def _outcome(listing: Listing | None) -> dict[str, Any]:
-    if listing is None:
-        return {"why": "not listed in the latest run"}
-    reason = listing.reason or Reason.INTERRUPTED
-    return {
-        "listed_in": listing.sitemap or "no sitemap",
-        "linked_from": "" if listing.linked_from == listing.url else listing.linked_from,
-        "lastmod": listing.lastmod,
-        "outcome": str(reason.outcome),
-        "reason": reason.value,
-        "why": reason.meaning,
-        "detail": listing.detail,
-    }
-
-
-def _standing(page: Page) -> dict[str, Any]:
-    stale = ", stale: the latest run could not confirm it" if page.stale else ""
-    because = f"{page.why}: {page.why.meaning}" if page.why else ""
-    return {
-        "http_status": page.http_status,
-        "fetched_at": page.fetched_at,
-        "in_the_store": STATES[page.state] + stale,
-        "removed_because": because if page.state in (State.ALIAS, State.OUT) else "",
-        "stale_because": because if page.state in IN_THE_SITEMAP else "",
-        "title": page.title,
-        "redirects_to": page.target,
-        "canonical": [url for url in page.canonicals if url != page.url or len(page.canonicals) > 1],
-        "canonical_fault": page.canonical_fault.value,
-        "alias_of": page.alias_of,
-        "aliases": page.aliases,
-        "last_change": f"{page.change} in run {page.changed_in}" if page.change else "",
-    }
-
-
-def _of_a_sitemap(file: SitemapFile) -> Explanation:
-    return Explanation(
-        url=file.url,
-        listed_in=file.parent,
-        sitemap=file.status.value,
-        entries=file.entries,
-        repairs=list(file.repairs),
-        reason=file.reason.value,
-        detail=file.detail,
-    )
-
-
-def _of_a_link_target(check: Listing) -> Explanation:
-    return Explanation(
-        url=check.url,
-        reason=check.link_reason.value,
-        why=f"only checked, as the target of a link: {check.link_reason.meaning or 'not checked yet'}",
-        detail=check.link_detail,
-        redirects=[Hop(*hop) for hop in check.redirects],
-    )

@@ -17,7 +17,7 @@ def site_names(store: Store) -> list[str]:
 
 
 def find_site(store: Store, name: str, known: list[str] | None = None) -> SiteStore:
-    """`known` are the names to choose from, if not all."""
+    """`name` may be a URL. `known` are the names to choose from, if not all in the store."""
     known = site_names(store) if known is None else known
     with suppress(ValueError):
         if name not in known and site_of(name) in known:
@@ -56,7 +56,7 @@ def _absolute(address: str, start: str) -> str:
 
 
 def _published_as(site: SiteStore, url: str) -> str | None:
-    """The page that our own sitemap spells so: under the public base URL, and with brackets escaped."""
+    """The stored URL that our sitemap spells as `url`: under the public base, and with brackets escaped."""
     if not (origin := crawled_origin(site)):
         return None
     base = urls.normalize(load_settings(site).base or origin).rstrip("/")

@@ -14,7 +14,7 @@ from sitecrawl.system.files import is_plain_file, write_atomically
 from sitecrawl.values import Page
 
 UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
-MAX_NAME_BYTES, MAX_FOLDERS = 100, 20
+MAX_NAME_BYTES, MAX_FOLDERS = 100, 20  # so that a path stays within the 4,096 bytes that Linux allows
 MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ([^\r\n]+)\r?$", re.MULTILINE)
 
 

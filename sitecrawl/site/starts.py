@@ -19,9 +19,14 @@ from sitecrawl.store import open_store
 Arguments = dict[str, Any]
 
 
+def from_path(path: Path, arguments: Arguments) -> Arguments:
+    path = Path(expand_home(path))
+    return from_build(path, arguments) if path.is_dir() else from_sitemap_file(path, arguments)
+
+
 def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
     """Crawl what a local sitemap or URL list names. Without a URL, its first entry says which site it is."""
-    path, options = Path(expand_home(path)), load_options(arguments)
+    options = load_options(arguments)
     base = urls.with_scheme(options.url) if options.url and arguments.get("url") else ""
     try:
         with path.open("rb") as file:
@@ -35,31 +40,23 @@ def from_sitemap_file(path: Path, arguments: Arguments) -> Arguments:
     _refuse_guessed_addresses(path, body, entries)
     if not first:
         raise UsageError(f"{path} lists no http or https URL; if its locations are relative, give a url too")
-    return arguments | {
-        "url": arguments.get("url") or f"{urls.origin(first)}/",
-        "sitemap_file": path.absolute(),
-    }
+    url = arguments.get("url") or f"{urls.origin(first)}/"
+    return arguments | {"url": url, "sitemap_file": path.absolute()}
 
 
 def is_build(folder: Path) -> bool:
-    """The overview of an output folder is no home page."""
+    """A built site has an index.html. So has an output folder, but that one is our overview."""
     index = folder / "index.html"
     return index.is_file() and overview.TITLE.encode() not in index.read_bytes()
 
 
 def from_build(folder: Path, arguments: Arguments) -> Arguments:
     """Crawl a built folder as the site that it is to become."""
-    folder = Path(expand_home(folder))
     if not is_build(folder):
         raise UsageError(f"{folder} is no built site, as it has no index.html")
     if not (base := load_options(arguments).public_base_url):
         raise UsageError(f"{folder} is a built site: give the address that it will have in --public-base-url")
     return arguments | {"url": f"{base}/", "public_base_url": base, "build": folder.absolute()}
-
-
-def from_path(path: Path, arguments: Arguments) -> Arguments:
-    start = from_build if Path(expand_home(path)).is_dir() else from_sitemap_file
-    return start(path, arguments)
 
 
 def _refuse_guessed_addresses(path: Path, body: bytes, entries: SitemapReader) -> None:
@@ -90,7 +87,7 @@ def as_last_run(arguments: Arguments) -> Arguments:
     # SITECRAWL_URL is as good as an argument, unless it is another site's.
     if options.url and site_of(options.url) == site_of(saved["url"]):
         return arguments
-    # Those that last are the site's memory's to add.
+    # Only the options of one run are repeated here. The site's memory adds those that last.
     names = saved.keys() & OPTIONS.keys() - {*options.model_fields_set, *options.reset}
     repeated = {name: saved[name] for name in names if LASTS[name] is Lasts.RUN}
     repeated |= {"site": saved["site"], "url": saved["url"]}

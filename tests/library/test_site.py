@@ -40,6 +40,19 @@ def test_a_script_without_a_main_guard_crawls_twice_and_inside_a_loop(website, t
     assert "ResourceWarning" not in done.stderr
 
 
+def test_the_default_store_is_not_read_once_the_site_has_moved_to_another(website, site, crawl, tmp_path):
+    website.publish(["/a"])
+    site.crawl(website.origin)
+    website["/a"] = html("Kettles", "Descale it monthly.")
+    moved = sitecrawl.Site(site.name, out=crawl.out, store=tmp_path / "other.db")
+    moved.crawl(website.origin, throttle_milliseconds=0)
+
+    for read in (site.pages, lambda: site.search("descale")):
+        with pytest.raises(sitecrawl.UsageError, match=r"was written from the store at .*other\.db"):
+            read()
+    assert [hit.title for hit in moved.search("descale")] == ["Kettles"]
+
+
 def test_the_values_are_what_the_commands_print(website, crawl_each_store):
     crawl = crawl_each_store
     website.publish(["/a", "/b", "/gone", "/old"])

@@ -4,8 +4,9 @@ from dataclasses import astuple
 
 from sitecrawl.config import Options
 from sitecrawl.memory import Memory
-from sitecrawl.search import sync_after_run
+from sitecrawl.search import search_sites, sync_after_run
 from sitecrawl.search.chunking import hash_of
+from sitecrawl.search.query import parse_query
 from sitecrawl.store import Page, RunRecord, State
 
 
@@ -33,6 +34,10 @@ def finish_run(site, **options):
 def push(site, azure, *, vectors=False, **options):
     azure.reset_counts()
     return sync_after_run(site, Options(**azure.options(vectors=vectors) | options))
+
+
+def search(site, options, query, limit=10, **filters):
+    return search_sites({site.name: site}, options, parse_query(query, **filters), limit).hits
 
 
 def sections(*words):

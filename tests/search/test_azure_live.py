@@ -9,8 +9,8 @@ from azure.core.credentials import AzureKeyCredential
 from azure.search.documents.indexes import SearchIndexClient
 
 from sitecrawl.config import Options
-from sitecrawl.search import SyncResult, search, sync_after_run
-from tests.search.pages import put, remove, sections
+from sitecrawl.search import SyncResult, sync_after_run
+from tests.search.pages import put, remove, search, sections
 from tests.services import wait_until
 
 

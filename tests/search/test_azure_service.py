@@ -9,7 +9,7 @@ from azure.core.exceptions import ClientAuthenticationError
 
 from sitecrawl.config import Options
 from sitecrawl.errors import SearchError
-from sitecrawl.search import SyncResult, calls, search, sync, sync_after_run
+from sitecrawl.search import SyncResult, calls, sync, sync_after_run
 from sitecrawl.search.calls import BACKOFF
 from sitecrawl.search.chunking import hash_of
 from sitecrawl.search.remote import syncing
@@ -17,7 +17,7 @@ from sitecrawl.search.remote.azure import FIELDS
 from sitecrawl.search.remote.ledger import LedgerEntry
 from sitecrawl.store import SiteStore
 from tests.search.fake_azure import MAX_BYTES, TOKEN, FakeAzure
-from tests.search.pages import finish_run, push, put, remove, sections, url
+from tests.search.pages import finish_run, push, put, remove, search, sections, url
 
 
 @pytest.fixture
@@ -52,6 +52,14 @@ def test_an_enormous_page_is_cut_short_with_a_warning(site, azure, monkeypatch, 
     monkeypatch.setattr(syncing, "MAX_CHUNKS_PER_PAGE", 1)
     assert push(site, azure) == SyncResult(written=1)
     assert url("a") in caplog.text
+
+
+@pytest.mark.parametrize(("most", "is_cut"), [(2, True), (3, False)])
+def test_a_listing_that_azure_cuts_short_is_warned_of(site, azure, monkeypatch, caplog, most, is_cut):
+    push(site, azure)
+    monkeypatch.setattr("sitecrawl.search.remote.azure.MAX_RESULTS", most)
+    sync(site, Options(**azure.options()), rebuild=True)
+    assert (f"lists only {most} chunks of example.com" in caplog.text) == is_cut
 
 
 @pytest.mark.parametrize("status", [429, 503])

@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sitecrawl.errors import SearchError, StoreError, UsageError
-from sitecrawl.search import SyncResult, changes, embedded, search, sync
+from sitecrawl.search import SyncResult, changes, embedded, sync
 from sitecrawl.search.embedded import keywords
 from sitecrawl.store import RunRecord, SiteStore, open_store
-from tests.search.pages import finish_run, put, remove, sections, url
+from tests.search.pages import finish_run, put, remove, search, sections, url
 
 PAGES = {
     "gather": "Call `asyncio.gather()` to run tasks together. See `__init__` and max_pages.",

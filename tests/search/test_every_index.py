@@ -5,11 +5,11 @@ import pytest
 from sitecrawl import Site, Sites, UsageError
 from sitecrawl.cli import main
 from sitecrawl.config import Options
-from sitecrawl.search import search, sync
+from sitecrawl.search import sync
 from sitecrawl.store import SiteStore
 from tests.search.engines import AzureEngine
 from tests.search.models import write_model
-from tests.search.pages import finish_run, put, sections, url
+from tests.search.pages import finish_run, put, search, sections, url
 from tests.website import html, json_lines, redirect
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sitecrawl.search import SyncResult, search, sync_after_run
+from sitecrawl.search import SyncResult, sync_after_run
 from sitecrawl.store import SiteStore
-from tests.search.pages import put, sections, url
+from tests.search.pages import put, search, sections, url
 
 PAGES = {
     "api/gather": "# Tasks\n\n## asyncio.gather\n\nRuns awaitables side by side, and returns what they give.",

@@ -19,11 +19,11 @@ from OpenSSL import crypto
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.report.webhook import notify
-from sitecrawl.search import SyncResult, check, remote, search, sync_after_run
+from sitecrawl.search import SyncResult, check, remote, sync_after_run
 from sitecrawl.store import SiteStore
 from tests.search import fake_lucene
 from tests.search.fake_azure import FakeAzure
-from tests.search.pages import push, put, sections, url
+from tests.search.pages import push, put, search, sections, url
 from tests.website import ROOT, run, sitecrawl
 
 PASSWORD = "hunter2/@é+ #"

@@ -10,15 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sitecrawl import search
 from sitecrawl.config import Options, load_options
 from sitecrawl.errors import SearchError
-from sitecrawl.search import SyncResult, calls, remote, sync_after_run
+from sitecrawl.search import SyncResult, calls, remote, sync, sync_after_run
 from sitecrawl.search.remote import syncing
 from sitecrawl.search.remote.ledger import LedgerEntry
 from sitecrawl.search.remote.sink import CHUNK_FIELDS
 from sitecrawl.store import SiteStore
-from tests.search.pages import finish_run, put, remove, sections, url
+from tests.search.pages import finish_run, put, remove, search, sections, url
 from tests.website import ROOT, json_lines, run, sitecrawl
 
 # The command, with batches of two. It is killed when the server has taken one, before the ledger knows.
@@ -152,7 +151,7 @@ def test_what_a_restored_store_never_sent_is_deleted_too(engine, site, assert_in
         site.table(LedgerEntry).put(ledger)
 
     add_a_page_and_lose_its_record()
-    assert search.sync(site, engine.options(), rebuild=True) == SyncResult(written=5, deleted=1100)
+    assert sync(site, engine.options(), rebuild=True) == SyncResult(written=5, deleted=1100)
     assert_in_step()
     add_a_page_and_lose_its_record()
     assert remote.forget(site, engine.options()) == 1105
@@ -174,7 +173,7 @@ def test_sites_create_and_share_one_index_at_once(engine, site):
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda each: sync_after_run(each, engine.options()), [site, *others]))
     assert results == [SyncResult(written=5), SyncResult(written=1), SyncResult(written=1)]
-    assert len(search.search(others[0], engine.options(), "ant bee")) == 1
+    assert len(search(others[0], engine.options(), "ant bee")) == 1
 
     assert remote.forget(site, engine.options()) == 5
     assert sorted(row["site"] for row in engine.rows()) == ["Example.com", "o'ther"]
@@ -211,7 +210,7 @@ def test_forgetting_succeeds_when_the_index_is_gone(engine, site):
     remote.forget(site, engine.options())
     assert not remote.out_of_reach(site, Options())
     with pytest.raises(SearchError, match="run sitecrawl sync"):  # and it made no new one
-        search.search(site, engine.options(), "ant")
+        search(site, engine.options(), "ant")
 
 
 def test_one_healthy_sync_repairs_any_history(engine, site, assert_in_step):
@@ -271,4 +270,4 @@ def test_a_sync_stops_during_a_pause(site, azure):
 def test_a_search_gives_up_on_a_service_that_hangs(site, hanging, monkeypatch):
     monkeypatch.setattr(remote, "SEARCH_SECONDS", 0.2)
     with pytest.raises(SearchError, match=r"did not answer within 0\.2 seconds"):
-        search.search(site, hanging[0], "ant")
+        search(site, hanging[0], "ant")

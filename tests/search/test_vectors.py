@@ -12,12 +12,12 @@ from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from sitecrawl.config import Options
 from sitecrawl.errors import MissingExtraError, SearchError, UsageError
-from sitecrawl.search import SyncResult, adopt, calls, check, search, sync, sync_after_run
+from sitecrawl.search import SyncResult, adopt, calls, check, sync, sync_after_run
 from sitecrawl.search.chunking import hash_of
 from sitecrawl.search.embedders import open_embedder
 from sitecrawl.search.vectors import Vector, unpack
 from tests.search.models import EmbeddingsServer, write_model
-from tests.search.pages import finish_run, put, remove, sections, url
+from tests.search.pages import finish_run, put, remove, search, sections, url
 from tests.website import html, json_lines
 
 MINILM = "Xenova/all-MiniLM-L6-v2"

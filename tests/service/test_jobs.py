@@ -116,6 +116,7 @@ def test_a_killed_server_leaves_no_process_and_its_run_resumes(tmp_path, website
     with api:
         job = api.get(url).json()
         assert (job["state"], job["result"]["success"]) == ("interrupted", False)
+        assert job["result"]["message"] == "The run left no totals. What it stored is kept."
 
         website.hits.clear()
         crashed = api.begin(website)

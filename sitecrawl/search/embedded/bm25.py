@@ -17,8 +17,8 @@ from sitecrawl.search.query import Clause
 from sitecrawl.search.ranking import HITS_PER_PAGE
 
 K1, B = 1.2, 0.75  # BM25's usual constants, which FTS5 has too
-LINK_WEIGHT = 0.1
-PLACE_BITS = 17
+LINK_WEIGHT = 0.1  # chosen with benchmarks/questions.py
+PLACE_BITS = 17  # in a chunk's number, for its position and again for its page's number of chunks
 MAX_CHUNKS = 2**PLACE_BITS - 1  # of a page
 
 K = TypeVar("K")
@@ -27,10 +27,6 @@ K = TypeVar("K")
 def number_of(page_number: int, size: int, position: int) -> int:
     """A chunk's number holds its page and that page's number of chunks, so that scoring looks nothing up."""
     return (page_number << PLACE_BITS | size) << PLACE_BITS | position
-
-
-def rarity(count: int, total: int) -> float:
-    return math.log(1 + (total - count + 0.5) / (count + 0.5))
 
 
 def prominence(links: int) -> float:
@@ -77,7 +73,11 @@ def weights_of(*found: Postings) -> dict[Clause, float]:
     for each in found:
         counts.update(each.counts)
     total = sum(each.chunks for each in found)
-    return {clause: clause.weight * rarity(count, total) for clause, count in counts.items()}
+    return {clause: clause.weight * _rarity(count, total) for clause, count in counts.items()}
+
+
+def _rarity(count: int, total: int) -> float:
+    return math.log(1 + (total - count + 0.5) / (count + 0.5))
 
 
 def best(found: Mapping[str, Postings], wanted: int) -> dict[tuple[str, int], float]:

@@ -17,21 +17,14 @@ from typing import NamedTuple
 from sitecrawl import urls
 from sitecrawl.search import words
 from sitecrawl.search.chunking import Chunk, defined_names, hash_of, prose_and_code
-from sitecrawl.search.embedded.bm25 import (
-    K1,
-    MAX_CHUNKS,
-    PLACE_BITS,
-    Postings,
-    highest,
-    number_of,
-    weights_of,
-)
+from sitecrawl.search.embedded import bm25
+from sitecrawl.search.embedded.bm25 import PLACE_BITS, Postings, highest
 from sitecrawl.search.embedded.file import Note, load_chunk, note, set_note
-from sitecrawl.search.query import Clause, Query, field_values_of, paths_of
+from sitecrawl.search.query import Clause, Filters, Query, field_values_of, paths_of
 from sitecrawl.store import Page
 
 MAX_SCORED_CHUNKS = 4000  # scoring is slow, so after this many the commoner clauses count in few pages only
-# Code counts half, as it repeats common words and explains none.
+# Title and heading count twice. Code counts half, as it repeats common words and explains none.
 COLUMNS, WEIGHTS = "title, outer_headings, heading, prose, code", "2, 1, 2, 1, 0.5"
 # FTS5 takes a command as the first value: NULL to insert the row, or "delete".
 WRITE_WORDS = f"INSERT INTO words (words, rowid, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -64,14 +57,14 @@ def replace_page(
         db.executemany(COUNT_LINKS, ((link, -1) for link in context.links))
         db.execute("DELETE FROM chunks WHERE url = ?", (url,))
         db.execute("DELETE FROM pages WHERE url = ?", (url,))
-    new, written = list(islice(chunks, MAX_CHUNKS)), 0
+    new, written = list(islice(chunks, bm25.MAX_CHUNKS)), 0
     if page:
         context = Context(page.description, words.stemmer_for(page.language), page.aliases, _links_of(page))
         db.executemany(COUNT_LINKS, ((link, 1) for link in context.links))
         row = (url, stamp, context.stemmer, json.dumps(context))
         page_number = db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0
         for chunk in new:
-            number = number_of(page_number, len(new), chunk.position)
+            number = bm25.number_of(page_number, len(new), chunk.position)
             record = json.dumps(vars(chunk), ensure_ascii=False)
             db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (number, url, record))
             _write(db, None, number, chunk, context)
@@ -106,9 +99,9 @@ def _write(db: sqlite3.Connection, command: str | None, number: int, chunk: Chun
         f"{'' if chunk.position else context.description}\n{prose}",
         code,
     )
-    filters = _filter_tokens(chunk.tags, paths_of(chunk.url, *context.copies), field_values_of(chunk.fields))
+    filters = Filters(chunk.tags, paths_of(chunk.url, *context.copies), field_values_of(chunk.fields))
     db.execute(WRITE_WORDS, (command, number, *(_all_forms(text, context.stemmer) for text in texts)))
-    db.execute(WRITE_FILTERS, (command, number, filters))
+    db.execute(WRITE_FILTERS, (command, number, _tokens(filters)))
 
 
 def _all_forms(text: str, stemmer: str) -> str:
@@ -116,10 +109,9 @@ def _all_forms(text: str, stemmer: str) -> str:
     return words.GAP.join([*in_order, *words.accented_stems(text, stemmer)])
 
 
-def _filter_tokens(tags: list[str], paths: list[str], field_values: list[str]) -> str:
+def _tokens(filters: Filters) -> str:
     """Each value as a hash, which the tokenizer keeps whole."""
-    kinds = enumerate((tags, paths, field_values))
-    return " ".join(hash_of(kind, value)[:16] for kind, values in kinds for value in values)
+    return " ".join(hash_of(kind, value)[:16] for kind, values in enumerate(filters) for value in values)
 
 
 class Lookup:
@@ -132,7 +124,7 @@ class Lookup:
         required = [f"({' OR '.join(forms)})" for clause, forms in self._forms.items() if clause.is_required]
         # The chunks that have the query's phrases and pass its filters. None stands for all.
         self.allowed = self._matching(" AND ".join(required)) if required else None
-        if tokens := _filter_tokens(query.tags, query.paths, query.field_values):
+        if tokens := _tokens(query.filters):
             passing = self._matching(tokens, "filters")
             self.allowed = passing if self.allowed is None else passing & self.allowed
         self._likely: set[int] = set()  # if any, the only pages that are still scored
@@ -155,14 +147,14 @@ class Lookup:
         return found
 
     def _choose_likely_pages(self, found: Postings, forms: Iterable[str], wanted: int) -> None:
-        """The best so far. If those are too few, also the ones with a form in a heading, or else none."""
-        of_chunks, of_pages = found.totals(weights_of(found))
+        """Choose the best pages so far and, if those are too few, the ones with a form in a heading."""
+        of_chunks, of_pages = found.totals(bm25.weights_of(found))
         pages = {number >> PLACE_BITS for number in highest(of_chunks)[:wanted]}
         pages.update(highest(of_pages)[:wanted])
         if len(pages) < wanted:
             headed = self._matching(f"{{title heading}}: ({' OR '.join(forms)})")
             pages |= {each >> PLACE_BITS for each in headed if self.allowed is None or each in self.allowed}
-        if len(pages) >= wanted:
+        if len(pages) >= wanted:  # or else every page is still scored
             self._likely.update(pages)
             found.keep_only(pages)
 
@@ -175,8 +167,9 @@ class Lookup:
             select += f" AND is_likely(rowid >> {PLACE_BITS})"
         best: dict[int, float] = {}
         for form, count in forms.items():
+            # FTS5's scores are negative, and it gives a word that most chunks have a rarity of 1e-6.
             fts5_rarity = math.log((self._chunks - count + 0.5) / (count + 0.5))
-            factor = -1 / (K1 + 1) / (fts5_rarity if fts5_rarity > 0 else 1e-6)
+            factor = -1 / (bm25.K1 + 1) / (fts5_rarity if fts5_rarity > 0 else 1e-6)
             scores = dict(self._db.execute(select, (factor, form)))
             best = scores | {number: score for number, score in best.items() if score > scores.get(number, 0)}
         return best

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
@@ -17,6 +17,7 @@ from sitecrawl.errors import SearchError
 from sitecrawl.search import vectors
 from sitecrawl.search.calls import SyncStoppedError
 from sitecrawl.search.changes import MAX_ERRORS, SyncResult
+from sitecrawl.search.chunking import Chunk
 from sitecrawl.search.embedded.file import VECTORS_LOCK, IndexFile, Note, load_chunk, note, set_note
 from sitecrawl.search.remote import ledger
 from sitecrawl.search.vectors import Embedder, Embeddings
@@ -25,11 +26,16 @@ from sitecrawl.store import SiteStore
 CHUNKS_PER_WRITE = 512
 WITHOUT_VECTOR = "FROM chunks WHERE number NOT IN (SELECT number FROM vectors)"
 
-Row = tuple[int, str]  # a chunk's number and its record
-
 logger = logging.getLogger(__name__)
 # For each index file, so that a server reads it once: (version, chunk numbers, matrix of their vectors).
 _matrices: dict[Path, tuple[str, Any, Any]] = {}
+
+
+class Row(NamedTuple):
+    number: int
+    record: str
+    chunk: Chunk  # what the record holds
+    key: str  # of its vector
 
 
 @dataclass
@@ -89,27 +95,28 @@ class VectorSync:
         last = 0
         with vectors.embedding_progress(count) as advance:
             while rows := self.file.write(partial(self._next_rows, after=last)):
-                keyed = {
-                    vectors.vector_key(self.embedder, chunk := load_chunk(row[1])): chunk for row in rows
-                }
-                found: Embeddings = self.file.write(partial(_spare_vectors, keys=list(keyed)))
-                chunks = [chunk for key, chunk in keyed.items() if key not in found]
-                advance(len(rows) - len(chunks))
-                try:
-                    for batch in vectors.embed_chunks(
-                        self.site, self.embedder, chunks, advance, save=to_store
-                    ):
-                        found |= batch
-                        if self.is_stopping():
-                            raise SyncStoppedError
-                finally:
-                    self.file.write(partial(self._save, rows=rows, found=found))
-                last = rows[-1][0]
+                self._embed(rows, advance, to_store=to_store)
+                last = rows[-1].number
+
+    def _embed(self, rows: list[Row], advance: Callable[[int], None], *, to_store: bool) -> None:
+        found = self.file.write(partial(_spare_vectors, keys=[row.key for row in rows]))
+        chunks = [row.chunk for row in rows if row.key not in found]
+        advance(len(rows) - len(chunks))
+        try:
+            for batch in vectors.embed_chunks(self.site, self.embedder, chunks, advance, save=to_store):
+                found |= batch
+                if self.is_stopping():
+                    raise SyncStoppedError
+        finally:
+            self.file.write(partial(self._save, rows=rows, found=found))
 
     def _next_rows(self, db: sqlite3.Connection, after: int) -> list[Row]:
         """The next chunks without a vector. When none is left, the index is marked as embedded."""
         select = f"SELECT number, record {WITHOUT_VECTOR} AND number > ? ORDER BY number LIMIT ?"
-        rows = db.execute(select, (after, CHUNKS_PER_WRITE)).fetchall()
+        rows = []
+        for number, record in db.execute(select, (after, CHUNKS_PER_WRITE)).fetchall():
+            chunk = load_chunk(record)
+            rows.append(Row(number, record, chunk, vectors.vector_key(self.embedder, chunk)))
         if not rows and note(db, Note.MODEL) == self.embedder.identity != note(db, Note.EMBEDDED_BY):
             db.execute("DELETE FROM spare_vectors")
             set_note(db, Note.EMBEDDED_BY, self.embedder.identity)
@@ -121,8 +128,7 @@ class VectorSync:
         if note(db, Note.MODEL) != self.embedder.identity:
             raise SearchError("another process began to embed the site with another model")
         insert = "REPLACE INTO vectors SELECT number, ?, ? FROM chunks WHERE number = ? AND record = ?"
-        for number, record in rows:
-            key = vectors.vector_key(self.embedder, chunk := load_chunk(record))
+        for number, record, chunk, key in rows:
             if isinstance(outcome := found.get(key), bytes):
                 self.written += db.execute(insert, (key, outcome, number, record)).rowcount
             elif outcome and len(self.errors) < MAX_ERRORS:

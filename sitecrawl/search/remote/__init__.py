@@ -1,6 +1,6 @@
 """A site's index on a search server: choosing the sink, and searching, syncing or forgetting through it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -29,17 +29,17 @@ class SinkKind(NamedTuple):
     sink: str  # its class, as MODULE:NAME in this package; imported only when it is used
     client: str  # the library that it needs
     extra: str  # the extra that installs that library
-    schemes: tuple[str, ...] = ()  # the schemes of search_url that choose it
 
 
 AZURE = SinkKind("azure:AzureSink", "azure.search.documents", "azure")  # chosen by azure_search_endpoint
-SINKS = [
-    AZURE,
-    SinkKind(
-        "opensearch:OpenSearchSink", "opensearchpy", "opensearch", ("opensearch+https", "opensearch+http")
-    ),
-    SinkKind("postgresql:PostgreSQLSink", "psycopg", "postgresql", ("postgresql", "postgres")),
-]
+OPENSEARCH = SinkKind("opensearch:OpenSearchSink", "opensearchpy", "opensearch")
+POSTGRESQL = SinkKind("postgresql:PostgreSQLSink", "psycopg", "postgresql")
+SINKS = {  # by the scheme of search_url
+    "opensearch+https": OPENSEARCH,
+    "opensearch+http": OPENSEARCH,
+    "postgresql": POSTGRESQL,
+    "postgres": POSTGRESQL,
+}
 
 
 def is_configured(options: Options) -> bool:
@@ -50,13 +50,10 @@ def open_sink(options: Options) -> Sink:
     """Raises UsageError if the options cannot work. Uses no network."""
     if options.search_url and options.azure_search_endpoint:
         raise UsageError("give search_url or azure_search_endpoint, not both: a run keeps one index in step")
-    by_scheme = {scheme: kind for kind in SINKS for scheme in kind.schemes}
     scheme = (options.search_url or "").strip().partition("://")[0].lower()
-    kind = by_scheme.get(scheme) if options.search_url else AZURE
+    kind = SINKS.get(scheme) if options.search_url else AZURE
     if kind is None:
-        raise UsageError(
-            f"search_url: must start with one of {', '.join(f'{each}://' for each in by_scheme)}"
-        )
+        raise UsageError(f"search_url: must start with one of {', '.join(f'{each}://' for each in SINKS)}")
     try:
         import_module(kind.client)
         sink: Sink = resolve_name(f"{__name__}.{kind.sink}")(options)
@@ -71,7 +68,7 @@ def name_of(options: Options) -> str | None:
 
 
 def search(
-    options: Options, query: Query, vectors: Mapping[str, bytes], limit: int, *, unknown: Collection[str]
+    options: Options, query: Query, vectors: Mapping[str, bytes], limit: int, unknown: set[str]
 ) -> Candidates:
     """`vectors` has the sites to search, each with the query's vector by its model, if it has one.
 
@@ -79,12 +76,12 @@ def search(
     """
     criteria, wanted = criteria_of(query, list(vectors)), ranking.candidate_count(limit)
     with _connect(options) as (sink, call):
-        by_words = _match_words(sink, call, criteria, limit) if criteria.terms else []
+        by_words = _match_words(sink, call, criteria, limit) if criteria.clauses else []
         by_meaning: list[Match] = []
         for vector in filter(None, dict.fromkeys(vectors.values())):
             own = replace(criteria, sites=[site for site, each in vectors.items() if each == vector])
             by_meaning += call(partial(sink.nearest, own, unpack(vector), wanted), timeout=SEARCH_SECONDS)
-        for site in sorted({*unknown} - {match.site for match in by_words + by_meaning}):
+        for site in sorted(unknown - {match.site for match in by_words + by_meaning}):
             if not call(partial(_has_site, sink, site), timeout=SEARCH_SECONDS):
                 raise UsageError(f"no site {site} in {options.store_location}, or in {sink.address}")
     with_vectors = {site for site, vector in vectors.items() if vector}

@@ -22,9 +22,10 @@ from sitecrawl.config import Options
 from sitecrawl.errors import SearchError, UsageError
 from sitecrawl.search import calls
 from sitecrawl.search.calls import StatusError, UnreachableError
+from sitecrawl.search.query import Clause
 from sitecrawl.search.ranking import Match
 from sitecrawl.search.remote import sink
-from sitecrawl.search.remote.sink import HEADING_WEIGHT, MATCH_FIELDS, Clause, Criteria, Document, Refusal
+from sitecrawl.search.remote.sink import HEADING_WEIGHT, MATCH_FIELDS, Criteria, Document, Refusal
 
 INDEX_NAME = re.compile(r"(?=.{2,128}$)[a-z0-9](?:[_-]?[a-z0-9])*")
 RETRYABLE_ITEM_STATUSES = (409, 422, 429, 503)
@@ -34,8 +35,13 @@ ENTRA_ADVICE = (
     "the roles Search Service Contributor and Search Index Data Contributor"
 )
 MAX_RESULTS = 100_000  # Azure skips no more than this many, and an existing key cannot be made sortable
+LISTING_CUT = (
+    "Azure lists only %d chunks of %s. Any further ones that the store has no record of stay in the index, "
+    "until you delete them by their field `site`"
+)
 IN_JSON = ("metadata", "fields")  # their keys differ from site to site
 SEARCHED_FIELDS = ["title", "headings", "text"]
+FILTERED_FIELDS = ("site", "paths", "field_values")
 # The analyzer of `words` drops English stop words. So that they are found, a term also counts as typed in
 # the SEARCHED_FIELDS, with this weight.
 AS_TYPED_WEIGHT = 0.1
@@ -71,6 +77,7 @@ FIELDS = [
     _field("heading_words", STRING, "searchable") | WORDS,
 ]
 
+logger = logging.getLogger(__name__)
 # The Azure SDK logs every request's headers. Quiet it, unless the user has set its level.
 if not logging.getLogger("azure").level:
     logging.getLogger("azure").setLevel(logging.WARNING)
@@ -109,7 +116,10 @@ class AzureSink:
     def documents(self, site: str, names: list[str]) -> Iterator[Mapping[str, Any]]:
         with self._translating_errors(), suppress(ResourceNotFoundError):
             query: dict[str, Any] = {"filter": _any_site([site]), "select": names, "top": MAX_RESULTS}
-            yield from map(_decoded, self._documents.search("*", **query))
+            for count, row in enumerate(self._documents.search("*", **query), start=1):
+                yield _decoded(row)
+                if count == MAX_RESULTS:
+                    logger.warning(LISTING_CUT, count, site)
 
     def upload(self, documents: list[Document]) -> dict[str, Refusal | None]:
         rows = [
@@ -125,7 +135,7 @@ class AzureSink:
         return dict.fromkeys(chunk_ids)
 
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
-        words: dict[str, Any] = {"search_text": _lucene(criteria.terms), "search_fields": SEARCHED_FIELDS}
+        words: dict[str, Any] = {"search_text": _lucene(criteria.clauses), "search_fields": SEARCHED_FIELDS}
         return self._search(_filters(criteria), limit, **words, query_type="full", search_mode="any")
 
     def nearest(self, criteria: Criteria, vector: list[float], limit: int) -> list[Match]:
@@ -259,26 +269,26 @@ def _any_site(sites: list[str]) -> str:
 def _filters(criteria: Criteria) -> list[str]:
     """The conditions on a match, in OData."""
     filters = [_any_site(criteria.sites)]
-    for name in ("tags", "paths", "field_values"):
-        filters += [f"{name}/any(each: each eq {_odata_string(value)})" for value in getattr(criteria, name)]
+    for name, values in criteria.filters._asdict().items():
+        filters += [f"{name}/any(each: each eq {_odata_string(value)})" for value in values]
     if criteria.except_urls:  # a stored URL holds no space
         filters.append(f"not search.in(url, {_odata_string(' '.join(criteria.except_urls))}, ' ')")
     return filters
 
 
-def _lucene(terms: list[Clause]) -> str:
-    """The terms in Lucene's query syntax. Each is quoted, so that nothing a user types is an operator."""
-    clauses = []
-    for term in terms:
-        typed = re.sub(r'["\\]', " ", term.typed)
+def _lucene(clauses: list[Clause]) -> str:
+    """The clauses in Lucene's query syntax. Each is quoted, so that nothing a user types is an operator."""
+    groups = []
+    for clause in clauses:
+        typed = re.sub(r'["\\]', " ", clause.text)
         weighed = [
             (f'"{typed}"', AS_TYPED_WEIGHT),
-            (f'words:"{term.words}"', 1),
-            (f'heading_words:"{term.words}"', HEADING_WEIGHT),
+            (f'words:"{clause.words}"', 1),
+            (f'heading_words:"{clause.words}"', HEADING_WEIGHT),
         ]
-        phrases = " ".join(f"{phrase}^{weight * term.weight:g}" for phrase, weight in weighed)
-        clauses.append(f"{'+' if term.is_required else ''}({phrases})")
-    return " ".join(clauses)
+        phrases = " ".join(f"{phrase}^{weight * clause.weight:g}" for phrase, weight in weighed)
+        groups.append(f"{'+' if clause.is_required else ''}({phrases})")
+    return " ".join(groups)
 
 
 def _odata_string(text: str) -> str:
@@ -320,8 +330,5 @@ def _mismatch(wanted: dict[str, Any], found: dict[str, Any] | None) -> str:
         return f"is {found['type']}, not {wanted['type']}"
     if found.get("dimensions") != wanted.get("dimensions"):
         return f"has {found.get('dimensions')} dimensions, and the model gives {wanted.get('dimensions')}"
-    needed = [
-        "retrievable",
-        "filterable" if wanted["name"] in ("site", "paths", "field_values") else "searchable",
-    ]
+    needed = ["retrievable", "filterable" if wanted["name"] in FILTERED_FIELDS else "searchable"]
     return next((f"must be {flag}" for flag in needed if wanted[flag] and found.get(flag) is False), "")

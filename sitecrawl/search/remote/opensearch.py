@@ -14,9 +14,10 @@ from sitecrawl.errors import SearchError, UsageError
 from sitecrawl.fetch.certificates import ssl_context
 from sitecrawl.search import calls
 from sitecrawl.search.calls import StatusError, UnreachableError
+from sitecrawl.search.query import Clause
 from sitecrawl.search.ranking import Match
 from sitecrawl.search.remote import sink
-from sitecrawl.search.remote.sink import HEADING_WEIGHT, MATCH_FIELDS, Clause, Criteria, Document, Refusal
+from sitecrawl.search.remote.sink import HEADING_WEIGHT, MATCH_FIELDS, Criteria, Document, Refusal
 
 INDEX_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,254}")
 RETRYABLE_ITEM_STATUSES = (409, 429, 503)
@@ -95,8 +96,8 @@ class OpenSearchSink:
         return self._bulk([{"delete": {"_id": chunk_id}} for chunk_id in chunk_ids])
 
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
-        scored = [_phrase("words", term) for term in criteria.terms]
-        scored += [_phrase("heading_words", term, HEADING_WEIGHT) for term in criteria.terms]
+        scored = [_phrase("words", clause) for clause in criteria.clauses]
+        scored += [_phrase("heading_words", clause, HEADING_WEIGHT) for clause in criteria.clauses]
         query = {"filter": _filters(criteria), "should": scored, "minimum_should_match": 1}
         return self._search({"bool": query}, limit)
 
@@ -196,16 +197,14 @@ def _mismatch(wanted: dict[str, Any], found: dict[str, Any]) -> str:
 def _filters(criteria: Criteria) -> list[dict[str, Any]]:
     return [
         {"terms": {"site": criteria.sites}},
-        *({"term": {"tags": tag}} for tag in criteria.tags),
-        *({"term": {"paths": path}} for path in criteria.paths),
-        *({"term": {"field_values": value}} for value in criteria.field_values),
+        *({"term": {name: value}} for name, values in criteria.filters._asdict().items() for value in values),
         {"bool": {"must_not": {"terms": {"url": list(criteria.except_urls)}}}},
-        *(_phrase("words", term) for term in criteria.required),
+        *(_phrase("words", clause) for clause in criteria.required),
     ]
 
 
-def _phrase(field: str, term: Clause, weight: float = 1) -> dict[str, Any]:
-    return {"match_phrase": {field: {"query": term.words, "boost": weight * term.weight}}}
+def _phrase(field: str, clause: Clause, weight: float = 1) -> dict[str, Any]:
+    return {"match_phrase": {field: {"query": clause.words, "boost": weight * clause.weight}}}
 
 
 def _refusal(action: str, result: dict[str, Any]) -> Refusal | None:

@@ -199,8 +199,8 @@ class PostgreSQLSink:
 
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
         terms = {
-            "terms": [each.words for each in criteria.terms],
-            "weights": [float(each.weight) for each in criteria.terms],
+            "terms": [each.words for each in criteria.clauses],
+            "weights": [float(each.weight) for each in criteria.clauses],
         }
         with self._connect() as db:
             return _search(db, MATCH, criteria, terms | {"limit": limit})
@@ -215,7 +215,7 @@ class PostgreSQLSink:
             db.execute(WIDEN_VECTOR_SCAN, values)
             search = partial(_search, db, NEAREST, criteria, values, schema=schema)
             found = search(order=DISTANCE.format(schema=schema))
-            # The index may have given up among other sites' rows. No index has the second order.
+            # The HNSW scan may have given up among other sites' rows. Ordering by score compares them all.
             return found if len(found) == limit else search(order="score DESC")
 
     def close(self) -> None:
@@ -240,10 +240,10 @@ def _search(
 ) -> list[Match]:
     if not (present := _columns(db)):
         raise SearchError(f"has no table {TABLE}: run sitecrawl sync")
-    if criteria.field_values and "field_values" not in present:
+    if criteria.filters.field_values and "field_values" not in present:
         return []
-    given = {name: list(getattr(criteria, name)) for name in FILTERS.keys() - {"phrases"}}
-    given["phrases"] = [term.words for term in criteria.required]
+    given = criteria.filters._asdict() | {"sites": criteria.sites, "except_urls": list(criteria.except_urls)}
+    given["phrases"] = [clause.words for clause in criteria.required]
     filters = " AND ".join(condition for name, condition in FILTERS.items() if given[name])
     selected = ", ".join(name for name in MATCH_FIELDS if name in present)
     rows = db.execute(template.format(selected=selected, filters=filters, **parts), values | given)

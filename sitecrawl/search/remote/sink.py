@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from sitecrawl.errors import UsageError
 from sitecrawl.search import words
 from sitecrawl.search.chunking import Chunk, plain_text
-from sitecrawl.search.query import Query, field_values_of, paths_of
+from sitecrawl.search.query import Clause, Filters, Query, field_values_of, paths_of
 from sitecrawl.search.ranking import Match
 from sitecrawl.search.words import split_words
 from sitecrawl.store import Page
@@ -21,22 +21,12 @@ from sitecrawl.store import Page
 DOCUMENT_VERSION = 1  # raise it when the same chunk would give another document
 CHUNK_FIELDS = [each.name for each in fields(Chunk)]
 MATCH_FIELDS = [*CHUNK_FIELDS, "site"]
-STEM_MARK = (
-    "0"  # ends each of our own stems, so that the server leaves it alone and no English word matches it
-)
-MAX_STEMS = 64  # in a query
+# Each of our own stems ends in this, so that the server leaves it alone and no English word matches it.
+STEM_MARK = "0"
+MAX_STEMS = 64  # in a query, as servers limit its clauses
 HEADING_WEIGHT = 0.25  # what a match in `heading_words` adds, where one in `words` counts 1
 
 Document = dict[str, Any]  # made by `document_of`; with embeddings it also has a `vector`
-
-
-class Clause(NamedTuple):
-    """A term of the query: a word, or words that must stand together."""
-
-    typed: str
-    words: str  # as `split_words` gives them
-    weight: float = 1
-    is_required: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,15 +34,13 @@ class Criteria:
     """A query as a sink gets it."""
 
     sites: list[str]
-    terms: list[Clause]
-    tags: list[str]  # a match has them all
-    paths: list[str]  # likewise
-    field_values: list[str]  # likewise
+    clauses: list[Clause]
+    filters: Filters
     except_urls: tuple[str, ...] = ()
 
     @property
     def required(self) -> list[Clause]:
-        return [term for term in self.terms if term.is_required]
+        return [clause for clause in self.clauses if clause.is_required]
 
 
 class Extras(NamedTuple):
@@ -97,10 +85,10 @@ class Sink(Protocol):
         """Returns as `upload` does. A missing chunk counts as deleted, even if the whole index is missing."""
 
     def match(self, criteria: Criteria, limit: int) -> list[Match]:
-        """The sites' chunks that pass the filters and have a term, by relevance."""
+        """The sites' chunks that pass the filters and have a clause, by relevance."""
 
     def nearest(self, criteria: Criteria, vector: list[float], limit: int) -> list[Match]:
-        """The sites' chunks that pass the filters and have the required terms, nearest first."""
+        """The sites' chunks that pass the filters and have the required clauses, nearest first."""
 
     def close(self) -> None: ...
 
@@ -138,16 +126,11 @@ def match_of(document: Mapping[str, Any], score: float) -> Match:
 
 
 def criteria_of(query: Query, sites: list[str]) -> Criteria:
-    terms = [
-        Clause(each.text, split_words(each.text), each.weight, each.is_required) for each in query.clauses
-    ]
-    single = [term.typed for term in terms if " " not in term.typed]
+    single = [clause.text for clause in query.clauses if " " not in clause.text]
     names = (parts for word in single if (parts := words.with_humps_split(word)) != word)
     stems = dict.fromkeys(stem + STEM_MARK for word in single for stem in words.foreign_stems(word))
-    terms += [Clause(text, split_words(text)) for text in (*names, *list(stems)[:MAX_STEMS])]
-    return Criteria(
-        sites, [term for term in terms if term.words], query.tags, query.paths, query.field_values
-    )
+    clauses = [*query.clauses, *map(Clause, names), *map(Clause, list(stems)[:MAX_STEMS])]
+    return Criteria(sites, [clause for clause in clauses if clause.words], query.filters)
 
 
 @dataclass(frozen=True)

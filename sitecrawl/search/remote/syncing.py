@@ -34,7 +34,7 @@ from sitecrawl.store import Page, SiteStore, batched
 MAX_CHUNKS_PER_PAGE = 20_000  # a page's ledger entry must fit in one MongoDB document
 MAX_BATCH_ITEMS = 1000  # Azure's limit
 MAX_BATCH_BYTES = 9_000_000  # Amazon's smaller OpenSearch instances take 10 MB, and Azure "about 16"
-MAX_FLOAT_BYTES = 26  # in JSON
+MAX_FLOAT_BYTES, MAX_ACTION_BYTES = 26, 200  # in JSON: a vector's number, and what surrounds a document
 LISTING_SECONDS = 3600  # for reading all of a site's documents
 OVERLOAD_ITEMS = 100  # if a batch has this many retryable refusals left after every try, the sync gives up
 
@@ -81,7 +81,7 @@ class RemoteSync:
         with self._recording_failure():
             self._sender.prepare(dimensions=0)
             if compare:
-                self._ask_what_it_holds(CHUNK_FIELDS)
+                self._correct_ledger(CHUNK_FIELDS)
             elif self._index_was_emptied():
                 self._ledger.doubt_everything()
         with self._recording_failure():
@@ -93,18 +93,17 @@ class RemoteSync:
 
     def delete_all(self) -> SyncResult:
         """Delete all of the site's chunks from the index, and then its ledger."""
-        self._ask_what_it_holds(["id", "url"])
+        self._correct_ledger(["id", "url"])
         batches = batched(url for url, _ in self._ledger.stamps())
         entries = chain.from_iterable(map(self._ledger.read, batches))
-        self._apply(
-            (_PageUpdate(url, each, dict.fromkeys(each.chunks)) for url, each in entries), self._delete
-        )
+        deletions = (_PageUpdate(url, entry, dict.fromkeys(entry.chunks)) for url, entry in entries)
+        self._apply(deletions, self._delete)
         if not self._errors:
             self._ledger.erase()
         return self._result()
 
-    def _ask_what_it_holds(self, names: list[str]) -> None:
-        """The index or the store may have been restored from a backup, which the ledger cannot know."""
+    def _correct_ledger(self, names: list[str]) -> None:
+        """Ask the index what it holds, since it or the store may have been restored from a backup."""
 
         def read() -> dict[str, set[str]]:
             ids = defaultdict(set)
@@ -153,11 +152,8 @@ class RemoteSync:
                 yield url, entry, pages[url]
 
     def _chunks(self, page: Page | None) -> list[Chunk]:
-        return (
-            list(islice(chunks_of(page, self._site.name, self._max_chars), MAX_CHUNKS_PER_PAGE))
-            if page
-            else []
-        )
+        chunks = chunks_of(page, self._site.name, self._max_chars) if page else ()
+        return list(islice(chunks, MAX_CHUNKS_PER_PAGE))
 
     def _hash(self, upload: Upload) -> str:
         """Extras count only where there are any, so that a new kind of them sends no other chunk again."""
@@ -193,9 +189,7 @@ class RemoteSync:
                 self._deleted += 1
 
     def _upload(self, updates: dict[str, _PageUpdate]) -> None:
-        uploads = {
-            chunk_id: upload for chunk_id, each in updates.items() if (upload := each.changes[chunk_id])
-        }
+        uploads = {key: upload for key, update in updates.items() if (upload := update.changes[key])}
         for chunk_id, error in self._sender.upload(self._documents(list(uploads.values()))):
             if error:
                 self._report(f"{updates[chunk_id].url}: {error}")
@@ -303,10 +297,9 @@ class Sender:
 
 
 def _request_bytes(document: Document) -> int:
-    """An upper bound for a document's share of a request, with 200 bytes for the action around it."""
-    return (
-        len(json.dumps(document | {"vector": []})) + MAX_FLOAT_BYTES * len(document.get("vector", ())) + 200
-    )
+    """An upper bound for a document's share of a request."""
+    vector_bytes = MAX_FLOAT_BYTES * len(document.get("vector", ()))
+    return len(json.dumps(document | {"vector": []})) + vector_bytes + MAX_ACTION_BYTES
 
 
 def _batches(items: Iterable[T], size_of: Callable[[T], int], max_size: int) -> Iterator[list[T]]:
