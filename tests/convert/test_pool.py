@@ -49,8 +49,8 @@ def _nothing_inline(monkeypatch):
 
 HALF_AN_ANSWER = """
 import os, sys, time
-from sitecrawl.system.channels import LENGTH
-os.write(int(sys.argv[1]), LENGTH.pack(100))
+from sitecrawl.convert.pool import LENGTH
+os.write(int(sys.argv[2]), LENGTH.pack(100))
 time.sleep(120)
 """
 FATES = {
@@ -71,7 +71,9 @@ def test_a_lost_worker_fails_only_its_page(monkeypatch, fate):
 
     monkeypatch.setattr(pool.Worker, "submit", hurry_the_hanging)
     results = extract_all([job(number, FATES[fate] if number == 3 else "sitecrawl") for number in range(12)])
-    assert isinstance(results.pop(3), FetchError)
+    failure = results.pop(3)
+    assert isinstance(failure, FetchError)
+    assert ("exited with 1" if fate == "dies" else "hung") in str(failure)
     assert results == [convert(job(number)) for number in range(12) if number != 3]
 
 
