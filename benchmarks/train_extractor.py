@@ -13,6 +13,7 @@ from collections import Counter
 from dataclasses import asdict, replace
 from itertools import compress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from catboost import CatBoostClassifier, Pool
@@ -21,7 +22,7 @@ from extraction_labels import Example, example_of, site_of
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from sitecrawl.convert.html import extract_with, model
+from sitecrawl.convert.html import extract, model, selection
 from sitecrawl.convert.html.features import (
     PAGE_TYPES,
     UNIT,
@@ -35,6 +36,8 @@ from sitecrawl.convert.html.features import (
 FOLDS = 5
 ROWS = 90_000  # about as many blocks are drawn, by weight, to fit the trees
 PARTS = 4  # of the sites, each described with a lexicon that was fitted to the others
+MIN_SITES = 12  # only a word that several sites use can say something about another site
+WORDLESS_EVERY = 8  # one page in so many is described as if its language were unknown
 TREES = {
     "iterations": 240, "depth": model.DEPTH, "learning_rate": 0.08, "l2_leaf_reg": 5, "rsm": 0.2,
     "random_strength": 3, "border_count": 8, "leaf_estimation_iterations": 1, "random_seed": 0,
@@ -47,12 +50,12 @@ CREDIT = (
 
 
 class Bags:
-    """Rows of words, counted. Only words that several sites use can say something about another site."""
+    """Rows of words, counted."""
 
-    def __init__(self, rows: list[list[str]], sites: np.ndarray, least_sites: int) -> None:
+    def __init__(self, rows: list[list[str]], sites: np.ndarray) -> None:
         used = {(site, word) for site, row in zip(sites.tolist(), rows, strict=True) for word in row}
         counts = Counter(word for _, word in used)
-        self.words = sorted(word for word, count in counts.items() if count >= least_sites)
+        self.words = sorted(word for word, count in counts.items() if count >= MIN_SITES)
         self.counts = CountVectorizer(analyzer=list, vocabulary=self.words).transform(rows)
 
     def fit(self, labels: np.ndarray, weights: np.ndarray, trust: float) -> dict[str, list[int]]:
@@ -76,9 +79,9 @@ def fit_lexicons(examples: list[Example], drawn: np.ndarray, labels: np.ndarray,
     page_sites = np.array([each.site for each in examples])
     sites = np.repeat(page_sites, [len(each.labels) for each in examples])[drawn]
     texts = compress((text for each in examples for text in each.page.texts), drawn)
-    words = Bags(list(map(words_of, texts)), sites, 12)
-    names = Bags(list(compress((row for each in examples for row in names_around(each)), drawn)), sites, 12)
-    clues = Bags([list(clues_of(each.page)) for each in examples], page_sites, 12)
+    words = Bags(list(map(words_of, texts)), sites)
+    names = Bags(list(compress((row for each in examples for row in names_around(each)), drawn)), sites)
+    clues = Bags([list(clues_of(each.page)) for each in examples], page_sites)
     types = np.array([PAGE_TYPES.index(each.type) for each in examples])
     lexicons = []
     for part in range(PARTS + 1):
@@ -106,8 +109,9 @@ def tabulate(examples: list[Example]) -> tuple[Lexicon, list[str], Pool]:
     labels, weights = labels[drawn], weights[drawn] / odds[drawn]
     # The trees must see a lexicon as it works on unseen sites, and as its words fail in an unseen language.
     *unseen, lexicon = fit_lexicons(examples, drawn, labels, weights)
+    wordless = [replace(each, words={}) for each in unseen]
     pages = [
-        compute_features(each.page, replace(unseen[part_of(each.site)], **{} if index % 8 else {"words": {}}))
+        compute_features(each.page, (unseen if index % WORDLESS_EVERY else wordless)[part_of(each.site)])
         for index, each in enumerate(examples)
     ]
     columns = [np.frombuffer(b"".join(page[name] for page in pages), np.uint8)[drawn] for name in pages[0]]
@@ -158,13 +162,14 @@ def main() -> None:
         text = json.dumps(train(examples), separators=(",", ":"))
         Path(model.__file__).with_suffix(".json").write_text(text + "\n")
         return
-    models = [
-        model.Model(train([each for each in examples if each.site % FOLDS != fold])) for fold in range(FOLDS)
-    ]
-    outputs = [
-        extract_with(models[site_of(each.url) % FOLDS], each.html, each.url).markdown for each in samples
-    ]
-    print_scores(samples, outputs)
+    outputs = {}
+    for fold in range(FOLDS):
+        trained = model.Model(train([each for each in examples if each.site % FOLDS != fold]))
+        with patch.object(selection, "packaged_model", return_value=trained):
+            for each in samples:
+                if site_of(each.url) % FOLDS == fold:
+                    outputs[each] = extract(each.html, each.url).markdown
+    print_scores(samples, [outputs[each] for each in samples])
 
 
 if __name__ == "__main__":

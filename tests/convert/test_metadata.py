@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 import pytest
 
 from sitecrawl.convert.html import extract
-from sitecrawl.convert.html.links import Resolver
+from sitecrawl.convert.html.resolver import Resolver
 from sitecrawl.dates import iso_date
 
 URL = "https://example.com/a/b"

@@ -197,3 +197,9 @@ def test_what_a_rule_makes_a_block_stands_apart(style, html, markdown):
 def test_a_state_in_an_attribute_hides_nothing():
     html = '<style>[data-state=closed]{display:none}</style><p>Why?</p><p data-state="closed">Tides.</p>'
     assert extract(html, URL).markdown == "Why?\n\nTides."
+
+
+def test_a_grid_whose_classes_differ_in_case_is_a_table_on_a_page_without_a_doctype():
+    cells = '<div class="Table-Header">Name</div><div class="Table-Header">Use</div>'
+    cells += "<div>depth</div><div>Sounds</div>"
+    assert "| depth | Sounds |" in extract(f"<h1>Port</h1><div>{cells}</div>", URL).markdown

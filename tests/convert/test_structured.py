@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sitecrawl.convert.html import extract
-from sitecrawl.convert.html.head import MAX_JSON_LD_LENGTH, StructuredData
+from sitecrawl.convert.html.structured import MAX_JSON_LD_LENGTH, StructuredData
 from sitecrawl.convert.lasting import lasting
 
 LAMP = {"@type": "Product", "name": "Lamp", "offers": {"@type": "Offer", "price": "19.00"}}

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 import anydoc
 
 from sitecrawl.convert.html.dom import Element, Text
 from sitecrawl.convert.html.inline import paragraph
-from sitecrawl.convert.html.tables import table_markdown
+from sitecrawl.convert.html.tables import Table
 
 MAX_CELLS = 200_000  # a larger file stays as anydoc wrote it, as each cell takes several objects here
 TABLE = re.compile(r"^\|.*\|\n\|(?: --- \|)+(?:\n\|.*\|)*$", re.MULTILINE)
@@ -72,13 +72,8 @@ def _parts(cells: Cells) -> Iterator[Cells]:
     (top, left), first = next(iter(cells.items()))
     width = len(_filled(cells, 1))
     is_alone = sum(row == top for row, _ in cells) == 1 and left == min(_filled(cells, 1))
-    if (
-        is_alone
-        and first.rows == 1
-        and first.columns in (1, width)
-        and width > 1
-        and len(_filled(cells, 0)) > 2
-    ):
+    is_title = is_alone and first.rows == 1 and first.columns in (1, width)
+    if is_title and width > 1 and len(_filled(cells, 0)) > 2:  # it leaves a header and a row, at least
         yield {(top, left): cells.pop((top, left))}
     yield cells
 
@@ -98,9 +93,8 @@ def _bands(cells: Cells, axis: int) -> list[Cells]:
 def _continues_down(above: Cells, below: Cells) -> bool:
     """Whether an empty row only spaces one table: figures follow it, under a header that has none."""
     (top, left), (start, column) = next(iter(above)), next(iter(below))
-    return (
-        column >= left and _has_number(below, 0, start) and not _has_number(above, 0, top) and len(above) > 1
-    )
+    has_header = len(above) > 1 and not _has_number(above, 0, top)
+    return has_header and column >= left and _has_number(below, 0, start)
 
 
 def _continues_right(left: Cells, right: Cells) -> bool:
@@ -120,16 +114,15 @@ def _markdown(cells: Cells, *, has_header: bool) -> str:
     rows, columns = _filled(cells, 0), _filled(cells, 1)
     first = [cell for (row, _), cell in cells.items() if row == rows[0]]
     is_stacked = any(cell.rows > 1 or cell.columns > 1 for cell in first)
-    depth = (has_header and not all(NUMBER.fullmatch(cell.text) for cell in first)) * (1 + is_stacked)
+    is_named = has_header and not all(NUMBER.fullmatch(cell.text) for cell in first)
+    depth = (2 if is_stacked else 1) if is_named else 0
     section, covered = Element("tbody"), set[Place]()
     for index, row in enumerate(rows):
         section.append(line := Element("tr"))
         for column in columns:
             if (row, column) not in covered:
                 text, height, width = cells.get((row, column), ("", 1, 1))
-                covered.update(
-                    (row + down, column + right) for down in range(height) for right in range(width)
-                )
+                covered.update(product(range(row, row + height), range(column, column + width)))
                 spans = {"rowspan": str(height), "colspan": str(width)}
                 line.append(Element("th" if index < depth else "td", spans, children=[Text(text)]))
-    return table_markdown(Element("table", children=[section]), lambda cell: cell.text.replace(r"\|", "|"))
+    return Table(Element("table", children=[section])).markdown(lambda cell: cell.text.replace(r"\|", "|"))

@@ -1,6 +1,6 @@
 """From an HTML page to the Markdown of its main content, and its metadata.
 
-`extract_with` shows the steps. Most of them change the one parsed tree, so their order matters.
+`_run_steps` shows the steps. Most of them change the one parsed tree, so their order matters.
 
 1. `parsing` builds the tree.
 2. `head`, `links` and `bylines` read the whole page.
@@ -26,7 +26,6 @@ from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.links import read_links
 from sitecrawl.convert.html.markdown import Written, to_markdown
 from sitecrawl.convert.html.members import mark_members
-from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.parsing import is_too_deep, parse_page
 from sitecrawl.convert.html.problems import diagnose, is_form
 from sitecrawl.convert.html.pruning import prune
@@ -51,6 +50,8 @@ def extract(
     """
     source = decode(html) if isinstance(html, bytes) else storable(html).removeprefix("\ufeff")
     keep, remove = ([value] if isinstance(value, str) else value for value in (keep, remove))
+    for selector in (*keep, *remove):
+        check_selector(selector)
     return _extract(source, url, keep, remove, agent)
 
 
@@ -61,23 +62,13 @@ def convert_html(payload: Payload) -> Extraction:
 
 
 def _extract(source: str, url: str, keep: Sequence[str], remove: Sequence[str], agent: str) -> Extraction:
-    for selector in (*keep, *remove):
-        check_selector(selector)
     try:
-        return extract_with(None, source, storable(url), keep, remove, agent)
+        return _run_steps(source, storable(url), keep, remove, agent)
     except RecursionError:  # the caller's own stack was already deep
         return Extraction(problem=Reason.TOO_DEEP)
 
 
-def extract_with(
-    model: Model | None,
-    source: str,
-    url: str,
-    keep: Sequence[str] = (),
-    remove: Sequence[str] = (),
-    agent: str = "",
-) -> Extraction:
-    """Extract with the packaged model if `model` is None. Cross-validation passes models of its own."""
+def _run_steps(source: str, url: str, keep: Sequence[str], remove: Sequence[str], agent: str) -> Extraction:
     if (document := parse_page(source)) is None:
         return Extraction(problem=Reason.TOO_DEEP)
     head, body = Head(document, url), body_of(document)
@@ -90,7 +81,7 @@ def extract_with(
     problem = Reason.FORM if asks_for_password else diagnose(body, head.title, source)
     members = mark_members(body, head)
     if not is_content_known:
-        prune(body, head, model, members)
+        prune(body, head, members)
     place_labels(body)
     written = Written() if problem == Reason.EMPTY_SHELL else to_markdown(body, head.resolver)
     return Extraction(

@@ -7,11 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Node, Text, collapse
-from sitecrawl.convert.html.tables import holds_data
+from sitecrawl.convert.html.tables import Table
 
-# A hint is what an element's tag, class, id or role says about its part in the page. These are the words that
-# give each hint. Hints are bits, in this order; the model reads the first eight and the next eight as a byte
-# each.
+# A hint is what an element's tag, class, id or role says about its part in the page, by one of these words.
+# Hints are bits, in this order. The model reads the first eight as one byte, and the next eight as another.
 _WORDS_BY_HINT = {
     "main": "<main> main",
     "article": "<article> article post entry story blog",
@@ -38,9 +37,10 @@ _HINT_WORDS = frozenset(" ".join(_WORDS_BY_HINT.values()).split())
 _HINT_OF = {
     word: sum(HINTS[name] for name in HINTS if word in _WORDS_BY_HINT[name].split()) for word in _HINT_WORDS
 }
-# Names that describe a layout, a style or a topic rather than the element.
+# Names that describe a layout, a style or a topic rather than the element. Each alternative starts with a
+# plain character, which lets the search skip all others quickly.
 _MISLEADING = re.compile(
-    r" (?:(?:has|no|with|without|tag|category|hidden)[-_]|starlight-aside)\S*|[-:]hidden\b"
+    r" (?:(?:has|no|with|without|tag|category|hidden)[-_]|starlight-aside)\S*|-hidden\b|:hidden\b"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}")
 
@@ -59,10 +59,10 @@ LIST_TAGS = frozenset({"ul", "ol"})
 _WHOLE_TAGS = LIST_TAGS | {"pre", "table"}
 _NOT_IN_PLAIN_LIST = (*BLOCK_TAGS - LIST_TAGS - {"li"}, "img")
 # A box with one of these hints is one block if it is short or mostly links, and has none of the tags below.
-_MERGEABLE_HINTS = CLUTTER | hints("header", "byline", "form")
+_MERGEABLE_HINTS = CLUTTER | hints("header", "form")
 _NEVER_MERGED = ("h1", "h2", "h3", "main", "article", "pre", "table", "figure")
-_CAPTION = hints("caption")
-_SHORT = 150  # characters
+_SHORT = 150  # characters; longer clutter may hide content
+_MAX_NAMES_LENGTH = 200  # a longer list of classes is a framework's utilities
 
 
 @dataclass(slots=True, eq=False)
@@ -121,27 +121,27 @@ class _Segmenter:
         `untried` has the hints for which a box may still be merged into one block. A hint that an ancestor
         has was tried there, and trying it again at each level would take quadratic time.
         """
-        if parent and not next(element.stripped_strings, "") and not element.select_one("img"):
+        children = element.children
+        has_only_text = parent and len(children) == 1 and type(children[0]) is Text  # which needs no walk
+        text = collapse(element.text) if has_only_text else ""
+        if parent and not (text or any(element.stripped_strings) or element.select_one("img")):
             return
-        children, text = element.children, ""
-        if parent and len(children) == 1 and type(only := children[0]) is Text:  # which needs no walk
-            text = collapse(only.text)
         attr, blocks = element.attr, self.blocks
         if element.matches("[id], [role], [itemprop]"):  # which is quicker than asking for each
-            names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"[:200]
+            names = f"{attr('class', '')} {attr('id', '')} {attr('role', '')} {attr('itemprop', '')}"
         else:
-            names = f"{attr('class', '')}   "[:200]
+            names = f"{attr('class', '')}   "
+        names = names[:_MAX_NAMES_LENGTH]
         words, hinted = _read_names(tag, names)
         start = len(blocks)
-        self.boxes.append(
-            box := Box(element, tag, parent, names, words, hinted if parent else 0, start, start + 1)
-        )
+        box = Box(element, tag, parent, names, words, hinted if parent else 0, start, start + 1)
+        self.boxes.append(box)
         if text:
             blocks.append(Block(box, children, text, len(text) * in_link))
         elif (tag in _WHOLE_TAGS or box.hints & untried) and (block := _as_one_block(box, untried)):
             blocks.append(block)
         else:
-            self.walk(children, box, in_link, 0 if hinted & _CAPTION else untried & ~box.hints)
+            self.walk(children, box, in_link, 0 if hinted & HINTS["caption"] else untried & ~box.hints)
             if self.pieces:
                 self.end_block(box)
             box.end = len(blocks)
@@ -178,12 +178,10 @@ class _Segmenter:
 def _as_one_block(box: Box, mergeable: int) -> Block | None:
     """The box as one block, if it is code, a data table, a plain list, or short or linked clutter."""
     element, tag = box.element, box.tag
-    is_list = tag in LIST_TAGS and box.parent and box.parent.tag != "li"
-    is_unit = (
-        tag == "pre"
-        or (tag == "table" and holds_data(element))
-        or (is_list and _lacks(element, _NOT_IN_PLAIN_LIST))
-    )
+    if tag in LIST_TAGS:
+        is_unit = bool(box.parent and box.parent.tag != "li") and _lacks(element, _NOT_IN_PLAIN_LIST)
+    else:
+        is_unit = tag == "pre" or (tag == "table" and Table(element).holds_data())
     if not is_unit and not (box.hints & mergeable and _lacks(element, _NEVER_MERGED)):
         return None
     linked = sum([len(link.text.strip()) for link in element.iter_elements("a") if link.attr("href")])

@@ -11,13 +11,12 @@ from sitecrawl.convert.html.head import Head
 from sitecrawl.dates import iso_date
 
 _MARKED = "time, [itemprop~=author], [itemprop^=date], a[rel~=author], [class*=uthor], [class*=yline]"
-_AUTHOR = re.compile(r"author(?!i[sz]|ity|ing)|byline", re.IGNORECASE)
-_DATE = re.compile(r"(?<!up)date|publish|posted|byline|meta|updated|modified|created", re.IGNORECASE)
+_AUTHOR = re.compile(r"author(?!i[sz]|ity|ing)|byline")
+_DATE = re.compile(r"(?<!up)date|publish|posted|byline|meta|updated|modified|created")
 _NAMES = "[itemprop~=name], [rel~=author], .fn, [class*=name i], a[href*=author]"
 # Classes and ids of the parts that name the authors and dates of other texts.
 _ELSEWHERE = re.compile(
-    r"comment|review|related|sidebar|widget-area|latest|recent|testimonial|quote|caption|credit",
-    re.IGNORECASE,
+    "comment|review|related|sidebar|widget-area|latest|recent|testimonial|quote|caption|credit"
 )
 _LINKED_HEADINGS = ":is(h2, h3, h4) a[href]:not([href^='#']), a[href] :is(h2, h3, h4)"
 _BY = r"(?:(?:written|posted|published|words|text) )?(?:by|von|par|por|door)\b:?|(?:authors?|autor|auteur):"
@@ -37,9 +36,12 @@ _PUBLISHED = re.compile(r"publish|posted|created|pubdate", re.IGNORECASE)
 _MODIFIED = re.compile(r"(?<![a-z])update|modified|revised", re.IGNORECASE)
 # Genres whose bylines are not read. A manual has none, and those on a product's page belong to its reviews.
 _UNSIGNED = re.compile("sphinx|docutils|docbook|product")
-_MAX_CANDIDATES = 20
-_NEARBY_NODES = 60
-_MAX_LINE_LENGTH = 300
+_MAX_CANDIDATES = 20  # headings, or marked elements; later ones belong to comments and teasers
+# A byline without markup is one of the first few short texts after the heading.
+_NEARBY_NODES, _NEARBY_TEXTS, _MAX_NEARBY_LENGTH = 60, 8, 100
+_MAX_LINE_LENGTH = 300  # a marked element with more text is a wrapper
+_MIN_SENTENCE_LENGTH = 60  # a <time> in a sentence dates some event, and not the page
+_MAX_NAME_WORDS, _MAX_NAME_LENGTH = 7, 80  # more is a phrase
 
 
 class Byline(NamedTuple):
@@ -49,11 +51,10 @@ class Byline(NamedTuple):
 
 
 def read_byline(body: Element, head: Head) -> Byline:
-    """The head's values, completed from the body. Cleaning removes the markup for that, so it comes later."""
-    genre = head.genre
-    if _UNSIGNED.search(genre) and "article" not in genre:
+    """The head's values, completed from the body. Call this before cleaning, which removes the markup."""
+    if _UNSIGNED.search(head.genre) and "article" not in head.genre:
         return Byline(head.author, head.published, head.modified)
-    reader = _BylineReader(body, head)
+    reader = _BylineReader(body, head.title)
     author, published, modified = head.author or reader.author(), head.published, head.modified
     if not published:
         dates = reader.dates()
@@ -64,8 +65,8 @@ def read_byline(body: Element, head: Head) -> Byline:
 class _BylineReader:
     """Looks for a byline in the elements that are marked as one, and just after the page's heading."""
 
-    def __init__(self, body: Element, head: Head) -> None:
-        self._body, self._head = body, head
+    def __init__(self, body: Element, title: str) -> None:
+        self._body, self._title = body, title
 
     def author(self) -> str:
         marked = [element for element in self._marked if _AUTHOR.search(_names_of(element))]
@@ -92,11 +93,8 @@ class _BylineReader:
             if element.select_one("time") or len(text := element.text) > _MAX_LINE_LENGTH:
                 continue
             names, line = _names_of(element), collapse(text)
-            if (
-                "event" not in names
-                and self._is_date(element, names, line)
-                and self._is_about_this_page(element)
-            ):
+            is_date = "event" not in names and self._is_date(element, names, line)
+            if is_date and self._is_about_this_page(element):
                 before = element.previous_sibling
                 label = f"{names} {before.text[-20:] if before else ''} {line}"
                 yield label, element.attr("datetime") or element.attr("content") or line
@@ -110,7 +108,8 @@ class _BylineReader:
         if type(element.parent) is Element and _DATE.search(_names_of(element.parent)):
             return True
         sentence = element.closest("p, li, td")
-        return element in self._after_heading and (sentence is None or len(text_of(sentence)) < 60)
+        stands_alone = sentence is None or len(text_of(sentence)) < _MIN_SENTENCE_LENGTH
+        return stands_alone and element in self._after_heading
 
     def _is_about_this_page(self, element: Element) -> bool:
         """Whether the element is not part of a comment, a sidebar or a teaser for another page."""
@@ -126,13 +125,13 @@ class _BylineReader:
     @cached_property
     def _heading(self) -> Element | None:
         """The longest heading that the title repeats, or else the first <h1>."""
-        title = self._head.title.lower()
-        headings = list(islice(self._body.iter_elements(("h1", "h2")), _MAX_CANDIDATES))
-        ranks = [
-            (len(text) if (text := text_of(each).lower()) in title else 0, each.tag == "h1")
-            for each in headings
-        ]
-        return headings[ranks.index(max(ranks))] if headings else None
+        title = self._title.lower()
+
+        def rank(heading: Element) -> tuple[int, bool]:
+            text = text_of(heading).lower()
+            return len(text) if text in title else 0, heading.tag == "h1"
+
+        return max(islice(self._body.iter_elements(("h1", "h2")), _MAX_CANDIDATES), key=rank, default=None)
 
     @cached_property
     def _heading_ancestors(self) -> set[object]:
@@ -148,12 +147,13 @@ class _BylineReader:
         """The elements of the first few short texts after the heading."""
         nodes = islice(self._heading.following, _NEARBY_NODES) if self._heading else ()
         texts = (node for node in nodes if type(node) is Text and not node.text.isspace())
-        parents = dict.fromkeys(text.parent for text in islice(texts, 8) if len(text.text) < 100)
+        short = (text for text in islice(texts, _NEARBY_TEXTS) if len(text.text) < _MAX_NEARBY_LENGTH)
+        parents = dict.fromkeys(text.parent for text in short)
         return [each for each in parents if type(each) is Element and each not in self._heading_ancestors]
 
 
 def _names_of(element: Element) -> str:
-    return " ".join(filter(None, map(element.attr, ("class", "id", "itemprop", "rel"))))
+    return " ".join(filter(None, map(element.attr, ("class", "id", "itemprop", "rel")))).lower()
 
 
 def _people_in(element: Element) -> str:
@@ -172,5 +172,5 @@ def _person(text: str) -> str:
     """The name in a text such as "By Name | 5 March", or "" if it holds none."""
     name = _AFTER_NAME.split(_LEAD_IN.sub("", collapse(text[:1000])[:200], 1))[0].strip(" ,:")
     words = len(name.split())
-    is_phrase = words > 7 or (words > 1 and name.islower()) or _NOT_A_NAME.match(name)
-    return "" if is_phrase or not 1 < len(name) <= 80 else name
+    is_phrase = words > _MAX_NAME_WORDS or (words > 1 and name.islower()) or _NOT_A_NAME.match(name)
+    return "" if is_phrase or not 1 < len(name) <= _MAX_NAME_LENGTH else name

@@ -38,10 +38,11 @@ _NOTED_TAGS = (
     "noscript", "object", "rp", "rt", "script", "select", "svg", "template", "textarea", "title", "video",
     "xmp",
 )  # fmt: skip
+_CLASSES = turbohtml.XPath("descendant::*/@class")  # XPath spares building the elements
 _BRACKETED = re.compile(r"\([^()]*\)|\[(?!role=)[^\]]*\]")
-_NEED = re.compile(r"\.([\w-]+)|\[(role=[\w-]+)\]|(?:^|[ >+~])([a-z][\w-]*)")
+_NEED = re.compile(rf"\.([\w-]+)|\[(role=[\w-]+)\]|(?:^|[ >+~])({'|'.join(_NOTED_TAGS)})(?![\w-])")
 _PLAIN_NAME = re.compile(r"[\w-]{1,100}")
-_MAX_CLASSES = 20
+_MAX_CLASSES = 20  # in one selector, as each is tried on every element
 
 
 def body_of(document: Document) -> Element:
@@ -66,6 +67,11 @@ def adjacent_element(siblings: Iterator[Node]) -> Element | None:
         if type(node) is Text and node.data.strip():
             break
     return None
+
+
+def first_attribute(element: Element, names: Iterable[str]) -> str:
+    """The first value that the element has for one of these attributes, or ""."""
+    return next(filter(None, map(element.attr, names)), "")
 
 
 def select_each(document: Document, *selectors: str) -> list[Element]:
@@ -110,7 +116,7 @@ class Finder:
 
     def __init__(self, body: Element) -> None:
         self.body = body
-        classes = cast(list[str], body.xpath("descendant::*/@class"))  # XPath spares building the elements
+        classes = cast(list[str], _CLASSES(body))
         self._classes = " ".join({body.attr("class") or "", *classes}).lower()
         self._names = set(self._classes.split())
         self._present = {
@@ -130,10 +136,9 @@ class Finder:
     def possible(self, selectors: str) -> str:
         """Those of the comma-separated selectors that may match this page, or "" if none can."""
         unconditional, needed, each = _needs(selectors)
-        present = self._present
-        if present.isdisjoint(needed):
+        if self._present.isdisjoint(needed):
             return unconditional
-        return ", ".join([selector for selector, needs in each if needs <= present])
+        return ", ".join([selector for selector, needs in each if needs <= self._present])
 
     def classes_with(self, *words: str) -> list[str]:
         """The page's classes, in lower case, that contain one of the words, as in "codeTitle_x7Fq"."""
@@ -161,8 +166,8 @@ def _needs(selectors: str) -> tuple[str, frozenset[str], list[tuple[str, frozens
         bare, count = selector.strip().lower(), 1
         while count:
             bare, count = _BRACKETED.subn("", bare)
-        needs = [name or role or f"<{tag}>" * (tag in _NOTED_TAGS) for name, role, tag in _NEED.findall(bare)]
-        found.append((selector.strip(), frozenset(filter(None, needs))))
+        needs = [name or role or f"<{tag}>" for name, role, tag in _NEED.findall(bare)]
+        found.append((selector.strip(), frozenset(needs)))
         selector = ""
     needed = frozenset(need for _, needs in found for need in needs)
     return ", ".join([selector for selector, needs in found if not needs]), needed, found

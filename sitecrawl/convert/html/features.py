@@ -1,7 +1,7 @@
 """What the model sees of each block. A feature is a named column with one byte for each block.
 
 A share runs from 0 to 255, a count or size is on a square-root scale, and a learned weight is centred on 128.
-docs/extraction-model.md lists the features. After a change here, the model has to be trained again.
+The model was trained on these definitions and their numbers, so it has to be trained again after a change.
 """
 
 import math
@@ -13,7 +13,7 @@ from itertools import accumulate, compress, repeat
 from operator import floordiv, itemgetter, mul, sub
 
 from sitecrawl.convert.html.blocks import HINTS, Box
-from sitecrawl.convert.html.outline import Outline
+from sitecrawl.convert.html.outline import MOST, Outline
 
 PAGE_TYPES = ("article", "collection", "documentation", "forum", "listing", "product", "service")
 UNIT = 16  # a weight is a whole number of sixteenths of log-odds
@@ -21,19 +21,14 @@ _ZEROS = repeat(0)
 
 Columns = dict[str, bytes]  # for each feature, a byte for each block
 
-# The values of the features `tag` and `ending`. The trees compare them with limits, so similar ones are
-# close.
+# The values of the features `tag` and `ending`. The trees compare with limits, so similar ones are close.
 _TAGS = {
     "p": 1, "pre": 2, "table": 3, "h1": 4, "h2": 5, "h3": 6, "h4": 7, "h5": 7, "h6": 7,
     "ul": 8, "ol": 8, "li": 9, "dd": 9, "dt": 9, "td": 10, "figcaption": 11,
 }  # fmt: skip
 _IS_HEADING = bytes(code in range(4, 8) for code in range(256))
-_ENDINGS = {
-    **dict.fromkeys(".。!！।", 255),
-    **dict.fromkeys("?？؟", 192),
-    **dict.fromkeys(':”"', 64),
-    "…": 32,
-}
+_ENDING_MARKS = {255: ".。!！।", 192: "?？؟", 64: ':”"', 32: "…"}
+_ENDINGS = {mark: value for value, marks in _ENDING_MARKS.items() for mark in marks}
 GENRES = {
     "article": re.compile("article|posting"),
     "product": re.compile("product(?!.group)"),
@@ -44,7 +39,10 @@ _HAS_HINT = {
     for name in ("main", "article", "text", "card", "caption")
 }
 _BIT_COUNT = bytes(code.bit_count() for code in range(256))
-_ROOTS = bytes(round(4 * size**0.5) for size in range(4000))
+_MAX_ROOTED = 4000  # from here on, a byte cannot hold the root
+_ROOTS = bytes(round(4 * size**0.5) for size in range(_MAX_ROOTED))
+_OPENING_LENGTH = 70  # characters; a block's first words tell most, and cost least
+_MIN_PROSE_BYTES, _MAX_PROSE_LINKED = 80, 100  # about a sentence, of which under 40% is links
 
 
 @dataclass(frozen=True)
@@ -78,12 +76,12 @@ class Lexicon:
 
 
 def words_of(text: str) -> list[str]:
-    return text[:70].lower().split()
+    return text[:_OPENING_LENGTH].lower().split()
 
 
 def minor_boxes(page: Outline) -> list[Box]:
     """The boxes that hold less than most of the page. The names of the others say nothing about one block."""
-    before, most = page.size_before, page.total * 0.7
+    before, most = page.size_before, page.total * MOST
     return [box for box in page.boxes if before[box.end] - before[box.start] < most]
 
 
@@ -97,7 +95,10 @@ def compute_features(page: Outline, lexicon: Lexicon) -> Columns:
     # Long blocks with few links are a first guess at the content. Other features are measured against it.
     rows = zip(page.sizes, columns["linked"], columns["clutter"], columns["repeat"], strict=True)
     columns["prose"] = bytes(
-        [size > 80 and linked < 100 and not (clutter or copy) for size, linked, clutter, copy in rows]
+        [
+            size > _MIN_PROSE_BYTES and linked < _MAX_PROSE_LINKED and not (clutter or copy)
+            for size, linked, clutter, copy in rows
+        ]
     )
     prose = page.cumulative(columns["prose"])
     columns |= _group_features(page, columns, prose) | _record_features(page) | _peer_features(page, columns)
@@ -213,14 +214,14 @@ def _place_features(page: Outline, columns: Columns, prose: list[int]) -> Column
     heading, count, mass = page.heading, len(page.blocks), prose[-1] + 1
     quoted = (len(text) > 25 and text[:40] in page.claims.description for text in page.texts)
     described = next(compress(range(count), quoted), -1)
+    since_heading = _roots([(size - prose[heading]) // 10 for size in prose[heading:-1]])
     return {
         "position": bytes([size * 255 // page.total for size in page.size_before[:-1]]),
         "after_heading": _steps(heading, count),
         "after_description": _steps(described, count) if described >= 0 else b"\1" * count,
         "section_words": bytes(sections),
         "prose_position": bytes([size * 255 // mass for size in prose[:-1]]),
-        "prose_since_heading": bytes(heading)
-        + _roots([(size - prose[heading]) // 10 for size in prose[heading:-1]]),
+        "prose_since_heading": bytes(heading) + since_heading,
         "prose_after": _roots(map(sub, prose[7:] + prose[-1:] * 6, prose[1:])),
     }
 
@@ -241,7 +242,7 @@ def _steps(start: int, count: int) -> bytes:
 
 def _roots(values: Iterable[int]) -> bytes:
     """Put counts or sizes on the square-root scale."""
-    return bytes([_ROOTS[value] if value < 4000 else 255 for value in values])
+    return bytes([_ROOTS[value] if value < _MAX_ROOTED else 255 for value in values])
 
 
 def _clamped(values: Sequence[int]) -> bytes:

@@ -15,6 +15,7 @@ LINK = "\20"  # an opener; its closer is the link's destination
 _DELIMITERS = {"\1": "**", "\2": "**", "\3": "*", "\4": "*", "\5": "~~", "\6": "~~"}
 _OPENERS = "\1\3\5"
 
+_MAX_ESCAPED_AT_ONCE = 100_000  # characters, which bounds the memory that the matches take
 _CONTROLS = r"\x00-\x08\x0e-\x1b\x7f\ufeff"
 _CONTROL = re.compile(f"[{_CONTROLS}]")
 # A table for bytes.translate, which finds these characters in half the time of a regular expression.
@@ -48,7 +49,7 @@ _BALANCED = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 
 
 def escape(text: str) -> str:
-    if len(text) > 100_000:  # in halves, to bound the memory that the matches take
+    if len(text) > _MAX_ESCAPED_AT_ONCE:
         return escape(text[: len(text) // 2]) + escape(text[len(text) // 2 :])
     return _SPECIAL.sub(with_backslash, text if text.isprintable() else _CONTROL.sub("", text))
 
@@ -145,11 +146,8 @@ def _code_element(found: re.Match[str]) -> str:
 
 def _write_emphasis(text: str) -> str:
     """Write each pair of marks that CommonMark's flanking rules would read back, and drop the others."""
-    if (
-        "\5" not in text
-        and not ("\1" in text and _DOUBTFUL_STRONG(text))
-        and not ("\3" in text and _DOUBTFUL_EMPHASIS(text))
-    ):
+    is_doubtful = ("\1" in text and _DOUBTFUL_STRONG(text)) or ("\3" in text and _DOUBTFUL_EMPHASIS(text))
+    if not is_doubtful and "\5" not in text:
         return _with_stars(text)
     text = text.replace("\2\1", "").replace("\4\3", "").replace("\6\5", "")
     if text[0] + text[-1] == STRONG and not _MARK.search(text, 1, len(text) - 1):

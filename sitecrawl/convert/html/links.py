@@ -1,152 +1,15 @@
-"""The URLs in a page: making them absolute, and listing its links, frames, images and files."""
+"""List the links, frames, images and files of a whole page."""
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Container, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
-from urllib.parse import urljoin
 
 from sitecrawl.convert.html.dom import Document, Element
+from sitecrawl.convert.html.resolver import Resolver
 
-_MAX_URL_LENGTH = 8192
-_MAX_ORIGIN_LENGTH = 300
-_URL_BUDGET = 30_000_000  # a long base URL times many short references must not fill the memory
-_ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
-# These two match the usual references, relative and absolute, which need at most a prefix. Passing every link
-# to urljoin would be the slowest step of extraction.
-_SIMPLE = re.compile(r"((?:\.\./)*)((?:[\w%~+-][\w%~+.-]*/)*(?:[\w%~+-][\w%~+.-]*)?(?:\?\S+)?)", re.ASCII)
-_IS_PLAIN = re.compile(rf'(?:https?://|/(?!/))[!-"$-\[\]-~]{{0,{_MAX_URL_LENGTH - 8}}}+').fullmatch
-_LINE_BREAKS = str.maketrans("", "", "\t\r\n")
-
-
-class Resolver:
-    """Resolves references against a page's URL and its <base>, as a browser does."""
-
-    def __init__(self, url: str, base: str = "") -> None:
-        own = _ORIGIN.match(url)
-        self._own_prefix = own[0] + "/" if own else "/"
-        self._own_host = _host(own[0]) if own else None
-        base = _join(url, base.strip()) if base else url
-        self._base = (base if _ORIGIN.match(base) else url).partition("#")[0]
-        origin = _ORIGIN.match(self._base)
-        is_simple = "/." not in self._base and len(self._base) < _MAX_URL_LENGTH
-        self._origin = origin[0] if origin and is_simple else ""
-        self._scheme = self._origin.partition("//")[0].lower()
-        self._folder = self._base[len(self._origin) :].partition("?")[0].rpartition("/")[0]
-        self._known = {"": self._base}
-        self._budget = _URL_BUDGET
-
-    def resolve(self, reference: str) -> str:
-        """The absolute URL, or "" if there is none."""
-        if self._budget < 0:
-            return ""
-        target, mark, fragment = reference.strip().partition("#")
-        url = self._known.get(target)
-        if url is None:
-            url = self._known[target] = self._absolute(target)
-        url = url and f"{url}{mark}{fragment}"
-        self._budget -= len(url)
-        return url
-
-    def spend(self, length: int) -> bool:
-        """Charge a repeated URL to the page's budget for URLs, and return whether the budget covers it."""
-        self._budget -= length
-        return self._budget >= 0
-
-    def resolve_web(self, reference: str) -> str:
-        """The absolute URL if it is http or https, else ""."""
-        if _is_plain_url(reference):
-            return reference
-        url = self.resolve(reference)
-        return url if _ORIGIN.match(url) else ""
-
-    def pages(self, references: Iterable[str]) -> dict[str, str]:
-        """Map each distinct reference to the URL of its page. A fragment stays only if it is a route."""
-        origin, known = self._origin, self._known
-        is_quick = 0 < len(origin) < _MAX_ORIGIN_LENGTH
-        urls = {}
-        for each in dict.fromkeys(references):
-            target, _, fragment = each.partition("#")
-            if fragment and fragment[0] in "/!" and _is_route(fragment):
-                urls[each] = self.resolve(each)
-            elif target in known:
-                urls[each] = known[target]
-            elif is_quick and _IS_PLAIN(target) and "/." not in target:
-                urls[each] = known[target] = origin + target if target[0] == "/" else target
-            else:
-                urls[each] = self.resolve(target)
-        return urls
-
-    def split_by_host(self, urls: Iterable[str]) -> tuple[dict[str, None], dict[str, None]]:
-        """The distinct web pages among absolute URLs: those on the page's own host, and the others."""
-        own: dict[str, None] = {}
-        others: dict[str, None] = {}
-        for url in dict.fromkeys(urls):
-            if url.startswith(self._own_prefix):
-                own[url] = None
-            elif origin := _ORIGIN.match(url):
-                (own if _host(origin[0]) == self._own_host else others)[url] = None
-        return own, others
-
-    def _absolute(self, target: str) -> str:
-        if len(target) > _MAX_URL_LENGTH:
-            return ""
-        is_relative = self._origin and target[0] != "/" and ":" not in target[:7]
-        if is_relative and (url := _in_folder(self._origin, self._folder, target)):
-            return url
-        if "/." not in target and "\\" not in target and target.isprintable():
-            if target.startswith(("https://", "http://", "mailto:", "tel:", "javascript:")):
-                return target
-            if target[0] == "/" and self._origin:
-                if target[:2] != "//":
-                    return self._origin + target
-                if _is_plain_url(url := self._scheme + target):
-                    return url
-        return _join(self._base, target)
-
-
-@lru_cache(maxsize=2048)  # the pages of a folder share their menus and their files
-def _in_folder(origin: str, folder: str, target: str) -> str:
-    """The URL of a simple relative reference, or "" for any other."""
-    if not (simple := _SIMPLE.fullmatch(target)) or target[0] == "?":
-        return ""
-    steps, rest = simple.groups()
-    folders = folder.split("/")[1:]
-    return "/".join([origin, *folders[: max(0, len(folders) - len(steps) // 3)], rest])
-
-
-def _is_plain_url(url: str) -> bool:
-    """Whether it is a web URL that resolving would not change. A pattern would take several times as long."""
-    is_web = url.startswith(("https://", "http://")) and url[8:9].isalnum() and len(url) < _MAX_URL_LENGTH
-    has_breaks = "\n" in url or "\t" in url or "\r" in url
-    return is_web and url[-1].isalnum() and not (has_breaks or "\\" in url or "/." in url)
-
-
-def _is_route(fragment: str) -> bool:
-    """Whether a fragment that starts with "/" or "!" names a page of a single-page application."""
-    return bool(fragment.strip("/! ")) and fragment.isprintable() and len(fragment) < _MAX_URL_LENGTH
-
-
-def _join(base: str, reference: str) -> str:
-    """Join as a browser does, which ignores line breaks and reads a backslash in a path as a slash."""
-    path, mark, query = reference.translate(_LINE_BREAKS).partition("?")
-    try:
-        return urljoin(base, path.replace("\\", "/") + mark + query)
-    except ValueError:
-        return ""
-
-
-@lru_cache(maxsize=256)
-def _host(origin: str) -> str:
-    """The host and any unusual port."""
-    return origin.partition("://")[2].rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
-
-
-# The links of a whole page
-
-_MAX_IMAGES = 1000
+_MAX_IMAGES = 1000  # whose picture is worked out; the sources of further ones count as files
 _LINKS_TO_PAGES = (
     "link:is([rel~=next i], [rel~=prev i], [rel~=index i], [rel~=search i]):not([type*=xml i])[href]"
 )
@@ -154,6 +17,7 @@ _LINKS_TO_PAGES = (
 _SWAGGER_UI = "div:is(.swagger-ui, .swagger-ui-wrap)"
 _LOADED = ("stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "manifest")
 _RELATED = ("preload", "modulepreload", "prefetch", "search", "author", "help", "license", "copyright", "up")
+_NOFOLLOW = "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]"
 _FILE_RELATIONS = frozenset(_LOADED + _RELATED)
 _FEEDS = ("/rss+xml", "/atom+xml")
 # Elements, each with the attribute in which it names a file.
@@ -172,7 +36,7 @@ _CANDIDATE = re.compile(r"([^\s,]++(?:,++[^\s,]++)*+)(?:\s[^,]*+)?")
 
 
 class Links(NamedTuple):
-    """These fields of an Extraction."""
+    """The fields of an Extraction with the same names."""
 
     links: tuple[str, ...]
     link_kinds: tuple[tuple[str, str], ...]
@@ -181,7 +45,7 @@ class Links(NamedTuple):
 
 
 def read_links(document: Document, resolver: Resolver, generator: str) -> Links:
-    """Cleaning removes menus and frames, so it comes later."""
+    """Call this before cleaning, which removes menus and frames."""
     references = _attribute_values(document, "href", "a[href]")
     if "swagger" in generator:
         places = set(_attribute_values(document, "href", f'{_SWAGGER_UI} a[href^="#"]'))
@@ -194,9 +58,7 @@ def read_links(document: Document, resolver: Resolver, generator: str) -> Links:
         more_own, more_external = resolver.split_by_host((more := resolver.pages(indirect)).values())
         kinds += [("indirect", url) for url in more_own if url not in own]
         pages, own, external = pages | more, own | more_own, external | more_external
-    if nofollow := _attribute_values(
-        document, "href", "a[rel~=nofollow i][href]", "area[rel~=nofollow i][href]"
-    ):
+    if nofollow := _attribute_values(document, "href", *_NOFOLLOW):
         counts, marked = Counter(references), Counter(nofollow)
         followed = dict.fromkeys([url for each, url in pages.items() if counts[each] > marked.get(each, 0)])
         kinds += [("nofollow", url) for url in (*own, *external) if url not in followed]
@@ -212,9 +74,8 @@ def read_links(document: Document, resolver: Resolver, generator: str) -> Links:
     kinds += [("image", url.partition("#")[0]) for url in images if url]
     files = [resolver.resolve_web(each) for each in _files(document, pictures) if each not in images]
     kinds += [("file", url) for url in dict.fromkeys(files) if url and url not in images and url not in own]
-    ids = dict.fromkeys(
-        _attribute_values(document, "id", "[id]") + _attribute_values(document, "name", "a[name]")
-    )
+    names = _attribute_values(document, "name", "a[name]")
+    ids = dict.fromkeys(_attribute_values(document, "id", "[id]") + names)
     return Links(tuple(own), tuple(kinds), tuple(ids), _fragments(pages, ids))
 
 
@@ -255,6 +116,7 @@ def _attribute_values(document: Document, name: str, *selectors: str) -> list[st
 # Lazy loaders keep a placeholder in src, so their attributes come first.
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _LAZY = ", ".join(f"[{name}]" for name in _IMAGE_SOURCES[:-1])
+_MAX_SOURCE_NODES = 20  # before an <img> in a <picture>
 _FIRST_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])")
 _PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg)(?![a-z])", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
@@ -270,9 +132,7 @@ def image_url(image: Element, resolver: Resolver) -> str:
     for reference in filter(None, map(image.attr, _IMAGE_SOURCES if image.matches(_LAZY) else ("src",))):
         if _PLACEHOLDER.fullmatch(reference, reference.rfind("/") + 1):
             placeholders.append(reference)
-        elif (
-            not reference.isspace() and reference[:5] != "data:" and (url := resolver.resolve_web(reference))
-        ):
+        elif reference.strip() and reference[:5] != "data:" and (url := resolver.resolve_web(reference)):
             return url
     return next(filter(None, map(resolver.resolve_web, chain(_other_references(image), placeholders))), "")
 
@@ -283,21 +143,15 @@ def looks_like_picture(reference: str) -> bool:
 
 def _other_references(image: Element) -> Iterator[str]:
     """The references in a srcset, in a <picture>'s sources, and in the attributes of rarer lazy loaders."""
-    parent = image.parent
-    sources = (
-        islice(image.previous_siblings, 20) if type(parent) is Element and parent.tag == "picture" else ()
-    )
-    for holder in (
-        image,
-        *[node for node in list(sources)[::-1] if type(node) is Element and node.tag == "source"],
-    ):
+    before = list(islice(image.previous_siblings, _MAX_SOURCE_NODES)) if image.matches("picture > *") else []
+    sources = [node for node in reversed(before) if type(node) is Element and node.tag == "source"]
+    for holder in image, *sources:
         for name, value in holder.attrs.items():
-            found = _FIRST_CANDIDATE.match(value) if isinstance(value, str) else None
-            if found and (
-                name.endswith("srcset") or (name.startswith("data-") and _is_source(name, found[1]))
-            ):
+            found = isinstance(value, str) and _FIRST_CANDIDATE.match(value)
+            if found and (name.endswith("srcset") or _is_lazy_source(name, found[1])):
                 yield found[1]
 
 
-def _is_source(name: str, value: str) -> bool:
-    return value[0] not in "{[" and (name.endswith("src") or looks_like_picture(value))
+def _is_lazy_source(name: str, value: str) -> bool:
+    is_json = value[0] in "{["
+    return name.startswith("data-") and not is_json and (name.endswith("src") or looks_like_picture(value))

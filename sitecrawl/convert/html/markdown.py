@@ -9,12 +9,13 @@ from sitecrawl.convert import Anchor
 from sitecrawl.convert.html import inline
 from sitecrawl.convert.html.clean.anchors import ENTRY_NAME, FRAGMENT
 from sitecrawl.convert.html.clean.code import LANGUAGE
-from sitecrawl.convert.html.clean.idioms import PLAYER
+from sitecrawl.convert.html.clean.pictures import PLAYER
 from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, HEADINGS, Element, Node, Text, child_elements
 from sitecrawl.convert.html.inline import BREAK, EMPHASIS, LINK, STRIKE, STRONG, escape, prose, wrap
-from sitecrawl.convert.html.links import Resolver, image_url
+from sitecrawl.convert.html.links import image_url
 from sitecrawl.convert.html.members import UNDESCRIBED
-from sitecrawl.convert.html.tables import holds_data, table_markdown
+from sitecrawl.convert.html.resolver import Resolver
+from sitecrawl.convert.html.tables import Table
 
 # Past these limits, lists and quotes are written without indentation, which would multiply their size.
 _MAX_NESTING = 12
@@ -43,13 +44,13 @@ def to_markdown(root: Element, resolver: Resolver) -> Written:
     blocks = writer.blocks_of(root)
     while blocks and blocks[-1] == _RULE:
         blocks.pop()
-    text = "\n\n".join(blocks)
+    pieces = "\n\n".join(blocks).split(_ANCHOR)
     blocks.clear()  # or a large page would be in memory three times
     anchors: dict[str, Anchor] = {}
-    lines = accumulate([piece.count("\n") for piece in text.split(_ANCHOR)])
+    lines = accumulate([piece.count("\n") for piece in pieces[:-1]])
     for line, (fragment, name) in zip(lines, writer.anchors, strict=False):
         anchors.setdefault(fragment, Anchor(line, fragment, name))  # a repeated id names its first element
-    return Written(text.replace(_ANCHOR, ""), tuple(writer.images), tuple(anchors.values()))
+    return Written("".join(pieces), tuple(writer.images), tuple(anchors.values()))
 
 
 class _Writer:
@@ -122,10 +123,8 @@ class _Writer:
             self.walk(element)
         elif type(only) is Text:  # most marks hold one text or one code span, and need no walk
             self.line.append(wrap(prose(only.text), opener, closer))
-        elif (
-            type(only) is Element and only.tag == "code" and len(only) == 1 and type(inner := only[0]) is Text
-        ):
-            self.line.append(wrap(inline.code(inner.text), opener, closer))
+        elif type(only) is Element and only.tag == "code" and len(only) == 1 and type(only[0]) is Text:
+            self.line.append(wrap(inline.code(only.text), opener, closer))
         else:
             self.open[opener] = (len(self.line), closer)
             self.walk(element)
@@ -139,7 +138,7 @@ class _Writer:
         href = element.attr("href")
         if (closer := self.link_closers.get(href)) is None:
             url = "" if href is None else self.resolver.resolve(href)
-            is_link = url.startswith(_LINK_SCHEMES) or url[:7].lower().startswith(_LINK_SCHEMES)
+            is_link = url[:7].lower().startswith(_LINK_SCHEMES)
             closer = self.link_closers[href] = f"]({inline.destination(url)})" if is_link else ""
         elif not self.resolver.spend(len(closer)):
             closer = ""
@@ -252,9 +251,7 @@ class _Writer:
     def item_list(self, element: Element) -> None:
         self.flush()
         self.nesting += 1
-        items = [
-            (number, blocks) for number, nodes in _list_items(element) if (blocks := self.blocks_of(nodes))
-        ]
+        items = [(number, blocks) for number, nodes in _items(element) if (blocks := self.blocks_of(nodes))]
         self.nesting -= 1
         flat = [block for _, blocks in items for block in blocks]
         # Items with an anchor and a text under it are sections, and a section cannot be indented.
@@ -270,11 +267,11 @@ class _Writer:
 
     def table(self, element: Element) -> None:
         self.flush()
-        if self.one_line or not holds_data(element):
+        if self.one_line or not (table := Table(element)).holds_data():
             self.walk(element)
             return
         self.walk(child_elements(element, "caption"))
-        if text := table_markdown(element, lambda cell: self.single_line(cell, "<br>")):
+        if text := table.markdown(lambda cell: self.single_line(cell, "<br>")):
             self.blocks += [text, *self.displaced]
         self.displaced.clear()
 
@@ -306,7 +303,7 @@ _NEXT_LINE = re.compile(r"\n(?=.)")  # blank lines are not indented
 _INTERRUPTS = ("- ", "* ", "1. ", "1) ")
 
 
-def _list_items(element: Element) -> list[tuple[int | None, list[Node]]]:
+def _items(element: Element) -> list[tuple[int | None, list[Node]]]:
     """The number, if any, and the content of each item. Stray content joins the item before it."""
     items: list[tuple[int | None, list[Node]]] = []
     children = element.children

@@ -20,7 +20,7 @@ from sitecrawl.convert.html.head import Head
 
 UNDESCRIBED = "data-sitecrawl-undescribed"  # marks an entry that must not seem to share the next one's text
 
-_MAX_LENGTH = 2000  # characters in a signature
+_MAX_LENGTH = 2000  # characters in a signature; this bounds the time that the patterns take
 _MAX_NAME_LENGTH = 300
 _LABEL_LEVEL = 4  # from here down, a heading inside a member only labels a part of it, such as "Parameters"
 _NAME = r"[A-Za-z_$][\w$]*+"
@@ -59,7 +59,7 @@ _PLURAL = re.compile(r"[A-Z]?[a-z]+[^sui]s")
 
 class Member(NamedTuple):
     start: Element  # its heading or term
-    signature: Element | None  # unless the start is that
+    signature: Element | None  # None if the start is itself the signature
 
 
 class _Section(NamedTuple):
@@ -78,13 +78,13 @@ def mark_members(body: Element, head: Head) -> list[Member]:
     members = []
     sections = [_Section(0, "", False)]  # those that are open
     for element in list(body.iter_elements((*HEADING_TAGS, "dt"))):
-        if element.tag != "dt":
-            member = _read_heading(element, body, head.title, sections)
-        else:
+        if element.tag == "dt":
             member = _read_entry(element, sections[-1].owner)
+        else:
+            member = _read_heading(element, body, head.title, sections)
         if member:
             members.append(member)
-    if len(members) < (1 if sections[-1].owner else 2):
+    if len(members) < (1 if sections[-1].owner else 2):  # any article may have one heading like a signature
         return []
     for signature in dict.fromkeys([*body.select(_SIGNATURES), *(each.signature for each in members)]):
         if signature and not signature.closest("pre") and not signature.select_one(_NOT_IN_SIGNATURE):
@@ -238,9 +238,8 @@ def _read_entry(term: Element, owner: str) -> Member | None:
         _set_as_code(term)
     after = adjacent_element(term.next_siblings)
     is_shared = is_listed and after and after.tag == "dt"  # terms in a row share the text after them
-    if not is_shared and (
-        not after or not any(after.stripped_strings) or _first_block(after).attr(ENTRY_NAME)
-    ):
+    has_text = after and any(after.stripped_strings) and not _first_block(after).attr(ENTRY_NAME)
+    if not (is_shared or has_text):
         term.attrs[UNDESCRIBED] = ""
     if owner and f"{owner}." not in f"{name}." and re.fullmatch(_PATH, name):
         term.attrs[ENTRY_NAME] = _joined(owner, name)
@@ -248,7 +247,7 @@ def _read_entry(term: Element, owner: str) -> Member | None:
 
 
 def _joined(owner: str, name: str) -> str:
-    """A member's full name. That of a constructor which is named after its class is the class's."""
+    """A member's full name. A constructor that repeats its class's name has only that."""
     separator = "::" if "::" in owner else "."
     return owner if owner.endswith(separator + name) else owner + separator + name
 

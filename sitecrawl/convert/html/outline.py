@@ -3,26 +3,32 @@
 import html
 import re
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from operator import mul
 from typing import Any, NamedTuple
 
 from sitecrawl.convert.html.blocks import CLUTTER, HINTS, Box, Layout, hints
-from sitecrawl.convert.html.dom import HEADING_TAGS
-from sitecrawl.convert.html.head import Head, type_of
+from sitecrawl.convert.html.dom import HEADING_TAGS, collapse
+from sitecrawl.convert.html.head import Head
+from sitecrawl.convert.html.structured import type_of
 
 _MAX_DESCRIPTION_LENGTH = 5000  # bounds the cost of searching it for each block's text
 _TAG = re.compile(r"<[^<>]*>")
 _WORD = re.compile(r"[a-z]+")
 _ABOUT_THE_SITE = re.compile(r"Organization|WebSite|Person|ImageObject")
 
-# The hints that count on a wrapper of the content. There, a name like "sidebar-layout" describes the whole
-# page.
+MOST = 0.7  # the share of a page that counts as most of it
+# A box is a wrapper of the content if it has this share of the text: with the page's heading, and without.
+_WRAPPER_SHARE, _SURE_WRAPPER_SHARE = 1 / 3, 3 / 4
+# The hints that count on a wrapper. There, a name like "sidebar-layout" describes the whole page.
 _WRAPPER_HINTS = hints("main", "article", "text", "product")
 _UNWANTED = CLUTTER | HINTS["control"]
 # The hints that a manual's section gets by chance, from an id such as "pagination" or "cookies".
 _TOPIC_HINTS = hints("footer", "menu", "aside", "overlay", "control")
 _OWN_CODE = ":scope > pre, :scope > div > pre"  # a section with code is content, even if its id is "comments"
+_MAX_CHANCE_MATCH = 8  # characters; a text this short may be in the title by chance
+_CLOSING_BLOCKS, _MAX_COPYRIGHT_BYTES = 3, 200  # elsewhere, or at more length, a copyright is a subject
+_MAX_RELATED_LINKS = 30  # more are a listing
 _COPYRIGHT = re.compile(r"©|\bCopyright\b|[Aa]ll [Rr]ights [Rr]eserved")
 _RELATED = re.compile(
     r"(?:(?:related|recommended|popular|more|similar) (?:posts|articles|stories|news|products|links|content)"
@@ -57,9 +63,7 @@ def read_claims(head: Head) -> Claims:
         steps = url.lower().rstrip("/").split("/")[3:]
         clues += [f"path:{word}" for word in _WORD.findall(" ".join(steps))]
         clues += [f"steps:{min(len(steps), 4)}", f"hyphens:{min(''.join(steps[-1:]).count('-'), 5)}"]
-    return Claims(
-        title, " ".join(description.split()), genre, _price(head.structured.items), frozenset(clues)
-    )
+    return Claims(title, collapse(description), genre, _price(head.structured.items), frozenset(clues))
 
 
 def _price(items: list[dict[str, Any]]) -> str:
@@ -107,11 +111,11 @@ class Outline:
 
     def core(self, cumulative: Sequence[float]) -> tuple[int, int]:
         """The start and end of the smallest group that holds most of a cumulative sum."""
-        most = cumulative[-1] * 0.7
-        return next(
-            (group for group in reversed(self.groups) if cumulative[group[1]] - cumulative[group[0]] > most),
-            self.groups[0],
-        )
+        most = cumulative[-1] * MOST
+        for start, end in reversed(self.groups):
+            if cumulative[end] - cumulative[start] > most:
+                return start, end
+        return self.groups[0]
 
     def peer_totals(self, values: Iterable[int]) -> list[int]:
         """Sum a value of each block over each set of peers."""
@@ -131,9 +135,8 @@ class Outline:
         ranks = []
         for index, block in enumerate(self.blocks):
             tag, size = block.box.tag, len(block.text)
-            in_title = (
-                size <= len(title) and (size > 8 or tag in HEADING_TAGS) and block.text.lower() in title
-            )
+            may_name = size > _MAX_CHANCE_MATCH or tag in HEADING_TAGS
+            in_title = may_name and size <= len(title) and block.text.lower() in title
             if tag == "h1" or in_title:
                 rank = 3 * (tag == "h1") + (tag in HEADING_TAGS) + 2 * in_title + 2 * (not block.linked)
                 is_site_name = "logo" in block.box.words or "site" in block.box.words
@@ -160,10 +163,10 @@ class Outline:
 
     def _own_hints(self, box: Box, parent: Box) -> int:
         """A box's hints, without those that mislead on a wrapper of the content or on a manual's section."""
-        size = self.size_of(box)
+        share = self.size_of(box) / self.total
         if box.start <= self.heading < box.end:
-            return box.hints & (_WRAPPER_HINTS if size * 3 > self.total else ~HINTS["control"])
-        if size * 4 > self.total * 3 and not self._is_beside_the_text(box):
+            return box.hints & (_WRAPPER_HINTS if share > _WRAPPER_SHARE else ~HINTS["control"])
+        if share > _SURE_WRAPPER_SHARE and not self._is_beside_the_text(box):
             return box.hints & (_WRAPPER_HINTS | hints("comment", "control"))
         if box.hints & _UNWANTED and parent.hints & _WRAPPER_HINTS and self.is_named_for_topic(box):
             return box.hints & ~(_UNWANTED if box.element.select_one(_OWN_CODE) else _TOPIC_HINTS)
@@ -178,13 +181,11 @@ class Outline:
     def _add_text_hints(self) -> None:
         """Add the hints that text gives: a closing copyright line, and links under "Related posts"."""
         blocks, count = self.blocks, len(self.blocks)
-        for index in range(max(count - 3, 1), count):
-            if self.sizes[index] < 200 and _COPYRIGHT.search(self.texts[index]):
+        for index in range(max(count - _CLOSING_BLOCKS, 1), count):
+            if self.sizes[index] < _MAX_COPYRIGHT_BYTES and _COPYRIGHT.search(self.texts[index]):
                 self.hints[index] |= HINTS["footer"]
-        for start, text in enumerate(self.texts[:-1]):
-            if blocks[start + 1].linked and _RELATED.fullmatch(text):
-                end = start + 1
-                while end < min(count, start + 30) and blocks[end].is_link:
-                    end += 1
-                for index in range(start, end if end > start + 1 else start):
+        for start, after in enumerate(blocks[1:]):
+            if after.linked and _RELATED.fullmatch(self.texts[start]) and after.is_link:
+                links = takewhile(lambda block: block.is_link, blocks[start + 1 : start + _MAX_RELATED_LINKS])
+                for index in range(start, start + 1 + len(list(links))):
                     self.hints[index] |= HINTS["related"]

@@ -11,10 +11,11 @@ import turbohtml
 
 from sitecrawl.convert.html.dom import Comment, Document, Element, Node, Text, select_each
 
-MAX_DEPTH = 300
-MAX_TAGS = 500_000  # start tags
+MAX_DEPTH = 300  # the later steps recurse, and must stay within Python's limit
+MAX_TAGS = 500_000  # start tags, which bounds the memory of the tree
 
-_TOO_DEEP = turbohtml.XPath("/*" * (MAX_DEPTH + 1))
+_USUAL_DEPTH = 30  # each step of an XPath takes time, but those in a predicate only if the page gets that far
+_TOO_DEEP = turbohtml.XPath(f"{'/*' * _USUAL_DEPTH}[*{'/*' * (MAX_DEPTH - _USUAL_DEPTH)}]")
 
 # Left unclosed, these elements swallow the rest of the page as text. A browser is not affected if the page is
 # XHTML or the tag is inside <noscript>, so in those two cases we close the tag and parse again.
@@ -28,7 +29,7 @@ _LEFT_OPEN = re.compile(
 _MOVE = re.compile(r"""\$R[CRS]\(\s*["']([^"']{1,100})["']\s*,\s*["']([^"']{1,100})["']""")
 _SLOT_ID = re.compile(r"(.*)[BP](:[0-9a-f]+)")
 _BOUNDARY_STARTS = ("$", "$?", "$!", "$~")  # the comments that open a Suspense boundary
-_MAX_FALLBACK_NODES = 200
+_MAX_FALLBACK_NODES = 200  # so that many unclosed boundaries cannot take quadratic time
 _MASKED = ("a[data-cfemail]", "span[data-cfemail]", "template[data-cfemail]")
 _MASKED_LINK = "/cdn-cgi/l/email-protection"
 
@@ -139,13 +140,11 @@ def _remove_fallback(slot: Element) -> None:
     start = slot.previous_sibling
     if type(start) is not Comment or start.data not in _BOUNDARY_STARTS:
         return
-    fallback: list[Node] = []
-    depth = 1
-    for node in islice(slot.next_siblings, _MAX_FALLBACK_NODES):
+    nodes, depth = list(islice(slot.next_siblings, _MAX_FALLBACK_NODES)), 1
+    for end, node in enumerate(nodes):
         if type(node) is Comment:
             depth += (node.data in _BOUNDARY_STARTS) - (node.data == "/$")
         if not depth:
-            for each in fallback:
-                each.extract()
+            for fallback in nodes[:end]:
+                fallback.extract()
             return
-        fallback.append(node)

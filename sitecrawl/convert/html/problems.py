@@ -7,12 +7,16 @@ import re
 from functools import cache
 from itertools import accumulate
 
-from sitecrawl.convert.html.dom import HTML_TAGS, Document, Element, Text, body_of, collapse, text_of
+from sitecrawl.convert.html.dom import HTML_TAGS, Document, Element, Node, Text, body_of, collapse, text_of
 from sitecrawl.outcomes import Reason
 
-_MAX_TEXT = 1500  # characters outside links; a page with more has no problem
-_MAX_AROUND_A_FORM = 400  # characters of prose on a page that is there for its form
-_MAX_NOTICE = 300  # characters in a notice of an outage
+# Lengths are in characters.
+_MAX_TEXT = 1500  # outside links. A page with more has no problem, so an article about 404 errors is a page.
+_MAX_AROUND_A_FORM = 400  # of prose on a page that is there for its form
+_MAX_CHALLENGE = 600  # a longer page with a challenge's markup is a real one that embeds it
+_MAX_NOTICE = 300  # of an outage; a longer text is a report on one
+_MAX_BARE = 10  # of a text that says no more than "404"
+_MIN_CONTENT = 40  # less text than this, outside any paragraph, is only a shell's labels
 _TITLE_PARTS = re.compile(r" [-–—|·•»:]+ |\|")
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -76,6 +80,8 @@ _CHALLENGE_PAGE = (
 # Each match of _CHALLENGE_PAGE contains one of these, which are far quicker to look for in a long source.
 _CHALLENGE_SUBSTRINGS = ("_cf_chl", "challenge", "captcha", "cf-browser", "_Incapsula", "gokuProps")
 _ACCEPT = r"accept|agree|allow all|akzeptieren|zustimmen|aceptar|accetta"
+_ACCEPT_BUTTON = rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})"
+_ACCEPT_INPUT = rf"<input[^<>]{{0,200}}value=.?(?:i )?(?:{_ACCEPT})"
 _ABOUT_COOKIES = r"\bcookies\b|\bconsent"
 _PLACEHOLDER = (
     r"\W*(?:(?:loading|please wait|initiali[sz]ing|chargement|cargando|wird geladen|загрузка"
@@ -84,6 +90,7 @@ _PLACEHOLDER = (
     r"|.{0,100}(?:(?:please|need to|must|^) ?(?:enable|turn on) javascript|(?:requires?|without) javascript"
     r"|javascript (?:is|must be|needs to be) (?:required|disabled|enabled|not)).{0,100}"
 )
+_ACCOUNT_FIELDS = "input:is([type=password i], form [type=email i], form [name=email i])"
 _APP_ROOTS = (
     "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, "
     "app-root, [ng-app], [ng-view], [data-reactroot], main, #main, #content"
@@ -97,6 +104,7 @@ _NO_PROSE = f"label, legend, a, button, select, script, style, noscript, h1, h2,
 _MOUNTS = "div[id], section[id], ul[id]"
 _TEMPLATES = "#app, [v-cloak], [ng-app]"  # Vue and AngularJS fill in the page's own markup
 _SCRIPT = r"<script\b(?![^<>]{0,200}json)"
+_EMBEDS = r"<(?:video|iframe|canvas|embed|form)\b"
 _BUILDS_PAGE = (
     r"innerHTML|innerText|textContent|document\.write|appendChild|insertAdjacent|\.append\(|replaceChildren"
     r"|<script[^<>]{0,300}(?:module|app|main|bundle|chunk|index|runtime)"
@@ -108,82 +116,67 @@ _compiled = cache(re.compile)  # patterns are compiled on first use, as most sit
 
 def diagnose(body: Element, title: str, source: str) -> Reason | None:
     """The problem of a cleaned body, if it has one. `source` is the page's HTML."""
-    if body.select_one("pre") or (len(source) > 30 * _MAX_TEXT and _has_much_prose(body)):
-        return None
-    if len(raw := body.text) > 50 * _MAX_TEXT:
-        return None
-    links = [link.text for link in body.select("a")]
-    if _visible_length(raw) - _visible_length("".join(links)) > _MAX_TEXT:
-        return None  # this settles most others before their text is put together
-    most = _MAX_TEXT + sum(map(len, map(collapse, links)))
-    text = collapse(" ".join(body.strings)).replace("’", "'")
-    if len(text) > most:
+    if body.select_one("pre") or (text := _short_text(body, source)) is None:
         return None
     headings = body.select("h1") or body.select("h2, h3")[:1]
+    has_heading = bool(headings)
     names = [_words(heading.text) for heading in headings[:3]] or [_words(text[:200])]
     parts = [_words(part) for part in _TITLE_PARTS.split(title)]
     if _is_challenge(names + parts, text, source):
         return Reason.CHALLENGE
-    if body.has_class("error404") or _is_missing(names, parts, text, has_heading=bool(headings)):
+    if body.has_class("error404") or _is_missing(names, parts, text, has_heading=has_heading):
         return Reason.SOFT_404
-    if (
-        _any_matches(_CONSENT, names + parts[:1])
-        and _contains(_ABOUT_COOKIES, text)
-        and _asks_to_accept(body, source)
-    ):
+    is_about_consent = _any_matches(_CONSENT, names + parts[:1]) and _contains(_ABOUT_COOKIES, text)
+    if is_about_consent and _asks_to_accept(body, source):
         return Reason.CONSENT_WALL
-    if len(text) < _MAX_NOTICE and _any_matches(_OUTAGE, names) and not _contains(_EXPLAINS, text):
+    is_outage = len(text) < _MAX_NOTICE and _any_matches(_OUTAGE, names) and not _contains(_EXPLAINS, text)
+    if is_outage or _is_php_error(text, source, has_heading=has_heading):
         return Reason.UNAVAILABLE
-    if _is_php_error(text, source, has_heading=bool(headings)):
-        return Reason.UNAVAILABLE
-    if _is_shell(body, source, has_heading=bool(headings)):
+    if _is_shell(body, source, has_heading=has_heading):
         return Reason.EMPTY_SHELL
-    if (
-        not text
-        and _contains(_ABOUT_COOKIES, source)
-        and _contains(rf"<button[^<>]*>\s*(?:i )?(?:{_ACCEPT})", source)
-    ):
-        return Reason.CONSENT_WALL
-    return None
+    was_only_a_banner = not text and _contains(_ABOUT_COOKIES, source) and _contains(_ACCEPT_BUTTON, source)
+    return Reason.CONSENT_WALL if was_only_a_banner else None
 
 
-def _has_much_prose(body: Element) -> bool:
-    """This settles most large pages by their first paragraphs."""
-    texts = (each.text for each in body.iter_elements("p") if not each.matches("a *, :has(a, p)"))
-    return any(length > _MAX_TEXT for length in accumulate(map(_visible_length, texts)))
+def _short_text(body: Element, source: str) -> str | None:
+    """The body's text, or None if it has more than _MAX_TEXT outside links. The cheaper tests come first."""
+    if len(source) > 30 * _MAX_TEXT:
+        paragraphs = (each.text for each in body.iter_elements("p") if not each.matches("a *, :has(a, p)"))
+        if any(length > _MAX_TEXT for length in accumulate(map(_visible_length, paragraphs))):
+            return None
+    if len(raw := body.text) > 50 * _MAX_TEXT:
+        return None
+    links = [link.text for link in body.select("a")]
+    if _visible_length(raw) - _visible_length("".join(links)) > _MAX_TEXT:
+        return None
+    text = collapse(" ".join(body.strings)).replace("’", "'")
+    return text if len(text) - sum(map(len, map(collapse, links))) <= _MAX_TEXT else None
 
 
 def is_form(document: Document, title: str) -> bool:
     """Whether an uncleaned page is little more than a form to sign in, register or reset a password."""
-    if not (
-        fields := document.select("input:is([type=password i], form [type=email i], form [name=email i])")
-    ):
+    if not (fields := document.select(_ACCOUNT_FIELDS)):
         return False
-    has_password = any((field.attr("type") or "").lower() == "password" for field in fields)
+    has_password = any(field.matches("[type=password i]") for field in fields)
     body = body_of(document)
-    heading = next(
-        (each.text for each in body.iter_elements(("h1", "h2", "h3")) if not each.closest(_MARGINS)), ""
-    )
-    name = _words(f"{_TITLE_PARTS.split(title)[0]} {heading}")
+    headings = (each.text for each in body.iter_elements(("h1", "h2", "h3")) if not each.closest(_MARGINS))
+    name = _words(f"{_TITLE_PARTS.split(title)[0]} {next(headings, '')}")
     if not (has_password or _contains(_LOST_PASSWORD, name)):
         return False
     is_named = has_password and _contains(_SIGN_IN, name)
     if not is_named and all(field.closest(_MARGINS) for field in fields):
         return False
     prose = ""
-    for node in body.descendants:
-        if (
-            type(node) is Text
-            and _is_prose(node)
-            and len(prose := f"{prose} {text_of(node)}") > _MAX_AROUND_A_FORM
-        ):
+    for node in filter(_is_prose, body.descendants):
+        prose += f" {text_of(node)}"
+        if len(prose) > _MAX_AROUND_A_FORM:
             return False
-    return is_named or not has_password or len(prose) < 10 or _contains(_SIGN_IN, _words(prose))
+    return is_named or not has_password or len(prose) < _MAX_BARE or _contains(_SIGN_IN, _words(prose))
 
 
-def _is_prose(text: Text) -> bool:
-    parent = text.parent
-    return type(parent) is Element and bool(text.data.strip()) and not parent.closest(_NO_PROSE)
+def _is_prose(node: Node) -> bool:
+    has_words = type(node) is Text and bool(node.data.strip())
+    return has_words and type(node.parent) is Element and not node.parent.closest(_NO_PROSE)
 
 
 def _is_php_error(text: str, source: str, *, has_heading: bool) -> bool:
@@ -198,19 +191,13 @@ def _visible_length(text: str) -> int:
 
 
 def _is_challenge(names: list[str], text: str, source: str) -> bool:
-    if (
-        len(text) < 600
-        and any(sign in source for sign in _CHALLENGE_SUBSTRINGS)
-        and _contains(_CHALLENGE_PAGE, source)
-    ):
+    is_suspect = len(text) < _MAX_CHALLENGE and any(sign in source for sign in _CHALLENGE_SUBSTRINGS)
+    if is_suspect and _contains(_CHALLENGE_PAGE, source):
         return True
     if not _any_matches(_CHALLENGE, names) or _contains(_EXPLAINS, text):
         return False
-    return (
-        _contains(_CHALLENGE_WORDS, text)
-        or _contains(_CHALLENGE_WIDGET, source)
-        or ("just a moment" in names and len(text) < 20)
-    )
+    says_no_more = "just a moment" in names and len(text) < 20
+    return says_no_more or _contains(_CHALLENGE_WORDS, text) or _contains(_CHALLENGE_WIDGET, source)
 
 
 def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_heading: bool) -> bool:
@@ -219,7 +206,7 @@ def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_head
     if not named or _contains(_EXPLAINS, text):
         return False
     # "404" alone may be the name of a room, a product or an issue, so the text has to agree.
-    is_confirmed = len(text) < 10 or _contains(_MISSING, _words(text))
+    is_confirmed = len(text) < _MAX_BARE or _contains(_MISSING, _words(text))
     if has_heading and not _any_matches(_NOT_FOUND, names):
         return is_confirmed
     return is_confirmed or set(named) != {"404"}
@@ -227,13 +214,11 @@ def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_head
 
 def _asks_to_accept(body: Element, source: str) -> bool:
     labels = " ".join(control.text for control in body.select("button, a"))
-    return _contains(_ACCEPT, labels) or _contains(
-        rf"<input[^<>]{{0,200}}value=.?(?:i )?(?:{_ACCEPT})", source
-    )
+    return _contains(_ACCEPT, labels) or _contains(_ACCEPT_INPUT, source)
 
 
 def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
-    """Whether scripts would have to run to give content."""
+    """Whether scripts would have to run to give content. A picture or a video is content."""
     if not _contains(_SCRIPT, source):
         return False
     is_waiting = False
@@ -245,24 +230,16 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
         if _is_placeholder(text, parent):
             is_waiting = True
         elif not parent.closest("header, aside, h1, a, button, .header, #header, .footer, #footer"):
-            content += 40 if parent.closest("p, li, td, dd") else len(text)
-            if content >= 40:
+            content += _MIN_CONTENT if parent.closest("p, li, td, dd") else len(text)
+            if content >= _MIN_CONTENT:
                 return False
-    has_empty_root = any(
-        not root.text.strip() and not root.select_one("img") for root in body.select(_APP_ROOTS)
-    )
-    if is_waiting or has_empty_root:
+    empty_roots = (root for root in body.select(_APP_ROOTS) if not root.text.strip())
+    if is_waiting or any(not root.select_one("img") for root in empty_roots):
         return True
-    if (
-        content
-        or body.select_one("img:not(header *)")
-        or _contains(r"<(?:video|iframe|canvas|embed|form)\b", source)
-    ):
+    if content or body.select_one("img:not(header *)") or _contains(_EMBEDS, source):
         return False
-    has_mount = any(
-        not element.text.strip() and (element.tag not in HTML_TAGS or element.matches(_MOUNTS))
-        for element in body.iter_elements()
-    )
+    empty = (element for element in body.iter_elements() if not element.text.strip())
+    has_mount = any(element.tag not in HTML_TAGS or element.matches(_MOUNTS) for element in empty)
     return has_mount or (not has_heading and _contains(_BUILDS_PAGE, source))
 
 

@@ -1,6 +1,6 @@
 """Remove from a page the blocks that are not content, and the pictures that do not go with the content."""
 
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import cast
 
 from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, Box, segment
@@ -8,23 +8,21 @@ from sitecrawl.convert.html.clean.labels import labelled
 from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Node, narrow
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.members import Member
-from sitecrawl.convert.html.model import Model
 from sitecrawl.convert.html.outline import Outline, read_claims
 from sitecrawl.convert.html.selection import choose_blocks
 
 _MAX_ELEMENTS = 100_000  # a larger page is only cut down to its <main>, as rating takes memory for each block
 _SIDEBARS = "aside, [role=complementary], .sidebar, #sidebar, .widget-area"
-# These are removed even if they have an <h1>, as a footer with a shop's terms may. Other footers went in
-# cleaning.
+# These go even if they have an <h1>, as a footer with a shop's terms may. Other footers went in cleaning.
 _NEVER_CONTENT = "footer:has(h1), .modal"
 
 
-def prune(body: Element, head: Head, model: Model | None, members: list[Member]) -> None:
-    """Remove the boilerplate from a cleaned body. If `model` is None, the packaged one is used."""
+def prune(body: Element, head: Head, members: list[Member]) -> None:
+    """Remove the boilerplate from a cleaned body."""
     if cast(float, body.xpath("count(descendant::*)")) > _MAX_ELEMENTS:
         narrow(body, "main, [role=main]")
     elif page := read_page(body, head):
-        kept = choose_blocks(page, model)
+        kept = choose_blocks(page)
         _keep_panels(body, page, kept)
         if members:
             _keep_reference(page, kept, members)
@@ -69,14 +67,13 @@ def _keep_panels(body: Element, page: Outline, kept: list[bool]) -> None:
 def _keep_reference(page: Outline, kept: list[bool], members: list[Member]) -> None:
     """Keep all from the page's heading to the end of its last member, as short blocks are the content there.
 
-    Only furniture goes, and a member that is named "share" or "menu" is none.
+    Only furniture goes. A member that is named "share" or "menu" does not count as furniture.
     """
     box_of: dict[Node, Box] = {box.element: box for box in page.boxes}
 
     def holder(element: Element) -> Box:
         """Its own box, or else the one that it was merged into."""
-        boxes = (box_of[node] for node in (element, *element.ancestors) if node in box_of)
-        return box_of.get(element) or next(boxes, page.boxes[0])
+        return next(filter(None, map(box_of.get, chain([element], element.ancestors))), page.boxes[0])
 
     starts = {box.start: box for box in (holder(each.start) for each in members)}
     signatures = {holder(each.signature) for each in members if each.signature}
@@ -124,10 +121,11 @@ def _remove_rest(page: Outline, kept: list[bool], pictures: list[bool]) -> None:
 
 # Pictures and their captions
 
-_NOT_CONTENT = CLUTTER | HINTS["byline"]
-_MAX_CAPTION_LENGTH = 600  # bytes
+_MAX_CAPTION_BYTES = 600  # more is a text of its own
 _MAX_FRAME_BYTES = 200  # other text that may go with a picture, such as a credit or a button's label
-_FIGURE_BLOCKS = 8
+_MAX_FRAME_BLOCKS = 100  # enough for a gallery's captions; the bound keeps the time linear
+_MAX_BUTTON_BYTES = 20  # a longer link beside a picture is the title of a teaser
+_FIGURE_BLOCKS = 8  # a larger box is a gallery
 _REACH = 4  # blocks between a picture and the nearest that is kept
 
 
@@ -162,7 +160,7 @@ def _illustrates(page: Outline, kept_size: list[int], box: Box, index: int) -> b
         start, end, setting = setting.start, setting.end, setting.parent
     if setting.tag == "figure" or (setting is box and box.end - box.start == 1):
         return True  # its caption or line is kept
-    if hinted & ~setting.hints & _NOT_CONTENT or not _is_only_a_frame(page, start, end):
+    if hinted & ~setting.hints & CLUTTER or not _is_only_a_frame(page, start, end):
         return False
     if kept_size[max(start - _REACH, setting.start)] == kept_size[min(end + _REACH, setting.end)]:
         return False
@@ -178,11 +176,11 @@ def _illustrates(page: Outline, kept_size: list[int], box: Box, index: int) -> b
 
 def _is_only_a_frame(page: Outline, start: int, end: int) -> bool:
     """Whether the blocks are little more than captions. A picture beside a link is a teaser."""
-    if end - start > 100:
+    if end - start > _MAX_FRAME_BLOCKS:
         return False
     others = [index for index in range(start, end) if not page.hints[index] & HINTS["caption"]]
-    is_short = sum(page.sizes[index] for index in others) <= _MAX_FRAME_BYTES
-    return is_short and not any(page.blocks[index].is_link and page.sizes[index] > 20 for index in others)
+    is_teaser = any(page.blocks[index].is_link and page.sizes[index] > _MAX_BUTTON_BYTES for index in others)
+    return not is_teaser and sum(page.sizes[index] for index in others) <= _MAX_FRAME_BYTES
 
 
 def _keep_caption(page: Outline, kept: list[bool], box: Box) -> None:
@@ -192,10 +190,8 @@ def _keep_caption(page: Outline, kept: list[bool], box: Box) -> None:
         return
     for index in range(box.start, box.end):
         holder = page.blocks[index].box
-        is_caption = "caption" in holder.words or any(
-            each and each.tag == "figcaption" for each in (holder, holder.parent)
-        )
-        kept[index] |= is_caption and page.sizes[index] <= _MAX_CAPTION_LENGTH
+        is_caption = "caption" in holder.words or "figcaption" in (holder.tag, (holder.parent or holder).tag)
+        kept[index] |= is_caption and page.sizes[index] <= _MAX_CAPTION_BYTES
 
 
 def _is_part_of_figure(box: Box) -> bool:

@@ -7,25 +7,27 @@ from operator import itemgetter, mul, not_
 from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, LIST_TAGS, Block, Box, hints
 from sitecrawl.convert.html.dom import HEADING_TAGS
 from sitecrawl.convert.html.features import GENRES
-from sitecrawl.convert.html.model import Model, packaged_model
+from sitecrawl.convert.html.model import packaged_model
 from sitecrawl.convert.html.outline import Outline
 
 # A page is simple when its markup is this shallow and uniform, with this little text outside its furniture.
-_SIMPLE_DEPTH = 6
-_SIMPLE_PEER_SETS = 20
-_SIMPLE_BYTES = 3000
+# The model learned from large pages, so a simple one is kept whole.
+_SIMPLE_DEPTH, _SIMPLE_PEER_SETS, _SIMPLE_BYTES = 6, 20, 3000
+# The trees overrate some kinds of block, whose chance is raised to a power. That hardly lowers a sure one.
+_DOUBTED_POWER, _OUTSKIRTS_POWER = 3.0, 1.5
+_TEASER_EXTRA, _MENU_EXTRA, _REPEAT_EXTRA = 0.5, 1, 3  # added to the power
+_MENU_LINKED_SHARE = 0.8  # a list of content has some text beside its links
 _MAX_PHRASE_LENGTH = 40  # bytes; a longer text is not repeated by chance
 _MAX_TITLE_LENGTH = 300  # characters; more linked text than this is several links
 
 
-def choose_blocks(page: Outline, model: Model | None) -> list[bool]:
-    """For each block, whether to keep it. If `model` is None, the packaged one is used."""
+def choose_blocks(page: Outline) -> list[bool]:
+    """For each block, whether to keep it."""
     simple = _simple_content(page)
     if simple and _leaves_no_doubt(page, simple):
         kept, chances = simple, list(map(float, simple))
     else:
-        chances = (model or packaged_model()).chances(page)
-        chances = _lower_outskirts(page, _lower_marked(page, chances))
+        chances = _lower_outskirts(page, _lower_marked(page, packaged_model().chances(page)))
         kept = _likely(page, chances)
         for index in compress(count(), simple):
             kept[index] = True
@@ -64,35 +66,34 @@ def _leaves_no_doubt(page: Outline, wanted: list[bool]) -> bool:
 
 
 def _lower_marked(page: Outline, chances: list[float]) -> list[float]:
-    """Lower the chances of dialogs, filters, teasers, menus, repeats, and comments outside forums.
-
-    The trees overrate all of these. Each chance is raised to a power above 1, which hardly lowers a sure one.
-    """
+    """Lower the chances of dialogs, filters, teasers, menus, repeats, and comments outside forums."""
     claimed = {name for name, pattern in GENRES.items() if pattern.search(page.claims.genre)}
-    doubted = HINTS["control"] | HINTS["comment"] * bool(claimed and "forum" not in claimed)
-    powers = [3.0 if hinted & doubted else 1.0 for hinted in page.hints]
+    doubted = hints("control", "comment") if claimed and "forum" not in claimed else HINTS["control"]
+    powers = [_DOUBTED_POWER if hinted & doubted else 1.0 for hinted in page.hints]
     for index, block in enumerate(page.blocks):
         if block.text.endswith(("...", "…")):
-            powers[index] += 0.5
+            powers[index] += _TEASER_EXTRA
         if block.linked and _is_menu(block):
-            powers[index] += 1
+            powers[index] += _MENU_EXTRA
     # A repeated passage is often a copy for small screens. A manual with code, though, repeats on purpose.
     if not any(block.box.tag == "pre" for block in page.blocks):
         for index in compress(count(), page.repeats):
-            powers[index] += 3 * (page.sizes[index] > _MAX_PHRASE_LENGTH)
+            if page.sizes[index] > _MAX_PHRASE_LENGTH:
+                powers[index] += _REPEAT_EXTRA
     return list(map(pow, chances, powers))
 
 
 def _is_menu(block: Block) -> bool:
     has_many_links = block.box.tag in LIST_TAGS or block.linked > _MAX_TITLE_LENGTH
-    return has_many_links and block.linked > len(block.text) * 0.8
+    return has_many_links and block.linked > len(block.text) * _MENU_LINKED_SHARE
 
 
 def _lower_outskirts(page: Outline, chances: list[float]) -> list[float]:
     """Lower the chances outside the smallest group that holds most of the likely content."""
     rows = zip(chances, page.sizes, _likely(page, chances), strict=True)
     start, end = page.core([0, *accumulate([chance * size * is_likely for chance, size, is_likely in rows])])
-    powers = [1.5] * start + [1.0] * (end - start) + [1.5] * (len(chances) - end)
+    powers = [_OUTSKIRTS_POWER] * len(chances)
+    powers[start:end] = [1.0] * (end - start)
     return list(map(pow, chances, powers))
 
 
@@ -122,7 +123,10 @@ _FLOW_TAGS = _NEVER_DROPPED | {
     "figcaption", "details", "summary", "address", "tbody", "thead", "tr", "td", "th", "caption",
 }  # fmt: skip
 _BESIDE = hints("aside", "footer", "related")
-_MAX_PRICE_LENGTH = 80  # bytes
+_MAX_FIGURE_BLOCKS = 4  # a larger group around a caption is no figure
+_CARD_BLOCKS, _MAX_LABEL_LENGTH = 4, 20  # a title recurs within a card; a shorter text may be a label
+_MAX_PRICE_BYTES = 80  # of a line that only gives the price
+_PRICE_BEFORE, _PRICE_AFTER = 3, 30  # blocks from the heading; further away are the prices of other products
 
 
 def _keep_plain_flow(page: Outline, kept: list[bool]) -> None:
@@ -132,11 +136,8 @@ def _keep_plain_flow(page: Outline, kept: list[bool]) -> None:
         container = container.parent
     plain: set[Box | None] = {container}
     for box in page.boxes:
-        if (
-            box.parent in plain
-            and box.tag in _FLOW_TAGS
-            and (box.names.isspace() or box.tag in _NEVER_DROPPED or page.is_named_for_topic(box))
-        ):
+        may_flow = box.parent in plain and box.tag in _FLOW_TAGS
+        if may_flow and (box.names.isspace() or box.tag in _NEVER_DROPPED or page.is_named_for_topic(box)):
             plain.add(box)
     is_named = not container.names.isspace() and container.tag == "div"
     for index in range(container.start, container.end):
@@ -169,7 +170,7 @@ def _close_gaps(page: Outline, kept: list[bool], chances: list[float]) -> None:
                 kept[index] = is_inside or is_between
         elif tag == "figcaption":  # it stays with its table, quotation or code
             start, end = page.groups[group]
-            kept[index] = end - start < 5 and kept_size[start] < kept_size[end]
+            kept[index] = end - start <= _MAX_FIGURE_BLOCKS and kept_size[start] < kept_size[end]
         elif is_inside and is_between and _is_notice_or_definition(page, index):
             kept[index] = True
         elif not is_content[group]:
@@ -199,11 +200,9 @@ def _is_download(block: Block) -> bool:
 
 def _drop_surrounding_links(page: Outline, kept: list[bool], chances: list[float]) -> None:
     """Drop the links of headers, sidebars and footers, which the model keeps on a page with little text."""
-    beside = [
-        size if hinted & _BESIDE else -size for size, hinted in zip(page.sizes, page.hints, strict=True)
-    ]
     # If most of the kept text has these hints, the page is a listing that calls its entries "recent" or so.
-    is_listing = sum(compress(beside, kept)) > 0
+    kept_blocks = compress(zip(page.sizes, page.hints, strict=True), kept)
+    is_listing = sum([size if hinted & _BESIDE else -size for size, hinted in kept_blocks]) > 0
     for index in reversed(list(compress(count(), kept))):
         block, hinted = page.blocks[index], page.hints[index]
         if index < page.heading and hinted & HINTS["header"] and not hinted & IN_CONTENT:
@@ -245,24 +244,22 @@ def _opens_article(heading: Box) -> bool:
 def _drop_repeated_titles(page: Outline, kept: list[bool]) -> None:
     """Drop a title that a card has just shown in other markup, as on its picture."""
     for later in compress(count(), page.repeats):
-        nearby, text = max(later - 4, 0), page.texts[later]
-        if kept[later] and len(text) > 20 and text in page.texts[nearby:later]:
+        nearby, text = max(later - _CARD_BLOCKS, 0), page.texts[later]
+        if kept[later] and len(text) > _MAX_LABEL_LENGTH and text in page.texts[nearby:later]:
             earlier = page.texts.index(text, nearby)
             first, second = page.blocks[earlier].box.tag, page.blocks[later].box.tag
             is_repeat = page.peers_of[earlier] != page.peers_of[later] and {first, second} <= _TITLE_TAGS
             if is_repeat and kept[earlier]:
-                is_later_better = later == page.heading or (
-                    second in HEADING_TAGS and first not in HEADING_TAGS
-                )
-                kept[earlier if is_later_better else later] = False
+                becomes_heading = second in HEADING_TAGS and first not in HEADING_TAGS
+                kept[earlier if becomes_heading or later == page.heading else later] = False
 
 
 def _keep_price(page: Outline, kept: list[bool]) -> None:
     """Keep the first short line near the heading that shows the price which the structured data gives."""
     if not (price := _price_digits(page.claims.price)):
         return
-    for index in range(max(page.heading - 3, 0), min(page.heading + 30, len(kept))):
-        numbers = _NUMBER.findall(page.texts[index]) if page.sizes[index] <= _MAX_PRICE_LENGTH else ()
+    for index in range(max(page.heading - _PRICE_BEFORE, 0), min(page.heading + _PRICE_AFTER, len(kept))):
+        numbers = _NUMBER.findall(page.texts[index]) if page.sizes[index] <= _MAX_PRICE_BYTES else ()
         if price in map(_price_digits, numbers):
             kept[index] = True
             return

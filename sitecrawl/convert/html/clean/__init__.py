@@ -6,33 +6,8 @@ After this, the later steps need to know only a few tags. Each module here handl
 import re
 from collections.abc import Sequence
 
-from sitecrawl.convert.html.clean.anchors import note_anchors
-from sitecrawl.convert.html.clean.code import rewrite_code_blocks
-from sitecrawl.convert.html.clean.icons import FOR_SCREEN_READERS, rewrite_icons
-from sitecrawl.convert.html.clean.idioms import (
-    rewrite_endpoints,
-    rewrite_formulas,
-    rewrite_manual_markup,
-    rewrite_media,
-    rewrite_roles,
-)
-from sitecrawl.convert.html.clean.labels import label_code, label_tabs
-from sitecrawl.convert.html.clean.styles import (
-    StyleSheet,
-    hidden_elements,
-    inline_style_sheets,
-    rewrite_styles,
-)
-from sitecrawl.convert.html.dom import (
-    BLOCK_TAGS,
-    Element,
-    Finder,
-    Node,
-    Text,
-    child_elements,
-    narrow,
-    text_of,
-)
+from sitecrawl.convert.html.clean import anchors, code, formulas, icons, idioms, labels, pictures, styles
+from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Finder, Text, child_elements, narrow, text_of
 
 _DOCUSAURUS_POST = "article:has(> header + div.markdown) > :not(footer)"
 # A word in the name of a documentation generator, and the containers in which it puts the content.
@@ -57,28 +32,29 @@ _THEME_PART = re.compile(
     r"|comment|version|copyright|contentinfo|complementary|hidden|button|template|script"
 )
 
-# Drawings in cells and list items are spared for now, as they may be ticks and crosses.
+# Formulas are spared for now, and so are the drawings in cells and list items, which may be ticks or crosses.
 _BULK = 'script:not([type^="math/tex"]), style, svg:not(td *, li *)'
 _NEVER_TEXT = (
-    "script, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, "
-    "rp, rt, "
-    "input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *, :not([name], [id])))"
+    "script, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, rp, "
+    "rt, input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *, :not([name], [id])))"
 )
 # Permalinks, links to edit or view the source, and text for screen readers.
 _READING_AIDS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
     ".rustdoc a.src, a.srclink, summary.hideme, "
-    f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {FOR_SCREEN_READERS}"
+    f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {icons.FOR_SCREEN_READERS}"
 )
 # The source code that a reference folds away under each member. It repeats the signature and the description.
 _SOURCE_LISTINGS = (
     ".pdoc :is(.attr, .view-source-button) ~ div.pdoc-code, dd > details.source, table.source_code, "
     ".method-source-code"
 )
-_NAVIGATION = (
-    "nav, dialog, footer, [role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], "
-    "[role=menu], [role=contentinfo], [role=tooltip])"
+_NAVIGATION_TAGS = ("nav", "dialog", "footer")
+_NAVIGATION_ROLES = (
+    "[role]:is([role=navigation], [role=dialog], [role=alertdialog], [role=search], [role=menu], "
+    "[role=contentinfo], [role=tooltip]):not(nav, dialog, footer)"
 )
+_MAX_NAVIGATION_LENGTH = 2000  # with an <h1> and more text than this, a <nav> holds the page
 _CONSENT_WORDS = ("cookie", "consent", "gdpr")
 _CONSENT_BY_ID, _CONSENT_BY_CLASS = (
     f"[{name}]:is({', '.join(f'[{name}*={word} i]' for word in _CONSENT_WORDS)})" for name in ("id", "class")
@@ -101,7 +77,7 @@ _ICON_OR_COPY = re.compile(r"copy(?: code| item path| to clipboard)?|copied!?|\W
 def clean(
     body: Element,
     generator: str,
-    sheets: list[StyleSheet],
+    sheets: list[styles.StyleSheet],
     keep: Sequence[str] = (),
     remove: Sequence[str] = (),
 ) -> bool:
@@ -119,7 +95,7 @@ def clean(
     if not kept:
         _remove_navigation(body)
     finder = Finder(body)
-    inline_style_sheets(finder, sheets)
+    styles.inline_style_sheets(finder, sheets)
     _simplify(finder, kept)
     if not is_content_known:
         _remove_consent_banners(finder)
@@ -130,19 +106,15 @@ def _narrow_by_generator(body: Element, generator: str) -> bool:
     """Remove all but the generator's containers. Return False if it is unknown, or the page has none."""
     selector = next((selector for name, selector in _GENERATORS if name in generator), "")
     containers = body.select(selector) if selector else []
-    holders: set[Node] = set()
-    for container in containers:
-        if not (container.parent and container.parent.closest(selector)):
-            holders.update(container.ancestors)
+    outermost = [each for each in containers if not (each.parent and each.parent.closest(selector))]
+    holders = {holder for container in outermost for holder in container.ancestors}
     has_heading = any(container.select_one("h1") for container in containers)
     kept = holders.union(containers)
     for holder in holders - {*body.ancestors}:
         for node in holder.children:
             # Prose beside a container stays: a theme may put a hero or a row of features there.
-            if node not in kept and not (
-                type(node) is Element and _has_prose(node, or_header=not has_heading)
-            ):
-                node.extract()
+            if not (node in kept or (type(node) is Element and _has_prose(node, or_header=not has_heading))):
+                node.decompose()
     return bool(containers)
 
 
@@ -161,7 +133,7 @@ def _has_prose(element: Element, *, or_header: bool) -> bool:
 
 def _remove_navigation(body: Element) -> None:
     """Remove navigation, dialogs and the page's footer."""
-    for element in body.select(_NAVIGATION):
+    for element in [*body.iter_elements(_NAVIGATION_TAGS), *body.select(_NAVIGATION_ROLES)]:
         # The footer of a quotation or an article is part of the content.
         is_own_footer = element.tag == "footer" and element.closest("blockquote, figure, article")
         if element.matches("footer:is(.footnotes, [role=doc-endnotes])"):
@@ -174,41 +146,39 @@ def _remove_navigation(body: Element) -> None:
 
 def _holds_the_page(element: Element) -> bool:
     """Whether the content is inside the element, as happens when a <nav> is left unclosed."""
-    return bool(
-        element.select_one("main, [role=main]") or (element.select_one("h1") and len(text_of(element)) > 2000)
-    )
+    if not element.select_one("h1, main, [role=main]"):
+        return False
+    return bool(element.select_one("main, [role=main]")) or len(text_of(element)) > _MAX_NAVIGATION_LENGTH
 
 
 def _simplify(finder: Finder, kept: str) -> None:
     """Rewrite idioms as plain HTML, and remove what a reader never sees, unless it matches `kept`."""
-    body = finder.body
     finder.remove(_SOURCE_LISTINGS)
     # These need scripts, drawings, players and form controls, which are removed next.
-    rewrite_formulas(finder)
-    rewrite_roles(finder)
-    rewrite_media(finder)
-    rewrite_icons(finder)
-    label_tabs(finder)
+    formulas.rewrite_formulas(finder)
+    idioms.rewrite_roles(finder)
+    pictures.rewrite_media(finder)
+    icons.rewrite_icons(finder)
+    labels.label_tabs(finder)
     finder.remove(_NEVER_TEXT)
 
-    rewrite_endpoints(finder)
-    rewrite_styles(finder)
-    code_blocks = rewrite_code_blocks(finder)
-    note_anchors(finder)  # this reads the permalinks, which are removed next
+    idioms.rewrite_endpoints(finder)
+    styles.rewrite_styles(finder)
+    code_blocks = code.rewrite_code_blocks(finder)
+    anchors.note_anchors(finder)  # this reads the permalinks, which are removed next
     finder.remove(_READING_AIDS)
-    for element in hidden_elements(finder):
+    for element in styles.hidden_elements(finder):
         if not kept or not (element.matches(kept) or element.select_one(kept)):
             element.decompose()
     for control in finder.select("button, label"):
         if _ICON_OR_COPY.fullmatch(control.text.strip()) and not control.select_one("img, input"):
             control.decompose()
 
-    label_code(finder, code_blocks)
-    rewrite_manual_markup(finder)
+    labels.label_code(finder, code_blocks)
+    idioms.rewrite_manual_markup(finder)
     _quote_admonitions(finder)
     _add_missing_spaces(finder)
-    body.strip_tags("span, font")
-    body.normalize()
+    finder.body.strip_tags("span, font").normalize()
 
 
 def _quote_admonitions(finder: Finder) -> None:
@@ -233,17 +203,15 @@ def _add_missing_spaces(finder: Finder) -> None:
                 element.insert_before(Text(" "))
     for badge in finder.select("code.tsd-tag, code.badge, code.tag, span.signature-attributes"):
         badge.insert_before(Text(" "))
-        badge.insert_after(Text(" " * (badge.tag == "code")))
+        if badge.tag == "code":
+            badge.insert_after(Text(" "))
 
 
 def _remove_consent_banners(finder: Finder) -> None:
-    selectors = _CONSENT_BY_ID + f", {_CONSENT_BY_CLASS}" * bool(finder.classes_with(*_CONSENT_WORDS))
-    for element in finder.body.select(selectors):
+    by_class = f", {_CONSENT_BY_CLASS}" if finder.classes_with(*_CONSENT_WORDS) else ""
+    for element in finder.body.select(_CONSENT_BY_ID + by_class):
         names = f"{element.attr('id')} {element.attr('class')}"
         is_banner = _BANNER.search(names) or element.select_one("button")
-        if (
-            is_banner
-            and not element.matches("main, article, article *, main section")
-            and not element.select_one("h1, pre, main, article")
-        ):
+        is_content = element.matches("main, article, article *, main section")
+        if is_banner and not is_content and not element.select_one("h1, pre, main, article"):
             element.decompose()

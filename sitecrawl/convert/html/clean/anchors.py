@@ -4,22 +4,16 @@ import re
 from itertools import islice
 from urllib.parse import unquote
 
-from sitecrawl.convert.html.dom import (
-    BLOCK_TAGS,
-    HEADING_TAGS,
-    Element,
-    Finder,
-    Node,
-    Text,
-    child_elements,
-    text_of,
-)
+from sitecrawl.convert.html.dom import BLOCK_TAGS, HEADING_TAGS, Element, Finder, Node, Text, text_of
 
 # These attributes carry the result to the Markdown writer. Setting an id instead would sway the model.
 FRAGMENT = "data-sitecrawl-fragment"
 ENTRY_NAME = "data-sitecrawl-entry"
 
-_MAX_LENGTH = 300
+_MAX_LENGTH = 300  # of a fragment or a name, which each of its search chunks repeats
+_MAX_WRAPPERS = 4  # between a heading and the section whose id it takes
+_MAX_LEADING_NODES = 20  # without text before a heading; the bound keeps the time linear
+_MAX_BADGE_NODES = 10  # a section with more is no row of badges
 _PERMALINK = re.compile(r"[\W_]*|(?:perma|anchor )?link(?: to this \w+)?|anchor", re.IGNORECASE)
 _PERMALINK_CLASSES = "a.headerlink, a.hash-link, a.header-anchor"
 # The signatures of pdoc, RDoc, Haddock and rustdoc's fields. Other generators write theirs as <dt>.
@@ -74,7 +68,7 @@ def _name_inside(heading: Element) -> str:
 def _name_before(heading: Element) -> str:
     """The name of an empty anchor just above the heading, or above a list that starts with it."""
     for node in islice(heading.previous_siblings, 2):
-        if next(node.stripped_strings, ""):
+        if any(node.stripped_strings):
             return ""
         if type(node) is Element:
             target = node.select_one("a") or node
@@ -86,7 +80,7 @@ def _name_before(heading: Element) -> str:
 def _section_id(heading: Element) -> str:
     """The id of the nearest element that starts with the heading."""
     inner: Node = heading
-    for outer in islice(heading.ancestors, 4):
+    for outer in islice(heading.ancestors, _MAX_WRAPPERS):
         if type(outer) is not Element or outer.tag in ("body", "main") or not _comes_first(inner):
             break
         # The wrapper of a whole page starts with its h1, and is no section.
@@ -102,7 +96,8 @@ def _lead_badges(heading: Element) -> str:
     section = heading.parent
     if type(section) is not Element or section.tag != "section" or not (name := section.attr("id")):
         return ""
-    if len(section) > 10 or [each for each in child_elements(section) if each.tag in BLOCK_TAGS] != [heading]:
+    blocks = (node for node in section if type(node) is Element and node.tag in BLOCK_TAGS)
+    if len(section) > _MAX_BADGE_NODES or list(blocks) != [heading]:
         return ""
     section.insert(0, heading.extract())
     return name
@@ -111,7 +106,7 @@ def _lead_badges(heading: Element) -> str:
 def _comes_first(node: Node) -> bool:
     """Whether no text comes before the node in its parent."""
     for count, before in enumerate(node.previous_siblings):
-        if count > 20 or (type(before) in (Text, Element) and next(before.stripped_strings, "")):
+        if count > _MAX_LEADING_NODES or (type(before) in (Text, Element) and any(before.stripped_strings)):
             return False
     return True
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from sitecrawl.convert.html.clean.styles import declarations
-from sitecrawl.convert.html.dom import Element, Finder, Text, any_class, any_of
+from sitecrawl.convert.html.dom import Element, Finder, Node, Text, any_class, any_of, first_attribute
 
 _GUTTERS = (
     ".linenos, .lineno, .ln, .lnt, .line-number, .linenumber, .line-numbers-rows, .line-num, .gutter, "
@@ -13,9 +13,12 @@ _GUTTERS = (
     ".crayon-nums, .urvanov-syntax-highlighter-nums"
 )
 _CONTROLS = "button, [role=button], .copybtn, .copybutton, .copy-button, .copy-code-button, .copy-btn"
-_LINES = "div, p, li, tr, .line, .code-line, .token-line"
-_MAYBE_NOT_CODE = f"{_GUTTERS}, [style*=none i], [hidden], [aria-hidden=true], .select-none"
-_EXTRAS = f"br, {_LINES}, {_CONTROLS}, {_MAYBE_NOT_CODE}"
+_LINE_CLASSES = ".line, .code-line, .token-line"
+_LINES = f":not(span):is(div, p, li, tr), {_LINE_CLASSES}"  # most elements are spans, and fail at once
+_UNSELECTABLE = "[aria-hidden=true], .select-none"
+_MAYBE_NOT_CODE = f"{_GUTTERS}, [style*=none i], [hidden], {_UNSELECTABLE}"
+# What a block may hold besides coloured text. One selector stands for all other tags, as each costs a search.
+_EXTRAS = f":not(span, code, a, b, em, strong), {_LINE_CLASSES}, {_CONTROLS}, {_MAYBE_NOT_CODE}"
 # Highlighters that lay code out with no <pre> around all of it.
 _WITHOUT_PRE = (
     "div.syntaxhighlighter td.code, table.js-file-line-container, code:has(> br), "
@@ -39,6 +42,7 @@ _NOT_LANGUAGES = {
     "auto", "container", "default", "generic", "nohighlight", "none", "rouge", "undefined", "wrap", "wrapper",
 }  # fmt: skip
 _TOO_WIDE = ("body", "html", "main", "article")  # to say what language some code is in
+_MAX_WRAPPERS, _MAX_WRAPPERS_IN_TABLE = 3, 7  # that may name the language; a table of line numbers adds four
 LANGUAGE = "data-language"  # the attribute that carries the language to the Markdown writer
 _LANGUAGE_ATTRIBUTES = (LANGUAGE, "data-lang", "data-enlighter-language", "data-tagsearch-lang")
 _HAS_LANGUAGE_ATTRIBUTE = f"[{'], ['.join(_LANGUAGE_ATTRIBUTES)}], [lang], [data-syntaxhighlighter-params]"
@@ -60,11 +64,12 @@ def rewrite_code_blocks(finder: Finder) -> list[Element]:
         if _is_gutter(pre):
             pre.decompose()
             continue
-        language = _language(pre)
+        language = _language(pre, finder)
         if pre.select_one(extras):
             _reduce_to_lines(pre, finder)
         diff = diffs.text(pre, language)
-        pre.text = (diff or pre.text).replace("\r\n", "\n").replace("\r", "\n")
+        text = diff or pre.text
+        pre.text = re.sub("\r\n?", "\n", text) if "\r" in text else text
         pre.attrs[LANGUAGE] = "diff" if diff else language
         _remove_gutter_and_label(pre, language)
     return blocks
@@ -72,8 +77,13 @@ def rewrite_code_blocks(finder: Finder) -> list[Element]:
 
 def _stands_alone(element: Element) -> bool:
     """Whether the element is a block of code, and not a <code> within a sentence."""
-    beside = (*islice(element.previous_siblings, 2), *islice(element.next_siblings, 2))
-    return element.tag != "code" or not any(type(node) is Text and node.data.strip() for node in beside)
+    texts = (node.data for node in _beside(element) if type(node) is Text)
+    return element.tag != "code" or not any(map(str.strip, texts))
+
+
+def _beside(element: Element) -> tuple[Node, ...]:
+    """Two nodes on each side, as the nearer one may be white space."""
+    return *islice(element.previous_siblings, 2), *islice(element.next_siblings, 2)
 
 
 def _make_pre(element: Element) -> None:
@@ -98,15 +108,18 @@ def _is_gutter(pre: Element) -> bool:
 
 def _reduce_to_lines(pre: Element, finder: Finder) -> None:
     """Leave only the code, with each of its line ends as text."""
-    pre.remove(_CONTROLS)
-    length = len(pre.text.strip())
-    for element in pre.select(finder.possible(_MAYBE_NOT_CODE)):
+    if controls := finder.possible(_CONTROLS):
+        pre.remove(controls)
+    suspects = pre.select(finder.possible(_MAYBE_NOT_CODE))
+    length = len(pre.text.strip()) if suspects else 0
+    for element in suspects:
         if _is_beside_code(element, length):
             element.decompose()
-    for line in pre.select("div:has(+ br):not(:has(br))"):  # the break makes an empty line
-        line.append(Text("\n"))
-    for element in pre.select("br"):
-        element.replace_with(Text("\n"))
+    if breaks := pre.select("br"):
+        for line in pre.select("div:has(+ br):not(:has(br))"):  # the break makes an empty line
+            line.append(Text("\n"))
+        for element in breaks:
+            element.replace_with(Text("\n"))
     for line in reversed(pre.select(finder.possible(_LINES))):
         after = line.next_sibling
         is_ended = line.text.endswith("\n") or (type(after) is Text and after.data.startswith("\n"))
@@ -121,26 +134,25 @@ def _is_beside_code(element: Element, block_length: int) -> bool:
         return len(element.text.strip()) < block_length
     if not _NUMBERS.fullmatch(element.text):
         return False
-    is_unselectable = style.get("user-select") == "none" or element.matches(
-        "[aria-hidden=true], .select-none"
-    )
+    is_unselectable = style.get("user-select") == "none" or element.matches(_UNSELECTABLE)
     return element.matches(_GUTTERS) or (is_unselectable and any(map(str.isdigit, element.text)))
 
 
 def _remove_gutter_and_label(pre: Element, language: str) -> None:
     """Remove the line numbers and the language's label that stand beside the code."""
     cell = pre.closest("td") or pre
-    for node in (*islice(cell.previous_siblings, 2), *islice(cell.next_siblings, 2)):
+    for node in _beside(cell):
         if type(node) is Element and node.tag in ("div", "span", "td"):
             is_label = language and cell is pre and len(node) < 4 and node.text.strip().lower() == language
             if is_label or (node.matches(_GUTTERS) and _NUMBERS.fullmatch(node.text)):
                 node.decompose()
 
 
-def _language(pre: Element) -> str:
+def _language(pre: Element, finder: Finder) -> str:
     """The language that the block's inner element, the block or one of its wrappers names."""
-    inner = pre.select_one("code, .cm-content, .mermaid, table")
-    for element in chain((inner, pre), islice(pre.ancestors, 7 if pre.closest("td") else 3)):
+    inner = pre.select_one(finder.possible("code, .cm-content, .mermaid, table"))
+    wrappers = islice(pre.ancestors, _MAX_WRAPPERS_IN_TABLE if pre.closest("td") else _MAX_WRAPPERS)
+    for element in chain((inner, pre), wrappers):
         if type(element) is Element and element.tag not in _TOO_WIDE and (name := _language_of(element)):
             return name
     return ""
@@ -150,9 +162,8 @@ def _language_of(element: Element) -> str:
     attr, tag = element.attr, element.tag
     classes = attr("class") or ""
     if element.matches(_HAS_LANGUAGE_ATTRIBUTE):
-        if name := next(
-            filter(None, map(attr, _LANGUAGE_ATTRIBUTES)), attr("lang") if tag in ("pre", "code") else ""
-        ):
+        names = (*_LANGUAGE_ATTRIBUTES, "lang") if tag in ("pre", "code") else _LANGUAGE_ATTRIBUTES
+        if name := first_attribute(element, names):
             return _as_language(name)
         classes = attr("data-syntaxhighlighter-params") or classes
     return _language_in_classes(tag, classes)
@@ -175,11 +186,13 @@ def _as_language(name: str) -> str:
 # Diffs
 
 # The classes with which highlighters colour the lines of a diff.
-_ADDED = re.compile(
-    r"(?:[\w-]*(?:diff|line|code)[-_]*)?(?:add|added|addition|ins|insert|inserted)(?:-line)?(?:_\w+)?"
-)
-_REMOVED = re.compile(
-    r"(?:[\w-]*(?:diff|line|code)[-_]*)?(?:removed?|del|deleted?|deletion)(?:-line)?(?:_\w+)?"
+_DIFF_CLASS = r"(?:[\w-]*(?:diff|line|code)[-_]*)?(?:{})(?:-line)?(?:_\w+)?"
+_ADDED = re.compile(_DIFF_CLASS.format("add|added|addition|ins|insert|inserted"))
+_REMOVED = re.compile(_DIFF_CLASS.format("removed?|del|deleted?|deletion"))
+_ADDED_MARKUP = "ins, [data-diff^=add], [data-highlighted-line-id=add]"
+_CHANGED_MARKUP = (
+    "ins, del, [data-diff]:is([data-diff^=add], [data-diff^=remove]), "
+    "[data-highlighted-line-id]:is([data-highlighted-line-id=add], [data-highlighted-line-id=remove])"
 )
 _LISTS_WITH_DASHES = ("yaml", "yml", "md", "markdown")
 
@@ -192,16 +205,12 @@ class _Diffs:
     def __init__(self, finder: Finder) -> None:
         names = finder.classes_with("add", "ins", "remove", "del")
         added, removed = (any_class(filter(kind.fullmatch, names)) for kind in (_ADDED, _REMOVED))
-        self._added = any_of(finder.possible("ins, [data-diff^=add], [data-highlighted-line-id=add]"), added)
-        self._changed = any_of(
-            self._added,
-            finder.possible("del, [data-diff^=remove], [data-highlighted-line-id=remove]"),
-            removed,
-        )
+        self._added = any_of(finder.possible(_ADDED_MARKUP), added)
+        self._changed = any_of(finder.possible(_CHANGED_MARKUP), added, removed)
 
     def text(self, pre: Element, language: str) -> str:
         """The block as a diff, or "" if it is none or has its signs already. Its line ends must be text."""
-        if not (self._changed and pre.select_one(self._changed)):
+        if not pre.select_one(self._changed):
             return ""
         lines = self._lines(pre)
         changed = [line for line in lines if _signs(line) != {" "}]

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from sitecrawl.convert.html.dom import Element, Finder, Text, text_of
 
@@ -28,8 +28,8 @@ _SYMBOL_NAMES = {
 }
 _ICON_FILE = re.compile(r"(?:^|/)((?:icon[-_])?[a-z]+)\.(?:svg|png|gif)$")
 _UNKNOWN = "•"  # stands for a drawing that we cannot read, so that its cell differs from an empty one
-_MAX_ICONS = 3
-_MAX_PATH_LENGTH = 3000
+_MAX_ICONS = 3  # that are looked at in one cell
+_MAX_PATH_LENGTH = 3000  # characters; a longer path is a picture, and slow to trace
 
 
 def rewrite_icons(finder: Finder) -> None:
@@ -53,12 +53,9 @@ def _name_cell(cell: Element, icons: list[Element]) -> None:
         cell.text = text
     elif not text or text in ligatures:
         titled = cell.select_one("[title]")
-        names = [
-            *(icon.attr("aria-label") for icon in icons),
-            titled.attr("title") if titled else "",
-            *map(_symbol, icons),
-        ]
-        if name := next(filter(None, names), _UNKNOWN * (icons[0].tag == "svg")):
+        labels = [*(icon.attr("aria-label") for icon in icons), titled and titled.attr("title")]
+        fallback = _UNKNOWN if icons[0].tag == "svg" else ""
+        if name := next(filter(None, [*labels, *map(_symbol, icons)]), fallback):
             cell.text = name
     elif _leads(icons[0], cell) and (symbol := _symbol(icons[0])):
         icons[0].replace_with(Text(f"{symbol} "))
@@ -88,13 +85,12 @@ def _leads(icon: Element, holder: Element) -> bool:
 def _symbol(icon: Element) -> str:
     """The symbol that an icon stands for, judging by its state, its names or its shape, or ""."""
     if icon.tag == "input":
-        return "✓" if icon.matches("[checked]") else "✗" * icon.matches("[disabled]")
+        return "✓" if icon.matches("[checked]") else "✗" if icon.matches("[disabled]") else ""
     if icon.tag == "td":  # few classes count here, as one like "close" may name the column
-        return "✓" if icon.matches(".yes, .tick, .checked") else "✗" * icon.matches(".no, .cross")
+        return "✓" if icon.matches(".yes, .tick, .checked") else "✗" if icon.matches(".no, .cross") else ""
     if icon.tag == "img":  # only a file such as "icon-check.svg", and not a photograph of a cross
-        return (
-            _symbol_named(f"icon-{found[1]}") if (found := _ICON_FILE.search(icon.attr("src") or "")) else ""
-        )
+        found = _ICON_FILE.search(icon.attr("src") or "")
+        return _symbol_named(f"icon-{found[1]}") if found else ""
     use = icon.select_one("use")
     reference = use and (use.attr("href") or use.attr("xlink:href") or "").rpartition("#")[2]
     names = f"{icon.attr('class')} {icon.attr('data-icon')} {reference} {icon.text[:30]}".lower()
@@ -125,39 +121,38 @@ _STRAIGHT = re.compile("[HhLl]|^[^AaCc]*$")  # tells a dash from a circle, whose
 _NUMBER = r"[\s,]*+([-+]?(?:\d{1,9}(?:\.\d*+)?+|\.\d++)(?:e-?\d)?+)"
 _FLAG = r"[\s,]*+[01]"  # flags need no separator
 # The arguments of each command of an SVG path. The last two numbers are the point that it moves to.
-_ARGUMENTS = {
-    **{
-        name: re.compile(_NUMBER * count)
-        for name, count in zip("mlhvcsqt", (2, 2, 1, 1, 6, 4, 4, 2), strict=True)
-    },
-    "a": re.compile(_NUMBER * 3 + _FLAG * 2 + _NUMBER * 2),
-}
+_NUMBER_COUNTS = {"m": 2, "l": 2, "h": 1, "v": 1, "c": 6, "s": 4, "q": 4, "t": 2}
+_ARGUMENTS = {name: re.compile(_NUMBER * count) for name, count in _NUMBER_COUNTS.items()}
+_ARGUMENTS["a"] = re.compile(_NUMBER * 3 + _FLAG * 2 + _NUMBER * 2)
 # Each symbol, its strokes in a unit square with y downwards, and the range of its width over its height.
 _SYMBOL_STROKES = (
     ("✗", [((0, 0), (1, 1)), ((0, 1), (1, 0))], (0.8, 1.25)),
     ("✓", [((0, 0.55), (0.36, 0.95)), ((0.36, 0.95), (1, 0.03))], (0.95, 2.2)),
 )
-_TOLERANCE = 0.22
+_TOLERANCE = 0.22  # of the unit square, which allows for thick strokes that are drawn as outlines
+_MAX_OUTLINES = 5  # enough for a symbol in a frame
+_MAX_RATIO = 4  # a shape that is this much wider than high is a dash; one this much smaller is only a detail
 
 
 @lru_cache(maxsize=256)
 def _symbol_drawn(path: str) -> str:
     """Recognise ✓, ✗ or a dash in the data of an SVG path, also inside a frame. Other shapes give ""."""
-    outlines = sorted(_outlines(path), key=_extent)
-    if not 0 < len(outlines) <= 5:
+    outlines = sorted([outline for outline in _outlines(path) if len(outline) > 1], key=_extent)
+    if not 0 < len(outlines) <= _MAX_OUTLINES:
         return ""
     xs, ys = zip(*[point for outline in outlines for point in outline], strict=True)
-    if (max(ys) - min(ys)) * 4 < max(xs) - min(xs) and len(outlines) == 1 and _STRAIGHT.search(path):
+    if (max(ys) - min(ys)) * _MAX_RATIO < max(xs) - min(xs) and len(outlines) == 1 and _STRAIGHT.search(path):
         return "–"
     inner = [outlines[:count] for count in range(len(outlines), 0, -1)]
     for strokes in (*inner, *([outline] for outline in outlines[1:])):
-        if _extent(strokes[-1]) * 4 >= _extent(outlines[-1]) and (symbol := _matching_symbol(strokes)):
+        is_detail = _extent(strokes[-1]) * _MAX_RATIO < _extent(outlines[-1])
+        if not is_detail and (symbol := _matching_symbol(strokes)):
             return symbol
     return ""
 
 
 def _outlines(path: str) -> Iterator[list[Point]]:
-    """The corners of each subpath. A curve counts as a straight line."""
+    """The corners of each subpath. A curve counts as a straight line. Lower-case commands are relative."""
     outline: list[Point] = []
     x = y = 0.0
     for letter, arguments in _COMMAND.findall(path):
@@ -167,16 +162,16 @@ def _outlines(path: str) -> Iterator[list[Point]]:
             outline.append((x, y))
             continue
         if name == "m":
-            yield from [outline] * (len(outline) > 1)
+            yield outline
             outline = []
         for found in _ARGUMENTS[name].finditer(arguments):
             numbers = [float(number) for number in found.groups()[-2:]]
             if name != "v":
-                x = numbers[0] + x * (letter == name)
+                x = numbers[0] + (x if letter.islower() else 0)
             if name != "h":
-                y = numbers[-1] + y * (letter == name)
+                y = numbers[-1] + (y if letter.islower() else 0)
             outline.append((x, y))
-    yield from [outline] * (len(outline) > 1)
+    yield outline
 
 
 def _extent(outline: list[Point]) -> float:
@@ -193,13 +188,9 @@ def _matching_symbol(outlines: list[list[Point]]) -> str:
     for symbol, strokes, (least, most) in _SYMBOL_STROKES:
         if least * height < width < most * height:
             points = [((x - left) / width, (y - top) / height) for x, y in zip(xs, ys, strict=True)]
-            if all(
-                min(_distance(point, *stroke) for stroke in strokes) < _TOLERANCE for point in points
-            ) and all(
-                min(math.dist(point, end) for point in points) < _TOLERANCE
-                for stroke in strokes
-                for end in stroke
-            ):
+            strays = (min(_distance(point, *stroke) for stroke in strokes) for point in points)
+            gaps = (min(math.dist(point, end) for point in points) for stroke in strokes for end in stroke)
+            if all(distance < _TOLERANCE for distance in chain(strays, gaps)):
                 return symbol
     return ""
 

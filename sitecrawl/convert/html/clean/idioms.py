@@ -1,26 +1,12 @@
-"""Rewrite ARIA roles, the markup of manuals, pictures and players, and formulas as plain HTML."""
+"""Rewrite the structure that ARIA roles or the classes of a manual's generator state as plain HTML."""
 
 import re
-import unicodedata
 
-from sitecrawl.convert.html.dom import (
-    HEADING_TAGS,
-    HEADINGS,
-    Element,
-    Finder,
-    Node,
-    Text,
-    adjacent_element,
-    child_elements,
-    collapse,
-    text_of,
-)
-from sitecrawl.convert.html.links import looks_like_picture
-
-# ARIA roles
+from sitecrawl.convert.html.dom import HEADING_TAGS, HEADINGS, Element, Finder, Text, child_elements, collapse
 
 _TABLES = "[role=table], [role=grid]"
 _CELLS = "[role=cell], [role=gridcell], [role=columnheader], [role=rowheader]"
+_METHOD = re.compile(r"\s*(GET|PUT|POST|PATCH|DELETE|HEAD|OPTIONS|TRACE)\s*/", re.IGNORECASE)
 
 
 def rewrite_roles(finder: Finder) -> None:
@@ -54,11 +40,6 @@ def _make_table(element: Element) -> None:
     element.replace_with(Element("table", children=[section]))
 
 
-# Manuals and API references
-
-_METHOD = re.compile(r"\s*(GET|PUT|POST|PATCH|DELETE|HEAD|OPTIONS|TRACE)\s*/", re.IGNORECASE)
-
-
 def rewrite_manual_markup(finder: Finder) -> None:
     """Rewrite the signatures, contents, rubrics, lists and footnotes of documentation generators."""
     for signature in finder.select("dt.sig"):  # flattened, as each of its tokens has markup of its own
@@ -68,7 +49,8 @@ def rewrite_manual_markup(finder: Finder) -> None:
         title.tag = "h1"
         title.remove(".ingroups")
     for header in finder.select("div > div.table-header:first-child + div.table-header"):
-        _make_grid(header.parent or header)
+        if type(grid := header.parent) is Element:
+            _make_grid(grid)
     # Contents and indexes are no lists of definitions.
     for contents in finder.select(".toc dl, .indexdiv dl"):
         contents.tag = "ul"
@@ -82,10 +64,10 @@ def rewrite_manual_markup(finder: Finder) -> None:
         _flatten_footnote(note)
 
 
-def _make_grid(grid: Node) -> None:
+def _make_grid(grid: Element) -> None:
     """Make a table of cells that only a style sheet lays out in rows. The header cells give their width."""
     cells = child_elements(grid)
-    width = sum(cell.has_class("table-header") for cell in cells)
+    width = sum(cell.matches(".table-header") for cell in cells)
     if len(cells) % width == 0:
         for index, cell in enumerate(cells):
             cell.tag = "th" if index < width else "td"
@@ -129,184 +111,3 @@ def rewrite_endpoints(finder: Finder) -> None:
     for description in finder.select(".opblock-tag > small"):
         if type(heading := description.parent) is Element:
             heading.insert_after(description.extract())
-
-
-# Pictures and players
-
-PLAYER = "data-sitecrawl-plays"  # marks an <img> that stands for a player; the writer makes it a link
-
-_PLAYERS = "video, audio, iframe, embed, object, lite-youtube, lite-vimeo"
-_PLAYER_URL = re.compile(
-    r"youtu\.?be|vimeo|video|player|wistia|loom\.com|dailymotion|vidyard|twitch\.tv|bilibili|spotify|soundcloud"
-    r"|asciinema|\.(?:mp4|webm|mov|mp3|ogg)\b",
-    re.IGNORECASE,
-)
-_PLAYER_SOURCES = ("data-src", "data-lazy-src", "src", "data")
-_URL_PREFIXES = {"lite-youtube": "https://www.youtube.com/watch?v=", "lite-vimeo": "https://vimeo.com/"}
-_IMAGE_STAND_INS = "amp-img, [role=img]:is(div, span)"
-_BACKGROUND = re.compile(r"""url\(\s*["']?([^"')]+)""")
-_FOR_DARK_PAGES = (
-    '[src$="#only-dark"], [src$="-dark-mode-only"], .only-dark, [class*=themed][class*="--dark"]'
-)
-
-
-def rewrite_media(finder: Finder) -> None:
-    """Leave each picture, video and recording as an <img>, so that the same rules keep or drop them all."""
-    for element in finder.select(_IMAGE_STAND_INS):
-        _make_image(element)
-    for fallback in finder.select("noscript:has(img)"):
-        _use_noscript_image(fallback)
-    for image in list(finder.body.iter_elements("img")):
-        alt = image.attr("alt") or ""
-        if 0 < len(alt) < 40 and (_is_emoji(alt) or (alt[0] == ":" and image.has_class("emoji"))):
-            image.replace_with(Text(alt))
-        elif image.matches(_FOR_DARK_PAGES):
-            image.extract()  # the version for light pages stays
-    for player in finder.select(_PLAYERS):
-        if url := _player_url(player):
-            name = player.attr("title") or player.attr("aria-label") or player.attr("playlabel") or ""
-            alt = collapse(name) or ("Audio" if player.tag == "audio" else "Video")
-            player.replace_with(Element("img", {"src": url, "alt": alt, PLAYER: ""}))
-
-
-def _make_image(element: Element) -> None:
-    background = _BACKGROUND.search(element.attr("style") or "")
-    source = element.attr("src") or element.attr("data-src") or (background and background[1])
-    if source and not element.text.strip() and (element.tag == "amp-img" or not element.select_one("img")):
-        alt = element.attr("alt") or element.attr("aria-label") or ""
-        element.replace_with(Element("img", {"src": source, "alt": alt}))
-
-
-def _use_noscript_image(fallback: Element) -> None:
-    """A lazy loader keeps the real picture in <noscript>, beside or instead of a placeholder."""
-    image = fallback.select_one("img")
-    if not image or not fallback.parent or fallback.text.strip():
-        return
-    beside = adjacent_element(fallback.previous_siblings), adjacent_element(fallback.next_siblings)
-    images = [each if each.tag == "img" else each.select_one("img") for each in beside if each]
-    placeholder = next(
-        (each for each in images if each and (each.attr("alt") or "") == (image.attr("alt") or "")), None
-    )
-    if placeholder and not placeholder.closest("noscript"):
-        placeholder.replace_with(image.extract())
-    elif image.attr("alt") or looks_like_picture(image.attr("src") or ""):  # others are tracking pixels
-        fallback.unwrap()
-
-
-def _is_emoji(text: str) -> bool:
-    return (
-        len(text) <= 12
-        and not text.isascii()
-        and (
-            "\u20e3" in text
-            or all(unicodedata.category(each) in ("So", "Sk", "Mn", "Cf", "Cn") for each in text)
-        )
-    )
-
-
-def _player_url(player: Element) -> str:
-    """The address of what the element plays, or "" if it is no player or only decorates."""
-    if player.matches('[aria-hidden=true], [hidden], [width="0"], [width="1"], [style*="display:none"]'):
-        return ""
-    if player.tag in _URL_PREFIXES:
-        return _URL_PREFIXES[player.tag] + name if (name := player.attr("videoid")) else ""
-    is_own = player.tag in ("video", "audio")
-    holders = [player, *player.select("source")] if is_own else [player]
-    urls = [(holder.attr(name) or "").strip() for holder in holders for name in _PLAYER_SOURCES]
-    url = next((url for url in urls if url and not url.startswith(("blob:", "data:", "about:"))), "")
-    plays = is_own or player.matches(
-        "[allowfullscreen], [allow*=fullscreen], [allow*=autoplay], [title*=video i]"
-    )
-    return url if plays or _PLAYER_URL.search(url.partition("?")[0]) else ""
-
-
-# Formulas
-
-_FORMULAS = 'math:not(math *), script[type^="math/tex"], img.math, img.latex'
-_TEX_WRAPPERS = ".math, .arithmatex, .katex-source"
-# What MathJax 2 draws beside the script that holds the source.
-_MATHJAX_DRAWINGS = ".MathJax_Preview, .MathJax:has(+ script), .MathJax_Display:has(+ script)"
-_OPERATORS = {"mfrac": "/", "msup": "^", "msub": "_", "msubsup": "_^", "munder": "_", "munderover": "_^"}
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2061\u2062\u2063"))
-
-
-def rewrite_formulas(finder: Finder) -> None:
-    """Write each formula as its TeX source, or else on one line, so that a half does not become 12.
-
-    TeX that stands in the page's text is left to the Markdown writer.
-    """
-    finder.remove(_MATHJAX_DRAWINGS)
-    for element in finder.select(".katex-html"):
-        has_source = (before := adjacent_element(element.previous_siblings)) and before.matches(
-            "math, :has(math)"
-        )
-        element.text = "" if has_source else " ".join(_katex(element).split())
-    for element in finder.select(".katex-display, mjx-container[display=true]"):
-        element.wrap(Element("div"))
-    for element in finder.select(_FORMULAS):
-        if formula := _formula(element):
-            element.replace_with(formula)
-    for element in finder.select("mjx-container mjx-assistive-mml"):
-        element.unwrap()  # its style would make the formula a block
-    for element in finder.select(_TEX_WRAPPERS):
-        if (
-            len(element) == 1
-            and type(element[0]) is Text
-            and element.text.lstrip().startswith(("$", "\\begin"))
-        ):
-            element.wrap_children(Element("code"))
-
-
-def _formula(element: Element) -> Node | None:
-    source = element.select_one('annotation[encoding="application/x-tex"]')
-    stated = element.attr("alttext") or element.attr("alt") or (source and source.text)
-    if tex := element.text if element.tag == "script" else stated:
-        return Element("code", children=[Text(tex)])
-    return Text(_mathml(element)) if element.tag == "math" else None
-
-
-def _mathml(node: Node) -> str:
-    """MathML as one line of text."""
-    if type(node) is not Element:
-        return text_of(node).translate(_INVISIBLE)
-    parts = [part for part in map(_mathml, node.children) if part]
-    if node.tag in _OPERATORS:
-        operators = _OPERATORS[node.tag]
-        return "".join(_operand(part) + operators[at : at + 1] for at, part in enumerate(parts)).removesuffix(
-            operators[-1]
-        )
-    if node.tag in ("mtable", "mtr"):
-        return ("; " if node.tag == "mtable" else ", ").join(parts)
-    text = "".join(parts[:1] if node.tag == "semantics" else parts)
-    return f"√({text})" if node.tag == "msqrt" else text
-
-
-def _katex(node: Node) -> str:
-    """KaTeX's drawing as one line of text. It stacks indices, fractions and limits from the bottom up."""
-    if type(node) is not Element:
-        return node.text.translate(_INVISIBLE)
-    if node.has_class("mspace"):
-        return " "
-    stack = node.select_one(":scope > .vlist-t > .vlist-r > .vlist")
-    if not stack:
-        return "".join(map(_katex, node.children))
-    parts = [part for part in (_katex(level).strip() for level in stack.children) if part]
-    hangs = bool(node.select_one(":scope > .vlist-t2"))  # part of the stack is below the baseline
-    if node.has_class("mfrac"):
-        return "/".join(map(_operand, reversed(parts)))
-    if node.has_class("sqrt"):
-        return f"√({''.join(parts)})"
-    base = parts.pop(hangs) if node.has_class("op-limits") and len(parts) > hangs else ""
-    if base or node.has_class("msupsub"):
-        operators = "_^" if hangs else "^"
-        return base + "".join(
-            operator + _operand(part) for operator, part in zip(operators, parts, strict=False)
-        )
-    if node.has_class("accent") or len(parts) < 2:
-        return "".join(parts)
-    return f"({'; '.join(parts)})"  # a column of a matrix
-
-
-def _operand(text: str) -> str:
-    """An operand, in brackets unless it is a number or one character."""
-    return text if text.isdigit() or len(text) == 1 else f"({text})"

@@ -18,11 +18,12 @@ from sitecrawl.convert.html.dom import (
     any_of,
     child_elements,
     collapse,
+    first_attribute,
 )
 
 LABEL = "data-sitecrawl-label"
 _HAS_LABELS = "data-sitecrawl-labels"  # on the body, which spares most pages a search
-_MAX_LABEL_LENGTH = 200
+_MAX_LABEL_LENGTH = 200  # a longer text is content
 
 _TITLE_CLASS = re.compile(r"(?:.*[-_])?(?:file-?name|code-?(?:block)?[-_]*(?:title|caption))(?:_.*)?")
 _TITLE_ATTRIBUTES = ("data-filename", "data-file", "data-title", "title")
@@ -59,7 +60,7 @@ def label_code(finder: Finder, blocks: list[Element]) -> None:
         return
     for holder in filter(None, dict.fromkeys([pre.closest(_TITLED) for pre in blocks])):
         if pre := _code_in(holder):
-            _set_label(pre, next(filter(None, map(holder.attr, _TITLE_ATTRIBUTES)), ""))
+            _set_label(pre, first_attribute(holder, _TITLE_ATTRIBUTES))
     classes = any_class(filter(_TITLE_CLASS.fullmatch, finder.classes_with("name", "title", "caption")))
     if titles := any_of(classes, finder.possible("figcaption")):
         for title in finder.body.select(f":is(div, p, span, th:only-child, figcaption):is({titles})"):
@@ -73,8 +74,12 @@ def _move_title(title: Element) -> None:
     if not after or title.select_one("a, img") or len(title.text) > _MAX_LABEL_LENGTH:
         return
     if (pre := _code_in(after)) and after.text.strip() == pre.text.strip():
-        _set_label(pre, " ".join(title.strings) if title.select_one("div, p") else title.text)
+        _set_label(pre, _label_text(title))
         title.extract()
+
+
+def _label_text(element: Element) -> str:
+    return collapse(" ".join(element.strings) if element.select_one("div, p") else element.text)
 
 
 def _code_in(element: Element) -> Element | None:
@@ -93,7 +98,8 @@ _PANELS = (
 )
 _PANEL_TAGS = ("div", "section", "article", "pre")
 _TARGETS = ("aria-controls", "data-bs-target", "data-target", "data-tab", "href")
-_PANEL_NAMES = ("aria-label", "data-label", "data-title", "title")
+_PANEL_NAMES = (LABEL, "aria-label", "data-label", "data-title", "title")
+_MAX_TAB_WRAPPERS, _MAX_PANEL_WRAPPERS = 4, 3  # further apart, a row of tabs and a panel are not one set
 
 
 def label_tabs(finder: Finder) -> None:
@@ -107,16 +113,13 @@ def label_tabs(finder: Finder) -> None:
         for group in _grouped(labels, "*"):
             _pair_by_place(group)
     for panel in finder.select(_PANELS):
-        if name := next(filter(None, map(panel.attr, (LABEL, *_PANEL_NAMES))), ""):
-            _set_label(panel, name)
+        _set_label(panel, first_attribute(panel, _PANEL_NAMES))
 
 
 def _pair_by_role(body: Element, tabs: list[Element]) -> None:
     """Pair tabs with the panels whose ids they name, or else with those that follow them."""
     by_id = {element.attr("id"): element for element in reversed(body.select("[id]"))}
-    by_tab = {
-        panel.attr("aria-labelledby"): panel for panel in body.select("[role=tabpanel][aria-labelledby]")
-    }
+    by_tab = {each.attr("aria-labelledby"): each for each in body.select("[role=tabpanel][aria-labelledby]")}
     for group in _grouped(tabs, "[role=tablist], ul, ol"):
         panels = [_panel_of(tab, by_id) or by_tab.get(tab.attr("id") or "") for tab in group]
         is_named = any(panel and not panel.attr(LABEL) for panel in panels)  # some pages repeat their ids
@@ -147,10 +150,10 @@ def _panels_in_order(tabs: list[Element]) -> list[Element | None]:
     if all(panel and panel.matches(_PANELS) for panel in panels):
         return panels
     panels = []
-    for holder in islice(tabs[0].ancestors, 4):
+    for holder in islice(tabs[0].ancestors, _MAX_TAB_WRAPPERS):
         node = holder if type(holder) is Element else None
         while node and (node := _next_element(node)) and len(panels) < len(tabs):
-            if not (found := _outermost_panels(node, 3)):
+            if not (found := _outermost_panels(node, _MAX_PANEL_WRAPPERS)):
                 break
             panels += found
         if panels:
@@ -192,9 +195,11 @@ def _pair(tabs: list[Element], panels: Sequence[Element | None]) -> None:
     if not any(panel and panel.text.strip() for panel in set(panels)):
         return
     for index, (tab, panel) in enumerate(zip(tabs, panels, strict=True)):
-        name = collapse(" ".join(tab.strings) if tab.select_one("div, p") else tab.text)
+        name = _label_text(tab)
         if panel:
-            _reveal(panel)
+            panel.remove_class("hidden")
+            panel.attrs.pop("hidden", None)
+            panel.attrs.pop("style", None)
         if len(name) <= _MAX_LABEL_LENGTH and not _stands_before(tab, panel):
             if panel and panels.index(panel) == index:  # further tabs only filter it
                 _set_label(panel, name if any(map(str.isalnum, name)) else _name_of_icon(tab) or name)
@@ -210,13 +215,7 @@ def _stands_before(tab: Element, panel: Element | None) -> bool:
 
 def _name_of_icon(tab: Element) -> str:
     image = tab.select_one("img")
-    return tab.attr("aria-label") or tab.attr("title") or (image and image.attr("alt")) or ""
-
-
-def _reveal(panel: Element) -> None:
-    panel.remove_class("hidden")
-    for name in "hidden", "style":
-        panel.attrs.pop(name, None)
+    return first_attribute(tab, ("aria-label", "title")) or (image and image.attr("alt")) or ""
 
 
 def _next_element(element: Element) -> Element | None:

@@ -23,7 +23,7 @@ from sitecrawl.convert.html.dom import (
 # A longer sheet is a framework's, which is slow to read and full of states that only scripts switch on.
 _MAX_SHEET_LENGTH = 10_000
 _SHEET_BUDGET = 20_000  # characters, over all the sheets of a page
-_MAX_VALUE_LENGTH = 300
+_MAX_VALUE_LENGTH = 300  # as a value is copied to each element that it applies to
 _MAX_RULES = 100  # each costs a walk of the page
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
@@ -45,6 +45,7 @@ _QUALIFIER = r"""[.#][A-Za-z_][\w-]*+|\[[a-z][\w-]*+(?:[~^$*|]?=(?:[A-Za-z][\w-]
 _COMPOUND = rf"(?:[a-z][a-z0-9-]*+|{_QUALIFIER})(?:{_QUALIFIER}){{0,5}}"
 # The selectors whose rules are applied: up to four steps of tags, classes, ids and attributes.
 _SIMPLE = re.compile(rf"{_COMPOUND}(?:(?: ?[>+] ?| ){_COMPOUND}){{0,3}}", re.ASCII)
+_CONDITIONAL = 'noscript, style[media]:not([media=all], [media=screen], [media=""])'
 _COMBINATOR = re.compile(r"[ >+~]")
 _NAME = re.compile(r"[.#][\w-]+")
 _TAG = re.compile(r"(?:^|[ >+])[a-z]")
@@ -55,7 +56,7 @@ def declarations(style: str) -> dict[str, str]:
     return {name: value.strip() for name, value, _ in _DECLARATION.findall(";" + style.lower())}
 
 
-def affects_text(name: str, value: str | None) -> bool:
+def _affects_text(name: str, value: str | None) -> bool:
     return bool(value and _AFFECTING_VALUES[name].fullmatch(value))
 
 
@@ -79,10 +80,7 @@ def read_style_sheets(document: Document) -> list[StyleSheet]:
         text = style.text
         if len(text) <= min(_MAX_SHEET_LENGTH, budget):
             budget -= len(text)
-            is_conditional = style.closest(
-                'noscript, style[media]:not([media=all], [media=screen], [media=""])'
-            )
-            sheets.append(_parse_sheet(f"@media{{{text}}}" if is_conditional else text))
+            sheets.append(_parse_sheet(f"@media{{{text}}}" if style.closest(_CONDITIONAL) else text))
     return sheets[::-1]
 
 
@@ -94,7 +92,7 @@ def _parse_sheet(text: str) -> StyleSheet:
             continue
         last = {name: (value.strip()[:_MAX_VALUE_LENGTH], mark) for name, value, mark in declared}
         for name, (value, important) in last.items():
-            if name == "font-family" and not affects_text(name, value):
+            if name == "font-family" and not _affects_text(name, value):
                 continue  # other fonts are common, and seldom override a monospace one
             shows = name in ("display", "visibility") and value not in ("none", "hidden")
             for selector in map(" ".join, map(str.split, selectors.split(","))):
@@ -132,9 +130,8 @@ def inline_style_sheets(finder: Finder, sheets: list[StyleSheet]) -> None:
     revealed = {name for sheet in sheets for name in sheet.revealed}
     styles: dict[Element, str] = {}
     for index, rule in enumerate(rules):
-        if not affects_text(rule.name, rule.value) or not (
-            elements := finder.body.select(_selector_to_apply(rule))
-        ):
+        elements = _affects_text(rule.name, rule.value) and finder.body.select(_selector_to_apply(rule))
+        if not elements:
             continue
         stronger = ", ".join([each.selector for each in rules[index + 1 :] if each.name == rule.name])
         for element in elements:
@@ -147,7 +144,8 @@ def inline_style_sheets(finder: Finder, sheets: list[StyleSheet]) -> None:
 
 def _selector_to_apply(rule: _Rule) -> str:
     """The rule's selector. For display:block it leaves out the usual targets, where that changes nothing."""
-    return rule.selector + ":not(div, p, li, ul, img, svg, li > a)" * (rule.value == "block")
+    is_block = rule.value == "block"
+    return f"{rule.selector}:not(div, p, li, ul, img, svg, li > a)" if is_block else rule.selector
 
 
 def _may_show(element: Element, revealed: set[str]) -> bool:
@@ -176,9 +174,9 @@ def rewrite_styles(finder: Finder) -> None:
             _make_block(element)
         if element.closest("pre, svg, math"):
             continue
-        if affects_text("text-decoration", style.get("text-decoration")):
+        if _affects_text("text-decoration", style.get("text-decoration")):
             _strike(element)
-        if affects_text("white-space", style.get("white-space")):
+        if _affects_text("white-space", style.get("white-space")):
             if _is_code(element, style):
                 _make_code(element)
             elif (line := element.parent) and type(line) is Element and _is_line_of_code(line, element):
@@ -221,7 +219,7 @@ def _is_code(element: Element, style: dict[str, str]) -> bool:
         return False
     if element.closest(f"{HEADINGS}, a, button") or element.select_one(_NOT_IN_CODE):
         return False
-    if affects_text("font-family", style.get("font-family")):
+    if _affects_text("font-family", style.get("font-family")):
         return True
     has_lines = "\n" in element.text.strip() or len(element.select("div, br")) > 1
     if style["white-space"] == "pre":
@@ -236,7 +234,7 @@ def _is_line_of_code(line: Element, first: Element) -> bool:
         return False
     styles = (_style(node) if type(node) is Element else {} for node in line.children if node.text)
     return all(
-        affects_text(name, style.get(name)) for style in styles for name in ("font-family", "white-space")
+        _affects_text(name, style.get(name)) for style in styles for name in ("font-family", "white-space")
     )
 
 
@@ -257,7 +255,7 @@ def _make_code(element: Element) -> None:
     if is_line and before and before.has_class(_PASTED):
         before.append(element.extract())
     else:
-        element.wrap(Element("pre", {"class": _PASTED * is_line}))
+        element.wrap(Element("pre", {"class": _PASTED if is_line else ""}))
 
 
 def _break_lines(element: Element) -> None:
@@ -272,11 +270,9 @@ def _break_lines(element: Element) -> None:
 
 _MAYBE_HIDDEN = "[hidden], [style]:is([style*=none i], [style*=hidden i], [style*='999'])"
 # Names of what is hidden until a click, or until a script moves it into place (React uses ids like "S:1").
-_FOLDED = re.compile(
-    r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|\bS:", re.IGNORECASE
-)
+_FOLDED = re.compile(r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|s(?<!\ws):")
 _OFF_SCREEN = re.compile(r"(?<![\w-])(?:left|top)\s*:\s*-999")
-_FADES_IN = re.compile(r"anim|wow|fade|reveal|invisible|lazy|slide|scroll", re.IGNORECASE)
+_FADES_IN = re.compile(r"anim|wow|fade|reveal|invisible|lazy|slide|scroll")
 _PANELS = "[role=region], :is(h2, h3, h4, h5, h6, dt):has([aria-expanded]) + *"
 _TOGGLES = "[aria-expanded], [onclick]:not(a)"
 _NOT_IN_A_LINE = ":not(a, b, br, code, em, i, span, strong)"
@@ -292,16 +288,10 @@ def hidden_elements(finder: Finder) -> Iterator[Element]:
         least = max(len(finder.body.text) / 4, least)
     yield from (element for element in fallbacks if len(element.text) < least)
     for element in finder.body.select(_MAYBE_HIDDEN):
-        if (
-            not _is_hidden(element)
-            or element.matches(_PANELS)
-            or element.select_one("pre, main")
-            or _is_answer(element)
-        ):
+        if not _is_hidden(element) or _unfolds(element) or element.select_one("pre, main"):
             continue
-        if len(text_of(element)) < _MAX_HIDDEN_LENGTH and not (
-            element.select_one("h1") and element.select_one("p")
-        ):
+        is_page = element.select_one("h1") and element.select_one("p")
+        if not is_page and len(text_of(element)) < _MAX_HIDDEN_LENGTH:
             yield element
         else:
             element.add_class("hidden")  # a script may reveal it, so this is only a hint for the model
@@ -309,18 +299,22 @@ def hidden_elements(finder: Finder) -> Iterator[Element]:
 
 def _is_hidden(element: Element) -> bool:
     attr = element.attr
-    style = declarations(attr("style") or "")
+    source = attr("style") or ""
+    style = declarations(source)
     is_absent = attr("hidden") is not None or style.get("display") == "none"
-    if not is_absent and style.get("visibility") != "hidden" and not _OFF_SCREEN.search(attr("style") or ""):
+    is_off_screen = "-999" in source and _OFF_SCREEN.search(source)  # a style may hold a whole picture
+    if not (is_absent or is_off_screen or style.get("visibility") == "hidden"):
         return False
-    names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}"
+    names = f"{attr('class')} {attr('id')} {attr('role')} {attr('hidden')}".lower()
     # An invisible element still takes up space, so one with several blocks is probably about to fade in.
     fades_in = not is_absent and (_FADES_IN.search(names) or len(element.select(_NOT_IN_A_LINE)) > 1)
     return not fades_in and not _FOLDED.search(names)
 
 
-def _is_answer(element: Element) -> bool:
-    """Whether the element follows a question or a control that unfolds it, and is not a menu."""
+def _unfolds(element: Element) -> bool:
+    """Whether the element is a panel, or follows a question or a control that unfolds it and is no menu."""
+    if element.matches(_PANELS):
+        return True
     before = adjacent_element(element.previous_siblings)
     if not before or element.tag not in ("div", "p", "dd") or element.select_one("li a, input"):
         return False
