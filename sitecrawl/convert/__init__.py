@@ -26,7 +26,7 @@ class Payload(NamedTuple):
     keep: Sequence[str] = ()  # CSS selectors of the content
     remove: Sequence[str] = ()  # CSS selectors of what is never content
     agent: str = "sitecrawl"  # robots meta tags with this name apply to us
-    fields: Mapping[str, str] = {}  # the selector of each
+    fields: Mapping[str, str] = {}  # the CSS or XPath selector of each of the user's fields
 
 
 class Anchor(NamedTuple):

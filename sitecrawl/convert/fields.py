@@ -37,7 +37,7 @@ def check_selectors(selectors: dict[str, str]) -> dict[str, str]:
 
 
 def plain_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """As every store and index can hold them: what JSON lacks, such as a date or a Decimal, becomes text."""
+    """The fields in a form that every store can hold. What JSON lacks, such as a date, becomes text."""
     text = json.dumps(dict(fields), default=str, allow_nan=False, ensure_ascii=False)
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"they have over {MAX_CHARACTERS:,} characters")
@@ -55,7 +55,7 @@ def _check_names(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _integer(digits: str) -> int | str:
-    """One that MongoDB cannot hold stays text."""
+    """An integer that may not fit MongoDB's 64 bits stays text."""
     return int(digits) if len(digits) < 19 else digits
 
 

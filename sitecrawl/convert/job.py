@@ -11,7 +11,7 @@ from sitecrawl.errors import FetchError, SitecrawlError
 from sitecrawl.outcomes import Reason
 from sitecrawl.system.tuning import release_memory
 
-LARGE_BYTES = 1_000_000
+LARGE_BYTES = 1_000_000  # converting a larger body takes enough memory to matter
 
 
 class Failure(NamedTuple):
@@ -27,9 +27,8 @@ def attempt(payload: Payload) -> Extraction | Failure:
     except FetchError as error:
         return Failure(error.reason, str(error))
     except Exception as error:  # it fails this page and no other
-        return Failure(
-            Reason.PROCESSING_ERROR, str(error) if isinstance(error, SitecrawlError) else repr(error)
-        )
+        message = str(error) if isinstance(error, SitecrawlError) else repr(error)
+        return Failure(Reason.PROCESSING_ERROR, message)
 
 
 def serve(pool: Connection) -> None:

@@ -26,9 +26,8 @@ def lasting(data: Any, key: str = "") -> Any:
     Left out are ids, counters, the times of a rendering, random tokens, and what follows the path of a URL.
     """
     if isinstance(data, dict):
-        if "value" in data and _NAMES_A_TOKEN.search(
-            _name_words(str(data.get("propertyID") or data.get("name")))
-        ):
+        label = str(data.get("propertyID") or data.get("name"))
+        if "value" in data and _NAMES_A_TOKEN.search(_name_words(label)):
             return {}
         names = [name for name in sorted(data) if not _FLEETING_WORDS.search(_name_words(name))]
         return {name: lasting(data[name], name) for name in names}

@@ -11,6 +11,7 @@ HTML_TYPES = ("text/html", "application/xhtml+xml")
 TEXT_TYPES = ("text/plain", "text/markdown", "text/x-markdown")
 TEXT_NAME = re.compile(r"\.(md|markdown|txt)($|\?)", re.IGNORECASE)
 FILE_START = re.compile(rb"\x89PNG|GIF8[79]a|\xff\xd8\xff|\x1f\x8b")
+SNIFFED_BYTES = 1024  # enough to reach the first tag of a page
 BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 PDF = "application/pdf"
@@ -62,9 +63,9 @@ def sniffed_kind(content_type: str, url: str, body: bytes) -> Kind:
         return "file"
     if kind != "unknown":
         return kind
-    if BINARY.search(body, 0, 1024) and not body.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if BINARY.search(body, 0, SNIFFED_BYTES) and not body.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "file"
-    return "html" if b"<" in body[:1024] and not TEXT_NAME.search(url) else "text"
+    return "html" if b"<" in body[:SNIFFED_BYTES] and not TEXT_NAME.search(url) else "text"
 
 
 def may_be_document(head: bytes) -> bool:

@@ -20,7 +20,7 @@ from sitecrawl.system.processes import Child
 # A tiny site is done before a process has started.
 INLINE_PAGES, INLINE_BYTES = 30, 200_000
 MAX_WORKERS = 16  # more than one crawler can keep busy
-DEADLINE_SECONDS = 60
+DEADLINE_SECONDS = 60  # many times what the largest page takes
 DOCUMENT_SECONDS_PER_MB = 20  # on top of that: a megabyte of PDF can hold 500 pages
 DOCUMENT_WEIGHT = 30  # a document takes about as long as HTML of so many times its size
 # Converting takes many times a body's size in memory, so large bodies take turns.
@@ -38,7 +38,7 @@ class Conversion(NamedTuple):
 
 
 class WorkerLostError(Exception):
-    """The message says what became of the worker."""
+    """`fate` says what became of the worker, and `was_its_turn` whether this conversion was running."""
 
     def __init__(self, fate: str, *, was_its_turn: bool) -> None:
         super().__init__(fate)
@@ -112,9 +112,8 @@ class Worker:
         self._seconds += 1
         if conversion.is_document and self._child.resident_bytes > MAX_MEMORY_BYTES:
             if not conversion.answer.done():
-                conversion.answer.set_result(
-                    Failure(Reason.EXPANDS_TOO_FAR, f"it takes over {MAX_MEMORY_BYTES:,} bytes of memory")
-                )
+                message = f"it takes over {MAX_MEMORY_BYTES:,} bytes of memory"
+                conversion.answer.set_result(Failure(Reason.EXPANDS_TOO_FAR, message))
             self._end()
         elif self._seconds > conversion.deadline:
             self._end()

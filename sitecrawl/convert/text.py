@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from sitecrawl import urls
 from sitecrawl.convert import Anchor, Extraction, Payload
@@ -10,13 +11,14 @@ from sitecrawl.dates import iso_date
 from sitecrawl.outcomes import Reason
 from sitecrawl.text import decode, storable
 
-HEADING = re.compile(r"(?<![^\r\n])#{1,6}[ \t]+([^\r\n]{1,300})")
+_HEADING = re.compile(r"(?<![^\r\n])#{1,6}[ \t]+([^\r\n]{1,300})")
+_TITLE_WITHIN = 2000  # characters from the start; a later heading names a section
 _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*(?>\r\n?|\n)(.{0,20000}?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]+|\Z)", re.DOTALL
 )
-_MAX_BRACKETS = 200
+_MAX_BRACKETS = 200  # in front matter, as deep nesting is slow to refuse
 _MARKDOWN_NAME = re.compile(r"\.(?:md|mdx|markdown)(?:$|\?)", re.IGNORECASE)
-_ERROR = re.compile(r"\s*(?:PHP )?(?:Fatal|Parse) error: .{0,1500}\.php\b.{0,1500}\Z", re.DOTALL)
+_PHP_ERROR = re.compile(r"\s*(?:PHP )?(?:Fatal|Parse) error: .{0,1500}\.php\b.{0,1500}\Z", re.DOTALL)
 _CODE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+).*?(?:^[ \t]*+\1|\Z)|`[^`\n]{1,1000}+`", re.MULTILINE | re.DOTALL)
 _TARGET = r"(<[^<>\n]{1,2048}+>|(?:\\.|[^\s()]|\([^\s()]{0,200}+\)){1,2048}+)"
 _LINK = re.compile(
@@ -51,7 +53,7 @@ def convert_text(payload: Payload) -> Extraction:
     text = decode(payload.body, payload.content_type)
     found = _FRONT_MATTER.match(text)
     stated = _front_matter(found[1], re.sub(r"\r\n?", "\n", found[2])) if found else {}
-    fields = {
+    fields: dict[str, Any] = {
         name: next(filter(None, (_one_line(stated.get(key)) for key in keys)), "")
         for name, keys in _KEYS.items()
     }
@@ -59,23 +61,18 @@ def convert_text(payload: Payload) -> Extraction:
         text = text[found.end() :]
     is_markdown = "markdown" in payload.content_type.lower() or _MARKDOWN_NAME.search(payload.url)
     text, anchors = _take_anchors(text) if is_markdown and ("<a" in text or "{#" in text) else (text, ())
-    heading = HEADING.search(text, 0, 2000)
-    extraction = Extraction(
-        markdown=text,
-        title=fields["title"] or (without_marks(heading[1]).strip(" #") if heading else ""),
-        description=fields["description"],
-        language=fields["language"],
-        author=fields["author"],
-        published=iso_date(fields["published"]),
-        modified=iso_date(fields["modified"]),
-        problem=Reason.EMPTY_SHELL
-        if not text.strip()
-        else Reason.UNAVAILABLE
-        if _ERROR.match(text)
-        else None,
-        anchors=anchors,
-    )
+    heading = _HEADING.search(text, 0, _TITLE_WITHIN)
+    fields["title"] = fields["title"] or (without_marks(heading[1]).strip(" #") if heading else "")
+    for name in "published", "modified":
+        fields[name] = iso_date(fields[name])
+    extraction = Extraction(text, problem=_problem(text), anchors=anchors, **fields)
     return with_links(extraction, payload.url) if is_markdown else extraction
+
+
+def _problem(text: str) -> Reason | None:
+    if not text.strip():
+        return Reason.EMPTY_SHELL
+    return Reason.UNAVAILABLE if _PHP_ERROR.match(text) else None
 
 
 def without_marks(heading: str) -> str:
@@ -126,7 +123,7 @@ def _front_matter(fence: str, source: str) -> dict[str, object]:
 
     import yaml
 
-    if max(source.count("["), source.count("{")) > _MAX_BRACKETS:  # deep nesting is slow to refuse
+    if max(source.count("["), source.count("{")) > _MAX_BRACKETS:
         return {}
     try:
         # This loader gives only text, lists and mappings, so "title: No" and dates stay as written.

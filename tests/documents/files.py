@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 
 FONTS = {"plain": "Helvetica", "bold": "Helvetica-Bold", "code": "Courier"}
 IMAGE = b"/Subtype/Image/Width %d/Height 1/BitsPerComponent 8/ColorSpace/DeviceGray"
+SCANNED_PAGE = [b"q 612 0 0 792 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G ID \x20\xf0\xf0\x20 EI Q"]
 OFFICE = "http://schemas.openxmlformats.org"
 RELATIONS = f"{OFFICE}/officeDocument/2006/relationships"
 OPEN_DOCUMENT = "urn:oasis:names:tc:opendocument:xmlns"
@@ -70,7 +71,7 @@ def pdf(pages, info="", catalog="", picture=b"", width=612, to_unicode=None):
 
 
 def scan():
-    return pdf([[b"q 612 0 0 792 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G ID \x20\xf0\xf0\x20 EI Q"]])
+    return pdf([SCANNED_PAGE])
 
 
 def encrypted_pdf(password="secret"):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.documents import files
-from tests.documents.files import Text, lines, pdf, shape
+from tests.documents.files import SCANNED_PAGE, Text, lines, pdf, shape
 from tests.documents.test_types import read
 
 LONG = "The quick brown fox jumps over the lazy dog and then runs on through the forest, far"
@@ -237,6 +237,12 @@ def test_one_bad_page_costs_no_other():
     assert (page.markdown, page.omission) == ("One.\n\nThree.", "page 2 could not be read")
     assert [each.fragment for each in page.anchors] == ["page=1", "page=3"]
     assert read(body).omission == ""
+
+
+def test_the_scanned_pages_of_a_file_are_named_but_not_the_blank_ones():
+    page = read(pdf(["One.", SCANNED_PAGE, [], [*SCANNED_PAGE, b"\n", Text(760, "4", 300)], "Five."]))
+    assert page.markdown == "One.\n\nFive."
+    assert page.omission == "pages 2, 4 had only pictures, which are not read"
 
 
 def test_each_table_of_a_sheet_is_a_table():

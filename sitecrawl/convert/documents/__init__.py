@@ -1,13 +1,12 @@
 """PDF, Office and OpenDocument files. Their libraries are optional, and are imported on first use."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from sitecrawl.convert import Anchor, Extraction, Payload
+from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.documents.limits import check_text_size
 from sitecrawl.convert.media import PDF, document_type
 from sitecrawl.convert.text import without_marks
@@ -18,7 +17,7 @@ from sitecrawl.text import storable
 
 LIBRARIES = ("anydoc", "liteparse", "olefile", "pypdf")
 
-MAX_TITLE_LENGTH = 300
+MAX_TITLE_LENGTH, MAX_DESCRIPTION_LENGTH = 300, 1000  # a property may hold a whole text
 HEADING_WITHIN = 3000  # characters from the start; a later heading names a section, not the document
 EARLIEST_YEAR = "1981"  # programs write 1601, 1899, 1970 or 1980 for "no date"
 # What programs write when nobody has chosen a title: a default, or the name of the source file.
@@ -62,25 +61,12 @@ def convert_document(payload: Payload) -> Extraction:
     return read_office(payload.body, payload.url)
 
 
-@dataclass(frozen=True, slots=True)
-class Metadata:
-    """A document's properties, as its file states them."""
-
-    title: str = ""
-    description: str = ""
-    author: str = ""
-    language: str = ""
-    created: str = ""
-    modified: str = ""
-
-
-def to_extraction(
-    markdown: str, stated: Metadata, url: str, anchors: Sequence[Anchor] = (), *, use_heading: bool = True
-) -> Extraction:
-    """Combine a document's Markdown with those of its properties that are sensible.
+def tidied(stated: Extraction, url: str, *, use_heading: bool = True) -> Extraction:
+    """Check a document's Markdown, and keep those of its stated properties that are sensible.
 
     The title is the stated one, or else the first heading, or else the file's name.
     """
+    markdown = stated.markdown
     if not any(map(str.isalnum, markdown)):
         raise FetchError(Reason.SCANNED, "it holds no text, and pictures of text are not read")
     check_text_size(len(markdown.encode()))
@@ -88,15 +74,15 @@ def to_extraction(
     titles = [stated.title, without_marks(heading[1]) if heading else ""]
     sensible = (title for title in map(_one_line, titles) if not PLACEHOLDER_TITLE.fullmatch(title))
     author, language = _one_line(stated.author), _one_line(stated.language)
-    return Extraction(
+    return replace(
+        stated,
         markdown=CONTROLS.sub("", markdown),
         title=next(sensible, "") or _file_name(url),
-        description=_one_line(stated.description, 1000),
+        description=_one_line(stated.description, MAX_DESCRIPTION_LENGTH),
         author="" if PLACEHOLDER_AUTHOR.fullmatch(author) else author,
         language=language if LANGUAGE.fullmatch(language) else "",
-        published=_real_date(stated.created),
+        published=_real_date(stated.published),
         modified=_real_date(stated.modified),
-        anchors=tuple(anchors),
     )
 
 

@@ -3,17 +3,18 @@
 import io
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import liteparse
 import pypdf
 from liteparse.types import ParsedPage
 
 from sitecrawl.convert import Extraction
-from sitecrawl.convert.documents import Metadata, to_extraction
+from sitecrawl.convert.documents import tidied
 from sitecrawl.convert.documents.limits import check_text_size, needs_password
 from sitecrawl.convert.documents.pdf.blocks import blocks_of
 from sitecrawl.convert.documents.pdf.hints import Hints
@@ -25,6 +26,7 @@ from sitecrawl.outcomes import Reason
 
 BATCH_PAGES = 250  # bounds the memory; heading levels are judged within a batch
 ALL_PAGES = 2**31 - 1  # by default, liteparse stops at 1,000 without a word
+MAX_NAMED_PAGES = 10  # in a message
 DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(Z|[+-]\d\d)?'?(\d\d)?)?")
 IMAGE = re.compile(rb"/Subtype\s*/Image")
 OBJECT = re.compile(rb"\d+ \d+ obj\b")
@@ -57,21 +59,24 @@ def read_pdf(body: bytes, url: str) -> Extraction:
     unread: list[int] = []
     pages = [PdfPage(page, Superscripts(page, hints.raised_figures)) for page in _read_pages(body, unread)]
     if unread and not any(page.spans for page in pages):
-        raise FetchError(Reason.DAMAGED, _omission(unread))
+        raise FetchError(Reason.DAMAGED, f"{_numbered(unread)} could not be read")
     mark_running_lines(pages)
     # If every line recurs, those lines are the text. In a file with images they are a scanner's stamp.
-    if all(len(page.running) == len(page.spans) for page in pages) and not IMAGE.search(body):
+    if not any(page.has_text for page in pages) and not IMAGE.search(body):
         for page in pages:
             page.running.clear()
     mended = ((page.number, hints.mend(page.number, blocks_of(page))) for page in pages)
-    markdown, anchors = write_markdown(mended, Spellings(pages))
-    extraction = to_extraction(markdown, _metadata(reader) if reader else Metadata(), url, anchors)
-    return replace(extraction, omission=_omission(unread)) if unread else extraction
+    written = write_markdown(mended, Spellings(pages))
+    scans = [page.number for page in pages if not page.has_text and hints.draws_picture(page.number)]
+    losses = {"could not be read": unread, "had only pictures, which are not read": scans}
+    omission = "; ".join(f"{_numbered(numbers)} {loss}" for loss, numbers in losses.items() if numbers)
+    return tidied(replace(written, omission=omission, **(_metadata(reader) if reader else {})), url)
 
 
-def _omission(pages: list[int]) -> str:
-    numbers = ", ".join(map(str, pages[:10])) + f" and {len(pages) - 10} more" * (len(pages) > 10)
-    return f"page{'s' * (len(pages) > 1)} {numbers} could not be read"
+def _numbered(pages: list[int]) -> str:
+    """As in "page 2" or "pages 2, 5"."""
+    more = f" and {len(pages) - MAX_NAMED_PAGES} more" if len(pages) > MAX_NAMED_PAGES else ""
+    return ("pages " if len(pages) > 1 else "page ") + ", ".join(map(str, pages[:MAX_NAMED_PAGES])) + more
 
 
 def _read_pages(body: bytes, unread: list[int]) -> Iterator[ParsedPage]:
@@ -103,23 +108,23 @@ def _unfold(body: bytes, spreads: dict[int, ParsedPage]) -> None:
             page.blocks = [*(page.blocks or ()), *(half.blocks or ())]
 
 
-def _metadata(reader: pypdf.PdfReader) -> Metadata:
-    """Each field is read by itself, so that a damaged one costs no other."""
+def _metadata(reader: pypdf.PdfReader) -> dict[str, Any]:
+    """Fields of an Extraction. Each is read by itself, so that a damaged one costs no other."""
     values = {}
     with suppress(Exception):
         info = reader.metadata or pypdf.DocumentInformation()
-        fields = {
+        fields: dict[str, Callable[[], object]] = {
             "title": lambda: info.title or _xmp_title(reader),
             "description": lambda: info.subject,
             "author": lambda: info.author,
             "language": lambda: reader.root_object["/Lang"],
-            "created": lambda: _date(info["/CreationDate"]),
+            "published": lambda: _date(info["/CreationDate"]),
             "modified": lambda: _date(info["/ModDate"]),
         }
         for name, read in fields.items():
             with suppress(Exception):
-                values[name] = str(read() or "")  # type: ignore[no-untyped-call]
-    return Metadata(**values)
+                values[name] = str(read() or "")
+    return values
 
 
 def _date(value: object) -> str:

@@ -14,6 +14,12 @@ from liteparse.types import LayoutBlock, LayoutCell
 from sitecrawl.convert.documents.pdf.layout import Line, PdfPage, code_text
 
 PARAGRAPH_STEP = 1.2  # times the usual step between lines
+MAX_BOLD_LENGTH = 80  # characters; a longer line may be bold only in its first word
+MIN_ROW_GAP = 0.6  # line heights; the padding of cells makes it wider than the gap within a cell
+# These are in font sizes. Code may go on after an empty line, but prose only on the next one.
+MAX_OVERLAP, MAX_PROSE_GAP, MAX_CODE_GAP = 0.5, 0.4, 2
+MIN_CODE_INDENT = 2  # more than a paragraph's first line has
+MIN_COLUMN_WIDTH, MAX_WORD_WIDTH = 18, 5  # a full line is this long, and leaves no room for another word
 RAISED, LOWERED = "\x0e\x0f"  # stand for <sup> and </sup> until the text is escaped
 PROSE = ("paragraph", "list_item")
 SENTENCE_END = re.compile(r"[.:!?。][\"')\]*`]*(?:\d{0,2}|\x0e\d+\x0f)$")
@@ -50,9 +56,8 @@ def blocks_of(page: PdfPage) -> list[Block]:
 def _with_superscripts(text: str, lines: Sequence[Line]) -> str:
     """Mark the superscripts of the lines in their text."""
     for word, figure in (pair for line in lines for span in line.spans for pair in span.superscripts):
-        text = re.sub(
-            rf"(?<!\w)({re.escape(escape(word))})({figure})(?!\w)", rf"\1{RAISED}\2{LOWERED}", text, count=1
-        )
+        pattern = rf"(?<!\w)({re.escape(escape(word))})({figure})(?!\w)"
+        text = re.sub(pattern, rf"\1{RAISED}\2{LOWERED}", text, count=1)
     return text
 
 
@@ -79,7 +84,7 @@ def _read(found: LayoutBlock, page: PdfPage) -> Iterator[Block]:
         text = EMPHASIS.sub(r"\1", text) if "*" in text else text
         if running := [line for line in lines if page.is_running(line)]:
             text, lines = _without_running(text, running), [line for line in lines if line not in running]
-        if found.kind == "paragraph" and found.bold and len(lines) == 1 and len(text) < 80:
+        if found.kind == "paragraph" and found.bold and len(lines) == 1 and len(text) < MAX_BOLD_LENGTH:
             text = f"**{text}**"
         marker = (found.marker or "1.") if found.ordered else ""
         if text and (lines or not running):
@@ -101,13 +106,11 @@ def _table(found: LayoutBlock, page: PdfPage) -> Iterator[Block]:
     if any(len(row) > 1 for row in rows):
         lines = page.lines_in(found.bbox)
         is_marked = any(span.superscripts for line in lines for span in line.spans)
-        texts = [
-            [
-                _with_superscripts(escape(cell.text), page.lines_in(cell.bbox) if is_marked else ())
-                for cell in row
-            ]
-            for row in rows
-        ]
+
+        def text(cell: LayoutCell) -> str:
+            return _with_superscripts(escape(cell.text), page.lines_in(cell.bbox) if is_marked else ())
+
+        texts = [list(map(text, row)) for row in rows]
         yield Block("table", rows=(_fused_rows(rows[0], lines) or texts[:1]) + texts[1:], lines=lines)
     else:  # only a frame around some text
         for [cell] in rows:
@@ -123,8 +126,9 @@ def _fused_rows(header: list[LayoutCell], lines: list[Line]) -> list[list[str]]:
     if len(boxes) < len(header):
         return []
     lines = [line for line in lines if line.top < boxes[0].y + boxes[0].height - 1]
-    if any(lower.top - upper.bottom < 0.6 * (upper.bottom - upper.top) for upper, lower in pairwise(lines)):
-        return []
+    for upper, lower in pairwise(lines):
+        if lower.top - upper.bottom < MIN_ROW_GAP * (upper.bottom - upper.top):
+            return []
 
     def text(line: Line, left: float, right: float) -> str:
         inside = " ".join(span.text for span in line.spans if span.left < right - 1 and span.right > left + 1)
@@ -142,7 +146,7 @@ def _split(block: Block, page: PdfPage) -> list[Block]:
     is_all_code = block.kind == "paragraph" and all(line.is_monospace for line in block.lines)
 
     def is_code(line: Line) -> bool:
-        is_indented = block.kind in PROSE and line.left > margin + 2 * line.spans[0].size
+        is_indented = block.kind in PROSE and line.left > margin + MIN_CODE_INDENT * line.spans[0].size
         return is_all_code or (is_indented and line.is_monospace)
 
     def ends_paragraph(upper: Line, lower: Line) -> bool:
@@ -193,9 +197,9 @@ def _absorb(before: Block, block: Block) -> bool:
     last, first = before.lines[-1], block.lines[0]
     gap = (first.top - last.bottom) / (last.size or 1)
     lines = [*before.lines, *block.lines]
-    if before.kind == block.kind == "code" and -0.5 < gap < 2:
+    if before.kind == block.kind == "code" and -MAX_OVERLAP < gap < MAX_CODE_GAP:
         before.text = code_text(lines)
-    elif before.kind not in PROSE or not -0.5 < gap < 0.4 or not _is_full(last, block):
+    elif before.kind not in PROSE or not -MAX_OVERLAP < gap < MAX_PROSE_GAP or not _is_full(last, block):
         return False
     elif block.kind == "paragraph" and not SENTENCE_END.search(before.text):
         before.text = join_lines(before.text, block.text)
@@ -209,9 +213,8 @@ def _absorb(before: Block, block: Block) -> bool:
 
 def _is_full(line: Line, following: Block) -> bool:
     """Whether a line ended for lack of room, judging the column's width by the block that follows."""
-    right = line.spans[-1].right
-    is_long = right - line.left > 18 * line.size
-    return is_long and right > max(each.spans[-1].right for each in following.lines) - 5 * line.size
+    right, edge = line.spans[-1].right, max(each.spans[-1].right for each in following.lines)
+    return right - line.left > MIN_COLUMN_WIDTH * line.size and right > edge - MAX_WORD_WIDTH * line.size
 
 
 def join_lines(first: str, second: str) -> str:

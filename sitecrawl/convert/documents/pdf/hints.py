@@ -1,4 +1,4 @@
-"""What pypdf knows better than liteparse: the headings in a file's outline, raised figures, and Arabic.
+"""What pypdf knows better than liteparse: outlines, raised figures, pictures and Arabic.
 
 pypdf is several times as slow, so it reads only the pages that show a need.
 """
@@ -14,12 +14,15 @@ from typing import Any
 import pypdf
 
 from sitecrawl.convert.documents.pdf.blocks import PROSE, Block, escape
+from sitecrawl.convert.documents.pdf.superscripts import SMALL_PRINT
 
 ARABIC = re.compile("[\u0621-\u064a]+")
 PRESENTATION_FORMS = re.compile("[\ufb50-\ufdff\ufe70-\ufefc]+")
 LAM_ALEF = re.compile("\u0644([\u0622\u0623\u0625\u0627])")
 SECTION_NUMBER = re.compile(r"^(?:(?:Chapter|Appendix|Part) )?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*[.:)]? (?=\S)")
+DRAWS_PICTURE = re.compile(rb"\b(?:Do|BI)\b")  # the operators for an object and for an inline image
 MAX_HEADING_LENGTH = 300
+MIN_KNOWN_WORDS = 0.8  # the share of a page's Arabic words on which the two readers must agree
 
 
 class Hints:
@@ -46,8 +49,15 @@ class Hints:
         return [
             (before.split()[-1][-4:], text)
             for (before, base_size, baseline), (text, size, height) in pairwise(runs)
-            if text.isdecimal() and size < 0.9 * base_size and height >= baseline
+            if text.isdecimal() and size < SMALL_PRINT * base_size and height >= baseline
         ]
+
+    def draws_picture(self, number: int) -> bool:
+        """This tells a scanned page from a blank one."""
+        with suppress(Exception):
+            contents = self._reader.pages[number - 1].get_contents() if self._reader else None
+            return contents is not None and bool(DRAWS_PICTURE.search(contents.get_data()))
+        return False
 
     def mend(self, number: int, blocks: list[Block]) -> list[Block]:
         """Mend the blocks of the page with this number."""
@@ -75,12 +85,8 @@ def _with_heading(block: Block, levels: dict[str, int]) -> list[Block]:
         return [block]
     text = block.text.removeprefix("**").removesuffix("**")
     for start in text, *(escape(line.text) for line in block.lines[:1] if block.kind == "paragraph"):
-        if (
-            len(start) < MAX_HEADING_LENGTH
-            and text.startswith(start)
-            and (key := _key(start))
-            and key in levels
-        ):
+        key = _key(start) if len(start) < MAX_HEADING_LENGTH and text.startswith(start) else ""
+        if key and key in levels:
             heading = Block("heading", f"{block.marker} {start}".strip(), levels[key])
             rest = text.removeprefix(start).strip()
             return [heading, Block("paragraph", rest, lines=block.lines[1:])] if rest else [heading]
@@ -113,7 +119,7 @@ def _respelled(blocks: list[Block], page_text: str) -> list[Block]:
             if text and len(pairs & {*pairwise(own)}) >= len(pairs & {*pairwise(own[::-1])}):
                 block.text = escape(text)
     found = ARABIC.findall(" ".join(text for block in blocks for text in chain([block.text], *block.rows)))
-    is_garbled = words and sum(word in words for word in found) < 0.8 * len(found)
+    is_garbled = words and sum(word in words for word in found) < MIN_KNOWN_WORDS * len(found)
     return [Block("paragraph", escape(page_text))] if is_garbled else blocks
 
 

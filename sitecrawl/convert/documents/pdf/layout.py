@@ -19,7 +19,9 @@ from sitecrawl.convert.documents.pdf.superscripts import Superscripts
 
 MONOSPACE_FONT = re.compile(r"mono|courier|consol|menlo|typewriter|code|nimbusmon|tt\d{1,4}$", re.IGNORECASE)
 MIN_MONOSPACE_PITCH = 0.5  # a character's width over the font's size; prose has about 0.4
-MAX_SPACES = 80
+MAX_SPACES = 80  # for one gap in code, in case its pitch is misjudged
+EMPTY_LINE_STEP = 1.9  # font sizes from one line of code to the next, above which a line was left empty
+MIN_SPREAD_RATIO = 1.2  # of width to height; two upright pages have about 1.4
 MIN_SPREAD_WIDTH = 1100  # two sheets of A4 or Letter; a narrower page may be a table in landscape
 
 
@@ -66,21 +68,16 @@ class PdfPage:
         self.number, self.label, self.height = page.page_num, page.page_label, page.height
         self.blocks, self.is_spread = page.blocks or [], is_spread(page)
         self.running: set[Span] = set()  # its header and footer, which mark_running_lines finds
-        self.spans = []
-        for item in page.text_items:
-            if text := item.text.strip():
-                size = item.font_size if item.font_size and item.font_size > 1 else item.height
-                # liteparse gives only the font of a span's first letter, so the width has to confirm it.
-                is_wide = item.width >= MIN_MONOSPACE_PITCH * size * len(text)
-                is_monospace = is_wide and _is_monospace(item.font_name)
-                right, bottom = item.x + item.width, item.y + item.height
-                self.spans.append(
-                    Span(text, item.x, item.y, right, bottom, size, is_monospace, (*superscripts.of(item),))
-                )
-        self.spans.sort(key=attrgetter("top"))
+        spans = (_span(item, superscripts) for item in page.text_items if item.text.strip())
+        self.spans = sorted(spans, key=attrgetter("top"))
         self.lines = _lines(self.spans)
         steps = sorted(lower.bottom - upper.bottom for upper, lower in pairwise(self.lines))
         self.leading = steps[len(steps) // 4] if steps else 0  # the step between a paragraph's lines
+
+    @property
+    def has_text(self) -> bool:
+        """Whether it has more than a header and a footer."""
+        return not self.running.issuperset(self.spans)
 
     def is_running(self, line: Line) -> bool:
         return line.spans[0] in self.running
@@ -88,16 +85,24 @@ class PdfPage:
     def lines_in(self, box: AnnotationRect | None) -> list[Line]:
         if box is None:
             return []
-        start, end = (
-            bisect_left(self.spans, y, key=attrgetter("top")) for y in (box.y - 1, box.y + box.height)
-        )
+        start = bisect_left(self.spans, box.y - 1, key=attrgetter("top"))
+        end = bisect_left(self.spans, box.y + box.height, key=attrgetter("top"))
         return _lines(span for span in self.spans[start:end] if box.x - 1 <= span.left <= box.x + box.width)
+
+
+def _span(item: TextItem, superscripts: Superscripts) -> Span:
+    text = item.text.strip()
+    size = item.font_size if item.font_size and item.font_size > 1 else item.height
+    # liteparse gives only the font of a span's first letter, so the width has to confirm it.
+    is_monospace = item.width >= MIN_MONOSPACE_PITCH * size * len(text) and _is_monospace(item.font_name)
+    right, bottom = item.x + item.width, item.y + item.height
+    return Span(text, item.x, item.y, right, bottom, size, is_monospace, tuple(superscripts.of(item)))
 
 
 def is_spread(page: ParsedPage) -> bool:
     """Whether this is two pages side by side: nothing crosses the fold, and each has a number or a text."""
     fold, margin = page.width / 2, page.width / 100
-    if page.width < 1.2 * page.height:
+    if page.width < MIN_SPREAD_RATIO * page.height:
         return False
     left = [item for item in page.text_items if item.x + item.width < fold - margin]
     right = [item for item in page.text_items if item.x > fold + margin]
@@ -142,14 +147,16 @@ def code_text(lines: Sequence[Line]) -> str:
         for span in line.spans:
             text += " " * min(round((span.left - right) / pitch), MAX_SPACES) + span.text
             right = span.right
-        texts.append(f"\n{text}" if line.bottom - above.bottom > 1.9 * line.size else text)
+        texts.append(f"\n{text}" if line.bottom - above.bottom > EMPTY_LINE_STEP * line.size else text)
         above = line
     return "\n".join(texts)
 
 
 # Running headers and footers
 
-MARGIN = 0.17  # of the page's height
+MARGIN = 0.17  # of the page's height, which allows for the wide margins of books
+MIN_MARGIN_STEP = 1.6  # line heights between a running line and the body; a paragraph's lines are closer
+MIN_COLUMN_GAP = 1.5  # font sizes; a narrower gap is a space between words
 MAX_RUNNING_LINES = 3  # in one header or footer
 MAX_RUNNING_SIZE = 1.25  # times the body's font size; a larger line is a heading, unless most pages repeat it
 SURE_SHARE = 0.75  # if this share of the lines at one height are running lines, all of them are
@@ -218,12 +225,12 @@ def mark_running_lines(pages: Sequence[PdfPage]) -> None:
 def _outermost(page: PdfPage) -> Iterator[Line]:
     """The first and last few lines, if they are in the margin and a gap parts them from the body."""
     top = [line for line in page.lines[:MAX_RUNNING_LINES] if line.bottom < page.height * MARGIN]
-    bottom = [
-        line for line in page.lines[: -MAX_RUNNING_LINES - 1 : -1] if line.top > page.height * (1 - MARGIN)
-    ]
-    for edge, inwards in ((top, page.lines), (bottom, page.lines[::-1])):
+    upwards = page.lines[::-1]
+    bottom = [line for line in upwards[:MAX_RUNNING_LINES] if line.top > page.height * (1 - MARGIN)]
+    for edge, inwards in ((top, page.lines), (bottom, upwards)):
         for count, line in enumerate(edge, start=1):
-            if count == len(inwards) or abs(inwards[count].top - line.top) > 1.6 * (line.bottom - line.top):
+            least = MIN_MARGIN_STEP * (line.bottom - line.top)
+            if count == len(inwards) or abs(inwards[count].top - line.top) > least:
                 yield from edge[:count]
                 break
 
@@ -232,7 +239,7 @@ def _page_number(line: Line) -> str:
     """The page number in a line, or "". It stands alone or is marked as one, unlike that of "Model 12"."""
     parts = [line.spans[0].text]
     for before, span in pairwise(line.spans):
-        if span.left - before.right > 1.5 * span.size:
+        if span.left - before.right > MIN_COLUMN_GAP * span.size:
             parts.append(span.text)
         else:
             parts[-1] += f" {span.text}"

@@ -7,6 +7,10 @@ from statistics import median_low
 
 from liteparse.types import ParsedPage, TextItem
 
+SMALL_PRINT = 0.9  # of the size of the text around it
+# A word's height over the usual one. A raised figure makes it taller, though another font may do so slightly.
+SLIGHTLY_TALL, CLEARLY_TALL = 1.01, 1.1
+RAISED_FOOT = 0.8  # a figure is raised if it ends within this share of the height of the word before it
 DIGIT = re.compile(r"\d")
 ENDS_IN_FIGURE = re.compile(r"(\S*\d)\W{0,2}")
 NUMBER = re.compile(r"\W?[\d.,]+\d")
@@ -28,14 +32,15 @@ class Superscripts:
             if not (found := not word.text.isalpha() and ENDS_IN_FIGURE.fullmatch(word.text)):
                 continue
             whole, foot = found[1], word.y + word.height
-            if before and whole.isdecimal() and foot < before.y + 0.8 * before.height:
+            if before and whole.isdecimal() and foot < before.y + RAISED_FOOT * before.height:
                 yield before.text, whole
                 continue
             tallness = word.height / (self._usual_height * (item.font_size or 1) or 1)
-            if tallness < 1.01 or len(whole) < 2:
+            if tallness < SLIGHTLY_TALL or len(whole) < 2:
                 continue
             marks = list(filter(whole.endswith, self._footnotes))
-            if NUMBER.fullmatch(whole) and (marks or tallness > 1.1):  # only the glyphs tell where it ends
+            if NUMBER.fullmatch(whole) and (marks or tallness > CLEARLY_TALL):
+                # Only the glyphs tell where the number ends.
                 marks = [mark for end, mark in self._asked if whole.endswith(end + mark)]
             else:
                 is_in_line = before and abs(foot - before.y - before.height) < 0.05  # and not in another font
@@ -50,7 +55,7 @@ class Superscripts:
 
     @cached_property
     def _usual_height(self) -> float:
-        """Of a word, over its font's size."""
+        """The median height of a word, over its font's size."""
         items = self._page.text_items
         return median_low([word.height / (item.font_size or 1) for item in items for word in item.words[:3]])
 
@@ -59,5 +64,5 @@ class Superscripts:
         """The numbers that start small print, the longest first."""
         items = self._page.text_items
         size = median_low([item.font_size or 0 for item in items for _ in item.words])
-        small = (FOOTNOTE.match(item.text) for item in items if (item.font_size or 0) < 0.9 * size)
+        small = (FOOTNOTE.match(item.text) for item in items if (item.font_size or 0) < SMALL_PRINT * size)
         return tuple(sorted({found[0] for found in small if found}, key=lambda number: -int(number)))

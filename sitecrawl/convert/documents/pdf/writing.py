@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from sitecrawl.convert import Anchor
+from sitecrawl.convert import Anchor, Extraction
 from sitecrawl.convert.documents.pdf.blocks import LOWERED, PROSE, RAISED, SENTENCE_END, Block, join_lines
 from sitecrawl.convert.documents.pdf.layout import Line, PdfPage
 from sitecrawl.convert.html.inline import backticks, paragraph
@@ -63,10 +63,8 @@ class Spellings:
         return (first, second) in self._pairs and first + second not in self._words
 
 
-def write_markdown(
-    pages: Iterable[tuple[int, list[Block]]], spellings: Spellings
-) -> tuple[str, list[Anchor]]:
-    """Each page comes with its number."""
+def write_markdown(pages: Iterable[tuple[int, list[Block]]], spellings: Spellings) -> Extraction:
+    """`pages` are the number and the blocks of each page."""
     lines: list[str] = []
     anchors = []
     before: Block | None = None
@@ -75,19 +73,20 @@ def write_markdown(
             if block.kind in PROSE:
                 block.text = spellings.mend(block.text, block.lines)
             block.rows = [list(map(spellings.mend_cell, row)) for row in block.rows]
-            if before and block is blocks[0] and _continues_table(before, block):
+            starts_page = block is blocks[0]
+            if before and starts_page and _continues_table(before, block):
                 block.rows.insert(0, before.rows[0])
-            if before and block is blocks[0] and _runs_on(before, block):
+            if before and starts_page and _runs_on(before, block):
                 if lines[-1].endswith("-"):  # the whole word goes on the earlier page
                     tail, _, block.text = block.text.partition(" ")
                     lines[-1] = join_lines(lines[-1], _inline(tail))
             elif before and not before.kind == block.kind == "list_item":
                 lines.append("")
-            if block is blocks[0]:
+            if starts_page:
                 anchors.append(Anchor(len(lines), f"page={number}"))
             lines += _markdown(block).split("\n")
             before = block
-    return "\n".join(lines), anchors
+    return Extraction("\n".join(lines), anchors=tuple(anchors))
 
 
 def _runs_on(before: Block, block: Block) -> bool:
