@@ -3,7 +3,7 @@
 `_run_steps` shows the steps. Most of them change the one parsed tree, so their order matters.
 
 1. `parsing` builds the tree.
-2. `head`, `links` and `bylines` read the whole page.
+2. `head`, `structured`, `links` and `bylines` read the whole page. `resolver` makes its URLs absolute.
 3. `clean` removes what is never content, and rewrites idioms as plain HTML.
 4. `problems` recognises an error page or an empty shell.
 5. `members` makes a section of each member of an API.

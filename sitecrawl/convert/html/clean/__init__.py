@@ -133,6 +133,7 @@ def _has_prose(element: Element, *, or_header: bool) -> bool:
 
 def _remove_navigation(body: Element) -> None:
     """Remove navigation, dialogs and the page's footer."""
+    # iter_elements finds several tags in one walk, whereas a selector list takes one for each.
     for element in [*body.iter_elements(_NAVIGATION_TAGS), *body.select(_NAVIGATION_ROLES)]:
         # The footer of a quotation or an article is part of the content.
         is_own_footer = element.tag == "footer" and element.closest("blockquote, figure, article")

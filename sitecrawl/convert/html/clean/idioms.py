@@ -1,4 +1,4 @@
-"""Rewrite the structure that ARIA roles or the classes of a manual's generator state as plain HTML."""
+"""Rewrite as plain HTML the structure that only ARIA roles or a documentation generator's classes give."""
 
 import re
 

@@ -269,7 +269,7 @@ def _break_lines(element: Element) -> None:
 # Hidden elements
 
 _MAYBE_HIDDEN = "[hidden], [style]:is([style*=none i], [style*=hidden i], [style*='999'])"
-# Names of what is hidden until a click, or until a script moves it into place (React uses ids like "S:1").
+# In lower case, the names of what is hidden until a click, or until React moves it into place ("s:1").
 _FOLDED = re.compile(r"tab(?!le)|accordion|collaps|faq|answer|panel|spoiler|toggle|until-found|s(?<!\ws):")
 _OFF_SCREEN = re.compile(r"(?<![\w-])(?:left|top)\s*:\s*-999")
 _FADES_IN = re.compile(r"anim|wow|fade|reveal|invisible|lazy|slide|scroll")
