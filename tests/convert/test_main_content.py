@@ -94,6 +94,28 @@ def test_a_documentation_generator_names_the_content():
     assert "Tide" not in markdown
 
 
+def test_a_chapter_of_mdbook_has_only_its_own_heading():
+    html = """<div><div id="mdbook-help-popup"><h2>Keys</h2><p>Press S to search.</p></div></div>
+        <div id="mdbook-menu-bar"><h1 class="menu-title">Handbook</h1></div><main><h1>Tides</h1><p>Twice."""
+    assert extract(html, URL).markdown == "# Tides\n\nTwice."
+
+
+def test_a_short_page_of_dokuwiki_is_kept_whole_and_without_its_tools():
+    html = f"""<meta name="generator" content="DokuWiki"><header><h1><a href="/">Wiki</a></h1>
+        <h3>User Tools</h3><a href="/?do=logout&amp;sectok=7f">Log Out</a></header>
+        <main id="dokuwiki__content"><div class="pageId">tides</div><div class="page">
+        <div class="dw__toc"><h3>Table of Contents</h3></div><p>See these.<ul>{MENU}</ul></div></main>"""
+    links = "\n".join(f"- [Menu {name}](https://example.com/{name})" for name in "abcdefgh")
+    assert extract(html, URL).markdown == f"See these.\n\n{links}"
+
+
+def test_a_dialog_with_a_form_is_not_the_content_of_a_short_page():
+    html = """<main><p>Ann keeps the tide tables.</p><div class="ui small modal">
+        <p>Once you block someone, they can no longer write to you or comment on any of your tables.</p>
+        <form><input name="note"><button>Block</button></form></div></main>"""
+    assert extract(html, URL).markdown == "Ann keeps the tide tables."
+
+
 def test_a_page_about_cookies_is_not_a_banner():
     html = '<h1>Privacy</h1><section id="cookie-notice"><h2>Cookie notice</h2><p>We set two.</p></section>'
     assert "We set two." in extract(f"<main>{html}</main>", URL).markdown

@@ -203,3 +203,9 @@ def test_a_grid_whose_classes_differ_in_case_is_a_table_on_a_page_without_a_doct
     cells = '<div class="Table-Header">Name</div><div class="Table-Header">Use</div>'
     cells += "<div>depth</div><div>Sounds</div>"
     assert "| depth | Sounds |" in extract(f"<h1>Port</h1><div>{cells}</div>", URL).markdown
+
+
+def test_the_tooltips_of_doxygen_are_not_code():
+    html = """<div class="fragment"><div class="line">Port port;</div><div class="line">port.open();</div>
+        <div class="ttc"><div class="ttname">Port::open</div><div class="ttdoc">Opens it.</div></div></div>"""
+    assert extract(html, URL).markdown == "```\nPort port;\nport.open();\n```"

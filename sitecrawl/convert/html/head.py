@@ -23,6 +23,7 @@ _VARIANT = "[media], [hreflang], [lang], [type]"
 _HEAD_TAGS = ("base", "iframe", "img", "link", "meta", "noscript", "script", "style", "title")
 _MAX_HEAD_NODES = 500  # so that many canonical links cannot take quadratic time
 _GENERATOR_MARKUP = {  # generators that write no meta tag
+    "mdbook": "div[id$=menu-bar] > h1.menu-title",
     "sphinx": 'script:is([src*="_static/documentation_options.js"], [src*="_static/doctools.js"])',
     "swagger": "div:is(.swagger-ui, .swagger-ui-wrap)",
     "typedoc": "script[id^=tsd-]",

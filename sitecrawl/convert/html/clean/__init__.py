@@ -24,12 +24,14 @@ _GENERATORS = (
     ("rustdoc", "#main-content"),
     ("pdoc", "main.pdoc, article#content"),
     ("doxygen", "div.headertitle, div.contents"),
+    ("mdbook", "main"),
+    ("dokuwiki", "#dokuwiki__content div.page"),
     ("asciidoc", "body > #header > :not(#toc), body > #content, body > #footnotes"),
 )
 # Words in the tags, classes, ids and roles of what a theme puts around the content.
 _THEME_PART = re.compile(
     r"side|nav|menu|foot|toc|banner|search|crumb|cookie|consent|dialog|modal|related|announce|skip|feedback"
-    r"|comment|version|copyright|contentinfo|complementary|hidden|button|template|script"
+    r"|comment|version|copyright|contentinfo|complementary|hidden|button|template|script|popup"
 )
 
 # Formulas are spared for now, and so are the drawings in cells and list items, which may be ticks or crosses.
@@ -38,10 +40,10 @@ _NEVER_TEXT = (
     "script, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, rp, "
     "rt, input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *, :not([name], [id])))"
 )
-# Permalinks, links to edit or view the source, and text for screen readers.
+# Permalinks, links to edit or view the source, a wiki's box of contents, and text for screen readers.
 _READING_AIDS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
-    ".rustdoc a.src, a.srclink, summary.hideme, "
+    ".rustdoc a.src, a.srclink, summary.hideme, div.dw__toc, "
     f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {icons.FOR_SCREEN_READERS}"
 )
 # The source code that a reference folds away under each member. It repeats the signature and the description.
@@ -59,6 +61,7 @@ _CONSENT_WORDS = ("cookie", "consent", "gdpr")
 _CONSENT_BY_ID, _CONSENT_BY_CLASS = (
     f"[{name}]:is({', '.join(f'[{name}*={word} i]' for word in _CONSENT_WORDS)})" for name in ("id", "class")
 )
+_FORM_DIALOGS = "div.modal:has(form):not(:has(h1, main, article))"  # hidden by a linked style sheet
 _ROW_OF_TABS = "[role=tablist], :has(> [role=tablist], > .nav-tabs)"
 _BANNER = re.compile(r"banner|notice|bar\b|pop-?up|modal|dialog|overlay|sdk|law", re.IGNORECASE)
 _ADMONITIONS = (
@@ -99,6 +102,7 @@ def clean(
     _simplify(finder, kept)
     if not is_content_known:
         _remove_consent_banners(finder)
+        finder.remove(_FORM_DIALOGS)
     return is_content_known
 
 

@@ -12,7 +12,8 @@ _GUTTERS = (
     ".rouge-gutter, .hljs-ln-numbers, .blob-num, .code-line-number, .line-numbers-wrapper, .cm-gutters, "
     ".crayon-nums, .urvanov-syntax-highlighter-nums"
 )
-_CONTROLS = "button, [role=button], .copybtn, .copybutton, .copy-button, .copy-code-button, .copy-btn"
+# Buttons, and Doxygen's tooltips.
+_CONTROLS = "button, [role=button], .copybtn, .copybutton, .copy-button, .copy-code-button, .copy-btn, .ttc"
 _LINE_CLASSES = ".line, .code-line, .token-line"
 _LINES = f":not(span):is(div, p, li, tr), {_LINE_CLASSES}"  # most elements are spans, and fail at once
 _UNSELECTABLE = "[aria-hidden=true], .select-none"
