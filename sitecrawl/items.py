@@ -5,7 +5,7 @@ from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 from sitecrawl import urls
-from sitecrawl.convert.lasting import lasting
+from sitecrawl.convert.stable_data import stable_part
 from sitecrawl.hashes import short_hash
 from sitecrawl.store.records import PAGE_CONTENT, Content, Markup, Page
 
@@ -49,6 +49,6 @@ DESCRIBING = [name for name in (*PAGE_CONTENT, "canonicals") if name not in HASH
 def digest_of(item: PageItem | Page) -> str:
     """Differs when the page has changed. Digests are stored, so the same page must always give the same."""
     described = [getattr(item, name) for name in DESCRIBING]
-    data = lasting(item.structured_data) if item.structured_data else []
+    data = stable_part(item.structured_data) if item.structured_data else []
     parts = [described, data, item.fields] if item.fields else [described, data]
     return short_hash(json.dumps(parts, sort_keys=True, default=str) + urls.without_sessions(item.markdown))

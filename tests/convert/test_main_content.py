@@ -116,6 +116,11 @@ def test_a_dialog_with_a_form_is_not_the_content_of_a_short_page():
     assert extract(html, URL).markdown == "Ann keeps the tide tables."
 
 
+def test_the_visitors_basket_is_not_the_content_of_an_empty_listing():
+    html = '<div class="basket-mini"><p>Cart total: £0.00</p></div><h1>Lamps</h1><p>No products found.</p>'
+    assert extract(html, URL).markdown == "# Lamps\n\nNo products found."
+
+
 def test_a_page_about_cookies_is_not_a_banner():
     html = '<h1>Privacy</h1><section id="cookie-notice"><h2>Cookie notice</h2><p>We set two.</p></section>'
     assert "We set two." in extract(f"<main>{html}</main>", URL).markdown

@@ -4,7 +4,7 @@ import pytest
 
 from sitecrawl.convert.html import extract
 from sitecrawl.convert.html.structured import MAX_JSON_LD_LENGTH, StructuredData
-from sitecrawl.convert.lasting import lasting
+from sitecrawl.convert.stable_data import stable_part
 
 LAMP = {"@type": "Product", "name": "Lamp", "offers": {"@type": "Offer", "price": "19.00"}}
 
@@ -44,7 +44,7 @@ def test_a_script_past_the_limit_is_read_but_not_kept():
     ],
 )
 def test_a_fact_that_changes_is_a_change(before, after):
-    assert lasting([LAMP | before]) != lasting([LAMP | after])
+    assert stable_part([LAMP | before]) != stable_part([LAMP | after])
 
 
 @pytest.mark.parametrize(
@@ -64,11 +64,11 @@ def test_a_fact_that_changes_is_a_change(before, after):
 def test_what_differs_with_each_request_is_no_change(noise):
     first, second = ([LAMP | json.loads("{" + noise.replace("N", digit) + "}")] for digit in "12")
     assert first != second
-    assert lasting(first) == lasting(second)
+    assert stable_part(first) == stable_part(second)
 
 
 def test_the_order_of_properties_is_no_change():
-    assert json.dumps(lasting(LAMP)) == json.dumps(lasting(dict(reversed(LAMP.items()))))
+    assert json.dumps(stable_part(LAMP)) == json.dumps(stable_part(dict(reversed(LAMP.items()))))
 
 
 def test_a_page_gives_its_structured_data():

@@ -62,6 +62,7 @@ _CONSENT_BY_ID, _CONSENT_BY_CLASS = (
     f"[{name}]:is({', '.join(f'[{name}*={word} i]' for word in _CONSENT_WORDS)})" for name in ("id", "class")
 )
 _FORM_DIALOGS = "div.modal:has(form):not(:has(h1, main, article))"  # hidden by a linked style sheet
+_MINI_BASKETS = ".basket-mini, .mini-basket, .mini-cart, .minicart, .minicart-wrapper, .widget_shopping_cart"
 _ROW_OF_TABS = "[role=tablist], :has(> [role=tablist], > .nav-tabs)"
 _BANNER = re.compile(r"banner|notice|bar\b|pop-?up|modal|dialog|overlay|sdk|law", re.IGNORECASE)
 _ADMONITIONS = (
@@ -103,6 +104,7 @@ def clean(
     if not is_content_known:
         _remove_consent_banners(finder)
         finder.remove(_FORM_DIALOGS)
+        finder.remove(_MINI_BASKETS)
     return is_content_known
 
 

@@ -20,7 +20,7 @@ _RANDOM = re.compile(r"\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b(?!\d+\b)[
 _URL = re.compile(r"(?:https?:)?//\S+")
 
 
-def lasting(data: Any, key: str = "") -> Any:
+def stable_part(data: Any, key: str = "") -> Any:
     """The part of structured data whose change is a change of the page. `key` is the property that holds it.
 
     Left out are ids, counters, the times of a rendering, random tokens, and what follows the path of a URL.
@@ -30,9 +30,9 @@ def lasting(data: Any, key: str = "") -> Any:
         if "value" in data and _NAMES_A_TOKEN.search(_name_words(label)):
             return {}
         names = [name for name in sorted(data) if not _FLEETING_WORDS.search(_name_words(name))]
-        return {name: lasting(data[name], name) for name in names}
+        return {name: stable_part(data[name], name) for name in names}
     if isinstance(data, list | tuple):
-        return [lasting(value, key) for value in data]
+        return [stable_part(value, key) for value in data]
     if not isinstance(data, str):
         return data
     if _URL.fullmatch(data):
