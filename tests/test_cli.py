@@ -135,6 +135,13 @@ def test_a_wrong_password_and_an_unknown_site(website, crawl):
     assert f"it holds: {crawl.name}" in run(sitecrawl("pages", "other", "--out", crawl.out), expect=2).stderr
 
 
+def test_a_forgotten_store_is_named_by_the_output_folder(website, crawl, tmp_path):
+    website.publish(["/a"])
+    crawl(store=tmp_path / "other.db")
+    for command, site in (("runs", crawl.name), ("export", website.url("/"))):
+        assert "other.db" in run(sitecrawl(command, site, "--out", crawl.out), expect=2).stderr
+
+
 def test_a_closed_pipe_ends_a_command_quietly(website):
     website.sitemap([f"/{n}" for n in range(20_000)])
     pipe = subprocess.PIPE

@@ -22,220 +22,188 @@ class Kind(NamedTuple):
     fix: str
 
 
-SEVERITIES = ERROR, WARNING, NOTICE = tuple(Severity)
+SEVERITIES = tuple(Severity)
 
-KINDS = {
-    "robots_blocks_sitemap": Kind(
-        ERROR,
+# For each code, its title and how to fix it.
+ERRORS = {
+    "robots_blocks_sitemap": (
         "The generated robots.txt forbids URLs of the generated sitemap",
         "Declare the public site's rules in spec.seo.robots.groups before you publish this release.",
     ),
-    "sitemap_failed": Kind(
-        ERROR,
+    "sitemap_failed": (
         "Sitemaps that could not be read in full",
         "Make each one answer 200 with a whole sitemap, or take it out of its index and robots.txt.",
     ),
-    "sitemap_oversized": Kind(
-        ERROR,
+    "sitemap_oversized": (
         "Sitemaps that are too large",
         "Split each into parts of at most 50,000 URLs and 50 MB, and list the parts in a sitemap index.",
     ),
-    "empty_release": Kind(
-        ERROR,
+    "empty_release": (
         "No page is left for the generated sitemap",
         "Look at the reasons why the listed URLs were filtered or failed.",
     ),
-    "broken": Kind(
-        ERROR,
+    "broken": (
         "Listed URLs that are broken",
         "Restore each page, or remove it from the sitemap. If it has moved, list its new URL.",
     ),
-    "unreachable": Kind(
-        ERROR,
+    "unreachable": (
         "Listed URLs that gave no answer",
         "Check the host's name, certificate and robots.txt. If it is slow, raise fetch_timeout_seconds.",
     ),
-    "forbidden": Kind(
-        ERROR,
+    "forbidden": (
         "Listed URLs that robots.txt forbids",
         "Allow them in robots.txt if they should be found, and otherwise remove them from the sitemap.",
     ),
-    "noindex": Kind(
-        ERROR,
+    "noindex": (
         "Listed pages that are marked noindex",
         "Remove noindex from the robots meta tag or X-Robots-Tag header, or the page from the sitemap.",
     ),
-    "invalid_url": Kind(
-        ERROR,
+    "invalid_url": (
         "Entries that are not http or https URLs",
         "Write each one in full, starting with https:// or http://, or remove it.",
     ),
-    "canonical_broken": Kind(
-        ERROR,
+    "canonical_broken": (
         "Canonical links to a broken, noindex or forbidden URL",
         "Point each link at a page that answers 200 and may be indexed, such as the page itself.",
     ),
-    "canonical_loop": Kind(
-        ERROR,
+    "canonical_loop": (
         "Canonical links that lead in a circle",
         "Choose one page of each circle, and make all of them name it, that page too.",
     ),
-    "broken_link": Kind(
-        ERROR,
+    "broken_link": (
         "Links, images and files that are broken",
         "Correct or remove each link, or restore its target. If every page has it, look in the template.",
     ),
-    "lost_url": Kind(
-        WARNING,
+}
+WARNINGS = {
+    "lost_url": (
         "Former pages that now answer 404",
         "Redirect each to its new home (sitecrawl redirects writes the rules), or let it answer 410.",
     ),
-    "broken_anchor": Kind(
-        WARNING,
+    "broken_anchor": (
         "Links to a place that their page does not have",
         "Correct what follows the #, or give the target's heading its old id as well.",
     ),
-    "broken_outside_link": Kind(
-        WARNING,
+    "broken_outside_link": (
         "Links to other sites that are broken",
         "Link to where the content is now, or to an archived copy, or remove the link.",
     ),
-    "canonical_suspect": Kind(
-        WARNING,
+    "canonical_suspect": (
         "Canonical links to a page with other content",
         "Make each page name itself. The usual cause is a template with one fixed canonical URL.",
     ),
-    "canonical_conflict": Kind(
-        WARNING,
+    "canonical_conflict": (
         "Pages with canonical links that disagree",
         "Keep one. Look for a theme and a plugin that both write the tag, and for a Link header.",
     ),
-    "canonical_foreign": Kind(
-        WARNING,
+    "canonical_foreign": (
         "Canonical links to another host or scheme",
         "Correct the link, or remove the page from the sitemap. For a staging site, set public_base_url.",
     ),
-    "unreadable": Kind(
-        WARNING,
+    "unreadable": (
         "Listed pages whose content could not be read",
         "Serve the content as HTML of a moderate size, with no challenge or consent wall before it.",
     ),
-    "url_too_long": Kind(
-        WARNING,
+    "url_too_long": (
         "URLs that are too long for a sitemap",
         "Give each page a URL of at most 2,048 characters.",
     ),
-    "sitemap_malformed": Kind(
-        WARNING,
+    "sitemap_malformed": (
         "Sitemaps that break the protocol",
         "Each example names its remedy. A stricter reader may drop the entry or the whole file.",
     ),
-    "foreign_host": Kind(
-        WARNING,
+    "foreign_host": (
         "Listed URLs on another host",
         "Correct the base URL in the sitemap's generator. If the host is yours, add it to allowed_hosts.",
     ),
-    "redirected": Kind(
-        WARNING,
+    "redirected": (
         "Listed URLs that redirect",
         "List the URL at which each redirect ends, and list it once.",
     ),
-    "non_canonical": Kind(
-        WARNING,
+    "non_canonical": (
         "Listed pages that name another URL as canonical",
         "List the canonical URL in their place.",
     ),
-    "duplicate": Kind(
-        WARNING,
+    "duplicate": (
         "Listed pages with the same content as another",
         "List one URL for each page, and make the copies redirect to it or name it as canonical.",
     ),
-    "hreflang_broken": Kind(
-        WARNING,
+    "hreflang_broken": (
         "Pages with broken hreflang links",
         "Make every version name itself and all the others, by a code such as de or en-GB and a working URL.",
     ),
-    "lastmod_untruthful": Kind(
-        WARNING,
+    "lastmod_untruthful": (
         "Dates in lastmod that are not true",
         "Give the time at which the content last changed, not that of the build, or leave lastmod out.",
     ),
-    "googlebot_noindex": Kind(
-        WARNING,
+    "googlebot_noindex": (
         "Pages that are noindex for Googlebot alone",
         "If Google should list them, remove noindex from the googlebot meta tag or X-Robots-Tag header.",
     ),
-    "canonical_redirected": Kind(
-        WARNING,
+    "canonical_redirected": (
         "Canonical links to a URL that redirects",
         "Name the URL at which the redirect ends.",
     ),
-    "redirect_chain": Kind(
-        WARNING,
+    "redirect_chain": (
         "URLs that redirect more than once",
         "Make the first redirect lead straight to the last URL.",
     ),
-    "missing_title": Kind(
-        WARNING,
+    "missing_title": (
         "Pages without a title",
         "Give each a <title> that says what the page is about. An og:title does not replace it.",
     ),
-    "duplicate_title": Kind(
-        WARNING,
+    "duplicate_title": (
         "Pages with the same title as another",
         "Give each a title of its own, so that people can tell them apart in search results.",
     ),
-    "unclear_robots_value": Kind(
-        WARNING,
+    "unclear_robots_value": (
         "Declared pages that were perhaps meant to be noindex",
         'Separate the directives with commas, as in "noindex, nofollow".',
     ),
-    "url_not_encoded": Kind(
-        WARNING,
+    "url_not_encoded": (
         "Declared URLs that need percent-encoding",
         "Encode spaces, percent signs and brackets in the route or canonicalURL.",
     ),
-    "release_warning": Kind(WARNING, "Other warnings about the release", "Each example names its cause."),
-    "sitemap_cycle": Kind(
-        NOTICE,
+    "release_warning": ("Other warnings about the release", "Each example names its cause."),
+}
+NOTICES = {
+    "sitemap_cycle": (
         "Sitemap indexes that lead back to themselves",
         "Let an index list only sitemaps of pages.",
     ),
-    "not_a_sitemap": Kind(
-        NOTICE,
+    "not_a_sitemap": (
         "The usual sitemap address answers with something else",
         "Redirect it to the real sitemap, or let it answer 404. Name the real one in robots.txt.",
     ),
-    "sitemap_empty": Kind(
-        NOTICE,
+    "sitemap_empty": (
         "Sitemaps without entries",
         "Fill them, or take them out of their index and robots.txt.",
     ),
-    "unlisted": Kind(
-        NOTICE,
+    "unlisted": (
         "Pages that are linked but not listed",
         "List those that should be found. To learn whether the links work, crawl with check_links.",
     ),
-    "orphan": Kind(
-        NOTICE,
+    "orphan": (
         "Listed pages that no page links to",
         "Link to each from a related page or a menu. If unlisted pages do that, crawl with follow_links.",
     ),
-    "link_redirected": Kind(
-        NOTICE,
+    "link_redirected": (
         "Links to a URL that redirects",
         "Link to the URL at which the redirect ends.",
     ),
-    "missing_description": Kind(
-        NOTICE,
+    "missing_description": (
         "Pages without a description",
         'Add a <meta name="description"> that sums the page up. An og:description does not replace it.',
     ),
-    "duplicate_description": Kind(
-        NOTICE,
+    "duplicate_description": (
         "Pages with the same description as another",
         "Describe each page by itself. The usual cause is a template that falls back on the site's text.",
     ),
+}
+KINDS = {
+    code: Kind(severity, *texts)
+    for severity, kinds in zip(SEVERITIES, (ERRORS, WARNINGS, NOTICES), strict=True)
+    for code, texts in kinds.items()
 }
 
 # The codes that each word stands for. A severity includes the worse ones.

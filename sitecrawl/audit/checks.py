@@ -1,11 +1,10 @@
 """Which checks a run gets, and in which order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from sitecrawl.audit.anchors import check_anchors
 from sitecrawl.audit.findings import Collector, Finding
 from sitecrawl.audit.hreflang import check_hreflang
-from sitecrawl.audit.links import check_link_targets, check_orphans, check_unlisted
+from sitecrawl.audit.links import check_anchors, check_link_targets, check_orphans, check_unlisted
 from sitecrawl.audit.moves import check_lost
 from sitecrawl.audit.seo import check_seo
 from sitecrawl.audit.site import AuditedSite
@@ -23,7 +22,7 @@ def audit_run(
     run: RunRecord,
     plan: Plan,
     options: Options,
-    release_warnings: Sequence[tuple[str, str, str]] = (),
+    release_warnings: Iterable[tuple[str, str, str]] = (),
 ) -> list[Finding]:
     """Run the checks and store their rows. The caller holds the site's lock."""
     audited = AuditedSite(site, run, options, Scope.of(options, plan))
@@ -47,5 +46,5 @@ def audit_run(
             unfetched = (site.listings.count(reason=Reason.CAP, **way) for way in DISCOVERED)
             if is_all_listed and not any(unfetched):
                 check_orphans(audited, collector)
-    check_release(audited, release_warnings, collector)
+    check_release(site, release_warnings, collector)
     return collector.finish()

@@ -12,6 +12,7 @@ from sitecrawl.display import clip
 from sitecrawl.store import Not, Range, RunRecord, SiteStore
 from sitecrawl.store.contract import BATCH_SIZE
 
+# These keep a report small. The rows in the store are all there, and whole.
 MAX_EXAMPLES = 20
 MAX_DETAIL_LENGTH = 600
 IGNORED = "ignored findings"  # a site's note: for each code, how many rows `ignore_findings` left out
@@ -33,7 +34,7 @@ class Finding:
     count: int
     examples: list[dict[str, str]]  # each has "url" and "detail", and for a link "target"; new ones are first
     fix: str
-    partial: bool = False  # a documented key of the report; no check stops early
+    partial: bool = False  # rows are missing, which is so only in a migrated store's report
     new: int = 0  # the rows that the run before did not have
 
 

@@ -1,20 +1,23 @@
-"""Checks of links: broken and redirected ones, orphan pages, and linked pages that no sitemap lists."""
+"""Checks of links: broken and redirected ones, fragments, orphans, and linked pages that no sitemap lists."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from itertools import filterfalse
-from typing import NamedTuple
+from urllib.parse import unquote
 
 from sitecrawl import urls
 from sitecrawl.audit.findings import Collector
-from sitecrawl.audit.site import AuditedSite, describe_hops
+from sitecrawl.audit.site import AuditedSite, describe_hops, listed_among
 from sitecrawl.fetch.robots import Robots
-from sitecrawl.links import ASSET, link_target
+from sitecrawl.links import ASSET, link_target, named_ids
 from sitecrawl.store import Answer, Not, Page, SiteStore, State, batched
 from sitecrawl.store.records import lines, links_of
 
-MAX_REMEMBERED_CHARACTERS = 15_000_000  # of the links that a scan has found to be of no interest
+# These two bound the audit's memory. Past them, a check only repeats some of its work.
+MAX_REMEMBERED_CHARACTERS = 15_000_000  # of the links that a scan has already judged
+REMEMBERED_PAGES = 2000  # with their ids
+MAX_HOPS = 5  # on the way to a fragment's page; stored redirects may lead in a circle
 VERBS = {
     "image": "has the image",
     "file": "loads",
@@ -31,12 +34,6 @@ NOT_A_PAGE = re.compile(
 INDEX_FILE = re.compile(r"/(?:index\.(?:html?|php))?$|\.html?$")
 
 
-class Link(NamedTuple):
-    page: Page
-    kind: str
-    target: str
-
-
 def check_link_targets(audited: AuditedSite, collector: Collector) -> None:
     broken = audited.broken_targets
     redirects = audited.redirects if audited.options.audit == "seo" else {}
@@ -50,6 +47,39 @@ def check_link_targets(audited: AuditedSite, collector: Collector) -> None:
         elif kind not in VERBS and not audited.scope.is_outside(target):
             detail = f"links to {target}: {describe_hops(redirects[target])}"
             collector.add("link_redirected", page.url, detail, target)
+
+
+def check_anchors(audited: AuditedSite, collector: Collector) -> None:
+    """Find the links whose fragment names an id that their target lacks."""
+    ids_at = lru_cache(REMEMBERED_PAGES)(lambda url: _ids_at(audited, url))
+    for page in audited.linking_pages(["fragments"]):
+        missing = {
+            f"{url}#{name}"
+            for link, fragments in page.fragments.items()
+            if (url := link_target(link)) and (ids := ids_at(url))
+            for name in named_ids(fragments)
+            if name not in ids and unquote(name) not in ids
+        }
+        for target in sorted(missing):
+            detail = f"links to {target}, but nothing there has that id"
+            collector.add("broken_anchor", page.url, detail, target)
+
+
+def _ids_at(audited: AuditedSite, url: str) -> set[str]:
+    """Empty if they are not known, as of a PDF, of another site's page or of one that is broken."""
+    site = audited.site
+    for _ in range(MAX_HOPS):
+        if url in audited.broken_targets or audited.scope.is_outside(url):
+            break
+        check = site.listings.get_many([url], ["link_reading", "link_markup"]).get(url)
+        if check and check.link_reading:
+            return set(lines(check.link_markup.get("ids", "")))
+        if not (page := site.pages.get_many([url], ["answer", "target", "ids"]).get(url)):
+            break
+        if page.answer is not Answer.REDIRECT:
+            return set(lines(page.ids)) if page.answer is not Answer.NONE else set()
+        url = page.target
+    return set()
 
 
 def check_orphans(audited: AuditedSite, collector: Collector) -> None:
@@ -82,8 +112,8 @@ def _loosely(url: str) -> str:
     return INDEX_FILE.sub("", address) + mark + query
 
 
-def _links(audited: AuditedSite, is_wanted: Callable[[str], bool]) -> Iterator[Link]:
-    """Each page's links to wanted URLs, one for each target. A False from `is_wanted` is remembered."""
+def _links(audited: AuditedSite, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Page, str, str]]:
+    """The page, kind and target of each link to a wanted URL. A False from `is_wanted` is remembered."""
     unwanted: set[str] = set()
     characters = 0
     for page in audited.linking_pages(["alias_of", "link_kinds", "links", "hreflang"]):
@@ -101,7 +131,7 @@ def _links(audited: AuditedSite, is_wanted: Callable[[str], bool]) -> Iterator[L
             else:
                 unwanted.add(link)
                 characters += len(link)
-        yield from (Link(page, found[url], url) for url in sorted(found))
+        yield from ((page, found[url], url) for url in sorted(found))
 
 
 def check_unlisted(audited: AuditedSite, collector: Collector) -> None:
@@ -121,9 +151,9 @@ def check_unlisted(audited: AuditedSite, collector: Collector) -> None:
     for pairs in batched(_first_links(site)):
         referrers = dict(reversed(pairs))
         batch = sorted(referrers.keys() - reported)
-        listed = _listed(site, batch)
+        listed = listed_among(site, batch)
         missing = {url: _spellings(url) for url in batch if url not in listed and is_wanted(url)}
-        listed = _listed(site, set().union(*missing.values()))
+        listed = listed_among(site, set().union(*missing.values()))
         unfit = _not_to_be_listed(audited, list(missing))
         for url, spellings in missing.items():
             if url not in unfit and listed.isdisjoint(spellings):
@@ -156,10 +186,6 @@ def _first_links(site: SiteStore) -> Iterator[tuple[str, str]]:
             seen |= new
             characters += sum(map(len, new))
             yield from ((url, page.url) for url in map(link_target, sorted(new)) if url)
-
-
-def _listed(site: SiteStore, keys: Iterable[str]) -> set[str]:
-    return {url for url, listing in site.listings.get_many(keys, ["sitemap"]).items() if listing.sitemap}
 
 
 def _spellings(url: str) -> set[str]:

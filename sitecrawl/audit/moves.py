@@ -15,9 +15,9 @@ from sitecrawl.hashes import phrases
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, ChangeKind, Page, Range, SiteStore, State, Version, batched
 
-SAMPLE = 32  # phrases of a lost page, by which the few pages are found that are compared with it in full
+# To compare all pairs would be too slow, so a sample of a lost page's phrases picks its few candidates.
+SAMPLE, CANDIDATES = 32, 8
 MOST_OWNERS = 50  # a phrase that more lost pages have is a template's
-CANDIDATES = 8
 # Distances, from 0 for the same text to 1 for nothing in common. A tenth of the words changed gives 0.3.
 FARTHEST, FARTHEST_WITH_THE_SAME_TITLE = 0.4, 0.6
 MARGIN = 0.7  # the most that the distance may be of the runner-up's
@@ -39,7 +39,7 @@ def check_lost(site: SiteStore, collector: Collector) -> None:
 
 
 def _lost_pages(site: SiteStore) -> Iterator[Page]:
-    """One that the guard holds back is still live. A 410 says that the page was meant to go."""
+    """Removed pages, and live ones whose removal is held back. Not a 410, which says that it was meant."""
     for batch in batched(site.uncapped_listings(["url"], http_status=404)):
         pages = site.pages.get_many((each.url for each in batch), ["state", "change", "live_since"]).values()
         yield from (page for page in pages if page.state is State.LIVE or page.change is ChangeKind.REMOVED)
@@ -89,9 +89,8 @@ def _candidates(site: SiteStore, lost: dict[str, Page]) -> dict[str, list[str]]:
         text = phrases(f"{page.title}\n{page.markdown}")
         for url, found in Counter(chain.from_iterable(owners[each] for each in text & telling)).items():
             shared = min(sizes[url] * found / min(SAMPLE, sizes[url]), len(text))
-            best[url] = heapq.nlargest(
-                CANDIDATES, [*best[url], (shared / (sizes[url] + len(text)), page.url)]
-            )
+            likeness = shared / (sizes[url] + len(text))
+            best[url] = heapq.nlargest(CANDIDATES, [*best[url], (likeness, page.url)])
     return {url: [home for _, home in found] for url, found in best.items()}
 
 
@@ -99,11 +98,8 @@ def _present_pages(site: SiteStore, lost: dict[str, Page]) -> Iterator[Page]:
     """While the guard holds a lost page back, an exact copy at its new home counts as its alias."""
     columns, states = ["title", "markdown", "alias_of", "why"], [State.LIVE, State.ALIAS]
     for page in site.pages.scan(columns, batch_size=50, state=states, answer=Answer.PAGE):
-        if (
-            page.url not in lost
-            and page.why is not Reason.HELD_BACK
-            and (not page.alias_of or page.alias_of in lost)
-        ):
+        is_present = page.url not in lost and page.why is not Reason.HELD_BACK
+        if is_present and (not page.alias_of or page.alias_of in lost):
             yield page
 
 

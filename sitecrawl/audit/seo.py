@@ -10,6 +10,7 @@ from sitecrawl.audit.site import AuditedSite, describe_hops, has_other_canonical
 from sitecrawl.display import clip
 from sitecrawl.store import Answer, Not, Page, State
 
+MAX_QUOTED_LENGTH = 300  # enough to recognise a title or description
 COLUMNS = ["canonical", "title_tag", "meta_description", "content_type", "language", "hreflang"]
 LATER_PAGE_OF_A_LIST = re.compile(
     r"/page[/-]?\d+(?:/|\.html?)?(?:\?|$)|[?&](?:paged?|start|offset)=\d"
@@ -45,7 +46,7 @@ def _check_texts(audited: AuditedSite, collector: Collector) -> None:
         if not text:
             collector.add(f"missing_{name}", url, NO_TAG[name])
         elif uses[key] > 1:
-            detail = f'{uses[key]:,} pages have the {name} "{clip(text, 300)}"'
+            detail = f'{uses[key]:,} pages have the {name} "{clip(text, MAX_QUOTED_LENGTH)}"'
             collector.add(f"duplicate_{name}", url, detail)
 
 

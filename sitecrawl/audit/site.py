@@ -1,6 +1,6 @@
 """What the checks and the report read from the store about a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,20 +9,12 @@ from sitecrawl import outcomes
 from sitecrawl.config import Options
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
-from sitecrawl.store import (
-    Answer,
-    Listing,
-    Not,
-    Page,
-    RunRecord,
-    SiteStore,
-    State,
-)
+from sitecrawl.store import Answer, Listing, Not, Page, RunRecord, SiteStore, State
 from sitecrawl.store.contract import to_json
 from sitecrawl.store.records import REFRESH, Hops
 
 BROKEN = (*outcomes.GONE, Reason.HTTP_ERROR, Reason.REDIRECT_ERROR)
-NO_ANSWER = (Reason.TIMEOUT, Reason.CONNECTION, Reason.MALFORMED)
+NO_CONNECTION = (Reason.TIMEOUT, Reason.CONNECTION)
 SERVER_FAULTS = (500, 502, 504, *range(520, 531))  # the last are a CDN's, for a server that is away
 UNKNOWN_STATUS = 0  # in place of a redirect's
 
@@ -45,7 +37,7 @@ class AuditedSite:
         """Each broken URL with its fault. Empty unless the run checked or followed links."""
         if not (self.options.check_links or self.follows_links):
             return {}
-        listings, faults = self.site.uncapped_listings, [*BROKEN, *NO_ANSWER]
+        listings, faults = self.site.uncapped_listings, [*BROKEN, *NO_CONNECTION, Reason.MALFORMED]
         columns = ["link_reason", "link_detail", "http_status"]
         links = listings(columns, link_reason=faults) if self.options.check_links else ()
         broken = {
@@ -91,6 +83,10 @@ class AuditedSite:
             for page in batch:
                 if (listing := listings.get(page.url)) and listing.sitemap:
                     yield page, listing
+
+
+def listed_among(site: SiteStore, urls: Iterable[str]) -> set[str]:
+    return {url for url, listing in site.listings.get_many(urls, ["sitemap"]).items() if listing.sitemap}
 
 
 def describe_hops(hops: Sequence[Sequence[Any]]) -> str:

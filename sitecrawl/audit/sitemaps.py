@@ -1,25 +1,27 @@
 """Checks of sitemaps: the files that were read, the URLs that they list, and the generated release."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+import time
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sitecrawl import outcomes
 from sitecrawl.audit.catalogue import KINDS
 from sitecrawl.audit.findings import Collector
-from sitecrawl.audit.site import BROKEN, AuditedSite, describe_hops, has_other_canonical
+from sitecrawl.audit.site import (
+    BROKEN,
+    NO_CONNECTION,
+    AuditedSite,
+    describe_hops,
+    has_other_canonical,
+    listed_among,
+)
+from sitecrawl.display import moment
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import REPAIRS
-from sitecrawl.store import Answer, Not, Range, SitemapFile, State
+from sitecrawl.store import Answer, Not, Range, SitemapFile, SiteStore, State, batched
 from sitecrawl.store.records import CanonicalFault, FileStatus, LastmodFault
 
-UNREACHABLE = (
-    Reason.TIMEOUT,
-    Reason.CONNECTION,
-    Reason.HOST_DOWN,
-    Reason.ROBOTS_UNREACHABLE,
-    Reason.PRIVATE_ADDRESS,
-)
+UNREACHABLE = (*NO_CONNECTION, Reason.HOST_DOWN, Reason.ROBOTS_UNREACHABLE, Reason.PRIVATE_ADDRESS)
 NOT_UNREADABLE = (Reason.INTERRUPTED, Reason.TEMPORARY_REDIRECT)  # the second is `redirected`
 CODE_OF_REASON = {
     **{reason: "unreadable" for reason in outcomes.FAILED if reason not in NOT_UNREADABLE},
@@ -35,7 +37,7 @@ DATE_FAULTS = {
     LastmodFault.UNMOVED: "the content changed, but lastmod stayed at {}",
     LastmodFault.MOVED: "lastmod moved to {}, but the content did not change",
 }
-CLOCK_MARGIN = timedelta(days=1)  # a date without a zone may be ahead of UTC
+CLOCK_MARGIN = 86_400  # seconds; a date without a zone may be ahead of UTC
 COLUMNS = ["answer", "target", "canonicals", "canonical", "canonical_fault", "alias_of", "lastmod_fault"]
 
 
@@ -79,9 +81,7 @@ def check_listed(audited: AuditedSite, collector: Collector) -> None:
 
 def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
     # A user who gives allowed_hosts means to leave the other hosts out, so that is no fault.
-    reasons = [
-        reason for reason in CODE_OF_REASON if reason != Reason.HOST or not audited.options.allowed_hosts
-    ]
+    reasons = [each for each in CODE_OF_REASON if each != Reason.HOST or not audited.options.allowed_hosts]
     listings = audited.site.uncapped_listings(["reason", "detail"], sitemap=Not(""), reason=reasons)
     for listing in listings:
         # A URL on an allowed host has that reason if it redirects to another. That is `redirected`.
@@ -99,9 +99,8 @@ def _check_redirects(audited: AuditedSite, collector: Collector) -> None:
         detail = describe_hops(listing.redirects) or f"redirects to {page.target}"
         collector.add("redirected", page.url, detail)
     # A redirect that led to no page is on record only in its listing.
-    for page, listing in audited.listed_pages(
-        COLUMNS, reason=[*CODE_OF_REASON, Reason.PATTERN, Reason.TEMPORARY_REDIRECT], run=audited.run.number
-    ):
+    no_page = [*CODE_OF_REASON, Reason.PATTERN, Reason.TEMPORARY_REDIRECT]
+    for page, listing in audited.listed_pages(COLUMNS, reason=no_page, run=audited.run.number):
         if page.answer != Answer.REDIRECT and listing.redirects:
             collector.add("redirected", page.url, describe_hops(listing.redirects))
 
@@ -119,7 +118,7 @@ def _check_identities(audited: AuditedSite, collector: Collector) -> None:
 
 def _check_dates(audited: AuditedSite, collector: Collector) -> None:
     # Dates are compared with now, since a resumed run may have started days before it read its sitemaps.
-    horizon = (datetime.now(UTC) + CLOCK_MARGIN).strftime("%Y-%m-%dT%H:%M:%SZ")
+    horizon = moment(time.time() + CLOCK_MARGIN)
     for page, listing in audited.listed_pages(COLUMNS, lastmod_fault=Not("")):
         if "" < listing.lastmod <= horizon:
             detail = DATE_FAULTS[page.lastmod_fault].format(listing.lastmod)
@@ -128,14 +127,14 @@ def _check_dates(audited: AuditedSite, collector: Collector) -> None:
         collector.add("lastmod_untruthful", listing.url, f"lastmod {listing.lastmod} is in the future")
 
 
-def check_release(
-    audited: AuditedSite, warnings: Sequence[tuple[str, str, str]], collector: Collector
-) -> None:
+def check_release(site: SiteStore, warnings: Iterable[tuple[str, str, str]], collector: Collector) -> None:
     """Turn the release's warnings into findings, but for foreign canonicals that `check_listed` has found."""
-    pages = audited.site.pages.get_many((url for _, url, _ in warnings), ["canonical_fault"])
-    reported = {url for url, page in pages.items() if page.canonical_fault is CanonicalFault.FOREIGN}
-    for code, url, message in warnings:
-        if code != "canonical_other_origin":
-            collector.add(code if code in KINDS else "release_warning", url, message)
-        elif url not in reported:
-            collector.add("canonical_foreign", url, message)
+    for batch in batched(warnings):
+        pages = site.pages.get_many((url for _, url, _ in batch), ["canonical_fault"])
+        foreign = (url for url, page in pages.items() if page.canonical_fault is CanonicalFault.FOREIGN)
+        reported = listed_among(site, foreign)
+        for code, url, message in batch:
+            if code != "canonical_other_origin":
+                collector.add(code if code in KINDS else "release_warning", url, message)
+            elif url not in reported:
+                collector.add("canonical_foreign", url, message)

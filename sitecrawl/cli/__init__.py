@@ -5,6 +5,7 @@ import difflib
 import gc
 import logging
 import re
+import signal
 import sys
 from collections.abc import Iterable, Sequence
 from importlib import import_module
@@ -38,7 +39,7 @@ COMMANDS_BY_TASK = {
         "explain": ("history", "say where a URL was found, what happened to it, and why"),
         "findings": ("history", "print every URL that a finding of the audit affects"),
         "report": ("history", "write the latest run's report again, or print every URL's outcome as CSV"),
-        "redirects": ("redirects", "write the rules that lead from lost URLs to their new homes"),
+        "redirects": ("publish", "write the rules that lead from lost URLs to their new homes"),
         "runs": ("history", "list a site's runs with their results"),
         "sites": ("history", "list the sites in the store, each with its last run"),
     },
@@ -97,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         output.warn(str(error))
         return Exit.FAILED
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT  # as shells report it
     finally:
         output.flush_or_drop()
         gc.freeze()  # the process then exits without collecting garbage
@@ -132,9 +133,8 @@ def parser_for(name: str) -> Parser:
     from inspect import getdoc
 
     command = _load(name)
-    parser = Parser(
-        f"sitecrawl {name}", description=getdoc(command.run), formatter_class=Help, allow_abbrev=False
-    )
+    usage = f"%(prog)s {command.usage}" if command.usage else None
+    parser = Parser(f"sitecrawl {name}", usage, getdoc(command.run), formatter_class=Help, allow_abbrev=False)
     for add in command.arguments:
         add(parser)
     return parser

@@ -2,11 +2,11 @@
 
 import argparse
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
-from sitecrawl.config import OPTIONS, Options, load_options
+from sitecrawl.config import OPTIONS, Options, load_options, site_of
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.store import SiteStore, open_store
 
@@ -42,7 +42,6 @@ TASKS = {
     "operating": "webhook_url broker api_key",
 }
 
-
 Run = Callable[[argparse.Namespace], int | None]  # returns the exit code; None stands for 0
 Argument = Callable[[argparse.ArgumentParser], object]  # adds one or more arguments to a parser
 
@@ -51,12 +50,13 @@ Argument = Callable[[argparse.ArgumentParser], object]  # adds one or more argum
 class Command:
     run: Run  # its docstring is the description in --help
     arguments: Iterable[Argument]
+    usage: str  # what follows its name in --help, where a list of all flags would be too long
     uses_scrapy: bool  # which sets up logging itself
 
 
-def command(*arguments: Argument, uses_scrapy: bool = False) -> Callable[[Run], Command]:
+def command(*arguments: Argument, usage: str = "", uses_scrapy: bool = False) -> Callable[[Run], Command]:
     """Make a function the subcommand of the same name."""
-    return lambda run: Command(run, arguments, uses_scrapy)
+    return lambda run: Command(run, arguments, usage, uses_scrapy)
 
 
 def argument(name: str, **details: Any) -> Argument:
@@ -67,8 +67,22 @@ def switch(flag: str, description: str) -> Argument:
     return argument(flag, action="store_true", help=description)
 
 
+def repeatable(flag: str, metavar: str, description: str) -> Argument:
+    return argument(flag, action="append", default=[], metavar=metavar, help=description)
+
+
 def flags_for(*options: str) -> Argument:
-    return lambda parser: add_options(parser, options)
+    return lambda parser: _add_options(parser, options)
+
+
+def all_flags(*, but: Container[str], helps: Mapping[str, str] = {}) -> Argument:
+    """The options, under a heading for each task. `helps` replaces the descriptions of some."""
+
+    def add(parser: argparse.ArgumentParser) -> None:
+        for task, names in TASKS.items():
+            _add_options(parser, [name for name in names.split() if name not in but], task, helps)
+
+    return add
 
 
 def site_and_flags_for(*options: str) -> Argument:
@@ -76,7 +90,7 @@ def site_and_flags_for(*options: str) -> Argument:
 
     def add(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("site", metavar="SITE", help="the site's name, or its URL")
-        add_options(parser, [*LOCATION, *options])
+        _add_options(parser, [*LOCATION, *options])
 
     return add
 
@@ -107,10 +121,9 @@ class _Repeatable(argparse.Action):
         setattr(namespace, self.dest, f"{earlier}{self.const}{value}" if earlier else value)
 
 
-def add_options(
+def _add_options(
     parser: argparse.ArgumentParser, names: Iterable[str], heading: str = "", helps: Mapping[str, str] = {}
 ) -> None:
-    """Add a flag for each option. `helps` replaces the descriptions of some."""
     add = parser.add_argument_group(heading).add_argument if heading else parser.add_argument
     for name in names:
         field, flag = OPTIONS[name], flag_of(name)
@@ -127,14 +140,6 @@ def add_options(
             add(flag, action=_Repeatable, const=separator, metavar=pair, **described)
         else:
             add(flag, metavar=name.rpartition("_")[2].upper(), **described)
-
-
-def add_all_options(
-    parser: argparse.ArgumentParser, *, but: Container[str], helps: Mapping[str, str] = {}
-) -> None:
-    """Add the options under a heading for each task."""
-    for task, names in TASKS.items():
-        add_options(parser, [name for name in names.split() if name not in but], task, helps)
 
 
 def arguments_from(args: argparse.Namespace) -> dict[str, Any]:
@@ -157,9 +162,13 @@ def site_from(args: argparse.Namespace) -> "Site":
 @contextmanager
 def open_site(args: argparse.Namespace) -> Iterator[tuple[SiteStore, Options]]:
     """Open the site that SITE names, for what `Site` does not offer. It must be in the store already."""
+    from sitecrawl.memory import check_store
     from sitecrawl.site.lookup import find_site
 
     options = options_for_reading(args)
+    with suppress(ValueError):  # a URL that is not valid names no site, as `find_site` will say
+        name = site_of(args.site) if "/" in args.site else args.site
+        check_store(options.model_copy(update={"site": name}))
     with open_store(options.store_location, create=False) as store:
         site = find_site(store, args.site)
         yield site, options.model_copy(update={"site": site.name})

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sitecrawl.cli.arguments import add_all_options, arguments_from, command, flags_for
+from sitecrawl.cli.arguments import all_flags, argument, arguments_from, command, flags_for, repeatable
 from sitecrawl.cli.output import table
 from sitecrawl.cli.paths import names_a_path
 from sitecrawl.config import load_options, named_in
@@ -15,7 +15,7 @@ from sitecrawl.config.values import expand_home
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.site.starts import as_last_run, from_path, is_build
 
-NOT_FOR_A_CRAWL = ("url", "broker", "api_key")
+START_HELP = "A domain; the URL of a sitemap, robots.txt, llms.txt or home page; a file; or a folder."
 DEMO_OPTIONS = {"follow_links": True, "check_links": True, "audit": "seo", "throttle_milliseconds": 0}
 AFTER_FIRST_DEMO = {
     "search {site} 'water temperature'": "search its pages",
@@ -31,24 +31,15 @@ AFTER_SECOND_DEMO = {
 }
 
 
-def _add_crawl_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [START] [options]"
-    parser.add_argument(
-        "start",
-        nargs="?",
-        metavar="START",
-        help="A domain; the URL of a sitemap, robots.txt, llms.txt or home page; a file; or a folder.",
-    )
-    add_all_options(parser, but=NOT_FOR_A_CRAWL)
-    more = parser.add_argument_group("more")
-    more.add_argument("--url", default=argparse.SUPPRESS, help="The start URL, when START is a file.")
-    more.add_argument("-O", dest="feed", metavar="FILE", help="Also export the pages, as Scrapy's -O does.")
-    more.add_argument(
-        "-s", dest="settings", metavar="NAME=VALUE", action="append", default=[], help="A Scrapy setting."
-    )
-
-
-@command(_add_crawl_arguments, uses_scrapy=True)
+@command(
+    argument("start", nargs="?", metavar="START", help=START_HELP),
+    argument("--url", default=argparse.SUPPRESS, help="The start URL, when START is a file."),
+    argument("-O", dest="feed", metavar="FILE", help="Also export the pages, as Scrapy's -O does."),
+    repeatable("-s", "NAME=VALUE", "A Scrapy setting."),
+    all_flags(but=("url", "broker", "api_key")),
+    usage="[START] [options]",
+    uses_scrapy=True,
+)
 def crawl(args: argparse.Namespace) -> int:
     """Crawl a site: store its pages, keep the search index in step, and write its sitemap and a report.
 
@@ -98,9 +89,9 @@ def _scrapy_settings(args: argparse.Namespace) -> dict[str, Any]:
     from scrapy.settings import Settings
     from scrapy.utils.conf import feed_process_params_from_cli
 
-    if not all("=" in setting for setting in args.settings):
+    if not all("=" in setting for setting in args.s):
         raise UsageError("-s takes NAME=VALUE")
-    settings = dict(setting.split("=", 1) for setting in args.settings)
+    settings = dict(setting.split("=", 1) for setting in args.s)
     if args.feed:
         try:
             settings["FEEDS"] = feed_process_params_from_cli(Settings(), [], overwrite_output=[args.feed])

@@ -10,17 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 from sitecrawl import urls
-from sitecrawl.cli.arguments import (
-    argument,
-    arguments_from,
-    command,
-    flags_for,
-    switch,
-)
+from sitecrawl.cli.arguments import argument, arguments_from, command, flags_for, switch
 from sitecrawl.cli.output import print_json, warn
 from sitecrawl.cli.paths import names_a_web_page
 from sitecrawl.config import Options, load_options
-from sitecrawl.convert import Extraction, Payload
+from sitecrawl.convert import Extraction, Payload, convert
 from sitecrawl.convert.documents import check_installed
 from sitecrawl.convert.media import is_document, may_be_document, sniffed_kind
 from sitecrawl.errors import FetchError, SitecrawlError, UsageError
@@ -33,15 +27,11 @@ OPTIONS = (
     *("login", "cookies_file", "fields"),
 )
 HTML_NAME = re.compile(r"\.[xs]?html?$", re.IGNORECASE)
-HEAD_BYTES = 1024
+HEAD_BYTES = 1024  # enough to tell the kind of a file
 
 
 @command(
-    argument(
-        "file",
-        metavar="FILE|URL",
-        help="an HTML, Markdown, text, PDF or Office file, - for standard input, or the URL of one",
-    ),
+    argument("file", metavar="FILE|URL", help="HTML, Markdown, text, PDF or Office; - is standard input"),
     argument("--url", help="The URL of a file, to make its links absolute."),
     switch("--json", "Print the metadata too, as one JSON object."),
     flags_for(*OPTIONS),
@@ -92,8 +82,6 @@ def _read(name: str, options: Options) -> bytes:
 
 
 def _convert(body: bytes, name: str, url: str, options: Options) -> Extraction:
-    from sitecrawl.convert import convert
-
     if is_document(body):
         check_installed()
         return asyncio.run(_in_a_worker(Payload(body, "", url or quote(Path(name).name))))

@@ -1,8 +1,8 @@
 """The commands that tell what happened: `explain`, `findings`, `report`, `runs` and `sites`."""
 
 import argparse
-import csv
 import sys
+from operator import attrgetter
 from typing import Any
 
 from sitecrawl.cli.arguments import (
@@ -12,12 +12,13 @@ from sitecrawl.cli.arguments import (
     flags_for,
     open_site,
     options_for_reading,
+    repeatable,
     site_and_flags_for,
     site_from,
     switch,
 )
-from sitecrawl.cli.output import Cell, print_json, table, warn
-from sitecrawl.display import option_text, printable, spreadsheet_cell
+from sitecrawl.cli.output import Cell, print_json, print_records, warn
+from sitecrawl.display import option_text, printable, write_csv
 from sitecrawl.errors import REFUSED_OR_FAILED, UsageError
 from sitecrawl.site.history import TOTALS, describe_memory, describe_runs, describe_site
 from sitecrawl.site.lookup import site_names
@@ -25,17 +26,7 @@ from sitecrawl.store import Not, SiteStore, open_store
 
 FINDING_COLUMNS = ("code", "url", "target", "detail")
 OUTCOME_HEADINGS = ("EXIT", "DISCOVERED", "FILTERED", "INGESTED", "FAILED", "SECONDS", "ERROR")
-SITE_COLUMNS = {
-    "SITE": "site",
-    "PAGES": "pages",
-    "RUN": "run",
-    "STARTED": "startedAt",
-    "RESULT": "result",
-    "URL": "sitemapUrl",
-    "ERRORS": "errors",
-    "NEW": "newErrors",
-    "WARNINGS": "warnings",
-}
+SITE_HEADINGS = ("SITE", "PAGES", "RUN", "STARTED", "RESULT", "URL", "ERRORS", "NEW", "WARNINGS")
 
 
 @command(
@@ -59,9 +50,7 @@ def explain(args: argparse.Namespace) -> None:
 
 @command(
     site_and_flags_for(),
-    argument(
-        "--code", action="append", default=[], help="only this finding, or this severity and the worse ones"
-    ),
+    repeatable("--code", "CODE", "only this finding, or this severity and the worse ones"),
     switch("--new", "only the rows that the run before did not have"),
     switch("--csv", "print CSV"),
 )
@@ -79,30 +68,28 @@ def findings(args: argparse.Namespace) -> None:
         chosen = [each for each in report["findings"] if each["code"] in codes_named(words)]
         for finding in chosen:
             if finding["partial"]:
-                warn(f"{finding['code']}: the check stopped at its limit, so there may be more")
+                warn(f"{finding['code']}: the store has only some of its rows until the next crawl")
         where = {"new_in": Not(0)} if args.new else {}
         found = (row for finding in chosen for row in rows_of(site, finding["code"], **where))
-        rows = ({name: getattr(row, name) for name in FINDING_COLUMNS} for row in found)
         if args.csv:
-            writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(FINDING_COLUMNS)
-            writer.writerows(map(spreadsheet_cell, row.values()) for row in rows)
+            write_csv(sys.stdout, FINDING_COLUMNS, map(attrgetter(*FINDING_COLUMNS), found))
         else:
-            for row in rows:
-                print_json({name: value for name, value in row.items() if value or name != "target"})
+            for row in found:
+                target = {"target": row.target} if row.target else {}
+                print_json({"code": row.code, "url": row.url, **target, "detail": row.detail})
 
 
 @command(site_and_flags_for(), switch("--csv", "print a row for each URL, and write no files"))
 def report(args: argparse.Namespace) -> None:
-    """Write the latest run's report.json and report.html again, or print every listed URL's outcome as CSV."""  # noqa: E501
+    """Write the latest run's report.json and report.html again, or print every URL's outcome as CSV."""
     from sitecrawl.report.files import write_report
-    from sitecrawl.report.table import write_csv
+    from sitecrawl.report.table import write_outcomes
 
     with open_site(args) as (site, options):
         if args.csv and (last := site.last_run()):
             if not last.settled:
                 warn(f"run {last.number} did not finish, so the rows may be incomplete or an earlier run's")
-            write_csv(site, last, sys.stdout)
+            write_outcomes(site, last, sys.stdout)
         else:
             write_report(_latest_report(site), options.site_folder, site)
             print(options.site_folder / "report.html")
@@ -121,12 +108,11 @@ def runs(args: argparse.Namespace) -> None:
     """List a site's runs, newest first, each with its real result."""
     with open_site(args) as (site, _):
         described = describe_runs(site)
-    if args.json:
-        for each in described:
-            print_json(each)
-    else:
-        rows = ([each["run"], each["startedAt"], each["result"], *outcome_cells(each)] for each in described)
-        print(table(("RUN", "STARTED", "RESULT", *OUTCOME_HEADINGS), rows))
+    print_records(described, ("RUN", "STARTED", "RESULT", *OUTCOME_HEADINGS), _run_cells, as_json=args.json)
+
+
+def _run_cells(run: dict[str, Any]) -> list[Cell]:
+    return [run["run"], run["startedAt"], run["result"], *outcome_cells(run)]
 
 
 def outcome_cells(report: dict[str, Any]) -> list[Cell]:
@@ -143,32 +129,22 @@ def outcome_cells(report: dict[str, Any]) -> list[Cell]:
 def sites(args: argparse.Namespace) -> None:
     """List the sites in the store, each with its live pages, its last run's result, and its faults."""
     if args.site:
-        _print_memory(args)
+        with open_site(args) as (site, _):
+            remembered = list(describe_memory(site))
+        print_records(remembered, ("START", "OPTION", "VALUE", "FROM"), _option_cells, as_json=args.json)
         return
     with open_store(options_for_reading(args).store_location, create=False) as store:
         described = [describe_site(SiteStore(store, name)) for name in site_names(store)]
-    if args.json:
-        for site in described:
-            print_json(site)
-        return
-    for site in described:
-        if site["errors"] and site["result"] == "ok":  # the run was, but a reader would think the site is
-            site["result"] = "errors"
-    print(table(list(SITE_COLUMNS), ([site[key] for key in SITE_COLUMNS.values()] for site in described)))
+    print_records(described, SITE_HEADINGS, _site_cells, as_json=args.json)
 
 
-def _print_memory(args: argparse.Namespace) -> None:
-    with open_site(args) as (site, _):
-        described = list(describe_memory(site))
-    if args.json:
-        for each in described:
-            print_json(each)
-        return
-    rows = (
-        [each["start"] or "any", each["option"], _shown(each["value"]), each["source"]] for each in described
-    )
-    print(table(("START", "OPTION", "VALUE", "FROM"), rows))
+def _site_cells(site: dict[str, Any]) -> list[Cell]:
+    # "ok" is said of the run, but a reader of the table would take it for the site.
+    result = "errors" if site["errors"] and site["result"] == "ok" else site["result"]
+    faults = site["errors"], site["newErrors"], site["warnings"]
+    return [site["site"], site["pages"], site["run"], site["startedAt"], result, site["sitemapUrl"], *faults]
 
 
-def _shown(value: object) -> str:
-    return "(a secret, needed)" if value is None else option_text(value)
+def _option_cells(option: dict[str, Any]) -> list[Cell]:
+    value = "(a secret, needed)" if option["value"] is None else option_text(option["value"])
+    return [option["start"] or "any", option["option"], value, option["source"]]

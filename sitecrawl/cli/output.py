@@ -4,12 +4,12 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sitecrawl.display import printable
 
-MAX_CELL = 200
+MAX_CELL = 200  # characters; an error may be far longer
 Cell = str | float | None
 
 
@@ -22,6 +22,17 @@ def print_json(value: Any) -> None:
     line = json.dumps(value, ensure_ascii=False)
     # Some readers split lines at these characters too.
     print(line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))
+
+
+def print_records(
+    records: Iterable[Any], headings: Sequence[str], cells: Callable[[Any], Sequence[Cell]], *, as_json: bool
+) -> None:
+    """A JSON line for each record, or a table with its `cells`."""
+    if as_json:
+        for record in records:
+            print_json(record)
+    else:
+        print(table(headings, map(cells, records)))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:

@@ -1,12 +1,14 @@
-"""The commands for releases: `releases`, `promote`, `rollback`, `export`, `build` and `announce`."""
+"""The commands for what a site publishes: its releases, their announcement, and its redirect rules."""
 
 import argparse
+import sys
 from dataclasses import asdict
 from pathlib import Path
+from urllib.parse import unquote
 
 from pydantic import TypeAdapter, ValidationError
 
-from sitecrawl import release
+from sitecrawl import release, urls
 from sitecrawl.cli.arguments import (
     LOCATION,
     argument,
@@ -22,11 +24,14 @@ from sitecrawl.config import Options, load_options
 from sitecrawl.config.logins import OF_A_CRAWL
 from sitecrawl.config.sitefile import describe
 from sitecrawl.config.values import EnvName
-from sitecrawl.display import moment
+from sitecrawl.display import moment, write_csv
 from sitecrawl.errors import Exit, UsageError
 from sitecrawl.memory import Memory, check_store
 from sitecrawl.release.archive import Archive
 from sitecrawl.release.building import NO_BASE
+from sitecrawl.release.entries import Addresses
+from sitecrawl.release.redirects import SERVERS, rule
+from sitecrawl.release.settings import load_settings
 from sitecrawl.store import SiteLock, SiteStore, open_store
 
 FORCE_HELP = "accept a release that is incomplete, has lost many URLs or forbids crawling"
@@ -96,7 +101,7 @@ def export(args: argparse.Namespace) -> None:
     flags_for("site", "env", "public_base_url", "max_sitemap_bytes", "allow_mass_removal", *LOCATION),
 )
 def build(args: argparse.Namespace) -> Exit:
-    """Store a site file's settings and make a release, without a crawl. With --site alone, use the saved ones."""  # noqa: E501
+    """Make a release without a crawl, from a site file or, with --site alone, from the saved settings."""
     if args.file:
         args.config = args.file
     options = load_options(arguments_from(args), unneeded=OF_A_CRAWL)
@@ -146,6 +151,33 @@ def announce(args: argparse.Namespace) -> Exit:
     for error in result.errors:
         warn(error)
     return Exit.OK if not result.errors else Exit.PARTIAL if result.sent else Exit.FAILED
+
+
+@command(site_and_flags_for(), argument("--format", choices=[*SERVERS, "csv"], required=True))
+def redirects(args: argparse.Namespace) -> None:
+    """Print a rule for each lost URL whose text has clearly moved. Add them to the rules that you have."""
+    from sitecrawl.audit.findings import rows_of
+
+    with open_site(args) as (site, _):
+        run = site.last_run()
+        if not (run and run.settled and run.options.get("check_links")):
+            raise UsageError(f"only a link check finds lost URLs: first crawl {site.name} with --check-links")
+        lost, addresses = list(rows_of(site, "lost_url")), Addresses.of(site, load_settings(site))
+    moves = {  # nginx refuses a location that is given twice, however it is spelt
+        unquote(row.url): [urls.normalize(addresses.public(url)) for url in (row.url, row.target)]
+        for row in lost
+        if row.target
+    }
+    if args.format == "csv":
+        write_csv(sys.stdout, ("from", "to"), moves.values())
+        written = len(moves)
+    else:
+        origin = addresses.public_origin
+        rules = [text for old, new in moves.values() if (text := rule(args.format, origin, old, new))]
+        sys.stdout.writelines(f"{text}\n" for text in rules)
+        written = len(rules)
+    if left := len(lost) - written:
+        warn(f"{left:,} of the lost URLs got no rule; see sitecrawl findings {site.name} --code lost_url")
 
 
 def _export_and_print(site: SiteStore, folder: Path, env: str, *, changed: bool = False) -> None:

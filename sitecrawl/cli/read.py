@@ -18,6 +18,7 @@ from sitecrawl.cli.arguments import (
     flags_for,
     number,
     options_for_reading,
+    repeatable,
     site_and_flags_for,
     site_from,
     switch,
@@ -30,11 +31,11 @@ from sitecrawl.store import open_store
 if TYPE_CHECKING:
     from sitecrawl.search import Hit
 
-SHOWN_PLACES = 3
+SHOWN_PLACES = 3  # further pages that have a hit's text
+SNIPPET_WIDTH = 97  # 100 with its indent
 
 
 def _add_sites_and_query(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s (SITE[,SITE...] | --all) QUERY [options]"
     parser.add_argument("site", metavar="SITE", help="a site's name or URL, or several names with commas")
     words = parser.add_argument(
         "query", metavar="QUERY", nargs="+", default=[], help="words to find; double quotes make a phrase"
@@ -48,17 +49,10 @@ def _add_sites_and_query(parser: argparse.ArgumentParser) -> None:
     flags_for(*LOCATION, *INDEX_OPTIONS),
     switch("--json", "print a JSON line for each hit"),
     argument("--limit", type=int, default=10, metavar="N", help="the most hits. Default: 10."),
-    argument(
-        "--tag", action="append", default=[], help="only pages with this tag; repeat it to require several"
-    ),
+    repeatable("--tag", "TAG", "only pages with this tag; repeat it to require several"),
     argument("--under", default="", metavar="PATH", help="only pages at or below this path"),
-    argument(
-        "--where",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="only pages whose field has this value; repeat it to require several",
-    ),
+    repeatable("--where", "NAME=VALUE", "only pages with this in a field; repeat it to require several"),
+    usage="(SITE[,SITE...] | --all) QUERY [options]",
 )
 def search(args: argparse.Namespace) -> None:
     """Search sites' pages: on the search server that the options name, else in the embedded index."""
@@ -90,7 +84,7 @@ def _describe_hit(rank: int, hit: "Hit") -> str:
     lines = [
         f"{rank}. {path}",
         f"   {hit.link}{' (stale)' if hit.stale else ''}",
-        *(f"   {line}" for line in textwrap.wrap(hit.snippet, 97)),
+        *(f"   {line}" for line in textwrap.wrap(hit.snippet, SNIPPET_WIDTH)),
         *(f"   also at {link}" for link in hit.also_at[:SHOWN_PLACES]),
     ]
     return "".join(f"{printable(line)}\n" for line in lines)
@@ -111,10 +105,8 @@ def pages(args: argparse.Namespace) -> None:
     from sitecrawl.site.mirror import mirror
 
     count, written, deleted = mirror(site.name, site.pages(), args.folder)
-    print(
-        f"{args.folder} has {counted(count, 'page')}: {written:,} written, {deleted:,} deleted",
-        file=sys.stderr,
-    )
+    done = f"{written:,} written, {deleted:,} deleted"
+    print(f"{args.folder} has {counted(count, 'page')}: {done}", file=sys.stderr)
 
 
 @command(

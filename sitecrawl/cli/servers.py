@@ -7,42 +7,28 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sitecrawl import cluster
-from sitecrawl.cli.arguments import (
-    add_all_options,
-    argument,
-    arguments_from,
-    command,
-    flag_of,
-    flags_for,
-    number,
-)
+from sitecrawl.cli.arguments import all_flags, argument, arguments_from, command, flag_of, flags_for, number
 from sitecrawl.cluster.keyring import Keyring
 from sitecrawl.config import OPTIONS, load_options
 from sitecrawl.config.sitefile import site_files
 from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.service import OF_ONE_SITE
 
-DEFAULTS = {"max_pages": 200, "max_depth": 2}
+DEFAULTS = {"max_pages": 200, "max_depth": 2}  # lower than a crawl's, since a caller may wait for the answer
+HELPS = {name: f"{OPTIONS[name].description} Default: {value}." for name, value in DEFAULTS.items()}
+HELPS["allow_private_hosts"] = "Let callers crawl private, loopback and link-local addresses."
 RANGES = {"port": range(65_536), "max_running": range(1, 1001), "max_waiting": range(10_001)}
-MIN_REDELIVERY_SECONDS = 4
+MIN_REDELIVERY_SECONDS = 4  # a worker holds a lock in Redis for a quarter of it, in whole seconds
 
 
-def _add_serve_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options]"
-    parser.add_argument(
-        "--host", default="127.0.0.1", help="The address to listen on; beyond loopback, only with an API key."
-    )
-    parser.add_argument("--port", type=int, default=8000, metavar="N", help="Default: 8000.")
-    parser.add_argument("--max-running", type=int, default=4, metavar="N", help="Crawls at once. Default: 4.")
-    parser.add_argument(
-        "--max-waiting", type=int, default=16, metavar="N", help="Jobs that may queue. Default: 16."
-    )
-    helps = {name: f"{OPTIONS[name].description} Default: {value}." for name, value in DEFAULTS.items()}
-    helps["allow_private_hosts"] = "Let callers crawl private, loopback and link-local addresses."
-    add_all_options(parser, but=OF_ONE_SITE, helps=helps)
-
-
-@command(_add_serve_arguments)
+@command(
+    argument("--host", default="127.0.0.1", help="Where to listen; beyond loopback, only with an API key."),
+    argument("--port", type=int, default=8000, metavar="N", help="Default: 8000."),
+    argument("--max-running", type=int, default=4, metavar="N", help="Crawls at once. Default: 4."),
+    argument("--max-waiting", type=int, default=16, metavar="N", help="Jobs that may queue. Default: 16."),
+    all_flags(but=OF_ONE_SITE, helps=HELPS),
+    usage="[options]",
+)
 def serve(args: argparse.Namespace) -> None:
     """Run the HTTP API, with MCP at /mcp. The crawl options that it is given are its defaults."""
     for name, allowed in RANGES.items():
@@ -87,7 +73,7 @@ def worker(args: argparse.Namespace) -> int:
         raise UsageError(f"--redelivery-seconds: must be at least {MIN_REDELIVERY_SECONDS}")
     arguments, environ = arguments_from(args), dict(os.environ)
     path = args.sites or environ.get("SITECRAWL_CONFIG")
-    environ.pop("SITECRAWL_CONFIG", None)
+    environ.pop("SITECRAWL_CONFIG", None)  # it may name a folder, which `load_options` cannot read
     own = load_options(arguments, environ=environ)
     files = site_files(Path(path)) if path else []
     sites = [load_options(arguments | {"config": file}, environ=environ) for file in files]

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from sitecrawl import search
-from sitecrawl.cli.arguments import INDEX_OPTIONS, argument, command, open_site, site_and_flags_for, switch
+from sitecrawl.cli.arguments import INDEX_OPTIONS, command, open_site, repeatable, site_and_flags_for, switch
 from sitecrawl.cli.output import warn
 from sitecrawl.config import Options
 from sitecrawl.display import counted, printable
@@ -43,12 +43,7 @@ def _tell_of_sync(result: search.SyncResult, options: Options) -> int:
 
 @command(
     site_and_flags_for(*INDEX_OPTIONS),
-    argument(
-        "--matching",
-        action="append",
-        metavar="PATTERN",
-        help="only the pages whose URL matches, as in --exclude; may be given several times",
-    ),
+    repeatable("--matching", "PATTERN", "only the pages whose URL matches, as in --exclude; may be repeated"),
     switch("--yes", "do not ask"),
     switch("--leave-remote", "go ahead although its chunks stay on a search server"),
 )

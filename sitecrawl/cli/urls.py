@@ -4,12 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from sitecrawl.cli.arguments import (
-    argument,
-    arguments_from,
-    command,
-    flags_for,
-)
+from sitecrawl.cli.arguments import argument, arguments_from, command, flags_for
 from sitecrawl.cli.paths import names_a_sitemap_file
 from sitecrawl.config import load_options
 from sitecrawl.config.logins import OF_A_CRAWL
@@ -57,7 +52,7 @@ def _list_file(path: Path, args: argparse.Namespace) -> int:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except SitemapError as error:
         raise SitecrawlError(f"{path}: {error}") from None
-    for entries in batched(reader, 2000):
+    for entries in batched(reader):
         print_entries(entries, str(path))
     for code, repair in reader.repairs.items():
         logger.warning("%s: %s", path, describe_repair(code, *repair))

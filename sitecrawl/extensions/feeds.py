@@ -56,9 +56,8 @@ class PageFeedExporter(FeedExporter):
             super().item_scraped(fields, spider)
 
     async def close_spider(self, spider: Spider) -> None:
-        if (
-            not self._is_closed
-        ):  # the run failed; closing a feed that has not begun would replace the last file
+        """Feeds are still open only if the run failed. To close an unwritten one would empty its file."""
+        if not self._is_closed:
             self.slots = [slot for slot in self.slots if slot.itemcount]
             await super().close_spider(spider)
 

@@ -15,7 +15,8 @@ from sitecrawl.system.progress_bar import progress_bar
 logger = logging.getLogger(__name__)
 
 LOG_SECONDS = 30
-LONG_RUN_SECONDS = 120
+DRAW_SECONDS = 0.25
+LONG_RUN_SECONDS = 120  # a shorter wait is not worth advice
 
 
 class Progress:
@@ -61,13 +62,12 @@ class Progress:
                     )
                     self._advise()
                 bar.refresh()
-                await asyncio.sleep(0.25)
+                await asyncio.sleep(DRAW_SECONDS)
 
     def _advise(self) -> None:
         """Say once how to go faster, if it is our own throttle that makes the run long."""
-        seconds = (
-            (self._counts.planned - self._counts.visited) * self._run.options.throttle_milliseconds / 1000
-        )
+        left = self._counts.planned - self._counts.visited
+        seconds = left * self._run.options.throttle_milliseconds / 1000
         if seconds > LONG_RUN_SECONDS and not self._has_advised:
             self._has_advised = True
             logger.warning(

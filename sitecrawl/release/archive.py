@@ -12,7 +12,7 @@ from typing import ClassVar
 from sitecrawl.errors import ReleaseError
 from sitecrawl.store import Range, SiteStore, batched
 
-PIECE_BYTES = 1024 * 1024
+PIECE_BYTES = 1024 * 1024  # well within the size of a MongoDB document
 HISTORY = 10  # releases kept for each environment, the active one included
 _URL_OF_THE_SITE = re.compile(rb'(?<!=")https?://').search  # as opposed to an XML namespace
 
@@ -88,7 +88,7 @@ def hash_file(path: Path) -> str:
 
 
 def hash_folder(root: Path) -> dict[str, str]:
-    """The files of the release that was written to a folder."""
+    """Each file's hash, under its name in a release."""
     paths = (path for path in root.rglob("*") if path.is_file())
     return {name_in_release(path.relative_to(root).as_posix()): hash_file(path) for path in paths}
 
@@ -135,6 +135,9 @@ class Archive:
         if release_id(release.files) != identifier:
             raise _damaged(identifier, "its manifest")
         return release
+
+    def provenance_of(self, release: Release) -> Provenance:
+        return self.provenance.get(release.id) or Provenance(release.id)
 
     def read(self, release: Release, name: str) -> Iterator[bytes]:
         """Stream a file. Raises at its end if it does not match the manifest."""

@@ -3,10 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from sitecrawl import outcomes, urls
 from sitecrawl.config.publication import DeclaredPage
@@ -22,12 +22,15 @@ from sitecrawl.store.records import IN_THE_SITEMAP, lines
 MAIN = ""  # in place of a host: the site's own sitemap
 NEWS_AGE = timedelta(days=2)  # Google reads no older news
 MAX_IMAGES = 1000  # for one URL; Google's limit
+MAX_ALIASES = 100  # that are looked up for one page, which bounds the size of a query
+CLOCK_MARGIN = timedelta(days=2)  # a lastmod that is so far ahead is in the future in every time zone
 # Ranks, best first: the page at the loc itself, the same path on the www or http form of its origin,
 # a page that names the loc as canonical, and a page that a site file declares.
 ITSELF, SAME_PATH, BY_CANONICAL, DECLARED = range(4)
 NOINDEX = "noindex"
 OTHER_ORIGIN = "canonical_other_origin"
 TOO_LONG = "url_too_long"
+COLUMNS = ["canonical", "lastmod", "changed_at", "listed_extras"]
 
 _ABSOLUTE = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):(?://(?:[^/?#\\]*@)?([^/?#]*))?").match
 _NEARLY_NOINDEX = re.compile(r"\bno[-_ ]?index\b|^\W*none\b", re.IGNORECASE).search
@@ -80,11 +83,17 @@ class Addresses:
     """Maps crawled URLs to public ones. The crawled origin, with or without www and https, is the base."""
 
     def __init__(self, base: str, crawled_origin: str) -> None:
-        self.base = base
-        normal = urls.normalize(base)
+        self.base, self.crawled_origin = base, crawled_origin
+        normal = base and urls.normalize(base)
         self.public_origin = urls.origin(normal)
-        self._base_path = normal.removeprefix(self.public_origin).rstrip("/")
+        self._base_path = urls.path(normal).rstrip("/")
         self._origins = urls.twin_origins(crawled_origin) if crawled_origin else []
+
+    @classmethod
+    def of(cls, site: SiteStore, settings: Settings) -> Self:
+        """The base is empty if the site has neither been crawled nor been given one."""
+        origin = crawled_origin(site) or settings.start_origin
+        return cls(settings.base or origin, origin)
 
     def route(self, url: str) -> str | None:
         """What follows the base in a crawled URL's public form. None if it is on another host."""
@@ -146,57 +155,49 @@ def is_published_by_the_site(page: Page) -> bool:
 class Lister:
     """Puts the declared and the crawled pages through the rule."""
 
-    def __init__(self, site: SiteStore, settings: Settings, base: str, origin: str, warn: Warn) -> None:
+    def __init__(self, site: SiteStore, settings: Settings, addresses: Addresses, warn: Warn) -> None:
         self._site = site
         self._settings = settings
-        self._wanted = settings.publication.seo.sitemap
-        self._base = base
-        self._origin = origin
-        self._addresses = Addresses(base, origin)
+        self._addresses = addresses
         self._warn = warn
-        self._hides_private = settings.hides_private(origin)
+        self._wanted = wanted = settings.publication.seo.sitemap
+        self._hides_private = settings.hides_private(addresses.crawled_origin)
         self._declared: dict[str, Decision] = {}  # by the route as a crawl would spell it
         self._missing = {each.url for each in site.uncapped_listings(["url"], link_reason=outcomes.GONE)}
         crawled_at = datetime.fromtimestamp(settings.crawled_at, UTC)
         self._news_since = f"{crawled_at - NEWS_AGE:%Y-%m-%d}"
-        self._too_late = f"{crawled_at + timedelta(days=2):%Y-%m-%d}"  # in any time zone
+        self._too_late = f"{crawled_at + CLOCK_MARGIN:%Y-%m-%d}"
+        # A column that the settings do not ask for is not read, so it stays empty and has no effect.
+        optional = {
+            "robots": settings.respect_noindex,
+            "sources": self._hides_private or wanted.listed_only,
+            "aliases": wanted.listed_only,
+            "hreflang": wanted.hreflang and not self._hides_private,
+            "listed_alternates": wanted.hreflang is not False,
+            "images": wanted.images and not self._hides_private,
+            "listed_images": wanted.images is not False,
+        }
+        self._columns = [*COLUMNS, *(name for name, is_wanted in optional.items() if is_wanted)]
 
     def candidates(self) -> Iterator[Candidate]:
+        base = self._addresses.base
         for page in self._settings.publication.pages:
-            decision = decide(self._base, page.route, page.head.canonical_url, page.head.meta.robots)
-            self._warn_if_left_out(decision, page.route, page.head.canonical_url, self._base)
+            decision = decide(base, page.route, page.head.canonical_url, page.head.meta.robots)
+            self._warn_if_left_out(decision, page.route, page.head.canonical_url, base)
             self._declared[_escape_brackets(urls.normalize_escapes(page.route))] = decision
             if decision.loc:
                 self._warn_of_mistakes(page, decision.loc)
                 yield Candidate(MAIN, decision.loc, DECLARED)
-
-        # What the settings do not ask for is not read, so it stays empty and has no effect.
-        optional = {
-            "robots": self._settings.respect_noindex,
-            "sources": self._hides_private or self._wanted.listed_only,
-            "aliases": self._wanted.listed_only,
-            "hreflang": self._wanted.hreflang and not self._hides_private,
-            "listed_alternates": self._wanted.hreflang is not False,
-            "images": self._wanted.images and not self._hides_private,
-            "listed_images": self._wanted.images is not False,
-        }
-        columns = [
-            "canonical",
-            "lastmod",
-            "changed_at",
-            "listed_extras",
-            *(name for name in optional if optional[name]),
-        ]
-        pages = chain(self._site.pages.scan(columns, state=IN_THE_SITEMAP), self._unchecked(optional))
+        pages = chain(self._site.pages.scan(self._columns, state=IN_THE_SITEMAP), self._unchecked())
         yield from filter(None, map(self._crawled, pages))
 
-    def _unchecked(self, optional: Mapping[str, object]) -> Iterator[Page]:
+    def _unchecked(self) -> Iterator[Page]:
         """The listed URLs that max_pages has so far left unchecked, as their sitemap describes them."""
         for batch in self._site.listings.batches(reason=Reason.CAP, sitemap=Not("")):
             answers = self._site.pages.get_many((listing.url for listing in batch), ["answer"])
             for listing in batch:
                 if listing.url not in answers or not answers[listing.url].answer:
-                    said = {name: value for name, value in listing.said.items() if optional.get(name, True)}
+                    said = {name: value for name, value in listing.said.items() if name in self._columns}
                     yield Page(listing.url, lastmod=listing.lastmod, sources=[listing.sitemap], **said)
 
     def _crawled(self, page: Page) -> Candidate | None:
@@ -214,7 +215,7 @@ class Lister:
             decision = (canonical and self._declared_for(host, decision.loc)) or decision
         if not decision.loc:
             return None
-        rank = ITSELF if urls.origin(page.url) == self._origin else SAME_PATH
+        rank = ITSELF if urls.origin(page.url) == self._addresses.crawled_origin else SAME_PATH
         extras = self._extras(page)
         return Candidate(
             host,
@@ -235,7 +236,7 @@ class Lister:
 
     def _is_listed(self, page: Page) -> bool:
         """A listed URL that is only an alias stands for the page that it leads to."""
-        aliases = self._site.pages.scan(["sources"], url=page.aliases[:100]) if page.aliases else ()
+        aliases = self._site.pages.scan(["sources"], url=page.aliases[:MAX_ALIASES]) if page.aliases else ()
         return any(map(is_published_by_the_site, chain([page], aliases)))
 
     def _extras(self, page: Page) -> dict[str, Any]:
@@ -250,12 +251,14 @@ class Lister:
         if "videos" in said and wanted.video is not False:
             extras["videos"] = list(map(self._with_public_urls, said["videos"]))
         is_news = "news" in said and str(said["news"].get("publication_date")) >= self._news_since
-        return extras | {"news": said["news"]} if is_news and wanted.news is not False else extras
+        if is_news and wanted.news is not False:
+            extras["news"] = said["news"]
+        return extras
 
     def _place(self, url: str) -> tuple[str, str, str]:
         """Whose sitemap a crawled URL belongs in, that sitemap's base, and the route."""
         if (route := self._addresses.route(url)) is not None:
-            return MAIN, self._base, route
+            return MAIN, self._addresses.base, route
         public = self._addresses.public(url)
         host = MAIN if urls.origin(url) == self._addresses.public_origin else urls.host(url)
         base = urls.origin(public)
@@ -270,11 +273,8 @@ class Lister:
         images: dict[str, dict[str, Any]] = {}
         for written in (*lines(page.listed_images), *page.images):
             url = urls.normal_or_empty(written)
-            if (
-                url
-                and url not in self._missing
-                and len(loc := self._addresses.public(url)) <= urls.MAX_URL_LENGTH
-            ):
+            loc = url and self._addresses.public(url)
+            if loc and len(loc) <= urls.MAX_URL_LENGTH and url not in self._missing:
                 images.setdefault(loc, described.get(written, {}) | {"loc": loc})
         return list(images.values())[:MAX_IMAGES]
 
@@ -289,13 +289,10 @@ class Lister:
         for language, written in listed or page.hreflang:
             if is_valid_code(language) and (url := urls.normal_or_empty(written)):
                 host, base, route = self._place(url)
-                declared = self._declared_for(host, base + route)
-                yield (
-                    declared.loc if declared else base + route,
-                    host,
-                    language,
-                    url if listed and not declared else "",
-                )
+                if declared := self._declared_for(host, base + route):
+                    yield declared.loc, host, language, ""
+                else:
+                    yield base + route, host, language, url if listed else ""
 
     def _warn_of_mistakes(self, page: DeclaredPage, loc: str) -> None:
         """Declared values enter as written, even where the owner probably meant something else."""

@@ -1,5 +1,6 @@
 """One entry of a sitemap as XML, with its extensions in the order and within the limits of their schemas."""
 
+import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ CHILDREN = {
     "news": ["publication", "access", "genres", "publication_date", "title", "keywords", "stock_tickers"],
     "publication": ["name", "language"],
 }
-MAX_DESCRIPTION, MAX_TAGS, MAX_SECONDS = 2048, 32, 28_800  # of a video
+MAX_DESCRIPTION, MAX_TAGS, MAX_SECONDS = 2048, 32, 28_800  # of a video; Google's limits
 
 Fields = Mapping[str, Any]  # as the sitemap reader gives them
 
@@ -104,7 +105,7 @@ def _within_limits(video: Fields) -> Fields:
         "description": video["description"][:MAX_DESCRIPTION],
         "tag": video.get("tag", [])[:MAX_TAGS],
     }
-    seconds = str(limited.get("duration"))
-    if not (seconds.isascii() and seconds.isdigit() and len(seconds) < 10 and int(seconds) <= MAX_SECONDS):
+    seconds = re.fullmatch("[0-9]{1,9}", str(limited.get("duration")))
+    if not seconds or int(seconds[0]) > MAX_SECONDS:
         limited.pop("duration", None)
     return limited

@@ -1,17 +1,17 @@
 """Makes stored releases active in environments. Nothing is rebuilt. The caller holds the site's lock."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, ReleaseError
 from sitecrawl.release import folder, guard
-from sitecrawl.release.archive import Archive, Environment, Provenance, Release
+from sitecrawl.release.archive import Archive, Environment, Release
 from sitecrawl.store import SiteStore
 
 logger = logging.getLogger(__name__)
-
 
 ROLLED_BACK = "rolled back"  # a note, as "rolled back ENV": the releases that no crawl is to activate again
 DECLARE = "declare the public rules in spec.seo.robots.groups"
@@ -22,7 +22,7 @@ class Prepared:
     """A release that is in the store, and waits to be activated."""
 
     release: str
-    warnings: list[tuple[str, str, str]]  # code, URL or route, and message
+    warnings: Iterable[tuple[str, str, str]]  # code, URL or route, and message
     is_staging: bool = False  # it is for another host than the one that was crawled
     is_crawled: bool = False  # a crawl made it, and not a build
     held_back: int = 0  # pages whose removal that crawl has held back
@@ -34,7 +34,7 @@ class Published:
     changed: bool  # False when the same bytes were already active, or the earlier release was kept
     urls: int
     files: list[Path]  # the exported files, without the parts of a sitemap
-    warnings: list[tuple[str, str, str]]  # those of the prepared release
+    warnings: Iterable[tuple[str, str, str]]  # those of the prepared release
     held: bool = False
     refusal: str = ""  # why the guard held it back, and what to do about that
 
@@ -47,15 +47,9 @@ def activate(
     release, current = archive.get(prepared.release), _current(archive, env)
     refusal = ""
     if not (current and current.id == release.id):
-        cause = (
-            "" if options.allow_mass_removal else guard.loss(archive, release, current, prepared.held_back)
-        )
-        if cause:
-            refusal = f"{cause}; if the site has really changed so, allow_mass_removal accepts that"
-        elif (current or prepared.is_staging) and (cause := guard.ban(archive, release, current)):
-            refusal = f"{cause}; {DECLARE}"
-        hold |= prepared.is_crawled and release.id in site.note(f"{ROLLED_BACK} {env}", [])
-    hold, refusal = hold or bool(refusal), refusal and f"the new release is held back, as {refusal}"
+        refusal = _refusal(archive, prepared, release, current, may_lose=options.allow_mass_removal)
+        was_rolled_back = prepared.is_crawled and release.id in site.note(f"{ROLLED_BACK} {env}", [])
+        hold = hold or was_rolled_back or bool(refusal)
     changed = not hold and _switch(archive, env, release)
     archive.prune()
     if not archive.history(env):
@@ -63,6 +57,18 @@ def activate(
     active = archive.active(env)
     files = folder.export(site, options.site_folder, env) if export else []
     return Published(active.id, changed, active.urls, files, prepared.warnings, hold, refusal)
+
+
+def _refusal(
+    archive: Archive, prepared: Prepared, release: Release, current: Release | None, *, may_lose: bool
+) -> str:
+    held = "the new release is held back"
+    if not may_lose and (cause := guard.loss(archive, release, current, prepared.held_back)):
+        return f"{held}, as {cause}; if the site has really changed so, allow_mass_removal accepts that"
+    # A site's first release may repeat the site's own ban, unless it is for another host.
+    if (current or prepared.is_staging) and (cause := guard.ban(archive, release, current)):
+        return f"{held}, as {cause}; {DECLARE}"
+    return ""
 
 
 def promote(site: SiteStore, source: str, target: str, *, force: bool = False) -> bool:
@@ -74,7 +80,10 @@ def promote(site: SiteStore, source: str, target: str, *, force: bool = False) -
     if history[-1:] != [release.id]:
         if not force:
             _refuse_if_worse(archive, release, target)
-        _warn_of_findings(site, archive.provenance.get(release.id) or Provenance(release.id))
+        run = site.runs.get(archive.provenance_of(release).run)
+        if run and run.report.get("exitCode") == Exit.FINDINGS:
+            message = "warning: release %s comes from run %d, which exited %d for the findings of its audit"
+            logger.warning(message, release.id, run.number, Exit.FINDINGS)
     if not history:
         known = ", ".join(each.name for each in archive.environments.scan())
         logger.warning("%s is a new environment; until now %s had: %s", target, site.name, known)
@@ -125,14 +134,3 @@ def _refuse_if_worse(archive: Archive, release: Release, env: str) -> None:
     else:
         return
     raise ReleaseError(f"release {release.id} is not fit for {env}, as {cause}, or give --force")
-
-
-def _warn_of_findings(site: SiteStore, provenance: Provenance) -> None:
-    run = site.runs.get(provenance.run)
-    if run and run.report.get("exitCode") == Exit.FINDINGS:
-        logger.warning(
-            "warning: release %s comes from run %d, which exited %d for the findings of its audit",
-            provenance.id,
-            run.number,
-            Exit.FINDINGS,
-        )

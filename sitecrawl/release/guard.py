@@ -10,13 +10,13 @@ from html import unescape
 from sitecrawl import urls
 from sitecrawl.errors import ReleaseError
 from sitecrawl.evidence import is_too_many
-from sitecrawl.release.archive import PIECE_BYTES, Archive, Provenance, Release
+from sitecrawl.release.archive import PIECE_BYTES, Archive, Release
 from sitecrawl.release.robots_txt import ROBOTS, blocked_agents
 from sitecrawl.release.sitemap_xml import LOC
 
 
 def loss(archive: Archive, release: Release, current: Release | None, held_back: int = 0) -> str:
-    """How a release would cost the site its URLs, if it would. A site file alone may say what it likes.
+    """How a release would cost the site its URLs, if it would. A site of declared pages alone may lose any.
 
     The pages whose removal the store has `held_back` count as lost too, as one fault may have hit them all.
     """
@@ -40,7 +40,7 @@ def loss(archive: Archive, release: Release, current: Release | None, held_back:
 
 def ban(archive: Archive, release: Release, current: Release | None) -> str:
     """How a release would newly shut search engines out, as a staging site's "Disallow: /" does."""
-    if (archive.provenance.get(release.id) or Provenance(release.id)).declared_robots:
+    if archive.provenance_of(release).declared_robots:
         return ""
     agents = _blocked_agents(archive, release)
     if agents and current:
@@ -71,7 +71,7 @@ def _unpacked(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _path_hash(loc: str) -> int:
-    """A site that moves to another host has lost nothing."""
+    """Of the path alone, since a site that moves to another host has lost nothing."""
     return hash(urls.path(loc))
 
 

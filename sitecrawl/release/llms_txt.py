@@ -18,11 +18,11 @@ from sitecrawl.release.entries import MAIN, Addresses
 from sitecrawl.release.sorting import Entries
 from sitecrawl.store import Page, SiteStore, State, batched
 
-MAX_SECTION_DEPTH = 8
+MAX_SECTION_DEPTH = 8  # in folders; each costs a pass over all pages
 MAX_SHARE = 0.8  # a folder with more of the site's pages, such as /docs/, is divided into its subfolders
 LLMS, LLMS_FULL = "llms.txt", "llms-full.txt"
 TOP_SECTION = "Pages"
-PAGES_IN_MEMORY = 10
+PAGES_IN_MEMORY = 10  # with their whole text
 
 _NO_SEGMENT = re.compile(r"(?:/index)?\.(?:html?|php|aspx?|md)$|#!?")
 _WITH_SITE_NAME = re.compile(r"(?P<own>.+) [-–—|·] (?P<site>.+)")
@@ -35,14 +35,11 @@ _PAGE_START = re.compile(rb"\n---\n\n# [^\n]*\n\nSource: <([^\n]*)>\n")
 
 
 class Item(NamedTuple):
-    path: str  # see `outline_path`
-    loc: str
-    page: str  # its URL in the store; empty if it is only declared
-    title: str
-    description: str
-
-
-NO_ITEM = Item("", "", "", "", "")
+    path: str = ""  # see `outline_path`
+    loc: str = ""
+    page: str = ""  # its URL in the store; empty if it is only declared
+    title: str = ""
+    description: str = ""
 
 
 def outline_path(route: str) -> str:
@@ -120,9 +117,9 @@ def _items(site: SiteStore, entries: Entries, base: str, with_text: bool) -> Ite
 
 def _home(outline: Outline) -> Item:
     """The page above all others, whose title and description are the site's. Empty if there is none."""
-    section, first = next(outline.items(), ("", NO_ITEM))
+    section, first = next(outline.items(), ("", Item()))
     is_home = first.path == section and all(item.path.startswith(first.path) for _, item in outline.items())
-    return first if is_home else NO_ITEM
+    return first if is_home else Item()
 
 
 def _head(home: Item, base: str) -> str:
@@ -201,12 +198,10 @@ def redact_llms(folder: Path, is_dropped: Callable[[str], bool], *, keep_text: b
         if not keep_text or is_link_dropped(found[0][1]):
             shared_path = commonpath([_path_of(loc) for _, loc in found])
             heading = TOP_SECTION if heading == TOP_SECTION else _name(shared_path)
-            head = head if number else _head(NO_ITEM, found[0][1])
+            head = head if number else _head(Item(), found[0][1])
         if kept:
-            parts.append(
-                f"\n## {_unique(heading or TOP_SECTION, headings)}\n\n"
-                + "".join(f"{line}\n" for line in kept)
-            )
+            parts.append(f"\n## {_unique(heading or TOP_SECTION, headings)}\n\n")
+            parts += (f"{line}\n" for line in kept)
     links.write_text("".join([head, *parts]), "utf-8", newline="\n")
     if not keep_text:
         full.unlink(missing_ok=True)
@@ -239,7 +234,7 @@ def _path_of(loc: str) -> str:
 
 # Escaping, so that a site's text cannot change the structure of the files
 
-MAX_TEXT_LENGTH = 500
+MAX_TEXT_LENGTH = 500  # of a title or description, as some pages put their whole text there
 
 _BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _REFERENCE = r"&(?=#?\w++;)"

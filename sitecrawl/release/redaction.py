@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from sitecrawl import urls
 from sitecrawl.errors import ReleaseError
 from sitecrawl.release.archive import Archive, Environment, Release, hash_folder, name_on_disk, release_id
-from sitecrawl.release.entries import Addresses, crawled_origin, decide
+from sitecrawl.release.entries import Addresses, decide
 from sitecrawl.release.folder import as_release_error, export
 from sitecrawl.release.llms_txt import LLMS, LLMS_FULL, redact_llms
 from sitecrawl.release.robots_txt import ROBOTS
@@ -57,13 +57,8 @@ def redact(site: SiteStore, folder: Path, pages: Iterable[str], *, keep_text: bo
 def _published_forms(site: SiteStore, pages: Iterable[str]) -> IsDropped:
     """Compares paths alone on the site's main host, as an earlier release may have had another base."""
     settings = load_settings(site)
-    origin = crawled_origin(site) or settings.start_origin
-    if not (base := settings.base or origin):
-        return lambda _: False
-    addresses = Addresses(base, origin)
-    declared = {
-        decide(base, each.route, each.head.canonical_url, "").loc for each in settings.publication.pages
-    }
+    addresses, declarations = Addresses.of(site, settings), settings.publication.pages
+    declared = {decide(addresses.base, each.route, each.head.canonical_url, "").loc for each in declarations}
     locs, paths = set(), set()
     for url in pages:
         locs.add(addresses.public(url))
@@ -114,7 +109,7 @@ def _redact_sitemap(path: Path, is_dropped: IsDropped) -> bool:
     def kept(element: re.Match[str]) -> str:
         loc = unescape(element[2])
         if element[1] == "sitemap":
-            return element[0] * _redact_sitemap(path.with_name(loc.rpartition("/")[2]), is_dropped)
+            return element[0] if _redact_sitemap(path.with_name(loc.rpartition("/")[2]), is_dropped) else ""
         return "" if is_dropped(loc) else element[0]
 
     after = _ALTERNATE.sub(kept, _ENTRY.sub(kept, before))

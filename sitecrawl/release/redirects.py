@@ -1,10 +1,9 @@
 """Redirect rules in each server's language. A URL stays text in all of them."""
 
-import csv
-import io
 import re
-from collections.abc import Callable
 from urllib.parse import unquote, unquote_to_bytes
+
+from sitecrawl import urls
 
 PLAIN = re.compile(r"[\w/.~-]", re.ASCII)
 
@@ -12,9 +11,8 @@ PLAIN = re.compile(r"[\w/.~-]", re.ASCII)
 def netlify(old: str, new: str) -> str:
     """A * and a segment that begins with a colon would be placeholders."""
     path, _, query = old.replace("*", "%2A").replace("/:", "/%3A").partition("?")
-    return " ".join(
-        filter(None, [path, *query.replace("=:", "=%3A").split("&"), new.replace("/:", "/%3A"), "301"])
-    )
+    parameters = filter(None, query.replace("=:", "=%3A").split("&"))
+    return " ".join([path, *parameters, new.replace("/:", "/%3A"), "301"])
 
 
 def nginx(old: str, new: str) -> str:
@@ -36,18 +34,15 @@ def apache(old: str, new: str) -> str:
     return f'<If "%{{QUERY_STRING}} =~ m#^{_pattern(query.encode())}$#">\n    {rule}\n</If>' if mark else rule
 
 
-def comma_separated(old: str, new: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow([old, new])
-    return line.getvalue()
+SERVERS = {"netlify": netlify, "nginx": nginx, "apache": apache}
 
 
-FORMATS: dict[str, Callable[[str, str], str]] = {
-    "netlify": netlify,
-    "nginx": nginx,
-    "apache": apache,
-    "csv": comma_separated,
-}
+def rule(server: str, origin: str, old: str, new: str) -> str:
+    """For the server of `origin`. Empty if that never sees the old URL, or cannot lead to the new one."""
+    if urls.origin(old) != origin or "#" in old:
+        return ""
+    is_local = urls.origin(new) == origin and not urls.path(new).startswith("//")
+    return SERVERS[server](urls.path(old), urls.path(new) if is_local else new)
 
 
 def _is_text(decoded: str) -> bool:

@@ -25,18 +25,13 @@ def render_robots(groups: Sequence[RobotsGroup], crawled: str, sitemaps: Sequenc
         if not _SITEMAP.match(line)
     ]
     if groups:
-        others = list(_not_ours(lines))
-        for_all = next((group for group in groups if "*" in group.user_agents), None)
-        blocks = [
-            [] if for_all else others,
-            *([_group(each), *others * (each is for_all)] for each in groups),
-        ]
-        rules = "\n\n".join("\n".join(block) for block in blocks if block)
+        rules = _declared_rules(groups, list(_not_ours(lines)))
     elif _AGENT.search(crawled):
         rules = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
     else:
         rules = "\n".join([ALLOW_ALL, *_not_ours(lines)])
-    return f"{rules}\n" + "\n" * bool(sitemaps) + "".join(f"Sitemap: {url}\n" for url in sitemaps)
+    listed = "".join(f"Sitemap: {url}\n" for url in sitemaps)
+    return f"{rules}\n\n{listed}" if listed else f"{rules}\n"
 
 
 def warn_if_forbidden(text: str, locs: Iterable[str], base: str, warn: Warn) -> None:
@@ -64,11 +59,22 @@ def blocked_agents(text: str) -> set[str]:
     return {agent for agent in ("*", *SEARCH_ENGINES) if not Robots(text, any_page, agent).allows(any_page)}
 
 
-def _group(group: RobotsGroup) -> str:
+def _declared_rules(groups: Sequence[RobotsGroup], kept_lines: list[str]) -> str:
+    """The kept lines end the first group for all crawlers. Without such a group, they come first."""
+    blocks = [_group(group) for group in groups]
+    for_all = next((at for at, group in enumerate(groups) if "*" in group.user_agents), None)
+    if for_all is not None:
+        blocks[for_all] += kept_lines
+    elif kept_lines:
+        blocks.insert(0, kept_lines)
+    return "\n\n".join(map("\n".join, blocks))
+
+
+def _group(group: RobotsGroup) -> list[str]:
     lines = [f"User-agent: {agent}" for agent in group.user_agents]
     rules = [f"Allow: {path}" for path in group.allow] + [f"Disallow: {path}" for path in group.disallow]
     # Agents without a rule would join the next group (RFC 9309, section 2.1).
-    return "\n".join(line.rstrip() for line in lines + (rules or ["Allow: /"]))
+    return [line.rstrip() for line in lines + (rules or ["Allow: /"])]
 
 
 def _is_a_page(text: str) -> bool:

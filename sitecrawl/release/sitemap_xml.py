@@ -9,7 +9,7 @@ import shutil
 import zlib
 from array import array
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from gzip import GzipFile
 from html import unescape
@@ -23,10 +23,10 @@ from typing import IO
 from sitecrawl.errors import ReleaseError
 from sitecrawl.release.entry_xml import NAMESPACES, Url, entry_xml, escape
 from sitecrawl.sitemaps import MAX_BYTES, MAX_ENTRIES
+from sitecrawl.store.contract import BATCH_SIZE
 
 SITEMAP = "sitemap.xml"
 MAX_NEWS = 1000  # in one file; Google's limit
-ENTRIES_AT_ONCE = 500
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 _NAMESPACE = ' xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
@@ -37,7 +37,7 @@ LOC = re.compile(rb"  <url>\n    <loc>([^<]*)")
 
 @dataclass(frozen=True)
 class Layout:
-    prefixes: tuple[str, ...] = ()  # of the extensions that are declared even where none is used
+    prefixes: Sequence[str] = ()  # of the extensions that are declared even where none is used
     gzip: bool = False
     max_urls: int = MAX_ENTRIES
     max_bytes: int = MAX_BYTES  # of one part, before compression
@@ -115,17 +115,17 @@ class _Spool:
             length = len(commonprefix([first, last]))  # noqa: RUF071 (by bytes, as we want)
             low, high = (first + b"\0")[length], last[length]
             bit = (low ^ high).bit_length() - 1
-            border = first[:length] + bytes([high >> bit << bit])
+            border = first[:length] + bytes([high >> bit << bit])  # the least URL that has this bit set
             middle = bisect_left(span, border, key=self._loc)
             waiting += [(span[middle:], border + b">"), (span[:middle], border + b"<")]
 
     def write(self, span: range, path: Path) -> str:
-        """Return the latest lastmod among them."""
+        """Write a span as one part, and return its latest lastmod."""
         latest = b""
         with path.open("wb") as part:
             part.write(self._start(span))
-            for start in span[::ENTRIES_AT_ONCE]:
-                xml = self._read(start, min(start + ENTRIES_AT_ONCE, span.stop))
+            for start in span[::BATCH_SIZE]:
+                xml = self._read(start, min(start + BATCH_SIZE, span.stop))
                 latest = max([latest, *_LASTMOD.findall(xml)])
                 part.write(xml)
             part.write(_END)

@@ -12,7 +12,8 @@ from sitecrawl.release.entry_xml import Url
 from sitecrawl.store import batched
 
 TOP_SECTION = "pages"  # for the URLs that lie in no folder
-MAX_SECTIONS = 1000
+MAX_SECTIONS = 1000  # a site with a folder for each page would else get a file for each
+MAX_NAME_LENGTH = 50  # of a section, in the name of its file
 _FOLDER = re.compile(r"/([^/?#]+)(/[^?#])?").match  # the first segment, and whether more follows
 
 _SCHEMA = """
@@ -34,7 +35,6 @@ FROM links link LEFT JOIN entries other USING (host, loc) WHERE link.page = :pag
 
 class Entries:
     def __init__(self, is_unfit: Callable[[str, str], bool]) -> None:
-        """`is_unfit` tells whether a crawl has ruled out an unlisted URL as the alternate for a language."""
         self._is_unfit = is_unfit
         self._db = sqlite3.connect("")  # on disk, and gone when closed or killed
         self._db.executescript(_SCHEMA)
@@ -89,15 +89,16 @@ class Entries:
 
         What the site's own sitemap says of a URL that we do not crawl, as on another domain, is believed.
         """
-        links, own_languages, is_said = set(), [], False
+        links, own_languages, is_listed = set(), [], False
         for language, target, listed, is_entry, back in self._db.execute(_LINKS, {"page": page, "loc": loc}):
             if back if is_entry else listed and not self._is_unfit(listed, language):
                 links.add((language, target))
-                own_languages += [back] if back and back.lower() != "x-default" else []
-                is_said |= bool(listed)
+                is_listed |= bool(listed)
+                if back and back.lower() != "x-default":
+                    own_languages.append(back)
         if own_languages and all(target != loc for _, target in links):
             links.add((min(own_languages), loc))
-        return sorted(links) if is_said or any(target != loc for _, target in links) else []
+        return sorted(links) if is_listed or any(target != loc for _, target in links) else []
 
 
 def _section_finder(locs: Iterable[str], base: str) -> Callable[[str], str]:
@@ -113,5 +114,5 @@ def _section_finder(locs: Iterable[str], base: str) -> Callable[[str], str]:
 
 
 def _file_name(folder: str) -> str:
-    name = re.sub("[^a-z0-9]+", "-", folder.lower())[:50]
+    name = re.sub("[^a-z0-9]+", "-", folder.lower())[:MAX_NAME_LENGTH]
     return name if name == folder else f"{name}-{zlib.crc32(folder.encode()):x}".lstrip("-")

@@ -37,10 +37,8 @@ class RunExporter:
             name: meter.create_counter(name, description=text) for name, text in COUNTERS.items()
         }
         self._histograms = {
-            each: meter.create_histogram(
-                each.name, "s", each.description, explicit_bucket_boundaries_advisory=each.bounds
-            )
-            for each in HISTOGRAMS
+            name: meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=bounds)
+            for name, description, bounds in HISTOGRAMS
         }
         caller = TraceContextTextMapPropagator().extract(carrier, Context())
         self._run = self._tracer.start_span(
@@ -55,13 +53,13 @@ class RunExporter:
         if timing.error:
             span.set_status(StatusCode.ERROR, timing.error)
         span.end(timing.ended_ns)
-        self._histograms[timing.histogram].record(timing.seconds)
+        self._histograms[timing.histogram.name].record(timing.seconds)
 
     def add_report(self, report: Mapping[str, Any]) -> None:
         for name, count in counts(report).items():
             self._counters[name].add(count)
             self._run.set_attribute(f"sitecrawl.{name}", count)
-        self._histograms[RUN].record(report["durationMs"] / 1000)
+        self._histograms[RUN.name].record(report["durationMs"] / 1000)
         self._run.set_attribute("sitecrawl.exit_code", report["exitCode"])
         if not report["success"]:
             self._run.set_status(StatusCode.ERROR, next(iter(report["errors"] or ()), report["message"]))

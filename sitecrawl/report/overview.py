@@ -32,8 +32,9 @@ PRIVATE = " data-private "
 GROUPS = FAILED, NEW, LATE, PARTIAL, ERRORS, WARNINGS, FINE = range(7)  # overview.js finds the late ones
 CHANGES = {"new": "added", "changed": "changed", "removed": "removed"}
 HOUR = 3600
-RECENT_GAPS, FEW_GAPS = 14, 5
-TREND_WIDTH, TREND_HEIGHT = 100, 20
+RECENT_GAPS = 14  # two weeks of nightly runs, so that a new schedule soon counts
+FEW_GAPS = 5  # of more than these, the longest may have been an outage
+TREND_WIDTH, TREND_HEIGHT = 100, 20  # the viewBox in overview_row.html
 
 
 def update_overview(folder: Path, report: dict[str, Any] | None, site: SiteStore | None = None) -> None:
@@ -76,7 +77,7 @@ def site_row(site: SiteStore | None, link: str, report: dict[str, Any] | None = 
     crawls = [run.report for run in reported if run.kind is RunKind.CRAWL] or [latest]
     starts = [datetime.fromisoformat(each["startedAt"]) for each in crawls]
     pages = [count_pages(run.report) for run in reported if is_settled(run.report)]
-    counts = count_rows(latest["findings"])
+    counts, changes = count_rows(latest["findings"]), latest["changes"]
     group, result = _standing(latest, counts)
     return fill(
         "overview_row.html",
@@ -86,11 +87,7 @@ def site_row(site: SiteStore | None, link: str, report: dict[str, Any] | None = 
         group=group,
         result=result,
         counts=counts,
-        changes=[
-            f"{count:,} {CHANGES[name]}"
-            for name, count in latest["changes"].items()
-            if count and name in CHANGES
-        ],
+        changes=[f"{changes[name]:,} {word}" for name, word in CHANGES.items() if changes[name]],
         is_settled=is_settled(latest),
         shortfall=what_fell_short(latest, pages[-1] if pages else 0),
         started=starts[-1],
@@ -130,9 +127,10 @@ def _due(starts: Sequence[float], duration: float) -> int | None:
     gaps = sorted(later - earlier for earlier, later in pairwise(starts[-RECENT_GAPS - 1 :]))
     if len(gaps) < 2 or starts[-1] - starts[0] < HOUR:
         return None
-    # Long gaps count, since weekends may be left out. The longest of many may have been an outage.
+    # The usual gap is a long one, since a schedule may leave out the weekends.
     usual = gaps[-2] if len(gaps) > FEW_GAPS and gaps[-2] > HOUR else gaps[-1]
-    return round(starts[-1] + usual + duration + max(usual / 10, HOUR))
+    grace = max(usual / 10, HOUR)  # schedulers start late, and a run may take longer than the last
+    return round(starts[-1] + usual + duration + grace)
 
 
 def _trend(pages: Sequence[int]) -> str:

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from sitecrawl.audit.findings import IGNORED, count_rows
-from sitecrawl.display import counted
 from sitecrawl.outcomes import Reason
 from sitecrawl.report.table import table_data
 from sitecrawl.report.templates import render_page
@@ -17,18 +16,18 @@ from sitecrawl.report.verdict import count_pages, is_settled, verdict
 from sitecrawl.store import Page, Range, RunRecord, SiteStore, State
 from sitecrawl.store.diffs import Edit, Span, edits, version_after
 
+# These limits keep the page quick to write and to open, however large the site.
 MAX_SITEMAPS = 500
 MAX_STALE_PAGES = 100
 MAX_EDITS, MAX_SPANS = 12, 120  # of one page, and of one edit
 MAX_MARKED_LENGTH, MAX_CONTEXT_LENGTH = 600, 160
-MAX_COMPARED_CHARACTERS = 2_000_000  # for the diffs of all pages together, which bounds the report's time
+MAX_COMPARED_CHARACTERS = 2_000_000  # for the diffs of all pages together
 MEANINGS = {reason.value: reason.meaning for reason in Reason}
 FILTER_FIXES = {
     "pattern": "Check include, exclude and the folder of the start URL.",
     "host": "Correct the base URL in the sitemap's generator, or name the host in allowed_hosts.",
     "not_text": "To store PDF and Office files as pages, crawl with documents.",
 }
-LOOK_AT_THE_ROWS = "The table of URLs gives the cause for each."
 
 
 def render(report: dict[str, Any], site: SiteStore | None) -> str:
@@ -44,7 +43,6 @@ def render(report: dict[str, Any], site: SiteStore | None) -> str:
         worst=_worst_problem(report),
         pages=pages,
         rows=count_rows(report["findings"]),
-        totals=_explain_totals(report),
         changes=_changed_pages(report, site, run),
         ignored=site.note(IGNORED, {}) if site and run else {},
         settled=is_settled(report),
@@ -85,38 +83,13 @@ def _worst_problem(report: dict[str, Any]) -> Problem | None:
         reason = max(report["reasons"], key=report["reasons"].get)
         if reason in FILTER_FIXES or not findings:
             title = f"The cause: {MEANINGS[reason]}"
-            fix = FILTER_FIXES.get(reason, LOOK_AT_THE_ROWS)
+            fix = FILTER_FIXES.get(reason, "The table of URLs gives the cause for each.")
             return Problem(title, report["reasons"][reason], fix, "urls")
     if findings := findings or report["findings"]:
         peers = [finding for finding in findings if finding["severity"] == findings[0]["severity"]]
         worst = next((finding for finding in peers if finding["new"]), peers[0])
         return Problem(worst["title"], worst["count"], worst["fix"], f"finding-{worst['code']}")
     return None
-
-
-def _explain_totals(report: dict[str, Any]) -> dict[str, str]:
-    """Why a total differs from the one beside it, under the keys "tried", "pages" and "release"."""
-    ingested, pages, release = report["totalIngested"], count_pages(report), report["release"]
-    notes = {}
-    if filtered := report["totalFiltered"]:
-        notes["tried"] = f"Of the {report['totalDiscovered']:,} discovered, filters left out {filtered:,}."
-    if pages != ingested:
-        cause = (
-            "the store also keeps pages that this run did not confirm, such as stale ones"
-            if pages > ingested
-            else "some of those were held back, or their pages were removed"
-        )
-        holds = f"{'would hold' if report['dryRun'] else 'holds'} {counted(pages, 'page')}"
-        notes["pages"] = f"The site {holds} for {counted(ingested, 'ingested URL')}: {cause}."
-    if release and release["urls"] != pages:
-        if release.get("held"):
-            notes["release"] = "This run's release was held back by hold_on."
-        else:
-            notes["release"] = (
-                f"That is not the site's {counted(pages, 'page')}, as a sitemap also lists files and "
-                "declared pages, and leaves out those that name another canonical URL or may not be indexed."
-            )
-    return notes
 
 
 # The changes
@@ -180,7 +153,9 @@ def _tree(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Each sitemap before its children. Of very many, those with faults are kept, with their ancestors."""
     parents = {file["url"]: file["parent"] for file in files}
     kept: set[str] = set()
-    for file in sorted(files, key=_faults_first):
+    for file in sorted(
+        files, key=lambda file: (file["status"] not in ("failed", "partial"), not file["repairs"])
+    ):
         if len(kept) >= MAX_SITEMAPS:
             break
         url = file["url"]
@@ -196,7 +171,3 @@ def _tree(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
         tree.append(pending.pop())
         pending += children.pop(tree[-1]["url"], [])
     return tree
-
-
-def _faults_first(file: dict[str, Any]) -> tuple[bool, bool]:
-    return file["status"] not in ("failed", "partial"), not file["repairs"]

@@ -1,7 +1,7 @@
 "use strict";
 // The table of URLs, and an address that holds the view. Text from the site enters the page only as textContent.
 
-const STEP = 200;
+const STEP = 200; // rows that are drawn at once; thousands would make typing in the filter slow
 const FINDING = "finding:"; // starts the value of a choice that is a finding, and no outcome or reason
 const WEB_URL = /^https?:\/\/[^\s/?#]\S*$/i;
 const FINDING_COLUMNS = ["code", "url", "target", "detail"];

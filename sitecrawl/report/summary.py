@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from sitecrawl.audit.catalogue import codes_named
 from sitecrawl.config import OPTIONS, Options
 from sitecrawl.display import clip, counted, option_text, printable
 from sitecrawl.errors import REFUSED_OR_FAILED, Exit
@@ -11,6 +12,7 @@ from sitecrawl.outcomes import Outcome, Reason
 
 SHOWN_ERRORS = 3
 SHOWN_CHANGES = 10  # of each kind
+SHOWN_OPTIONS_LENGTH = 500  # selectors and patterns may fill pages
 
 Row = tuple[str, str]  # a label and a text; one without a text is left out
 
@@ -18,7 +20,8 @@ Row = tuple[str, str]  # a label and a text; one without a text is left out
 def summarize(report: dict[str, Any], options: Options) -> str:
     if report["exitCode"] in REFUSED_OR_FAILED:
         return printable(f"sitecrawl: {report['errors'][0]}")
-    gate = "hold_on" if (report["release"] or {}).get("held") else "fail_on"
+    found = {finding["code"] for finding in report["findings"]}
+    gate = "hold_on" if found & codes_named(options.hold_on) else "fail_on"
     verdict = {Exit.PARTIAL: " The run is partial.", Exit.FINDINGS: f" It has findings named in {gate}."}
     head = f"{report['site']}: {report['message']}{verdict.get(report['exitCode'], '')}"
     rows = [*_results(report), *_outputs(report, options)]
@@ -42,8 +45,10 @@ def _results(report: dict[str, Any]) -> Iterator[Row]:
         yield "", "and more, in the report"
     yield from (("waiting", line) for line in report["waiting"] if line not in errors)
     yield from (("hint", line) for line in report["hints"])
-    carried = report["carriedOver"].items()
-    yield "as before", clip(", ".join(f"{name}={option_text(value)}" for name, value in carried), 500)
+    carried = (f"{name}={option_text(value)}" for name, value in report["carriedOver"].items())
+    yield "as before", clip(", ".join(carried), SHOWN_OPTIONS_LENGTH)
+    if report["private"]:
+        yield "private", "the site has been crawled with a login, so only you can read its store and report"
     yield "findings", _counts({finding["code"]: finding["count"] for finding in report["findings"]})
     if report["findings"] and report["run"] > 1:
         new = _counts({finding["code"]: finding["new"] for finding in report["findings"]})

@@ -1,6 +1,5 @@
 """The table of URLs and their outcomes: all of it as CSV, or a sample for report.html."""
 
-import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import merge
 from itertools import chain, islice
@@ -9,26 +8,20 @@ from typing import Any, NamedTuple, TextIO
 from sitecrawl import outcomes
 from sitecrawl.audit.findings import rows_of
 from sitecrawl.audit.site import describe_hops
-from sitecrawl.display import clip, spreadsheet_cell
+from sitecrawl.display import clip, write_csv
 from sitecrawl.outcomes import Outcome, Reason
 from sitecrawl.store import Listing, Not, RunRecord, SiteStore, batched
 from sitecrawl.store.site import DISCOVERED, UNCAPPED
 
+# The limits of the sample keep report.html quick to open and small enough to send on.
 MAX_ROWS = 5000
 MIN_ROWS_OF_A_REASON = 100  # so that many failures do not crowd the other reasons out of the sample
 MAX_FINDING_ROWS = 10_000
 MAX_TITLE_LENGTH, MAX_DETAIL_LENGTH = 300, 2000
 COLUMNS = ["sitemap", "lastmod", "reason", "detail", "linked_from", "redirects"]
-# The order of the sample. The URLs that had no turn come last.
-WORST_FIRST = sorted(
-    [
-        *outcomes.GONE,
-        *outcomes.FAILED,
-        *(each for each in outcomes.REASONS if each.outcome is Outcome.FILTERED),
-        *outcomes.INGESTED,
-    ],
-    key=(Reason.INTERRUPTED, Reason.CAP).__contains__,
-)
+FILTERED = [each for each in outcomes.REASONS if each.outcome is Outcome.FILTERED]
+WORST_FIRST = [*outcomes.GONE, *outcomes.FAILED, *FILTERED, *outcomes.INGESTED]  # the order of the sample
+WORST_FIRST.sort(key=lambda reason: reason in (Reason.INTERRUPTED, Reason.CAP))  # URLs with no turn go last
 
 
 class Row(NamedTuple):
@@ -43,12 +36,10 @@ class Row(NamedTuple):
     hops: str
 
 
-def write_csv(site: SiteStore, run: RunRecord, output: TextIO) -> None:
-    writer, columns = csv.writer(output, lineterminator="\n"), _csv_columns(run)
-    writer.writerow(columns)
+def write_outcomes(site: SiteStore, run: RunRecord, output: TextIO) -> None:
+    columns = _csv_columns(run)
     listings = merge(*(site.listings.scan(COLUMNS, **way) for way in DISCOVERED), key=lambda each: each.url)
-    rows = _rows(site, listings)
-    writer.writerows(map(spreadsheet_cell, row[: len(columns)]) for row in rows)
+    write_csv(output, columns, (row[: len(columns)] for row in _rows(site, listings)))
 
 
 def table_data(report: dict[str, Any], site: SiteStore, run: RunRecord) -> dict[str, Any]:
@@ -110,9 +101,7 @@ def _sample_listings(
     site: SiteStore, counts: dict[Reason, int], quotas: dict[Reason, int]
 ) -> Iterator[Listing]:
     """The first listings of each reason. A rare reason takes a whole scan, so the rare ones share one."""
-    rare: list[Reason] = [
-        reason for reason, count in counts.items() if count <= quotas[reason] and reason is not Reason.CAP
-    ]
+    rare: list[Reason] = [each for each in counts if counts[each] <= quotas[each] and each is not Reason.CAP]
     yield from _first_listings(site, rare, sum(counts[reason] for reason in rare))
     for reason in counts.keys() - rare:
         yield from _first_listings(site, [reason], quotas[reason])

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 RUN_SPAN = "Workflow.SitemapIngestion"
 TRACE_HEADERS = ("traceparent", "tracestate")
@@ -18,8 +18,7 @@ COUNTERS = {
 }
 
 
-@dataclass(frozen=True)
-class Histogram:
+class Histogram(NamedTuple):
     name: str
     description: str
     bounds: tuple[float, ...] = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -41,8 +40,8 @@ class Timing:
     histogram: Histogram
     started_ns: int
     ended_ns: int
-    attributes: dict[str, str | int] = field(default_factory=dict)
-    error: str = ""
+    attributes: dict[str, str | int]
+    error: str
 
     @property
     def seconds(self) -> float:
@@ -76,14 +75,11 @@ class Metrics:
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         registry = prometheus.CollectorRegistry()
         self._counters = {
-            name: prometheus.Counter(name, description, registry=registry)
-            for name, description in COUNTERS.items()
+            name: prometheus.Counter(name, COUNTERS[name], registry=registry) for name in COUNTERS
         }
         self._histograms = {
-            each.name: prometheus.Histogram(
-                each.name, each.description, buckets=each.bounds, registry=registry
-            )
-            for each in HISTOGRAMS
+            name: prometheus.Histogram(name, description, buckets=bounds, registry=registry)
+            for name, description, bounds in HISTOGRAMS
         }
         self.text = partial(prometheus.generate_latest, registry)
 

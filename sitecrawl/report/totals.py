@@ -30,9 +30,11 @@ from sitecrawl.store.site import DISCOVERED, UNCAPPED
 Report = dict[str, Any]
 
 REPORT_VERSION = 1
+# These keep a report small, as the store holds those of many runs.
 MAX_ERRORS = 100
 MAX_CHANGE_EXAMPLES = 100
 MAX_WAITING_EXAMPLES = 3
+SAMPLED_FILES = 5000  # for a hint, which is not worth a scan of millions
 CHANGES = ("new", "changed", "removed")
 MAY_HIDE_PAGES = {Reason.CAP, Reason.TRAP, Reason.LINK_DEPTH}
 
@@ -93,7 +95,10 @@ def build_report(
     if not (failure or plan.found or ending.interrupted):
         failure = why_none_was_read(plan.start, files)
     unread = (file for file in files if file.has_failed)
-    failed = _failed_urls(site, outcomes.FAILED, is_final=False) if plan.has_frontier else []
+    failed, gone = [], []  # those that make the run partial, and those that have no page to give
+    if plan.has_frontier:
+        failed = _failed_urls(site, outcomes.FAILED, is_final=False)
+        gone = _failed_urls(site, outcomes.GONE) + _failed_urls(site, outcomes.FAILED, is_final=True)
     in_doubt = list(_in_doubt(site, run)) if run.settled else []
     faults = [
         *filter(None, [failure]),
@@ -101,11 +106,6 @@ def build_report(
         *(f"{file.url}: {file.reason} ({file.detail})" for file in unread),
         *(failed or in_doubt),
     ]
-    gone = (
-        [*_failed_urls(site, outcomes.GONE), *_failed_urls(site, outcomes.FAILED, is_final=True)]
-        if plan.has_frontier
-        else []
-    )
     findings = audit_run(site, run, plan, options) if ending.findings is None else ending.findings
     if failure:
         code = ending.failure_code
@@ -123,9 +123,7 @@ def build_report(
         **totals,
         "message": f"Ingested {ingested} of {tried} {'' if plan.follows_links else 'sitemap '}URLs{capped}.",
         "errors": list(islice(chain(faults, gone), MAX_ERRORS)) or None,
-        "complete": plan.exhaustive
-        and not (ending.interrupted or failed)
-        and MAY_HIDE_PAGES.isdisjoint(reasons),
+        "complete": plan.exhaustive and not (ending.interrupted or failed or MAY_HIDE_PAGES & reasons.keys()),
         "exitCode": int(code),
         "run": run.number,
         "private": site.is_private,
@@ -133,10 +131,10 @@ def build_report(
         "reasons": reasons,
         **changes,
         "removalsHeldBack": ending.held_back,
-        "waiting": [*in_doubt, *waiting(site, plan)] if run.settled else [],
+        "waiting": [*in_doubt, *_waiting(site, plan)] if run.settled else [],
         "hints": list(hints(site, plan, options, reasons, findings)) if run.settled else [],
         "search": asdict(ending.synced) if ending.synced else None,
-        "release": describe_release(ending.published, options.env) if ending.published else None,
+        "release": _describe_release(ending.published, options.env) if ending.published else None,
         "findings": [asdict(finding) for finding in findings],
         "sitemaps": describe_sitemaps(files),
     }
@@ -144,16 +142,11 @@ def build_report(
 
 def _reasons(site: SiteStore, plan: Plan) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for found in _ways_found(plan):
+    for found in DISCOVERED if plan.follows_links else DISCOVERED[:1]:  # each costs a scan
         counts.update(site.listings.tally("reason", position=UNCAPPED, **found))
         counts[Reason.CAP] += site.listings.count(position=0, **found)
     counts[Reason.INTERRUPTED] = counts.pop(Reason.NONE, 0)
     return {reason.value: counts[reason] for reason in outcomes.REASONS if counts[reason]}
-
-
-def _ways_found(plan: Plan) -> tuple[dict[str, Any], ...]:
-    """The conditions for discovered listings. Each costs a scan, so that for links is used only if needed."""
-    return DISCOVERED if plan.follows_links else DISCOVERED[:1]
 
 
 def _totals(reasons: dict[str, int]) -> dict[str, int]:
@@ -211,7 +204,7 @@ def count_changes(site: SiteStore, run: RunRecord) -> dict[str, Any]:
     }
 
 
-def describe_release(published: Published, env: str) -> dict[str, Any]:
+def _describe_release(published: Published, env: str) -> dict[str, Any]:
     facts = {"id": published.release, "env": env, "changed": published.changed, "urls": published.urls}
     flags = {"held": published.held, "refused": bool(published.refusal)}
     return facts | {name: True for name, is_set in flags.items() if is_set}
@@ -232,17 +225,20 @@ def never_fetched(site: SiteStore, run: RunRecord, plan: Plan) -> int:
     return count
 
 
+# What waits for a later run, and what would have helped
+
+
 def _in_doubt(site: SiteStore, run: RunRecord) -> Iterator[str]:
     """The pages that stay as they were until their passing fault has lasted."""
     where = {"state": IN_THE_SITEMAP, "run": run.number, "soft_404s": Range(0, evidence.RUNS - 1)}
-    for reason in (
-        evidence.PASSING if site.pages.count(stale=True) or site.pages.count(state=State.FILE) else ()
-    ):
+    if not (site.pages.count(stale=True) or site.pages.count(state=State.FILE)):
+        return  # which spares a scan for each reason
+    for reason in evidence.PASSING:
         if pages := _describe_pages(site, doubt=reason, **where):
             yield f"{pages} kept as before: {reason} counts only after {evidence.RUNS} runs in a row"
 
 
-def waiting(site: SiteStore, plan: Plan) -> Iterator[str]:
+def _waiting(site: SiteStore, plan: Plan) -> Iterator[str]:
     """Each way in which the store may differ from a fresh crawl, though nothing failed."""
     if pages := _describe_pages(site, state=State.LIVE, why=Reason.REMOVAL_WAITS):
         yield f"the removal of {pages} waits: no longer listed or linked, which this run cannot prove"
@@ -287,4 +283,4 @@ def hints(
 
 def _lists_documents(site: SiteStore) -> bool:
     files = site.pages.scan(["content_type"], state=State.FILE)
-    return any(looks_like_document(file.url, file.content_type) for file in islice(files, 5000))
+    return any(looks_like_document(file.url, file.content_type) for file in islice(files, SAMPLED_FILES))

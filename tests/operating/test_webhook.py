@@ -1,6 +1,7 @@
 import json
 
 from sitecrawl.store import SiteStore, is_busy, open_store
+from tests.services import free_port
 
 
 def test_the_report_is_posted_once_the_site_is_free_and_again_after_an_error(website, crawl, receiver):
@@ -27,6 +28,12 @@ def test_a_failed_run_is_posted_and_a_refusal_is_logged_without_the_url(crawl, r
 
     assert list(map(json.loads, receiver.bodies("/hush"))) == [report]
     assert "The webhook did not take the report: HTTP 403" in crawl.last.stderr
+    assert "hush" not in crawl.last.stderr
+
+
+def test_a_webhook_that_is_down_is_logged_without_the_url(crawl):
+    crawl(expect=1, webhook_url=f"http://127.0.0.1:{free_port()}/hush")
+    assert "The webhook did not take the report: Connection refused" in crawl.last.stderr
     assert "hush" not in crawl.last.stderr
 
 

@@ -90,12 +90,12 @@ def test_another_origin_is_a_warning_that_names_the_page(local, caplog):
     assert f"{BASE}/b is left out" in caplog.text
 
 
-def test_warnings_are_bounded_and_never_crowd_out_another_kind(local, caplog):
-    pages = [{"url": f"{BASE}/{n}", "canonical": "https://other.test/"} for n in range(500)]
+def test_every_warning_is_kept_and_only_the_first_are_logged(local, caplog):
+    pages = [{"url": f"{BASE}/{n}", "canonical": "https://other.test/"} for n in range(1200)]
     published = local.publish(f"{BASE}/", *pages, seo={"robots": {"groups": [{"disallow": "/"}]}})
-    assert codes(published) == [OTHER_ORIGIN] * 100 + ["robots_blocks_sitemap"]
+    assert codes(published) == [OTHER_ORIGIN] * 1200 + ["robots_blocks_sitemap"]
     assert len(caplog.records) == 22
-    assert "480 more" in caplog.text
+    assert "1,180 more" in caplog.text
 
 
 def test_only_live_pages_and_files_are_listed(stored):

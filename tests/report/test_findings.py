@@ -147,6 +147,13 @@ def test_every_release_warning_is_shown_once(filled):
     }
 
 
+def test_a_page_that_is_only_linked_is_reported_when_its_canonical_keeps_it_out_of_the_release(local):
+    local.linked("/a", canonical_fault="foreign", canonical="https://example.org/a")
+    warnings = [("canonical_other_origin", at("/a"), "left out")]
+    findings = audit_run(local.site, local.run, local.plan, Options(url=HOME), warnings)
+    assert local.found(Ending(findings=findings)) == {"canonical_foreign": ["/a"]}
+
+
 def test_an_unfinished_run_is_audited_only_for_its_sitemaps(local):
     local.listing("/old", "not_found")
     local.sitemap("/down.xml", status="failed", reason="timeout")

@@ -1,4 +1,4 @@
-"""The commands that a summary suggests can be pasted into a shell."""
+"""A summary names the true cause, and the commands that it suggests can be pasted into a shell."""
 
 import shlex
 
@@ -18,3 +18,18 @@ def test_a_held_release_is_built_where_the_run_would_have_put_it(local):
     report = local.report() | {"release": {"urls": 1, "changed": False, "held": True}}
     summary = summarize(report, Options(site="shop", env="staging", out="my sites"))
     assert "sitecrawl build --site shop --env staging --out 'my sites'\n" in summary
+
+
+def test_the_option_that_names_the_finding_is_blamed(local):
+    local.listing("/old", "not_found")
+    for gate in ("hold_on", "fail_on"):
+        options = {gate: ["broken"], "dry_run": True}
+        assert f"findings named in {gate}" in summarize(local.report(**options), Options(site="a", **options))
+
+
+def test_a_private_site_is_called_so(local):
+    assert "  private " not in summarize(local.report(), Options(site="a"))
+    local.site.make_private()
+    assert "  private   the site has been crawled with a login" in summarize(
+        local.report(), Options(site="a")
+    )
