@@ -81,6 +81,7 @@ def test_the_overview_imports_nothing_heavy():
         (["crawl", "Docs.YML"], 2, "cannot read the site file Docs.YML"),
         (["crawl", "urls.txt"], 2, "cannot read urls.txt"),
         (["crawl", "."], 2, "holds no site files"),
+        (["crawl", ".", "--public-base-url", "URL"], 2, "it has no index.html"),
         (["crawl", ".", "--site", "one"], 2, "give either . or --site"),
         (["crawl", "--site", "docs"], 2, "there is no crawl to repeat"),
         (["sites"], 2, "there is no store"),

@@ -216,6 +216,12 @@ WORDS = {
     "any": set(KINDS),
 }
 FOLDED_WORDS = {fold(word): codes for word, codes in WORDS.items()}
+# The option without which a finding is never looked for. A gate on it would then always pass.
+NEEDS = {
+    "lost_url": "check_links",
+    "broken_anchor": "check_links",
+    "broken_outside_link": "check_outside_links",
+}
 
 
 def codes_named(words: Sequence[str]) -> set[str]:
@@ -231,8 +237,11 @@ def check_codes(words: Sequence[str], option: str = "fail_on") -> None:
 
 
 def check_options(options: Options) -> None:
-    check_codes(options.fail_on)
-    check_codes(options.hold_on, "hold_on")
+    for gate, words in (("fail_on", options.fail_on), ("hold_on", options.hold_on)):
+        check_codes(words, gate)
+        for code, needed in NEEDS.items():
+            if fold(code) in map(fold, words) and not getattr(options, needed):
+                raise UsageError(f"{gate}: {code} is looked for only with {needed}, so give that too")
     check_codes([split_ignored(entry)[0] for entry in options.ignore_findings], "ignore_findings")
 
 

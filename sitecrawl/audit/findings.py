@@ -53,8 +53,8 @@ class FindingRow:
 
     @property
     def identity(self) -> int:
-        """The detail is no part of it, as that may hold a count or a date."""
-        return hash((self.code, self.url, self.target))
+        """Without the detail, which may hold a count or a date, or a lost URL's home, which is a guess."""
+        return hash((self.code, self.url, "" if self.code == "lost_url" else self.target))
 
 
 def failing(findings: Sequence[Finding], words: Sequence[str]) -> list[Finding]:

@@ -11,6 +11,7 @@ from sitecrawl.audit.findings import Collector
 from sitecrawl.audit.site import AuditedSite, describe_hops, listed_among
 from sitecrawl.fetch.robots import Robots
 from sitecrawl.links import ASSET, link_target, named_ids
+from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, Not, Page, SiteStore, State, batched
 from sitecrawl.store.records import lines, links_of
 
@@ -162,11 +163,13 @@ def check_unlisted(audited: AuditedSite, collector: Collector) -> None:
 
 
 def _not_to_be_listed(audited: AuditedSite, targets: list[str]) -> set[str]:
-    """The targets that are known to be broken, redirects, aliases, noindex or files."""
+    """The targets that are known to be broken, redirects, aliases, noindex, files or in a trap."""
     pages = audited.site.pages.get_many(targets, ["answer", "state"]).values()
     unfit = {page.url for page in pages if page.answer not in (Answer.NONE, Answer.PAGE)}
     if audited.follows_links:
         unfit.update(page.url for page in pages if page.state == State.ALIAS)
+        listings = audited.site.listings.get_many(targets, ["reason"]).values()
+        unfit.update(listing.url for listing in listings if listing.reason is Reason.TRAP)
     if audited.options.check_links:
         unfit.update(audited.redirects.keys() & targets)
     return unfit | (audited.broken_targets.keys() & targets)

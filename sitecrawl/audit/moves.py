@@ -28,6 +28,7 @@ class Match(NamedTuple):
     lost: str
     home: str
     is_plausible: bool
+    text: int  # a hash of the lost text
 
 
 def check_lost(site: SiteStore, collector: Collector) -> None:
@@ -52,7 +53,8 @@ def _new_homes(site: SiteStore, lost: dict[str, Page]) -> dict[str, str]:
         matches[match.home].append(match)
 
     def is_clear(match: Match, url: str) -> bool:
-        rivals = (each for each in matches[url] if each is not match)
+        # A page that has moved twice has lost two URLs with one text, and those are no rivals.
+        rivals = (each for each in matches[url] if (each.text, each.home) != (match.text, match.home))
         return match.distance < MARGIN * next((each.distance for each in rivals), 1)
 
     nearest = (matches[url][0] for url in lost if matches[url])
@@ -71,7 +73,7 @@ def _matches(site: SiteStore, lost: dict[str, Page]) -> Iterator[Match]:
             distance = 1 - 2 * len(old & new) / (len(old) + len(new))
             farthest = FARTHEST_WITH_THE_SAME_TITLE if home.title == old_title else FARTHEST
             is_plausible = distance <= farthest and home.live_since > lost[url].live_since
-            yield Match(distance, url, home.url, is_plausible)
+            yield Match(distance, url, home.url, is_plausible, hash(frozenset(old)))
 
 
 def _candidates(site: SiteStore, lost: dict[str, Page]) -> dict[str, list[str]]:

@@ -76,7 +76,8 @@ def check_listed(audited: AuditedSite, collector: Collector) -> None:
     _check_outcomes(audited, collector)
     _check_redirects(audited, collector)
     _check_identities(audited, collector)
-    _check_dates(audited, collector)
+    if not audited.run.plan.get("reads_own_release"):  # whose dates are ours, and always a run behind
+        _check_dates(audited, collector)
 
 
 def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:

@@ -59,7 +59,7 @@ def crawl(args: argparse.Namespace) -> int:
     if not names_a_path(args.start):
         return _run_crawl({"url": args.start} | arguments, settings)
     path = Path(expand_home(args.start))
-    if path.is_dir() and not is_build(path):
+    if path.is_dir() and not _is_meant_as_a_build(path, arguments):
         from sitecrawl.cli.many import crawl_folder
 
         _refuse(args, "config", "url", "site", "feed")
@@ -68,6 +68,12 @@ def crawl(args: argparse.Namespace) -> int:
         _refuse(args, "config")
         return _run_crawl(arguments | {"config": path}, settings)
     return _run_crawl(from_path(path, arguments), settings)
+
+
+def _is_meant_as_a_build(folder: Path, arguments: dict[str, Any]) -> bool:
+    """A build that failed has no index.html, but is still given its public address."""
+    has_site_files = any(file.suffix.lower() in SITE_FILES for file in folder.iterdir())
+    return is_build(folder) or ("public_base_url" in arguments and not has_site_files)
 
 
 def _run_crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:

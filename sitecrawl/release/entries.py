@@ -20,7 +20,7 @@ from sitecrawl.store.plan import LINKS, LOCAL_FILE
 from sitecrawl.store.records import IN_THE_SITEMAP, lines
 
 MAIN = ""  # in place of a host: the site's own sitemap
-NEWS_AGE = timedelta(days=2)  # Google reads no older news
+NEWS_AGE = timedelta(days=2)  # Google reads no older news; counted in whole days, as a date may have no time
 MAX_IMAGES = 1000  # for one URL; Google's limit
 MAX_ALIASES = 100  # that are looked up for one page, which bounds the size of a query
 CLOCK_MARGIN = timedelta(days=2)  # a lastmod that is so far ahead is in the future in every time zone

@@ -9,8 +9,10 @@ from sitecrawl.config import OPTIONS, Options
 from sitecrawl.display import clip, counted, option_text, printable
 from sitecrawl.errors import REFUSED_OR_FAILED, Exit
 from sitecrawl.outcomes import Outcome, Reason
+from sitecrawl.report.webhook import without_private_text
 
 SHOWN_ERRORS = 3
+SHOWN_EXAMPLES = 5  # of each finding that fails the run, so that a CI log says what to mend
 SHOWN_CHANGES = 10  # of each kind
 SHOWN_OPTIONS_LENGTH = 500  # selectors and patterns may fill pages
 
@@ -24,7 +26,7 @@ def summarize(report: dict[str, Any], options: Options) -> str:
     gate = "hold_on" if found & codes_named(options.hold_on) else "fail_on"
     verdict = {Exit.PARTIAL: " The run is partial.", Exit.FINDINGS: f" It has findings named in {gate}."}
     head = f"{report['site']}: {report['message']}{verdict.get(report['exitCode'], '')}"
-    rows = [*_results(report), *_outputs(report, options)]
+    rows = [*_results(report), *_findings(report, options), *_outputs(report, options)]
     lines = [
         f"{head} ({report['durationMs'] / 1000:.1f} s)",
         *(f"  {label:<10}{text}" for label, text in rows if text),
@@ -49,10 +51,17 @@ def _results(report: dict[str, Any]) -> Iterator[Row]:
     yield "as before", clip(", ".join(carried), SHOWN_OPTIONS_LENGTH)
     if report["private"]:
         yield "private", "the site has been crawled with a login, so only you can read its store and report"
+
+
+def _findings(report: dict[str, Any], options: Options) -> Iterator[Row]:
     yield "findings", _counts({finding["code"]: finding["count"] for finding in report["findings"]})
     if report["findings"] and report["run"] > 1:
         new = _counts({finding["code"]: finding["new"] for finding in report["findings"]})
         yield "", f"new since the run before: {new or 'none'}"
+    gates = codes_named([*options.fail_on, *options.hold_on])
+    for finding in without_private_text(report)["findings"]:
+        for example in finding["examples"][:SHOWN_EXAMPLES] if finding["code"] in gates else ():
+            yield "to mend", f"{finding['code']}: {example['url']}: {example['detail']}"
 
 
 def _outputs(report: dict[str, Any], options: Options) -> Iterator[Row]:

@@ -10,6 +10,7 @@ from itertools import chain, islice
 from typing import Any
 
 from sitecrawl import evidence, outcomes
+from sitecrawl.audit.catalogue import codes_named
 from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import Finding, failing
 from sitecrawl.config import Options
@@ -132,7 +133,7 @@ def build_report(
         **changes,
         "removalsHeldBack": ending.held_back,
         "waiting": [*in_doubt, *_waiting(site, plan)] if run.settled else [],
-        "hints": list(hints(site, plan, options, reasons, findings)) if run.settled else [],
+        "hints": list(hints(site, run, plan, options, reasons, findings)) if run.settled else [],
         "search": asdict(ending.synced) if ending.synced else None,
         "release": _describe_release(ending.published, options.env) if ending.published else None,
         "findings": [asdict(finding) for finding in findings],
@@ -261,7 +262,12 @@ def _describe_pages(site: SiteStore, **where: Any) -> str:
 
 
 def hints(
-    site: SiteStore, plan: Plan, options: Options, reasons: dict[str, int], findings: Sequence[Finding]
+    site: SiteStore,
+    run: RunRecord,
+    plan: Plan,
+    options: Options,
+    reasons: dict[str, int],
+    findings: Sequence[Finding],
 ) -> Iterator[str]:
     """The options and commands that would have helped."""
     for trap in plan.traps:
@@ -276,6 +282,9 @@ def hints(
         yield "pages link to others that no sitemap lists; follow_links crawls those too"
     if reasons.get(Reason.NOT_TEXT) and not options.documents and _lists_documents(site):
         yield "some of the files are PDF or Office documents; the option documents stores them as pages"
+    gates = codes_named([*options.fail_on, *options.hold_on])
+    if options.check_links and "lost_url" in gates and not run.since:
+        yield "no lost_url can be found, as the store has no earlier run of this site to compare with"
     if not options.dry_run:
         for index in out_of_reach(site, options):
             yield f"this run did not update the search index {index}"

@@ -79,6 +79,16 @@ def test_a_home_is_named_only_where_the_text_has_clearly_moved(crawl, website, a
     }
 
 
+def test_a_page_that_moves_twice_leads_both_old_urls_home(crawl, website):
+    for path in ("/first", "/second", "/third"):
+        serve(website, {"/": ("Home", prose(0)), path: ("Page", prose(1))})
+        crawl(check_links=True)
+    assert findings(crawl, "lost_url") == [("/first", "/third"), ("/second", "/third")]
+    new = crawl.cli("findings", "--code", "lost_url", "--new").stdout
+    assert "/second" in new
+    assert "/first" not in new
+
+
 def test_many_lost_pages_with_and_without_a_home(crawl, website):
     serve(website, {f"/{n}": ("Page", prose(n)) for n in range(60)})
     crawl()

@@ -145,6 +145,16 @@ def test_a_page_that_moves_keeps_its_entry_and_its_translations(website, crawl, 
         assert facts(crawl.sitemap()) == expected
 
 
+def test_the_site_is_not_blamed_for_our_own_dates(website, crawl):
+    website.routes |= {"/": html("Home"), "/a": html("A")}
+    website.sitemap({path: {"lastmod": "2020-01-01"} for path in ("/", "/a")})
+    crawl()
+    website["/a"] = html("A", "Edited.")
+    for _ in range(2):
+        deploy(crawl)
+        crawl(fail_on="lastmod_untruthful")
+
+
 def test_the_audit_still_holds_a_release_after_publishing(website, published):
     website["/"] = html("Page /", head="<meta name=robots content=noindex>")
     published(hold_on="error", expect=5)

@@ -242,6 +242,7 @@ def test_a_link_is_ignored_by_its_page_or_its_target_and_a_severity_stands_alone
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"fail_on": "broken, Lost-URL"}, "fail_on: lost_url is looked for only with check_links"),
         ({"hold_on": "brokn"}, "hold_on: unknown finding brokn"),
         ({"ignore_findings": "/old/"}, "ignore_findings: unknown finding /old/"),
         ({"ignore_findings": "broken (old"}, "not a valid regular expression"),

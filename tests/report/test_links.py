@@ -144,6 +144,13 @@ def test_a_link_with_a_tracking_parameter_is_judged_by_the_url_that_was_asked_fo
     assert local.found(check_links=True) == {"broken_link": ["/a"]}
 
 
+def test_a_url_in_a_trap_is_not_missed_in_the_sitemap(local):
+    local.page("/", links=f"{HOME}/found\n{HOME}/calendar/2099")
+    local.linked("/found")
+    local.listing("/calendar/2099", "trap", sitemap="", linked_from=at("/"))
+    assert local.found(follow_links=True) == {"unlisted": ["/found"]}
+
+
 def test_a_followed_link_is_no_fault_of_the_sitemap(local):
     local.page("/", links="\n".join(map(at, ["/found", "/gone", "/copy"])))
     local.linked("/found")

@@ -10,7 +10,7 @@ from sitecrawl.store.plan import Plan
 
 def test_a_quote_in_a_traps_url_stays_in_its_pattern(local):
     pattern = "//[^/]+/l'agenda;echo/[0-9]+$"
-    [hint] = hints(local.site, Plan(traps=[pattern]), Options(), {}, [])
+    [hint] = hints(local.site, local.run, Plan(traps=[pattern]), Options(), {}, [])
     assert shlex.split(hint.partition(": ")[2]) == ["--exclude", pattern]
 
 
@@ -33,3 +33,18 @@ def test_a_private_site_is_called_so(local):
     assert "  private   the site has been crawled with a login" in summarize(
         local.report(), Options(site="a")
     )
+
+
+def test_a_finding_that_fails_the_run_is_spelt_out(local):
+    local.listing("/old", "not_found", detail="HTTP 404")
+    local.listing("/draft", "noindex")
+    summary = summarize(local.report(fail_on="broken"), Options(site="a", fail_on="broken"))
+    assert summary.count("to mend") == 1
+    assert "  to mend   broken: https://example.com/old: HTTP 404\n" in summary
+
+
+def test_a_gate_on_lost_urls_says_when_it_has_nothing_to_compare_with(local):
+    options = {"check_links": True, "fail_on": "lost_url"}
+    assert "no earlier run" in local.report(**options)["hints"][0]
+    local.next_run()
+    assert not local.report(**options)["hints"]
