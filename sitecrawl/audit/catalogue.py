@@ -216,11 +216,11 @@ WORDS = {
     "any": set(KINDS),
 }
 FOLDED_WORDS = {fold(word): codes for word, codes in WORDS.items()}
-# The option without which a finding is never looked for. A gate on it would then always pass.
-NEEDS = {
-    "lost_url": "check_links",
-    "broken_anchor": "check_links",
-    "broken_outside_link": "check_outside_links",
+# The findings that are looked for only under an option.
+OF_THE_LINK_CHECK = {"broken_link", "lost_url", "broken_anchor", "broken_outside_link"}
+OF_THE_SEO_AUDIT = {
+    *("googlebot_noindex", "canonical_redirected", "redirect_chain", "link_redirected", "orphan"),
+    *("missing_title", "duplicate_title", "missing_description", "duplicate_description"),
 }
 
 
@@ -237,12 +237,24 @@ def check_codes(words: Sequence[str], option: str = "fail_on") -> None:
 
 
 def check_options(options: Options) -> None:
-    for gate, words in (("fail_on", options.fail_on), ("hold_on", options.hold_on)):
-        check_codes(words, gate)
-        for code, needed in NEEDS.items():
-            if fold(code) in map(fold, words) and not getattr(options, needed):
-                raise UsageError(f"{gate}: {code} is looked for only with {needed}, so give that too")
+    check_codes(options.fail_on)
+    check_codes(options.hold_on, "hold_on")
     check_codes([split_ignored(entry)[0] for entry in options.ignore_findings], "ignore_findings")
+
+
+def with_needed_checks(options: Options) -> Options:
+    """Switch on the check of each finding that a gate names by its code, or that gate would always pass."""
+    words = {fold(word) for word in (*options.fail_on, *options.hold_on)}
+    codes = {code for code in KINDS if fold(code) in words}
+    if options.follow_links is True:  # which finds broken links to pages by itself
+        codes.discard("broken_link")
+    needed = {
+        "check_links": options.check_links or bool(codes & OF_THE_LINK_CHECK),
+        "check_outside_links": options.check_outside_links or "broken_outside_link" in codes,
+        "audit": "seo" if codes & OF_THE_SEO_AUDIT else options.audit,
+    }
+    changes = {name: value for name, value in needed.items() if value != getattr(options, name)}
+    return options.model_copy(update=changes)
 
 
 def ignored_patterns(options: Options) -> dict[str, list[str]]:

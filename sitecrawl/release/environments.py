@@ -64,6 +64,8 @@ def _refusal(
 ) -> str:
     held = "the new release is held back"
     if not may_lose and (cause := guard.loss(archive, release, current, prepared.held_back)):
+        if not current:  # nothing was removed, so the remedy lies with the pages
+            return f"{held}, as {cause}"
         return f"{held}, as {cause}; if the site has really changed so, allow_mass_removal accepts that"
     # A site's first release may repeat the site's own ban, unless it is for another host.
     if (current or prepared.is_staging) and (cause := guard.ban(archive, release, current)):

@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from sitecrawl.audit.findings import count_rows
+from sitecrawl.display import clip, printable
 from sitecrawl.errors import Exit, StoreError
 from sitecrawl.report.templates import fill, render_page
 from sitecrawl.report.verdict import count_pages, is_settled, what_fell_short
@@ -31,6 +32,7 @@ ROW = re.compile(ROW_START + r'[0-6][\d ]+" data-link="(?P<folder>[^"/]+)/report
 PRIVATE = " data-private "
 GROUPS = FAILED, NEW, LATE, PARTIAL, ERRORS, WARNINGS, FINE = range(7)  # overview.js finds the late ones
 CHANGES = {"new": "added", "changed": "changed", "removed": "removed"}
+MAX_CAUSE_LENGTH = 120  # so that a few failed sites still fit on the first screen
 HOUR = 3600
 RECENT_GAPS = 14  # two weeks of nightly runs, so that a new schedule soon counts
 FEW_GAPS = 5  # of more than these, the longest may have been an outage
@@ -90,6 +92,7 @@ def site_row(site: SiteStore | None, link: str, report: dict[str, Any] | None = 
         changes=[f"{changes[name]:,} {word}" for name, word in CHANGES.items() if changes[name]],
         is_settled=is_settled(latest),
         shortfall=what_fell_short(latest, pages[-1] if pages else 0),
+        cause=clip(printable(latest["errors"][0]), MAX_CAUSE_LENGTH) if latest["errors"] else "",
         started=starts[-1],
         due=_due([start.timestamp() for start in starts], crawls[-1]["durationMs"] / 1000),
         pages=pages,

@@ -153,9 +153,7 @@ def _tree(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Each sitemap before its children. Of very many, those with faults are kept, with their ancestors."""
     parents = {file["url"]: file["parent"] for file in files}
     kept: set[str] = set()
-    for file in sorted(
-        files, key=lambda file: (file["status"] not in ("failed", "partial"), not file["repairs"])
-    ):
+    for file in sorted(files, key=_faults_first):
         if len(kept) >= MAX_SITEMAPS:
             break
         url = file["url"]
@@ -171,3 +169,7 @@ def _tree(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
         tree.append(pending.pop())
         pending += children.pop(tree[-1]["url"], [])
     return tree
+
+
+def _faults_first(file: dict[str, Any]) -> tuple[bool, bool]:
+    return file["status"] not in ("failed", "partial"), not file["repairs"]

@@ -50,7 +50,7 @@ def _results(report: dict[str, Any]) -> Iterator[Row]:
     carried = (f"{name}={option_text(value)}" for name, value in report["carriedOver"].items())
     yield "as before", clip(", ".join(carried), SHOWN_OPTIONS_LENGTH)
     if report["private"]:
-        yield "private", "the site has been crawled with a login, so only you can read its store and report"
+        yield "private", "the site has been crawled with a login, and stays private until it is forgotten"
 
 
 def _findings(report: dict[str, Any], options: Options) -> Iterator[Row]:

@@ -276,6 +276,10 @@ def hints(
         yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
     if plan.follows_links and reasons == {Reason.NOINDEX: 1}:
         yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
+    if plan.follows_links and reasons in ({Reason.STORED: 1}, {Reason.UNCHANGED: 1}):
+        yield "no link leads on from the start page; if scripts write its menu, it needs Chromium"
+    if reasons == {Reason.LOGIN_WALL: 1} and not options.has_login:
+        yield "the site asks for a password; the option login signs in"
     if plan.reads_own_release and not plan.follows_links:
         yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
     elif not plan.follows_links and any(finding.code == "unlisted" for finding in findings):

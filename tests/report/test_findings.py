@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
-from sitecrawl.audit.catalogue import KINDS, SEVERITIES, check_codes, check_options
+from sitecrawl.audit.catalogue import KINDS, SEVERITIES, check_codes, check_options, with_needed_checks
 from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import FindingRow
 from sitecrawl.config import Options, load_options
@@ -180,6 +180,20 @@ def test_fail_on(local, fail_on, exit_code):
     assert local.report(fail_on=fail_on)["exitCode"] == exit_code
 
 
+@pytest.mark.parametrize(
+    ("given", "added"),
+    [
+        ({"fail_on": "broken, Lost-URL"}, {"check_links": True}),
+        ({"hold_on": "missing_title"}, {"audit": "seo"}),
+        ({"fail_on": "broken_outside_link"}, {"check_links": True, "check_outside_links": True}),
+        ({"fail_on": "broken_link", "follow_links": True}, {}),
+        ({"fail_on": "any, warning"}, {}),
+    ],
+)
+def test_a_gate_switches_on_the_check_that_it_names(given, added):
+    assert with_needed_checks(Options(**given)) == Options(**given, **added)
+
+
 def test_an_unknown_code_suggests_the_nearest():
     with pytest.raises(UsageError, match=r"unknown finding redirect; did you mean redirected\?"):
         check_codes(["broken", "redirect"])
@@ -242,7 +256,6 @@ def test_a_link_is_ignored_by_its_page_or_its_target_and_a_severity_stands_alone
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"fail_on": "broken, Lost-URL"}, "fail_on: lost_url is looked for only with check_links"),
         ({"hold_on": "brokn"}, "hold_on: unknown finding brokn"),
         ({"ignore_findings": "/old/"}, "ignore_findings: unknown finding /old/"),
         ({"ignore_findings": "broken (old"}, "not a valid regular expression"),

@@ -52,6 +52,14 @@ def listed(out):
     ]
 
 
+def test_a_failed_row_says_why_as_text_on_its_one_line(sites):
+    report = bare_report(Options(site="down"), "HTTP 503\r<b>Away</b>", NOW)
+    write_report(report, sites.out / "down")
+    sites.run("up")
+    assert "HTTP 503 &lt;b&gt;Away" in sites.page.read_text()
+    assert listed(sites.out) == ["down", "up"]
+
+
 def test_of_thirty_sites_the_three_with_new_faults_are_named_first(sites, browser):
     names = [f"client-{number:02}.example" for number in range(30)]
     for number, name in enumerate(names):

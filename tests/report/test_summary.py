@@ -48,3 +48,9 @@ def test_a_gate_on_lost_urls_says_when_it_has_nothing_to_compare_with(local):
     assert "no earlier run" in local.report(**options)["hints"][0]
     local.next_run()
     assert not local.report(**options)["hints"]
+
+
+def test_a_crawl_that_ends_at_its_start_page_says_what_may_help(local):
+    for reason, remedy in (("stored", "Chromium"), ("login_wall", "the option login")):
+        [hint] = hints(local.site, local.run, Plan(follows_links=True), Options(), {reason: 1}, [])
+        assert remedy in hint
