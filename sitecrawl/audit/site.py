@@ -32,6 +32,10 @@ class AuditedSite:
     def follows_links(self) -> bool:
         return bool(self.run.plan.get("follows_links"))
 
+    @property
+    def reads_own_release(self) -> bool:
+        return bool(self.run.plan.get("reads_own_release"))
+
     @cached_property
     def broken_targets(self) -> dict[str, str]:
         """Each broken URL with its fault. Empty unless the run checked or followed links."""

@@ -18,7 +18,7 @@ from sitecrawl.audit.site import (
 from sitecrawl.display import moment
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import REPAIRS
-from sitecrawl.store import Answer, Not, Range, SitemapFile, SiteStore, State, batched
+from sitecrawl.store import Answer, Listing, Not, Range, SitemapFile, SiteStore, State, batched
 from sitecrawl.store.records import CanonicalFault, FileStatus, LastmodFault
 
 UNREACHABLE = (*NO_CONNECTION, Reason.HOST_DOWN, Reason.ROBOTS_UNREACHABLE, Reason.PRIVATE_ADDRESS)
@@ -76,15 +76,17 @@ def check_listed(audited: AuditedSite, collector: Collector) -> None:
     _check_outcomes(audited, collector)
     _check_redirects(audited, collector)
     _check_identities(audited, collector)
-    if not audited.run.plan.get("reads_own_release"):  # whose dates are ours, and always a run behind
+    if not audited.reads_own_release:  # whose dates are ours, and always a run behind
         _check_dates(audited, collector)
 
 
 def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
     # A user who gives allowed_hosts means to leave the other hosts out, so that is no fault.
     reasons = [each for each in CODE_OF_REASON if each != Reason.HOST or not audited.options.allowed_hosts]
-    listings = audited.site.uncapped_listings(["reason", "detail"], sitemap=Not(""), reason=reasons)
-    for listing in listings:
+    columns = ["reason", "detail", "linked_from"]
+    for listing in audited.site.uncapped_listings(columns, sitemap=Not(""), reason=reasons):
+        if _was_deleted(audited, listing):
+            continue
         # A URL on an allowed host has that reason if it redirects to another. That is `redirected`.
         if listing.reason != Reason.HOST or not audited.scope.allows_host(listing.url):
             detail = listing.detail or listing.reason.meaning
@@ -93,6 +95,17 @@ def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
     start_page = audited.run.plan.get("start_page", "")
     if audited.site.listings.count(url=start_page, sitemap="", reason=Reason.NOINDEX):
         collector.add("noindex", start_page, "the start page is marked noindex")
+
+
+def _was_deleted(audited: AuditedSite, listing: Listing) -> bool:
+    """Whether only our own sitemap still names a page, which an earlier run has already found gone.
+
+    That is no fault of the site's, and `hold_on` would for ever hold back the release that drops it.
+    """
+    if not audited.reads_own_release or listing.reason not in outcomes.GONE or listing.linked_from:
+        return False
+    earlier = Range(up_to=audited.run.since)
+    return audited.site.pages.count(url=listing.url, state=State.OUT, changed_in=earlier) > 0
 
 
 def _check_redirects(audited: AuditedSite, collector: Collector) -> None:

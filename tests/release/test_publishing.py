@@ -161,6 +161,17 @@ def test_the_audit_still_holds_a_release_after_publishing(website, published):
     assert "/" in published.listed()
 
 
+def test_a_deleted_page_holds_a_release_once_unless_it_is_still_linked(website, published):
+    del website.routes["/p1"]
+    published(hold_on="broken", expect=5)
+    website["/"] = html("Page /", '<a href="/p1">One</a>')
+    published(hold_on="broken", expect=5)
+    assert "/p1" in published.listed()
+    website["/"] = html("Page /")
+    published(hold_on="broken")
+    assert "/p1" not in published.listed()
+
+
 def test_a_deploy_that_points_every_canonical_home_is_held(website, crawl):
     website.publish(["/", *PATHS])
     crawl()
