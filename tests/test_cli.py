@@ -81,6 +81,7 @@ def test_the_overview_imports_nothing_heavy():
         (["crawl", "Docs.YML"], 2, "cannot read the site file Docs.YML"),
         (["crawl", "urls.txt"], 2, "cannot read urls.txt"),
         (["crawl", "."], 2, "holds no site files"),
+        (["crawl", ".", "--public-base-url", "URL"], 2, "it has no index.html"),
         (["crawl", ".", "--site", "one"], 2, "give either . or --site"),
         (["crawl", "--site", "docs"], 2, "there is no crawl to repeat"),
         (["sites"], 2, "there is no store"),
@@ -133,6 +134,13 @@ def test_a_wrong_password_and_an_unknown_site(website, crawl):
     assert "SITECRAWL_HTTP_AUTH" in crawl.last.stderr
     assert crawl.last.stderr.count("\n") == 1
     assert f"it holds: {crawl.name}" in run(sitecrawl("pages", "other", "--out", crawl.out), expect=2).stderr
+
+
+def test_a_forgotten_store_is_named_by_the_output_folder(website, crawl, tmp_path):
+    website.publish(["/a"])
+    crawl(store=tmp_path / "other.db")
+    for command, site in (("runs", crawl.name), ("export", website.url("/"))):
+        assert "other.db" in run(sitecrawl(command, site, "--out", crawl.out), expect=2).stderr
 
 
 def test_a_closed_pipe_ends_a_command_quietly(website):

@@ -15,9 +15,9 @@ from sitecrawl.hashes import phrases
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Answer, ChangeKind, Page, Range, SiteStore, State, Version, batched
 
-SAMPLE = 32  # phrases of a lost page, by which the few pages are found that are compared with it in full
+# To compare all pairs would be too slow, so a sample of a lost page's phrases picks its few candidates.
+SAMPLE, CANDIDATES = 32, 8
 MOST_OWNERS = 50  # a phrase that more lost pages have is a template's
-CANDIDATES = 8
 # Distances, from 0 for the same text to 1 for nothing in common. A tenth of the words changed gives 0.3.
 FARTHEST, FARTHEST_WITH_THE_SAME_TITLE = 0.4, 0.6
 MARGIN = 0.7  # the most that the distance may be of the runner-up's
@@ -28,6 +28,7 @@ class Match(NamedTuple):
     lost: str
     home: str
     is_plausible: bool
+    text: int  # a hash of the lost text
 
 
 def check_lost(site: SiteStore, collector: Collector) -> None:
@@ -39,7 +40,7 @@ def check_lost(site: SiteStore, collector: Collector) -> None:
 
 
 def _lost_pages(site: SiteStore) -> Iterator[Page]:
-    """One that the guard holds back is still live. A 410 says that the page was meant to go."""
+    """Removed pages, and live ones whose removal is held back. Not a 410, which says that it was meant."""
     for batch in batched(site.uncapped_listings(["url"], http_status=404)):
         pages = site.pages.get_many((each.url for each in batch), ["state", "change", "live_since"]).values()
         yield from (page for page in pages if page.state is State.LIVE or page.change is ChangeKind.REMOVED)
@@ -52,7 +53,8 @@ def _new_homes(site: SiteStore, lost: dict[str, Page]) -> dict[str, str]:
         matches[match.home].append(match)
 
     def is_clear(match: Match, url: str) -> bool:
-        rivals = (each for each in matches[url] if each is not match)
+        # A page that has moved twice has lost two URLs with one text, and those are no rivals.
+        rivals = (each for each in matches[url] if (each.text, each.home) != (match.text, match.home))
         return match.distance < MARGIN * next((each.distance for each in rivals), 1)
 
     nearest = (matches[url][0] for url in lost if matches[url])
@@ -71,7 +73,7 @@ def _matches(site: SiteStore, lost: dict[str, Page]) -> Iterator[Match]:
             distance = 1 - 2 * len(old & new) / (len(old) + len(new))
             farthest = FARTHEST_WITH_THE_SAME_TITLE if home.title == old_title else FARTHEST
             is_plausible = distance <= farthest and home.live_since > lost[url].live_since
-            yield Match(distance, url, home.url, is_plausible)
+            yield Match(distance, url, home.url, is_plausible, hash(frozenset(old)))
 
 
 def _candidates(site: SiteStore, lost: dict[str, Page]) -> dict[str, list[str]]:
@@ -89,9 +91,8 @@ def _candidates(site: SiteStore, lost: dict[str, Page]) -> dict[str, list[str]]:
         text = phrases(f"{page.title}\n{page.markdown}")
         for url, found in Counter(chain.from_iterable(owners[each] for each in text & telling)).items():
             shared = min(sizes[url] * found / min(SAMPLE, sizes[url]), len(text))
-            best[url] = heapq.nlargest(
-                CANDIDATES, [*best[url], (shared / (sizes[url] + len(text)), page.url)]
-            )
+            likeness = shared / (sizes[url] + len(text))
+            best[url] = heapq.nlargest(CANDIDATES, [*best[url], (likeness, page.url)])
     return {url: [home for _, home in found] for url, found in best.items()}
 
 
@@ -99,11 +100,8 @@ def _present_pages(site: SiteStore, lost: dict[str, Page]) -> Iterator[Page]:
     """While the guard holds a lost page back, an exact copy at its new home counts as its alias."""
     columns, states = ["title", "markdown", "alias_of", "why"], [State.LIVE, State.ALIAS]
     for page in site.pages.scan(columns, batch_size=50, state=states, answer=Answer.PAGE):
-        if (
-            page.url not in lost
-            and page.why is not Reason.HELD_BACK
-            and (not page.alias_of or page.alias_of in lost)
-        ):
+        is_present = page.url not in lost and page.why is not Reason.HELD_BACK
+        if is_present and (not page.alias_of or page.alias_of in lost):
             yield page
 
 

@@ -145,10 +145,31 @@ def test_a_page_that_moves_keeps_its_entry_and_its_translations(website, crawl, 
         assert facts(crawl.sitemap()) == expected
 
 
+def test_the_site_is_not_blamed_for_our_own_dates(website, crawl):
+    website.routes |= {"/": html("Home"), "/a": html("A")}
+    website.sitemap({path: {"lastmod": "2020-01-01"} for path in ("/", "/a")})
+    crawl()
+    website["/a"] = html("A", "Edited.")
+    for _ in range(2):
+        deploy(crawl)
+        crawl(fail_on="lastmod_untruthful")
+
+
 def test_the_audit_still_holds_a_release_after_publishing(website, published):
     website["/"] = html("Page /", head="<meta name=robots content=noindex>")
     published(hold_on="error", expect=5)
     assert "/" in published.listed()
+
+
+def test_a_deleted_page_holds_a_release_once_unless_it_is_still_linked(website, published):
+    del website.routes["/p1"]
+    published(hold_on="broken", expect=5)
+    website["/"] = html("Page /", '<a href="/p1">One</a>')
+    published(hold_on="broken", expect=5)
+    assert "/p1" in published.listed()
+    website["/"] = html("Page /")
+    published(hold_on="broken")
+    assert "/p1" not in published.listed()
 
 
 def test_a_deploy_that_points_every_canonical_home_is_held(website, crawl):

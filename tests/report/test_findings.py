@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sitecrawl import outcomes
-from sitecrawl.audit.catalogue import KINDS, SEVERITIES, check_codes, check_options
+from sitecrawl.audit.catalogue import KINDS, SEVERITIES, check_codes, check_options, with_needed_checks
 from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import FindingRow
 from sitecrawl.config import Options, load_options
@@ -147,6 +147,13 @@ def test_every_release_warning_is_shown_once(filled):
     }
 
 
+def test_a_page_that_is_only_linked_is_reported_when_its_canonical_keeps_it_out_of_the_release(local):
+    local.linked("/a", canonical_fault="foreign", canonical="https://example.org/a")
+    warnings = [("canonical_other_origin", at("/a"), "left out")]
+    findings = audit_run(local.site, local.run, local.plan, Options(url=HOME), warnings)
+    assert local.found(Ending(findings=findings)) == {"canonical_foreign": ["/a"]}
+
+
 def test_an_unfinished_run_is_audited_only_for_its_sitemaps(local):
     local.listing("/old", "not_found")
     local.sitemap("/down.xml", status="failed", reason="timeout")
@@ -171,6 +178,20 @@ def test_fail_on(local, fail_on, exit_code):
     local.page("/a", "canonicalized", state=State.ALIAS, canonical=at("/b"))
     check_codes([word.strip() for word in fail_on.split(",")])
     assert local.report(fail_on=fail_on)["exitCode"] == exit_code
+
+
+@pytest.mark.parametrize(
+    ("given", "added"),
+    [
+        ({"fail_on": "broken, Lost-URL"}, {"check_links": True}),
+        ({"hold_on": "missing_title"}, {"audit": "seo"}),
+        ({"fail_on": "broken_outside_link"}, {"check_links": True, "check_outside_links": True}),
+        ({"fail_on": "broken_link", "follow_links": True}, {}),
+        ({"fail_on": "any, warning"}, {}),
+    ],
+)
+def test_a_gate_switches_on_the_check_that_it_names(given, added):
+    assert with_needed_checks(Options(**given)) == Options(**given, **added)
 
 
 def test_an_unknown_code_suggests_the_nearest():
