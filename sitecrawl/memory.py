@@ -1,6 +1,7 @@
 """What a site remembers: the options that last, and which secrets it needs."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -88,6 +89,12 @@ def as_stored_site(options: Options) -> Options:
                 if len(names) == 1:
                     return each.model_copy(update={"site": names[0]})
     return options
+
+
+def sites_with_start(store: Store, address: str) -> Iterator[str]:
+    for name in store.sites(Note):
+        if start_key(address) in (start_key(each.address) for each in Memory(SiteStore(store, name)).starts):
+            yield name
 
 
 def _hosts_of(store: Store, site: str) -> set[str]:

@@ -60,10 +60,10 @@ def extract(args: argparse.Namespace) -> None:
 
 
 def _fetch(arguments: dict[str, Any]) -> Extraction:
-    from sitecrawl.runner.launch import result_of, run_spider
+    from sitecrawl.runner.launch import run_spider, spider_result
     from sitecrawl.spiders.storeless import SinglePageSpider
 
-    page: Extraction = result_of(run_spider(SinglePageSpider, arguments))
+    page: Extraction = spider_result(run_spider(SinglePageSpider, arguments))
     return page
 
 

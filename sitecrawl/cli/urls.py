@@ -34,10 +34,10 @@ def urls(args: argparse.Namespace) -> int:
     if names_a_sitemap_file(source):
         return _list_file(Path(expand_home(source)), args)
 
-    from sitecrawl.runner.launch import result_of, run_spider
+    from sitecrawl.runner.launch import run_spider, spider_result
     from sitecrawl.spiders.storeless import ListingSpider
 
-    return int(result_of(run_spider(ListingSpider, arguments | {"url": source})))
+    return int(spider_result(run_spider(ListingSpider, arguments | {"url": source})))
 
 
 def _list_file(path: Path, args: argparse.Namespace) -> int:

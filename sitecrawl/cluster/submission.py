@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sitecrawl import release
+from sitecrawl.audit.catalogue import with_needed_checks
 from sitecrawl.cluster.broker import TASK, BrokerError, connect
 from sitecrawl.cluster.ticket import LEAD, Ticket, abandon
 from sitecrawl.cluster.turns import Step
@@ -112,7 +113,7 @@ def enqueue(options: Options, trace: dict[str, str]) -> Submission:
         unsent = [name for name in SECRETS if LASTS[name] is not Lasts.RUN]
         options = options.model_copy(update={name: OPTIONS[name].default for name in unsent})
         with open_store(options.store_location) as store:
-            options = Memory(SiteStore(store, options.site_name)).complete(options)
+            options = with_needed_checks(Memory(SiteStore(store, options.site_name)).complete(options))
         with closing(Session(options, has_secrets=False)) as session:
             session.record.finished_at = 0  # a resumed run still has the time at which it was interrupted
             session.save()

@@ -1,27 +1,24 @@
 """Builds a run's report, and with it the exit code, from what the store holds."""
 
-import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any
 
 from sitecrawl import evidence, outcomes
-from sitecrawl.audit.catalogue import codes_named
 from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import Finding, failing
 from sitecrawl.config import Options
 from sitecrawl.display import counted
 from sitecrawl.errors import Exit
-from sitecrawl.links import looks_like_document
 from sitecrawl.outcomes import Outcome, Reason
 from sitecrawl.release import Published
 from sitecrawl.report.files import describe_sitemaps
+from sitecrawl.report.hints import hints
 from sitecrawl.search import SyncResult
-from sitecrawl.search.remote import out_of_reach
 from sitecrawl.sitemaps.discovery import why_none_was_read
 from sitecrawl.store import Listing, Not, Range, RunRecord, SiteStore, State, batched
 from sitecrawl.store.plan import Plan
@@ -35,7 +32,6 @@ REPORT_VERSION = 1
 MAX_ERRORS = 100
 MAX_CHANGE_EXAMPLES = 100
 MAX_WAITING_EXAMPLES = 3
-SAMPLED_FILES = 5000  # for a hint, which is not worth a scan of millions
 CHANGES = ("new", "changed", "removed")
 MAY_HIDE_PAGES = {Reason.CAP, Reason.TRAP, Reason.LINK_DEPTH}
 
@@ -259,41 +255,3 @@ def _describe_pages(site: SiteStore, **where: Any) -> str:
     pages = site.pages.scan(["url"], batch_size=MAX_WAITING_EXAMPLES, **where)
     examples = [page.url for page in islice(pages, MAX_WAITING_EXAMPLES)]
     return f"{counted(count, 'page')} ({', '.join(examples)}{', …' if count > len(examples) else ''})"
-
-
-def hints(
-    site: SiteStore,
-    run: RunRecord,
-    plan: Plan,
-    options: Options,
-    reasons: dict[str, int],
-    findings: Sequence[Finding],
-) -> Iterator[str]:
-    """The options and commands that would have helped."""
-    for trap in plan.traps:
-        yield f"the links of one part of the site never end; to leave it out: --exclude {shlex.quote(trap)}"
-    if reasons.get(Reason.LINK_DEPTH):
-        yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
-    if plan.follows_links and reasons == {Reason.NOINDEX: 1}:
-        yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
-    if plan.follows_links and reasons in ({Reason.STORED: 1}, {Reason.UNCHANGED: 1}):
-        yield "no link leads on from the start page; if scripts write its menu, it needs Chromium"
-    if reasons == {Reason.LOGIN_WALL: 1} and not options.has_login:
-        yield "the site asks for a password; the option login signs in"
-    if plan.reads_own_release and not plan.follows_links:
-        yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
-    elif not plan.follows_links and any(finding.code == "unlisted" for finding in findings):
-        yield "pages link to others that no sitemap lists; follow_links crawls those too"
-    if reasons.get(Reason.NOT_TEXT) and not options.documents and _lists_documents(site):
-        yield "some of the files are PDF or Office documents; the option documents stores them as pages"
-    gates = codes_named([*options.fail_on, *options.hold_on])
-    if options.check_links and "lost_url" in gates and not run.since:
-        yield "no lost_url can be found, as the store has no earlier run of this site to compare with"
-    if not options.dry_run:
-        for index in out_of_reach(site, options):
-            yield f"this run did not update the search index {index}"
-
-
-def _lists_documents(site: SiteStore) -> bool:
-    files = site.pages.scan(["content_type"], state=State.FILE)
-    return any(looks_like_document(file.url, file.content_type) for file in islice(files, SAMPLED_FILES))

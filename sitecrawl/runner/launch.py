@@ -102,14 +102,14 @@ def run_crawler(process: CrawlerProcessBase, crawler: Crawler, arguments: Mappin
     return crawler
 
 
-def result_of(crawler: Crawler) -> Any:
+def spider_result(crawler: Crawler) -> Any:
     """What one of our spiders has found. Raises what made it fail."""
     return cast("Any", crawler.spider)._result()
 
 
 def announce(crawler: Crawler) -> int:
     """Print the summary of a `sitemap` spider's run, and return its exit code."""
-    if (report := result_of(crawler)) is None:
+    if (report := spider_result(crawler)) is None:
         print("sitecrawl: the run was cut short; the same command resumes it", file=sys.stderr)
         return Exit.FAILED
     summary, code = summarize(report, Addon.of(crawler).options), report["exitCode"]

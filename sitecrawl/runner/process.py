@@ -25,7 +25,7 @@ from sitecrawl.errors import SitecrawlError, UsageError, describe_error
 from sitecrawl.extensions.telemetry import Stopwatch
 from sitecrawl.report.telemetry import Timing
 from sitecrawl.runner import TICK_SECONDS, Ended, Progress, Start, Stop
-from sitecrawl.runner.launch import project_settings, quieten_scrapy, result_of, speak_plainly
+from sitecrawl.runner.launch import project_settings, quieten_scrapy, speak_plainly, spider_result
 from sitecrawl.system.tuning import release_memory
 
 logger = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ class Crawls:
                     await crawler.signals.send_catch_log_async(signals.downloads_aborted)
         crawling.result()
         self._parent.send((number, meter.read()))
-        return result_of(crawler)
+        return spider_result(crawler)
 
 
 class Meter:

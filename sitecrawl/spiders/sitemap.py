@@ -15,6 +15,7 @@ from twisted.python.failure import Failure
 
 from sitecrawl import components, memory, signals, urls
 from sitecrawl.addon import Addon, FetchAddon
+from sitecrawl.audit.catalogue import with_needed_checks
 from sitecrawl.config import Options
 from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.crawl.run import Run
@@ -237,7 +238,7 @@ class SitemapSpider(spiders.SitemapSpider):
         if (kind := type(self)) is not SitemapSpider:
             options = options.model_copy(update={"spider": f"{kind.__module__}.{kind.__name__}"})
         try:
-            options = memory.recall(memory.as_stored_site(options))
+            options = with_needed_checks(memory.recall(memory.as_stored_site(options)))
         except UsageError as error:  # under Scrapyd, nobody sees the exit code of a forgotten argument
             webhook.notify(
                 options, bare_report(options, str(error), time.time()) | {"exitCode": int(Exit.USAGE)}

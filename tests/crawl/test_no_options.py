@@ -1,4 +1,4 @@
-"""Start pages that do not lead on by themselves, and dry runs that must find their site."""
+"""Crawls that would mislead with no options: a start page that leads nowhere, or a forgotten argument."""
 
 import json
 
@@ -28,7 +28,31 @@ def test_a_wiki_that_is_closed_to_visitors_shows_a_login_wall(website, crawl):
         f"<title>Wiki</title><meta name=robots content=noindex,nofollow><h1>Login</h1>{form}"
     )
     report = crawl("/", expect=3)
-    assert (crawl.reasons(), report["hints"]) == ({"/": "login_wall"}, [])
+    assert crawl.reasons() == {"/": "login_wall"}
+    assert report["hints"] == ["the site asks for a password; the option login signs in"]
+
+
+def test_a_hub_that_turns_noindex_and_nofollow_gets_a_hint(website, crawl):
+    website["/"], website["/hub"] = html("Home", "The <a href=/hub>hub</a>."), html("Hub")
+    assert crawl("/")["hints"] == []
+    website["/hub"] = "<meta name=robots content=noindex,nofollow>" + html("Hub")
+    [hint] = crawl("/")["hints"]
+    assert "respect_noindex=false" in hint
+
+
+def test_a_forgotten_name_gets_a_hint(website, crawl):
+    website.publish(["/a"])
+    crawl(site="www")
+    [hint] = crawl()["hints"]
+    assert hint.endswith("give site=www")
+
+
+def test_a_gate_gets_its_check_without_check_links(website, crawl):
+    website.publish(["/a", "/b"])
+    website["/a"] = html("A", "See <a href=/b#nowhere>the other</a>.")
+    assert [finding["code"] for finding in crawl(fail_on="broken_anchor", expect=5)["findings"]] == [
+        "broken_anchor"
+    ]
 
 
 def test_a_dry_run_is_compared_with_its_site_under_whatever_name(website, crawl):

@@ -1,0 +1,70 @@
+"""What a run advises: the options and commands that would have helped."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from sitecrawl.audit.catalogue import codes_named
+from sitecrawl.audit.findings import Finding
+from sitecrawl.config import Options
+from sitecrawl.links import NOFOLLOW, looks_like_document
+from sitecrawl.memory import sites_with_start
+from sitecrawl.outcomes import Reason
+from sitecrawl.search.remote import out_of_reach
+from sitecrawl.store import RunRecord, SiteStore, State
+from sitecrawl.store.plan import Plan
+
+SAMPLED_FILES = 5000  # for a hint, which is not worth a scan of millions
+
+
+def hints(
+    site: SiteStore,
+    run: RunRecord,
+    plan: Plan,
+    options: Options,
+    reasons: dict[str, int],
+    findings: Sequence[Finding],
+) -> Iterator[str]:
+    if run.number == 1 and not (options.site or options.config or options.dry_run):
+        for name in sorted({*sites_with_start(site.store, plan.start)} - {site.name}):
+            yield f"this is a new site, but {name} has the same start URL; for that one, give site={name}"
+    if plan.follows_links:
+        yield from _where_links_ended(site, run, plan, options, reasons)
+    elif plan.reads_own_release:
+        yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
+    elif any(finding.code == "unlisted" for finding in findings):
+        yield "pages link to others that no sitemap lists; follow_links crawls those too"
+    if reasons == {Reason.LOGIN_WALL: 1} and not options.has_login:
+        yield "the site asks for a password; the option login signs in"
+    if reasons.get(Reason.NOT_TEXT) and not options.documents and _lists_documents(site):
+        yield "some of the files are PDF or Office documents; the option documents stores them as pages"
+    gates = codes_named([*options.fail_on, *options.hold_on])
+    if options.check_links and "lost_url" in gates and not run.since:
+        yield "no lost_url can be found, as the store has no earlier run of this site to compare with"
+    for index in () if options.dry_run else out_of_reach(site, options):
+        yield f"this run did not update the search index {index}"
+
+
+def _where_links_ended(
+    site: SiteStore, run: RunRecord, plan: Plan, options: Options, reasons: dict[str, int]
+) -> Iterator[str]:
+    for trap in plan.traps:
+        yield f"the links of one part of the site never end; to leave it out: --exclude {shlex.quote(trap)}"
+    if reasons.get(Reason.LINK_DEPTH):
+        yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
+    if reasons in ({Reason.STORED: 1}, {Reason.UNCHANGED: 1}):
+        yield "no link leads on from the start page; if scripts write its menu, it needs Chromium"
+    elif reasons == {Reason.NOINDEX: 1}:
+        yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
+    elif Reason.NOINDEX in reasons and _has_lost_a_hub(site, run):  # as in DokuWiki, for days after an edit
+        yield "stored pages now say noindex and nofollow; on your own site, respect_noindex=false keeps them"
+
+
+def _lists_documents(site: SiteStore) -> bool:
+    files = site.pages.scan(["content_type"], state=State.FILE)
+    return any(looks_like_document(file.url, file.content_type) for file in islice(files, SAMPLED_FILES))
+
+
+def _has_lost_a_hub(site: SiteStore, run: RunRecord) -> bool:
+    removed = site.pages.scan(["robots"], why=Reason.NOINDEX, changed_in=run.number)
+    return any(NOFOLLOW.search(page.robots) for page in removed)
