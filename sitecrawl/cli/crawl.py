@@ -73,7 +73,7 @@ def crawl(args: argparse.Namespace) -> int:
 def _is_meant_as_a_build(folder: Path, arguments: dict[str, Any]) -> bool:
     """A build that failed has no index.html, but is still given its public address."""
     has_site_files = any(file.suffix.lower() in SITE_FILES for file in folder.iterdir())
-    return is_build(folder) or ("public_base_url" in arguments and not has_site_files)
+    return is_build(folder) or (not has_site_files and bool(load_options(arguments).public_base_url))
 
 
 def _run_crawl(arguments: dict[str, Any], settings: dict[str, Any]) -> int:

@@ -9,7 +9,7 @@ import sqlite3
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -163,12 +163,6 @@ class _Warnings:
         for packed in self._packed:
             yield from pickle.loads(zlib.decompress(packed))
         yield from self._batch
-
-    def __len__(self) -> int:
-        return self._counts.total()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Iterable) and list(self) == list(other)
 
     def add(self, code: str, subject: str, message: str) -> None:
         self._counts[code] += 1

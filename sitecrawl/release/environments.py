@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sitecrawl.config import Options
@@ -34,7 +34,7 @@ class Published:
     changed: bool  # False when the same bytes were already active, or the earlier release was kept
     urls: int
     files: list[Path]  # the exported files, without the parts of a sitemap
-    warnings: Iterable[tuple[str, str, str]]  # those of the prepared release
+    warnings: Iterable[tuple[str, str, str]] = field(compare=False)  # those of the prepared release
     held: bool = False
     refusal: str = ""  # why the guard held it back, and what to do about that
 

@@ -208,7 +208,7 @@ def test_hreflang_holds_only_reciprocal_links_between_listed_pages(local):
 
 def test_robots_allows_all_without_groups_or_crawled_rules(local):
     local.site.set_note(f"robots {BASE}", "<html><body>Not found</body></html>")
-    assert not local.publish(f"{BASE}/").warnings
+    assert codes(local.publish(f"{BASE}/")) == []
     assert local.text("robots.txt") == f"User-agent: *\nAllow: /\n\nSitemap: {BASE}/sitemap.xml\n"
 
 
@@ -219,7 +219,7 @@ def test_robots_keeps_the_crawled_rules_and_the_sitemaps_that_were_not_read(loca
         f"Crawl-delay: 2\r\n\r\n  SITEMAP : /b.xml\r\n# sitemap: {STAGING}/c.xml\r\n\r\n"
         "User-agent: other\rDisallow: /",
     )
-    assert not local.publish(f"{STAGING}/", public_base_url=BASE).warnings
+    assert codes(local.publish(f"{STAGING}/", public_base_url=BASE)) == []
     assert local.text("robots.txt") == (
         "# Ours\nUser-agent: *\nDisallow: /sitemap:x\nCrawl-delay: 2\n\nUser-agent: other\nDisallow: /\n\n"
         f"Sitemap: {BASE}/a.xml\nSitemap: {BASE}/b.xml\nSitemap: {BASE}/sitemap.xml\n"
@@ -229,7 +229,7 @@ def test_robots_keeps_the_crawled_rules_and_the_sitemaps_that_were_not_read(loca
 def test_declared_groups_replace_the_crawled_rules(local):
     local.site.set_note(f"robots {BASE}", "User-agent: *\nDisallow: /")
     groups = [{"userAgents": ["a", "b"]}, {"allow": ["/x/y"], "disallow": ["/x", ""]}]
-    assert not local.publish(f"{BASE}/x/y", seo={"robots": {"groups": groups}}).warnings
+    assert codes(local.publish(f"{BASE}/x/y", seo={"robots": {"groups": groups}})) == []
     assert local.text("robots.txt") == (
         "User-agent: a\nUser-agent: b\nAllow: /\n\nUser-agent: *\nAllow: /x/y\nDisallow: /x\nDisallow:\n\n"
         f"Sitemap: {BASE}/sitemap.xml\n"
