@@ -110,7 +110,7 @@ class Reason(StrEnum):
     LOGIN_WALL = "login_wall", "answered with a password form in place of the page", Outcome.FAILED
     UNAVAILABLE = (
         "unavailable",
-        "answered 200 with a server's error text or a notice of an outage",
+        "answered 200 with a server's error text, a refusal or a notice of an outage",
         Outcome.FAILED,
     )
     SAME_TEXT = (

@@ -7,7 +7,7 @@ from itertools import islice
 from sitecrawl.audit.catalogue import codes_named
 from sitecrawl.audit.findings import Finding
 from sitecrawl.config import Options
-from sitecrawl.links import NOFOLLOW, looks_like_document
+from sitecrawl.links import looks_like_document
 from sitecrawl.memory import sites_with_start
 from sitecrawl.outcomes import Reason
 from sitecrawl.search.remote import out_of_reach
@@ -50,21 +50,20 @@ def _where_links_ended(
 ) -> Iterator[str]:
     for trap in plan.traps:
         yield f"the links of one part of the site never end; to leave it out: --exclude {shlex.quote(trap)}"
+    if Reason.TRAP in reasons and not plan.traps:  # no pattern would exclude that part alone
+        for link in islice(site.uncapped_listings(["url"], reason=Reason.TRAP), 1):
+            yield f"the links of one part of the site never end, and were cut at URLs such as {link.url}"
     if reasons.get(Reason.LINK_DEPTH):
         yield f"some pages lie over {options.max_link_depth} links deep; a higher max_link_depth reaches them"
     if reasons in ({Reason.STORED: 1}, {Reason.UNCHANGED: 1}):
         yield "no link leads on from the start page; if scripts write its menu, it needs Chromium"
     elif reasons == {Reason.NOINDEX: 1}:
         yield "the start page is noindex and leads nowhere; respect_noindex=false stores and follows it"
-    elif Reason.NOINDEX in reasons and _has_lost_a_hub(site, run):  # as in DokuWiki, for days after an edit
-        yield "stored pages now say noindex and nofollow; on your own site, respect_noindex=false keeps them"
+    elif Reason.NOINDEX in reasons and site.pages.count(why=Reason.NOINDEX, changed_in=run.number):
+        # No finding names them, as no sitemap lists them.
+        yield "pages that now say noindex were removed; on your own site, respect_noindex=false keeps them"
 
 
 def _lists_documents(site: SiteStore) -> bool:
     files = site.pages.scan(["content_type"], state=State.FILE)
     return any(looks_like_document(file.url, file.content_type) for file in islice(files, SAMPLED_FILES))
-
-
-def _has_lost_a_hub(site: SiteStore, run: RunRecord) -> bool:
-    removed = site.pages.scan(["robots"], why=Reason.NOINDEX, changed_in=run.number)
-    return any(NOFOLLOW.search(page.robots) for page in removed)

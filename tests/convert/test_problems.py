@@ -83,3 +83,14 @@ def test_a_response_that_is_not_the_page(problem, html):
 )
 def test_a_real_page_is_not_flagged(html):
     assert extract(html, URL).problem is None
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("Sorry, you don't have enough rights to continue.", "unavailable"),
+        ("Run chmod on the file first.", None),
+    ],
+)
+def test_a_refusal_is_no_page_but_advice_on_one_is(text, problem):
+    assert extract(f"<h1>Permission Denied</h1><p>{text}</p>", "https://example.com/").problem == problem

@@ -32,11 +32,16 @@ def test_a_wiki_that_is_closed_to_visitors_shows_a_login_wall(website, crawl):
     assert report["hints"] == ["the site asks for a password; the option login signs in"]
 
 
-def test_a_hub_that_turns_noindex_and_nofollow_gets_a_hint(website, crawl):
-    website["/"], website["/hub"] = html("Home", "The <a href=/hub>hub</a>."), html("Hub")
+def test_an_edited_hub_of_dokuwiki_costs_no_other_page(website, crawl):
+    hub = html("Hub", "Its <a href=/child>child</a>.")
+    website["/"], website["/hub"] = html("Home", "The <a href=/hub>hub</a>."), hub
+    website["/child"] = html("Child")
     assert crawl("/")["hints"] == []
-    website["/hub"] = "<meta name=robots content=noindex,nofollow>" + html("Hub")
+    website["/hub"] = (
+        f"<meta name=generator content=DokuWiki><meta name=robots content=noindex,nofollow>{hub}"
+    )
     [hint] = crawl("/")["hints"]
+    assert list(crawl.pages()) == ["/", "/child"]
     assert "respect_noindex=false" in hint
 
 

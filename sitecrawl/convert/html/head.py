@@ -94,7 +94,10 @@ class Head:
     def robots(self, agent: str) -> str:
         """The directives of the robots meta tags for all crawlers and for `agent`."""
         names = dict.fromkeys(["robots", agent.lower()])
-        return ", ".join(value for name in names for value in self._metas.get(name, ()))
+        said = ", ".join(value for name in names for value in self._metas.get(name, ()))
+        # DokuWiki says this, against spam, on its index and for days after each edit. Obeying the second
+        # word would cut off every page that such a page leads to.
+        return "noindex" if said == "noindex,nofollow" and "dokuwiki" in self.generator else said
 
     def _meta(self, *names: str) -> str:
         """The content of the first of these meta tags that the page has."""

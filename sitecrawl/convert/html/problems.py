@@ -55,6 +55,7 @@ _OUTAGE = (
     r"|(?:(?:http )?(?:error|status) )?(?:500 )?(?:internal )?server error(?: 500| in .* application)?"
     r"|whitelabel error page|(?:application|database|fatal) error|there has been a critical error on .*"
 )
+_REFUSAL = r"(?:permission|access) denied|(?:403 )?forbidden"
 _SIGN_IN = (
     r"\b(?:log ?(?:in|on)|sign ?(?:in|on|up)|regist\w+|passwor[dt]|members only|protected|authenticat\w+"
     r"|(?:create|new) (?:an |your )?account|anmeld\w+|einloggen|connexion|connecter|mot de passe|sesión"
@@ -66,6 +67,9 @@ _LOST_PASSWORD = (
 
 # These are searched for in the text or the source.
 _EXPLAINS = r"status code|response code|\bmeans\b|\bindicates\b|\boccurs\b|\bcaused by\b|\bhow to\b"
+_LACKS_RIGHTS = (
+    r"you (?:do not|don't) have (?:\w+ )?(?:rights|permission|access)|not (?:allowed|authori[sz]ed)"
+)
 _PHP_ERROR = r"\b(?:fatal|parse) error ?: "
 _CHALLENGE_WORDS = (
     r"you (?:are|'re) (?:a )?human|not a (?:ro)?bot|checking (?:your browser|if the site)|ray id"
@@ -129,8 +133,7 @@ def diagnose(body: Element, title: str, source: str) -> Reason | None:
     is_about_consent = _any_matches(_CONSENT, names + parts[:1]) and _contains(_ABOUT_COOKIES, text)
     if is_about_consent and _asks_to_accept(body, source):
         return Reason.CONSENT_WALL
-    is_outage = len(text) < _MAX_NOTICE and _any_matches(_OUTAGE, names) and not _contains(_EXPLAINS, text)
-    if is_outage or _is_php_error(text, source, has_heading=has_heading):
+    if _is_notice(names, text) or _is_php_error(text, source, has_heading=has_heading):
         return Reason.UNAVAILABLE
     if _is_shell(body, source, has_heading=has_heading):
         return Reason.EMPTY_SHELL
@@ -177,6 +180,13 @@ def is_form(document: Document, title: str) -> bool:
 def _is_prose(node: Node) -> bool:
     has_words = type(node) is Text and bool(node.data.strip())
     return has_words and type(node.parent) is Element and not node.parent.closest(_NO_PROSE)
+
+
+def _is_notice(names: list[str], text: str) -> bool:
+    """Of an outage, or that the visitor lacks the rights."""
+    if len(text) >= _MAX_NOTICE or _contains(_EXPLAINS, text):
+        return False
+    return _any_matches(_OUTAGE, names) or (_any_matches(_REFUSAL, names) and _contains(_LACKS_RIGHTS, text))
 
 
 def _is_php_error(text: str, source: str, *, has_heading: bool) -> bool:
