@@ -1,4 +1,4 @@
-"""The tables in the docs that are made from declarations. Run this module to rewrite them."""
+"""The manual's pages, and its tables that are made from declarations. Run this module to rewrite those."""
 
 import re
 
@@ -7,6 +7,8 @@ from sitecrawl.cli import COMMANDS_BY_TASK
 from sitecrawl.config import OPTIONS
 from sitecrawl.config.options import LASTS
 from tests.website import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def options_table():

@@ -14,29 +14,33 @@ from tests import manual
 from tests.website import ROOT, Reply, html, run, sitecrawl
 
 README = (ROOT / "README.md").read_text("utf-8")
-DOCS = [
-    ROOT / "README.md",
-    ROOT / "CHANGELOG.md",
-    ROOT / "CONTRIBUTING.md",
-    *sorted(ROOT.glob("docs/**/*.md")),
-]
+DOCS = [*manual.PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 
 
 def commands(program):
-    lines = re.findall(rf"^(?:\$ )?\./run {program} (.*)", README, re.MULTILINE)
+    lines = re.findall(rf"^(?:\$ )?{re.escape(program)} (.*)", README, re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
+
+
+def test_the_readmes_first_commands(website, tmp_path):
+    website.publish(["/upload"])
+    website["/upload"] = html("Upload", "How to upload a file.")
+    ours = {"https://example.com": website.origin, "example.com": website.host}
+    crawl, search = ([ours.get(word, word) for word in words] for words in commands("sitecrawl"))
+    run(sitecrawl(*crawl), cwd=tmp_path)
+    assert website.url("/upload") in run(sitecrawl(*search), cwd=tmp_path).stdout
 
 
 def test_the_readmes_crawl(website, tmp_path):
     website.publish(["/a"])
-    [command] = commands("scrapy")
+    [command] = commands("./run scrapy")
     command = [word.replace("https://example.com", website.origin) for word in command]
     run([sys.executable, "-m", "scrapy", *command], env={"SITECRAWL_OUT": str(tmp_path)}, cold=True)
     assert website.url("/a") in (tmp_path / website.host / "current" / "sitemap.xml").read_text()
 
 
 def test_the_readmes_tour_prints_what_it_shows(tmp_path):
-    first, *others = commands("sitecrawl")
+    first, *others = commands("./run sitecrawl")
     printed = run(sitecrawl(*first), cwd=tmp_path).stderr
     name, port = re.search(r"^(demo(?:-(\d+))?): ", printed, re.MULTILINE).groups()
     for command, *words in others:
