@@ -78,7 +78,7 @@ def test_a_site_file_loads(block, tmp_path):
 def test_the_values_of_options_are_valid():
     pairs = [span.split("=", 1) for span in SPANS if re.fullmatch(r"\w+=[^A-Z]+", span)]
     pairs = [(name, value) for name, value in pairs if name in OPTIONS]
-    pairs += re.findall(r"-[ad] (?!project|spider|setting)(\w+)=([^\sA-Z]+)\s", CODE)  # not Scrapyd's own
+    pairs += re.findall(r"-[ad] (?!project|spider|setting)(\w+)=(\w[^\sA-Z]*)\s", CODE)  # not Scrapyd's own
     assert len(pairs) > 10
     for name, value in pairs:
         load_options({name: value}, environ={})
@@ -122,7 +122,16 @@ def test_every_other_name_is_in_the_source():
     """This catches an option, finding, reason, column or field that was renamed or misspelt."""
     named = {span for span in SPANS if re.fullmatch(r"[a-z]+(_[a-z0-9]+|[A-Z][a-z]+)+", span)}
     words = set(re.findall(r"\w+", SOURCE))
-    assert named - words - {*map(to_camel, words)} == {"all_proxy", "http_proxy", "https_proxy", "utm_source"}
+    composed = {"all_proxy", "http_proxy", "https_proxy", "utm_source", "restriction_relationship"}
+    assert named - words - {*map(to_camel, words)} == composed  # which the source builds from their parts
+
+
+def test_the_python_files_exist():
+    files = [
+        path.as_posix() for top in ("sitecrawl", "benchmarks", "tests") for path in (ROOT / top).rglob("*.py")
+    ]
+    named = {span.split()[0] for span in SPANS if re.match(r"[\w/]+\.py\b", span)}
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
 
 
 def test_every_public_name_is_in_the_manual():
