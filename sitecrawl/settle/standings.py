@@ -190,6 +190,9 @@ class Standings:
         if listing and listing.found_in:
             values["found_in"] = listing.found_in
         values |= self._said(case, verdict)
+        if verdict.aliases and not (case.now.changed_at or case.now.lastmod):  # as when the page has moved
+            aliases = self._site.latest_answers(verdict.aliases[:FEW_ALIASES], ["changed_at"])
+            values["changed_at"] = max((alias.changed_at for alias in aliases.values()), default="")
         is_led_to_by_others = verdict.aliases and not case.now.sources and self._foreign >= {*verdict.aliases}
         is_left_alone = is_live and (case.is_foreign or is_led_to_by_others) and case.now.run != number
         if (is_live or stored.stale) and not is_left_alone:

@@ -145,6 +145,19 @@ def test_a_page_that_moves_keeps_its_entry_and_its_translations(website, crawl, 
         assert facts(crawl.sitemap()) == expected
 
 
+@pytest.mark.parametrize("is_published", [False, True])
+def test_a_page_that_moves_keeps_its_date(website, crawl, is_published):
+    website.routes |= {"/": html("Home"), "/old": html("Contact"), "/new": html("Contact")}
+    website.sitemap({"/": {"lastmod": "2020-01-01"}, "/old": {"lastmod": "2021-02-03"}})
+    crawl()
+    website["/old"] = redirect("/new")
+    for _ in range(2):
+        if is_published:
+            deploy(crawl)
+        crawl()
+        assert dates(crawl) == {"/": "2020-01-01", "/new": "2021-02-03"}
+
+
 def test_the_site_is_not_blamed_for_our_own_dates(website, crawl):
     website.routes |= {"/": html("Home"), "/a": html("A")}
     website.sitemap({path: {"lastmod": "2020-01-01"} for path in ("/", "/a")})

@@ -10,7 +10,7 @@ from sitecrawl.store.plan import Plan
 
 def test_a_quote_in_a_traps_url_stays_in_its_pattern(local):
     pattern = "//[^/]+/l'agenda;echo/[0-9]+$"
-    [hint] = hints(local.site, local.run, Plan(traps=[pattern]), Options(), {}, [])
+    [hint] = hints(local.site, local.run, Plan(follows_links=True, traps=[pattern]), Options(), {}, [])
     assert shlex.split(hint.partition(": ")[2]) == ["--exclude", pattern]
 
 
