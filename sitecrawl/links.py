@@ -36,6 +36,7 @@ WIKI_VIEW = re.compile(
     r"|/lib/exe/detail\.php|/_(?:detail|export)/|[?&]title=[^&]*&(?:.*&)?(?:action=(?:history|info|raw)|diff=|redirect=no)"
     r"|[?&]title=[^&]*&returnto=|[/=]Special(?::|%3A)(?!AllPages|PrefixIndex|Categories|MyLanguage)[A-Z]"
 )
+WIKI_INDEX = re.compile(r"[?&](?:do=index|idx=[^&]+)(?:&|$)")  # DokuWiki's lists of its pages
 # What no reader wants: a visitor's own basket, a form to write in, and a login with the way back in its URL.
 NOT_FOR_READING = re.compile(
     r"^/(?:[a-z]{2}(?:-[a-z]{2})?/)?(?:basket|cart|checkout|wishlist|my-account)/?(?:\?|$)"

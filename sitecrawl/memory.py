@@ -80,25 +80,21 @@ def as_stored_site(options: Options) -> Options:
     if not (options.dry_run and may_exist(options.store_location)):
         return options
     with suppress(StoreError), open_store(options.store_location) as store:
+        starts = [(site.name, site_of(start.address)) for site, start in all_starts(store) if start.is_url]
         for each in (options, _as_public_site(options)):
             host = site_of(each.url or "")
-            if host in _hosts_of(store, each.site_name):
+            names = {name for name, start_host in starts if start_host == host}
+            if each.site_name in names:
                 return each
-            if each.site_name == host and not each.site:
-                names = [name for name in store.sites(Note) if host in _hosts_of(store, name)]
-                if len(names) == 1:
-                    return each.model_copy(update={"site": names[0]})
+            if each.site_name == host and not each.site and len(names) == 1:
+                return each.model_copy(update={"site": names.pop()})
     return options
 
 
-def sites_with_start(store: Store, address: str) -> Iterator[str]:
+def all_starts(store: Store) -> Iterator[tuple[SiteStore, Start]]:
     for name in store.sites(Note):
-        if start_key(address) in (start_key(each.address) for each in Memory(SiteStore(store, name)).starts):
-            yield name
-
-
-def _hosts_of(store: Store, site: str) -> set[str]:
-    return {site_of(start.address) for start in Memory(SiteStore(store, site)).starts if start.is_url}
+        site = SiteStore(store, name)
+        yield from ((site, start) for start in Memory(site).starts)
 
 
 def _as_public_site(options: Options) -> Options:

@@ -18,7 +18,7 @@ from sitecrawl.audit.site import (
 from sitecrawl.display import moment
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps import REPAIRS
-from sitecrawl.store import Answer, Listing, Not, Range, SitemapFile, SiteStore, State, batched
+from sitecrawl.store import Answer, Not, Range, SitemapFile, SiteStore, State, batched
 from sitecrawl.store.records import CanonicalFault, FileStatus, LastmodFault
 
 UNREACHABLE = (*NO_CONNECTION, Reason.HOST_DOWN, Reason.ROBOTS_UNREACHABLE, Reason.PRIVATE_ADDRESS)
@@ -85,11 +85,14 @@ def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
     reasons = [each for each in CODE_OF_REASON if each != Reason.HOST or not audited.options.allowed_hosts]
     columns = ["reason", "detail", "linked_from"]
     for listing in audited.site.uncapped_listings(columns, sitemap=Not(""), reason=reasons):
-        if _was_deleted(audited, listing):
-            continue
+        detail = listing.detail or listing.reason.meaning
+        if audited.reads_own_release and listing.reason in outcomes.GONE and not listing.linked_from:
+            # The site is not at fault, and `hold_on` must not hold back the release that drops it for ever.
+            if _was_removed_before(audited, listing.url):
+                continue
+            detail += "; only our own published sitemap still lists it, so publish the new one"
         # A URL on an allowed host has that reason if it redirects to another. That is `redirected`.
         if listing.reason != Reason.HOST or not audited.scope.allows_host(listing.url):
-            detail = listing.detail or listing.reason.meaning
             collector.add(CODE_OF_REASON[listing.reason], listing.url, detail)
     # A site that is crawled by its links lists nothing, but surely wants its start page found.
     start_page = audited.run.plan.get("start_page", "")
@@ -97,15 +100,8 @@ def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
         collector.add("noindex", start_page, "the start page is marked noindex")
 
 
-def _was_deleted(audited: AuditedSite, listing: Listing) -> bool:
-    """Whether only our own sitemap still names a page, which an earlier run has already found gone.
-
-    That is no fault of the site's, and `hold_on` would for ever hold back the release that drops it.
-    """
-    if not audited.reads_own_release or listing.reason not in outcomes.GONE or listing.linked_from:
-        return False
-    earlier = Range(up_to=audited.run.since)
-    return audited.site.pages.count(url=listing.url, state=State.OUT, changed_in=earlier) > 0
+def _was_removed_before(audited: AuditedSite, url: str) -> bool:
+    return audited.site.pages.count(url=url, state=State.OUT, changed_in=Range(up_to=audited.run.since)) > 0
 
 
 def _check_redirects(audited: AuditedSite, collector: Collector) -> None:

@@ -53,7 +53,9 @@ def suspend(
     session: Session, error: Exception | None, write_feeds: WriteFeeds = list, *, exports: bool
 ) -> Report:
     """Report on a run that was stopped or hit an error. It stays open, to be resumed."""
-    session.record.open, session.record.settled = True, False
+    # One that failed before its first page has nothing to resume, and the next run must not take its row.
+    has_begun = session.is_resumed or session.plan.has_frontier
+    session.record.open, session.record.settled = has_begun or not error, False
     ending = Ending(list(session.plan.errors), describe_error(error) if error else "", interrupted=True)
     if isinstance(error, UsageError):  # a cluster's worker lacks a secret
         ending.failure_code = Exit.USAGE

@@ -4,6 +4,8 @@ All its state can be made again from the store, so a process that joins a run be
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
 
 from sitecrawl import evidence, outcomes
 from sitecrawl.crawl.frontier import Lead, Tier
@@ -11,7 +13,7 @@ from sitecrawl.crawl.session import Session
 from sitecrawl.crawl.traps import Traps
 from sitecrawl.links import followable, is_worth_following, link_target
 from sitecrawl.outcomes import Reason
-from sitecrawl.store import Handling, Listing, Page, Range, batched
+from sitecrawl.store import Handling, Listing, Not, Page, Range, batched
 from sitecrawl.store.site import LARGE_ROWS
 
 Refusal = Callable[[str], Reason]
@@ -100,7 +102,13 @@ class Links:
             self._seen |= found.keys() | targets
             for url in sorted(targets):
                 if url and is_worth_following(url):
-                    yield Listing(url, linked_from=listing.url, depth=listing.depth + 1)
+                    yield Listing(url, linked_from=listing.url, depth=listing.depth + 1, extras=self._extras)
+
+    @cached_property
+    def _extras(self) -> dict[str, Any]:
+        """If our release stands in for a sitemap with dates, that would have dated a new page too."""
+        is_dated = self._plan.reads_own_release and self._site.listings.first(["url"], lastmod=Not(""))
+        return {"is_dated": True} if is_dated else {}
 
     def _last_round(self) -> Iterator[tuple[Listing, Page]]:
         """The URLs that have joined the frontier since, each with the page at which its redirects end."""

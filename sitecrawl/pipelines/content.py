@@ -18,6 +18,7 @@ from sitecrawl.fetch.reading import PageReader, links_in
 from sitecrawl.fetch.robots import is_noindex
 from sitecrawl.hashes import LINK_TARGET
 from sitecrawl.items import PageItem
+from sitecrawl.links import WIKI_INDEX
 from sitecrawl.outcomes import Reason
 from sitecrawl.store import Page
 
@@ -92,7 +93,10 @@ class ContentPipeline:
             raise _refusal(Reason.REDIRECTED)
         cause = "X-Robots-Tag" if is_noindex(page.robots) else "meta robots"
         page.robots = ", ".join(filter(None, [extraction.robots, page.robots]))
-        if self._reader.is_noindex(page, extraction):
+        # Whoever waives noindex for a wiki wants its articles, and not the lists that lead to them.
+        if self._reader.is_noindex(page, extraction) or (
+            WIKI_INDEX.search(page.url) and is_noindex(page.robots)
+        ):
             raise FetchError(Reason.NOINDEX, cause)
         if page.url == self._run.session.plan.start_page and self._run.policy.refusal(page.url):
             raise FetchError(Reason.PATTERN, "the start page, which is fetched only for its links")

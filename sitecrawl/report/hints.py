@@ -7,12 +7,13 @@ from itertools import islice
 from sitecrawl.audit.catalogue import codes_named
 from sitecrawl.audit.findings import Finding
 from sitecrawl.config import Options
+from sitecrawl.display import counted
 from sitecrawl.links import looks_like_document
-from sitecrawl.memory import sites_with_start
+from sitecrawl.memory import all_starts
 from sitecrawl.outcomes import Reason
 from sitecrawl.search.remote import out_of_reach
-from sitecrawl.store import RunRecord, SiteStore, State
-from sitecrawl.store.plan import Plan
+from sitecrawl.store import ChangeKind, RunRecord, SiteStore, State
+from sitecrawl.store.plan import Plan, start_key
 
 SAMPLED_FILES = 5000  # for a hint, which is not worth a scan of millions
 
@@ -26,10 +27,15 @@ def hints(
     findings: Sequence[Finding],
 ) -> Iterator[str]:
     if run.number == 1 and not (options.site or options.config or options.dry_run):
-        for name in sorted({*sites_with_start(site.store, plan.start)} - {site.name}):
+        for name in sorted(_others_with_start(site, plan.start)):
             yield f"this is a new site, but {name} has the same start URL; for that one, give site={name}"
     if plan.follows_links:
         yield from _where_links_ended(site, run, plan, options, reasons)
+        if plan.reads_own_release and (count := _newly_followed(site, run)):
+            yield (
+                f"our release has replaced the site's sitemap, so links are followed, which adds "
+                f"{counted(count, 'page')}; `sitecrawl changes` names them, and exclude keeps any out"
+            )
     elif plan.reads_own_release:
         yield "the only sitemap is our own release, which can list no new page; follow_links finds those"
     elif any(finding.code == "unlisted" for finding in findings):
@@ -43,6 +49,15 @@ def hints(
         yield "no lost_url can be found, as the store has no earlier run of this site to compare with"
     for index in () if options.dry_run else out_of_reach(site, options):
         yield f"this run did not update the search index {index}"
+
+
+def _others_with_start(site: SiteStore, url: str) -> set[str]:
+    """Anyone may be shown a public site's report, so that names no private site."""
+    return {
+        other.name
+        for other, start in all_starts(site.store)
+        if start_key(start.address) == start_key(url) and (site.is_private or not other.is_private)
+    } - {site.name}
 
 
 def _where_links_ended(
@@ -62,6 +77,16 @@ def _where_links_ended(
     elif Reason.NOINDEX in reasons and site.pages.count(why=Reason.NOINDEX, changed_in=run.number):
         # No finding names them, as no sitemap lists them.
         yield "pages that now say noindex were removed; on your own site, respect_noindex=false keeps them"
+    elif Reason.NOINDEX in reasons and options.has_login and options.respect_noindex and not run.since:
+        yield "pages that say noindex are left out; on your own site, respect_noindex=false stores them"
+
+
+def _newly_followed(site: SiteStore, run: RunRecord) -> int:
+    """The new pages, if the run before followed no links. The site may have left them unlisted on purpose."""
+    before = site.runs.get_many([run.since], ["plan"]).get(run.since)
+    if not before or before.plan.get("follows_links"):
+        return 0
+    return site.pages.count(change=ChangeKind.NEW, changed_in=run.number)
 
 
 def _lists_documents(site: SiteStore) -> bool:

@@ -45,6 +45,38 @@ def test_an_edited_hub_of_dokuwiki_costs_no_other_page(website, crawl):
     assert "respect_noindex=false" in hint
 
 
+def test_an_intranet_is_told_of_noindex_at_once_and_stores_no_index_of_its_wiki(website, crawl):
+    hidden = "<meta name=generator content=DokuWiki><meta name=robots content=noindex,nofollow>"
+    website["/"] = html("Home", 'The <a href="/doku.php?id=start&do=index">index</a>.')
+    website["/doku.php?id=start&do=index"] = html(
+        "Index", 'A <a href="/doku.php?idx=ops">part</a>.', head=hidden
+    )
+    website["/doku.php?idx=ops"] = html("Index of ops", "A <a href=/fresh>fresh page</a>.", head=hidden)
+    website["/fresh"] = html("Fresh", head=hidden)
+    [hint] = crawl("/", http_auth="robot:secret")["hints"]
+    assert "respect_noindex=false" in hint
+    assert crawl("/", http_auth="robot:secret", respect_noindex=False)["hints"] == []
+    assert list(crawl.pages()) == ["/", "/fresh"]
+
+
+def test_a_run_that_could_not_sign_in_keeps_its_row(website, crawl, tmp_path):
+    website.publish(["/a"])
+    file = tmp_path / "site.yaml"
+    file.write_text("spec: {login: {url: /no-form, fields: {password: secret}}}")
+    crawl(config=file, expect=1)
+    crawl(reset="login")
+    crawl(config=file, expect=1)
+    crawl(config=file, expect=1)
+    runs = map(json.loads, crawl.cli("runs", "--json").stdout.splitlines())
+    assert sorted(each["result"] for each in runs) == ["failed", "failed", "failed", "ok"]
+
+
+def test_no_hint_names_a_private_site(website, crawl):
+    website.publish(["/a"])
+    crawl(site="merger", http_auth="robot:secret")
+    assert crawl()["hints"] == []
+
+
 def test_a_forgotten_name_gets_a_hint(website, crawl):
     website.publish(["/a"])
     crawl(site="www")

@@ -120,8 +120,23 @@ def published(website, crawl):
 
 def test_a_page_that_is_linked_after_publishing_is_found(website, published):
     website["/new"], website["/p3"] = html("New"), html("Page /p3", 'See <a href="/new">this</a>.')
-    published()
+    assert any("adds 1 page;" in hint for hint in published()["hints"])
     assert published.listed() == sorted(["/", "/new", *PATHS])
+    website["/newer"], website["/new"] = html("Newer"), html("New", 'See <a href="/newer">that</a>.')
+    assert published()["hints"] == []
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_a_page_that_is_linked_after_publishing_is_dated_as_the_others_were(website, crawl, is_dated):
+    website.routes |= {"/": html("Home"), "/a": html("A")}
+    website.sitemap({"/": {}, "/a": {"lastmod": "2020-01-01"} if is_dated else {}})
+    crawl()
+    website["/"] = html("Home", 'See <a href="/new">this</a>.')
+    website["/new"] = html("New", head='<meta property="article:modified_time" content="2021-02-03">')
+    for _ in range(2):
+        deploy(crawl)
+        crawl()
+        assert ("<lastmod>2021-02-03</lastmod>" in crawl.sitemap()) is is_dated
 
 
 @pytest.mark.parametrize("is_published", [False, True])
@@ -177,8 +192,10 @@ def test_the_audit_still_holds_a_release_after_publishing(website, published):
 def test_a_deleted_page_holds_a_release_once_unless_it_is_still_linked(website, published):
     del website.routes["/p1"]
     published(hold_on="broken", expect=5)
+    assert "only our own published sitemap still lists it" in published.last.stderr
     website["/"] = html("Page /", '<a href="/p1">One</a>')
     published(hold_on="broken", expect=5)
+    assert "only our own" not in published.last.stderr
     assert "/p1" in published.listed()
     website["/"] = html("Page /")
     published(hold_on="broken")
