@@ -7,7 +7,6 @@ from typing import Any
 
 from scrapy.settings import BaseSettings
 from scrapy.settings.default_settings import RETRY_EXCEPTIONS
-from scrapy.utils.misc import load_object
 
 from sitecrawl.config import Options
 
@@ -98,17 +97,6 @@ def put_handler_in_front(settings: BaseSettings) -> list[tuple[str, Any]]:
     handlers.update(dict.fromkeys(("http", "https"), HANDLER), "cmdline")
     # Ours renders with scrapy-playwright already.
     return [(scheme, path) for scheme, path in own if "scrapy_playwright" not in str(path)]
-
-
-def is_enabled(settings: BaseSettings, pipeline: str) -> bool:
-    """Whether that pipeline of ours, or a subclass of it, gets the pages."""
-    ours = load_object(pipeline)
-    enabled = (
-        load_object(path)
-        for path, order in settings.getwithbase("ITEM_PIPELINES").items()
-        if order is not None
-    )
-    return any(isinstance(each, type) and issubclass(each, ours) for each in enabled)
 
 
 def configure(settings: BaseSettings, options: Options) -> None:

@@ -1,11 +1,14 @@
-"""Puts values into words, and makes a site's text safe to print."""
+"""Puts values into words, makes a site's text safe to print, and shows progress."""
 
 import csv
 import json
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # What a terminal would obey: control characters, and marks that reorder the line.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -43,3 +46,22 @@ def moment(timestamp: float) -> str:
 def option_text(value: object) -> str:
     """An option's value as it could be given."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def progress_bar(*, auto_refresh: bool = False, disable: bool = False) -> "Progress":
+    """On standard error, until its block ends. With `auto_refresh`, a thread of its own redraws it."""
+    from rich import progress  # slow to import, and only a terminal needs it
+    from rich.console import Console
+
+    return progress.Progress(
+        "{task.description}",
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        "left",
+        console=Console(stderr=True),
+        auto_refresh=auto_refresh,
+        transient=True,
+        redirect_stdout=False,
+        disable=disable,
+    )

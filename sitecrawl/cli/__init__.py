@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, NoReturn
 
 from sitecrawl.cli import output
 from sitecrawl.errors import Exit, SitecrawlError, UsageError
-from sitecrawl.system.tuning import tune_process
 from sitecrawl.version import __version__
 
 if TYPE_CHECKING:
@@ -115,6 +114,8 @@ def _dispatch(argv: list[str]) -> int:
         return Exit.OK
     if name not in COMMANDS:
         raise UsageError(f"unknown command {name}{_hint(name, COMMANDS)}")
+
+    from sitecrawl.system.processes import tune_process
 
     tune_process()
     command = _load(name)

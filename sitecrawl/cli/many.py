@@ -31,8 +31,8 @@ from sitecrawl.fetch.addresses import look_up
 from sitecrawl.memory import check_store
 from sitecrawl.report.summary import summarize
 from sitecrawl.report.telemetry import TRACE_HEADERS
-from sitecrawl.report.totals import Report
-from sitecrawl.runner import Crawl, Runner, failure_report
+from sitecrawl.report.totals import Report, failure_report
+from sitecrawl.runner import Crawl, Runner
 from sitecrawl.site.history import result_of
 
 if TYPE_CHECKING:

@@ -15,13 +15,13 @@ from sitecrawl.cluster.turns import Step
 from sitecrawl.config import Options
 from sitecrawl.config.options import LASTS, OPTIONS, SECRETS, Lasts
 from sitecrawl.crawl.session import Session, check_options
+from sitecrawl.display import progress_bar
 from sitecrawl.errors import REFUSED_OR_FAILED, MissingExtraError, StoreError, UsageError
 from sitecrawl.memory import Memory
 from sitecrawl.report.files import stored_report, write_report
 from sitecrawl.report.totals import bare_report
 from sitecrawl.store import SiteLock, SiteStore, open_store
 from sitecrawl.store.lock import HAND_OVER_SECONDS
-from sitecrawl.system.progress_bar import progress_bar
 
 POLL_SECONDS = 0.1
 POLLS_PER_SECOND = 200  # at most, so that hundreds of runs do not keep Redis busy

@@ -7,7 +7,7 @@ import sys
 from scrapy.commands import crawl
 
 from sitecrawl.errors import SitecrawlError, UsageError
-from sitecrawl.system.tuning import tune_process
+from sitecrawl.system.processes import tune_process
 
 
 class Command(crawl.Command):

@@ -9,7 +9,7 @@ from sitecrawl.convert import Extraction, Payload, convert
 from sitecrawl.convert.media import may_be_document
 from sitecrawl.errors import FetchError, SitecrawlError
 from sitecrawl.outcomes import Reason
-from sitecrawl.system.tuning import release_memory
+from sitecrawl.system.processes import release_memory
 
 LARGE_BYTES = 1_000_000  # converting a larger body takes enough memory to matter
 

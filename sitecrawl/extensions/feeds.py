@@ -19,9 +19,10 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.exporters import XmlItemExporter
 from scrapy.extensions.feedexport import FeedExporter, FeedSlot, StdoutFeedStorage, apply_uri_params
+from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from sitecrawl import components, values
+from sitecrawl import values
 from sitecrawl.addon import Addon
 from sitecrawl.config import OPTIONS, Options
 from sitecrawl.config.values import suggestion
@@ -40,9 +41,7 @@ class PageFeedExporter(FeedExporter):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._run = Addon.of(crawler).run
-        self._stores_pages = components.is_enabled(
-            crawler.settings, "sitecrawl.pipelines.store.StorePipeline"
-        )
+        self._stores_pages = _stores_pages(crawler.settings)
         self._is_closed = False
         for feed in self.feeds.values():
             feed["uri_params"] = partial(self._uri_params, feed["uri_params"])
@@ -96,6 +95,14 @@ class PageFeedExporter(FeedExporter):
                 self.crawler.stats.inc_value(FAILED_COUNT + type(slot.storage).__name__)
             return []
         return self.slots
+
+
+def _stores_pages(settings: BaseSettings) -> bool:
+    """Whether our StorePipeline, or a subclass of it, is enabled."""
+    ours = load_object("sitecrawl.pipelines.store.StorePipeline")
+    orders = settings.getwithbase("ITEM_PIPELINES")
+    enabled = (load_object(path) for path, order in orders.items() if order is not None)
+    return any(isinstance(each, type) and issubclass(each, ours) for each in enabled)
 
 
 class XmlExporter(XmlItemExporter):

@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 
 from sitecrawl.addon import Addon
 from sitecrawl.crawl.run import Run
-from sitecrawl.system.progress_bar import progress_bar
+from sitecrawl.display import progress_bar
 
 logger = logging.getLogger(__name__)
 

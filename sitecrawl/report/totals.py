@@ -13,7 +13,7 @@ from sitecrawl.audit.checks import audit_run
 from sitecrawl.audit.findings import Finding, failing
 from sitecrawl.config import Options
 from sitecrawl.display import counted
-from sitecrawl.errors import Exit
+from sitecrawl.errors import Exit, SitecrawlError
 from sitecrawl.outcomes import Outcome, Reason
 from sitecrawl.release import Published
 from sitecrawl.report.files import describe_sitemaps
@@ -80,6 +80,10 @@ def bare_report(options: Options, failure: str, started_at: float) -> Report:
         "findings": [],
         "sitemaps": [],
     }
+
+
+def failure_report(options: Options, error: SitecrawlError, started_at: float) -> Report:
+    return bare_report(options, str(error), started_at) | {"exitCode": int(error.exit_code)}
 
 
 def build_report(

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
-from sitecrawl.report.totals import Report, bare_report
+from sitecrawl.report.totals import Report, bare_report, failure_report
 from sitecrawl.system.processes import Child
 
 TICK_SECONDS = 0.25
@@ -125,10 +125,6 @@ class Runner:
 def trace_settings(headers: Mapping[str, str]) -> dict[str, str]:
     """Make a crawl part of its caller's trace, by the settings TRACEPARENT and TRACESTATE."""
     return {name.upper(): value for name, value in headers.items()}
-
-
-def failure_report(options: Options, error: SitecrawlError, started_at: float) -> Report:
-    return bare_report(options, str(error), started_at) | {"exitCode": int(error.exit_code)}
 
 
 class CrawlProcess:

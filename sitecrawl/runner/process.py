@@ -26,7 +26,7 @@ from sitecrawl.extensions.telemetry import Stopwatch
 from sitecrawl.report.telemetry import Timing
 from sitecrawl.runner import TICK_SECONDS, Ended, Progress, Start, Stop
 from sitecrawl.runner.launch import project_settings, quieten_scrapy, speak_plainly, spider_result
-from sitecrawl.system.tuning import release_memory
+from sitecrawl.system.processes import release_memory
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
+from sitecrawl.display import progress_bar
 from sitecrawl.search.chunking import Chunk, hash_of, plain_text
 from sitecrawl.store import SiteStore, batched
-from sitecrawl.system.progress_bar import progress_bar
 
 PROGRESS_LOG_SECONDS = 30
 

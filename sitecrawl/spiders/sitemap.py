@@ -20,7 +20,7 @@ from sitecrawl.config import Options
 from sitecrawl.convert.pool import ConverterPool
 from sitecrawl.crawl.run import Run
 from sitecrawl.crawl.session import check_options
-from sitecrawl.errors import Exit, FetchError, UsageError
+from sitecrawl.errors import FetchError, UsageError
 from sitecrawl.extensions.feeds import check_feeds
 from sitecrawl.fetch.downloads import (
     RequestKind,
@@ -36,7 +36,7 @@ from sitecrawl.fetch.downloads import (
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
 from sitecrawl.report import webhook
-from sitecrawl.report.totals import bare_report
+from sitecrawl.report.totals import failure_report
 from sitecrawl.sitemaps import Entry, SitemapReader
 from sitecrawl.sitemaps.copies import Copies
 from sitecrawl.sitemaps.discovery import Discovery
@@ -240,9 +240,7 @@ class SitemapSpider(spiders.SitemapSpider):
         try:
             options = with_needed_checks(memory.recall(memory.as_stored_site(options)))
         except UsageError as error:  # under Scrapyd, nobody sees the exit code of a forgotten argument
-            webhook.notify(
-                options, bare_report(options, str(error), time.time()) | {"exitCode": int(Exit.USAGE)}
-            )
+            webhook.notify(options, failure_report(options, error, time.time()))
             raise
         arguments.show_options(self, options)
         check_options(options)

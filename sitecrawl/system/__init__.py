@@ -1,1 +1,1 @@
-"""What we ask of the operating system: files, child processes, memory and the terminal."""
+"""What we ask of the operating system: files, processes and memory."""

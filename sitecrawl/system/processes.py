@@ -1,9 +1,10 @@
-"""Child processes that die with their parent, and talk to it over a socket.
+"""Our processes: children that die with their parent and talk to it over a socket, and each one's memory.
 
 `multiprocessing.Process` would import the user's script again, and asyncio cannot start a process on the
 selector loop that Scrapy uses on Windows. So a child is a plain subprocess.
 """
 
+import gc
 import mmap
 import os
 import pkgutil
@@ -17,11 +18,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from sitecrawl.system.tuning import tune_process
-
 # The child gets our sys.path, because under Scrapyd the project is an egg that is on no other path.
 COMMAND = "import sys; sys.path[:] = sys.argv[3:]; from sitecrawl.system.processes import main; main()"
 STDERR = 2
+M_ARENA_MAX = -8  # for glibc's mallopt
 
 
 class Child:
@@ -99,3 +99,24 @@ def _die_when_closed(lifeline: int) -> NoReturn:
     if hasattr(os, "killpg"):
         os.killpg(0, signal.SIGKILL)
     os._exit(1)
+
+
+def tune_process() -> None:
+    """For a process that is all ours. Call this before the heavy imports, and before any thread starts."""
+    # By default the garbage collector would go through all the requests in flight every few pages.
+    gc.set_threshold(30_000, 5, 10)
+    # glibc reserves 64 MB of address space for each thread, which a `ulimit -v` would count against us.
+    _call_glibc("mallopt", M_ARENA_MAX, 1)
+
+
+def release_memory() -> None:
+    """Give the system back what a large job has freed."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        if function := getattr(ctypes.CDLL(None), name, None):
+            function(*arguments)
