@@ -4,14 +4,15 @@ The contract knows nothing of crawling, so every rule is written once, above it.
 transactions, because a standalone MongoDB has none: callers order their writes and make them repeatable.
 """
 
+import inspect
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from enum import Enum, EnumType
+from enum import EnumType
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import length_hint
 from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar, get_type_hints
 
@@ -56,7 +57,8 @@ class Range:
 
 
 # A column's condition is a value, a list of values (any of them), a Not or a Range.
-Where = Sequence[tuple[str, Any]]
+Where = Collection[tuple[str, Any]]
+Row = Sequence[Any]  # the stored values of some columns
 
 
 def batched(values: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
@@ -69,43 +71,61 @@ def to_json(value: Any) -> str:
     return "[]" if value == [] else "{}" if value == {} else _encode(value)
 
 
-@cache
-def column_types(record: type[Record]) -> dict[str, Any]:
-    hints = get_type_hints(record, include_extras=True)
-    return {field.name: hints[field.name] for field in fields(record)}
+def _from_json(text: str) -> Any:
+    return [] if text == "[]" else {} if text == "{}" else json.loads(text)
 
 
-@cache
-def enum_columns(record: type[Record]) -> dict[str, Callable[[str], Enum]]:
-    """How to read each column whose type is an enum. Such a column is stored as text."""
-    kinds: dict[str, Any] = {
-        name: kind for name, kind in column_types(record).items() if isinstance(kind, EnumType)
-    }
-    return {name: {each.value: each for each in kind}.__getitem__ for name, kind in kinds.items()}
+class Schema:
+    """How a back end stores a record: its `native` types as they are, enums as text, and the rest as JSON."""
+
+    def __init__(self, record: type[Record], native: tuple[Any, ...]) -> None:
+        hints = get_type_hints(record, include_extras=True)
+        self.record: Callable[..., Any] = record
+        self.table = record.TABLE
+        self.types = {field.name: hints[field.name] for field in fields(record)}
+        self.key, *self._others = self.types
+        self.indexes: Sequence[Sequence[str]] = getattr(record, "INDEXES", ())
+        self.filters: Sequence[str] = getattr(record, "FILTERS", ())
+        self.as_json: set[str] = set()
+        self._decoders: dict[str, Callable[[Any], Any]] = {}
+        for name, kind in self.types.items():
+            if isinstance(kind, EnumType):
+                self._decoders[name] = {each.value: each for each in hints[name]}.__getitem__
+            elif kind is bool:
+                self._decoders[name] = bool
+            elif kind not in native:
+                self._decoders[name] = _from_json
+                self.as_json.add(name)
+        # For a list or a dict this is the dataclass's own marker, which makes a new one for each record.
+        self._unread = {name: each.default for name, each in inspect.signature(record).parameters.items()}
+
+    def encode(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: to_json(value) if name in self.as_json else value for name, value in values.items()}
+
+    def decode(self, columns: Sequence[str], rows: list[Row]) -> list[Any]:
+        """Column by column, and with positional arguments: matching fifty keywords is slow."""
+        if not rows:
+            return []
+        arguments: dict[str, Iterable[Any]] = {name: repeat(value) for name, value in self._unread.items()}
+        for name, values in zip(columns, zip(*rows, strict=True), strict=True):
+            arguments[name] = map(self._decoders[name], values) if name in self._decoders else values
+        return list(map(self.record, *arguments.values()))
+
+    def defaults(self) -> dict[str, Any]:
+        """The default of each column but the key, as it is stored."""
+        blank = self.record(None)
+        return self.encode({name: getattr(blank, name) for name in self._others})
 
 
-@cache
-def json_columns(record: type[Record], native: tuple[Any, ...]) -> set[str]:
-    """The columns that are stored as JSON text, by a back end that has only the `native` types."""
-    others = {name for name, kind in column_types(record).items() if kind not in native}
-    return others - enum_columns(record).keys()
+schema_of = cache(Schema)
 
 
-def defaults_of(record: type[Record]) -> dict[str, Any]:
-    """The default of each column but the key."""
-    make: Callable[..., Record] = record
-    blank, (_, *names) = make(None), column_types(record)
-    return {name: getattr(blank, name) for name in names}
-
-
-def take(
-    rows: Iterable[T], max_bytes: float, values_of: Callable[[Any], Iterable[Any]] = tuple
-) -> tuple[list[T], bool]:
+def take(rows: Iterable[Row], max_bytes: float) -> tuple[list[Row], bool]:
     """Read rows until their text passes about `max_bytes`. Also say whether it did."""
     taken, size = [], 0
     for row in rows:
         taken.append(row)
-        size += sum(map(length_hint, values_of(row)))
+        size += sum(map(length_hint, row))
         if size > max_bytes:
             return taken, True
     return taken, False
@@ -122,12 +142,11 @@ class Table(ABC, Generic[R]):
     No read changes the store.
     """
 
-    def __init__(self, record: type[R], site: str) -> None:
+    def __init__(self, record: type[R], site: str, native: tuple[Any, ...]) -> None:
         self.record = record
         self.site = site
-        self.types = column_types(record)
-        self.key = next(iter(self.types))
-        self.indexes: Sequence[Sequence[str]] = getattr(record, "INDEXES", ())
+        self.schema = schema_of(record, native)
+        self.key = self.schema.key
 
     @abstractmethod
     def add(self, records: Sequence[R]) -> int:
@@ -208,7 +227,7 @@ class Table(ABC, Generic[R]):
                 return
 
     def _columns(self, columns: Sequence[str], *also: str) -> list[str]:
-        return list(dict.fromkeys([self.key, *also, *columns]) if columns else self.types)
+        return list(dict.fromkeys([self.key, *also, *columns]) if columns else self.schema.types)
 
 
 class Store(ABC):

@@ -1,6 +1,5 @@
 """The shared back end: a MongoDB database with a collection for each table."""
 
-import json
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -28,17 +27,14 @@ from sitecrawl.store.contract import (
     R,
     Range,
     Record,
+    Row,
     Store,
     T,
     Table,
     Where,
-    column_types,
-    defaults_of,
-    enum_columns,
-    json_columns,
     no_store_at,
+    schema_of,
     take,
-    to_json,
 )
 
 # Other values are kept as JSON text: MongoDB gives "$" and "." in keys a meaning.
@@ -113,10 +109,7 @@ class MongoStore(Store):
         self._change_format({"$set": {"value": version}})
 
     def conform(self, record: type[Record]) -> None:
-        collection, as_json = self.database[record.TABLE], json_columns(record, NATIVE)
-        defaults = {
-            name: to_json(each) if name in as_json else each for name, each in defaults_of(record).items()
-        }
+        collection, defaults = self.database[record.TABLE], schema_of(record, NATIVE).defaults()
         lacks_any = {"$or": [{name: {"$exists": False}} for name in defaults]}
 
         def fill() -> None:
@@ -138,9 +131,9 @@ class MongoStore(Store):
 
     def make_indexes(self, record: type[Record]) -> None:
         if record.TABLE not in self._indexed:
-            key = next(iter(column_types(record)))
-            indexes = [IndexModel(_index([key]), unique=True)]
-            indexes += (IndexModel(_index(columns)) for columns in getattr(record, "INDEXES", ()))
+            schema = schema_of(record, NATIVE)
+            indexes = [IndexModel(_index([schema.key]), unique=True)]
+            indexes += (IndexModel(_index(columns)) for columns in schema.indexes)
             self.call(lambda: self.database[record.TABLE].create_indexes(indexes))
             self._indexed.add(record.TABLE)
 
@@ -179,13 +172,10 @@ def _cause(error: PyMongoError) -> str:
 
 class MongoTable(Table[R]):
     def __init__(self, store: MongoStore, record: type[R], site: str) -> None:
-        super().__init__(record, site)
+        super().__init__(record, site, NATIVE)
         self._store = store
         self._call = store.call
         self._collection = store.database[record.TABLE]
-        self._json = json_columns(record, NATIVE)
-        self._decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(self._json, json.loads)
-        self._decoders |= enum_columns(record)
 
     def add(self, records: Sequence[R]) -> int:
         def insert() -> int:
@@ -197,15 +187,11 @@ class MongoTable(Table[R]):
                 return int(error.details["nInserted"])
             return len(records)
 
-        if not records:
-            return 0
-        return self._write(insert)
+        return self._write(insert) if records else 0
 
     def put(self, records: Sequence[R]) -> None:
         documents = map(self._document, records)
-        self._write_all(
-            [ReplaceOne(self._row(document[self.key]), document, upsert=True) for document in documents]
-        )
+        self._write_all([ReplaceOne(self._row(each[self.key]), each, upsert=True) for each in documents])
 
     def patch(self, changes: Mapping[Any, Mapping[str, Any]]) -> None:
         # Rows that get the same values, as most do, cost the server one statement.
@@ -214,23 +200,23 @@ class MongoTable(Table[R]):
             groups.setdefault(repr(values), []).append(key)
         self._write_all(
             [
-                UpdateMany(self._filter([(self.key, keys)]), {"$set": self._encode(dict(changes[keys[0]]))})
+                UpdateMany(self._filter([(self.key, keys)]), {"$set": self.schema.encode(changes[keys[0]])})
                 for keys in groups.values()
             ]
         )
 
     def update(self, values: Mapping[str, Any], /, **where: Any) -> int:
-        query, change = self._filter(list(where.items())), {"$set": self._encode(dict(values))}
+        query, change = self._filter(where.items()), {"$set": self.schema.encode(values)}
         return self._write(lambda: self._collection.update_many(query, change).matched_count)
 
     def delete(self, **where: Any) -> None:
-        self._write(lambda: self._collection.delete_many(self._filter(list(where.items()))))
+        self._write(lambda: self._collection.delete_many(self._filter(where.items())))
 
     def count(self, **where: Any) -> int:
-        return self._call(lambda: self._collection.count_documents(self._filter(list(where.items()))))
+        return self._call(lambda: self._collection.count_documents(self._filter(where.items())))
 
     def tally(self, column: str, /, **where: Any) -> dict[Any, int]:
-        stages: list[Any] = [{"$match": self._filter(list(where.items()))}, {"$sortByCount": f"${column}"}]
+        stages: list[Any] = [{"$match": self._filter(where.items())}, {"$sortByCount": f"${column}"}]
         return self._call(lambda: {row["_id"]: row["count"] for row in self._collection.aggregate(stages)})
 
     def highest(self, column: str) -> Any:
@@ -244,26 +230,23 @@ class MongoTable(Table[R]):
     ) -> tuple[list[R], bool]:
         query, projection = self._filter(where), {"_id": False} | dict.fromkeys(columns, True)
         named = {order, *(column for column, _ in where)}
-        usable = [each for each in self.indexes if order == each[0] or (order in each and each[0] in named)]
+        usable = (each for each in self.schema.indexes if order in each and each[0] in named)
         index = _index(max(usable, key=len, default=[order]))
 
-        def read(hint: list[tuple[str, int]] | None = index) -> tuple[list[dict[str, Any]], bool]:
+        def read(hint: list[tuple[str, int]] | None = index) -> tuple[list[Row], bool]:
             try:
                 with self._collection.find(
                     query, projection, sort=[(order, 1)], limit=limit, batch_size=limit, hint=hint
                 ) as cursor:
-                    return take(cursor, max_bytes, dict.values)
+                    return take(([document[name] for name in columns] for document in cursor), max_bytes)
             except OperationFailure as error:
                 if error.code != BAD_VALUE or not hint:  # the code of a hint that names no index
                     raise
             self._store.restore_indexes(self.record)
             return read(None)
 
-        documents, is_cut = self._call(read)
-        for name in self._decoders.keys() & columns:
-            for document in documents:
-                document[name] = self._decoders[name](document[name])
-        return [self.record(**document) for document in documents], is_cut
+        rows, is_cut = self._call(read)
+        return self.schema.decode(columns, rows), is_cut
 
     def _write(self, operation: Callable[[], T]) -> T:
         self._store.make_indexes(self.record)
@@ -277,10 +260,8 @@ class MongoTable(Table[R]):
         return {"site": self.site, self.key: key}
 
     def _document(self, record: R) -> dict[str, Any]:
-        return self._encode({"site": self.site} | {name: getattr(record, name) for name in self.types})
-
-    def _encode(self, values: dict[str, Any]) -> dict[str, Any]:
-        return values | {name: to_json(values[name]) for name in self._json if name in values}
+        values = {name: getattr(record, name) for name in self.schema.types}
+        return {"site": self.site} | self.schema.encode(values)
 
     def _filter(self, where: Where) -> dict[str, Any]:
         clauses = [{column: test} for column, condition in where if (test := _test(condition))]

@@ -1,16 +1,13 @@
 """The default back end: one SQLite file, which several processes may share."""
 
-import inspect
-import json
 import os
 import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import cache
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -24,14 +21,13 @@ from sitecrawl.store.contract import (
     R,
     Range,
     Record,
+    Row,
+    Schema,
     Store,
     Table,
     Where,
     batched,
-    column_types,
-    defaults_of,
-    enum_columns,
-    json_columns,
+    schema_of,
     take,
     to_json,
 )
@@ -92,7 +88,7 @@ class SqliteStore(Store):
 
     def sites(self, record: type[R]) -> list[str]:
         with self.connection() as db:
-            query = f"SELECT DISTINCT site FROM {self.source(db, record)} ORDER BY site"
+            query = f"SELECT DISTINCT site FROM {self.source(db, schema_of(record, SCALARS))} ORDER BY site"
             return [site for (site,) in db.execute(query)]
 
     def format(self) -> int:
@@ -104,13 +100,14 @@ class SqliteStore(Store):
             db.execute(f"PRAGMA user_version = {version:d}")
 
     def conform(self, record: type[Record]) -> None:
+        schema = schema_of(record, SCALARS)
         with self.connection() as db:
             db.execute("BEGIN IMMEDIATE")
-            if not (columns := _columns_of(db, record.TABLE)):
-                _create_table(db, record)
-            elif columns != ["site", *column_types(record)]:
-                _rebuild_table(db, record)
-            _create_indexes(db, record)
+            if not (columns := _columns_of(db, schema.table)):
+                _create_table(db, schema)
+            elif columns != ["site", *schema.types]:
+                _rebuild_table(db, schema)
+            _create_indexes(db, schema)
 
     def drop(self, record: type[Record]) -> None:
         with self.connection() as db:
@@ -133,16 +130,17 @@ class SqliteStore(Store):
         except OSError as error:
             raise StoreError(f"cannot make the store at {self.location} private: {error}") from error
 
-    def source(self, db: sqlite3.Connection, record: type[Record]) -> str:
+    def source(self, db: sqlite3.Connection, schema: Schema) -> str:
         """What to select a record's columns from. A table is made only when it is first written to."""
-        if not self._has_table(db, record):
-            nulls = ", ".join(f'NULL AS "{name}"' for name in ("site", *column_types(record)))
+        table = schema.table
+        if table not in self._tables and not _columns_of(db, table):
+            nulls = ", ".join(f'NULL AS "{name}"' for name in ("site", *schema.types))
             return f"(SELECT {nulls} LIMIT 0)"
+        self._tables.add(table)
         # SQLite would take the primary key's index, and then read every row in order to test it.
-        is_filtered = getattr(record, "FILTERS", ())
-        return f"{record.TABLE} INDEXED BY {record.TABLE}_filters" if is_filtered else record.TABLE
+        return f"{table} INDEXED BY {table}_filters" if schema.filters else table
 
-    def write(self, record: type[Record], sql: str, rows: Sequence[Sequence[Any]], at_once: int = 8) -> int:
+    def write(self, record: type[Record], sql: str, rows: Sequence[Row], at_once: int = 8) -> int:
         """Run a statement for each row of values, and return how many rows that touched."""
         if record.TABLE not in self._tables:
             self.conform(record)
@@ -163,11 +161,6 @@ class SqliteStore(Store):
             if self._db and _inode(self._path) != self._file_inode and _inode(self._log) == self._log_inode:
                 for suffix in ("-wal", "-shm"):
                     Path(f"{self._path}{suffix}").unlink(missing_ok=True)
-
-    def _has_table(self, db: sqlite3.Connection, record: type[Record]) -> bool:
-        if record.TABLE not in self._tables and _columns_of(db, record.TABLE):
-            self._tables.add(record.TABLE)
-        return record.TABLE in self._tables
 
     def _log_bytes(self) -> int:
         try:
@@ -243,26 +236,22 @@ def _create_database(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def _create_table(db: sqlite3.Connection, record: type[Record]) -> None:
-    types = column_types(record)
-    columns = ", ".join(f'"{name}" {SQL_TYPES.get(kind, "TEXT")}' for name, kind in types.items())
-    db.execute(
-        f'CREATE TABLE {record.TABLE} (site TEXT, {columns}, PRIMARY KEY (site, "{next(iter(types))}"))'
-    )
+def _create_table(db: sqlite3.Connection, schema: Schema) -> None:
+    columns = ", ".join(f'"{name}" {SQL_TYPES.get(kind, "TEXT")}' for name, kind in schema.types.items())
+    db.execute(f'CREATE TABLE {schema.table} (site TEXT, {columns}, PRIMARY KEY (site, "{schema.key}"))')
 
 
-def _create_indexes(db: sqlite3.Connection, record: type[Record]) -> None:
-    indexes = {columns[0]: columns for columns in getattr(record, "INDEXES", ())}
-    if filters := getattr(record, "FILTERS", ()):
-        indexes["filters"] = [next(iter(column_types(record))), *filters]
+def _create_indexes(db: sqlite3.Connection, schema: Schema) -> None:
+    table, indexes = schema.table, {columns[0]: columns for columns in schema.indexes}
+    if schema.filters:
+        indexes["filters"] = [schema.key, *schema.filters]
     for name, columns in indexes.items():
-        quoted = ", ".join(f'"{column}"' for column in columns)
-        db.execute(f"CREATE INDEX IF NOT EXISTS {record.TABLE}_{name} ON {record.TABLE} (site, {quoted})")
+        db.execute(f"CREATE INDEX IF NOT EXISTS {table}_{name} ON {table} (site, {_quoted(columns)})")
 
 
-def _rebuild_table(db: sqlite3.Connection, record: type[Record]) -> None:
+def _rebuild_table(db: sqlite3.Connection, schema: Schema) -> None:
     """ADD COLUMN would put small columns behind the content, which every read of them would have to pass."""
-    table, old = record.TABLE, f"{record.TABLE}_before_migration"
+    table, old = schema.table, f"{schema.table}_before_migration"
     # People query the store, so its indexes, triggers and views may be theirs.
     attached = db.execute(
         "SELECT type, name, sql FROM sqlite_master "
@@ -273,15 +262,14 @@ def _rebuild_table(db: sqlite3.Connection, record: type[Record]) -> None:
         db.execute('DROP {} "{}"'.format(kind, name.replace('"', '""')))
     db.execute("PRAGMA legacy_alter_table = ON")  # or views would follow the old table to its new name
     db.execute(f"ALTER TABLE {table} RENAME TO {old}")
-    _create_table(db, record)
+    _create_table(db, schema)
 
-    present, as_json = _columns_of(db, old), json_columns(record, SCALARS)
-    new = {name: each for name, each in defaults_of(record).items() if name not in present}
-    selected = ", ".join("?" if name in new else f'"{name}"' for name in ("site", *column_types(record)))
-    defaults = [to_json(each) if name in as_json else each for name, each in new.items()]
+    present = _columns_of(db, old)
+    new = {name: default for name, default in schema.defaults().items() if name not in present}
+    selected = ", ".join("?" if name in new else f'"{name}"' for name in ("site", *schema.types))
     # Rows move a few at a time, into the space that those before them left, so the file does not double.
     some = f"FROM {old} WHERE rowid IN (SELECT rowid FROM {old} ORDER BY rowid LIMIT {ROWS_PER_MOVE})"
-    while db.execute(f"INSERT INTO {table} SELECT {selected} {some}", defaults).rowcount:
+    while db.execute(f"INSERT INTO {table} SELECT {selected} {some}", list(new.values())).rowcount:
         db.execute(f"DELETE {some}")
     db.execute(f"DROP TABLE {old}")
     for _, _, sql in attached:
@@ -292,33 +280,17 @@ def _columns_of(db: sqlite3.Connection, table: str) -> list[str]:
     return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])]
 
 
-@cache
-def _default_arguments(record: type[Record]) -> dict[str, Any]:
-    """For a list or a dict this is the dataclass's own marker, which makes a new one for each record."""
-    return {name: parameter.default for name, parameter in inspect.signature(record).parameters.items()}
-
-
-@cache
-def _decoders_of(record: type[Record]) -> dict[str, Callable[[Any], Any]]:
-    decoders: dict[str, Callable[[Any], Any]] = dict.fromkeys(json_columns(record, SCALARS), _from_json)
-    decoders |= {name: bool for name, kind in column_types(record).items() if kind is bool}
-    return decoders | enum_columns(record)
-
-
-def _from_json(text: str) -> Any:
-    return [] if text == "[]" else {} if text == "{}" else json.loads(text)
+def _quoted(columns: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in columns)
 
 
 class SqliteTable(Table[R]):
     """Names in the SQL come from the record's class. Values are always bound."""
 
     def __init__(self, store: SqliteStore, record: type[R], site: str) -> None:
-        super().__init__(record, site)
+        super().__init__(record, site, SCALARS)
         self._store = store
         self._name = record.TABLE
-        self._defaults = _default_arguments(record)
-        self._json = json_columns(record, SCALARS)
-        self._decoders = _decoders_of(record)
 
     def add(self, records: Sequence[R]) -> int:
         return self._insert("IGNORE", records)
@@ -329,24 +301,26 @@ class SqliteTable(Table[R]):
     def patch(self, changes: Mapping[Any, Mapping[str, Any]]) -> None:
         rows = defaultdict(list)
         for key, values in changes.items():
-            rows[tuple(values)].append([*self._encode(values), self.site, key])
+            rows[tuple(values)].append([*self.schema.encode(values).values(), self.site, key])
         for columns, batch in rows.items():
             self._write(f'{self._update(columns)} WHERE site = ? AND "{self.key}" = ?', batch)
 
     def update(self, values: Mapping[str, Any], /, **where: Any) -> int:
-        clause, bound = self._where(list(where.items()))
-        return self._write(f"{self._update(list(values))} {clause}", [self._encode(values) + bound])
+        clause, bound = self._where(where.items())
+        return self._write(
+            f"{self._update(values)} {clause}", [[*self.schema.encode(values).values(), *bound]]
+        )
 
     def delete(self, **where: Any) -> None:
-        clause, bound = self._where(list(where.items()))
+        clause, bound = self._where(where.items())
         self._write(f"DELETE FROM {self._name} {clause}", [bound])
 
     def count(self, **where: Any) -> int:
-        with self._query("count(*)", list(where.items())) as cursor:
+        with self._query("count(*)", where.items()) as cursor:
             return int(cursor.fetchone()[0])
 
     def tally(self, column: str, /, **where: Any) -> dict[Any, int]:
-        with self._query(f'"{column}", count(*)', list(where.items()), "GROUP BY 1") as cursor:
+        with self._query(f'"{column}", count(*)', where.items(), "GROUP BY 1") as cursor:
             return dict(cursor)
 
     def highest(self, column: str) -> Any:
@@ -356,19 +330,9 @@ class SqliteTable(Table[R]):
     def _select(
         self, columns: Sequence[str], where: Where, order: str, limit: int, max_bytes: float
     ) -> tuple[list[R], bool]:
-        names = ", ".join(f'"{name}"' for name in columns)
-        with self._query(names, where, f'ORDER BY "{order}" LIMIT {limit:d}') as cursor:
+        with self._query(_quoted(columns), where, f'ORDER BY "{order}" LIMIT {limit:d}') as cursor:
             rows, is_cut = take(cursor, max_bytes)
-        return self._records(columns, rows), is_cut
-
-    def _records(self, columns: Sequence[str], rows: list[Any]) -> list[R]:
-        if not rows:
-            return []
-        # Column by column, and with positional arguments: matching fifty keywords is slow.
-        arguments: dict[str, Iterable[Any]] = {name: repeat(value) for name, value in self._defaults.items()}
-        for name, values in zip(columns, zip(*rows, strict=True), strict=True):
-            arguments[name] = map(self._decoders[name], values) if name in self._decoders else values
-        return list(map(self.record, *arguments.values()))
+        return self.schema.decode(columns, rows), is_cut
 
     def _insert(self, conflict: str, records: Sequence[R]) -> int:
         """Many rows share a statement, as each statement releases the GIL and must then wait for it."""
@@ -376,9 +340,9 @@ class SqliteTable(Table[R]):
             return 0
         # A column that has one value throughout, as most do, is bound once.
         selected, shared, varying = ["?"], [self.site], []
-        for name in self.types:
+        for name in self.schema.types:
             values = list(map(attrgetter(name), records))
-            if name in self._json:
+            if name in self.schema.as_json:
                 values = list(map(to_json, values))
             if name != self.key and values.count(values[0]) == len(values):
                 selected.append("?")
@@ -401,20 +365,17 @@ class SqliteTable(Table[R]):
             for size, equal_parts in groupby(parts, len)
         )
 
-    def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
+    def _write(self, sql: str, rows: Sequence[Row]) -> int:
         return self._store.write(self.record, sql, rows)
 
-    def _update(self, columns: Sequence[str]) -> str:
+    def _update(self, columns: Iterable[str]) -> str:
         return f"UPDATE {self._name} SET " + ", ".join(f'"{name}" = ?' for name in columns)
-
-    def _encode(self, values: Mapping[str, Any]) -> list[Any]:
-        return [to_json(value) if name in self._json else value for name, value in values.items()]
 
     @contextmanager
     def _query(self, columns: str, where: Where, tail: str = "") -> Iterator[sqlite3.Cursor]:
         clause, bound = self._where(where)
         with self._store.connection() as db:
-            sql = f"SELECT {columns} FROM {self._store.source(db, self.record)} {clause} {tail}"
+            sql = f"SELECT {columns} FROM {self._store.source(db, self.schema)} {clause} {tail}"
             with closing(db.execute(sql, bound)) as cursor:
                 yield cursor
 

@@ -23,7 +23,7 @@ from sitecrawl.search.chunking import hash_of
 from sitecrawl.search.remote.ledger import LedgerEntry
 from sitecrawl.search.vectors import Vector
 from sitecrawl.store import Handling, Page, Range, RunRecord, SiteStore, is_mongodb, migrations, open_store
-from sitecrawl.store.contract import FORMAT_VERSION, column_types
+from sitecrawl.store.contract import FORMAT_VERSION
 from tests import services
 from tests.store import format_1, format_2
 from tests.store.format_1 import SITE, contents, dump_name
@@ -176,10 +176,9 @@ def test_opening_migrates_it_and_keeps_every_value(release, old):
     rewritten = {"listings": {"position", "reason", "redirects"}, "runs": {"plan", "report"}}
     rewritten |= dict.fromkeys(["pages", "drafts"], {"digest"} if release is format_1 else set())
     for record in records():
-        types = column_types(record)
-        key = next(iter(types))
+        key, *others = (field.name for field in fields(record))
         rows = {(row["site"], row[key]): row for row in after.get(record.TABLE, [])}
-        assert all(set(row) == {"site", *types} for row in rows.values())
+        assert all(set(row) == {"site", key, *others} for row in rows.values())
         for row in before.get(record.TABLE, []):
             if (record.TABLE, row[key]) == ("notes", "embeddings"):  # now a part of the site's memory
                 continue
