@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from importlib import import_module
 from itertools import pairwise
 from typing import TYPE_CHECKING, NoReturn
@@ -69,18 +70,13 @@ for example:
   sitecrawl search example.com 'how do I upload a file?'"""
 BOOLEANS = ("true", "false", "yes", "no", "on", "off", "1", "0")
 FLAG = re.compile(r"--[a-z-]+")
+# Keeps the lines of a description's examples, and most options' help beside their flags.
+HELP = partial(argparse.RawDescriptionHelpFormatter, max_help_position=34)
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
-
-
-class Help(argparse.RawDescriptionHelpFormatter):
-    """Keeps the lines of a description's examples, and most options' help beside their flags."""
-
-    def __init__(self, prog: str) -> None:
-        super().__init__(prog, max_help_position=34)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -135,7 +131,7 @@ def parser_for(name: str) -> Parser:
 
     command = _load(name)
     usage = f"%(prog)s {command.usage}" if command.usage else None
-    parser = Parser(f"sitecrawl {name}", usage, getdoc(command.run), formatter_class=Help, allow_abbrev=False)
+    parser = Parser(f"sitecrawl {name}", usage, getdoc(command.run), formatter_class=HELP, allow_abbrev=False)
     for add in command.arguments:
         add(parser)
     return parser

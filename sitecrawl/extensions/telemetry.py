@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 from scrapy import Request
 from scrapy import signals as scrapy_signals
@@ -72,7 +72,7 @@ class Telemetry:
         }
         self._exporter = RunExporter(options.site_name, options.url or "", carrier)
         self._stopwatch = Stopwatch(crawler, run.dispatcher, self._exporter.add_timing)
-        crawler.signals.connect(self._run_finished, signals.run_finished)
+        crawler.signals.connect(self._exporter.add_report, signals.run_finished)
         crawler.signals.connect(self._flush, scrapy_signals.spider_closed)
 
     @classmethod
@@ -88,9 +88,6 @@ class Telemetry:
         except ValueError as error:
             logger.warning("No telemetry: an OTEL_ variable is not valid: %s", error)
         raise NotConfigured
-
-    def _run_finished(self, report: dict[str, Any]) -> None:
-        self._exporter.add_report(report)
 
     async def _flush(self) -> None:
         await asyncio.to_thread(self._exporter.close)

@@ -5,6 +5,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -97,6 +98,16 @@ def read_pieces(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while data := file.read(PIECE_BYTES):
             yield data
+
+
+def unpack(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The content of a gzipped file, in pieces no larger than PIECE_BYTES."""
+    inflater = zlib.decompressobj(wbits=31)
+    for piece in pieces:
+        with suppress(zlib.error):  # the file's hash then shows the damage
+            yield inflater.decompress(piece, PIECE_BYTES)
+            while inflater.unconsumed_tail:
+                yield inflater.decompress(inflater.unconsumed_tail, PIECE_BYTES)
 
 
 def manifest(files: Mapping[str, str]) -> bytes:
@@ -232,10 +243,7 @@ def _download_digests(name: str, digest: str, pieces: Iterable[bytes]) -> set[st
     if not name.endswith(".gz"):
         return {digest} if any(map(_URL_OF_THE_SITE, pieces)) else set()
     unpacked, names_a_url = hashlib.sha256(), False
-    try:
-        for data in map(zlib.decompressobj(wbits=31).decompress, pieces):
-            unpacked.update(data)
-            names_a_url = names_a_url or bool(_URL_OF_THE_SITE(data))
-    except zlib.error:  # the stored copy is damaged, but the served one may still match
-        return {digest}
+    for data in unpack(pieces):
+        unpacked.update(data)
+        names_a_url = names_a_url or bool(_URL_OF_THE_SITE(data))
     return {digest, unpacked.hexdigest()} if names_a_url else set()

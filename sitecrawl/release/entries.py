@@ -71,7 +71,7 @@ def crawled_origin(site: SiteStore) -> str:
     """The origin with most live pages, else with most files. Ties go alphabetically."""
     for state in IN_THE_SITEMAP:
         counts, above = {}, ""
-        while first := next(site.pages.scan(["url"], batch_size=1, state=state, url=Range(above)), None):
+        while first := site.pages.first(["url"], state=state, url=Range(above)):
             origin, last = urls.origin(first.url), urls.end_of_origin(first.url)
             counts[origin], above = site.pages.count(state=state, url=Range(above, last)), last
         if counts:

@@ -1,6 +1,5 @@
 """Keeps a release from replacing a better one. A crawl, a build and a promotion all ask here."""
 
-import zlib
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from html import unescape
 from sitecrawl import urls
 from sitecrawl.errors import ReleaseError
 from sitecrawl.evidence import is_too_many
-from sitecrawl.release.archive import PIECE_BYTES, Archive, Release
+from sitecrawl.release.archive import Archive, Release, unpack
 from sitecrawl.release.robots_txt import ROBOTS, blocked_agents
 from sitecrawl.release.sitemap_xml import LOC
 
@@ -56,18 +55,9 @@ def locs_of(archive: Archive, release: Release) -> Iterator[str]:
     for name in sorted(release.files):
         if name.endswith(".xml") or (name.endswith(".gz") and name.removesuffix(".gz") not in release.files):
             rest, pieces = b"", archive.read(release, name)
-            for piece in _unpacked(pieces) if name.endswith(".gz") else pieces:
+            for piece in unpack(pieces) if name.endswith(".gz") else pieces:
                 whole, _, rest = (rest + piece).rpartition(b"</url>")
                 yield from (unescape(loc.decode()) for loc in LOC.findall(whole))
-
-
-def _unpacked(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(wbits=31)
-    for piece in pieces:
-        with suppress(zlib.error):  # the file's hash then shows the damage
-            yield inflater.decompress(piece, PIECE_BYTES)
-            while inflater.unconsumed_tail:
-                yield inflater.decompress(inflater.unconsumed_tail, PIECE_BYTES)
 
 
 def _path_hash(loc: str) -> int:

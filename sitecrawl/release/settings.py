@@ -56,14 +56,14 @@ class Settings:
             seo = publication.seo.model_copy(update={"public_base_url": None})
             publication = publication.model_copy(update={"seo": seo})
         return Settings(
-            publication,
-            options.public_base_url or "",
-            start and urls.origin(urls.with_scheme(start)),
-            options.respect_noindex,
-            options.max_sitemap_bytes,
-            unfetched,
-            time.time(),
-            self.is_private,
+            publication=publication,
+            given_base=options.public_base_url or "",
+            start_origin=start and urls.origin(urls.with_scheme(start)),
+            respect_noindex=options.respect_noindex,
+            max_sitemap_bytes=options.max_sitemap_bytes,
+            unfetched=unfetched,
+            crawled_at=time.time(),
+            is_private=self.is_private,
         )
 
     def for_build(self, options: Options) -> "Settings":

@@ -255,16 +255,16 @@ class Store(ABC):
     @abstractmethod
     def drop(self, record: type[Record]) -> None: ...
 
-    @abstractmethod
-    def compact(self) -> None:
-        """Give back the space of deleted rows, as far as the back end allows."""
+    # A database server sees to these three by itself.
 
-    @abstractmethod
-    def keep_from_others(self) -> None:
+    def compact(self) -> None:  # noqa: B027
+        """Give back the space of deleted rows."""
+
+    def keep_from_others(self) -> None:  # noqa: B027
         """Let no other user of this machine read the store."""
 
-    def follow_replacements(self) -> None:  # noqa: B027 (a database server does so by itself)
-        """For a server: read whatever store is at the location, also after a backup has been put there."""
+    def follow_replacements(self) -> None:  # noqa: B027
+        """For a long-lived process: read whatever store is at the location, even a restored backup."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -51,7 +51,7 @@ def unified_diff(before: str, after: str, name: str) -> str:
 def version_after(site: SiteStore, page: Page, run: int) -> Version | None:
     """The page as that run left it: blank if it was not live, and None if that is not on record."""
     replaced_later = Range(version_key(page.url, run), version_key(page.url, page.changed_in))
-    first = next(site.versions.scan(batch_size=1, key=replaced_later), None)
+    first = site.versions.first(key=replaced_later)
     if first and first.stored_in <= run:
         return first
     # Without a version, a page was either not there yet, or changed before the store kept versions.

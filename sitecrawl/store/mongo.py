@@ -123,12 +123,6 @@ class MongoStore(Store):
     def drop(self, record: type[Record]) -> None:
         self.call(self.database[record.TABLE].drop)
 
-    def compact(self) -> None:
-        """MongoDB uses the space again by itself. Its `compact` command is for administrators."""
-
-    def keep_from_others(self) -> None:
-        """The server's own accounts decide who reads it."""
-
     def make_indexes(self, record: type[Record]) -> None:
         if record.TABLE not in self._indexed:
             schema = schema_of(record, NATIVE)

@@ -307,9 +307,8 @@ class SqliteTable(Table[R]):
 
     def update(self, values: Mapping[str, Any], /, **where: Any) -> int:
         clause, bound = self._where(where.items())
-        return self._write(
-            f"{self._update(values)} {clause}", [[*self.schema.encode(values).values(), *bound]]
-        )
+        row = [*self.schema.encode(values).values(), *bound]
+        return self._write(f"{self._update(values)} {clause}", [row])
 
     def delete(self, **where: Any) -> None:
         clause, bound = self._where(where.items())

@@ -1,4 +1,4 @@
-"""Our processes: children that die with their parent and talk to it over a socket, and each one's memory.
+"""Tunes our processes, and starts children that die with their parent and talk to it over a socket.
 
 `multiprocessing.Process` would import the user's script again, and asyncio cannot start a process on the
 selector loop that Scrapy uses on Windows. So a child is a plain subprocess.
