@@ -7,17 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from sitecrawl.memory import STORE_FILE
-from sitecrawl.release.archive import Archive, hash_file, name_on_disk
+from sitecrawl.release.archive import Archive, name_on_disk
+from sitecrawl.release.folder import _MANIFEST_LINE
 from sitecrawl.search import INDEX_FILES
+from sitecrawl.site.mirror import delete_if_unedited
 from sitecrawl.store import SiteStore
-from sitecrawl.system.files import is_inside, is_plain_file
+from sitecrawl.system.files import is_plain_file
 
 # The reports have no hash on record, so they are known by how they begin.
 REPORTS = {
     "report.json": re.compile(rb'\{\s*"success": \w+,\s*"sitemapUrl": '),
     "report.html": re.compile(rb"<!doctype html>.*: sitecrawl report</title>", re.DOTALL),
 }
-MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  (.+)$", re.MULTILINE)
 UNFINISHED_FILE = f".{'[0-9a-f]' * 12}.partial"  # see write_atomically
 
 
@@ -45,14 +46,8 @@ def remove_output(site: SiteStore, folder: Path) -> list[Path]:
 def _remove_environment(folder: Path, env: str, released: set[tuple[str, str]]) -> None:
     manifest = f"{env}.manifest"
     exported = (folder / manifest).read_text("utf-8", "replace") if is_plain_file(folder, manifest) else ""
-    for digest, name in released.union(MANIFEST_LINE.findall(exported)):
-        relative = Path(env, name)
-        if is_plain_file(folder, relative) and hash_file(folder / relative) == digest:
-            (folder / relative).unlink()
-        for parent in relative.parents[:-1]:
-            if is_inside(folder, parent):
-                with suppress(OSError):  # not empty, or not there
-                    (folder / parent).rmdir()
+    for digest, name in released.union(_MANIFEST_LINE.findall(exported)):
+        delete_if_unedited(folder, f"{env}/{name}", digest)
     shutil.rmtree(folder / f".{env}.partial", ignore_errors=True)  # of an export that was killed
     _remove(folder, [manifest])
 

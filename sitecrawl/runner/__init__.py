@@ -17,13 +17,16 @@ from typing import Any, NamedTuple
 
 from sitecrawl.config import Options
 from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, UsageError
-from sitecrawl.report.totals import Report, bare_report
+from sitecrawl.report.totals import Ending, Report, bare_report, build_report
+from sitecrawl.store import SiteStore, open_store
+from sitecrawl.store.plan import Plan
 from sitecrawl.system.processes import Child
 
 TICK_SECONDS = 0.25
 HANG_SECONDS = 10  # how long a process may be silent, and a stopped crawl may overrun its grace
 START_SECONDS = 60  # a new process may be silent for longer, as it does its imports
 MAX_ALONE = 8  # processes for resumed crawls; one for each of a hundred would fill the memory
+STOPPED = "the run was stopped before it could report: the same crawl resumes it"
 ERRORS = {kind.exit_code: kind for kind in (UsageError, SiteBusyError)}
 
 
@@ -107,15 +110,21 @@ class Runner:
             self._room_alone.release()
 
     def report(self, crawl: Crawl, options: Options) -> Report:
-        """Like `run`, but a crawl that fails or is stopped before it has a report gets a bare one."""
-        started_at = time.time()
+        """Like `run`, but a crawl that fails or is killed before it has a report gets a bare one."""
+        started_at, may_store = time.time(), not (crawl.stop.is_set() or options.dry_run)
         try:
             if report := self.run(crawl):
                 return dict(report)
+            report = bare_report(options, STOPPED, started_at)
+            report |= {"interrupted": True, "exitCode": int(Exit.PARTIAL)}
+        except ProcessLostError as error:
+            report = failure_report(options, error, started_at)
         except SitecrawlError as error:
             return failure_report(options, error, started_at)
-        stopped = bare_report(options, "the run was stopped before it could report", started_at)
-        return stopped | {"interrupted": True, "exitCode": int(Exit.PARTIAL)}
+        if may_store:
+            with suppress(SitecrawlError), open_store(options.store_location, create=False) as store:
+                report |= totals_so_far(SiteStore(store, options.site_name), options.url)
+        return report
 
     def close(self) -> None:
         if self._shared:
@@ -129,6 +138,16 @@ def trace_settings(headers: Mapping[str, str]) -> dict[str, str]:
 
 def failure_report(options: Options, error: SitecrawlError, started_at: float) -> Report:
     return bare_report(options, str(error), started_at) | {"exitCode": int(error.exit_code)}
+
+
+def totals_so_far(site: SiteStore, url: str | None) -> Report:
+    """The figures for the report of a killed crawl of this URL, counted from the run that it left open."""
+    run = site.last_run()
+    if not (run and run.open and run.options.get("url") == url):
+        return {}
+    ending = Ending(interrupted=True, findings=[])
+    report = build_report(site, run, Plan(**run.plan), Options(url=url), ending, run.started_at)
+    return {key: value for key, value in report.items() if key.startswith("total") or key == "message"}
 
 
 class CrawlProcess:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from fastapi import HTTPException
 
 from sitecrawl.config import Options
-from sitecrawl.errors import SiteBusyError, SitecrawlError, StoreError
+from sitecrawl.errors import Exit, SiteBusyError, SitecrawlError, StoreError
 from sitecrawl.report.telemetry import Metrics
 from sitecrawl.report.totals import Report
 from sitecrawl.runner import Crawl, Progress, Runner, trace_settings
@@ -31,6 +31,7 @@ class OpenJob:
     options: Options
     trace: dict[str, str]  # the caller's traceparent and tracestate
     run: Future[Report | None] = field(default_factory=Future)  # cancelling this takes it out of the queue
+    task: asyncio.Task[None] | None = None  # kept here, as the event loop holds tasks only weakly
     is_stopping: threading.Event = field(default_factory=threading.Event)
     stopped_as: JobState = JobState.INTERRUPTED
     ended: asyncio.Event = field(default_factory=asyncio.Event)
@@ -50,7 +51,6 @@ class Jobs:
         self._runner = Runner()
         self._open: dict[str, OpenJob] = {}
         self._unsaved: dict[str, Job] = {}  # these ended while the store was down
-        self._tasks: set[asyncio.Task[None]] = set()
         self._is_closing = False
 
     async def accept(self, options: Options, trace: dict[str, str]) -> OpenJob:
@@ -73,9 +73,7 @@ class Jobs:
         except BaseException:
             self._release(open_job)
             raise
-        task = asyncio.create_task(self._see_through(open_job))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        open_job.task = asyncio.create_task(self._see_through(open_job))
         return open_job
 
     async def get(self, identifier: str) -> Job:
@@ -139,7 +137,7 @@ class Jobs:
         self._release(open_job)
 
     def _run(self, open_job: OpenJob) -> Report | None:
-        """Return the report, or None if the run was stopped before it had one."""
+        """Return the report, or None if a run on the cluster was stopped before it had one."""
         job = open_job.job
         job.state, job.started_at = JobState.RUNNING, time.time()
         self._save(job)
@@ -153,7 +151,9 @@ class Jobs:
 
         settings = trace_settings(open_job.trace)
         crawl = Crawl({"_options": open_job.options}, settings, stop=open_job.is_stopping, on_progress=note)
-        report: Report | None = self._runner.run(crawl)
+        report = self._runner.report(crawl, open_job.options)
+        if report["exitCode"] == Exit.BUSY:
+            raise SiteBusyError(report["errors"][0])
         return report
 
     def _save(self, job: Job) -> bool:

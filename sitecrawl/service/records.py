@@ -12,6 +12,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from sitecrawl.runner import totals_so_far
 from sitecrawl.site.history import TOTALS
 from sitecrawl.store import SiteLock, SiteStore, Store, batched, is_busy
 
@@ -96,7 +97,11 @@ class JobRecords:
     def _close_if_gone(self, server: str) -> bool:
         if server == self.server or self.is_busy(server):
             return False
-        self._jobs.update({"state": JobState.INTERRUPTED, "ended_at": time.time()}, server=server, state=OPEN)
+        for job in self._jobs.scan(server=server, state=OPEN):
+            job.state, job.ended_at = JobState.INTERRUPTED, time.time()
+            totals = totals_so_far(SiteStore(self.store, job.site_name), job.url) if job.started_at else {}
+            job.result = job_result(job) | totals
+            self._jobs.put([job])
         return True
 
 

@@ -10,12 +10,11 @@ from urllib.parse import unquote
 import yaml
 
 from sitecrawl.release.archive import hash_file
-from sitecrawl.system.files import is_plain_file, write_atomically
+from sitecrawl.system.files import is_inside, is_plain_file, write_atomically
 from sitecrawl.values import Page
 
 UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^\.|[. ]$')
 MAX_NAME_BYTES, MAX_FOLDERS = 100, 20  # so that a path stays within the 4,096 bytes that Linux allows
-MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ([^\r\n]+)\r?$", re.MULTILINE)
 
 
 def mirror(site: str, pages: Iterable[Page], folder: Path) -> tuple[int, int, int]:
@@ -38,22 +37,22 @@ def mirror(site: str, pages: Iterable[Page], folder: Path) -> tuple[int, int, in
                 file.write(lines[name])
             write_atomically(folder / name, [content])
             written += 1
-    ours = MANIFEST_LINE.findall(recorded.decode(errors="replace"))
-    deleted = sum(_delete(folder, name, digest) for digest, name in ours if name not in lines)
+    ours = (line.decode(errors="replace").partition("  ") for line in recorded.splitlines())
+    deleted = sum(delete_if_unedited(folder, name, digest) for digest, _, name in ours if name not in lines)
     if written or recorded != b"".join(lines.values()):
         write_atomically(manifest, lines.values())
     return len(lines), written, deleted
 
 
-def _delete(folder: Path, name: str, digest: str) -> bool:
-    file = folder / name
-    if not is_plain_file(folder, name) or hash_file(file) != digest:
-        return False
-    file.unlink()
+def delete_if_unedited(folder: Path, name: str, digest: str) -> bool:
+    """Delete a file of ours and the folders that it leaves empty, but nothing that a link leads to."""
+    if is_unedited := is_plain_file(folder, name) and hash_file(folder / name) == digest:
+        (folder / name).unlink()
     for parent in Path(name).parents[:-1]:
-        with suppress(OSError):  # not empty
-            (folder / parent).rmdir()
-    return True
+        if is_inside(folder, parent):
+            with suppress(OSError):  # not empty, or not there
+                (folder / parent).rmdir()
+    return is_unedited
 
 
 def _file_name(url: str, taken: set[str]) -> str:

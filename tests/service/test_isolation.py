@@ -93,6 +93,21 @@ def test_a_crawl_that_hangs_can_be_cancelled(api, innocent, website, other_websi
     assert api.ingest(other_website).json()["success"]
 
 
+def test_a_crawl_that_is_killed_after_its_grace_reports_what_it_stored(api, website, gate):
+    website.publish([*PATHS, "/fault/sleep"])
+    hold_back(website, "/fault/sleep", gate)
+    url = api.begin(website)
+    wait_until(lambda: list(Crawler(website, api.out).reasons().values()).count("stored") == 8, "the pages")
+    gate.set()
+    wait_until(lambda: strikes(api), "the fault")
+
+    job = api.http.delete(url).json()
+
+    assert (job["state"], job["result"]["success"]) == ("cancelled", False)
+    assert (job["result"]["totalDiscovered"], job["result"]["totalIngested"]) == (9, 8)
+    assert "before it could report" in job["result"]["errors"][0]
+
+
 def test_a_crawl_that_hangs_alone_holds_up_no_later_one_and_no_shutdown(api, website, other_website, gate):
     hanging = begin_faulty(api, other_website, "native")
     gate.wait(faults.HANG_SECONDS + 1)

@@ -116,13 +116,15 @@ def test_a_killed_server_leaves_no_process_and_its_run_resumes(tmp_path, website
     with api:
         job = api.get(url).json()
         assert (job["state"], job["result"]["success"]) == ("interrupted", False)
-        assert job["result"]["message"] == "The run left no totals. What it stored is kept."
+        assert (job["result"]["totalDiscovered"], job["result"]["totalIngested"]) == (45, 44)
 
         website.hits.clear()
         crashed = api.begin(website)
         wait_until(website.fetched, "the last page")
         os.kill(api.descendants()[0], signal.SIGKILL)
-        assert "killed by signal 9" in api.job_when(crashed, has_ended)["result"]["errors"][0]
+        result = api.job_when(crashed, has_ended)["result"]
+        assert "killed by signal 9" in result["errors"][0]
+        assert result["totalIngested"] == 44
 
         gate.set()
         assert api.ingest(website).json()["totalIngested"] == 45
