@@ -26,7 +26,7 @@ from sitecrawl.system.progress_bar import progress_bar
 POLL_SECONDS = 0.1
 POLLS_PER_SECOND = 200  # at most, so that hundreds of runs do not keep Redis busy
 LOG_SECONDS = 10
-OUTAGE_SECONDS = 60  # a run outlives a restart of the broker, so its submitter should too
+OUTAGE_SECONDS = 120  # a run outlives a restart of the broker, so its submitter should too
 CANCEL_SECONDS = 20  # outlasts the lock of a worker that was killed
 
 
@@ -35,9 +35,21 @@ class Submission:
 
     def __init__(self, options: Options, ticket: Ticket, started_at: float) -> None:
         self.options = options
+        self.counts = (0, 0)  # its progress when it was last polled
         self._ticket = ticket
         self._started_at = started_at
         self._report: dict[str, Any] | None = None
+        self._answered_at = time.monotonic()
+
+    def poll(self) -> dict[str, Any] | None:
+        """Like `report`, but it updates `counts`, and raises only when an outage of Redis has lasted."""
+        try:
+            self.report()
+            self.counts, self._answered_at = self.progress(), time.monotonic()
+        except BrokerError:
+            if time.monotonic() - self._answered_at > OUTAGE_SECONDS:
+                raise
+        return self._report
 
     def progress(self) -> tuple[int, int]:
         """How many pages are checked, and how many are planned: 0 until the sitemaps are read."""
@@ -132,24 +144,15 @@ def enqueue(options: Options, trace: dict[str, str]) -> Submission:
 
 def as_they_end(submissions: Sequence[Submission]) -> Iterator[Submission]:
     """Wait for the runs, with a bar on a terminal and a line now and then in a log."""
-    counts = dict.fromkeys(submissions, (0, 0))
-    running = list(submissions)
-    logged_at = answered_at = time.monotonic()
+    running, logged_at = list(submissions), time.monotonic()
     with progress_bar(disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("", total=None)
         while running:
             time.sleep(POLL_SECONDS + len(running) / POLLS_PER_SECOND)
-            try:
-                ended = [each for each in running if each.report()]
-                counts |= {each: each.progress() for each in running}
-                answered_at = time.monotonic()
-            except BrokerError:
-                if time.monotonic() - answered_at > OUTAGE_SECONDS:
-                    raise
-                continue
+            ended = [each for each in running if each.poll()]
             running = [each for each in running if each not in ended]
             yield from ended
-            checked, planned = map(sum, zip(*counts.values(), strict=True))
+            checked, planned = map(sum, zip(*(each.counts for each in submissions), strict=True))
             stage = "Fetching pages" if planned else "Waiting for a worker to read the sitemaps"
             if len(submissions) > 1:
                 stage += f" ({len(submissions) - len(running)} of {len(submissions)} sites done)"

@@ -131,15 +131,6 @@ class Runner:
             self._shared.close()
 
 
-def trace_settings(headers: Mapping[str, str]) -> dict[str, str]:
-    """Make a crawl part of its caller's trace, by the settings TRACEPARENT and TRACESTATE."""
-    return {name.upper(): value for name, value in headers.items()}
-
-
-def failure_report(options: Options, error: SitecrawlError, started_at: float) -> Report:
-    return bare_report(options, str(error), started_at) | {"exitCode": int(error.exit_code)}
-
-
 def totals_so_far(site: SiteStore, url: str | None) -> Report:
     """The figures for the report of a killed crawl of this URL, counted from the run that it left open."""
     run = site.last_run()
@@ -148,6 +139,15 @@ def totals_so_far(site: SiteStore, url: str | None) -> Report:
     ending = Ending(interrupted=True, findings=[])
     report = build_report(site, run, Plan(**run.plan), Options(url=url), ending, run.started_at)
     return {key: value for key, value in report.items() if key.startswith("total") or key == "message"}
+
+
+def trace_settings(headers: Mapping[str, str]) -> dict[str, str]:
+    """Make a crawl part of its caller's trace, by the settings TRACEPARENT and TRACESTATE."""
+    return {name.upper(): value for name, value in headers.items()}
+
+
+def failure_report(options: Options, error: SitecrawlError, started_at: float) -> Report:
+    return bare_report(options, str(error), started_at) | {"exitCode": int(error.exit_code)}
 
 
 class CrawlProcess:

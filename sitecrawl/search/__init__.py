@@ -142,7 +142,8 @@ def _sync(
     check(options)
     embedder = embedders.open_embedder(options, is_stopping)
     if remote.is_configured(options):
-        return remote.sync(site, options, embedder, is_stopping, rebuild=rebuild, compare=compare)
+        with remote.open_sync(site, options, embedder, is_stopping) as syncing:
+            return syncing.sync(rebuild=rebuild, compare=compare)
     return EmbeddedIndex(site, options, embedder, is_stopping).sync(rebuild=rebuild)
 
 

@@ -26,7 +26,7 @@ COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class SyncResult:
     """How many chunks a sync wrote, deleted and failed to change, and its first errors."""
 
@@ -34,6 +34,14 @@ class SyncResult:
     deleted: int = 0
     failed: int = 0
     errors: list[str] = field(default_factory=list)
+
+    def add_error(self, error: str) -> None:
+        if len(self.errors) < MAX_ERRORS and error not in self.errors:
+            self.errors.append(error)
+
+    def add_fatal_error(self, error: Exception) -> None:
+        """What ended the sync comes before the errors of single chunks."""
+        self.errors = list(dict.fromkeys([str(error), *self.errors]))[:MAX_ERRORS]
 
     def faults(self) -> list[str]:
         """Empty only if the index is in step."""

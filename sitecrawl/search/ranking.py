@@ -77,8 +77,9 @@ def best_hits(sites: Stores, query: Query, found: Candidates, limit: int) -> lis
         )
     groups = _grouped_by_text(matches)
     chosen = _limit_per_page([first for first, *_ in groups.values()])[:limit]
-    failed = {each for each in {match.site for match in chosen} if (site := sites[each]) and has_failed(site)}
-    hits = (_hit(each, groups[each.site, each.chunk.id][1:], query, sites[each.site]) for each in chosen)
+    hits = [_hit(each, groups[each.site, each.chunk.id][1:], query, sites.get(each.site)) for each in chosen]
+    shown = {hit.site for hit in hits}
+    failed = {site.name for site in sites.values() if site and site.name in shown and has_failed(site)}
     return [replace(hit, stale=True) if hit.site in failed else hit for hit in hits]
 
 

@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 RETRY_AFTER = {"Retry-After": "10"}
 POLL_SECONDS = 0.5
-BROKER_OUTAGE_SECONDS = 120  # a run outlives a restart of the broker, so its job should too
 
 
 @dataclass
@@ -154,6 +153,8 @@ class Jobs:
         report = self._runner.report(crawl, open_job.options)
         if report["exitCode"] == Exit.BUSY:
             raise SiteBusyError(report["errors"][0])
+        if report["run"] is None:  # so the store has no record of the cause
+            logger.warning("%s: %s", job.site_name, report["errors"][0])
         return report
 
     def _save(self, job: Job) -> bool:
@@ -176,16 +177,10 @@ class Jobs:
 def _run_on_cluster(open_job: OpenJob) -> Report | None:
     from sitecrawl.cluster import submit
 
-    job, submission = open_job.job, submit(open_job.options, open_job.trace)
-    report, heard_at = None, time.monotonic()
+    job, submission, report = open_job.job, submit(open_job.options, open_job.trace), None
     while report is None and not open_job.is_stopping.wait(POLL_SECONDS):
-        try:
-            report = submission.report()
-            job.checked, job.planned = submission.progress()
-            heard_at = time.monotonic()
-        except SitecrawlError:
-            if time.monotonic() - heard_at > BROKER_OUTAGE_SECONDS:
-                raise
+        report = submission.poll()
+        job.checked, job.planned = submission.counts
     if report is None:
         submission.cancel()
         report = submission.report()

@@ -1,13 +1,15 @@
 import threading
 
+import pytest
 from redis import Redis
 
+from sitecrawl.cluster.broker import BrokerError
 from tests import services
 from tests.cluster.machines import Cluster, report_of
 from tests.service.api import hold_back
 
 
-def test_a_run_outlasts_a_restart_of_redis(tmp_path, website, mongodb_uri):
+def test_a_run_outlasts_a_restart_of_redis(tmp_path, website, mongodb_uri, monkeypatch):
     website.publish(["/a", "/b", "/c"])
     hold_back(website, "/b", gate := threading.Event())
 
@@ -22,6 +24,10 @@ def test_a_run_outlasts_a_restart_of_redis(tmp_path, website, mongodb_uri):
             redis.save()
         server.stop()
         services.wait_until(lambda: "Cannot use the broker" in cluster.workers[0].log(), "the outage to show")
+        assert submission.poll() is None
+        monkeypatch.setattr("sitecrawl.cluster.submission.OUTAGE_SECONDS", 0)
+        with pytest.raises(BrokerError):
+            submission.poll()
         server.start()
         gate.set()
 

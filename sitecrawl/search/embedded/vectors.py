@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from sitecrawl.errors import SearchError
 from sitecrawl.search import vectors
 from sitecrawl.search.calls import SyncStoppedError
-from sitecrawl.search.changes import MAX_ERRORS, SyncResult
+from sitecrawl.search.changes import SyncResult
 from sitecrawl.search.chunking import Chunk
 from sitecrawl.search.embedded.file import VECTORS_LOCK, IndexFile, Note, load_chunk, note, set_note
 from sitecrawl.search.remote import ledger
@@ -46,8 +46,7 @@ class VectorSync:
     file: IndexFile
     embedder: Embedder
     is_stopping: Callable[[], bool]
-    written: int = 0
-    errors: list[str] = field(default_factory=list)
+    result: SyncResult = field(default_factory=SyncResult)
 
     def sync(self) -> SyncResult:
         """Save new vectors in the store as well as in the file. Failures come back in the result."""
@@ -56,16 +55,17 @@ class VectorSync:
             with self._try_lock():
                 self._embed_missing(missing, to_store=True)
         except SearchError as error:
-            self.errors.insert(0, str(error))
-        return SyncResult(self.written, 0, max(0, missing - self.written), self.errors[:MAX_ERRORS])
+            self.result.add_fatal_error(error)
+        self.result.failed = max(0, missing - self.result.written)
+        return self.result
 
     def sync_for_search(self) -> None:
         """Save new vectors in the file only, since a search does not hold the site's lock."""
         with self._try_lock() as is_locked:
             if is_locked:
                 self._embed_missing(self.file.write(self._count_missing), to_store=False)
-        if self.errors:
-            logger.warning("Some chunks can be found by their words alone. %s", self.errors[0])
+        if self.result.errors:
+            logger.warning("Some chunks can be found by their words alone. %s", self.result.errors[0])
 
     def delete_unused(self, db: sqlite3.Connection) -> None:
         """Delete from the store the vectors that neither this index nor any search server uses."""
@@ -130,9 +130,9 @@ class VectorSync:
         insert = "REPLACE INTO vectors SELECT number, ?, ? FROM chunks WHERE number = ? AND record = ?"
         for number, record, chunk, key in rows:
             if isinstance(outcome := found.get(key), bytes):
-                self.written += db.execute(insert, (key, outcome, number, record)).rowcount
-            elif outcome and len(self.errors) < MAX_ERRORS:
-                self.errors.append(f"{chunk.link}: {outcome}")
+                self.result.written += db.execute(insert, (key, outcome, number, record)).rowcount
+            elif outcome:
+                self.result.add_error(f"{chunk.link}: {outcome}")
         set_note(db, Note.VECTORS_VERSION, uuid4().hex)
 
 

@@ -9,10 +9,9 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from sitecrawl.config import Options
-from sitecrawl.errors import MissingExtraError, SearchError, UsageError
+from sitecrawl.errors import MissingExtraError, UsageError
 from sitecrawl.search import ranking
 from sitecrawl.search.calls import Caller, never
-from sitecrawl.search.changes import SyncResult
 from sitecrawl.search.query import Query
 from sitecrawl.search.ranking import Candidates, Match
 from sitecrawl.search.remote import ledger
@@ -103,19 +102,12 @@ def _match_words(sink: Sink, call: Caller, criteria: Criteria, limit: int) -> li
     return matches
 
 
-def sync(
-    site: SiteStore,
-    options: Options,
-    embedder: Embedder | None,
-    is_stopping: Callable[[], bool],
-    *,
-    rebuild: bool,
-    compare: bool,
-) -> SyncResult:
-    """Send the index what it lacks. Failures come back in the result. The caller holds the site's lock."""
+@contextmanager
+def open_sync(
+    site: SiteStore, options: Options, embedder: Embedder | None, is_stopping: Callable[[], bool]
+) -> Iterator[RemoteSync]:
     with _connect(options, is_stopping) as (sink, call):
-        syncing = RemoteSync(site, sink, call, options.chunk_characters, embedder)
-        return syncing.sync(rebuild=rebuild, compare=compare or rebuild)
+        yield RemoteSync(site, sink, call, options.chunk_characters, embedder)
 
 
 def forget(site: SiteStore, options: Options) -> int:
@@ -125,11 +117,8 @@ def forget(site: SiteStore, options: Options) -> int:
     """
     if not is_configured(options):
         return 0
-    with _connect(options) as (sink, call):
-        result = RemoteSync(site, sink, call, options.chunk_characters, None).delete_all()
-    if result.errors:
-        raise SearchError(result.errors[0])
-    return result.deleted
+    with open_sync(site, options, None, never) as syncing:
+        return syncing.delete_all()
 
 
 def out_of_reach(site: SiteStore, options: Options) -> list[str]:

@@ -97,14 +97,15 @@ class AzureSink:
 
     def prepare(self, dimensions: int) -> None:
         with self._translating_errors():
+            indexes = SearchIndexClient(**self._connection)
             try:
-                found = self._indexes.get_index(self._index).as_dict()
+                found = indexes.get_index(self._index).as_dict()
             except ResourceNotFoundError:
                 found = None
             wanted = _with_missing_fields(found or {"name": self._index, "fields": []}, dimensions)
             if wanted != found:  # if another site changes it first, the condition fails and this is retried
                 condition = MatchConditions.IfNotModified if found else MatchConditions.IfMissing
-                made = self._indexes.create_or_update_index(wanted, match_condition=condition)
+                made = indexes.create_or_update_index(wanted, match_condition=condition)
                 if not made.name:
                     raise ValueError("it is not an index")
 
@@ -189,43 +190,32 @@ class AzureSink:
         return [_match(row) for row in rows]
 
     @cached_property
-    def _indexes(self) -> SearchIndexClient:
-        client = SearchIndexClient(self._endpoint, self._credential, **self._settings)
-        return self._resources.enter_context(client)
-
-    @cached_property
     def _documents(self) -> SearchClient:
-        client = SearchClient(self._endpoint, self._index, self._credential, **self._settings)
-        return self._resources.enter_context(client)
-
-    @property
-    def _settings(self) -> dict[str, Any]:
-        cloud = (urlsplit(self._endpoint).hostname or "").partition(".")[2]
-        return {
-            "retry_total": 0,  # the SDK's own retries give up on a 429 without Retry-After
-            "permit_redirects": False,  # a redirect would carry the key elsewhere
-            "transport": self._transport,
-        } | ({"audience": f"https://{cloud}"} if cloud in SOVEREIGN_CLOUDS else {})
+        return SearchClient(index_name=self._index, **self._connection)
 
     @cached_property
-    def _transport(self) -> RequestsTransport:
+    def _connection(self) -> dict[str, Any]:
+        """The arguments of the SDK's clients. They share our session, so they need no closing."""
         session = self._resources.enter_context(calls.http_session())
-        return RequestsTransport(
+        transport = RequestsTransport(
             session=session, session_owner=False, connection_timeout=calls.CONNECT_SECONDS
         )
+        cloud = (urlsplit(self._endpoint).hostname or "").partition(".")[2]
+        return {
+            "endpoint": self._endpoint,
+            "credential": AzureKeyCredential(self._key) if self._key else self._sign_in(transport),
+            "retry_total": 0,  # the SDK's own retries give up on a 429 without Retry-After
+            "permit_redirects": False,  # a redirect would carry the key elsewhere
+            "transport": transport,
+        } | ({"audience": f"https://{cloud}"} if cloud in SOVEREIGN_CLOUDS else {})
 
-    @cached_property
-    def _credential(self) -> AzureKeyCredential | TokenCredential:
-        if self._key:
-            return AzureKeyCredential(self._key)
-
+    def _sign_in(self, transport: RequestsTransport) -> TokenCredential:
         from azure.identity import DefaultAzureCredential
 
         try:
-            credential = DefaultAzureCredential(transport=self._transport)
+            return self._resources.enter_context(closing(DefaultAzureCredential(transport=transport)))
         except ValueError as error:
             raise SearchError(f"cannot be used, as signing in with Entra ID failed: {error}") from None
-        return self._resources.enter_context(closing(credential))
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from tenacity import retry_if_result
 from sitecrawl.errors import SearchError
 from sitecrawl.search import vectors
 from sitecrawl.search.calls import RETRYABLE_STATUSES, Caller, StatusError, SyncStoppedError, T
-from sitecrawl.search.changes import MAX_ERRORS, SyncResult, outdated_pages, stamp_of
+from sitecrawl.search.changes import SyncResult, outdated_pages, stamp_of
 from sitecrawl.search.chunking import CHUNKING_VERSION, Chunk, chunks_of, hash_of
 from sitecrawl.search.remote.ledger import IN_DOUBT, Ledger, LedgerEntry, used_vector_keys
 from sitecrawl.search.remote.sink import (
@@ -70,37 +70,38 @@ class RemoteSync:
         self._document_format = (DOCUMENT_VERSION, embedder.identity if embedder else "")
         self._settings_hash = hash_of(CHUNKING_VERSION, WORDS_VERSION, max_chars, self._document_format)[:12]
         self._held: dict[str, str] = {}  # if the index was asked: by id, a hash of the chunk that it holds
-        self._needed = self._written = self._deleted = 0
-        self._errors: list[str] = []
+        self._result = SyncResult()  # a change counts as failed until it is acknowledged
         self._server_has_failed = False  # from then on, what the index lacks is only counted
         self._embedder_has_failed = False  # from then on, only stored vectors are used
 
     def sync(self, *, rebuild: bool, compare: bool) -> SyncResult:
+        """Send the index what it lacks. Failures come back in the result."""
         if rebuild:
             self._ledger.doubt_everything()
         with self._recording_failure():
             self._sender.prepare(dimensions=0)
-            if compare:
+            if compare or rebuild:
                 self._correct_ledger(CHUNK_FIELDS)
             elif self._index_was_emptied():
                 self._ledger.doubt_everything()
         with self._recording_failure():
-            self._apply(self._deletions(), self._delete)
-            self._apply(self._uploads(), self._upload)
-        if self._needed and not self._server_has_failed:
+            self._apply(self._deletions())
+            self._apply(self._uploads())
+        result = self._result
+        if (result.written or result.deleted or result.failed) and not self._server_has_failed:
             vectors.delete_unused_vectors(self._site, used_vector_keys(self._site))
-        return self._result()
+        return result
 
-    def delete_all(self) -> SyncResult:
-        """Delete all of the site's chunks from the index, and then its ledger."""
+    def delete_all(self) -> int:
+        """Delete all of the site's chunks from the index, and then its ledger. Return how many they were."""
         self._correct_ledger(["id", "url"])
         batches = batched(url for url, _ in self._ledger.stamps())
         entries = chain.from_iterable(map(self._ledger.read, batches))
-        deletions = (_PageUpdate(url, entry, dict.fromkeys(entry.chunks)) for url, entry in entries)
-        self._apply(deletions, self._delete)
-        if not self._errors:
-            self._ledger.erase()
-        return self._result()
+        self._apply(_PageUpdate(url, entry, dict.fromkeys(entry.chunks)) for url, entry in entries)
+        if self._result.errors:
+            raise SearchError(self._result.errors[0])
+        self._ledger.erase()
+        return self._result.deleted
 
     def _correct_ledger(self, names: list[str]) -> None:
         """Ask the index what it holds, since it or the store may have been restored from a backup."""
@@ -161,11 +162,11 @@ class RemoteSync:
         values = {name: value for name, value in vars(chunk).items() if name != "fields"}
         return hash_of(values, self._document_format, *([extras] if any(extras) else []))[:16]
 
-    def _apply(self, updates: Iterable[_PageUpdate], send: Callable[[dict[str, _PageUpdate]], None]) -> None:
+    def _apply(self, updates: Iterable[_PageUpdate]) -> None:
         """Record each id as in doubt, then send it, then record what was acknowledged."""
         for batch in _batches(updates, lambda update: max(1, len(update.changes)), MAX_BATCH_ITEMS):
             by_chunk_id = [(chunk_id, update) for update in batch for chunk_id in update.changes]
-            self._needed += len(by_chunk_id)
+            self._result.failed += len(by_chunk_id)
             if self._server_has_failed:
                 continue
             for update in batch:
@@ -174,28 +175,30 @@ class RemoteSync:
             self._ledger.write([update.entry for update in batch if update.changes])
             with self._recording_failure():
                 for some in batched(by_chunk_id, MAX_BATCH_ITEMS):  # one page may fill several requests
-                    send(dict(some))
+                    self._send(dict(some))
             for update in batch:
                 if IN_DOUBT not in update.entry.chunks.values():
                     update.entry.stamp = update.stamp
             self._ledger.write([update.entry for update in batch])
 
-    def _delete(self, updates: dict[str, _PageUpdate]) -> None:
-        for chunk_id, error in self._sender.delete(updates):
+    def _send(self, updates: dict[str, _PageUpdate]) -> None:
+        """`updates` are by chunk id, and are either all uploads or all deletions."""
+        uploads = {key: upload for key, update in updates.items() if (upload := update.changes[key])}
+        if uploads:
+            outcomes = self._sender.upload(self._documents(list(uploads.values())))
+        else:
+            outcomes = self._sender.delete(updates)
+        for chunk_id, error in outcomes:
             if error:
-                self._report(f"{updates[chunk_id].url}: {error}")
+                self._result.add_error(f"{updates[chunk_id].url}: {error}")
+                continue
+            self._result.failed -= 1
+            if uploads:
+                updates[chunk_id].entry.chunks[chunk_id] = self._hash(uploads[chunk_id])
+                self._result.written += 1
             else:
                 del updates[chunk_id].entry.chunks[chunk_id]
-                self._deleted += 1
-
-    def _upload(self, updates: dict[str, _PageUpdate]) -> None:
-        uploads = {key: upload for key, update in updates.items() if (upload := update.changes[key])}
-        for chunk_id, error in self._sender.upload(self._documents(list(uploads.values()))):
-            if error:
-                self._report(f"{updates[chunk_id].url}: {error}")
-            else:
-                updates[chunk_id].entry.chunks[chunk_id] = self._hash(uploads[chunk_id])
-                self._written += 1
+                self._result.deleted += 1
 
     def _documents(self, uploads: list[Upload]) -> Iterator[Document]:
         """A chunk that cannot get its vector is left out, and so waits for the next sync."""
@@ -208,7 +211,7 @@ class RemoteSync:
             if isinstance(outcome, bytes):
                 yield document_of(chunk, extras, self._site.name) | {"vector": vectors.unpack(outcome)}
             elif outcome:
-                self._report(f"{chunk.url}: {outcome}")
+                self._result.add_error(f"{chunk.url}: {outcome}")
 
     def _embed(self, embedder: Embedder, chunks: list[Chunk]) -> Embeddings:
         found: Embeddings = {}
@@ -222,26 +225,18 @@ class RemoteSync:
         except SyncStoppedError:
             raise
         except SearchError as error:
-            self._report(str(error))
+            self._result.add_error(str(error))
             self._embedder_has_failed = True
         return found
 
     @contextmanager
     def _recording_failure(self) -> Iterator[None]:
-        """Catch an error that ends the sending, and put it before those of single chunks."""
+        """Catch an error that ends the sending."""
         try:
             yield
         except SearchError as error:
             self._server_has_failed = True
-            self._errors = list(dict.fromkeys([str(error), *self._errors]))[:MAX_ERRORS]
-
-    def _report(self, error: str) -> None:
-        if len(self._errors) < MAX_ERRORS and error not in self._errors:
-            self._errors.append(error)
-
-    def _result(self) -> SyncResult:
-        failed = self._needed - self._written - self._deleted
-        return SyncResult(self._written, self._deleted, failed, self._errors)
+            self._result.add_fatal_error(error)
 
 
 class Sender:
