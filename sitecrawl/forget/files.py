@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sitecrawl.memory import STORE_FILE
 from sitecrawl.release.archive import Archive, name_on_disk
-from sitecrawl.release.folder import _MANIFEST_LINE
+from sitecrawl.release.folder import MANIFEST_LINE
 from sitecrawl.search import INDEX_FILES
 from sitecrawl.site.mirror import delete_if_unedited
 from sitecrawl.store import SiteStore
@@ -46,7 +46,7 @@ def remove_output(site: SiteStore, folder: Path) -> list[Path]:
 def _remove_environment(folder: Path, env: str, released: set[tuple[str, str]]) -> None:
     manifest = f"{env}.manifest"
     exported = (folder / manifest).read_text("utf-8", "replace") if is_plain_file(folder, manifest) else ""
-    for digest, name in released.union(_MANIFEST_LINE.findall(exported)):
+    for digest, name in released.union(MANIFEST_LINE.findall(exported)):
         delete_if_unedited(folder, f"{env}/{name}", digest)
     shutil.rmtree(folder / f".{env}.partial", ignore_errors=True)  # of an export that was killed
     _remove(folder, [manifest])

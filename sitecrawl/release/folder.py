@@ -25,7 +25,7 @@ from sitecrawl.store import SiteStore
 from sitecrawl.system.files import locked, write_atomically
 
 TOP_FILES = ("sitemap.xml", "robots.txt", "llms.txt", "llms-full.txt")
-_MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ((?:hosts/[^./][^/\n]*/)?[\w.-]+)$", re.MULTILINE)
+MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  ((?:hosts/[^./][^/\n]*/)?[\w.-]+)$", re.MULTILINE)
 AT_FDCWD, RENAME_EXCHANGE = -100, 2  # for Linux's renameat2
 
 
@@ -59,7 +59,7 @@ def _update(archive: Archive, release: Release, target: Path, record: Path) -> N
     ours = recorded or b"".join(manifest(_on_disk(each)) for each in archive.releases.scan())
     stale = {
         name: digest
-        for digest, name in _MANIFEST_LINE.findall(ours.decode(errors="replace"))
+        for digest, name in MANIFEST_LINE.findall(ours.decode(errors="replace"))
         if name not in files and _holds(target / name, digest)
     }
     fresh = [name for name, digest in files.items() if not _holds(target / name, digest)]

@@ -9,15 +9,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from sitecrawl.errors import Exit
 from sitecrawl.hashes import LINK_TARGET
 from sitecrawl.search.changes import copies_in
 from sitecrawl.search.chunking import Chunk
 from sitecrawl.search.names import Name
 from sitecrawl.search.query import Query, paths_of
 from sitecrawl.search.snippets import snippet_of
-from sitecrawl.store import Range, SiteStore, State, batched
-from sitecrawl.store.records import RunKind
+from sitecrawl.store import SiteStore, State, batched
 
 MAX_HITS = 1000
 # An index is asked for more matches than hits, since several may be of one page or have one text.
@@ -50,7 +48,7 @@ class Candidates(NamedTuple):
 
 @dataclass(frozen=True)
 class Hit(Chunk):
-    stale: bool  # the latest run could not confirm its page, or failed as a whole
+    stale: bool  # the last run could not confirm its page
     snippet: str  # one line of plain text
     score: float  # higher is better; comparable within one search only
     site: str
@@ -77,18 +75,7 @@ def best_hits(sites: Stores, query: Query, found: Candidates, limit: int) -> lis
         )
     groups = _grouped_by_text(matches)
     chosen = _limit_per_page([first for first, *_ in groups.values()])[:limit]
-    hits = [_hit(each, groups[each.site, each.chunk.id][1:], query, sites.get(each.site)) for each in chosen]
-    shown = {hit.site for hit in hits}
-    failed = {site.name for site in sites.values() if site and site.name in shown and has_failed(site)}
-    return [replace(hit, stale=True) if hit.site in failed else hit for hit in hits]
-
-
-def has_failed(site: SiteStore) -> bool:
-    """Whether a run has failed since the last settled crawl. It confirmed no page, and marked none stale."""
-    settled = site.runs.scan(["number"], settled=True, kind=RunKind.CRAWL)
-    later = Range(max((run.number for run in settled), default=0))
-    reports = (run.report for run in site.runs.scan(["report"], number=later))
-    return any(report.get("exitCode") == Exit.FAILED for report in reports)
+    return [_hit(each, groups[each.site, each.chunk.id][1:], query, sites.get(each.site)) for each in chosen]
 
 
 def _hit(match: Match, versions: list[Match], query: Query, site: SiteStore | None) -> Hit:

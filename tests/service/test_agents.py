@@ -18,7 +18,7 @@ from sitecrawl.service.agents import create_server, paginate
 from sitecrawl.store import SiteStore, open_store
 from tests.search.pages import finish_run, put, sections, url
 from tests.service.api import Api
-from tests.website import Crawler, Reply, html, sitecrawl
+from tests.website import Crawler, html, sitecrawl
 
 
 async def answer_of(client, tool, **arguments):
@@ -109,31 +109,6 @@ def test_over_http_an_agent_needs_the_key_and_reads_a_section(website, crawl):
     assert section["markdown"] == f"{hit['text']}\n\n### End\n\nThe last words."
     assert (whole["section"], whole["pages"]) == (None, 4)
     assert site["about"].startswith("Manual: All about kettles.")
-
-
-def test_all_is_stale_to_an_agent_from_an_outage_until_a_run_succeeds(website, crawl_each_store):
-    crawl = crawl_each_store
-    website.publish(["/a", "/b"])
-    website["/a"] = html("Upload", "How to upload a file.")
-    working = dict(website.routes)
-
-    async def marks():
-        options = Options(out=crawl.out, store=crawl.store)
-        with open_store(crawl.store) as store:
-            async with Client(create_server(store, options)) as client:
-                [hit] = (await answer_of(client, "search", query="upload"))["hits"]
-                return hit["stale"], (await answer_of(client, "fetch", url=hit["link"]))["stale"]
-
-    crawl()
-    assert asyncio.run(marks()) == (False, False)
-    website.routes |= dict.fromkeys(working, Reply(status=403))
-    crawl(expect=1)
-    assert asyncio.run(marks()) == (True, True)
-    crawl.cli("forget", "--matching", website.url("/b"), "--yes")  # a run too, but it confirms nothing
-    assert asyncio.run(marks()) == (True, True)
-    website.routes |= working
-    crawl()
-    assert asyncio.run(marks()) == (False, False)
 
 
 @pytest.fixture(scope="module")
