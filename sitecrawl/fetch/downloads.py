@@ -82,6 +82,11 @@ def is_diverted(response: Response) -> bool:
     return not TEMPORARY_REDIRECTS.isdisjoint(response.meta.get("redirect_reasons", ()))
 
 
+def is_outage(status: int) -> bool:
+    """Whether a status says "later", and so tells nothing of what is at the URL."""
+    return status >= 500 or status == 429
+
+
 def status_error(response: Response) -> FetchError:
     status = response.status
     if status in REDIRECTS:
@@ -155,8 +160,7 @@ async def download_robots(crawler: Crawler, url: str) -> tuple[str | None, str]:
         if error.reason == Reason.REDIRECT_ERROR:  # section 2.3.1.2: as good as missing
             return None, url
         raise
-    # Sections 2.3.1.3 and 2.3.1.4. A 429 says "later", not "there are no rules".
-    if response.status >= 500 or response.status == 429:
+    if is_outage(response.status):  # sections 2.3.1.3 and 2.3.1.4
         raise FetchError(Reason.HTTP_ERROR, f"HTTP {response.status}", response.status)
     if response.status >= 300:
         return "" if response.status in (404, 410) else None, url

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from sitecrawl import urls
 from sitecrawl.errors import CertificateError, FetchError
+from sitecrawl.fetch.downloads import is_outage
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps.tree import Download, SitemapTree, hides_pages
@@ -184,6 +185,7 @@ class Discovery:
 
     async def _guess(self, candidates: list[str]) -> AsyncIterator[None]:
         tree = self.tree
+        statuses = [file.http_status for file in tree.files.values() if file.http_status]
         for url in (url for url in candidates if url not in tree.files):
             file = tree.try_out(url)
             yield
@@ -193,10 +195,13 @@ class Discovery:
                     return
             elif url == candidates[0] and file.reason != Reason.NOT_FOUND:
                 # Storage buckets answer 403 for what is missing, but a 5xx may hide the real sitemap.
-                file.status = FileStatus.FAILED if file.http_status >= 500 else FileStatus.SKIPPED
+                file.status = FileStatus.FAILED if is_outage(file.http_status) else FileStatus.SKIPPED
                 tree.keep(file)
             else:
                 tree.discard(file)
+            statuses.append(file.http_status)
+            if len(statuses) > 1 and all(map(is_outage, statuses)):  # the whole site is down
+                return
 
     async def _look_behind_our_own(self) -> AsyncIterator[None]:
         """Our own sitemap, once published, lists no new page. So it is read only if no other is found."""

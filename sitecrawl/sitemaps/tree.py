@@ -131,7 +131,7 @@ class SitemapTree:
             self.add(child.loc, index)
 
     def add_failed(self, url: str, error: FetchError, parent: SitemapFile | None = None) -> None:
-        self._end(self._new(url, parent), FileStatus.FAILED, error.reason, str(error))
+        self._fail(self._new(url, parent), error)
 
     def add_replaced(self, url: str, parent: SitemapFile | None = None) -> None:
         """Add a sitemap that our release took the place of. Its owner may since have deleted it."""

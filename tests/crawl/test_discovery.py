@@ -4,6 +4,7 @@ import gzip
 
 import pytest
 
+from sitecrawl.sitemaps.discovery import USUAL_NAMES
 from tests.website import Reply, html, json_lines, redirect, run, sitecrawl
 
 
@@ -42,6 +43,21 @@ def test_the_usual_names_are_tried_when_robots_txt_names_none(website, crawl, st
         "/wp-sitemap.xml": ("ok", ""),
     }
     assert crawl.listed() == ["/a"]
+
+
+@pytest.mark.parametrize(("robots", "status", "tried"), [(503, 503, 1), (404, 500, 2), (404, 429, 2)])
+def test_no_more_names_are_tried_on_a_site_that_is_down(website, crawl, robots, status, tried):
+    website.routes |= {f"/{name}": Reply(status=status) for name in ("", *USUAL_NAMES)}
+    website["/robots.txt"] = Reply(status=robots)
+    crawl("/", expect=1)
+    assert [hit.path[1:] for hit in website.hits if "sitemap" in hit.path] == [*USUAL_NAMES[:tried]]
+    assert "no sitemap could be read" in crawl.last.stderr
+
+
+def test_one_name_that_fails_does_not_end_the_search(website, crawl):
+    website["/sitemap.xml"] = website["/wp-sitemap.xml"] = Reply(status=503)
+    website.publish(["/a"], at="/sitemap.txt")
+    assert crawl("/", expect=3)["totalIngested"] == 1
 
 
 def test_a_page_in_place_of_the_sitemap_is_never_an_empty_site(website, crawl):
