@@ -69,6 +69,9 @@ class PageReader:
         if extraction.problem == Reason.EMPTY_SHELL and not needs_no_content:
             causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
             raise FetchError(Reason.EMPTY_SHELL, "; ".join(filter(None, causes)))
+        lacks = response.meta.get("render_lacks")
+        if lacks and not extraction.refresh and extraction.markdown != stored:
+            raise FetchError(Reason.RENDER_FAILED, f"it shows only a frame or an error, and {lacks}")
         # A failed request alone proves nothing: it may be a tracker's, on a page that was always short.
         outage, markdown = response.meta.get("render_outage"), extraction.markdown
         if outage and len(markdown) <= LONGEST_ERROR_MESSAGE and len(markdown) < len(stored) / 2:

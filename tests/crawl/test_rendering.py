@@ -436,5 +436,56 @@ def test_a_frame_whose_data_is_late_does_not_overwrite_the_article(website, craw
     )
     crawl(browser_path=browser.path)
     website["/api"] = hang
-    crawl(expect=3, browser_path=browser.path)
+    crawl(expect=3, browser_path=browser.path, fetch_timeout_seconds=10)
     assert (crawl.reasons(), texts(crawl)) == ({"/article": "render_failed"}, {"/article": text.strip()})
+
+
+def test_a_first_visit_stores_no_frame_or_error_message_but_every_whole_page(
+    website, other_website, crawl, browser
+):
+    frame = "show('Welcome to the magazine, with all that is new in tea and coffee.');"
+    article = ("Oolong is a tea that is withered in the sun, and then partly oxidised. " * 3).strip()
+    website.routes |= {"/open": hang, "/poll": hang, "/down": Reply("Something broke.", 503), "/user": "Me."}
+    website["/late"], other_website["/down"] = Reply(article, delay=7), Reply(status=502)
+    lacking = {
+        "/frame": f"{frame} load('/open')",
+        "/message": "load('/down')",
+        "/gateway": f"{frame} load('{other_website.url('/down')}')",
+        "/spinner": "load('/user').then(() => { show('<i class=spinner></i>Hello, me.'); load('/open?2') })",
+        "/apology": "load('/user').then(() => fetch('/down')).then(() => show('Sorry, it went wrong.'))",
+    }
+    whole = {
+        "/slow": f"{frame} load('/late')",
+        "/long": f"show('{article} Long.'); load('/open?3'); fetch('/down')",
+        "/loaded": "load('/user').then(() => load('/open?4'))",
+        "/short": "show('Always short.'); load('/poll')",
+    }
+    website.routes |= {f"/open?{number}": hang for number in (2, 3, 4)}
+    serve(website, {path: shell(source) for path, source in (lacking | whole).items()})
+
+    report = crawl(expect=3, browser_path=browser.path, fetch_timeout_seconds=20, max_concurrency=4)
+
+    assert crawl.reasons() == dict.fromkeys(lacking, "render_failed") | dict.fromkeys(whole, "stored")
+    assert texts(crawl)["/slow"] == article
+    assert f"{website.url('/down')} gave 503" in "".join(report["errors"])
+
+
+def test_the_sandbox_is_tried_first_and_its_lack_is_told(website, crawl, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os\nos.geteuid = lambda: 1000")  # if we are root
+    chromium, starts = tmp_path / "chromium", tmp_path / "starts"
+    chromium.write_text(  # as in a container, it finds no sandbox
+        f'#!/bin/sh\necho "$@" >> "{starts}"\nexec "{program("chromium", "google-chrome")}" '
+        '--disable-namespace-sandbox --disable-setuid-sandbox "$@"\n'
+    )
+    chromium.chmod(0o755)
+    serve(website, {"/": shell("show('Rendered.')")})
+    options = {"browser_path": chromium, "env": {"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"}}
+
+    crawl(**options)
+
+    assert ["--no-sandbox" in start for start in starts.read_text().splitlines()] == [False, True]
+    assert texts(crawl) == {"/": "Rendered."}
+    assert crawl.last.stderr.count("no sandbox: allow it user namespaces") == 1
+
+    report = crawl(expect=3, settings=['PLAYWRIGHT_LAUNCH_OPTIONS={"chromium_sandbox": true}'], **options)
+    assert "no sandbox: allow it user namespaces" in report["errors"][0]

@@ -5,6 +5,8 @@ This is the one module that builds on private parts of scrapy-playwright, which 
 
 import asyncio
 import logging
+import os
+import re
 import shutil
 import sys
 from base64 import b64decode
@@ -42,6 +44,8 @@ ANSWER_SECONDS = 10  # a browser that takes longer to close a page, or to list i
 HOW_TO_INSTALL = (
     "install Chromium (apt install chromium, or playwright install chromium), or set browser_path"
 )
+NO_SANDBOX = re.compile("sandboxing failed|SUID sandbox|move to new namespace")
+HOW_TO_SANDBOX = "allow it user namespaces, or install its helper (apt install chromium-sandbox)"
 NAMES = (
     "chromium",
     "google-chrome-stable",
@@ -64,6 +68,10 @@ SWITCHES = (
 )
 
 
+class NoSandboxError(Exception):
+    """The system gives Chromium no sandbox, as in most containers. The user has not insisted on one."""
+
+
 def launch_options(own: Mapping[str, Any], browser_path: Path | None) -> dict[str, Any]:
     """Complete the user's PLAYWRIGHT_LAUNCH_OPTIONS. Without an executable, Playwright tries its own."""
     options = {"handle_sigint": False, **own}  # on Ctrl-C the crawler closes the browser, in good order
@@ -79,7 +87,7 @@ def launch_options(own: Mapping[str, Any], browser_path: Path | None) -> dict[st
 
 
 class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
-    def __init__(self, crawler: Crawler, policy: Policy, first: Request) -> None:
+    def __init__(self, crawler: Crawler, policy: Policy, first: Request, *, is_sandboxed: bool) -> None:
         if sys.platform == "win32":  # Scrapy's event loop cannot start a process there
             raise FetchError(Reason.NO_BROWSER, "pages cannot be rendered on Windows: run sitecrawl in WSL")
         if not crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
@@ -100,10 +108,13 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         self._proxy: FilteringProxy | None = None  # a remote browser cannot have one
         self._guarded: set[Browser] = set()
         self._gate_lock = asyncio.Lock()
+        self._insists_on_sandbox = config.launch_options.get("chromium_sandbox")
         if not (config.cdp_url or config.connect_url):
             upstream = Upstream(self._own_proxy(first), settings.getbool("HTTPPROXY_ENABLED"))
             self._proxy = FilteringProxy(policy.addresses, upstream)
             config.launch_options = launch_options(config.launch_options, policy.options.browser_path)
+            # Playwright's default is no sandbox. Chromium refuses to give root one.
+            config.launch_options.setdefault("chromium_sandbox", is_sandboxed and os.geteuid() != 0)
         if "PLAYWRIGHT_PROCESS_REQUEST_HEADERS" not in settings:
             self.process_request_headers = None
         config.target_closed_max_retries = 0  # the renderer retries, with a new browser if need be
@@ -124,7 +135,12 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
                 raise FetchError(Reason.NO_BROWSER, f"it needs a browser: {HOW_TO_INSTALL}") from None
             name = self.config.launch_options.get("executable_path") or "the browser"
             logger.debug("%s did not start: %s", name, error)
-            raise FetchError(Reason.RENDER_FAILED, f"{name} did not start: {first_line(error)}") from None
+            cause = first_line(error)
+            if self.config.launch_options.get("chromium_sandbox") and NO_SANDBOX.search(str(error)):
+                cause = f"this system gives it no sandbox: {HOW_TO_SANDBOX}"
+                if not self._insists_on_sandbox:
+                    raise NoSandboxError(f"Pages' scripts run unconfined in {name}, as {cause}") from None
+            raise FetchError(Reason.RENDER_FAILED, f"{name} did not start: {cause}") from None
 
     async def stop(self) -> None:
         with suppress(Exception):

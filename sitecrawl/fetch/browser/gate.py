@@ -17,7 +17,8 @@ from sitecrawl import urls
 from sitecrawl.convert.media import media_type
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.browser.proxy import FilteringProxy
-from sitecrawl.fetch.browser.tab import Tab, shown
+from sitecrawl.fetch.browser.tab import Tab
+from sitecrawl.fetch.browser.traffic import shown
 from sitecrawl.fetch.downloads import REDIRECTS, Download, RequestKind
 from sitecrawl.fetch.login import join_cookies
 from sitecrawl.fetch.policy import Policy
@@ -62,8 +63,8 @@ class Gate:
                 command = ABORT
                 if navigating:
                     navigating.fail(error)
-                elif tab and not tab.missed:
-                    tab.missed = str(error)
+                elif tab and not tab.traffic.missed:
+                    tab.traffic.missed = str(error)
             except ValueError:  # not an http(s) URL
                 command = ABORT
             await session.send(command[0], {"requestId": event["requestId"], **command[1]})

@@ -16,9 +16,16 @@ from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.utils.misc import load_object
 
 from sitecrawl import urls
+from sitecrawl.convert import Extraction
 from sitecrawl.convert.html import extract
 from sitecrawl.errors import FetchError, StoppedError
-from sitecrawl.fetch.browser.chromium import ANSWER_SECONDS, START_SECONDS, Chromium, first_line
+from sitecrawl.fetch.browser.chromium import (
+    ANSWER_SECONDS,
+    START_SECONDS,
+    Chromium,
+    NoSandboxError,
+    first_line,
+)
 from sitecrawl.fetch.browser.tab import NAVIGATING, POLL, Tab
 from sitecrawl.fetch.cookies import Cookie
 from sitecrawl.fetch.downloads import RequestKind
@@ -47,6 +54,7 @@ class Renderer:
         self._lock = asyncio.Lock()
         self._chromium: Chromium | None = None
         self._failed_starts = 0
+        self._is_sandboxed = True  # until the system turns out to have no sandbox
         self._unavailable: FetchError | None = None
 
     def _check(self) -> None:
@@ -82,9 +90,12 @@ class Renderer:
             self._check()
             while self._chromium is None:
                 try:
-                    chromium = Chromium(self._crawler, self._policy, request)
+                    chromium = Chromium(self._crawler, self._policy, request, is_sandboxed=self._is_sandboxed)
                     await chromium.start()
                     self._chromium, self._failed_starts = chromium, 0
+                except NoSandboxError as error:
+                    logger.warning("%s", error)
+                    self._is_sandboxed = False
                 except FetchError as error:
                     self._failed_starts += 1
                     if error.reason == Reason.NO_BROWSER or self._failed_starts >= ATTEMPTS:
@@ -115,10 +126,11 @@ class Renderer:
             html = await self._in_tab(chromium, request, context, tab, take_turn)
             kept = Headers([(name, value) for name, value in tab.headers if name not in SPENT_HEADERS])
             await pacer.observe(host, RequestKind.PAGE, tab.status, kept.get("Retry-After"))
-        request.meta["render_missed"] = tab.missed
-        request.meta["render_refused"] = any(map(self._policy.login.reaches, tab.refused))
+        request.meta["render_missed"] = tab.traffic.missed
+        request.meta["render_refused"] = any(map(self._policy.login.reaches, tab.traffic.refused))
         request.meta["render_awaited"] = tab.awaited
-        request.meta["render_outage"] = next(iter(tab.outages.values()), "")
+        request.meta["render_outage"] = next(map(str, tab.traffic.outages.values()), "")
+        request.meta["render_lacks"] = tab.lacks
         kept["Content-Type"] = "text/html; charset=utf-8"  # whatever a <meta> tag still says
         return HtmlResponse(tab.url, tab.status, kept, html.encode(), ["playwright"], encoding="utf-8")
 
@@ -186,11 +198,11 @@ class Renderer:
                 raise
         seconds = self._options.fetch_timeout_seconds
         time_to_read = min(2, seconds / 4)  # a restless page is read before its deadline, and so is not lost
-        return await tab.content(self._is_shell, (tab.started_at or 0) + seconds - time_to_read)
+        return await tab.content(self._convert, (tab.started_at or 0) + seconds - time_to_read)
 
-    def _is_shell(self, html: str, url: str) -> bool:
+    def _convert(self, html: str, url: str) -> Extraction:
         keep, remove = self._options.keep_selectors, self._options.remove_selectors
-        return extract(html, url, keep=keep, remove=remove).problem == Reason.EMPTY_SHELL
+        return extract(html, url, keep=keep, remove=remove)
 
 
 async def _close(tab: Tab) -> bool:
