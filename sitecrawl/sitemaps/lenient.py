@@ -90,7 +90,7 @@ class LenientParser:
             self._log.note_loss("cut_off", f"<{unclosed}> is not closed")
 
     def _resolved(self, element: Element) -> Element:
-        """References wait until a record is whole, because one may be split between two pieces of text."""
+        """References wait until a text is whole, as adding to an UnexpandedText would make it a plain str."""
         element.text = self._scanner.resolve(element.text)
         for child in element.children:
             self._resolved(child)

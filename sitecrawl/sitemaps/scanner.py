@@ -8,12 +8,14 @@ import re
 from collections.abc import Iterator
 from html import unescape
 from html.entities import html5
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from sitecrawl.sitemaps.entries import MAX_IDLE_STEPS, Format
 from sitecrawl.sitemaps.repairs import MAX_EXAMPLE_LENGTH, RepairLog
 
 WINDOW = 65_536  # characters always in view, and so the longest tag
+CHUNKS_AT_ONCE = 8
 MAX_JUNK_LENGTH, MAX_JUNK_STEPS = 1_048_576, 20_000  # before the root; a file with more is no sitemap
 LOOKAHEAD = 1000  # characters after a likely root, within which its first entry must start
 ROOTS: dict[str, Format] = {
@@ -25,17 +27,18 @@ ROOTS: dict[str, Format] = {
 }
 
 _TOKEN = re.compile(
-    r"""(?P<text>[^<]++)
+    r"""(?P<text>[^<]{1,4096}+[^<\n]*+)  # a longer text comes in pieces that end with a line
     | <(?P<name>[^\W\d][\w:.-]*+)(?=\s|/?>)
         (?P<start>[^<>"']*+(?:(?:"[^"<]*+"|'[^'<]*+')[^<>"']*+)*|[^<>]*+)>
     | </\s*+(?P<end>[\w:.-]++)\s*+(?:>|(?=<))
-    | (?P<comment><!--)
-    | (?P<cdata><!\[(?i:CDATA)\[)
+    | <!--.*?(?:--!?>|\Z)
+    | <!\[(?i:CDATA)\[(?P<cdata>.*?)(?:\]\]>|\Z)
     | (?P<doctype><!(?i:DOCTYPE)[^<>\[]*+[>\[]?)
-    | (?P<script><\?(?i:php|=))
+        (?:(?<=\[) (?:"[^"]*+"? | '[^']*+'? | <!--.*?(?:-->|\Z) | [^\]])*+ [^>]*+>?)?  # its declarations
+    | (?P<script><\?(?i:php|=)).*?(?:\?>|\Z)
     | (?P<instruction><\?[^<]*?\?>|<\?[^<>]*+>)
     | (?P<stray><+(?=<)|<)""",
-    re.VERBOSE,
+    re.VERBOSE | re.DOTALL,
 ).match
 _ATTRIBUTE = re.compile(r"""([\w:.-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
 _REFERENCE = re.compile(r"&(?:(#[0-9]{1,8}|#[xX][0-9A-Fa-f]{1,8}|[A-Za-z_][\w.-]{0,64});)?")
@@ -51,7 +54,7 @@ _RAW_TEXT_TAGS = {"script", "style", "textarea", "xmp"}
 
 class Token(NamedTuple):
     kind: Literal["text", "start", "empty", "end", "doctype", "instruction"]  # an "empty" tag closes itself
-    text: str  # a tag's name, or text with its references unresolved, which comes in pieces if it is long
+    text: str  # a tag's name, or text with its references unresolved
     attributes: str = ""  # as written
 
 
@@ -67,44 +70,38 @@ class Scanner:
         self._log = log
         self._buffer = ""
         self._at = 0
-        self._exhausted = False
-        self._found = ""  # the match that ended the last `_until`
         self.declares_entities = False
         self.steps = 0  # tokens since the last entry; the parser sets it back
         self._met_entity = False
 
     def tokens(self) -> Iterator[Token]:
-        while True:
-            if len(self._buffer) - self._at < WINDOW:
-                self._refill()
-            match = _TOKEN(self._buffer, self._at)
-            if not match:
-                return
+        while match := self._next_match():
             self.steps += 1
             if self.steps > MAX_IDLE_STEPS:
                 self._log.note_loss("abandoned", self._buffer[self._at : self._at + 100])
                 return
-            self._at = match.end()
-            group = match.lastgroup
-            if group in ("text", "stray"):
+            self._at, group = match.end(), match.lastgroup
+            if group == "start":
+                attributes = match["start"].removesuffix("/")
+                yield Token("start" if attributes == match["start"] else "empty", match["name"], attributes)
+            elif group in ("text", "stray"):
                 yield Token("text", match[0])
             elif group == "end":
                 yield Token("end", match["end"])
-            elif group != "start":
-                yield from self._other(group, match[0])
-            elif (attributes := match["start"]).endswith("/"):
-                yield Token("empty", match["name"], attributes[:-1])
-            else:
-                yield Token("start", match["name"], attributes)
+            elif group == "cdata":
+                if _SWALLOWED_ENTRY.search(match["cdata"]):
+                    self._log.note_loss("malformed_xml", "<![CDATA[ is not closed")
+                yield Token("text", match["cdata"].replace("&", "&amp;"))
+            elif group == "script":
+                self._log.note_loss("malformed_xml", f"{match['script']} code was served, not run")
+            elif group == "doctype":
+                self.declares_entities |= match["doctype"].endswith("[")
+                yield Token("doctype", match["doctype"])
+            elif group == "instruction":
+                yield Token("instruction", match[0])
 
     def sees(self, pattern: re.Pattern[str]) -> bool:
         return pattern.search(self._buffer, self._at, self._at + LOOKAHEAD) is not None
-
-    def skip_past(self, end: str) -> str:
-        """Go past the next match of a short pattern and return it, or go to the end and return nothing."""
-        for _ in self._until(end):
-            pass
-        return self._found
 
     def resolve(self, text: str) -> str:
         """Replace character references. One needs its semicolon, so "&copy=1" stays as it is."""
@@ -137,50 +134,17 @@ class Scanner:
             self._log.note("unescaped_ampersand", context)
         return reference[0]
 
-    def _other(self, group: str | None, opening: str) -> Iterator[Token]:
-        if group == "comment":
-            self.skip_past("--!?>")
-        elif group == "cdata":
-            for text in self._until(r"\]\]>"):
-                if _SWALLOWED_ENTRY.search(text):
-                    self._log.note_loss("malformed_xml", "<![CDATA[ is not closed")
-                yield Token("text", text.replace("&", "&amp;"))
-        elif group == "script":
-            self.skip_past(r"\?>")
-            self._log.note_loss("malformed_xml", f"{opening} code was served, not run")
-        elif group == "doctype":
-            if opening.endswith("["):
-                self._skip_declarations()
-            yield Token("doctype", opening)
-        else:
-            yield Token("instruction", opening)
-
-    def _skip_declarations(self) -> None:
-        self.declares_entities = True
-        while self.steps < MAX_IDLE_STEPS and (mark := self.skip_past(r"""["'\]]|<!--""")) not in ("]", ""):
-            self.steps += 1
-            self.skip_past("-->" if mark == "<!--" else mark)
-        self.skip_past(">")
-
-    def _until(self, end: str) -> Iterator[str]:
-        search = re.compile(end, re.IGNORECASE).search
-        while not (match := search(self._buffer, self._at)) and not self._exhausted:
-            start, self._at = self._at, max(self._at, len(self._buffer) - 16)  # the end may straddle chunks
-            yield self._buffer[start : self._at]
-            self._refill()
-        start, self._at = self._at, match.end() if match else len(self._buffer)
-        self._found = match[0] if match else ""
-        yield self._buffer[start : match.start() if match else None]
-
-    def _refill(self) -> None:
-        if self._exhausted:
-            return
-        self._buffer, self._at = self._buffer[self._at :], 0
-        for chunk in self._chunks:
-            self._buffer += chunk
-            if len(self._buffer) >= 3 * WINDOW:
-                return
-        self._exhausted = True
+    def _next_match(self) -> re.Match[str] | None:
+        """Read on until a whole window follows the token, so that more text could not change it."""
+        while True:
+            match = _TOKEN(self._buffer, self._at)
+            is_sure = match and len(self._buffer) - match.end() >= WINDOW
+            if is_sure or not (more := list(islice(self._chunks, CHUNKS_AT_ONCE))):
+                return match
+            rest = self._buffer[self._at :]
+            if len(rest) > 3 * WINDOW:  # such a token is padding or a comment, and can spare its middle
+                rest = rest[:WINDOW] + rest[-2 * WINDOW :]
+            self._buffer, self._at = "".join([rest, *more]), 0
 
 
 class Root(NamedTuple):
@@ -265,7 +229,9 @@ class Prolog:
         elif not self._length:
             self.description = f"it is HTML or XML of another kind, starting with <{value[:40]}>"
         if kind == "start" and name in _RAW_TEXT_TAGS:
-            self._scanner.skip_past(f"</{name}>")
+            for inner in self._scanner.tokens():
+                if inner.kind == "end" and inner.text.lower() == name:
+                    break
         elif kind == "start":
             self._parents.append(token)
         self._add_junk(value if kind == "doctype" else f"<{value}{attributes}>")

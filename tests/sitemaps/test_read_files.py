@@ -152,6 +152,12 @@ def test_long_padding_hides_nothing(filler):
     assert (read.locs[0], read.locs[-1], read.complete) == (A, B, True)
 
 
+def test_no_address_is_cut_in_a_long_list_under_the_root():
+    locs = [f"{A}/{number}" for number in range(30_000)]
+    read = Read(urlset("\n".join(locs)))
+    assert (read.locs, read.codes) == (locs, {"misplaced_location"})
+
+
 @pytest.mark.parametrize("content", ["<x>" * 5000, "<x/>" * 21_000], ids=["deep", "wide"])
 def test_an_oversized_entry_does_not_stop_the_read(content):
     read = Read(urlset(url(A, content), url(B)))
