@@ -20,6 +20,13 @@ SIGNING_IN = {"kind": RequestKind.LOGIN, "dont_merge_cookies": True, "dont_cache
 PASSWORD_INPUT = re.compile(rb"""<input\s[^<>]{0,500}?\btype=["']?password\b[^<>]{0,500}""", re.IGNORECASE)
 NAME = re.compile(rb"""\sname=["']?([^\s"'>]+)""", re.IGNORECASE)
 LOGIN_ADDRESS = re.compile(r"log[-_]?[io]n|sign[-_]?[io]n|\b(?:sso|saml2?|oauth2?|auth|cas)\b", re.IGNORECASE)
+# The heading, or the first part of the title, of a wall that only links to its form, as MediaWiki's does.
+LOGIN_REQUIRED = re.compile(
+    rb"<(?:title|h1)\b[^<>]{0,500}+>\s*+(?:(?:log|sign)[ -]?in (?:is )?required|authentication required"
+    rb"|(?:please|you (?:must|need to)) (?:log|sign)[ -]?in(?: to continue)?|anmeldung erforderlich)"
+    rb"[.!]?\s*+(?:<|[-|]\s|\xe2\x80[\x93\x94])",
+    re.IGNORECASE,
+)
 
 
 class SignIn:
@@ -59,7 +66,7 @@ class SignIn:
                 return False
             is_elsewhere = not self._login.reaches(target)
             return is_elsewhere or self.is_form_page(target) or bool(LOGIN_ADDRESS.search(urls.path(target)))
-        return self._asks_for_the_password(response)
+        return self._asks_for_the_password(response) or bool(LOGIN_REQUIRED.search(response.body))
 
     def _asks_for_the_password(self, response: Response) -> bool:
         """A form to change one's password has fields of other names."""
@@ -73,7 +80,7 @@ class SignIn:
         answer = await self._download(self._options.server, **SIGNING_IN)
         is_elsewhere = not self._login.reaches(urls.normalize(answer.url))
         is_sent_to_sign_in = is_diverted(answer) and (is_elsewhere or self._asks_for_the_password(answer))
-        if answer.status == 401 or is_sent_to_sign_in:
+        if answer.status == 401 or is_sent_to_sign_in or LOGIN_REQUIRED.search(answer.body):
             file = self._options.cookies_file
             raise LoginError(f"the login in {file} no longer opens the site: export it again")
         return True

@@ -15,6 +15,7 @@ WALLS = {
     "form in place": lambda path: Reply(
         '<title>Sign in</title><form><input type="password" name="password"></form>'
     ),
+    "link to the form": lambda path: html("Login required", 'Please <a href="/login">log in</a>.'),
     "teaser": lambda path: Reply(
         html("Teaser", f"Join to read {path}"), headers={"Set-Cookie": "session=; Max-Age=0; Path=/"}
     ),
@@ -204,3 +205,9 @@ def test_a_file_of_cookies_that_cannot_serve_is_named(crawl, website, tmp_path):
     assert ("line 1" in error, "hunter2" in error) == (True, False)
     file.write_text(f"127.0.0.1\tFALSE\t/\tFALSE\t{time.time() - 60:.0f}\tsession\tx")
     assert "only expired ones" in crawl("/", cookies_file=file, expect=1)["errors"][0]
+
+
+def test_stale_cookies_are_noticed_at_a_wall_without_a_form(crawl, website, tmp_path):
+    Intranet(website).wall = WALLS["link to the form"]
+    (file := tmp_path / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\tstale\n")
+    assert "export it again" in crawl("/", expect=1, cookies_file=file)["errors"][0]
