@@ -15,6 +15,7 @@ from scrapy.http.request import NO_CALLBACK
 from sitecrawl import urls
 from sitecrawl.errors import CertificateError, FetchError, OutOfScopeError
 from sitecrawl.fetch.certificates import certificate_fault
+from sitecrawl.fetch.pacing import is_outage
 from sitecrawl.fetch.robots import MAX_ROBOTS_BYTES, decode_robots
 from sitecrawl.outcomes import Reason
 from sitecrawl.store.records import TEMPORARY_REDIRECTS
@@ -82,11 +83,6 @@ def is_diverted(response: Response) -> bool:
     return not TEMPORARY_REDIRECTS.isdisjoint(response.meta.get("redirect_reasons", ()))
 
 
-def is_outage(status: int) -> bool:
-    """Whether a status says "later", and so tells nothing of what is at the URL."""
-    return status >= 500 or status == 429
-
-
 def status_error(response: Response) -> FetchError:
     status = response.status
     if status in REDIRECTS:
@@ -152,7 +148,7 @@ async def locate(crawler: Crawler, url: str) -> Response:
 
 async def download_robots(crawler: Crawler, url: str) -> tuple[str | None, str]:
     """See `DownloadRobots`. The sections in the comments are those of RFC 9309."""
-    # The first counts the bytes as they are sent, and the second after decompression.
+    # stop_after counts the bytes as they are sent, and download_maxsize those after decompression.
     limits: dict[str, Any] = {"stop_after": MAX_ROBOTS_BYTES + 1, "download_maxsize": 64 * MAX_ROBOTS_BYTES}
     try:
         response = await download(crawler, url, kind=RequestKind.ROBOTS, **limits)

@@ -27,6 +27,11 @@ POLL_SECONDS = 0.2  # how soon a waiting request notices that the run is stoppin
 OUTSIDE_GAP, OUTSIDE_CONCURRENCY = 0.25, 2  # a user may speed up the crawl of their own site, not another's
 
 
+def is_outage(status: int) -> bool:
+    """Whether a status says "later", and so tells nothing of what is at the URL."""
+    return status >= 500 or status == 429
+
+
 @dataclass
 class Health:
     failures: int = 0  # of different URLs, since the last answer

@@ -53,7 +53,7 @@ class DownloadHandler:
         if request.meta.get("playwright"):
             return await self._render(request)
         host, kind = urls.host(urls.normalize(request.url)), request.meta.get("kind", RequestKind.PAGE)
-        # The renders that wait for these may hold all of the host's turns, so they take none.
+        # These wait for no turn, as the renders that need them may be holding all of the host's turns.
         if self._renderer and kind in (RequestKind.ROBOTS, RequestKind.RESOURCE):
             return await self._download(request)
         async with policy.pacer.turn(host, kind, request.meta):

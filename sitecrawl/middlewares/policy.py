@@ -72,7 +72,7 @@ class RobotsMiddleware(PolicyMiddleware):
 
     async def process_request(self, request: Request) -> None:
         meta, policy, kind = request.meta, self._policy, request.meta.get("kind")
-        is_in_a_folder = kind == RequestKind.LINK and policy.build  # so the check troubles no server
+        is_in_a_folder = kind == RequestKind.LINK and policy.build  # to check it troubles no server
         if kind in NOT_BOUND_BY_ROBOTS or is_in_a_folder or meta.get("dont_obey_robotstxt"):
             return
         url = urls.normalize(request.url)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from sitecrawl import urls
 from sitecrawl.errors import CertificateError, FetchError
-from sitecrawl.fetch.downloads import is_outage
+from sitecrawl.fetch.pacing import is_outage
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps.tree import Download, SitemapTree, hides_pages
@@ -40,7 +40,7 @@ UNUSABLE = (Reason.TOO_LARGE, Reason.CUT_OFF, Reason.EMPTIED)  # such a file is 
 
 
 class Discovery:
-    """Its generators add files to the tree, and yield whenever the caller is to read all that it holds."""
+    """Its generators add files to the tree. At each `yield`, the caller reads all that wait there."""
 
     def __init__(self, policy: Policy, tree: SitemapTree, locate: Locate) -> None:
         self.tree = tree
@@ -115,7 +115,7 @@ class Discovery:
         if urls.path(start) == "/":
             home = await self.arrival(start)
             is_page = self.follows_links or (home and "html" in home.content_type)
-            also = [] if is_page else [start]  # it may be a feed
+            also = [] if is_page else [start]  # the root itself may be a feed
             steps = self._search(urls.origin(home.url if home else start) + "/", *also)
         elif urls.path(start).lower() == "/robots.txt":
             with suppress(FetchError):
@@ -146,7 +146,7 @@ class Discovery:
         tree, is_sitemap_name = self.tree, SITEMAP_NAME.search(start)
         arrival = await self.arrival(start) if self._options.follow_links and not is_sitemap_name else None
         file, arrived = None, arrival.url if arrival else start
-        if not (arrival and "html" in arrival.content_type):  # or else it is downloaded once, as a page
+        if not (arrival and "html" in arrival.content_type):  # a known page is not tried as a sitemap
             file = tree.try_out(start, is_start=True)
             yield
             is_in_scope = file.redirects_to and urls.host(file.redirects_to) in self._policy.scope.start_hosts

@@ -239,7 +239,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         for switch in launch.get("args", ()):
             if switch.startswith("--proxy-server="):
                 return {"server": switch.partition("=")[2]}
-        if not request.meta.get("proxy") or request.meta.get("_scheme_proxy"):  # that is the environment's
+        if not request.meta.get("proxy") or request.meta.get("_scheme_proxy"):  # from the environment
             return None
         login = b64decode((request.headers.get("Proxy-Authorization") or b"").removeprefix(b"Basic "))
         username, _, password = login.decode("latin-1").partition(":")

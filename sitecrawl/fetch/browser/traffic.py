@@ -7,7 +7,7 @@ from typing import NamedTuple
 from playwright.async_api import Page, Request, Response
 
 from sitecrawl import urls
-from sitecrawl.fetch.downloads import is_outage
+from sitecrawl.fetch.pacing import is_outage
 from sitecrawl.fetch.reading import LONGEST_ERROR_MESSAGE
 
 Identity = tuple[str, bytes | None]
