@@ -15,6 +15,7 @@ from scrapy.http.request import NO_CALLBACK
 from sitecrawl import urls
 from sitecrawl.errors import CertificateError, FetchError, OutOfScopeError
 from sitecrawl.fetch.certificates import certificate_fault
+from sitecrawl.fetch.pacing import is_outage
 from sitecrawl.fetch.robots import MAX_ROBOTS_BYTES, decode_robots
 from sitecrawl.outcomes import Reason
 from sitecrawl.store.records import TEMPORARY_REDIRECTS
@@ -147,7 +148,7 @@ async def locate(crawler: Crawler, url: str) -> Response:
 
 async def download_robots(crawler: Crawler, url: str) -> tuple[str | None, str]:
     """See `DownloadRobots`. The sections in the comments are those of RFC 9309."""
-    # The first counts the bytes as they are sent, and the second after decompression.
+    # stop_after counts the bytes as they are sent, and download_maxsize those after decompression.
     limits: dict[str, Any] = {"stop_after": MAX_ROBOTS_BYTES + 1, "download_maxsize": 64 * MAX_ROBOTS_BYTES}
     try:
         response = await download(crawler, url, kind=RequestKind.ROBOTS, **limits)
@@ -155,8 +156,7 @@ async def download_robots(crawler: Crawler, url: str) -> tuple[str | None, str]:
         if error.reason == Reason.REDIRECT_ERROR:  # section 2.3.1.2: as good as missing
             return None, url
         raise
-    # Sections 2.3.1.3 and 2.3.1.4. A 429 says "later", not "there are no rules".
-    if response.status >= 500 or response.status == 429:
+    if is_outage(response.status):  # sections 2.3.1.3 and 2.3.1.4
         raise FetchError(Reason.HTTP_ERROR, f"HTTP {response.status}", response.status)
     if response.status >= 300:
         return "" if response.status in (404, 410) else None, url

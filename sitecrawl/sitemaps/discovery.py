@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from sitecrawl import urls
 from sitecrawl.errors import CertificateError, FetchError
+from sitecrawl.fetch.pacing import is_outage
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
 from sitecrawl.sitemaps.tree import Download, SitemapTree, hides_pages
@@ -39,7 +40,7 @@ UNUSABLE = (Reason.TOO_LARGE, Reason.CUT_OFF, Reason.EMPTIED)  # such a file is 
 
 
 class Discovery:
-    """Its generators add files to the tree, and yield whenever the caller is to read all that it holds."""
+    """Its generators add files to the tree. At each `yield`, the caller reads all that wait there."""
 
     def __init__(self, policy: Policy, tree: SitemapTree, locate: Locate) -> None:
         self.tree = tree
@@ -114,7 +115,7 @@ class Discovery:
         if urls.path(start) == "/":
             home = await self.arrival(start)
             is_page = self.follows_links or (home and "html" in home.content_type)
-            also = [] if is_page else [start]  # it may be a feed
+            also = [] if is_page else [start]  # the root itself may be a feed
             steps = self._search(urls.origin(home.url if home else start) + "/", *also)
         elif urls.path(start).lower() == "/robots.txt":
             with suppress(FetchError):
@@ -145,7 +146,7 @@ class Discovery:
         tree, is_sitemap_name = self.tree, SITEMAP_NAME.search(start)
         arrival = await self.arrival(start) if self._options.follow_links and not is_sitemap_name else None
         file, arrived = None, arrival.url if arrival else start
-        if not (arrival and "html" in arrival.content_type):  # or else it is downloaded once, as a page
+        if not (arrival and "html" in arrival.content_type):  # a known page is not tried as a sitemap
             file = tree.try_out(start, is_start=True)
             yield
             is_in_scope = file.redirects_to and urls.host(file.redirects_to) in self._policy.scope.start_hosts
@@ -184,6 +185,7 @@ class Discovery:
 
     async def _guess(self, candidates: list[str]) -> AsyncIterator[None]:
         tree = self.tree
+        statuses = [file.http_status for file in tree.files.values() if file.http_status]
         for url in (url for url in candidates if url not in tree.files):
             file = tree.try_out(url)
             yield
@@ -193,10 +195,13 @@ class Discovery:
                     return
             elif url == candidates[0] and file.reason != Reason.NOT_FOUND:
                 # Storage buckets answer 403 for what is missing, but a 5xx may hide the real sitemap.
-                file.status = FileStatus.FAILED if file.http_status >= 500 else FileStatus.SKIPPED
+                file.status = FileStatus.FAILED if is_outage(file.http_status) else FileStatus.SKIPPED
                 tree.keep(file)
             else:
                 tree.discard(file)
+            statuses.append(file.http_status)
+            if len(statuses) > 1 and all(map(is_outage, statuses)):  # the whole site is down
+                return
 
     async def _look_behind_our_own(self) -> AsyncIterator[None]:
         """Our own sitemap, once published, lists no new page. So it is read only if no other is found."""
