@@ -109,6 +109,39 @@ def test_a_short_page_of_dokuwiki_is_kept_whole_and_without_its_tools():
     assert extract(html, URL).markdown == f"See these.\n\n{links}"
 
 
+def test_a_page_of_mediawiki_is_kept_whole_and_without_its_tools():
+    html = f"""<meta name="generator" content="MediaWiki 1.39.17"><body class="mediawiki"><div id="content">
+        <h1 id="firstHeading">Ferns</h1><div id="bodyContent"><div id="siteSub">From Plant Wiki</div>
+        <a class="mw-jump-link" href="#mw-head">Jump to navigation</a>
+        <div id="mw-content-text"><div class="mw-parser-output"><p>Old plants.</p>
+        <div id="toc" class="toc"><h2>Contents</h2><ul><li><a href="#Care">1 Care</a></ul></div>
+        <h2>Care<span class="mw-editsection">[<a href="/edit">edit</a>]</span></h2><p>Shade.</p></div>
+        <div class="printfooter">Retrieved from "<a href="/?oldid=5">here</a>"</div></div>
+        <div id="catlinks"><a href="/Categories">Category</a>: <a href="/Plants">Plants</a></div></div></div>
+        <div id="mw-navigation"><h2>Navigation menu</h2><ul>{MENU}</ul></div>"""
+    assert extract(html, URL).markdown == "# Ferns\n\nOld plants.\n\n## Care\n\nShade."
+
+
+@pytest.mark.parametrize(
+    "href",
+    [
+        "/user/logout?token=7f3a",
+        "/ucp.php?mode=logout&amp;hash=7f3a",
+        "/index.php?title=Special:UserLogout&amp;logoutToken=7f3a",
+        "/wp-login.php?action=logout&amp;_wpnonce=7f3a",
+        "/leave?a=1&amp;csrf_token=7f3a",
+    ],
+)
+def test_a_link_with_a_visitors_token_is_only_its_text(href):
+    assert extract(f'<p>Done? <a href="{href}">Leave</a>.', URL).markdown == "Done? Leave."
+
+
+@pytest.mark.parametrize("path", ["api/logout", "api/logout#why?", "how-to-logout?page=2", "?q=csrf"])
+def test_a_link_to_a_page_about_signing_out_stays(path):
+    markdown = extract(f'<p>See <a href="/{path}">this</a>.', URL).markdown
+    assert markdown == f"See [this](https://example.com/{path})."
+
+
 def test_a_dialog_with_a_form_is_not_the_content_of_a_short_page():
     html = """<main><p>Ann keeps the tide tables.</p><div class="ui small modal">
         <p>Once you block someone, they can no longer write to you or comment on any of your tables.</p>

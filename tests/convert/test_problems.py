@@ -85,12 +85,35 @@ def test_a_real_page_is_not_flagged(html):
     assert extract(html, URL).problem is None
 
 
+@pytest.mark.parametrize("heading", ["Permission Denied", "403 Forbidden", "Permission error"])
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
         ("Sorry, you don't have enough rights to continue.", "unavailable"),
+        ("You do not have permission to read this page, for the following reason:", "unavailable"),
+        ("Sorry, you’re not allowed in here.", "unavailable"),
+        ("The user ann is not authorized to view this page.", "unavailable"),
         ("Run chmod on the file first.", None),
+        ("The client is known, but is not allowed to use the resource.", None),
+        ("Sent when you are not allowed to change a tide table.", None),
+        ("Ask for a new key if you don't have access to the project.", None),
     ],
 )
-def test_a_refusal_is_no_page_but_advice_on_one_is(text, problem):
-    assert extract(f"<h1>Permission Denied</h1><p>{text}</p>", "https://example.com/").problem == problem
+def test_a_refusal_is_no_page_but_advice_on_one_is(heading, text, problem):
+    assert extract(f"<h1>{heading}</h1><p>{text}</p>", URL).problem == problem
+
+
+@pytest.mark.parametrize(
+    ("html", "problem"),
+    [
+        ("<h1>Login required</h1>Please <a href=/in>log in</a> to view other pages.", "form"),
+        (f"{NAV}<h1>Members only</h1><p><a href=/sso>Sign in with your company</a>{FOOTER}", "form"),
+        ("<h2>Please sign in to continue</h2><button>Sign in</button>", "form"),
+        ("<h1>Members only</h1><p>Our Friday regatta. <a href=/boats>See the boats</a>.", None),
+        ("<h1>Login required</h1><p>This means that you must <a href=/in>log in</a> again.", None),
+        (f"<h1>Login required</h1><p><a href=/in>Log in</a> first. {'The tables are ours. ' * 30}", None),
+        ("<h1>Tides</h1><p>Twice a day. <a href=/in>Log in</a> to comment.", None),
+    ],
+)
+def test_a_page_that_only_leads_to_a_login_counts_as_its_form(html, problem):
+    assert extract(html, URL).problem == problem

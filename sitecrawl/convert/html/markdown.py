@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from sitecrawl.convert import Anchor
+from sitecrawl.convert.actions import holds_token
 from sitecrawl.convert.html import inline
 from sitecrawl.convert.html.clean.anchors import ENTRY_NAME, FRAGMENT
 from sitecrawl.convert.html.clean.code import LANGUAGE
@@ -138,7 +139,7 @@ class _Writer:
         href = element.attr("href")
         if (closer := self.link_closers.get(href)) is None:
             url = "" if href is None else self.resolver.resolve(href)
-            is_link = url[:7].lower().startswith(_LINK_SCHEMES)
+            is_link = url[:7].lower().startswith(_LINK_SCHEMES) and not holds_token(url)
             closer = self.link_closers[href] = f"]({inline.destination(url)})" if is_link else ""
         elif not self.resolver.spend(len(closer)):
             closer = ""

@@ -55,7 +55,11 @@ _OUTAGE = (
     r"|(?:(?:http )?(?:error|status) )?(?:500 )?(?:internal )?server error(?: 500| in .* application)?"
     r"|whitelabel error page|(?:application|database|fatal) error|there has been a critical error on .*"
 )
-_REFUSAL = r"(?:permission|access) denied|(?:403 )?forbidden"
+_REFUSAL = r"(?:permission|access) denied|permissions? errors?|(?:403 )?forbidden"
+_MEMBERS_ONLY = (
+    r"(?:log ?in|sign ?in|authentication) (?:is )?required|members only|not (?:logged|signed) in"
+    r"|(?:please|you must|you need to) (?:log|sign) ?in(?: first| to .*)?"
+)
 _SIGN_IN = (
     r"\b(?:log ?(?:in|on)|sign ?(?:in|on|up)|regist\w+|passwor[dt]|members only|protected|authenticat\w+"
     r"|(?:create|new) (?:an |your )?account|anmeld\w+|einloggen|connexion|connecter|mot de passe|sesión"
@@ -67,9 +71,12 @@ _LOST_PASSWORD = (
 
 # These are searched for in the text or the source.
 _EXPLAINS = r"status code|response code|\bmeans\b|\bindicates\b|\boccurs\b|\bcaused by\b|\bhow to\b"
+# A refusal speaks to the visitor or of this page. A reference says when one is sent, and to whom.
 _LACKS_RIGHTS = (
-    r"you (?:do not|don't) have (?:\w+ )?(?:rights|permission|access)|not (?:allowed|authori[sz]ed)"
+    r"(?<!when )(?<!if )you(?: (?:do not|don't) have (?:\w+ )?(?:rights|permission|access)"
+    r"|(?: are|'re) not (?:allowed|authori[sz]ed))|not (?:allowed|authori[sz]ed) to \w+ this"
 )
+_LOG_IN = r"\b(?:log|sign)[ -]?(?:in|on)\b"
 _PHP_ERROR = r"\b(?:fatal|parse) error ?: "
 _CHALLENGE_WORDS = (
     r"you (?:are|'re) (?:a )?human|not a (?:ro)?bot|checking (?:your browser|if the site)|ray id"
@@ -131,8 +138,10 @@ def diagnose(body: Element, title: str, source: str) -> Reason | None:
     if body.has_class("error404") or _is_missing(names, parts, text, has_heading=has_heading):
         return Reason.SOFT_404
     is_about_consent = _any_matches(_CONSENT, names + parts[:1]) and _contains(_ABOUT_COOKIES, text)
-    if is_about_consent and _asks_to_accept(body, source):
+    if is_about_consent and (_contains(_ACCEPT, _labels(body)) or _contains(_ACCEPT_INPUT, source)):
         return Reason.CONSENT_WALL
+    if _leads_to_login(body, names, text):
+        return Reason.FORM
     if _is_notice(names, text) or _is_php_error(text, source, has_heading=has_heading):
         return Reason.UNAVAILABLE
     if _is_shell(body, source, has_heading=has_heading):
@@ -182,6 +191,12 @@ def _is_prose(node: Node) -> bool:
     return has_words and type(node.parent) is Element and not node.parent.closest(_NO_PROSE)
 
 
+def _leads_to_login(body: Element, names: list[str], text: str) -> bool:
+    """Whether the page only demands a login, and leaves the form to another."""
+    is_demand = len(text) < _MAX_AROUND_A_FORM and _any_matches(_MEMBERS_ONLY, names)
+    return is_demand and _contains(_LOG_IN, _labels(body)) and not _contains(_EXPLAINS, text)
+
+
 def _is_notice(names: list[str], text: str) -> bool:
     """Of an outage, or that the visitor lacks the rights."""
     if len(text) >= _MAX_NOTICE or _contains(_EXPLAINS, text):
@@ -222,9 +237,8 @@ def _is_missing(names: list[str], title_parts: list[str], text: str, *, has_head
     return is_confirmed or set(named) != {"404"}
 
 
-def _asks_to_accept(body: Element, source: str) -> bool:
-    labels = " ".join(control.text for control in body.select("button, a"))
-    return _contains(_ACCEPT, labels) or _contains(_ACCEPT_INPUT, source)
+def _labels(body: Element) -> str:
+    return " ".join(control.text for control in body.select("button, a"))
 
 
 def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:

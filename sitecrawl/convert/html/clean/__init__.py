@@ -26,6 +26,7 @@ _GENERATORS = (
     ("doxygen", "div.headertitle, div.contents"),
     ("mdbook", "main"),
     ("dokuwiki", "#dokuwiki__content div.page"),
+    ("mediawiki", "#firstHeading, #mw-content-text"),
     ("asciidoc", "body > #header > :not(#toc), body > #content, body > #footnotes"),
 )
 # Words in the tags, classes, ids and roles of what a theme puts around the content.
@@ -40,10 +41,11 @@ _NEVER_TEXT = (
     "script, svg, iframe, canvas, select, textarea, datalist, noembed, noframes, title, video, audio, rp, "
     "rt, input:not(li [type=checkbox]:is([disabled], [class*=task], [class*=task] *, :not([name], [id])))"
 )
-# Permalinks, links to edit or view the source, a wiki's box of contents, and text for screen readers.
+# Permalinks, links to edit or view the source, a wiki's contents and footer, and text for screen readers.
 _READING_AIDS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
     ".rustdoc a.src, a.srclink, summary.hideme, div.dw__toc, "
+    ".mediawiki :is(#toc, #column-one, .printfooter, .noprint, .navbox, [class*=related-articles]), "
     f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {icons.FOR_SCREEN_READERS}"
 )
 # The source code that a reference folds away under each member. It repeats the signature and the description.
