@@ -1,9 +1,13 @@
 """The Markdown, anchors and metadata of documents."""
 
+import io
 import re
+import tracemalloc
 
+import pypdf
 import pytest
 
+from sitecrawl.convert.documents.pdf.hints import Hints
 from tests.documents import files
 from tests.documents.files import SCANNED_PAGE, Text, lines, pdf, shape
 from tests.documents.test_types import read
@@ -193,6 +197,31 @@ def test_a_footnotes_mark_changes_no_number():
     assert "The land has 83,190,556<sup>2</sup> people" in text
     assert "last year.<sup>3</sup>" in text
     assert "Its 5562 towns use the C99 standard and x3 lanes." in text
+
+
+def test_only_a_page_with_a_raised_figure_is_read_twice(monkeypatch):
+    asked, ask = [], Hints.raised_figures
+    monkeypatch.setattr(Hints, "raised_figures", lambda hints, page: asked.append(page) or ask(hints, page))
+    # A bracket in a larger font is taller than the figures, as it is in TeX's fonts.
+    bracketed = b"BT /plain 10 Tf 72 600 Td (See page 52) Tj /plain 12 Tf -0.7 Ts (\\)) Tj 0 Ts ET\n"
+    text = markdown([*lines(LONG), bracketed], [*lines(LONG), raised(300, "It has 556", "2", " towns.")])
+    assert "page 52)" in text
+    assert "556<sup>2</sup> towns" in text
+    assert asked == [2]
+
+
+def test_what_the_outline_took_to_read_is_not_kept_in_memory():
+    writer, file = pypdf.PdfWriter(clone_from=io.BytesIO(pdf(["Tides."]))), io.BytesIO()
+    writer.add_outline_item(title="Tides", page_number=0)
+    for number in range(500):
+        writer.add_named_destination(f"place{number}", 0)
+    writer.write(file)
+    tracemalloc.start()
+    hints = Hints(file.getvalue())
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert hints.properties()["title"] == ""
+    assert kept < 0.7 * peak
 
 
 def test_the_ligature_of_lam_and_alef_is_read_as_written():

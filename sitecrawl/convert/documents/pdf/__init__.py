@@ -1,16 +1,11 @@
 """PDF files. liteparse finds each page's blocks; we drop headers and footers, and mend and write the rest."""
 
-import io
-import logging
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import liteparse
-import pypdf
 from liteparse.types import ParsedPage
 
 from sitecrawl.convert import Extraction
@@ -27,7 +22,6 @@ from sitecrawl.outcomes import Reason
 BATCH_PAGES = 250  # bounds the memory; heading levels are judged within a batch
 ALL_PAGES = 2**31 - 1  # by default, liteparse stops at 1,000 without a word
 MAX_NAMED_PAGES = 10  # in a message
-DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(Z|[+-]\d\d)?'?(\d\d)?)?")
 IMAGE = re.compile(rb"/Subtype\s*/Image")
 OBJECT = re.compile(rb"\d+ \d+ obj\b")
 HALVES = (0, 0.5, 0, 0), (0, 0, 0, 0.5)  # the shares to crop from the top, right, bottom and left
@@ -44,18 +38,13 @@ _parser = partial(
     quiet=True,
 )
 
-logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns of each oddity that it copes with
-
 
 def read_pdf(body: bytes, url: str) -> Extraction:
     body = body[body.index(b"%PDF-") :]
     end = body.rfind(b"%%EOF")
     if end < 0 or OBJECT.search(body, end):  # PDFium would rebuild what is there, and hide the loss
         raise FetchError(Reason.DAMAGED, "the file is cut off")
-    reader = None
-    with suppress(Exception):  # PDFium reads many a file that pypdf cannot
-        reader = pypdf.PdfReader(io.BytesIO(body))
-    hints = Hints(reader)
+    hints = Hints(body)
     unread: list[int] = []
     pages = [PdfPage(page, Superscripts(page, hints.raised_figures)) for page in _read_pages(body, unread)]
     if unread and not any(page.spans for page in pages):
@@ -70,7 +59,7 @@ def read_pdf(body: bytes, url: str) -> Extraction:
     scans = [page.number for page in pages if not page.has_text and hints.draws_picture(page.number)]
     losses = {"could not be read": unread, "had only pictures, which are not read": scans}
     omission = "; ".join(f"{_numbered(numbers)} {loss}" for loss, numbers in losses.items() if numbers)
-    return tidied(replace(written, omission=omission, **(_metadata(reader) if reader else {})), url)
+    return tidied(replace(written, omission=omission, **hints.properties()), url)
 
 
 def _numbered(pages: list[int]) -> str:
@@ -89,6 +78,7 @@ def _read_pages(body: bytes, unread: list[int]) -> Iterator[ParsedPage]:
             for parsed in batch.result.pages:
                 check_text_size(size := size + len(parsed.markdown))
                 yield parsed
+            batch.result.pages.clear()  # or they would stay in memory beside the next batch
     except liteparse.ParseError as error:
         if re.search("password|security", str(error), re.IGNORECASE):  # liteparse has no error class for it
             raise needs_password() from None
@@ -106,37 +96,3 @@ def _unfold(body: bytes, spreads: dict[int, ParsedPage]) -> None:
         for half in _parser(target_pages=numbers, crop_box=cropped).parse(body).pages:
             page = spreads[half.page_num]
             page.blocks = [*(page.blocks or ()), *(half.blocks or ())]
-
-
-def _metadata(reader: pypdf.PdfReader) -> dict[str, Any]:
-    """Fields of an Extraction. Each is read by itself, so that a damaged one costs no other."""
-    values = {}
-    with suppress(Exception):
-        info = reader.metadata or pypdf.DocumentInformation()
-        fields: dict[str, Callable[[], object]] = {
-            "title": lambda: info.title or _xmp_title(reader),
-            "description": lambda: info.subject,
-            "author": lambda: info.author,
-            "language": lambda: reader.root_object["/Lang"],
-            "published": lambda: _date(info["/CreationDate"]),
-            "modified": lambda: _date(info["/ModDate"]),
-        }
-        for name, read in fields.items():
-            with suppress(Exception):
-                values[name] = str(read() or "")
-    return values
-
-
-def _date(value: object) -> str:
-    """Read "D:20240102030405+01'00'". pypdf refuses the variants that LibreOffice and others write."""
-    if not (found := DATE.match(str(value))):
-        return str(value)
-    year, month, day, hour, minute, second, zone, zone_minutes = found.groups("")
-    zone += f":{zone_minutes or '00'}" if len(zone) > 1 else ""
-    return f"{year}-{month}-{day}" + (f"T{hour}:{minute}:{second}{zone}" if hour else "")
-
-
-def _xmp_title(reader: pypdf.PdfReader) -> str:
-    """PDF 2.0 and PDF/A may state the title only in their XMP metadata, once for each language."""
-    xmp = reader.xmp_metadata
-    return next(iter((xmp.dc_title or {}).values()), "") if xmp else ""

@@ -1,12 +1,14 @@
-"""What pypdf knows better than liteparse: outlines, raised figures, pictures and Arabic.
+"""What pypdf knows better than liteparse: properties, outlines, raised figures, pictures and Arabic.
 
 pypdf is several times as slow, so it reads only the pages that show a need.
 """
 
+import io
+import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import accumulate, chain, pairwise
 from typing import Any
@@ -21,18 +23,47 @@ PRESENTATION_FORMS = re.compile("[\ufb50-\ufdff\ufe70-\ufefc]+")
 LAM_ALEF = re.compile("\u0644([\u0622\u0623\u0625\u0627])")
 SECTION_NUMBER = re.compile(r"^(?:(?:Chapter|Appendix|Part) )?(?:\d+|[A-Z]|[IVX]+)(?:\.\d+)*[.:)]? (?=\S)")
 DRAWS_PICTURE = re.compile(rb"\b(?:Do|BI)\b")  # the operators for an object and for an inline image
+DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(Z|[+-]\d\d)?'?(\d\d)?)?")
 MAX_HEADING_LENGTH = 300
 MIN_KNOWN_WORDS = 0.8  # the share of a page's Arabic words on which the two readers must agree
 
+logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns of each oddity that it copes with
+
 
 class Hints:
-    def __init__(self, reader: pypdf.PdfReader | None) -> None:
-        self._reader = reader
+    """PDFium reads many a file that pypdf cannot, so no error here may cost the text."""
+
+    def __init__(self, body: bytes) -> None:
+        self._file: pypdf.PdfReader | pypdf.PdfWriter = pypdf.PdfWriter()  # an empty one gives no hints
         self._levels = defaultdict[int | None, dict[str, int]](dict)  # of each heading, by the page's index
-        with suppress(Exception):  # a damaged outline must not cost the text
-            if reader:
-                for item, level in _flattened(reader.outline, 1):
-                    self._levels[reader.get_destination_page_number(item)].setdefault(_key(item.title), level)
+        with suppress(Exception):
+            self._file = reader = pypdf.PdfReader(io.BytesIO(body))
+            for item, level in _flattened(reader.outline, 1):
+                self._levels[reader.get_destination_page_number(item)].setdefault(_key(item.title), level)
+            reader.resolved_objects.clear()  # by now it holds every link in the file, at 5 KB each
+
+    def properties(self) -> dict[str, Any]:
+        """Fields of an Extraction. Each is read by itself, so that a damaged one costs no other."""
+        values = {}
+        with suppress(Exception):
+            info = self._file.metadata or pypdf.DocumentInformation()
+            fields: dict[str, Callable[[], object]] = {
+                "title": lambda: info.title or self._xmp_title(),
+                "description": lambda: info.subject,
+                "author": lambda: info.author,
+                "language": lambda: self._file.root_object["/Lang"],
+                "published": lambda: _date(info["/CreationDate"]),
+                "modified": lambda: _date(info["/ModDate"]),
+            }
+            for name, read in fields.items():
+                with suppress(Exception):
+                    values[name] = str(read() or "")
+        return values
+
+    def _xmp_title(self) -> str:
+        """PDF 2.0 and PDF/A may state the title only in their XMP metadata, once for each language."""
+        xmp = self._file.xmp_metadata
+        return next(iter((xmp.dc_title or {}).values()), "") if xmp else ""
 
     def raised_figures(self, number: int) -> list[tuple[str, str]]:
         """The figures that are smaller and no lower than the text before them, each with that text's end."""
@@ -43,9 +74,8 @@ class Hints:
                 *_, scale, _, height = pypdf.mult(matrix, canvas)
                 runs.append((text.strip(), abs(size * scale), height))
 
-        if self._reader:
-            with suppress(Exception):
-                self._reader.pages[number - 1].extract_text(visitor_text=note)
+        with suppress(Exception):
+            self._file.pages[number - 1].extract_text(visitor_text=note)
         return [
             (before.split()[-1][-4:], text)
             for (before, base_size, baseline), (text, size, height) in pairwise(runs)
@@ -55,18 +85,27 @@ class Hints:
     def draws_picture(self, number: int) -> bool:
         """This tells a scanned page from a blank one."""
         with suppress(Exception):
-            contents = self._reader.pages[number - 1].get_contents() if self._reader else None
+            contents = self._file.pages[number - 1].get_contents()
             return contents is not None and bool(DRAWS_PICTURE.search(contents.get_data()))
         return False
 
     def mend(self, number: int, blocks: list[Block]) -> list[Block]:
         """Mend the blocks of the page with this number."""
-        if self._reader and any(ARABIC.search(line.text) for block in blocks for line in block.lines[:3]):
+        if any(ARABIC.search(line.text) for block in blocks for line in block.lines[:3]):
             with suppress(Exception):
-                blocks = _respelled(blocks, self._reader.pages[number - 1].extract_text())
+                blocks = _respelled(blocks, self._file.pages[number - 1].extract_text())
         if levels := self._levels.get(number - 1):
             return [part for block in blocks for part in _with_heading(block, levels)]
         return blocks
+
+
+def _date(value: object) -> str:
+    """Read "D:20240102030405+01'00'". pypdf refuses the variants that LibreOffice and others write."""
+    if not (found := DATE.match(str(value))):
+        return str(value)
+    year, month, day, hour, minute, second, zone, zone_minutes = found.groups("")
+    zone += f":{zone_minutes or '00'}" if len(zone) > 1 else ""
+    return f"{year}-{month}-{day}" + (f"T{hour}:{minute}:{second}{zone}" if hour else "")
 
 
 def _flattened(outline: list[Any], level: int) -> Iterator[tuple[Any, int]]:

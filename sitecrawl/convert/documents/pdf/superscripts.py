@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from statistics import median_low
 
-from liteparse.types import ParsedPage, TextItem
+from liteparse.types import ParsedPage, TextItem, WordBox
 
 SMALL_PRINT = 0.9  # of the size of the text around it
 # A word's height over the usual one. A raised figure makes it taller, though another font may do so slightly.
-SLIGHTLY_TALL, CLEARLY_TALL = 1.01, 1.1
+SLIGHTLY_TALL, CLEARLY_TALL = 1.01, 1.08
 RAISED_FOOT = 0.8  # a figure is raised if it ends within this share of the height of the word before it
+MIN_RISE = 0.02  # of a word's height, by which a raised figure lifts its middle
 DIGIT = re.compile(r"\d")
 ENDS_IN_FIGURE = re.compile(r"(\S*\d)\W{0,2}")
 NUMBER = re.compile(r"\W?[\d.,]+\d")
@@ -39,7 +40,8 @@ class Superscripts:
             if tallness < SLIGHTLY_TALL or len(whole) < 2:
                 continue
             marks = list(filter(whole.endswith, self._footnotes))
-            if NUMBER.fullmatch(whole) and (marks or tallness > CLEARLY_TALL):
+            is_raised = tallness > CLEARLY_TALL and (not before or _rises(word, before))
+            if NUMBER.fullmatch(whole) and (marks or is_raised):
                 # Only the glyphs tell where the number ends.
                 marks = [mark for end, mark in self._asked if whole.endswith(end + mark)]
             else:
@@ -66,3 +68,8 @@ class Superscripts:
         size = median_low([item.font_size or 0 for item in items for _ in item.words])
         small = (FOOTNOTE.match(item.text) for item in items if (item.font_size or 0) < SMALL_PRINT * size)
         return tuple(sorted({found[0] for found in small if found}, key=lambda number: -int(number)))
+
+
+def _rises(word: WordBox, before: WordBox) -> bool:
+    """Whether a tall word grows upwards only. A bracket, as in "(page 52)", makes it grow both ways."""
+    return (before.y + before.height / 2) - (word.y + word.height / 2) > MIN_RISE * word.height
