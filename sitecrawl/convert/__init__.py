@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from sitecrawl.convert.media import sniffed_kind
 from sitecrawl.outcomes import Reason
 
-VERSION = 4  # raise it when the same bytes give another result, so that stored pages are converted again
+VERSION = 5  # raise it when the same bytes give another result, so that stored pages are converted again
 MODEL_FILE = files(__name__) / "html" / "model.json"
 
 

@@ -186,13 +186,33 @@ def test_a_page_with_a_problem_still_gives_its_links():
     assert (page.problem, page.link_kinds) == ("empty_shell", (("frame", "https://example.com/menu"),))
 
 
-def test_the_quick_paths_agree_with_urljoin():
+def test_resolving_agrees_with_urljoin():
     rng = random.Random(0)
     for _ in range(5000):
         base = rng.choice(["https://h", "https://h/", "https://h/a/b/", "https://h/a/b.html?q=/1"])
         steps = rng.choices(["..", ".", "a", "b.c", ".d", "é"], k=rng.randint(1, 4))
         reference = rng.choice(["", "/"]) + "/".join(steps) + rng.choice(["", "/", "?a=../b", "#f"])
         assert Resolver(base).resolve(reference) == urljoin(base, reference)
+
+
+@pytest.mark.parametrize(
+    ("reference", "url"),
+    [
+        ("c", "https://h/a//b/c"),
+        ("../c", "https://h/a//c"),
+        ("..\\c?d\\e", "https://h/a//c?d\\e"),
+        ("//[", ""),
+        ("http://o/a\nb", "http://o/ab"),
+    ],
+)
+def test_resolving_agrees_with_browsers_where_urljoin_does_not(reference, url):
+    assert Resolver("https://h/a//b/").resolve(reference) == url
+
+
+def test_a_srcset_is_read_as_a_browser_reads_it():
+    page = extract('<img src=/a.png srcset="/8.46\u202fAM.png 1x, /b,c.png 2x, /broken w">', URL)
+    files = [url for kind, url in page.link_kinds if kind == "file"]
+    assert files == ["https://example.com/8.46\u202fAM.png", "https://example.com/b,c.png"]
 
 
 def test_deep_links_of_swagger_ui_are_places_and_not_routes():

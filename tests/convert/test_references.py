@@ -209,3 +209,15 @@ def test_the_tooltips_of_doxygen_are_not_code():
     html = """<div class="fragment"><div class="line">Port port;</div><div class="line">port.open();</div>
         <div class="ttc"><div class="ttname">Port::open</div><div class="ttdoc">Opens it.</div></div></div>"""
     assert extract(html, URL).markdown == "```\nPort port;\nport.open();\n```"
+
+
+def test_rustdocs_permalinks_go_and_its_members_keep_their_anchors():
+    page = extract(
+        """<meta name="generator" content="rustdoc"><body class="rustdoc enum"><section id="main-content">
+        <h1>Enum Fault</h1><section id="variant.Leak" class="variant">
+        <a href="#variant.Leak" class="anchor">§</a><h3 class="code-header">Leak</h3></section>
+        <p>It leaks.""",
+        "https://example.com/",
+    )
+    assert page.markdown == "# Enum Fault\n\n### Fault.Leak\n\nIt leaks."
+    assert page.anchors[-1].fragment == "variant.Leak"

@@ -13,7 +13,6 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sitecrawl.convert import Extraction, Payload
 from sitecrawl.convert.fields import read_fields
@@ -52,30 +51,28 @@ def extract(
     keep, remove = ([value] if isinstance(value, str) else value for value in (keep, remove))
     for selector in (*keep, *remove):
         check_selector(selector)
-    return _extract(source, url, keep, remove, agent)
+    return _extract(source, Payload(b"", "", url, keep, remove, agent))
 
 
 def convert_html(payload: Payload) -> Extraction:
-    source = decode(payload.body, payload.content_type)
-    extraction = _extract(source, payload.url, payload.keep, payload.remove, payload.agent)
-    return replace(extraction, fields=read_fields(source, payload.fields)) if payload.fields else extraction
+    return _extract(decode(payload.body, payload.content_type), payload)
 
 
-def _extract(source: str, url: str, keep: Sequence[str], remove: Sequence[str], agent: str) -> Extraction:
+def _extract(source: str, payload: Payload) -> Extraction:
     try:
-        return _run_steps(source, storable(url), keep, remove, agent)
+        return _run_steps(source, payload)
     except RecursionError:  # the caller's own stack was already deep
         return Extraction(problem=Reason.TOO_DEEP)
 
 
-def _run_steps(source: str, url: str, keep: Sequence[str], remove: Sequence[str], agent: str) -> Extraction:
+def _run_steps(source: str, payload: Payload) -> Extraction:
     if (document := parse_page(source)) is None:
         return Extraction(problem=Reason.TOO_DEEP)
-    head, body = Head(document, url), body_of(document)
+    head, body = Head(document, storable(payload.url)), body_of(document)
     links = read_links(document, head.resolver, head.generator)
-    byline = read_byline(body, head)
+    author, published, modified = read_byline(body, head)
     asks_for_password = is_form(document, head.title)
-    is_content_known = clean(body, head.generator, read_style_sheets(document), keep, remove)
+    is_content_known = clean(body, head.generator, read_style_sheets(document), payload.keep, payload.remove)
     if is_too_deep(document):  # for the steps below, which recurse. Cleaning has left far less to search.
         return Extraction(problem=Reason.TOO_DEEP)
     problem = Reason.FORM if asks_for_password else diagnose(body, head.title, source)
@@ -89,11 +86,11 @@ def _run_steps(source: str, url: str, keep: Sequence[str], remove: Sequence[str]
         title=head.title,
         description=head.description,
         language=head.language,
-        author=byline.author,
-        published=byline.published,
-        modified=byline.modified,
+        author=author,
+        published=published,
+        modified=modified,
         canonicals=head.canonicals,
-        robots=head.robots(agent),
+        robots=head.robots(payload.agent),
         refresh=head.refresh(body),
         hreflang=head.hreflang,
         images=written.images,
@@ -103,5 +100,6 @@ def _run_steps(source: str, url: str, keep: Sequence[str], remove: Sequence[str]
         meta_description=head.meta_description,
         googlebot=head.googlebot,
         structured_data=head.structured.values,
+        fields=read_fields(source, payload.fields) if payload.fields else {},
         **links._asdict(),
     )

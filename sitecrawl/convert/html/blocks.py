@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from sitecrawl.convert.html.dom import BLOCK_TAGS, Element, Node, Text, collapse
 from sitecrawl.convert.html.tables import Table
@@ -95,27 +94,20 @@ class Block:
         return self.linked * 2 > len(self.text)
 
 
-class Layout(NamedTuple):
-    boxes: list[Box]  # parents come first; empty ones are left out
-    blocks: list[Block]
-    images: list[tuple[Element, Box, int]]  # each with its box, and the index of the block after it
+class Layout:
+    """An element, cut into boxes and blocks."""
 
-
-def segment(root: Element) -> Layout:
-    segmenter = _Segmenter()
-    segmenter.box(root, root.tag, None, False, _MERGEABLE_HINTS)
-    return segmenter.layout
-
-
-class _Segmenter:
-    def __init__(self) -> None:
-        self.boxes, self.blocks, self.images = self.layout = Layout([], [], [])
+    def __init__(self, root: Element) -> None:
+        self.boxes: list[Box] = []  # parents come first; empty ones are left out
+        self.blocks: list[Block] = []
+        self.images: list[tuple[Element, Box, int]] = []  # each with its box, and the next block's index
         # The run of inline content that has not ended yet.
-        self.nodes: list[Node] = []
-        self.pieces: list[str] = []
-        self.linked = 0
+        self._nodes: list[Node] = []
+        self._pieces: list[str] = []
+        self._linked = 0
+        self._add_box(root, root.tag, None, False, _MERGEABLE_HINTS)
 
-    def box(self, element: Element, tag: str, parent: Box | None, in_link: bool, untried: int) -> None:
+    def _add_box(self, element: Element, tag: str, parent: Box | None, in_link: bool, untried: int) -> None:
         """Add a block-level element and all that is in it.
 
         `untried` has the hints for which a box may still be merged into one block. A hint that an ancestor
@@ -141,38 +133,38 @@ class _Segmenter:
         elif (tag in _WHOLE_TAGS or box.hints & untried) and (block := _as_one_block(box, untried)):
             blocks.append(block)
         else:
-            self.walk(children, box, in_link, 0 if hinted & HINTS["caption"] else untried & ~box.hints)
-            if self.pieces:
-                self.end_block(box)
+            self._walk(children, box, in_link, 0 if hinted & HINTS["caption"] else untried & ~box.hints)
+            if self._pieces:
+                self._end_block(box)
             box.end = len(blocks)
 
-    def walk(self, nodes: Iterable[Node], box: Box, in_link: bool, untried: int) -> None:
+    def _walk(self, nodes: Iterable[Node], box: Box, in_link: bool, untried: int) -> None:
         for node in nodes:
             if type(node) is Text:
                 text = node.text
-                if self.pieces or not text.isspace():
-                    self.nodes.append(node)
-                    self.pieces.append(text)
+                if self._pieces or not text.isspace():
+                    self._nodes.append(node)
+                    self._pieces.append(text)
                     if in_link:
-                        self.linked += len(text.strip())
+                        self._linked += len(text.strip())
             elif type(node) is Element:
                 tag = node.tag
                 if tag in BLOCK_TAGS:
-                    if self.pieces:
-                        self.end_block(box)
-                    self.box(node, tag, box, in_link, untried)
+                    if self._pieces:
+                        self._end_block(box)
+                    self._add_box(node, tag, box, in_link, untried)
                 elif tag == "img":
                     self.images.append((node, box, len(self.blocks)))
-                elif tag == "br" and self.pieces:
-                    self.pieces.append(" ")
+                elif tag == "br" and self._pieces:
+                    self._pieces.append(" ")
                 else:  # an <a> without href is no link, and is often left open around other text
                     is_link = in_link or (tag == "a" and node.attr("href") is not None)
-                    self.walk(node.children, box, is_link, untried)
+                    self._walk(node.children, box, is_link, untried)
 
-    def end_block(self, box: Box) -> None:
-        if text := collapse("".join(self.pieces)):
-            self.blocks.append(Block(box, self.nodes, text, self.linked))
-        self.nodes, self.pieces, self.linked = [], [], 0
+    def _end_block(self, box: Box) -> None:
+        if text := collapse("".join(self._pieces)):
+            self.blocks.append(Block(box, self._nodes, text, self._linked))
+        self._nodes, self._pieces, self._linked = [], [], 0
 
 
 def _as_one_block(box: Box, mergeable: int) -> Block | None:

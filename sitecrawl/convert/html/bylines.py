@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 from sitecrawl.convert.html.dom import Element, Text, collapse, text_of
 from sitecrawl.convert.html.head import Head
@@ -44,22 +43,16 @@ _MIN_SENTENCE_LENGTH = 60  # a <time> in a sentence dates some event, and not th
 _MAX_NAME_WORDS, _MAX_NAME_LENGTH = 7, 80  # more is a phrase
 
 
-class Byline(NamedTuple):
-    author: str
-    published: str
-    modified: str
-
-
-def read_byline(body: Element, head: Head) -> Byline:
-    """The head's values, completed from the body. Call this before cleaning, which removes the markup."""
+def read_byline(body: Element, head: Head) -> tuple[str, str, str]:
+    """The head's author and two dates, completed from the body. Cleaning would remove their markup."""
     if _UNSIGNED.search(head.genre) and "article" not in head.genre:
-        return Byline(head.author, head.published, head.modified)
+        return head.author, head.published, head.modified
     reader = _BylineReader(body, head.title)
     author, published, modified = head.author or reader.author(), head.published, head.modified
     if not published:
         dates = reader.dates()
         published, modified = dates.get("published", ""), modified or dates.get("modified", "")
-    return Byline(author, published, modified)
+    return author, published, modified
 
 
 class _BylineReader:

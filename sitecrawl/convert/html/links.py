@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from sitecrawl.convert.html.dom import Document, Element
+from sitecrawl.convert.html.dom import Document, Element, select_each
 from sitecrawl.convert.html.resolver import Resolver
 
 _MAX_IMAGES = 1000  # whose picture is worked out; the sources of further ones count as files
@@ -31,8 +31,6 @@ _FILES = (
     ("blockquote", "cite"),
     ("q", "cite"),
 )
-# Of a srcset: a URL, and perhaps a size.
-_CANDIDATE = re.compile(r"([^\s,]++(?:,++[^\s,]++)*+)(?:\s[^,]*+)?")
 
 
 class Links(NamedTuple):
@@ -89,11 +87,8 @@ def _files(document: Document, pictures: list[Element]) -> list[str]:
     # A search of the whole page for <use> would be slow, as the parser's index lacks that tag.
     values += [use.attr("href") for svg in document.select("svg") for use in svg.select("use")]
     values += [picture.attr("src") for picture in pictures]
-    for candidates in dict.fromkeys([each.attr("srcset") for each in pictures + document.select("source")]):
-        if candidates and candidates.count(",") == candidates.count(", "):  # as usual, and quicker to read
-            values += [words[0] for each in candidates.split(", ") if (words := each.split(None, 1))]
-        elif candidates:
-            values += _CANDIDATE.findall(candidates)
+    for picture in select_each(document, "img[srcset]", "source[srcset]"):
+        values += [link.url for link in picture.links() if link.attribute == "srcset"]
     targets = [each.partition("#")[0] for each in dict.fromkeys(values) if each and each[:5] != "data:"]
     return list(filter(str.strip, targets))
 

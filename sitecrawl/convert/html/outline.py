@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, takewhile
 from operator import mul
-from typing import Any, NamedTuple
+from typing import Any
 
 from sitecrawl.convert.html.blocks import CLUTTER, HINTS, Box, Layout, hints
 from sitecrawl.convert.html.dom import HEADING_TAGS, collapse
@@ -37,33 +37,29 @@ _RELATED = re.compile(
 )
 
 
-class Claims(NamedTuple):
+class Claims:
     """What a page's head and JSON-LD claim about it, as evidence of which text is its content."""
 
-    title: str
-    description: str  # the summaries and the opening text of the page, its product or its article
-    genre: str  # its schema.org and Open Graph types, and its software
-    price: str  # of the product that it offers
-    clues: frozenset[str]  # to the page's type: the words of its genre, title and URL
-
-
-def read_claims(head: Head) -> Claims:
-    texts = [head.description[:500]] + [
-        item[key][: _MAX_DESCRIPTION_LENGTH // 2]
-        for item in head.structured.items[:20]
-        for key in ("description", "articleBody", "text")
-        if isinstance(item.get(key), str) and not _ABOUT_THE_SITE.search(type_of(item))
-    ]
-    description = _TAG.sub("", html.unescape(" ".join(dict.fromkeys(texts))[:_MAX_DESCRIPTION_LENGTH]))
-    title, genre = head.title, head.genre
-    clues = [f"genre:{word}" for word in _WORD.findall(genre)]
-    clues += [f"title:{word}" for word in _WORD.findall(title.lower())]
-    # Only the canonical URL is read, so that copies of a page at other URLs give the same text.
-    for url in head.canonicals[:1]:
-        steps = url.lower().rstrip("/").split("/")[3:]
-        clues += [f"path:{word}" for word in _WORD.findall(" ".join(steps))]
-        clues += [f"steps:{min(len(steps), 4)}", f"hyphens:{min(''.join(steps[-1:]).count('-'), 5)}"]
-    return Claims(title, collapse(description), genre, _price(head.structured.items), frozenset(clues))
+    def __init__(self, head: Head) -> None:
+        self.title, self.genre, self.price = head.title, head.genre, _price(head.structured.items)
+        # The description is the summaries and the opening text of the page, its product or its article.
+        texts = [head.description[:500]] + [
+            item[key][: _MAX_DESCRIPTION_LENGTH // 2]
+            for item in head.structured.items[:20]
+            for key in ("description", "articleBody", "text")
+            if isinstance(item.get(key), str) and not _ABOUT_THE_SITE.search(type_of(item))
+        ]
+        markup = " ".join(dict.fromkeys(texts))[:_MAX_DESCRIPTION_LENGTH]
+        self.description = collapse(_TAG.sub("", html.unescape(markup)))
+        # The clues to the page's type are the words of its genre, title and URL.
+        clues = [f"genre:{word}" for word in _WORD.findall(head.genre)]
+        clues += [f"title:{word}" for word in _WORD.findall(head.title.lower())]
+        # Only the canonical URL is read, so that copies of a page at other URLs give the same text.
+        for url in head.canonicals[:1]:
+            steps = url.lower().rstrip("/").split("/")[3:]
+            clues += [f"path:{word}" for word in _WORD.findall(" ".join(steps))]
+            clues += [f"steps:{min(len(steps), 4)}", f"hyphens:{min(''.join(steps[-1:]).count('-'), 5)}"]
+        self.clues = frozenset(clues)
 
 
 def _price(items: list[dict[str, Any]]) -> str:
@@ -81,7 +77,7 @@ class Outline:
 
     def __init__(self, layout: Layout, claims: Claims) -> None:
         """`layout` has at least one block."""
-        self.boxes, self.blocks, self.images = layout
+        self.boxes, self.blocks, self.images = layout.boxes, layout.blocks, layout.images
         self.claims = claims
         self.texts = [block.text for block in self.blocks]
         # Bytes, unlike characters, make a sentence about as long in Chinese as in English.

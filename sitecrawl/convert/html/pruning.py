@@ -3,12 +3,12 @@
 from itertools import accumulate, chain
 from typing import cast
 
-from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, Box, segment
+from sitecrawl.convert.html.blocks import CLUTTER, FURNITURE, HINTS, IN_CONTENT, Box, Layout
 from sitecrawl.convert.html.clean.labels import labelled
 from sitecrawl.convert.html.dom import HEADING_TAGS, Element, Node, narrow
 from sitecrawl.convert.html.head import Head
 from sitecrawl.convert.html.members import Member
-from sitecrawl.convert.html.outline import Outline, read_claims
+from sitecrawl.convert.html.outline import Claims, Outline
 from sitecrawl.convert.html.selection import choose_blocks
 
 _MAX_ELEMENTS = 100_000  # a larger page is only cut down to its <main>, as rating takes memory for each block
@@ -32,8 +32,8 @@ def prune(body: Element, head: Head, members: list[Member]) -> None:
 def read_page(body: Element, head: Head) -> Outline | None:
     """The outline that the model rates, or None if the body has no text."""
     _remove_surroundings(body)
-    layout = segment(body)
-    return Outline(layout, read_claims(head)) if layout.blocks else None
+    layout = Layout(body)
+    return Outline(layout, Claims(head)) if layout.blocks else None
 
 
 def _remove_surroundings(body: Element) -> None:

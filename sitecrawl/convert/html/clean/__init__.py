@@ -44,8 +44,8 @@ _NEVER_TEXT = (
 # Permalinks, links to edit or view the source, a wiki's contents and footer, and text for screen readers.
 _READING_AIDS = (
     "a.headerlink, a.hash-link, .mw-editsection, .viewcode-link, .skip-link, img.toggler, "
-    ".rustdoc a.src, a.srclink, summary.hideme, div.dw__toc, "
-    ".mediawiki :is(#toc, #column-one, .printfooter, .noprint, .navbox, [class*=related-articles]), "
+    ".rustdoc :is(a.src, a.anchor), a.srclink, summary.hideme, div.dw__toc, "
+    ".mediawiki :is(#toc, #column-one, .printfooter, .navbox, [class*=related-articles]), "
     f"a.footnote-backref, a.data-footnote-backref, .view-source-button, {icons.FOR_SCREEN_READERS}"
 )
 # The source code that a reference folds away under each member. It repeats the signature and the description.
