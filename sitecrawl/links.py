@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sitecrawl import urls
+from sitecrawl.convert.actions import SIGN_OUT
 from sitecrawl.store.records import Page, lines
 
 TRACKING = re.compile(
@@ -16,11 +17,6 @@ ASSET = re.compile(
     r"\.(?:png|jpe?g|gif|svgz?|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|mov|avi|mkv|webm|og[agv]|wav|flac"
     r"|zip|[bt]?gz|bz2|xz|zst|tar|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|whl|asc|sig"
     r"|css|rss|atom|woff2?|[ot]tf)$|/llms(?:-full)?\.txt$|sitemap[^/]*\.xml$",
-    re.IGNORECASE,
-)
-SIGN_OUT = re.compile(
-    r"(?:/|[?&](?:(?:action|do|task|cmd|mode|op)=(?:\w+\.)?)?)(?:log|sign)[-_]?(?:out|off)"
-    r"(?:\.(?:php|aspx?|jsp|do|action|cgi|cfm))?/?(?:[?&=]|$)",
     re.IGNORECASE,
 )
 # Links that do something when they are requested, or that show a form for that.

@@ -76,7 +76,11 @@ class Reason(StrEnum):
         "holds only frames, which follow_links crawls as pages of their own",
         Outcome.FILTERED,
     )
-    FORM = "form", "little more than a form to sign in, register or reset a password", Outcome.FILTERED
+    FORM = (
+        "form",
+        "little more than a demand to sign in, or a form to register or reset a password",
+        Outcome.FILTERED,
+    )
     NOT_STORED = "not_stored", "fetched, but StorePipeline is switched off", Outcome.FILTERED
     LINK_DEPTH = "link_depth", "linked only beyond max_link_depth", Outcome.FILTERED
     TRAP = "trap", "in a part of the site whose links never end", Outcome.FILTERED
@@ -107,7 +111,7 @@ class Reason(StrEnum):
     TOO_DEEP = "too_deep", "its HTML is nested past the limit", Outcome.FAILED
     CHALLENGE = "challenge", "answered with a bot challenge", Outcome.FAILED
     CONSENT_WALL = "consent_wall", "answered with a consent wall", Outcome.FAILED
-    LOGIN_WALL = "login_wall", "answered with a password form in place of the page", Outcome.FAILED
+    LOGIN_WALL = "login_wall", "answered with a demand to sign in, in place of the page", Outcome.FAILED
     UNAVAILABLE = (
         "unavailable",
         "answered 200 with a server's error text, a refusal or a notice of an outage",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sitecrawl import urls
 from sitecrawl.config import Options
+from sitecrawl.convert.actions import SIGN_OUT
 from sitecrawl.errors import FetchError
 from sitecrawl.fetch.addresses import AddressGuard
 from sitecrawl.fetch.build import Build
@@ -14,7 +15,6 @@ from sitecrawl.fetch.login import Login
 from sitecrawl.fetch.pacing import Pacer
 from sitecrawl.fetch.robots import Robots
 from sitecrawl.fetch.scope import Scope
-from sitecrawl.links import SIGN_OUT
 from sitecrawl.outcomes import Reason
 from sitecrawl.store.plan import Plan
 

@@ -9,6 +9,7 @@ from scrapy.crawler import Crawler
 from sitecrawl import urls
 from sitecrawl.addon import Addon
 from sitecrawl.convert import Extraction
+from sitecrawl.convert.actions import holds_token
 from sitecrawl.convert.media import document_type, media_type, sniffed_kind
 from sitecrawl.crawl.frontier import Task
 from sitecrawl.crawl.run import Run
@@ -129,10 +130,18 @@ def _is_frameset(page: PageItem, extraction: Extraction) -> bool:
 
 
 def _fill_links(page: PageItem, extraction: Extraction, has_login: bool) -> None:
-    if has_login and (exits := sign_out_links(page.body, page.url)):
-        links = tuple(url for url in extraction.links if _normal(url) not in exits)
-        kinds = tuple(each for each in extraction.link_kinds if _normal(each[1]) not in exits)
-        extraction = replace(extraction, links=links, link_kinds=kinds)
+    if has_login:  # a link that acts in our name is neither followed nor stored
+        exits = sign_out_links(page.body, page.url)
+
+        def is_harmless(url: str) -> bool:
+            return not (holds_token(url) or (exits and _normal(url) in exits))
+
+        extraction = replace(
+            extraction,
+            links=tuple(filter(is_harmless, extraction.links)),
+            link_kinds=tuple((kind, url) for kind, url in extraction.link_kinds if is_harmless(url)),
+            fragments={url: names for url, names in extraction.fragments.items() if is_harmless(url)},
+        )
     is_html = sniffed_kind(page.content_type, page.url, page.body) == "html"
     vars(page).update(links_in(extraction, is_html=is_html))
 

@@ -71,6 +71,16 @@ def test_a_run_that_could_not_sign_in_keeps_its_row(website, crawl, tmp_path):
     assert sorted(each["result"] for each in runs) == ["failed", "failed", "failed", "ok"]
 
 
+def test_a_link_with_the_token_of_a_session_is_neither_followed_nor_stored(website, crawl):
+    website["/"] = html(
+        "Home", 'Read <a href="/a">on</a>, or <a href="/course?hide=1&sesskey=s3cr3t#top">hide</a> it.'
+    )
+    website["/a"] = html("A")
+    crawl("/", http_auth="robot:secret")
+    assert crawl.reasons() == {"/": "stored", "/a": "stored"}
+    assert not any(b"s3cr3t" in file.read_bytes() for file in crawl.out.rglob("*") if file.is_file())
+
+
 def test_no_hint_names_a_private_site(website, crawl):
     website.publish(["/a"])
     crawl(site="merger", http_auth="robot:secret")
