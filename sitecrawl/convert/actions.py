@@ -8,11 +8,13 @@ SIGN_OUT = re.compile(
     re.IGNORECASE,
 )
 _TOKEN = re.compile(
-    r"[?&][\w-]{0,20}(?:[cx]srf|wpnonce|sectok|sesskey|logouttoken)[\w-]{0,20}=", re.IGNORECASE
+    r"[?&][\w-]{0,20}(?:[cx]srf|wpnonce|sectok|sesskey|logouttoken)[\w-]{0,20}="
+    r"|[?&](?:feed|rss)_token=|\.(?:atom|rss)\?(?:.*&)?key=",  # these open a feed without a login
+    re.IGNORECASE,
 )
 
 
 def holds_token(url: str) -> bool:
-    """Whether a link may hold the visitor's CSRF token. In one that signs out, it can have any name."""
+    """Whether a link may hold a token of the visitor's. In one that signs out, it can have any name."""
     address = url.partition("#")[0]
     return "?" in address and bool(SIGN_OUT.search(address) or _TOKEN.search(address))

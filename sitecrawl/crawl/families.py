@@ -182,6 +182,7 @@ class Facets(Family):
     """Filters that are used together, on however many listings."""
 
     in_path: bool = False
+    listings: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
     name_sets: set[tuple[str, ...]] = field(default_factory=set)
     combinations: int = 0
@@ -204,7 +205,12 @@ class Facets(Family):
         per_value = PER_VALUE_IF_FREE if len(self.name_sets) >= FREELY_COMBINED else self.patience // 4
         return self.combinations > max(self.patience, per_value * self.most_values)
 
-    def add(self, names: tuple[str, ...]) -> None:
+    def has_view(self, url: str) -> bool:
+        listing, filters, _ = _split(url)
+        return listing in self.listings and self.names.issuperset(name for name, _ in filters)
+
+    def add(self, listing: str, names: tuple[str, ...]) -> None:
+        self.listings.add(listing)
         self.names.update(names)
         self.combinations += 1
         if names not in self.name_sets and len(self.name_sets) < FREELY_COMBINED:
@@ -242,7 +248,7 @@ class FacetsFinder:
         known = (self._by_name[name] for name in names if name in self._by_name)
         facets = next(known, None) or Facets(self._patience, in_path=in_path)
         self._by_name |= dict.fromkeys(names, facets)
-        facets.add(names)
+        facets.add(listing, names)
         facets.is_in_menu |= not _split(link.linked_from)[1]
         facets.most_values = max(facets.most_values, *(len(self._values[name]) for name in names))
         return facets
@@ -366,6 +372,7 @@ class SeriesFinder:
         self._patience = patience
         self._by_shape: dict[str, Series] = {}
         self._by_listing: dict[str, Series] = {}
+        self._calendars: dict[str, Series] = {}
 
     def of(self, link: Listing) -> Family | None:
         shape, parent_shape = shape_of(link.url), shape_of(link.linked_from)
@@ -375,6 +382,7 @@ class SeriesFinder:
         if len(self._by_shape) > MAX_TRACKED:  # a trap keeps coming back, so it is soon counted again
             self._by_shape.clear()
             self._by_listing.clear()
+            self._calendars.clear()
         series = (
             self._by_shape.get(parent_shape) or self._by_shape.get(shape) or self._new(link.url, is_calendar)
         )
@@ -388,9 +396,10 @@ class SeriesFinder:
         return series
 
     def _new(self, url: str, is_calendar: bool) -> Series:
-        """The pages of a listing are one series, however it is sorted and filtered."""
+        """The pages of a listing or a calendar are one series, however it is sorted and filtered."""
         if is_calendar:
-            return Series(self._patience, is_calendar=True)
+            listing = _split(url)[0]
+            return self._calendars.setdefault(listing, Series(self._patience, is_calendar=True))
         series = Series(2 * self._patience, figures_count=names_only_an_id(url))
         paged = PAGED_LISTING.match(url)
         return self._by_listing.setdefault(paged[1], series) if paged else series

@@ -130,13 +130,17 @@ def test_a_page_of_mediawiki_is_kept_whole_and_without_its_tools():
         "/index.php?title=Special:UserLogout&amp;logoutToken=7f3a",
         "/wp-login.php?action=logout&amp;_wpnonce=7f3a",
         "/leave?a=1&amp;csrf_token=7f3a",
+        "/projects/tea/issues.atom?sort=id&amp;key=7f3a",
+        "/tea/-/commits?format=atom&amp;feed_token=7f3a",
     ],
 )
 def test_a_link_with_a_visitors_token_is_only_its_text(href):
     assert extract(f'<p>Done? <a href="{href}">Leave</a>.', URL).markdown == "Done? Leave."
 
 
-@pytest.mark.parametrize("path", ["api/logout", "api/logout#why?", "how-to-logout?page=2", "?q=csrf"])
+@pytest.mark.parametrize(
+    "path", ["api/logout", "api/logout#why?", "how-to-logout?page=2", "?q=csrf", "sheet?key=7f3a"]
+)
 def test_a_link_to_a_page_about_signing_out_stays(path):
     markdown = extract(f'<p>See <a href="/{path}">this</a>.', URL).markdown
     assert markdown == f"See [this](https://example.com/{path})."

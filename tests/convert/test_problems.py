@@ -109,6 +109,19 @@ def test_a_refusal_is_no_page_but_advice_on_one_is(heading, text, problem):
         ("<h1>Login required</h1>Please <a href=/in>log in</a> to view other pages.", "form"),
         (f"{NAV}<h1>Members only</h1><p><a href=/sso>Sign in with your company</a>{FOOTER}", "form"),
         ("<h2>Please sign in to continue</h2><button>Sign in</button>", "form"),
+        *(
+            (
+                f"""<h3>Menu</h3><div id=header><h1>Tracker</h1></div>
+                <div class=no-sidebar><div id=content>{form}</div></div>
+                <div id=footer>Powered by Tracker</div><p style="display:none">Loading, one moment""",
+                "form",
+            )
+            for form in (
+                "<form><label>Login</label><input type=password></form>",
+                "<h2>Register</h2><form><input type=password> At least eight characters.</form>",
+                "<h2>Lost password</h2><form><input name=mail></form>",
+            )
+        ),
         ("<h1>Members only</h1><p>Our Friday regatta. <a href=/boats>See the boats</a>.", None),
         ("<h1>Login required</h1><p>This means that you must <a href=/in>log in</a> again.", None),
         (f"<h1>Login required</h1><p><a href=/in>Log in</a> first. {'The tables are ours. ' * 30}", None),

@@ -159,6 +159,28 @@ def by_month_name(path):
 
 
 LONG_AGO = date(2012, 5, 1)
+
+
+def other_months(shown, *steps):
+    now = 12 * int(shown["year"]) + int(shown["month"]) - 1
+    return [{"year": (now + step) // 12, "month": (now + step) % 12 + 1} for step in steps]
+
+
+def rooms(path):
+    if path == "/rooms":
+        return [f"/rooms?{name}=1&year=2020&month=1" for name in "abcdefgh"]
+    return [f"/rooms?{urlencode(query(path) | month)}" for month in other_months(query(path), -1, 1)]
+
+
+def chart(path):
+    shown = query(path)
+    views = [shown | {name: n} for name in ("zoom", "team") for n in range(4)]
+    views += [
+        kept | month for month in other_months(shown, -6, 1, 6) for kept in (shown, {"zoom": shown["zoom"]})
+    ]
+    return [f"/chart?{urlencode(sorted(view.items()))}" for view in views]
+
+
 TRAPS = {
     "dates in the path": (*calendar(by_path), same_text),
     "dates in the query": (*calendar(by_date), same_text),
@@ -192,6 +214,8 @@ TRAPS = {
         lambda path: [f"/more/{number(path) + 1}", f"/share?u={path}"] if path.startswith("/more") else [],
         same_text,
     ),
+    "a calendar for each of eight rooms": ("/rooms", rooms, same_text),
+    "a chart of months with two filters": ("/chart?month=1&year=2020&zoom=1", chart, same_text),
     "months by name": (f"/events/{TODAY:%B-%Y}", by_month_name, same_text),
     "relative links": ("/docs/", lambda path: [f"{path}{name}/" for name in "abcde"], same_text),
 }

@@ -101,16 +101,18 @@ _PLACEHOLDER = (
     r"|.{0,100}(?:(?:please|need to|must|^) ?(?:enable|turn on) javascript|(?:requires?|without) javascript"
     r"|javascript (?:is|must be|needs to be) (?:required|disabled|enabled|not)).{0,100}"
 )
-_ACCOUNT_FIELDS = "input:is([type=password i], form [type=email i], form [name=email i])"
+_ACCOUNT_FIELDS = "input:is([type=password i], form [type=email i], form [name$=mail i])"
 _APP_ROOTS = (
     "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #react-root, #app-root, #q-app, #swagger-ui, "
     "app-root, [ng-app], [ng-view], [data-reactroot], main, #main, #content"
 )
 _MARGINS = (
     "aside, nav, header, footer, dialog, [hidden], [role=dialog], [role=complementary], [id*=sidebar i], "
-    "[class*=sidebar i]:not(body), [class*=modal i], [class*=dropdown i], [class*=widget i]"
+    "[class*=modal i], [class*=dropdown i], [class*=widget i], #header, #footer, "
+    "[class*=sidebar i]:not(body, #main, main, :has(> main, > #content))"  # a layout may be "no-sidebar"
 )
-_HIDDEN = ".hidden, .tw-hidden, .is-hidden, .d-none"  # such as a form's messages for every mishap
+# Such as a form's messages for every mishap.
+_HIDDEN = '.hidden, .tw-hidden, .is-hidden, .d-none, [style*="display:none"], [style*="display: none"]'
 _NO_PROSE = f"label, legend, a, button, select, script, style, noscript, h1, h2, h3, {_MARGINS}, {_HIDDEN}"
 _MOUNTS = "div[id], section[id], ul[id]"
 _TEMPLATES = "#app, [v-cloak], [ng-app]"  # Vue and AngularJS fill in the page's own markup
@@ -171,8 +173,9 @@ def is_form(document: Document, title: str) -> bool:
         return False
     has_password = any(field.matches("[type=password i]") for field in fields)
     body = body_of(document)
-    headings = (each.text for each in body.iter_elements(("h1", "h2", "h3")) if not each.closest(_MARGINS))
-    name = _words(f"{_TITLE_PARTS.split(title)[0]} {next(headings, '')}")
+    headings = (each for each in body.iter_elements(("h1", "h2", "h3")) if not each.closest(_MARGINS))
+    heading = min(headings, key=lambda each: each.tag, default=None)
+    name = _words(f"{_TITLE_PARTS.split(title)[0]} {heading.text if heading else ''}")
     if not (has_password or _contains(_LOST_PASSWORD, name)):
         return False
     is_named = has_password and _contains(_SIGN_IN, name)
