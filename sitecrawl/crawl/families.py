@@ -85,6 +85,7 @@ SECONDS_A_YEAR = 31_556_952
 CALENDAR_WORD = re.compile(
     rf"(?:calendar|agenda).*\d|(?<![a-z])(?:{TIME_UNIT})[=/]-?\d|[?&][dwmy]=-?\d", re.IGNORECASE
 )
+PAGE_NUMBER = re.compile(r"[?&](?:paged?|pg|offset|start)=\d+|/page/\d+(?=/?(?:\?|$))")
 ONLY_AN_ID = re.compile(r"\D*[?&](?:\w*id|p)=\d+\D*", re.IGNORECASE)
 
 
@@ -102,6 +103,11 @@ def shape_of(url: str) -> str:
 @lru_cache(maxsize=1024)
 def names_a_time(url: str) -> bool:
     return bool(CALENDAR_WORD.search(path := urls.path(url)) or YEAR.search(path))
+
+
+def names_a_step(url: str) -> bool:
+    """Whether it names a time or one page of a list, of which there may always be a next one."""
+    return names_a_time(url) or PAGE_NUMBER.search(url) is not None
 
 
 def names_only_an_id(url: str) -> bool:
@@ -258,6 +264,7 @@ class FacetsFinder:
 def _split(url: str) -> tuple[str, tuple[Filter, ...], bool]:
     """A URL's listing, its filters, and whether those stand in the path."""
     page, _, query = urls.path(url).partition("#")[0].partition("?")
+    page = PAGE_NUMBER.sub("", page)
     listing, filters = page.rstrip("/"), []
     for name, _, values in (pair.partition("=") for pair in query.split("&") if pair):
         if SELECTOR.fullmatch(name):
@@ -322,7 +329,6 @@ def _count(segments: list[str], filters: set[str]) -> int:
 # Calendars and counters: pages that lead on to the next number for ever
 
 CALENDAR_DEPTHS, COUNTER_DEPTHS = 3, 12  # that a series must span, before it is suspect
-PAGED_LISTING = re.compile(r"([^?]*)\?(?:.*&)?(?:paged?|pg|offset|start)=\d")
 
 
 @dataclass(eq=False)
@@ -371,8 +377,7 @@ class SeriesFinder:
     def __init__(self, patience: int) -> None:
         self._patience = patience
         self._by_shape: dict[str, Series] = {}
-        self._by_listing: dict[str, Series] = {}
-        self._calendars: dict[str, Series] = {}
+        self._by_listing: dict[tuple[str, bool], Series] = {}
 
     def of(self, link: Listing) -> Family | None:
         shape, parent_shape = shape_of(link.url), shape_of(link.linked_from)
@@ -382,7 +387,6 @@ class SeriesFinder:
         if len(self._by_shape) > MAX_TRACKED:  # a trap keeps coming back, so it is soon counted again
             self._by_shape.clear()
             self._by_listing.clear()
-            self._calendars.clear()
         series = (
             self._by_shape.get(parent_shape) or self._by_shape.get(shape) or self._new(link.url, is_calendar)
         )
@@ -398,8 +402,11 @@ class SeriesFinder:
     def _new(self, url: str, is_calendar: bool) -> Series:
         """The pages of a listing or a calendar are one series, however it is sorted and filtered."""
         if is_calendar:
-            listing = _split(url)[0]
-            return self._calendars.setdefault(listing, Series(self._patience, is_calendar=True))
-        series = Series(2 * self._patience, figures_count=names_only_an_id(url))
-        paged = PAGED_LISTING.match(url)
-        return self._by_listing.setdefault(paged[1], series) if paged else series
+            series = Series(self._patience, is_calendar=True)
+        else:
+            series = Series(2 * self._patience, figures_count=names_only_an_id(url))
+        return (
+            self._by_listing.setdefault((_split(url)[0], is_calendar), series)
+            if names_a_step(url)
+            else series
+        )

@@ -13,7 +13,7 @@ from itertools import filterfalse, islice
 from urllib.parse import unquote
 
 from sitecrawl import urls
-from sitecrawl.crawl.families import Families, Family, figures_of, names_a_time
+from sitecrawl.crawl.families import Families, Family, figures_of, names_a_step
 from sitecrawl.hashes import LINK_TARGET, WORD
 from sitecrawl.store import Listing
 
@@ -76,8 +76,8 @@ class Traps:
 
     def judge(self, listing: Listing, markdown: str, fingerprint: str) -> None:
         family, parent = self._members.pop(listing.url), self._judged.get(listing.linked_from)
-        # Each page of a calendar has figures of its own, whichever family its filters put it in.
-        figures_count = bool(family and family.figures_count) and not names_a_time(listing.url)
+        # Each month, and each page of a list, has figures of its own, whichever family its filters put it in.
+        figures_count = bool(family and family.figures_count) and not names_a_step(listing.url)
         has_new_text = self._has_new_text(markdown, listing.url, figures_count)
         if family:
             self._judged[listing.url] = family

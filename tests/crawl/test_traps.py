@@ -354,3 +354,49 @@ def test_a_large_site_of_like_urls_is_no_trap(name):
     reached, patterns = walk(*site)
     assert patterns == []
     assert len(reached) >= size
+
+
+STEPS = [  # how a list names its nth month or page: as a path, and as parameters
+    lambda n: ("", {"year": 2000 + n // 12, "month": n % 12 + 1}),
+    lambda n: ("", {"from": f"{2000 + n // 12}-{n % 12 + 1:02}-01"}),
+    lambda n: (f"/{2000 + n // 12}/{n % 12 + 1:02}", {}),
+    lambda n: ("", {"page": n}),
+    lambda n: ("", {"offset": 20 * n}),
+    lambda n: (f"/page/{n}", {}),
+]
+
+
+def filtered_list(seed, length=None):
+    """Months or pages with any filters. With a `length` it ends there, and each step has an article."""
+    chance, known = random.Random(seed), {}
+    step, strides = STEPS[seed % len(STEPS)], chance.choice([(1,), (-1, 1), (-12, -1, 1, 12), (1, 2, 3)])
+    filters = {
+        name: chance.randint(2, 3) for name in chance.sample(["view", "team", "sort"], chance.randint(0, 3))
+    }
+    script, can_clear = chance.choice([{}, {"controller": "list"}]), chance.random() < 0.5
+
+    def path_of(n, chosen):
+        folder, parameters = step(n)
+        path = f"/list{folder}?{urlencode(script | parameters | dict(sorted(chosen.items())))}".rstrip("?")
+        known[path] = n, chosen
+        return path
+
+    def links_of(path):
+        if path not in known:
+            return []
+        n, chosen = known[path]
+        return [
+            *(path_of(n + by, chosen) for by in strides if 0 <= n + by < (length or 10**9)),
+            *(path_of(n, chosen | {name: value}) for name in filters for value in range(filters[name])),
+            *([path_of(n, {})] if can_clear else []),
+            *([f"/article/{own_text(n).replace(' ', '-')}"] if length else []),
+        ]
+
+    return path_of(0, {}), links_of, lambda path: same_text(path) if path in known else own_text(path)
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_any_filtered_list_ends_and_gives_all_its_articles(seed):
+    assert len(walk(*filtered_list(seed))[0]) < 5000
+    reached, _ = walk(*filtered_list(seed, length=100))
+    assert sum(path.startswith("/article/") for path in reached) == 100
