@@ -77,8 +77,12 @@ def _where_links_ended(
     elif Reason.NOINDEX in reasons and site.pages.count(why=Reason.NOINDEX, changed_in=run.number):
         # No finding names them, as no sitemap lists them.
         yield "pages that now say noindex were removed; on your own site, respect_noindex=false keeps them"
-    elif Reason.NOINDEX in reasons and options.has_login and options.respect_noindex and not run.since:
-        yield "pages that say noindex are left out; on your own site, respect_noindex=false stores them"
+    elif Reason.NOINDEX in reasons and options.respect_noindex and not run.since and _is_dokuwiki(site):
+        yield "DokuWiki marks a page noindex for days after each edit; respect_noindex=false keeps such pages"
+
+
+def _is_dokuwiki(site: SiteStore) -> bool:
+    return any("do=index" in each.url for each in site.uncapped_listings(["url"], reason=Reason.NOINDEX))
 
 
 def _newly_followed(site: SiteStore, run: RunRecord) -> int:

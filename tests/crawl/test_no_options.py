@@ -45,7 +45,7 @@ def test_an_edited_hub_of_dokuwiki_costs_no_other_page(website, crawl):
     assert "respect_noindex=false" in hint
 
 
-def test_an_intranet_is_told_of_noindex_at_once_and_stores_no_index_of_its_wiki(website, crawl):
+def test_the_first_crawl_of_dokuwiki_tells_of_its_noindex_and_its_index_is_never_stored(website, crawl):
     hidden = "<meta name=generator content=DokuWiki><meta name=robots content=noindex,nofollow>"
     website["/"] = html("Home", 'The <a href="/doku.php?id=start&do=index">index</a>.')
     website["/doku.php?id=start&do=index"] = html(
@@ -53,9 +53,9 @@ def test_an_intranet_is_told_of_noindex_at_once_and_stores_no_index_of_its_wiki(
     )
     website["/doku.php?idx=ops"] = html("Index of ops", "A <a href=/fresh>fresh page</a>.", head=hidden)
     website["/fresh"] = html("Fresh", head=hidden)
-    [hint] = crawl("/", http_auth="robot:secret")["hints"]
+    [hint] = crawl("/")["hints"]
     assert "respect_noindex=false" in hint
-    assert crawl("/", http_auth="robot:secret", respect_noindex=False)["hints"] == []
+    assert crawl("/", respect_noindex=False)["hints"] == []
     assert list(crawl.pages()) == ["/", "/fresh"]
 
 
