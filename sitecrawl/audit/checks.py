@@ -12,6 +12,7 @@ from sitecrawl.audit.sitemaps import check_files, check_listed, check_release
 from sitecrawl.config import Options
 from sitecrawl.fetch.scope import Scope
 from sitecrawl.outcomes import Reason
+from sitecrawl.sitemaps.tree import has_overwritten
 from sitecrawl.store import RunRecord, SiteStore
 from sitecrawl.store.plan import Plan
 from sitecrawl.store.site import DISCOVERED
@@ -37,7 +38,8 @@ def audit_run(
             check_anchors(audited, collector)
             check_lost(site, collector)
         # A feed lists only the latest pages, so absence from it says nothing.
-        is_all_listed = plan.exhaustive and any(file.kind in ("urlset", "text") for file in files)
+        has_full_lists = any(file.kind in ("urlset", "text") for file in files) and not has_overwritten(files)
+        is_all_listed = plan.exhaustive and has_full_lists
         if is_all_listed:
             check_unlisted(audited, collector)
         if options.audit == "seo":

@@ -12,6 +12,7 @@ from sitecrawl.links import looks_like_document
 from sitecrawl.memory import all_starts
 from sitecrawl.outcomes import Reason
 from sitecrawl.search.remote import out_of_reach
+from sitecrawl.sitemaps.tree import has_overwritten
 from sitecrawl.store import ChangeKind, RunRecord, SiteStore, State
 from sitecrawl.store.plan import Plan, start_key
 
@@ -31,7 +32,8 @@ def hints(
             yield f"this is a new site, but {name} has the same start URL; for that one, give site={name}"
     if plan.follows_links:
         yield from _where_links_ended(site, run, plan, options, reasons)
-        if plan.reads_own_release and (count := _newly_followed(site, run)):
+        is_replaced = plan.reads_own_release or has_overwritten(site.sitemaps_of(run.number))
+        if is_replaced and (count := _newly_followed(site, run)):
             yield (
                 f"our release has replaced the site's sitemap, so links are followed, which adds "
                 f"{counted(count, 'page')}; `sitecrawl changes` names them, and exclude keeps any out"

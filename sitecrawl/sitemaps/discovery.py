@@ -11,7 +11,7 @@ from sitecrawl.errors import CertificateError, FetchError
 from sitecrawl.fetch.pacing import is_outage
 from sitecrawl.fetch.policy import Policy
 from sitecrawl.outcomes import Reason
-from sitecrawl.sitemaps.tree import Download, SitemapTree, hides_pages
+from sitecrawl.sitemaps.tree import Download, SitemapTree, has_overwritten, hides_pages
 from sitecrawl.store import FileStatus, SitemapFile
 
 Locate = Callable[[str], Awaitable[Download]]  # tells where a URL leads, and its content type, without a body
@@ -69,9 +69,12 @@ class Discovery:
         if tree.own_files:
             async for _ in self._look_behind_our_own():
                 yield
-        if self._options.follow_links == "auto" and self._lacks_a_sitemap():
+        is_auto = self._options.follow_links == "auto"
+        if is_auto and (self._lacks_a_sitemap() or (tree.found and has_overwritten(tree.files.values()))):
             home = await self.arrival(self.start_page)
-            self.follows_links = bool(tree.own_files or (home and home.http_status == 200))
+            self.follows_links = bool(
+                (tree.own_files and not tree.found) or (home and home.http_status == 200)
+            )
         if tree.own_files and not tree.found:
             tree.read_own_files()
             yield

@@ -291,5 +291,12 @@ class SitemapTree:
             file.repairs.setdefault("sitemap_cycle", {"count": 0, "example": child})["count"] += 1
 
 
+def has_overwritten(files: Collection[SitemapFile]) -> bool:
+    """Whether our release stands where a sitemap listed pages, so that the others lack those."""
+    indexes = {file.parent for file in files}
+    own = (file for file in files if file.reason is Reason.OWN_RELEASE)
+    return any(file.had_entries and file.url not in indexes and not file.redirects_to for file in own)
+
+
 def _mark_cut_off(file: SitemapFile) -> None:
     file.status, file.reason, file.detail = FileStatus.PARTIAL, Reason.CUT_OFF, "it is cut off or damaged"

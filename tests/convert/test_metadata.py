@@ -22,7 +22,8 @@ def test_head():
         <meta name="author" content="Equipa">
         <meta property="article:published_time" content="2024-03-05T10:00:00Z">
         <meta property="article:modified_time" content="2024-04-01">
-        <link rel="alternate" hreflang="en" href="/en"><link rel="alternate" href="/feed">""",
+        <link rel="alternate" hreflang="en" href="/en"><link rel="alternate" href="/feed">
+        <link rel="alternate" type="application/rss+xml" hreflang="en" href="/rss.xml">""",
         URL,
     )
     assert (page.title, page.description, page.language) == ("Marés & luas", "Sobre marés", "pt-BR")

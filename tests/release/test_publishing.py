@@ -126,6 +126,25 @@ def test_a_page_that_is_linked_after_publishing_is_found(website, published):
     assert published()["hints"] == []
 
 
+@pytest.mark.parametrize("name", ["/news.xml", "/index.xml"])
+def test_a_new_page_is_found_although_the_site_has_another_sitemap_left(website, crawl, name):
+    website.publish(["/", "/a"])
+    website.publish(["/story"], at="/news.xml")
+    website["/index.xml"] = Reply(
+        f'<sitemapindex xmlns="{NAMESPACE}"><sitemap><loc>{website.url("/news.xml")}</loc></sitemap>'
+        f"<sitemap><loc>{website.url('/sitemap.xml')}</loc></sitemap></sitemapindex>",
+        content_type="application/xml",
+    )
+    website["/robots.txt"] = Reply(f"Sitemap: {website.url(name)}\nSitemap: {website.url('/sitemap.xml')}")
+    website["/story"] = html("Story", 'Back to <a href="/a">A</a>.')
+    crawl("/")
+    website["/a"], website["/new"] = html("A", 'See <a href="/new">this</a>.'), html("New")
+    for _ in range(2):
+        deploy(crawl)
+        assert crawl("/")["findings"] == []
+        assert crawl.listed() == ["/", "/a", "/new", "/story"]
+
+
 @pytest.mark.parametrize("is_dated", [False, True])
 def test_a_page_that_is_linked_after_publishing_is_dated_as_the_others_were(website, crawl, is_dated):
     website.routes |= {"/": html("Home"), "/a": html("A")}

@@ -20,6 +20,7 @@ _STUB_SECONDS = 10
 _STUB_LENGTH = 500
 # A canonical link with one of these attributes names a variant of the page, and Google ignores it.
 _VARIANT = "[media], [hreflang], [lang], [type]"
+_OTHER_FORMAT = '[type]:not([type=""], [type*=html i])'  # a feed may state its language too
 _HEAD_TAGS = ("base", "iframe", "img", "link", "meta", "noscript", "script", "style", "title")
 _MAX_HEAD_NODES = 500  # so that many canonical links cannot take quadratic time
 _GENERATOR_MARKUP = {  # generators that write no meta tag
@@ -79,7 +80,8 @@ class Head:
             # Like Google, ignore a canonical link in the body, where a visitor's comment could have put it.
             if "canonical" in rel and not link.matches(_VARIANT) and _is_in_head(link):
                 canonicals.append(url)
-            if "alternate" in rel and (language := (link.attr("hreflang") or "").strip()):
+            is_page = "alternate" in rel and not link.matches(_OTHER_FORMAT)
+            if is_page and (language := (link.attr("hreflang") or "").strip()):
                 alternates.append((language, url))
         self.canonicals, self.hreflang = tuple(dict.fromkeys(canonicals)), tuple(dict.fromkeys(alternates))
 
