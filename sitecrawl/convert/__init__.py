@@ -27,6 +27,7 @@ class Payload(NamedTuple):
     remove: Sequence[str] = ()  # CSS selectors of what is never content
     agent: str = "sitecrawl"  # robots meta tags with this name apply to us
     fields: Mapping[str, str] = {}  # the CSS or XPath selector of each of the user's fields
+    is_rendered: bool = False  # its scripts have run, and got all that they asked for
 
 
 class Anchor(NamedTuple):

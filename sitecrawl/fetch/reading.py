@@ -64,10 +64,11 @@ class PageReader:
         page.url = urls.normalize(response.url)
         page.body = response.body
         page.etag = page.last_modified = ""  # an unchanged shell says nothing about its content
-        extraction = await self._convert(response.body, header(response, "Content-Type"), page.url)
+        missed, content_type = response.meta.get("render_missed"), header(response, "Content-Type")
+        extraction = await self._convert(response.body, content_type, page.url, is_rendered=not missed)
         needs_no_content = extraction.refresh or self.is_noindex(page, extraction)
         if extraction.problem == Reason.EMPTY_SHELL and not needs_no_content:
-            causes = ["still empty after its scripts ran", response.meta.get("render_missed")]
+            causes = ["still empty after its scripts ran", missed]
             raise FetchError(Reason.EMPTY_SHELL, "; ".join(filter(None, causes)))
         lacks = response.meta.get("render_lacks")
         if lacks and not extraction.refresh and extraction.markdown != stored:
@@ -83,10 +84,13 @@ class PageReader:
             raise FetchError(Reason.RENDER_FAILED, cause)
         return extraction
 
-    async def _convert(self, body: bytes, content_type: str, url: str) -> Extraction:
+    async def _convert(
+        self, body: bytes, content_type: str, url: str, *, is_rendered: bool = False
+    ) -> Extraction:
         options = self._options
         shape = options.keep_selectors, options.remove_selectors, self._agent, options.fields
-        return as_crawled(await self.pool.convert(Payload(body, content_type, url, *shape)), self._scope)
+        payload = Payload(body, content_type, url, *shape, is_rendered=is_rendered)
+        return as_crawled(await self.pool.convert(payload), self._scope)
 
 
 def as_crawled(page: Extraction, scope: Scope) -> Extraction:

@@ -470,6 +470,14 @@ def test_a_first_visit_stores_no_frame_or_error_message_but_every_whole_page(
     assert f"{website.url('/down')} gave 503" in "".join(report["errors"])
 
 
+def test_a_list_of_links_is_a_page_if_its_scripts_have_nothing_to_add(website, crawl, browser):
+    hub = "<h1>{}</h1><ul><li><a href=/tea>Tea</a></ul><div id=gallery></div><script src={}></script>"
+    website["/gallery.js"] = script("")
+    serve(website, {"/hub": hub.format("Albums", "/gallery.js"), "/broken": hub.format("Films", "/gone.js")})
+    crawl(expect=3, browser_path=browser.path)
+    assert crawl.reasons() == {"/hub": "stored", "/broken": "empty_shell"}
+
+
 def test_the_sandbox_is_tried_first_and_its_lack_is_told(website, crawl, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import os\nos.geteuid = lambda: 1000")  # if we are root
     chromium, starts = tmp_path / "chromium", tmp_path / "starts"

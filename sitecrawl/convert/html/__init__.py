@@ -75,7 +75,11 @@ def _run_steps(source: str, payload: Payload) -> Extraction:
     is_content_known = clean(body, head.generator, read_style_sheets(document), payload.keep, payload.remove)
     if is_too_deep(document):  # for the steps below, which recurse. Cleaning has left far less to search.
         return Extraction(problem=Reason.TOO_DEEP)
-    problem = Reason.FORM if asks_for_password else diagnose(body, head.title, source)
+    problem = (
+        Reason.FORM
+        if asks_for_password
+        else diagnose(body, head.title, source, is_rendered=payload.is_rendered)
+    )
     members = mark_members(body, head)
     if not is_content_known:
         prune(body, head, members)

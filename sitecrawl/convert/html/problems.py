@@ -127,7 +127,7 @@ _BUILDS_PAGE = (
 _compiled = cache(re.compile)  # patterns are compiled on first use, as most sites need few of them
 
 
-def diagnose(body: Element, title: str, source: str) -> Reason | None:
+def diagnose(body: Element, title: str, source: str, *, is_rendered: bool) -> Reason | None:
     """The problem of a cleaned body, if it has one. `source` is the page's HTML."""
     if body.select_one("pre") or (text := _short_text(body, source)) is None:
         return None
@@ -146,7 +146,7 @@ def diagnose(body: Element, title: str, source: str) -> Reason | None:
         return Reason.FORM
     if _is_notice(names, text) or _is_php_error(text, source, has_heading=has_heading):
         return Reason.UNAVAILABLE
-    if _is_shell(body, source, has_heading=has_heading):
+    if _is_shell(body, source, has_heading=has_heading, is_rendered=is_rendered):
         return Reason.EMPTY_SHELL
     was_only_a_banner = not text and _contains(_ABOUT_COOKIES, source) and _contains(_ACCEPT_BUTTON, source)
     return Reason.CONSENT_WALL if was_only_a_banner else None
@@ -244,7 +244,7 @@ def _labels(body: Element) -> str:
     return " ".join(control.text for control in body.select("button, a"))
 
 
-def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
+def _is_shell(body: Element, source: str, *, has_heading: bool, is_rendered: bool) -> bool:
     """Whether scripts would have to run to give content. A picture or a video is content."""
     if not _contains(_SCRIPT, source):
         return False
@@ -264,6 +264,8 @@ def _is_shell(body: Element, source: str, *, has_heading: bool) -> bool:
     if is_waiting or any(not root.select_one("img") for root in empty_roots):
         return True
     if content or body.select_one("img:not(header *)") or _contains(_EMBEDS, source):
+        return False
+    if is_rendered and has_heading and body.select_one("li a"):  # its scripts had nothing to add to the list
         return False
     empty = (element for element in body.iter_elements() if not element.text.strip())
     has_mount = any(element.tag not in HTML_TAGS or element.matches(_MOUNTS) for element in empty)
