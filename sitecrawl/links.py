@@ -32,7 +32,7 @@ WIKI_VIEW = re.compile(
     r"|/lib/exe/detail\.php|/_(?:detail|export)/|[?&]title=[^&]*&(?:.*&)?(?:action=(?:history|info|raw)|diff=|redirect=no)"
     r"|[?&]title=[^&]*&returnto=|[/=]Special(?::|%3A)(?!AllPages|PrefixIndex|Categories|MyLanguage)[A-Z]"
 )
-# Their lists of all articles, which are followed.
+# Those wikis' lists of all articles, which are followed.
 WIKI_INDEX = re.compile(r"[?&](?:do=index|idx=[^&]+)(?:&|$)|[/=]Special(?::|%3A)")
 # What no reader wants: a visitor's own basket, a form to write in, and a login with the way back in its URL.
 NOT_FOR_READING = re.compile(

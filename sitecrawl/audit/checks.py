@@ -37,7 +37,7 @@ def audit_run(
         if options.check_links:
             check_anchors(audited, collector)
             check_lost(site, collector)
-        # A feed lists only the latest pages, so absence from it says nothing.
+        # Absence says nothing if only feeds list pages, or if our release has overwritten a sitemap.
         has_full_lists = any(file.kind in ("urlset", "text") for file in files) and not has_overwritten(files)
         is_all_listed = plan.exhaustive and has_full_lists
         if is_all_listed:

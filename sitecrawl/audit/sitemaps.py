@@ -87,7 +87,7 @@ def _check_outcomes(audited: AuditedSite, collector: Collector) -> None:
     for listing in audited.site.uncapped_listings(columns, sitemap=Not(""), reason=reasons):
         detail = listing.detail or listing.reason.meaning
         if audited.reads_own_release and listing.reason in outcomes.GONE and not listing.linked_from:
-            # The site is not at fault, and `hold_on` must not hold back the release that drops it for ever.
+            # Told once only, or `hold_on` would for ever hold back the release that drops the page.
             if _was_removed_before(audited, listing.url):
                 continue
             detail += "; only our own published sitemap still lists it, so publish the new one"

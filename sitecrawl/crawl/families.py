@@ -405,8 +405,5 @@ class SeriesFinder:
             series = Series(self._patience, is_calendar=True)
         else:
             series = Series(2 * self._patience, figures_count=names_only_an_id(url))
-        return (
-            self._by_listing.setdefault((_split(url)[0], is_calendar), series)
-            if names_a_step(url)
-            else series
-        )
+        key = _split(url)[0], is_calendar
+        return self._by_listing.setdefault(key, series) if names_a_step(url) else series

@@ -95,9 +95,8 @@ class ContentPipeline:
         cause = "X-Robots-Tag" if is_noindex(page.robots) else "meta robots"
         page.robots = ", ".join(filter(None, [extraction.robots, page.robots]))
         # Whoever waives noindex for a wiki wants its articles, and not the lists that lead to them.
-        if self._reader.is_noindex(page, extraction) or (
-            WIKI_INDEX.search(page.url) and is_noindex(page.robots)
-        ):
+        is_wiki_index = is_noindex(page.robots) and WIKI_INDEX.search(page.url)
+        if is_wiki_index or self._reader.is_noindex(page, extraction):
             raise FetchError(Reason.NOINDEX, cause)
         if page.url == self._run.session.plan.start_page and self._run.policy.refusal(page.url):
             raise FetchError(Reason.PATTERN, "the start page, which is fetched only for its links")

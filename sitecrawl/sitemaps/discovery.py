@@ -69,13 +69,12 @@ class Discovery:
         if tree.own_files:
             async for _ in self._look_behind_our_own():
                 yield
-        is_auto = self._options.follow_links == "auto"
-        if is_auto and (self._lacks_a_sitemap() or (tree.found and has_overwritten(tree.files.values()))):
+        has_only_ours = bool(tree.own_files) and not tree.found
+        has_lost_one = tree.found and has_overwritten(tree.files.values())
+        if self._options.follow_links == "auto" and (has_lost_one or self._lacks_a_sitemap()):
             home = await self.arrival(self.start_page)
-            self.follows_links = bool(
-                (tree.own_files and not tree.found) or (home and home.http_status == 200)
-            )
-        if tree.own_files and not tree.found:
+            self.follows_links = has_only_ours or bool(home and home.http_status == 200)
+        if has_only_ours:
             tree.read_own_files()
             yield
 
